@@ -1,0 +1,65 @@
+#include "schema/base/diag.h"
+
+#include "schema/base/text.h"
+
+const char *severity_name(enum severity severity)
+{
+	static const char *const names[] = { "info", "warning", "error" };
+
+	return names[severity];
+}
+
+void diags_add(struct diags *diags, enum severity severity, struct position at, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	struct diag diag = { severity, g_strdup(at.file), at.line, at.column, g_strdup_vprintf(format, args) };
+
+	va_end(args);
+	text_make_inert(diag.message);
+	if (diag.file)
+		text_make_inert(diag.file);
+	vec_push(&diags->list, diag);
+	diags->errors += severity == SEVERITY_ERROR;
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const struct diag *a = left;
+	const struct diag *b = right;
+	int order = g_strcmp0(a->file, b->file);
+
+	if (!order)
+		order = COMPARE(a->line, b->line);
+	if (!order)
+		order = COMPARE(a->column, b->column);
+	return order ? order : strcmp(a->message, b->message);
+}
+
+void diags_sort(struct diags *diags)
+{
+	vec_sort(&diags->list, by_position);
+}
+
+void diags_format(const struct diags *diags, GString *out)
+{
+	vec_each(diag, &diags->list) {
+		g_string_append(out, diag->file ? diag->file : "fabctl");
+		if (diag->line)
+			g_string_append_printf(out, ":%u", diag->line);
+		if (diag->line && diag->column)
+			g_string_append_printf(out, ":%u", diag->column);
+		g_string_append_printf(out, ": %s: %s\n", severity_name(diag->severity), diag->message);
+	}
+}
+
+void diags_clear(struct diags *diags)
+{
+	vec_each(diag, &diags->list) {
+		g_free(diag->file);
+		g_free(diag->message);
+	}
+	vec_free(&diags->list);
+	diags->errors = 0;
+}

@@ -1,0 +1,118 @@
+#include "schema/base/file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+GBytes *file_read(const char *path, size_t limit, GError **error)
+{
+	FILE *file = fopen(path, "rbe");
+	char chunk[65536];
+
+	if (!file) {
+		error_set(error, "%s: cannot open it: %s; check the path and its permissions", path, g_strerror(errno));
+		return NULL;
+	}
+	g_autoptr(GString) contents = g_string_new(NULL);
+
+	for (size_t got; contents->len <= limit && (got = fread(chunk, 1, sizeof chunk, file)) > 0;)
+		g_string_append_len(contents, chunk, (gssize)got);
+	int cause = ferror(file) ? errno : 0;
+
+	fclose(file);
+	if (cause) {
+		error_set(error, "%s: cannot read it: %s; name a readable file", path, g_strerror(cause));
+		return NULL;
+	}
+	if (contents->len > limit) {
+		g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
+
+		error_set(error, "%s: larger than the limit of %s; check that this is the file you meant", path, size);
+		return NULL;
+	}
+	return g_string_free_to_bytes(g_steal_pointer(&contents));
+}
+
+/* Without a byte order mark, UTF-16 shows by the zero half of its first, ASCII, characters. */
+static const char *encoding_of(const unsigned char *bytes, size_t size)
+{
+	if (size >= 2 && ((bytes[0] == 0xff && bytes[1] == 0xfe) || (size >= 4 && bytes[0] && !bytes[1] && !bytes[3])))
+		return "UTF-16LE";
+	if (size >= 2 && ((bytes[0] == 0xfe && bytes[1] == 0xff) || (size >= 4 && bytes[1] && !bytes[0] && !bytes[2])))
+		return "UTF-16BE";
+	return g_utf8_validate_len((const char *)bytes, size, NULL) ? "UTF-8" : "WINDOWS-1252";
+}
+
+static void normalise(char *text)
+{
+	const char *in = text;
+	char *out = text;
+
+	while (g_str_has_prefix(in, "\xef\xbb\xbf"))
+		in += 3;
+	for (; *in; in++) {
+		if (*in != '\r') {
+			*out++ = *in;
+			continue;
+		}
+		/* A terminal log may double the CR of a CRLF; a lone CR ends a line too. */
+		if (in[1] != '\n' && !(in[1] == '\r' && in[2] == '\n'))
+			*out++ = '\n';
+	}
+	if (out > text && out[-1] == '\x1a')
+		out--;
+	*out = '\0';
+}
+
+char *file_decode_text(const char *name, const void *data, size_t size, GError **error)
+{
+	if (!size)
+		return g_strdup("");
+	const char *encoding = encoding_of(data, size);
+	gsize length = size;
+	g_autofree char *text = g_str_equal(encoding, "UTF-8")
+					? g_strndup(data, size)
+					: g_convert(data, (gssize)size, "UTF-8", encoding, NULL, &length, NULL);
+
+	if (!text || memchr(text, '\0', length)) {
+		error_set(error, "%s: not a text file; save it as plain UTF-8 text", name);
+		return NULL;
+	}
+	normalise(text);
+	return g_steal_pointer(&text);
+}
+
+char *file_read_text(const char *path, size_t limit, GError **error)
+{
+	g_autoptr(GBytes) bytes = file_read(path, limit, error);
+
+	return bytes ? file_decode_text(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) : NULL;
+}
+
+static bool write_in_place(const char *path, const void *data, size_t size, GError **error)
+{
+	FILE *file = fopen(path, "wbe");
+	bool written = file && fwrite(data, 1, size, file) == size;
+
+	if ((file && fclose(file)) || !written)
+		return error_set(error, "%s: cannot write it: %s; name a writable file", path, g_strerror(errno));
+	return true;
+}
+
+bool file_write(const char *path, const void *data, size_t size, int mode, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	struct stat status;
+
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return write_in_place(path, data, size, error);
+	/* Replace what a symbolic link points at, not the link. */
+	g_autofree char *resolved = realpath(path, NULL);
+
+	if (!g_file_set_contents_full(resolved ? resolved : path, size ? data : "", (gssize)size,
+				      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, &cause))
+		return error_set(error, "%s: cannot write it (%s); check the directory, its permissions and free space",
+				 path, cause->message);
+	return true;
+}

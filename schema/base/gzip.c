@@ -1,0 +1,55 @@
+#include "schema/base/gzip.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { GZIP_WINDOW_BITS = 15 + 16, MEMORY_LEVEL = 8 };
+
+bool gzip_detect(GBytes *bytes)
+{
+	gsize size = 0;
+	const unsigned char *data = g_bytes_get_data(bytes, &size);
+
+	return size >= 2 && data[0] == 0x1f && data[1] == 0x8b;
+}
+
+GBytes *gzip_compress(const void *data, size_t size)
+{
+	z_stream stream = { .next_in = data, .avail_in = (uInt)size };
+
+	if (size > G_MAXINT32 ||
+	    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		g_error("cannot compress %zu bytes", size);
+	stream.avail_out = (uInt)deflateBound(&stream, size);
+	unsigned char *packed = g_malloc(stream.avail_out);
+
+	stream.next_out = packed;
+	deflate(&stream, Z_FINISH);
+	deflateEnd(&stream);
+	return g_bytes_new_take(g_realloc(packed, stream.total_out), stream.total_out);
+}
+
+GBytes *gzip_expand(GBytes *bytes, size_t limit, GError **error)
+{
+	z_stream stream = { .next_in = g_bytes_get_data(bytes, NULL), .avail_in = (uInt)g_bytes_get_size(bytes) };
+	g_autoptr(GString) plain = g_string_new(NULL);
+	unsigned char chunk[65536];
+	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+
+	while (status == Z_OK && plain->len <= limit) {
+		stream.next_out = chunk;
+		stream.avail_out = sizeof chunk;
+		status = inflate(&stream, Z_NO_FLUSH);
+		g_string_append_len(plain, (const char *)chunk, (gssize)(sizeof chunk - stream.avail_out));
+	}
+	inflateEnd(&stream);
+	if (plain->len > limit) {
+		error_set(error, "it expands beyond the limit of %zu MiB", limit >> 20);
+		return NULL;
+	}
+	if (status != Z_STREAM_END) {
+		error_set(error, "it is cut short or damaged");
+		return NULL;
+	}
+	return g_string_free_to_bytes(g_steal_pointer(&plain));
+}

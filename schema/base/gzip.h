@@ -1,0 +1,9 @@
+/* Gzip in memory. Its checksum also shows a torn file. */
+#pragma once
+
+#include "schema/base/error.h"
+
+bool gzip_detect(GBytes *bytes);
+GBytes *gzip_compress(const void *data, size_t size);
+/* Refuses damaged input, and output beyond `limit`. A NUL follows the bytes, uncounted. */
+GBytes *gzip_expand(GBytes *bytes, size_t limit, GError **error);

@@ -1,0 +1,10 @@
+sources += files(
+  'arena.c',
+  'diag.c',
+  'error.c',
+  'file.c',
+  'gzip.c',
+  'idmap.c',
+  'log.c',
+  'text.c',
+)

@@ -1,0 +1,50 @@
+/* Wire codes as real units, and back. Every *_code() returns 0 for a value that has no code. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum link_speed {
+	SPEED_UNKNOWN,
+	SPEED_SDR,
+	SPEED_DDR,
+	SPEED_QDR,
+	SPEED_FDR10,
+	SPEED_FDR,
+	SPEED_EDR,
+	SPEED_HDR,
+	SPEED_NDR,
+	SPEED_XDR
+};
+
+/* Zero in either member means unknown, or "any". */
+struct link_rate {
+	uint8_t lanes; /* 1, 2, 4, 8 or 12 */
+	enum link_speed speed;
+};
+
+const char *speed_name(enum link_speed speed);     /* "NDR" */
+enum link_speed speed_from_name(const char *name); /* in any letter case */
+/* The nominal rate: 400,000 for 4x NDR. */
+uint32_t link_rate_mbps(struct link_rate rate);
+
+/*
+ * The active width and speed in a PortInfo. `endport_info` holds the capability masks: port 0's on a switch, else
+ * the same attribute. FDR10 reads as QDR.
+ */
+struct link_rate link_rate_decode(const uint8_t *port_info, const uint8_t *endport_info);
+unsigned width_code(unsigned lanes);
+
+unsigned mtu_bytes(unsigned code);
+unsigned mtu_code(unsigned bytes);
+
+unsigned vl_count(unsigned code);
+unsigned vl_code(unsigned count);
+
+/* Rates of paths and multicast groups. Their codes are not in order of speed. */
+uint32_t rate_mbps(unsigned code);
+unsigned rate_code(uint32_t mbps);
+
+const char *port_state_name(unsigned state);
+const char *sm_state_name(unsigned state);
+const char *smp_attribute_name(unsigned attribute);
