@@ -1,0 +1,9 @@
+cli_sources += files(
+  'main.c',
+  'options.c',
+)
+subdir('convert')
+subdir('core')
+subdir('daemon')
+subdir('observe')
+subdir('review')

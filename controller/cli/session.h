@@ -1,0 +1,39 @@
+/* What a one-shot command works with: the spec, the keys, the memory, and the fabric that the options name. */
+#pragma once
+
+#include "controller/cli/cli.h"
+#include "controller/discover/discover.h"
+#include "controller/sim/sim.h"
+
+/* A zeroed one is closed. */
+struct session {
+	const struct options *options;
+	struct spec *spec;
+	struct keyring keyring;
+	char *state_dir; /* NULL under --sim unless one was named: a simulation must not touch a real fabric's memory */
+	struct memory *memory;
+	struct findings findings; /* about the state directory */
+	struct sim *sim;          /* or NULL */
+	struct transport *transport;
+	struct smp_pipeline *smp;
+	struct fabric *fabric;
+	bool locked;
+	int lock;
+};
+
+/* Loads -f, or fabric.yaml, and prints its diagnostics. If `optional`, no -f gives the default spec. */
+struct spec *session_load_spec(const struct options *options, bool optional, GError **error);
+
+/* Takes a new reference to the spec. Opens the fabric, and sends nothing. A writer takes the lock. */
+bool session_open(struct session *session, const struct options *options, struct spec *spec, bool writer,
+		  GError **error);
+/* Fills or updates session->fabric, with the tables named: enum discover_tables. */
+bool session_discover(struct session *session, unsigned tables, GError **error);
+/* The inputs for a plan of what has been discovered, with `assess` set. */
+struct plan_inputs session_plan_inputs(const struct session *session);
+/* Writes --sim-save, if it was given. */
+bool session_save_sim(struct session *session, GError **error);
+void session_close(struct session *session);
+
+typedef struct session session_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(session_t, session_close)

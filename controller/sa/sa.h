@@ -1,0 +1,59 @@
+/* Subnet Administration: answers hosts' queries from an immutable view. Safe from any thread. */
+#pragma once
+
+#include "controller/mad/transport.h"
+#include "policies/target.h"
+
+struct sa;
+
+struct sa_hooks {
+	/* The groups' members changed, so the multicast tables should follow. Called from any thread, with no lock. */
+	void (*multicast_changed)(void *context);
+	void *context;
+};
+
+/* Uses the transport only to send and to tell the time. Silent until it has a view. */
+struct sa *sa_new(struct transport *transport, const struct sa_hooks *hooks);
+void sa_free(struct sa *sa);
+typedef struct sa sa_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sa_t, sa_free)
+
+/*
+ * Answers from this from now on. Takes over `fabric`, a copy of the one that the target was made for, and a new
+ * reference to the target. Paths follow the target, so publish before the ports are activated, and again after.
+ * Creates the spec's groups, drops what departed ports and former members held, and reports to subscribers.
+ */
+void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring);
+/* No longer master: falls silent, and forgets what hosts have registered. */
+void sa_withdraw(struct sa *sa);
+
+/* Takes any packet of the SA class: a request, a response to a Report, or a timeout. Never waits for the fabric. */
+void sa_receive(struct sa *sa, const struct mad_packet *packet);
+/* Passes a trap's Notice to its subscribers. */
+void sa_forward_notice(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE]);
+/* Expires leases and resends Reports. Call it a few times a second. */
+void sa_tick(struct sa *sa);
+
+/* A copy, in the arena, of who has joined what. */
+const struct multicast_demand *sa_multicast_demand(struct sa *sa, struct arena *arena);
+
+/* The alias GUIDs that a block of a port's GUIDInfo should hold, for the daemon to write. Entry 0 is the port's own. */
+struct alias_block {
+	uint64_t port_guid;
+	uint8_t block;
+	uint8_t data[SMP_DATA_SIZE];
+};
+/* Takes the next block that has changed; false if there is none. Changes also call multicast_changed(). */
+bool sa_next_alias_block(struct sa *sa, struct alias_block *block);
+
+/* Groups, services, subscriptions and aliases, for the state directory. The generation rises with each change. */
+uint64_t sa_generation(struct sa *sa);
+GBytes *sa_save(struct sa *sa);
+/* Before the first sa_publish(). On failure nothing is restored, and hosts must be told to register again. */
+bool sa_restore(struct sa *sa, GBytes *saved, GError **error);
+
+struct sa_counters {
+	uint64_t requests, path_requests, refused, malformed, throttled, reports;
+	uint64_t groups, members, services, subscriptions;
+};
+struct sa_counters sa_counters(struct sa *sa);

@@ -1,0 +1,18 @@
+/* The state directory: the memory, the lock and the control socket of one subnet. */
+#pragma once
+
+#include "schema/fabric/finding.h"
+#include "schema/state/memory.h"
+
+/* `given`, else $FABCTL_STATE_DIR, else /var/lib/fabctl for root and under $XDG_STATE_HOME for others. */
+char *state_directory(const char *given);
+
+/* Makes the directory, for its owner only, and takes the writer's lock. Returns a descriptor to close, or -1. */
+int state_lock(const char *directory, const char *purpose, GError **error);
+
+/*
+ * A missing file gives an empty memory; so does a damaged one, with a finding. One that a later release wrote is an
+ * error. Creates nothing.
+ */
+struct memory *state_load_memory(const char *directory, struct findings *findings, GError **error);
+bool state_save_memory(const char *directory, const struct memory *memory, GError **error);

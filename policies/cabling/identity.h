@@ -1,0 +1,62 @@
+/* Which declared node each observed one is, what it is called, and whether it may be used. */
+#pragma once
+
+#include "schema/base/error.h"
+#include "schema/fabric/fabric.h"
+#include "schema/fabric/finding.h"
+#include "schema/spec/spec.h"
+#include "schema/state/memory.h"
+
+enum identity_basis { BASIS_UNDECLARED, BASIS_GUID, BASIS_DESCRIPTION, BASIS_POSITION };
+
+/* In rising order of restriction. Both ends of a cable have the same. */
+enum port_use {
+	USE_NORMAL,
+	USE_DRAINED,  /* Active, but no route crosses it, except to reach a drained switch's own LIDs */
+	USE_ISOLATED, /* an undeclared device's link: never activated, in no partition and no route */
+	USE_DISABLED, /* to be switched off */
+};
+
+struct identity {
+	/* By node. */
+	const char **name;          /* declared, else from its description or GUID. Inert, and unique in the fabric */
+	uint32_t *declared;         /* an index in topology.nodes, or NONE */
+	enum identity_basis *basis; /* how it was found */
+	enum role *role;            /* as declared */
+	bool *distrusted;           /* its description contradicts the declared cabling, so grants it nothing */
+	/* By declared node. */
+	uint32_t *found; /* the node, or NONE */
+	/* By port. */
+	uint8_t *use; /* enum port_use: from the exceptions in force, the holds, and `unexpected: isolate` */
+
+	struct name_index *index; /* private */
+};
+
+/* What every policy decides from. */
+struct scope {
+	const struct spec *spec;
+	const struct fabric *fabric;
+	const struct identity *identity;
+};
+
+/* `today` is YYYYMMDD. The result lives in the arena, and keeps no pointer into the fabric or the memory. */
+struct identity *identity_resolve(struct arena *arena, const struct spec *spec, const struct fabric *fabric,
+				  const struct memory *memory, uint32_t today, struct findings *findings);
+
+/*
+ * A port as people name it, in the arena: "leaf03:41"; just the node's name for a switch's port 0, and for an
+ * adapter's only cabled port.
+ */
+const char *port_name(struct arena *arena, const struct scope *scope, uint32_t port);
+/* The label on the front panel, such as "cage 17/1", in the arena. NULL where that is just the port number. */
+const char *port_label(struct arena *arena, const struct fabric *fabric, uint32_t port);
+
+/*
+ * What an operator typed: a name, description or GUID, with an optional ":PORT". Without one, *port is the node's
+ * endport. The error suggests near names.
+ */
+bool identity_lookup(const struct scope *scope, const char *text, uint32_t *port, GError **error);
+
+/* A finding about a port, with its subject and place filled in. */
+struct finding port_finding(struct arena *arena, const struct scope *scope, uint32_t port, enum finding_kind kind,
+			    enum severity severity);

@@ -1,0 +1,19 @@
+/* Selectors, resolved to the endports of a fabric. */
+#pragma once
+
+#include "policies/cabling/identity.h"
+
+/* Called for each endport selected, perhaps more than once, with the selector in the list that chose it. */
+typedef void select_visitor(void *context, uint32_t port, const struct selector *selector);
+
+/*
+ * Never selects an isolated port. A selector that matches nothing adds a warning, if `findings` is not NULL.
+ * Fails only on a runaway pattern. The cost follows the number of names and matches, except for patterns and the
+ * keywords, which look at every node.
+ */
+bool select_each(const struct scope *scope, const struct selectors *selectors, select_visitor *visit, void *context,
+		 struct findings *findings, GError **error);
+
+/* Adds the selection to a bitset of fabric->ports.count members. */
+bool select_ports(const struct scope *scope, const struct selectors *selectors, uint64_t *ports,
+		  struct findings *findings, GError **error);

@@ -1,0 +1,7 @@
+sources += files(
+)
+subdir('cabling')
+subdir('guardrails')
+subdir('multicast')
+subdir('routing')
+subdir('verify')

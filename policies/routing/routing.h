@@ -1,0 +1,37 @@
+/* Unicast routing: chooses an engine, and makes forwarding tables that are balanced and move little. */
+#pragma once
+
+#include "policies/cabling/identity.h"
+#include "schema/fabric/routes.h"
+
+struct routing_request {
+	const struct scope *scope;
+	const struct lid_map *lids;     /* as they will be */
+	const struct routes *installed; /* up to lids->top, or further */
+	const struct memory *memory;
+	bool rebalance;   /* forget what is installed and remembered, and route afresh */
+	unsigned max_sls; /* what each QoS class can spare for lanes; at least 1 */
+	unsigned max_vls;
+};
+
+struct routing {
+	/*
+	 * Covers the same LIDs as `installed`. The entries for a LID with no owner are the installed ones, unless they
+	 * could harm other traffic.
+	 */
+	struct routes *routes;
+	enum engine engine;  /* never ENGINE_AUTO */
+	char *reason;        /* why that engine, for people */
+	bool needs_sa;       /* free of deadlock only for applications that ask the SA for their SL */
+	bool moves_path_sls; /* some pair that had a path gets another SL */
+	GBytes *memory;      /* the next memory->routing */
+};
+
+/*
+ * Deterministic, whatever the order of the nodes. Once the result is installed, asking again gives the same tables.
+ * An engine that cannot route this fabric soundly is an error that gives the reason.
+ */
+struct routing *routing_compute(const struct routing_request *request, struct findings *findings, GError **error);
+void routing_free(struct routing *routing);
+typedef struct routing routing_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(routing_t, routing_free)

@@ -1,0 +1,43 @@
+/* The target: everything that the fabric should hold, as a pure function of the spec, the fabric and the memory. */
+#pragma once
+
+#include "policies/qos.h"
+#include "policies/routing/routing.h"
+#include "schema/state/keyring.h"
+
+struct port_target {
+	bool managed;                /* false: leave the port alone */
+	uint8_t info[SMP_DATA_SIZE]; /* PortInfo as observed, with the managed fields and states as they should be */
+	const uint16_t *pkeys;       /* laid out like the port's own; NULL where the table is not managed */
+};
+
+struct target_inputs {
+	struct spec *spec;
+	const struct fabric *fabric;
+	const struct memory *memory;
+	const struct keyring *keyring;
+	const struct multicast_demand *multicast; /* NULL leaves the multicast tables alone */
+	uint32_t today;                           /* YYYYMMDD */
+	bool rebalance;
+	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
+};
+
+/* Its indexes are those of the fabric that it was made for, and of copies of it. It keeps no pointer to either. */
+struct target {
+	struct arena *arena;
+	struct spec *spec;
+	struct identity *identity;
+	struct lid_map *lids;
+	struct port_target *ports; /* by port */
+	struct qos_plan *qos;
+	struct routes *installed;
+	struct routing *routing;
+	struct multicast_routes *multicast; /* or NULL */
+};
+
+/* Fails if the fabric cannot hold what the spec asks for. */
+struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
+struct target *target_ref(struct target *target);
+void target_unref(struct target *target);
+typedef struct target target_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(target_t, target_unref)

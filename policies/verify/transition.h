@@ -1,0 +1,30 @@
+/* The way from the installed forwarding tables to the intended ones. */
+#pragma once
+
+#include "policies/verify/verify.h"
+
+struct lft_write {
+	uint32_t row;
+	uint16_t block;
+	uint16_t phase;
+	const uint8_t *entries; /* in the intended routes, or in the arena for an intermediate block */
+};
+
+/*
+ * The writes of one phase may land in any order. A phase starts once the last is done and its packets have drained.
+ * Unless `disruption` is set, no state on the way has a loop of either kind, or cuts off a pair that is reachable both
+ * before and after.
+ */
+struct transition {
+	struct lft_write *writes; /* by phase, then block, then row: that spreads a window over many switches */
+	size_t count;
+	unsigned phases;
+	const char *disruption; /* why there is no safe order, or NULL */
+};
+
+/*
+ * Both routes cover the same LIDs. Writes each block that differs, and each that a switch does not have in effect yet
+ * (see node_lft_top), since its contents are unknown; no other. Everything returned lives in the arena.
+ */
+struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
+				  const struct tables *intended);

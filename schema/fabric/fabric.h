@@ -1,0 +1,220 @@
+/*
+ * The observed fabric: nodes, ports and cables, with each attribute as the device last reported it.
+ *
+ * Nodes and ports are named by their index in two flat arrays. After discovery every node here answered and can be
+ * reached from `local_port`. Indexes change whenever nodes are pruned, and their order means nothing: what outlives
+ * one pass of the pipeline, or must be deterministic, goes by GUID.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "schema/base/idmap.h"
+#include "schema/base/vec.h"
+#include "schema/wire/smp.h"
+#include "schema/wire/units.h"
+
+enum { MAX_PORT_NUMBER = 254 };
+
+/* Why a port with its link up has no peer in the model. */
+enum port_fault {
+	FAULT_NONE,
+	FAULT_SILENT,    /* the far end does not answer */
+	FAULT_NONSENSE,  /* the far end reports what no device can be */
+	FAULT_DUPLICATE, /* the far end claims the GUID of another node or port */
+	FAULT_TOO_FAR,   /* the far end lies beyond the 63 hops of a directed route */
+};
+
+/* What has been read. Clearing a bit makes the next discovery read that part again. */
+enum port_known {
+	KNOWN_PORT_INFO = 1 << 0,
+	KNOWN_PEER = 1 << 1,
+	KNOWN_PKEYS = 1 << 2,
+	KNOWN_SL2VL = 1 << 3,
+	KNOWN_VLARB = 1 << 4,
+};
+
+enum node_known {
+	KNOWN_DESCRIPTION = 1 << 0,
+	KNOWN_SWITCH_INFO = 1 << 1,
+	KNOWN_LFT = 1 << 2,
+	KNOWN_MFT = 1 << 3,
+};
+
+struct port {
+	uint32_t node;
+	uint32_t peer; /* the port at the other end of the cable, or NONE */
+	uint8_t number;
+	uint8_t known; /* enum port_known */
+	uint8_t fault; /* enum port_fault */
+	uint16_t pkey_count;
+	uint64_t guid;       /* of an endport, once seen; else 0 */
+	uint64_t fault_guid; /* the GUID behind a faulty port, if it gave one */
+	uint64_t m_key;      /* the key that opens this endport. Secret, like PI_M_KEY in `info` */
+	uint8_t info[SMP_DATA_SIZE];
+
+	/* Tables, NULL until read. The fabric owns them. */
+	uint16_t *pkeys;                 /* pkey_count keys in host order, zero-padded to whole blocks */
+	uint8_t (*sl2vl)[SL2VL_SIZE];    /* for packets leaving here: by input port on a switch, else one entry */
+	uint8_t (*vlarb)[SMP_DATA_SIZE]; /* VLARB_BLOCKS blocks: modifier block 1 is at index 0 */
+};
+
+struct node {
+	uint64_t guid;
+	enum node_type type;
+	uint8_t port_count;  /* external ports, numbered from 1 */
+	uint8_t known;       /* enum node_known */
+	uint32_t first_port; /* port n is ports[first_port + n]; on an adapter or router, port 0 is an unused slot */
+	uint32_t via;        /* on a switch: the neighbour's port that the directed route to it leaves by, or NONE */
+	char description[SMP_DATA_SIZE + 1]; /* inert and trimmed, but chosen by the host: never trust it */
+	uint8_t info[SMP_DATA_SIZE];
+	uint8_t switch_info[SMP_DATA_SIZE];
+
+	uint32_t lft_size; /* entries held, in whole blocks; those above the top are not in effect */
+	uint8_t *lft;
+	uint32_t mft_size; /* MLIDs held, in whole blocks */
+	uint16_t *mft;     /* port masks in host order, at [(mlid - 0xc000) * node_mft_positions() + position] */
+};
+
+/* A port that has IsSM set, and what it said of itself. */
+struct manager {
+	uint64_t port_guid;
+	bool answered; /* if not, the rest is unknown */
+	enum sm_state state;
+	uint8_t priority;
+	uint32_t activity;
+	uint64_t sm_key; /* secret */
+};
+
+struct fabric {
+	VEC(struct node) nodes;
+	VEC(struct port) ports;
+	VEC(struct manager) managers;
+	uint32_t local_port; /* where fabctl is attached: an adapter's port, or a switch's port 0 */
+	struct idmap node_by_guid;
+	struct idmap port_by_guid;
+};
+
+struct fabric *fabric_new(void);
+struct fabric *fabric_copy(const struct fabric *fabric);
+void fabric_free(struct fabric *fabric);
+typedef struct fabric fabric_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fabric_t, fabric_free)
+
+/*
+ * Adds a node with unconnected ports, and fills the GUID, type and port count of its NodeInfo. Moves both arrays.
+ * If the GUID is taken, look-ups keep finding the first.
+ */
+uint32_t fabric_add_node(struct fabric *fabric, uint64_t guid, enum node_type type, unsigned port_count);
+void fabric_set_port_guid(struct fabric *fabric, uint32_t port, uint64_t guid);
+/* Takes up to `size` bytes of raw text. */
+void node_set_description(struct node *node, const char *text, size_t size);
+void fabric_link(struct fabric *fabric, uint32_t a, uint32_t b);
+void fabric_unlink(struct fabric *fabric, uint32_t port);
+/* Removes each node whose flag is set, with its cables, and renumbers the rest. */
+void fabric_remove_nodes(struct fabric *fabric, const bool *doomed);
+
+/* These make room for a table and keep what it held. New entries are zero, or LFT_NO_ROUTE. */
+void port_reserve_pkeys(struct fabric *fabric, uint32_t port);
+void port_reserve_sl2vl(struct fabric *fabric, uint32_t port);
+void port_reserve_vlarb(struct fabric *fabric, uint32_t port);
+void node_reserve_lft(struct node *node, unsigned entries);
+void node_reserve_mft(struct node *node, unsigned mlids);
+
+static inline uint32_t fabric_find_node(const struct fabric *fabric, uint64_t node_guid)
+{
+	return idmap_get(&fabric->node_by_guid, node_guid);
+}
+
+static inline uint32_t fabric_find_port(const struct fabric *fabric, uint64_t port_guid)
+{
+	return idmap_get(&fabric->port_by_guid, port_guid);
+}
+
+static inline struct node *fabric_node(const struct fabric *fabric, uint32_t node)
+{
+	return &fabric->nodes.items[node];
+}
+
+static inline struct port *fabric_port(const struct fabric *fabric, uint32_t port)
+{
+	return &fabric->ports.items[port];
+}
+
+/* Visits the index of each port of a node, port 0 included. */
+#define fabric_each_port(port, node) \
+	for (uint32_t port = (node)->first_port; port <= (node)->first_port + (node)->port_count; port++)
+
+static inline struct node *port_node(const struct fabric *fabric, uint32_t port)
+{
+	return fabric_node(fabric, fabric_port(fabric, port)->node);
+}
+
+static inline bool port_on_switch(const struct fabric *fabric, uint32_t port)
+{
+	return port_node(fabric, port)->type == NODE_SWITCH;
+}
+
+/* The port that holds the LID, M_Key and capability masks for this one: port 0 on a switch, else itself. */
+static inline uint32_t port_endport(const struct fabric *fabric, uint32_t port)
+{
+	return port_on_switch(fabric, port) ? port_node(fabric, port)->first_port : port;
+}
+
+/* A port of this subnet that takes a LID: a switch's port 0, or an adapter's or router's port that we can reach. */
+static inline bool port_is_endport(const struct fabric *fabric, uint32_t port)
+{
+	if (port_on_switch(fabric, port))
+		return fabric_port(fabric, port)->number == 0;
+	return fabric_port(fabric, port)->peer != NONE || port == fabric->local_port;
+}
+
+/* A switch port that is cabled to an adapter or a router. */
+static inline bool port_faces_endport(const struct fabric *fabric, uint32_t port)
+{
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	return peer != NONE && port_on_switch(fabric, port) && !port_on_switch(fabric, peer);
+}
+
+/* A PortInfo field. */
+static inline uint32_t port_get(const struct fabric *fabric, uint32_t port, unsigned field)
+{
+	return field_get(fabric_port(fabric, port)->info, field);
+}
+
+static inline bool port_can(const struct fabric *fabric, uint32_t port, enum port_capability capability)
+{
+	return port_get(fabric, port_endport(fabric, port), PI_CAPABILITIES) & (uint32_t)capability;
+}
+
+static inline struct link_rate port_rate(const struct fabric *fabric, uint32_t port)
+{
+	return link_rate_decode(fabric_port(fabric, port)->info, fabric_port(fabric, port_endport(fabric, port))->info);
+}
+
+/* The highest LID that a switch forwards. Some report an impossible one, which means none. */
+static inline unsigned node_lft_top(const struct node *node)
+{
+	unsigned top = field_get(node->switch_info, SI_LINEAR_TOP);
+
+	return top > LID_UNICAST_MAX ? 0 : top;
+}
+
+/* The port number by which a switch forwards a LID now, or LFT_NO_ROUTE. */
+static inline unsigned node_forwards(const struct node *node, unsigned lid)
+{
+	return lid && lid <= node_lft_top(node) && lid < node->lft_size ? node->lft[lid] : LFT_NO_ROUTE;
+}
+
+static inline unsigned node_mft_positions(const struct node *node)
+{
+	return node->port_count / MFT_POSITION_PORTS + 1U;
+}
+
+/* How many P_Keys a port holds; possibly 0 on a switch's external port. */
+unsigned port_pkey_capacity(const struct fabric *fabric, uint32_t port);
+/* How many entries a port's `sl2vl` has. */
+unsigned port_sl2vl_count(const struct fabric *fabric, uint32_t port);
+/* The SHARP engine inside a switch: it takes a LID and routes like an adapter, but is no host. */
+bool node_is_aggregation(const struct fabric *fabric, uint32_t node);

@@ -1,0 +1,6 @@
+sources += files(
+  'fabric.c',
+  'finding.c',
+  'path.c',
+  'routes.c',
+)

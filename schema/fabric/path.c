@@ -1,0 +1,62 @@
+#include "schema/fabric/path.h"
+
+static bool is_local_switch(const struct fabric *fabric, uint32_t port)
+{
+	return port_on_switch(fabric, port) && port_endport(fabric, port) == fabric->local_port;
+}
+
+void fabric_find_paths(struct fabric *fabric)
+{
+	g_autofree uint32_t *queue = g_new(uint32_t, fabric->nodes.count);
+	size_t count = 0;
+
+	vec_each(node, &fabric->nodes)
+		node->via = NONE;
+	if (fabric->local_port == NONE)
+		return;
+	queue[count++] = fabric_port(fabric, fabric->local_port)->node;
+	for (size_t head = 0; head < count; head++) {
+		const struct node *node = fabric_node(fabric, queue[head]);
+
+		fabric_each_port(p, node) {
+			uint32_t peer = fabric_port(fabric, p)->peer;
+
+			if (peer == NONE || (node->type != NODE_SWITCH && p != fabric->local_port))
+				continue;
+			if (!port_on_switch(fabric, peer) || is_local_switch(fabric, peer) ||
+			    port_node(fabric, peer)->via != NONE)
+				continue;
+			port_node(fabric, peer)->via = p;
+			queue[count++] = fabric_port(fabric, peer)->node;
+		}
+	}
+}
+
+bool fabric_path_through(const struct fabric *fabric, uint32_t port, struct dr_path *path)
+{
+	uint8_t backwards[SMP_MAX_HOPS];
+	uint8_t hops = 0;
+
+	for (;; port = port_node(fabric, port)->via) {
+		if (port == NONE || hops == SMP_MAX_HOPS)
+			return false;
+		backwards[hops++] = fabric_port(fabric, port)->number;
+		if (port == fabric->local_port || is_local_switch(fabric, port))
+			break;
+	}
+	*path = (struct dr_path){ .hops = hops };
+	for (uint8_t hop = 0; hop < hops; hop++)
+		path->ports[hops - hop] = backwards[hop];
+	return true;
+}
+
+bool fabric_path_to(const struct fabric *fabric, uint32_t port, struct dr_path *path)
+{
+	if (port == fabric->local_port || is_local_switch(fabric, port)) {
+		*path = (struct dr_path){ 0 };
+		return true;
+	}
+	return fabric_path_through(
+		fabric, port_on_switch(fabric, port) ? port_node(fabric, port)->via : fabric_port(fabric, port)->peer,
+		path);
+}

@@ -1,0 +1,18 @@
+/* Directed routes through the observed fabric. */
+#pragma once
+
+#include "schema/fabric/fabric.h"
+
+/* As on the wire: ports[1..hops] are the ports left by, and ports[0] is unused. */
+struct dr_path {
+	uint8_t hops;
+	uint8_t ports[SMP_MAX_HOPS + 1];
+};
+
+/* Sets each switch's `via` along a shortest route from the local port; NONE where there is none. */
+void fabric_find_paths(struct fabric *fabric);
+
+/* The route for reading or setting a port. An adapter's port is reached through its own link. False if none. */
+bool fabric_path_to(const struct fabric *fabric, uint32_t port, struct dr_path *path);
+/* The route that leaves by a port, to whatever is cabled there. */
+bool fabric_path_through(const struct fabric *fabric, uint32_t port, struct dr_path *path);

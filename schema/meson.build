@@ -1,0 +1,5 @@
+subdir('base')
+subdir('fabric')
+subdir('spec')
+subdir('state')
+subdir('wire')

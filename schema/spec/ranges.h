@@ -1,0 +1,13 @@
+/* Slurm-style ranges in names: "gpu[001-064] mlx5_[0-3,6]". A backslash makes the next character literal. */
+#pragma once
+
+#include "schema/base/error.h"
+
+/* The names, with the last range varying fastest; they are freed with the array. Refuses more than `limit`. */
+GPtrArray *ranges_expand(const char *text, size_t limit, GError **error);
+
+/* Few expressions that expand to exactly this set of names, in natural order. They are freed with the array. */
+GPtrArray *ranges_fold(const char *const *names, size_t count);
+
+/* An expression for just this name. Release with g_free(). */
+char *ranges_escape(const char *name);

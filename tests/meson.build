@@ -1,0 +1,21 @@
+support_sources = []
+subdir('support')
+support = declare_dependency(
+  link_with: static_library('support', support_sources, dependencies: [core, dependency('cmocka')]),
+  dependencies: [core, dependency('cmocka'), dependency('libibmad')],
+)
+
+# Each area adds {name: files} for its cmocka programs.
+unit_tests = {}
+subdir('unit')
+foreach name, test_sources : unit_tests
+  test(
+    name,
+    executable('test-' + name, test_sources, c_args: '-Wno-unused-parameter', dependencies: support),
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'G_SLICE': 'always-malloc'},
+    protocol: 'tap',
+    suite: 'unit',
+    timeout: 300,
+    workdir: meson.project_source_root(),
+  )
+endforeach

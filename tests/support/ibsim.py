@@ -1,0 +1,60 @@
+"""A private ibsim fabric. Programs run on it reach it through the real libibumad."""
+import os
+import subprocess
+import uuid
+from pathlib import Path
+
+from support.runner import Runner, wait_until
+
+
+class Ibsim(Runner):
+    def __init__(self, directory, topology):
+        super().__init__(directory)
+        self.processes = []
+        name = f"fabctl-test-{uuid.uuid4().hex[:12]}"
+        self.env["IBSIM_SOCKNAME"] = name
+        self.env["PATH"] += os.pathsep + "/usr/sbin"
+        self.sim = self.start("ibsim", "-s", "-N", 20000, "-S", 2000, "-P", 200000, self.write("fabric.net", topology),
+                              log="ibsim.log", stdin=subprocess.PIPE)
+        wait_until(lambda: f"@{name}:ctl" in Path("/proc/net/unix").read_text() or self.sim.poll() is not None, "ibsim")
+        assert self.sim.poll() is None, self.log("ibsim.log")
+        # The preloaded library reads past its buffers and leaks; neither is fabctl's doing.
+        suppressions = self.write("asan.supp", "interceptor_via_lib:libumad2sim.so\n")
+        self.env["ASAN_OPTIONS"] += f":verify_asan_link_order=0:suppressions={suppressions}"
+        self.env["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions={self.write('lsan.supp', 'leak:libumad2sim.so')}"
+        self.env.update(LD_PRELOAD=str(next(Path("/usr/lib").glob("*/umad2sim/libumad2sim.so"))),
+                        FABCTL_STATE_DIR=str(self.dir / "state"),
+                        OSM_CACHE_DIR=str(self.dir), OSM_TMP_DIR=str(self.dir))
+
+    def start(self, *command, log="daemon.log", stdin=subprocess.DEVNULL, **env):
+        """Starts a program that is killed when the test ends. SIM_HOST picks its node."""
+        with open(self.dir / log, "a") as output:
+            self.processes.append(subprocess.Popen([str(word) for word in command], cwd=self.dir, text=True,
+                                                   env={**self.env, **env}, stdin=stdin, stdout=output, stderr=output))
+        return self.processes[-1]
+
+    def start_opensm(self, *options, **env):
+        """Returns once it has brought the subnet up."""
+        (self.dir / "opensm.log").unlink(missing_ok=True)
+        conf = self.write("opensm-base.conf", "force_log_flush TRUE\n")
+        base = [] if "-F" in options else ["-F", conf]
+        process = self.start("opensm", *base, "-d", 2, "-f", self.dir / "opensm.log", *options, log="opensm.out", **env)
+        wait_until(lambda: "SUBNET UP" in self.log("opensm.log"), "OpenSM")
+        return process
+
+    def log(self, name):
+        path = self.dir / name
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def console(self, line):
+        """Returns once ibsim has carried out the command."""
+        marker = f"done-{uuid.uuid4().hex}"
+        self.sim.stdin.write(f"{line}\n# {marker}\n")
+        self.sim.stdin.flush()
+        wait_until(lambda: marker in self.log("ibsim.log"), line)
+
+    def close(self):
+        for process in reversed(self.processes):
+            process.kill()
+            process.wait()
+        self.sim.stdin.close()

@@ -1,0 +1,2 @@
+support_sources += files(
+)
