@@ -1,2 +1,7 @@
 sources += files(
+  'defaults.c',
+  'load.c',
+  'pattern.c',
+  'ranges.c',
+  'spec.c',
 )

@@ -3,6 +3,8 @@
 
 #include "schema/base/error.h"
 
+enum { MAX_NAME_LENGTH = 255 };
+
 /* The names, with the last range varying fastest; they are freed with the array. Refuses more than `limit`. */
 GPtrArray *ranges_expand(const char *text, size_t limit, GError **error);
 

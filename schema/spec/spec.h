@@ -320,6 +320,7 @@ struct spec {
 	struct spec_topology topology;
 	LIST(struct spec_group) groups;
 	LIST(struct spec_partition) partitions; /* the default partition is always here, and first */
+	struct idmap partition_by_pkey;         /* for spec_find_partition() */
 	struct spec_qos qos;
 	struct spec_routing routing;
 	struct spec_guardrails guardrails;

@@ -1,0 +1,72 @@
+#include "schema/spec/defaults.h"
+
+const struct spec_group_settings default_group_settings = {
+	.mtu = 2048,
+	.rate_mbps = 10000,
+	.q_key = 0x0b1b,
+	.scope = 2,
+};
+
+static const struct spec_subnet default_subnet = {
+	.prefix = UINT64_C(0xfe80000000000000),
+	.mtu = 4096,
+	.timeout = 18,
+	.switch_lifetime = 18,
+	.queue_lifetime = 18,
+	.host_queue_lifetime = 16,
+	.enforce_partitions = true,
+	.manager = {
+		.priority = 1,
+		.sweep_interval_ms = 10000,
+		.rescan_interval_ms = 600000,
+		.failover_ms = 3000,
+		.m_key_protection = 2,
+		.m_key_lease_s = 60,
+		.smp = { .window = 32, .window_per_node = 2, .timeout_ms = 200, .retries = 3 },
+		.flapping = { .threshold = 4, .max_links = 16, .window_ms = 120000, .hold_ms = 30000,
+			      .max_hold_ms = 1800000 },
+		.sa = { .max_groups = 256, .max_services = 64, .max_subscriptions = 32 },
+	},
+};
+
+static void clear_idmap(void *map)
+{
+	idmap_clear(map);
+}
+
+struct spec *spec_new(void)
+{
+	struct spec *spec = g_atomic_rc_box_new0(struct spec);
+
+	spec->arena = arena_new();
+	spec->subnet = default_subnet;
+	spec->topology.node_by_name =
+		arena_adopt(spec->arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+	arena_adopt(spec->arena, &spec->partition_by_pkey, clear_idmap);
+	spec->guardrails.max_disrupted_ports = NONE;
+	spec->health = (struct spec_health){ .interval_ms = 60000, .max_links = 4 };
+	return spec;
+}
+
+static struct selectors keyword_selector(struct arena *arena, enum selector_kind kind, const char *text)
+{
+	struct selector selector = { .kind = kind, .text = text };
+
+	return (struct selectors){ arena_copy(arena, &selector, sizeof selector), 1 };
+}
+
+struct spec_partition implied_partition(struct arena *arena, bool alone)
+{
+	struct selectors all = keyword_selector(arena, SELECT_ALL, "all");
+
+	return (struct spec_partition){
+		.name = "default",
+		.pkey = PKEY_DEFAULT,
+		.ipoib = alone,
+		.implied = true,
+		.qos_class = NONE,
+		.settings = default_group_settings,
+		.full = alone ? all : keyword_selector(arena, SELECT_SELF, "self"),
+		.limited = alone ? (struct selectors){ 0 } : all,
+	};
+}
