@@ -1,4 +1,5 @@
 sources += files(
+  'devices.c',
   'fabric.c',
   'finding.c',
   'path.c',

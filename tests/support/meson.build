@@ -1,2 +1,3 @@
 support_sources += files(
+  'topologies.c',
 )
