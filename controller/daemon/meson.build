@@ -1,3 +1,6 @@
 sources += files(
+  'client.c',
   'keyfile.c',
+  'protocol.c',
+  'store.c',
 )
