@@ -9,7 +9,7 @@
 
 enum identity_basis { BASIS_UNDECLARED, BASIS_GUID, BASIS_DESCRIPTION, BASIS_POSITION };
 
-/* In rising order of restriction. Both ends of a cable have the same. */
+/* In rising order of restriction. Both ends of a cable have the same. A switch's port 0 is normal or isolated. */
 enum port_use {
 	USE_NORMAL,
 	USE_DRAINED,  /* Active, but no route crosses it, except to reach a drained switch's own LIDs */
@@ -23,7 +23,7 @@ struct identity {
 	uint32_t *declared;         /* an index in topology.nodes, or NONE */
 	enum identity_basis *basis; /* how it was found */
 	enum role *role;            /* as declared */
-	bool *distrusted;           /* its description contradicts the declared cabling, so grants it nothing */
+	bool *distrusted;           /* it contradicts the declared cabling or GUID, so no name or pattern selects it */
 	/* By declared node. */
 	uint32_t *found; /* the node, or NONE */
 	/* By port. */

@@ -1,0 +1,26 @@
+#include "policies/cabling/description.h"
+
+#include <string.h>
+
+const char *description_friendly(const char *description, char buffer[SMP_DATA_SIZE + 1])
+{
+	if (strncmp(description, "MF", 2) != 0 || !g_ascii_isdigit(description[2]) || description[3] != ';' ||
+	    strlen(description) > SMP_DATA_SIZE)
+		return description;
+	const char *host = description + 4;
+	const char *model = strrchr(host, ':');
+	const char *slot = model ? strchr(model, '/') : NULL;
+
+	if (!slot || model == host)
+		return description;
+	size_t slot_length = strlen(slot) - (g_str_has_suffix(slot, "/U1") ? strlen("/U1") : 0);
+
+	g_snprintf(buffer, SMP_DATA_SIZE + 1, "%.*s%.*s", (int)(model - host), host, (int)slot_length, slot);
+	return buffer;
+}
+
+bool description_is_factory(const char *description)
+{
+	return !*description || strstr(description, "Mellanox Technologies") ||
+	       g_str_has_prefix(description, "localhost") || g_str_has_prefix(description, "Infiniscale");
+}

@@ -1,0 +1,50 @@
+/* What the files of this directory share. */
+#pragma once
+
+#include "policies/cabling/identity.h"
+#include "policies/cabling/wiring.h"
+
+/* A description that several declared nodes have, so that it points at none of them. */
+#define CLAIM_SHARED (NONE - 1)
+
+struct name_index {
+	struct wiring wiring;
+	GHashTable *by_alias; /* alias -> 1 + the first node that has it */
+
+	/* By node. An alias is a description in its friendly form. */
+	const char **alias;
+	uint32_t *first_alike, *next_alike; /* the list of the nodes that share an alias */
+	uint32_t *claim;                    /* the declared node that has this description and type, or NONE */
+	bool *replaced;                     /* it stands in for a declared node whose GUID is absent */
+
+	/* By declared node. */
+	bool *contested; /* not found, because several nodes claim to be it */
+
+	/* What the exceptions in force cover. */
+	bool *port_excepted, *declared_excepted, *link_excepted;
+};
+
+static inline const struct spec_node *declared_node(const struct scope *scope, uint32_t declared)
+{
+	return &scope->spec->topology.nodes.items[declared];
+}
+
+/* The first node with this description, in either form, or NONE. `next_alike` leads to the rest. */
+uint32_t index_find_alias(const struct name_index *index, const char *description);
+/* Whether a node's description could be that of any number of devices. */
+bool index_is_anonymous(const struct name_index *index, uint32_t node);
+/* The node with this node or port GUID, or NONE. */
+uint32_t node_with_guid(const struct fabric *fabric, uint64_t guid);
+/* The node that "0x<GUID>" or "description@<GUID>" names, or NONE. */
+uint32_t node_with_guid_name(const struct scope *scope, const char *name);
+/* The observed port for a declared one, or NONE. */
+uint32_t port_of_declared(const struct scope *scope, struct spec_port port);
+
+/* The steps of identity_resolve(), in order. `scope` holds `identity`. */
+void identity_match(const struct scope *scope, struct identity *identity);
+void identity_name(struct arena *arena, const struct scope *scope, struct identity *identity);
+void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,
+		       struct findings *findings);
+
+/* The declared node that the file puts where this one is cabled, or NONE. Where ports disagree, the first counts. */
+uint32_t identity_seat(const struct scope *scope, uint32_t node);
