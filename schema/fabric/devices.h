@@ -3,6 +3,9 @@
 
 #include "schema/fabric/fabric.h"
 
+/* The most ports in a fabric built from a file. It bounds the memory that a small file can ask for. */
+enum { DEVICE_MAX_PORTS = 2000000 };
+
 /* Adds a node that has just been switched on: no cable, no LID, and no table known. */
 uint32_t device_add(struct fabric *fabric, uint64_t guid, enum node_type type, unsigned port_count,
 		    const char *description);

@@ -1,5 +1,10 @@
 sources += files(
   'devices.c',
+  'dump.c',
+  'dump_format.c',
+  'dump_records.c',
+  'dump_rows.c',
+  'dump_scan.c',
   'fabric.c',
   'finding.c',
   'path.c',

@@ -1,0 +1,236 @@
+/* Checks that a dump is whole, and builds its fabric. */
+#include "schema/fabric/devices.h"
+#include "schema/fabric/dump_sketch.h"
+#include "schema/fabric/path.h"
+
+#define UNNAMED_GUID_BASE UINT64_C(0x0200000100000000) /* locally administered */
+
+struct builder {
+	const struct sketch *sketch;
+	struct fabric *fabric; /* its nodes are in the order of the sketch's */
+	GHashTable *node_by_id;
+	const struct sketch_end **end_at; /* by port */
+};
+
+static void set_lid(struct fabric *fabric, uint32_t port, unsigned lid, unsigned lmc)
+{
+	field_set(fabric_port(fabric, port)->info, PI_LID, lid);
+	field_set(fabric_port(fabric, port)->info, PI_LMC, lmc);
+}
+
+static void add_node(struct fabric *fabric, const struct sketch_node *said)
+{
+	uint64_t guid = said->guid ? said->guid : UNNAMED_GUID_BASE + (fabric->nodes.count << 8);
+	uint32_t index = device_add(fabric, guid, said->type, said->port_count, said->description);
+	struct node *node = fabric_node(fabric, index);
+
+	if (said->system_guid)
+		field_set(node->info, NI_SYSTEM_GUID, said->system_guid);
+	if (said->vendor)
+		field_set(node->info, NI_VENDOR_ID, said->vendor);
+	if (said->device)
+		field_set(node->info, NI_DEVICE_ID, said->device);
+	if (said->type != NODE_SWITCH)
+		return;
+	if (said->base_port0) {
+		field_set(node->switch_info, SI_ENHANCED_PORT0, 0);
+		device_reset(fabric, index);
+	}
+	set_lid(fabric, node->first_port, said->lid, said->lmc);
+}
+
+static bool add_nodes(struct builder *builder, GError **error)
+{
+	const struct sketch *sketch = builder->sketch;
+
+	vec_each(node, &sketch->nodes) {
+		const struct sketch_node *twin = g_hash_table_lookup(builder->node_by_id, node->id);
+
+		if (twin)
+			return sketch_error(sketch, node->line, error,
+					    "\"%s\" is already described on line %u; keep one dump to a file", node->id,
+					    twin->line);
+		if (!node->port_count || node->port_count > MAX_PORT_NUMBER)
+			return sketch_error(sketch, node->line, error, "\"%s\" has %u ports; a node has 1 to %d",
+					    node->id, node->port_count, MAX_PORT_NUMBER);
+		if (builder->fabric->ports.count + node->port_count >= DEVICE_MAX_PORTS)
+			return sketch_error(sketch, node->line, error,
+					    "more than %d ports in all; dump one subnet only", DEVICE_MAX_PORTS);
+		g_hash_table_insert(builder->node_by_id, (char *)node->id, node);
+		add_node(builder->fabric, node);
+	}
+	return true;
+}
+
+static uint32_t numbered_port(const struct builder *builder, uint32_t node, unsigned number, unsigned line,
+			      GError **error)
+{
+	const struct node *holder = fabric_node(builder->fabric, node);
+
+	if (number && number <= holder->port_count)
+		return holder->first_port + number;
+	sketch_error(builder->sketch, line, error, "\"%s\" has no port %u; use 1 to %u",
+		     builder->sketch->nodes.items[node].id, number, holder->port_count);
+	return NONE;
+}
+
+static bool place_ends(struct builder *builder, GError **error)
+{
+	vec_each(end, &builder->sketch->ends) {
+		uint32_t port = numbered_port(builder, end->node, end->number, end->line, error);
+
+		if (port == NONE)
+			return false;
+		if (builder->end_at[port])
+			return sketch_error(builder->sketch, end->line, error,
+					    "port %u is already cabled on line %u; remove one of the two", end->number,
+					    builder->end_at[port]->line);
+		builder->end_at[port] = end;
+	}
+	return true;
+}
+
+/* Links the port to the far end, which must tell the same story. */
+static bool pair_end(struct builder *builder, uint32_t port, GError **error)
+{
+	const struct sketch *sketch = builder->sketch;
+	const struct sketch_end *end = builder->end_at[port];
+	const struct sketch_node *far = g_hash_table_lookup(builder->node_by_id, end->far_id);
+
+	if (!far)
+		return sketch_error(sketch, end->line, error,
+				    "this cable leads to \"%s\", which is never described: %s", end->far_id,
+				    SKETCH_INCOMPLETE);
+	uint32_t peer =
+		numbered_port(builder, (uint32_t)(far - sketch->nodes.items), end->far_number, end->line, error);
+
+	if (peer == NONE)
+		return false;
+	const struct sketch_end *back = builder->end_at[peer];
+
+	if (!back)
+		return sketch_error(sketch, end->line, error, "\"%s\" does not list its end of this cable, port %u: %s",
+				    end->far_id, end->far_number, SKETCH_INCOMPLETE);
+	if (back->far_number != end->number || strcmp(back->far_id, sketch->nodes.items[end->node].id) != 0)
+		return sketch_error(
+			sketch, end->line, error,
+			"line %u cables port %u of \"%s\" elsewhere; dump the fabric again while it is quiet",
+			back->line, end->far_number, end->far_id);
+	if (end->line == sketch->open_line && back->rate.speed && !end->rate.speed)
+		return sketch_error(sketch, end->line, error, "the last line stops early: %s", SKETCH_INCOMPLETE);
+	fabric_port(builder->fabric, port)->peer = peer;
+	if (!port_on_switch(builder->fabric, port)) {
+		fabric_set_port_guid(builder->fabric, port, end->guid ? end->guid : back->far_guid);
+		set_lid(builder->fabric, port, end->lid, end->lmc);
+	}
+	return true;
+}
+
+static unsigned lower_known(unsigned a, unsigned b)
+{
+	return a && b ? MIN(a, b) : MAX(a, b);
+}
+
+/* Last, so that a made-up port GUID cannot take one that the dump gives. */
+static void bring_links_up(struct builder *builder)
+{
+	for (uint32_t port = 0; port < builder->fabric->ports.count; port++) {
+		uint32_t peer = fabric_port(builder->fabric, port)->peer;
+
+		if (peer == NONE || peer < port)
+			continue;
+		struct link_rate a = builder->end_at[port]->rate;
+		struct link_rate b = builder->end_at[peer]->rate;
+
+		device_cable(
+			builder->fabric, port, peer,
+			(struct link_rate){ (uint8_t)lower_known(a.lanes, b.lanes), lower_known(a.speed, b.speed) });
+	}
+}
+
+static uint32_t origin_port(const struct sketch *sketch, const struct fabric *fabric)
+{
+	uint32_t port = fabric_find_port(fabric, sketch->origin_port);
+	uint32_t node = fabric_find_node(fabric, sketch->origin_node);
+
+	if (port != NONE)
+		return port;
+	fabric_each_port(p, fabric_node(fabric, node == NONE ? 0 : node))
+		if (port_is_endport(fabric, p))
+			return p;
+	return port_endport(fabric,
+			    fabric_node(fabric, sketch->ends.items[0].node)->first_port + sketch->ends.items[0].number);
+}
+
+static struct fabric *build(const struct sketch *sketch, GError **error)
+{
+	g_autoptr(fabric_t) fabric = fabric_new();
+	g_autoptr(GHashTable) node_by_id = g_hash_table_new(g_str_hash, g_str_equal);
+	struct builder builder = { .sketch = sketch, .fabric = fabric, .node_by_id = node_by_id };
+
+	if (!sketch->nodes.count) {
+		error_set(error,
+			  "%s: no node is described in it; give the output of `ibnetdiscover` or `iblinkinfo`, or a "
+			  "snapshot",
+			  sketch->name);
+		return NULL;
+	}
+	if (!sketch->ends.count) {
+		sketch_error(sketch, vec_last(&sketch->nodes)->line, error, "no node has a cable: %s",
+			     SKETCH_INCOMPLETE);
+		return NULL;
+	}
+	if (!add_nodes(&builder, error))
+		return NULL;
+	g_autofree const struct sketch_end **end_at = g_new0(const struct sketch_end *, fabric->ports.count);
+
+	builder.end_at = end_at;
+	if (!place_ends(&builder, error))
+		return NULL;
+	for (uint32_t port = 0; port < fabric->ports.count; port++)
+		if (end_at[port] && !pair_end(&builder, port, error))
+			return NULL;
+	bring_links_up(&builder);
+	fabric->local_port = origin_port(sketch, fabric);
+	fabric_find_paths(fabric);
+	return g_steal_pointer(&fabric);
+}
+
+/* Drops the colour and cursor sequences of a terminal log, and turns the no-break spaces of a web page into blanks. */
+static char *clean_line(char *line)
+{
+	char *out = line;
+
+	for (const char *in = line; *in;) {
+		if (in[0] == '\033' && in[1] == '[') {
+			in += 2 + strspn(in + 2, "0123456789;?");
+			in += *in != '\0';
+		} else if (in[0] == '\xc2' && in[1] == '\xa0') {
+			*out++ = ' ';
+			in += 2;
+		} else {
+			*out++ = *in++;
+		}
+	}
+	*out = '\0';
+	return g_strstrip(line);
+}
+
+struct fabric *dump_parse(const char *name, const char *text, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GPtrArray) lines = g_ptr_array_new();
+	struct sketch sketch = { .name = name, .arena = arena };
+	struct fabric *fabric = NULL;
+
+	for (char *rest = arena_strdup(arena, text); rest;)
+		g_ptr_array_add(lines, clean_line(strsep(&rest, "\n")));
+	sketch.open_line = lines->len;
+	g_ptr_array_add(lines, NULL);
+	if (sketch_read_records(&sketch, (char **)lines->pdata, error) &&
+	    (sketch.nodes.count || sketch_read_rows(&sketch, (char **)lines->pdata, error)))
+		fabric = build(&sketch, error);
+	vec_free(&sketch.nodes);
+	vec_free(&sketch.ends);
+	return fabric;
+}

@@ -1,0 +1,273 @@
+/*
+ * Dumps with a row for each port: `ibnetdiscover -p`, `iblinkinfo` and `iblinkinfo -l`. They give no node GUID for an
+ * adapter, so its ports are put together by their GUIDs and descriptions.
+ */
+#include "schema/fabric/dump_sketch.h"
+
+struct row_port {
+	enum node_type type; /* 0 if the dialect does not say */
+	uint64_t guid;       /* the endport's, so a switch's own; at the far end possibly 0 */
+	unsigned lid, number;
+	const char *description;
+};
+
+struct row {
+	struct row_port near, far; /* far.number is 0 for a port with no cable */
+	struct link_rate rate;
+	unsigned line;
+	uint32_t node;
+};
+
+struct reader {
+	struct sketch *sketch;
+	VEC(struct row) rows;
+	struct row_port heading; /* iblinkinfo's latest "Switch:" or "CA:" line */
+};
+
+static enum node_type scan_short_type(const char **at)
+{
+	return scan_word(at, "SW")   ? NODE_SWITCH
+	       : scan_word(at, "CA") ? NODE_ADAPTER
+	       : scan_word(at, "RT") ? NODE_ROUTER
+				     : 0;
+}
+
+static bool scan_listed_port(const char **at, struct row_port *port)
+{
+	port->type = scan_short_type(at);
+	return port->type && scan_decimal(at, &port->lid) && scan_decimal(at, &port->number) &&
+	       scan_hex(at, &port->guid);
+}
+
+/* CA 134 1 0x7cfe9003003b4bde 4x EDR - SW 1719 10 0x7cfe9003009ce5b0 ( 'o0001 HCA-1' - 'leaf01' ) */
+static bool read_port_list_row(struct sketch *sketch, const char *at, struct row *row)
+{
+	if (!scan_listed_port(&at, &row->near))
+		return false;
+	const char *open = strchr(at, '\'');
+	const char *close = strrchr(at, '\'');
+
+	if (open == close)
+		return false;
+	scan_rate(&at, &row->rate);
+	const char *dash = strchr(at, '-');
+
+	if (dash && dash < open) {
+		at = dash + 1;
+		close = strstr(open + 1, "' - '");
+		if (!close || !scan_listed_port(&at, &row->far))
+			return false;
+	}
+	row->near.description = sketch_text(sketch, open + 1, close);
+	return true;
+}
+
+/* "Switch: 0x0002c90200000010 leaf01:" or "CA: node01 mlx5_0:" */
+static bool read_heading(struct reader *reader, const char *at)
+{
+	struct row_port heading = { .type = NODE_SWITCH };
+
+	if (scan_word(&at, "CA:"))
+		heading.type = NODE_ADAPTER;
+	else if (scan_word(&at, "Router:"))
+		heading.type = NODE_ROUTER;
+	else if (!scan_word(&at, "Switch:") || !scan_hex(&at, &heading.guid))
+		return false;
+	heading.description = sketch_text(reader->sketch, at, at + strlen(at) - g_str_has_suffix(at, ":"));
+	reader->heading = heading;
+	return true;
+}
+
+static void scan_optional_guid(const char **at, uint64_t *guid)
+{
+	if (scan_word(at, "0x"))
+		scan_hex(at, guid);
+}
+
+/* "16 1[  ]": the brackets hold a panel label. */
+static bool scan_lid_and_port(const char **at, struct row_port *port)
+{
+	if (!scan_decimal(at, &port->lid) || !scan_decimal(at, &port->number) || !scan_word(at, "[") ||
+	    !strchr(*at, ']'))
+		return false;
+	*at = strchr(*at, ']') + 1;
+	return true;
+}
+
+/* "4X 25.78125 Gbps": the signalling rate of one lane. */
+static struct link_rate read_lane_rate(const char *at)
+{
+	static const unsigned gbps[] = { [SPEED_SDR] = 2,  [SPEED_DDR] = 5,  [SPEED_QDR] = 10,  [SPEED_FDR] = 14,
+					 [SPEED_EDR] = 25, [SPEED_HDR] = 53, [SPEED_NDR] = 106, [SPEED_XDR] = 212 };
+	struct link_rate rate = { 0 };
+	unsigned value;
+
+	if (!scan_decimal(&at, &value) || !scan_word(&at, "X"))
+		return rate;
+	rate.lanes = width_code(value) ? (uint8_t)value : 0;
+	if (scan_decimal(&at, &value) && value)
+		for (enum link_speed speed = SPEED_SDR; speed <= SPEED_XDR; speed++)
+			if (gbps[speed] == value)
+				rate.speed = speed;
+	return rate;
+}
+
+/* [GUID ["name"]] 16 1[  ] ==( 4X 25.78125 Gbps Active/ LinkUp)==> [GUID] 3 6[  ] "leaf01" ( ) */
+static bool read_link_row(const struct reader *reader, const char *at, struct row *row)
+{
+	const char *state = strstr(at, "] ==(");
+	const char *arrow = state ? strstr(state, "==>") : NULL;
+
+	if (!arrow)
+		return false;
+	row->near = reader->heading;
+	scan_optional_guid(&at, &row->near.guid);
+	if (scan_word(&at, "\"")) {
+		const char *close = at < state ? memrchr(at, '"', (size_t)(state - at)) : NULL;
+
+		if (!close)
+			return false;
+		row->near.description = sketch_text(reader->sketch, at, close);
+		at = close + 1;
+	}
+	if (!row->near.guid || !row->near.description || !scan_lid_and_port(&at, &row->near))
+		return false;
+	row->rate = read_lane_rate(state + strlen("] ==("));
+	at = arrow + strlen("==>");
+	scan_optional_guid(&at, &row->far.guid);
+	if (!scan_lid_and_port(&at, &row->far)) {
+		row->far.number = 0;
+		return true;
+	}
+	if (!scan_word(&at, "\"") || !strchr(at, '"'))
+		return false;
+	row->far.description = sketch_text(reader->sketch, at, strrchr(at, '"'));
+	return true;
+}
+
+/* Where the dialect does not say, a GUID that has several ports is a switch's. */
+static void infer_types(struct reader *reader, struct idmap *row_by_guid)
+{
+	for (uint32_t r = 0; r < reader->rows.count; r++) {
+		struct row_port *port = &reader->rows.items[r].near;
+		uint32_t first = idmap_get(row_by_guid, port->guid);
+
+		if (first == NONE)
+			idmap_put(row_by_guid, port->guid, r);
+		else if (!port->type && reader->rows.items[first].near.number != port->number)
+			port->type = reader->rows.items[first].near.type = NODE_SWITCH;
+	}
+	vec_each(row, &reader->rows)
+		row->near.type = row->near.type ? row->near.type : NODE_ADAPTER;
+}
+
+/* Older adapters number their ports up from an even node GUID; on newer ones the port shares the node's. */
+static uint64_t likely_node_guid(const struct row_port *port, const struct idmap *row_by_guid)
+{
+	uint64_t base = port->guid - port->number;
+
+	return port->type == NODE_SWITCH || base % 2 || idmap_get(row_by_guid, base) != NONE ? port->guid : base;
+}
+
+static void gather_nodes(struct reader *reader, const struct idmap *row_by_guid)
+{
+	struct sketch *sketch = reader->sketch;
+	struct idmap node_by_guid = { 0 };
+
+	vec_each(row, &reader->rows) {
+		uint64_t guid = likely_node_guid(&row->near, row_by_guid);
+
+		row->node = idmap_get(&node_by_guid, guid);
+		if (row->node != NONE &&
+		    strcmp(sketch->nodes.items[row->node].description, row->near.description) != 0) {
+			guid = row->near.guid;
+			row->node = idmap_get(&node_by_guid, guid);
+		}
+		if (row->node == NONE) {
+			row->node = (uint32_t)sketch->nodes.count;
+			idmap_put(&node_by_guid, guid, row->node);
+			vec_push(&sketch->nodes,
+				 (struct sketch_node){
+					 .id = arena_printf(sketch->arena, "0x%016" G_GINT64_MODIFIER "x", guid),
+					 .description = row->near.description,
+					 .type = row->near.type,
+					 .guid = guid,
+					 .lid = (uint16_t)row->near.lid,
+					 .line = row->line });
+		}
+		struct sketch_node *node = &sketch->nodes.items[row->node];
+
+		node->port_count = MAX(node->port_count, row->near.number);
+	}
+	idmap_clear(&node_by_guid);
+}
+
+/* Plain iblinkinfo names the far end of a cable only by LID, port and description. */
+static char *cable_key(struct sketch *sketch, const struct row_port *a, const struct row_port *b)
+{
+	return arena_printf(sketch->arena, "%u %u %s\n%u %u %s", a->lid, a->number, a->description, b->lid, b->number,
+			    b->description);
+}
+
+static bool index_unnamed_cables(struct reader *reader, GHashTable *row_by_cable, GError **error)
+{
+	vec_each(row, &reader->rows)
+		if (row->far.number && row->far.description && !row->far.guid &&
+		    !g_hash_table_insert(row_by_cable, cable_key(reader->sketch, &row->near, &row->far), row))
+			return sketch_error(reader->sketch, row->line, error,
+					    "another cable has the same LIDs, ports and descriptions as this one; "
+					    "use `iblinkinfo -l` or `ibnetdiscover`, which print GUIDs");
+	return true;
+}
+
+static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, GError **error)
+{
+	struct sketch *sketch = reader->sketch;
+	g_autoptr(GHashTable) row_by_cable = g_hash_table_new(g_str_hash, g_str_equal);
+
+	if (!index_unnamed_cables(reader, row_by_cable, error))
+		return false;
+	vec_each(row, &reader->rows) {
+		if (!row->far.number)
+			continue;
+		uint32_t index = row->far.guid ? idmap_get(row_by_guid, row->far.guid) : NONE;
+		const struct row *far = index == NONE ? NULL : &reader->rows.items[index];
+
+		if (!row->far.guid && row->far.description)
+			far = g_hash_table_lookup(row_by_cable, cable_key(sketch, &row->far, &row->near));
+		if (!far)
+			return sketch_error(sketch, row->line, error,
+					    "the far end of port %u of \"%s\" has no line: %s", row->near.number,
+					    row->near.description, SKETCH_INCOMPLETE);
+		vec_push(&sketch->ends, (struct sketch_end){ .node = row->node,
+							     .number = row->near.number,
+							     .far_id = sketch->nodes.items[far->node].id,
+							     .far_number = row->far.number,
+							     .guid = row->near.guid,
+							     .lid = (uint16_t)row->near.lid,
+							     .rate = row->rate,
+							     .line = row->line });
+	}
+	return true;
+}
+
+bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error)
+{
+	struct reader reader = { .sketch = sketch };
+	struct idmap row_by_guid = { 0 };
+
+	for (unsigned i = 0; lines[i]; i++) {
+		struct row row = { .line = i + 1 };
+
+		if (!read_heading(&reader, lines[i]) &&
+		    (read_port_list_row(sketch, lines[i], &row) || read_link_row(&reader, lines[i], &row)))
+			vec_push(&reader.rows, row);
+	}
+	infer_types(&reader, &row_by_guid);
+	gather_nodes(&reader, &row_by_guid);
+	bool whole = gather_ends(&reader, &row_by_guid, error);
+
+	idmap_clear(&row_by_guid);
+	vec_free(&reader.rows);
+	return whole;
+}

@@ -1,0 +1,53 @@
+/* Private to the dump reader: what a dump says, in any dialect, before it is checked and built into a fabric. */
+#pragma once
+
+#include "schema/base/arena.h"
+#include "schema/fabric/dump.h"
+
+struct sketch_node {
+	const char *id, *description;
+	enum node_type type;
+	unsigned port_count, line;
+	uint64_t guid, system_guid; /* 0 if not given, like the next two */
+	uint32_t vendor, device;
+	uint16_t lid; /* of a switch */
+	uint8_t lmc;
+	bool base_port0;
+};
+
+/* One end of a cable. A whole dump has both. */
+struct sketch_end {
+	uint32_t node;
+	unsigned number, far_number, line;
+	const char *far_id;
+	uint64_t guid, far_guid; /* of endports, or 0 */
+	uint16_t lid;
+	uint8_t lmc;
+	struct link_rate rate;
+};
+
+struct sketch {
+	const char *name;
+	struct arena *arena;
+	VEC(struct sketch_node) nodes;
+	VEC(struct sketch_end) ends;
+	uint64_t origin_node, origin_port; /* "Initiated from", or 0 */
+	unsigned open_line;                /* the line after the last newline */
+};
+
+/* Each takes the lines, trimmed, and ignores those that are not in its dialect. */
+bool sketch_read_records(struct sketch *sketch, char *const *lines, GError **error);
+bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error);
+
+bool sketch_error(const struct sketch *sketch, unsigned line, GError **error, const char *format, ...)
+	G_GNUC_PRINTF(4, 5);
+#define SKETCH_INCOMPLETE "the dump is cut short or was edited; save it again in full"
+
+/* These skip blanks, and move *at only if they find what they look for. */
+bool scan_word(const char **at, const char *word);
+bool scan_decimal(const char **at, unsigned *value);
+bool scan_hex(const char **at, uint64_t *value);
+/* "4xEDR" or "4x EDR". What it cannot name stays unknown. */
+bool scan_rate(const char **at, struct link_rate *rate);
+/* A trimmed copy of the text from `start` up to `end`. */
+const char *sketch_text(struct sketch *sketch, const char *start, const char *end);
