@@ -20,6 +20,15 @@ struct transition {
 	size_t count;
 	unsigned phases;
 	const char *disruption; /* why there is no safe order, or NULL */
+	/*
+	 * Links between switches that are not Active yet, each by the port at one end, which the order counts on: they
+	 * must be Active before phase `links_phase` starts. That is 0, unless switches with no Active link join a
+	 * fabric that carries traffic: then phase 0 loads those alone, and their links come up before phase 1. Every
+	 * other link may come up after the last phase. None on a cold fabric.
+	 */
+	uint32_t *links;
+	size_t link_count;
+	unsigned links_phase;
 };
 
 /*

@@ -1,0 +1,285 @@
+/*
+ * The tables are taken a tile at a time: one block of 64 LIDs on every switch, which fits in the cache. All senders
+ * start together and advance hop by hop, and those that meet at a switch go on as one crowd. Routes to one LID merge
+ * quickly, so nearly all the work is the first hop: one sequential pass over the entries.
+ */
+#include "policies/verify/flow.h"
+
+#include "policies/verify/walk.h"
+
+enum {
+	TILE = LFT_BLOCK_SIZE,
+	MAX_HOPS = 255,                /* no switch is over 63 hops from the manager, so this is a loop */
+	ENTRIES_FOR_THREADS = 1 << 22, /* below this, a second thread costs about what it saves */
+	PREFETCH_ROWS = 8,
+};
+
+/* Where packets are after some number of hops. */
+struct wave {
+	uint64_t *lids;          /* by row: a set of the tile's LIDs */
+	uint32_t (*crowd)[TILE]; /* by row */
+};
+
+struct worker {
+	const struct network *network;
+	const struct routes *routes;
+	const uint64_t *blocks;
+	unsigned first_block, block_step;
+	struct flow *flow;
+	struct walk *walk; /* only with several lanes; it then finds the turns */
+
+	unsigned first_lid;
+	uint8_t (*entries)[TILE];  /* by row; within the network's width */
+	uint32_t host_pairs[TILE]; /* CROWD_HOSTS for a host's LID, else 0 */
+	struct wave now, next;
+};
+
+static void split_crowd(const struct worker *worker, unsigned slot, uint32_t crowd, uint32_t pairs[LOSS_KINDS])
+{
+	bool owned = worker->network->exit[worker->first_lid + slot] != NONE;
+
+	pairs[LOSS_HOST_PAIRS] = crowd & worker->host_pairs[slot];
+	pairs[LOSS_SERVICE_PAIRS] = owned ? (crowd & CROWD_HOSTS) + crowd / CROWD_SERVICE - pairs[LOSS_HOST_PAIRS] : 0;
+}
+
+static void add_loss(struct loss *loss, uint64_t pairs, unsigned lid)
+{
+	if (pairs && (!loss->pairs || lid < loss->lid))
+		loss->lid = (uint16_t)lid;
+	loss->pairs += pairs;
+}
+
+/* A crowd leaves by a channel that leads to no switch. */
+static void leave(struct worker *worker, uint32_t row, uint32_t channel, unsigned slot, uint32_t crowd, unsigned hops)
+{
+	struct flow *flow = worker->flow;
+	unsigned lid = worker->first_lid + slot;
+	uint32_t pairs[LOSS_KINDS];
+
+	split_crowd(worker, slot, crowd, pairs);
+	if (channel != worker->network->exit[lid]) {
+		for (unsigned kind = 0; kind < LOSS_KINDS; kind++) {
+			add_loss(&flow->losses[row][kind], pairs[kind], lid);
+			flow->lost[kind] += pairs[kind];
+		}
+	} else if (pairs[LOSS_HOST_PAIRS]) {
+		flow->delivered += pairs[LOSS_HOST_PAIRS];
+		flow->hops += (uint64_t)hops * pairs[LOSS_HOST_PAIRS];
+		flow->max_hops = MAX(flow->max_hops, hops);
+	}
+}
+
+/* Moves the crowds at one switch into the next wave. This is the hot loop. */
+static void forward(struct worker *worker, uint32_t row, uint64_t lids, const uint32_t *crowd, unsigned hops)
+{
+	const uint32_t first = row * worker->network->width;
+	const size_t words = worker->flow->turns->words;
+	const uint16_t *restrict next = worker->network->next + first;
+	uint32_t *restrict load = worker->flow->load + first;
+	uint64_t *restrict turns = worker->walk ? NULL : turns_from(worker->flow->turns, first);
+	uint8_t(*restrict entries)[TILE] = worker->entries;
+	const struct wave wave = worker->next;
+
+	for (; lids; lids &= lids - 1) {
+		size_t slot = (size_t)__builtin_ctzll(lids), port = entries[row][slot], far = next[port];
+
+		if (G_UNLIKELY(far == NO_ROW)) {
+			leave(worker, row, first + (uint32_t)port, (unsigned)slot, crowd[slot], hops);
+			continue;
+		}
+		load[port] += crowd[slot] & worker->host_pairs[slot];
+		wave.crowd[far][slot] += crowd[slot];
+		wave.lids[far] |= lids & -lids;
+		if (turns)
+			bitset_add(turns + port * words, entries[far][slot]);
+	}
+}
+
+static void load_tile(struct worker *worker, unsigned block)
+{
+	const struct routes *routes = worker->routes;
+	const uint8_t dead_end = (uint8_t)(worker->network->width - 1);
+
+	worker->first_lid = block * TILE;
+	for (unsigned slot = 0; slot < TILE; slot++)
+		worker->host_pairs[slot] =
+			network_owner(worker->network, worker->first_lid + slot) == SENDER_HOST ? CROWD_HOSTS : 0;
+	if (worker->first_lid >= routes->stride) {
+		memset(worker->entries, dead_end, (size_t)routes->switch_count * TILE);
+		return;
+	}
+	for (uint32_t row = 0; row < routes->switch_count; row++) {
+		const uint8_t *restrict from = routes_table(routes, row) + worker->first_lid;
+		uint8_t *restrict to = worker->entries[row];
+
+		if (row + PREFETCH_ROWS < routes->switch_count)
+			__builtin_prefetch(from + (size_t)PREFETCH_ROWS * routes->stride + TILE - 1);
+		for (unsigned slot = 0; slot < TILE; slot++)
+			to[slot] = MIN(from[slot], dead_end);
+	}
+}
+
+static void first_hop(struct worker *worker)
+{
+	const struct network *network = worker->network;
+	const uint32_t *exit = network->exit + worker->first_lid;
+	uint64_t by_audience[SENDER_ANY + 1] = { 0 }, *own = worker->now.lids;
+	uint8_t audience[TILE];
+
+	for (unsigned slot = 0; slot < TILE; slot++) {
+		audience[slot] = (uint8_t)network_audience(network, worker->first_lid + slot);
+		bitset_add(&by_audience[audience[slot]], slot);
+		if (network_owner(network, worker->first_lid + slot) & audience[slot])
+			bitset_add(&own[exit[slot] / network->width], slot);
+	}
+	for (uint32_t row = 0; row < network->rows; row++) {
+		uint32_t crowd[TILE];
+		uint64_t lids = 0;
+
+		for (unsigned set = 1; set <= SENDER_ANY; set++)
+			lids |= network->crowd[row][set] ? by_audience[set] : 0;
+		for (unsigned slot = 0; slot < TILE; slot++)
+			crowd[slot] = network->crowd[row][audience[slot]];
+		/* Nobody sends to itself. */
+		for (; own[row]; own[row] &= own[row] - 1) {
+			unsigned slot = (unsigned)__builtin_ctzll(own[row]);
+
+			crowd[slot] -= worker->host_pairs[slot] ? CROWD_HOST : CROWD_SERVICE;
+		}
+		forward(worker, row, lids, crowd, 0);
+	}
+}
+
+static void add_looping(struct looping *looping, struct looping found)
+{
+	if (found.lid && (!looping->lid || found.lid < looping->lid))
+		*looping = found;
+}
+
+static void give_up(struct worker *worker, uint32_t row)
+{
+	bitset_each(slot, &worker->now.lids[row], TILE) {
+		uint32_t crowd = worker->now.crowd[row][slot], pairs[LOSS_KINDS];
+		unsigned lid = worker->first_lid + slot;
+		bool from_hosts = crowd & CROWD_HOSTS && worker->network->exit[lid] != NONE;
+
+		split_crowd(worker, slot, crowd, pairs);
+		for (unsigned kind = 0; kind < LOSS_KINDS; kind++)
+			worker->flow->lost[kind] += pairs[kind];
+		add_looping(&worker->flow->looping[from_hosts ? LOOPING_FROM_HOSTS : LOOPING_OTHER],
+			    (struct looping){ row, (uint16_t)lid });
+	}
+}
+
+/* False once no packet is left. */
+static bool later_hop(struct worker *worker, unsigned hops)
+{
+	struct wave now = worker->next;
+	bool moving = false;
+
+	worker->next = worker->now;
+	worker->now = now;
+	for (uint32_t row = 0; row < worker->network->rows; row++) {
+		if (!now.lids[row])
+			continue;
+		if (hops >= MIN(worker->network->rows, MAX_HOPS))
+			give_up(worker, row);
+		else
+			forward(worker, row, now.lids[row], now.crowd[row], hops);
+		for (; now.lids[row]; now.lids[row] &= now.lids[row] - 1)
+			now.crowd[row][__builtin_ctzll(now.lids[row])] = 0;
+		moving = true;
+	}
+	return moving;
+}
+
+static void walk_lanes(struct worker *worker)
+{
+	for (unsigned slot = 0; slot < TILE && worker->first_lid < worker->routes->stride; slot++) {
+		struct choices choices = { .step = TILE };
+
+		choices.entries[0] = choices.entries[1] = &worker->entries[0][slot];
+		walk_lid(worker->walk, worker->first_lid + slot, &choices);
+	}
+}
+
+static void *work(void *data)
+{
+	struct worker *worker = data;
+	const struct network *network = worker->network;
+	const struct lanes *lanes = &worker->routes->lanes;
+	unsigned last = MAX(network->lids->top, worker->routes->top) / TILE;
+	g_autoptr(arena_t) arena = arena_new();
+
+	worker->flow = g_new0(struct flow, 1);
+	worker->flow->turns = turns_new(network, lanes->vl_count);
+	worker->flow->load = g_new0(uint32_t, network->channels);
+	worker->flow->losses = g_malloc0_n(network->rows, sizeof *worker->flow->losses);
+	if (lanes->vl_count > 1)
+		worker->walk = walk_new(arena, worker->flow->turns, worker->routes);
+	worker->entries = arena_alloc(arena, network->rows, TILE);
+	for (unsigned i = 0; i < 2; i++)
+		*(i ? &worker->now : &worker->next) = (struct wave){
+			arena_array(arena, uint64_t, network->rows),
+			arena_alloc(arena, network->rows, sizeof *worker->now.crowd),
+		};
+	for (unsigned block = worker->first_block; network->rows && block <= last; block += worker->block_step) {
+		if (worker->blocks && !bitset_has(worker->blocks, block))
+			continue;
+		load_tile(worker, block);
+		first_hop(worker);
+		for (unsigned hops = 1; later_hop(worker, hops);)
+			hops++;
+		if (worker->walk)
+			walk_lanes(worker);
+	}
+	return NULL;
+}
+
+static void merge(struct flow *flow, const struct flow *more)
+{
+	const struct network *network = flow->turns->network;
+
+	turns_merge(flow->turns, more->turns);
+	for (uint32_t channel = 0; channel < network->channels; channel++)
+		flow->load[channel] += more->load[channel];
+	for (unsigned kind = 0; kind < LOSS_KINDS; kind++) {
+		flow->lost[kind] += more->lost[kind];
+		for (uint32_t row = 0; row < network->rows; row++)
+			add_loss(&flow->losses[row][kind], more->losses[row][kind].pairs, more->losses[row][kind].lid);
+	}
+	for (unsigned kind = 0; kind < LOOPING_KINDS; kind++)
+		add_looping(&flow->looping[kind], more->looping[kind]);
+	flow->delivered += more->delivered;
+	flow->hops += more->hops;
+	flow->max_hops = MAX(flow->max_hops, more->max_hops);
+}
+
+struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *blocks)
+{
+	struct worker even = { .network = network, .routes = routes, .blocks = blocks, .block_step = 2 }, odd = even;
+	GThread *thread = NULL;
+
+	odd.first_block = 1;
+	if ((size_t)network->rows * routes->stride >= ENTRIES_FOR_THREADS)
+		thread = g_thread_try_new("verify", work, &odd, NULL);
+	if (!thread)
+		even.block_step = 1;
+	work(&even);
+	if (thread) {
+		g_thread_join(thread);
+		merge(even.flow, odd.flow);
+		flow_free(odd.flow);
+	}
+	return even.flow;
+}
+
+void flow_free(struct flow *flow)
+{
+	if (!flow)
+		return;
+	turns_free(flow->turns);
+	g_free(flow->load);
+	g_free(flow->losses);
+	g_free(flow);
+}
