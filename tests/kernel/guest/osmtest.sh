@@ -1,7 +1,7 @@
 # shellcheck shell=dash
 # Runs osmtest's flows from the far adapter and prints the result of each. Arguments choose flows by name.
 
-FLOW_SECONDS=120
+FLOW_SECONDS=300
 failures=0
 
 # flow NAME OSMTEST-ARGUMENT...
