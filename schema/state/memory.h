@@ -18,11 +18,12 @@ struct remembered_lid {
 	uint64_t switch_guid;
 };
 
-/* A field that a device accepted and did not keep. It is not sent again until the link or the wanted value changes. */
-struct unkept_field {
+/* Fields that a device accepted and did not keep. They are not sent again until the link or their wanted values change.
+ */
+struct unkept_fields {
 	uint64_t node_guid, peer_guid; /* peer_guid: the node at the other end, or 0 */
-	uint64_t wanted;               /* for a secret field, a digest */
-	uint32_t field;
+	uint32_t wanted;               /* a checksum of the values that were sent */
+	uint32_t fields;               /* a mask of managed fields; for a table, the block's modifier */
 	uint16_t attribute;
 	uint8_t port_number;
 };
@@ -50,11 +51,17 @@ struct neighbour {
 	uint64_t port_guid;
 };
 
+/* The far end is noted because the file may name that one, and it is out of sight while the link is off. */
+struct disabled_port {
+	struct port_place place, peer;
+	char peer_name[96], peer_description[96];
+};
+
 struct memory {
 	VEC(struct remembered_lid) lids;
-	VEC(struct unkept_field) unkept;
+	VEC(struct unkept_fields) unkept; /* by node GUID and port number */
 	VEC(struct hold) holds;
-	VEC(struct port_place) disabled; /* ports that fabctl disabled; it never enables any other */
+	VEC(struct disabled_port) disabled; /* ports that fabctl disabled; it never enables any other */
 	VEC(struct neighbour) neighbours;
 	GBytes *routing;      /* the routing policy's own, which versions it; or NULL */
 	uint64_t revision;    /* rises each time that a different spec is applied */
@@ -66,6 +73,11 @@ struct memory *memory_copy(const struct memory *memory);
 void memory_free(struct memory *memory);
 typedef struct memory memory_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
+
+/* Restores the order of `unkept` after additions. */
+void memory_sort_unkept(struct memory *memory);
+/* The first entry of `unkept` for this port, or where it would be. */
+size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number);
 
 /* The stored form, versioned and compressed, as in the state directory and in snapshots. */
 GBytes *memory_encode(const struct memory *memory);

@@ -1,3 +1,5 @@
 sources += files(
   'keyring.c',
+  'memory.c',
+  'memory_format.c',
 )

@@ -1,0 +1,87 @@
+#include "controller/state/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "schema/base/file.h"
+#include "schema/base/log.h"
+
+enum { MEMORY_SIZE_LIMIT = 1 << 30 };
+
+char *state_directory(const char *given)
+{
+	const char *from_environment = g_getenv("FABCTL_STATE_DIR");
+
+	if (given)
+		return g_strdup(given);
+	if (from_environment && *from_environment)
+		return g_strdup(from_environment);
+	return geteuid() ? g_build_filename(g_get_user_state_dir(), "fabctl", NULL) : g_strdup("/var/lib/fabctl");
+}
+
+/* The note only names the holder, so a full disk does not cost the lock. */
+static void sign(int lock, const char *purpose)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now_local();
+	g_autofree char *since = g_date_time_format(now, "%F %T");
+
+	if (ftruncate(lock, 0) || dprintf(lock, "`fabctl %s` (process %d, user %s, since %s)\n", purpose, getpid(),
+					  g_get_user_name(), since) < 0)
+		log_debug("cannot sign the lock: %s", g_strerror(errno));
+}
+
+int state_lock(const char *directory, const char *purpose, GError **error)
+{
+	g_autofree char *path = g_build_filename(directory, "lock", NULL);
+	int lock = g_mkdir_with_parents(directory, 0700) ? -1
+							 : open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+	if (lock < 0) {
+		error_set(error, "%s: cannot use this state directory: %s; name a writable one with --state-dir",
+			  directory, g_strerror(errno));
+		return -1;
+	}
+	if (flock(lock, LOCK_EX | LOCK_NB)) {
+		g_autofree char *holder = file_read_text(path, 4096, NULL);
+
+		error_set(error, "%s is locked by %s; wait for it to finish", directory,
+			  holder && *holder ? g_strstrip(holder) : "another fabctl");
+		close(lock);
+		return -1;
+	}
+	sign(lock, purpose);
+	return lock;
+}
+
+struct memory *state_load_memory(const char *directory, struct findings *findings, GError **error)
+{
+	g_autofree char *path = g_build_filename(directory, "memory", NULL);
+	g_autoptr(GError) cause = NULL;
+	bool newer = false;
+
+	if (access(path, F_OK) && errno == ENOENT)
+		return memory_new();
+	g_autoptr(GBytes) bytes = file_read(path, MEMORY_SIZE_LIMIT, &cause);
+	struct memory *memory = bytes ? memory_decode(bytes, &newer, &cause) : NULL;
+
+	if (memory)
+		return memory;
+	if (newer) {
+		error_set(error, "%s: %s; upgrade fabctl, or use another --state-dir", path, cause->message);
+		return NULL;
+	}
+	findings_add(findings, (struct finding){ .kind = FINDING_STATE, .severity = SEVERITY_WARNING, .subject = path },
+		     "ignored, and rebuilt from the fabric by the next apply: %s", cause->message);
+	return memory_new();
+}
+
+bool state_save_memory(const char *directory, const struct memory *memory, GError **error)
+{
+	g_autofree char *path = g_build_filename(directory, "memory", NULL);
+	g_autoptr(GBytes) bytes = memory_encode(memory);
+
+	return file_write(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0600, error);
+}

@@ -1,0 +1,66 @@
+#include "schema/state/memory.h"
+
+struct memory *memory_new(void)
+{
+	return g_new0(struct memory, 1);
+}
+
+#define UNSHARE(vec) \
+	((vec)->items = g_memdup2((vec)->items, (vec)->count * sizeof *(vec)->items), (vec)->capacity = (vec)->count)
+
+struct memory *memory_copy(const struct memory *memory)
+{
+	struct memory *copy = g_memdup2(memory, sizeof *memory);
+
+	UNSHARE(&copy->lids);
+	UNSHARE(&copy->unkept);
+	UNSHARE(&copy->holds);
+	UNSHARE(&copy->disabled);
+	UNSHARE(&copy->neighbours);
+	if (copy->routing)
+		g_bytes_ref(copy->routing);
+	return copy;
+}
+
+void memory_free(struct memory *memory)
+{
+	if (!memory)
+		return;
+	vec_free(&memory->lids);
+	vec_free(&memory->unkept);
+	vec_free(&memory->holds);
+	vec_free(&memory->disabled);
+	vec_free(&memory->neighbours);
+	g_clear_pointer(&memory->routing, g_bytes_unref);
+	g_free(memory);
+}
+
+static int by_port(const void *left, const void *right)
+{
+	const struct unkept_fields *a = left;
+	const struct unkept_fields *b = right;
+
+	return a->node_guid == b->node_guid ? COMPARE(a->port_number, b->port_number)
+					    : COMPARE(a->node_guid, b->node_guid);
+}
+
+void memory_sort_unkept(struct memory *memory)
+{
+	vec_sort(&memory->unkept, by_port);
+}
+
+size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number)
+{
+	const struct unkept_fields key = { .node_guid = node_guid, .port_number = (uint8_t)port_number };
+	size_t low = 0;
+
+	for (size_t high = memory->unkept.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (by_port(&memory->unkept.items[middle], &key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

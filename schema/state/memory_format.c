@@ -1,0 +1,200 @@
+/*
+ * The stored memory: gzip around a line of text that gives the version, then one little-endian GVariant.
+ * A large fabric has 100,000 records and the daemon saves after each event, which rules out JSON.
+ */
+#include "schema/base/gzip.h"
+#include "schema/base/text.h"
+#include "schema/state/memory.h"
+
+#define MAGIC "fabctl memory "
+#define LID_TYPE "(tqyyt)"
+#define UNKEPT_TYPE "(ttuuqy)"
+#define HOLD_TYPE "(tybuxs)"
+#define DISABLED_TYPE "(tytyss)"
+#define NEIGHBOUR_TYPE "(tyt)"
+#define MEMORY_TYPE "(tsaya" LID_TYPE "a" UNKEPT_TYPE "a" NEIGHBOUR_TYPE "a" HOLD_TYPE "a" DISABLED_TYPE ")"
+
+enum { VERSION = 1, SIZE_LIMIT = 1 << 30 };
+enum member { REVISION, DIGEST, ROUTING, LIDS, UNKEPT, NEIGHBOURS, HOLDS, DISABLED, MEMBER_COUNT };
+
+/* The long lists are copied whole, so these structs are part of the format. */
+G_STATIC_ASSERT(sizeof(struct remembered_lid) == 24 && offsetof(struct remembered_lid, switch_guid) == 16);
+G_STATIC_ASSERT(sizeof(struct unkept_fields) == 32 && offsetof(struct unkept_fields, port_number) == 26);
+G_STATIC_ASSERT(sizeof(struct neighbour) == 24 && offsetof(struct neighbour, port_guid) == 16);
+
+/* Copies records without their padding, bytes [from, to) of each, which may hold anything. */
+static GVariant *pack(const char *type, const void *items, size_t count, size_t size, size_t from, size_t to)
+{
+	g_autofree uint8_t *copy = g_memdup2(items, count * size);
+
+	for (size_t i = 0; i < count; i++)
+		memset(copy + i * size + from, 0, to - from);
+	return g_variant_new_fixed_array(G_VARIANT_TYPE(type), copy, count, size);
+}
+
+#define PACK(type, vec, from, to) pack(type, (vec)->items, (vec)->count, sizeof *(vec)->items, from, to)
+
+static GVariant *pack_holds(const struct memory *memory)
+{
+	GVariantBuilder list;
+
+	g_variant_builder_init(&list, G_VARIANT_TYPE("a" HOLD_TYPE));
+	vec_each(hold, &memory->holds) {
+		g_autofree char *reason = g_utf8_make_valid(hold->reason, -1);
+
+		g_variant_builder_add(&list, HOLD_TYPE, hold->node_guid, hold->port_number, hold->disabled, hold->cause,
+				      hold->since, reason);
+	}
+	return g_variant_builder_end(&list);
+}
+
+static GVariant *pack_disabled(const struct memory *memory)
+{
+	GVariantBuilder list;
+
+	g_variant_builder_init(&list, G_VARIANT_TYPE("a" DISABLED_TYPE));
+	vec_each(port, &memory->disabled) {
+		g_autofree char *name = g_utf8_make_valid(port->peer_name, -1);
+
+		g_variant_builder_add(&list, DISABLED_TYPE, port->place.node_guid, port->place.port_number,
+				      port->peer.node_guid, port->peer.port_number, name, port->peer_description);
+	}
+	return g_variant_builder_end(&list);
+}
+
+/* Converts between host and stored byte order, either way. */
+static GVariant *stored_order(GVariant *value)
+{
+	g_autoptr(GVariant) owned = g_variant_ref_sink(value);
+
+	return G_BYTE_ORDER == G_LITTLE_ENDIAN ? g_steal_pointer(&owned) : g_variant_byteswap(owned);
+}
+
+GBytes *memory_encode(const struct memory *memory)
+{
+	gsize routing_size = 0;
+	const void *routing = memory->routing ? g_bytes_get_data(memory->routing, &routing_size) : NULL;
+	GVariant *members[MEMBER_COUNT] = {
+		[REVISION] = g_variant_new_uint64(memory->revision),
+		[DIGEST] = g_variant_new_string(memory->spec_digest),
+		[ROUTING] = g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, routing, routing_size, 1),
+		[LIDS] = PACK(LID_TYPE, &memory->lids, 12, 16),
+		[UNKEPT] = PACK(UNKEPT_TYPE, &memory->unkept, 27, 32),
+		[NEIGHBOURS] = PACK(NEIGHBOUR_TYPE, &memory->neighbours, 9, 16),
+		[HOLDS] = pack_holds(memory),
+		[DISABLED] = pack_disabled(memory),
+	};
+	g_autoptr(GVariant) value = stored_order(g_variant_new_tuple(members, MEMBER_COUNT));
+	g_autoptr(GString) plain = g_string_new(NULL);
+
+	g_string_printf(plain, MAGIC "%d\n", VERSION);
+	g_string_append_len(plain, g_variant_get_data(value), (gssize)g_variant_get_size(value));
+	return gzip_compress(plain->str, plain->len);
+}
+
+static void *unpack(GVariant *value, enum member member, size_t size, size_t *count)
+{
+	g_autoptr(GVariant) list = g_variant_get_child_value(value, member);
+	const void *items = g_variant_get_fixed_array(list, count, size);
+
+	return g_memdup2(items, *count * size);
+}
+
+#define UNPACK(value, member, vec) \
+	((vec)->items = unpack(value, member, sizeof *(vec)->items, &(vec)->count), (vec)->capacity = (vec)->count)
+
+static void copy_text(char *to, size_t size, const char *text)
+{
+	g_strlcpy(to, text, size);
+	text_make_inert(to);
+}
+
+static void unpack_holds(GVariant *value, struct memory *memory)
+{
+	g_autoptr(GVariant) list = g_variant_get_child_value(value, HOLDS);
+
+	for (gsize i = 0; i < g_variant_n_children(list); i++) {
+		struct hold hold = { 0 };
+		g_autofree char *reason = NULL;
+		gboolean disabled = FALSE;
+		guint32 cause = 0;
+
+		g_variant_get_child(list, i, HOLD_TYPE, &hold.node_guid, &hold.port_number, &disabled, &cause,
+				    &hold.since, &reason);
+		hold.disabled = disabled;
+		hold.cause = cause <= HOLD_FLAPPING ? (enum hold_cause)cause : HOLD_OPERATOR;
+		copy_text(hold.reason, sizeof hold.reason, reason);
+		vec_push(&memory->holds, hold);
+	}
+}
+
+static void unpack_disabled(GVariant *value, struct memory *memory)
+{
+	g_autoptr(GVariant) list = g_variant_get_child_value(value, DISABLED);
+
+	for (gsize i = 0; i < g_variant_n_children(list); i++) {
+		struct disabled_port port = { 0 };
+		g_autofree char *name = NULL;
+		g_autofree char *description = NULL;
+
+		g_variant_get_child(list, i, DISABLED_TYPE, &port.place.node_guid, &port.place.port_number,
+				    &port.peer.node_guid, &port.peer.port_number, &name, &description);
+		copy_text(port.peer_name, sizeof port.peer_name, name);
+		copy_text(port.peer_description, sizeof port.peer_description, description);
+		vec_push(&memory->disabled, port);
+	}
+}
+
+static struct memory *unpack_memory(GVariant *value)
+{
+	struct memory *memory = memory_new();
+	g_autofree char *digest = NULL;
+	size_t routing_size = 0;
+	void *routing = unpack(value, ROUTING, 1, &routing_size);
+
+	g_variant_get_child(value, REVISION, "t", &memory->revision);
+	g_variant_get_child(value, DIGEST, "s", &digest);
+	copy_text(memory->spec_digest, sizeof memory->spec_digest, digest);
+	memory->routing = routing ? g_bytes_new_take(routing, routing_size) : NULL;
+	UNPACK(value, LIDS, &memory->lids);
+	UNPACK(value, UNKEPT, &memory->unkept);
+	UNPACK(value, NEIGHBOURS, &memory->neighbours);
+	unpack_holds(value, memory);
+	unpack_disabled(value, memory);
+	memory_sort_unkept(memory);
+	return memory;
+}
+
+struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error)
+{
+	g_autoptr(GBytes) plain = gzip_expand(bytes, SIZE_LIMIT, error);
+	gsize size = 0;
+	char *end = NULL;
+
+	if (newer)
+		*newer = false;
+	if (!plain)
+		return NULL;
+	const char *text = g_bytes_get_data(plain, &size);
+	guint64 version = g_str_has_prefix(text, MAGIC) ? g_ascii_strtoull(text + strlen(MAGIC), &end, 10) : 0;
+
+	if (!version || *end != '\n') {
+		error_set(error, "it is not a fabctl memory");
+		return NULL;
+	}
+	if (version > VERSION) {
+		if (newer)
+			*newer = true;
+		error_set(error, "it has format version %" G_GUINT64_FORMAT ", and this fabctl reads up to %d", version,
+			  VERSION);
+		return NULL;
+	}
+	g_autoptr(GBytes) body = g_bytes_new(end + 1, size - (size_t)(end + 1 - text));
+	g_autoptr(GVariant) value = stored_order(g_variant_new_from_bytes(G_VARIANT_TYPE(MEMORY_TYPE), body, FALSE));
+
+	if (!g_variant_is_normal_form(value)) {
+		error_set(error, "it is damaged");
+		return NULL;
+	}
+	return unpack_memory(value);
+}
