@@ -1,2 +1,5 @@
 sources += files(
+  'attributes.c',
+  'pipeline.c',
+  'umad.c',
 )

@@ -26,6 +26,7 @@ typedef void smp_callback(const struct smp_request *request, const struct smp_re
 struct smp_request {
 	struct dr_path path;
 	uint32_t queue; /* a small number, such as the node's index: requests that share one share a node's window */
+	bool probing;   /* silence is no surprise, so it does not count against the queue's node */
 	uint8_t method;
 	uint16_t attribute;
 	uint32_t modifier;
@@ -41,7 +42,10 @@ struct smp_counters {
 	uint64_t retries, silent;
 };
 
-/* For one thread. It takes every packet that its transport receives. */
+/*
+ * For one thread. It takes every packet that its transport receives. Once a node has been silent twice running, its
+ * remaining requests fail unsent until the next drain, so that a dead switch costs seconds and not minutes.
+ */
 struct smp_pipeline;
 
 struct smp_pipeline *smp_pipeline_new(struct transport *transport, const struct spec_smp *limits);
@@ -55,6 +59,7 @@ void smp_submit(struct smp_pipeline *pipeline, const struct smp_request *request
 bool smp_drain(struct smp_pipeline *pipeline, GError **error);
 /* Lets time pass on the transport's clock. */
 void smp_pause(struct smp_pipeline *pipeline, unsigned milliseconds);
+const struct transport *smp_transport(const struct smp_pipeline *pipeline);
 const struct smp_counters *smp_counters(const struct smp_pipeline *pipeline);
 
 /* A Get for a port of the fabric, with its route, queue and M_Key, and `subject` the port. False if no route. */

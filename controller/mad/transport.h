@@ -47,7 +47,8 @@ struct transport_ops {
 
 struct transport {
 	const struct transport_ops *ops;
-	char name[64]; /* for people: "mlx5_0 port 1" */
+	char name[64];      /* for people: "mlx5_0 port 1" */
+	uint64_t port_guid; /* of the local port, whose derived M_Key is needed before anything answers */
 };
 
 static inline void transport_close(struct transport *transport)
