@@ -1,2 +1,7 @@
 sources += files(
+  'discover.c',
+  'links.c',
+  'nodes.c',
+  'sweep.c',
+  'tables.c',
 )

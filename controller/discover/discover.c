@@ -1,0 +1,99 @@
+#include "controller/discover/sweep.h"
+
+/* Far more than the 63 hops of a directed route need, even if every one of them has to be checked again. */
+enum { MAX_ROUNDS = 4096, MAX_LOCAL_FAILURES = 3 };
+
+static bool is_cut_off(const struct sweep *sweep, uint32_t node)
+{
+	fabric_each_port(p, fabric_node(sweep->fabric, node))
+		if (port_is_endport(sweep->fabric, p) && sweep_can_reach(sweep, p))
+			return false;
+	return true;
+}
+
+static void prune(struct sweep *sweep)
+{
+	struct fabric *fabric = sweep->fabric;
+	g_autofree bool *doomed = g_new0(bool, fabric->nodes.count);
+	bool any = false;
+
+	for (uint32_t n = 0; n < fabric->nodes.count; n++)
+		any |= doomed[n] = is_cut_off(sweep, n);
+	if (any)
+		fabric_remove_nodes(fabric, doomed);
+}
+
+static bool local_link_is_down(const struct fabric *fabric)
+{
+	uint32_t local = fabric->local_port;
+
+	return local != NONE && !port_on_switch(fabric, local) && fabric_port(fabric, local)->known & KNOWN_PORT_INFO &&
+	       port_get(fabric, local, PI_STATE) <= PORT_DOWN;
+}
+
+static bool run_rounds(struct sweep *sweep, GError **error)
+{
+	const char *name = smp_transport(sweep->smp)->name;
+	struct fabric *fabric = sweep->fabric;
+	unsigned local_failures = 0;
+
+	for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+		sweep->busy = sweep->local_failed = false;
+		fabric_find_paths(fabric);
+		if (fabric->local_port == NONE)
+			links_probe_local(sweep);
+		else
+			nodes_read(sweep);
+		if (!sweep->busy)
+			tables_read(sweep);
+		if (!sweep->busy)
+			return true;
+		if (!smp_drain(sweep->smp, error))
+			return false;
+		local_failures += sweep->local_failed;
+		if (local_failures == MAX_LOCAL_FAILURES)
+			return error_set(error,
+					 "%s does not answer; if it has an M_Key, name the key file with --key-file",
+					 name);
+		if (local_link_is_down(fabric)) {
+			fabric_port(fabric, fabric->local_port)->known = 0;
+			return error_set(error, "%s has no link; check its cable, or pick another port with -C and -P",
+					 name);
+		}
+	}
+	return error_set(error,
+			 "the fabric kept changing while it was being read; look for a flapping link, and try again");
+}
+
+bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct discover_options *options, GError **error)
+{
+	struct sweep sweep = { .fabric = fabric, .smp = smp, .options = options, .mft_blocks = 1 };
+
+	sweep_cover_new_nodes(&sweep);
+	bool complete = run_rounds(&sweep, error);
+
+	if (complete)
+		prune(&sweep);
+	if (complete && options->tables & DISCOVER_MANAGERS) {
+		tables_read_managers(&sweep);
+		complete = smp_drain(smp, error);
+	}
+	vec_free(&sweep.ports);
+	vec_free(&sweep.nodes);
+	idmap_clear(&sweep.neighbours);
+	return complete;
+}
+
+void discover_forget_ports(struct fabric *fabric, uint32_t node)
+{
+	fabric_node(fabric, node)->known &= (uint8_t) ~(KNOWN_DESCRIPTION | KNOWN_SWITCH_INFO);
+	fabric_each_port(p, fabric_node(fabric, node))
+		fabric_port(fabric, p)->known &= (uint8_t)~KNOWN_PORT_INFO;
+}
+
+void discover_forget_node(struct fabric *fabric, uint32_t node)
+{
+	fabric_node(fabric, node)->known = 0;
+	fabric_each_port(p, fabric_node(fabric, node))
+		fabric_port(fabric, p)->known = 0;
+}

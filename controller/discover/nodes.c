@@ -1,0 +1,155 @@
+/* Reading nodes and their ports. */
+#include "controller/discover/sweep.h"
+#include "controller/mad/attributes.h"
+
+static void got_description(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct sweep *sweep = request->context;
+	struct node *node = port_node(sweep->fabric, request->subject);
+
+	if (reply->outcome != SMP_REFUSED && sweep_answered(sweep, request, reply))
+		node_set_description(node, (const char *)reply->data, SMP_DATA_SIZE);
+}
+
+/* A switch whose LID or top is not as we left it has restarted, or has had another manager. */
+static void forget_rest_of_switch(struct sweep *sweep, uint32_t port)
+{
+	struct node *node = port_node(sweep->fabric, port);
+
+	node->known &= (uint8_t) ~(KNOWN_LFT | KNOWN_MFT);
+	fabric_each_port(p, node)
+		fabric_port(sweep->fabric, p)->known &= sweep->ports.items[p].fresh ? KNOWN_PORT_INFO | KNOWN_PEER : 0;
+}
+
+static void got_switch_info(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct sweep *sweep = request->context;
+	struct node *node = port_node(sweep->fabric, request->subject);
+
+	if (!sweep_answered(sweep, request, reply))
+		return;
+	if (node->known & KNOWN_LFT &&
+	    field_get(reply->data, SI_LINEAR_TOP) != field_get(node->switch_info, SI_LINEAR_TOP))
+		forget_rest_of_switch(sweep, request->subject);
+	memcpy(node->switch_info, reply->data, SMP_DATA_SIZE);
+	if (field_get(node->switch_info, SI_LINEAR_CAP) < LFT_BLOCK_SIZE)
+		sweep_give_up(sweep, fabric_port(sweep->fabric, request->subject)->node, FAULT_NONSENSE);
+}
+
+/* At protection 1 a wrong key gets an answer, with the key blanked. Returns true if it has asked again. */
+static bool learn_m_key(struct sweep *sweep, const struct smp_request *request, const uint8_t *info)
+{
+	struct port *port = fabric_port(sweep->fabric, request->subject);
+	struct smp_request again = *request;
+
+	port->m_key = field_get64(info, PI_M_KEY);
+	if (port->m_key || field_get(info, PI_M_KEY_PROTECTION) != 1)
+		return false;
+	while (sweep_m_key(sweep, port->guid, again.detail++, &again.m_key)) {
+		if (again.m_key != request->m_key) {
+			sweep_submit(sweep, &again, request->done);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void note_link_state(struct sweep *sweep, uint32_t index, unsigned state_before)
+{
+	struct port *port = fabric_port(sweep->fabric, index);
+	struct port_notes *notes = &sweep->ports.items[index];
+	unsigned state = field_get(port->info, PI_STATE);
+
+	if (state <= PORT_DOWN) {
+		/* Keep the model while our own link is down: the fabric is still there. */
+		if (index != sweep->fabric->local_port)
+			sweep_unlink(sweep, index);
+		port->fault = FAULT_NONE;
+		port->fault_guid = 0;
+		port->known = KNOWN_PORT_INFO | KNOWN_PEER;
+		notes->probed = false;
+	} else if (!notes->probed && (state == PORT_INIT || state != state_before || port->peer == NONE)) {
+		port->known = KNOWN_PORT_INFO;
+	}
+}
+
+static void got_port_info(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct sweep *sweep = request->context;
+	struct fabric *fabric = sweep->fabric;
+	uint32_t index = request->subject;
+	struct port *port = fabric_port(fabric, index);
+	bool is_external = port_endport(fabric, index) != index;
+	unsigned state_before = field_get(port->info, PI_STATE);
+
+	if (is_external && reply->outcome == SMP_REFUSED) {
+		/* Switches with ports that can be split refuse those that do not exist at present. */
+		memset(port->info, 0, SMP_DATA_SIZE);
+		field_set(port->info, PI_STATE, PORT_DOWN);
+	} else if (!sweep_answered(sweep, request, reply) ||
+		   (!is_external && learn_m_key(sweep, request, reply->data))) {
+		return;
+	} else {
+		if (!port->number && port_node(fabric, index)->known & KNOWN_LFT &&
+		    field_get(port->info, PI_LID) != field_get(reply->data, PI_LID))
+			forget_rest_of_switch(sweep, index);
+		memcpy(port->info, reply->data, SMP_DATA_SIZE);
+	}
+	port->known |= KNOWN_PORT_INFO;
+	sweep->ports.items[index].fresh = true;
+	if (port->number && (is_external || index == fabric->local_port))
+		note_link_state(sweep, index, state_before);
+}
+
+static bool port_known(const struct sweep *sweep, uint32_t port, unsigned part)
+{
+	return fabric_port(sweep->fabric, port)->known & part;
+}
+
+/* Asks for a part of a node, unless it is known. A failure makes it unknown again. */
+static void read_node_part(struct sweep *sweep, uint32_t port, enum node_known part, unsigned attribute,
+			   smp_callback *done)
+{
+	struct node *node = port_node(sweep->fabric, port);
+
+	if (node->known & part)
+		return;
+	node->known |= (uint8_t)part;
+	sweep_get(sweep, port, attribute, 0, done);
+}
+
+static void read_port(struct sweep *sweep, uint32_t port)
+{
+	const struct fabric *fabric = sweep->fabric;
+	bool leads_on = port_on_switch(fabric, port) ? fabric_port(fabric, port)->number : port == fabric->local_port;
+
+	if (!port_known(sweep, port, KNOWN_PORT_INFO))
+		sweep_get(sweep, port, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(fabric, port), got_port_info);
+	else if (leads_on && !port_known(sweep, port, KNOWN_PEER) && port_get(fabric, port, PI_STATE) > PORT_DOWN)
+		links_probe(sweep, port);
+}
+
+/* Answers add nodes and move the arrays while this runs, so it holds no pointer across a request. */
+static void read_endport(struct sweep *sweep, uint32_t endport)
+{
+	const struct fabric *fabric = sweep->fabric;
+	bool had_info = port_known(sweep, endport, KNOWN_PORT_INFO);
+	uint32_t last = port_on_switch(fabric, endport) ? endport + port_node(fabric, endport)->port_count : endport;
+
+	read_node_part(sweep, endport, KNOWN_DESCRIPTION, UMAD_SM_ATTR_NODE_DESC, got_description);
+	if (last != endport)
+		read_node_part(sweep, endport, KNOWN_SWITCH_INFO, UMAD_SM_ATTR_SWITCH_INFO, got_switch_info);
+	read_port(sweep, endport);
+	/* Port 0 holds the key and the capabilities that are needed to ask for the others. */
+	for (uint32_t p = endport + 1; had_info && p <= last; p++)
+		read_port(sweep, p);
+}
+
+void nodes_read(struct sweep *sweep)
+{
+	const struct fabric *fabric = sweep->fabric;
+
+	for (uint32_t p = 0, count = (uint32_t)fabric->ports.count; p < count; p++)
+		if (port_is_endport(fabric, p) && sweep_can_reach(sweep, p))
+			read_endport(sweep, p);
+}

@@ -1,0 +1,60 @@
+/*
+ * One run of discovery, shared by its parts. It goes in rounds: each asks for all that is unknown and can be reached,
+ * and waits for the answers. So nodes are found by shortest routes, and a failure just leaves something unknown.
+ */
+#pragma once
+
+#include "controller/discover/discover.h"
+
+struct port_notes {
+	bool fresh;  /* its PortInfo was read in this run */
+	bool probed; /* its peer was checked in this run */
+	uint8_t probes;
+	uint8_t deferrals; /* rounds spent waiting to learn whether a clash of GUIDs is just a moved cable */
+	uint8_t silences;
+};
+
+struct node_notes {
+	uint8_t strikes; /* times that it failed although the way to it was good */
+	bool suspect;    /* it failed, and the way to it is being checked */
+	uint8_t fault;   /* enum port_fault, once it has been given up */
+};
+
+struct sweep {
+	struct fabric *fabric;
+	struct smp_pipeline *smp;
+	const struct discover_options *options;
+	VEC(struct port_notes) ports;
+	VEC(struct node_notes) nodes;
+	struct idmap neighbours; /* indexes in memory->neighbours, filled when first needed */
+	unsigned mft_blocks;     /* to read on a switch that has no MulticastFDBTop */
+	bool busy;               /* this round has asked for something */
+	bool local_failed;
+};
+
+/* sweep.c */
+void sweep_cover_new_nodes(struct sweep *sweep);
+/* Submits a Get for a port. `done` finds the sweep in the request's context. */
+void sweep_get(struct sweep *sweep, uint32_t port, unsigned attribute, uint32_t modifier, smp_callback *done);
+void sweep_submit(struct sweep *sweep, struct smp_request *request, smp_callback *done);
+/* False while there is no way to the port, or its last link is in doubt. */
+bool sweep_can_reach(const struct sweep *sweep, uint32_t port);
+/* Handles a reply that is no answer. Returns true if it is one. */
+bool sweep_answered(struct sweep *sweep, const struct smp_request *request, const struct smp_reply *reply);
+/* Cuts a node out of the fabric, and leaves the fault on the ports that faced it. */
+void sweep_give_up(struct sweep *sweep, uint32_t node, enum port_fault fault);
+/* Removes a port's cable, and has the far end looked at again. */
+void sweep_unlink(struct sweep *sweep, uint32_t port);
+/* The M_Key to try, in order, on a port with this GUID. False once there are no more. */
+bool sweep_m_key(const struct sweep *sweep, uint64_t port_guid, unsigned attempt, uint64_t *key);
+
+/* links.c: who is at the other end. */
+void links_probe_local(struct sweep *sweep);
+void links_probe(struct sweep *sweep, uint32_t port);
+
+/* nodes.c: descriptions, SwitchInfo and PortInfo; and probes, for the ports that need them. */
+void nodes_read(struct sweep *sweep);
+
+/* tables.c */
+void tables_read(struct sweep *sweep);
+void tables_read_managers(struct sweep *sweep);

@@ -1,0 +1,165 @@
+/* Reading tables. Each is marked known as it is asked for; the failure of any block makes it unknown again. */
+#include "controller/discover/sweep.h"
+#include "controller/mad/attributes.h"
+
+/* The port has no such table after all, so no policy can manage it. */
+static bool drop_optional_table(struct fabric *fabric, uint32_t index, unsigned attribute)
+{
+	struct port *port = fabric_port(fabric, index);
+
+	if (attribute == UMAD_SM_ATTR_SLVL_TABLE) {
+		g_clear_pointer(&port->sl2vl, g_free);
+	} else if (attribute == UMAD_SM_ATTR_VL_ARB_TABLE) {
+		g_clear_pointer(&port->vlarb, g_free);
+	} else if (attribute == UMAD_SM_ATTR_PKEY_TABLE && port_endport(fabric, index) != index) {
+		g_clear_pointer(&port->pkeys, g_free);
+		port->pkey_count = 0;
+	} else {
+		return attribute == UMAD_SM_ATTR_MCAST_FT;
+	}
+	return true;
+}
+
+static void got_block(const struct smp_request *request, const struct smp_reply *reply)
+{
+	static const uint8_t empty[SMP_DATA_SIZE];
+	struct sweep *sweep = request->context;
+
+	if (reply->outcome == SMP_REFUSED && drop_optional_table(sweep->fabric, request->subject, request->attribute))
+		return;
+	if (!sweep_answered(sweep, request, reply))
+		return;
+	attribute_store_table(sweep->fabric, request->subject, request->attribute, request->modifier, reply->data);
+	if (request->attribute == UMAD_SM_ATTR_MCAST_FT && memcmp(reply->data, empty, sizeof empty) != 0)
+		sweep->mft_blocks = MAX(sweep->mft_blocks, (request->modifier & 0x1ff) + 2);
+}
+
+static bool claim(uint8_t *known, unsigned part)
+{
+	bool was_known = *known & part;
+
+	*known |= (uint8_t)part;
+	return !was_known;
+}
+
+static void read_pkeys(struct sweep *sweep, uint32_t port)
+{
+	const struct fabric *fabric = sweep->fabric;
+
+	if (!claim(&fabric_port(fabric, port)->known, KNOWN_PKEYS))
+		return;
+	for (unsigned block = 0; block * PKEY_BLOCK_SIZE < port_pkey_capacity(fabric, port); block++)
+		sweep_get(sweep, port, UMAD_SM_ATTR_PKEY_TABLE, pkey_modifier(fabric, port, block), got_block);
+}
+
+static void read_qos(struct sweep *sweep, uint32_t port)
+{
+	const struct fabric *fabric = sweep->fabric;
+	uint8_t *known = &fabric_port(fabric, port)->known;
+
+	if (claim(known, KNOWN_SL2VL) && port_can(fabric, port, CAP_SL_MAPPING))
+		for (unsigned in = 0; in < port_sl2vl_count(fabric, port); in++)
+			sweep_get(sweep, port, UMAD_SM_ATTR_SLVL_TABLE, sl2vl_modifier(fabric, port, in), got_block);
+	if (claim(known, KNOWN_VLARB))
+		for (unsigned block = 0; block < VLARB_BLOCKS; block++)
+			if (vlarb_entries(fabric, port, block))
+				sweep_get(sweep, port, UMAD_SM_ATTR_VL_ARB_TABLE, vlarb_modifier(fabric, port, block),
+					  got_block);
+}
+
+static void read_lft(struct sweep *sweep, struct node *node)
+{
+	unsigned top = MIN(node_lft_top(node), field_get(node->switch_info, SI_LINEAR_CAP) - 1);
+
+	if (!claim(&node->known, KNOWN_LFT))
+		return;
+	g_clear_pointer(&node->lft, g_free);
+	node->lft_size = 0;
+	if (!top)
+		return;
+	node_reserve_lft(node, top + 1);
+	for (unsigned block = 0; block * LFT_BLOCK_SIZE <= top; block++)
+		sweep_get(sweep, node->first_port, UMAD_SM_ATTR_LINEAR_FT, block, got_block);
+}
+
+/* Without a top, a whole table is thousands of Gets; MLIDs are handed out from the bottom, so stop at an empty block.
+ */
+static unsigned mft_blocks_in_use(const struct sweep *sweep, const struct node *node)
+{
+	unsigned top = field_get(node->switch_info, SI_MULTICAST_TOP);
+	unsigned capacity = MIN(field_get(node->switch_info, SI_MULTICAST_CAP), LID_PERMISSIVE - LID_MULTICAST_BASE);
+	unsigned blocks = MAX(sweep->mft_blocks, node->mft_size / MFT_BLOCK_SIZE);
+
+	if (port_can(sweep->fabric, node->first_port, CAP_MULTICAST_TOP) && top >= LID_UNICAST_MAX)
+		blocks = (top + MFT_BLOCK_SIZE - LID_MULTICAST_BASE) / MFT_BLOCK_SIZE;
+	return MIN(blocks, (capacity + MFT_BLOCK_SIZE - 1) / MFT_BLOCK_SIZE);
+}
+
+static void read_mft(struct sweep *sweep, struct node *node)
+{
+	unsigned blocks = mft_blocks_in_use(sweep, node);
+	unsigned first = node->mft_size / MFT_BLOCK_SIZE;
+
+	if (claim(&node->known, KNOWN_MFT)) {
+		g_clear_pointer(&node->mft, g_free);
+		first = node->mft_size = 0;
+	}
+	node_reserve_mft(node, blocks * MFT_BLOCK_SIZE);
+	for (unsigned block = first; block < blocks; block++)
+		for (unsigned position = 0; position < node_mft_positions(node); position++)
+			sweep_get(sweep, node->first_port, UMAD_SM_ATTR_MCAST_FT, mft_modifier(block, position),
+				  got_block);
+}
+
+void tables_read(struct sweep *sweep)
+{
+	const struct fabric *fabric = sweep->fabric;
+	unsigned wanted = sweep->options->tables;
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		struct node *node = port_node(fabric, p);
+		bool is_port0 = node->type == NODE_SWITCH && p == node->first_port;
+		bool is_endport = port_is_endport(fabric, p);
+
+		if ((!is_endport && fabric_port(fabric, p)->peer == NONE) || !sweep_can_reach(sweep, p))
+			continue;
+		if (wanted & DISCOVER_PKEYS && (is_endport || port_faces_endport(fabric, p)))
+			read_pkeys(sweep, p);
+		if (wanted & DISCOVER_QOS && (!is_port0 || field_get(node->switch_info, SI_ENHANCED_PORT0)))
+			read_qos(sweep, p);
+		if (wanted & DISCOVER_LFT && is_port0)
+			read_lft(sweep, node);
+		if (wanted & DISCOVER_MFT && is_port0)
+			read_mft(sweep, node);
+	}
+}
+
+static void got_sm_info(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct sweep *sweep = request->context;
+	struct manager *manager = &sweep->fabric->managers.items[request->detail];
+
+	if (reply->outcome != SMP_ANSWERED || field_get(reply->data, SMI_STATE) > SM_MASTER)
+		return;
+	manager->answered = true;
+	manager->state = field_get(reply->data, SMI_STATE);
+	manager->priority = (uint8_t)field_get(reply->data, SMI_PRIORITY);
+	manager->activity = field_get(reply->data, SMI_ACTIVITY);
+	manager->sm_key = field_get64(reply->data, SMI_KEY);
+}
+
+void tables_read_managers(struct sweep *sweep)
+{
+	struct fabric *fabric = sweep->fabric;
+	struct smp_request request;
+
+	fabric->managers.count = 0;
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (!port_is_endport(fabric, p) || !port_can(fabric, p, CAP_IS_SM) ||
+		    !smp_prepare(&request, fabric, p, UMAD_SM_ATTR_SM_INFO, 0))
+			continue;
+		request.detail = (uint32_t)fabric->managers.count;
+		vec_push(&fabric->managers, (struct manager){ .port_guid = fabric_port(fabric, p)->guid });
+		sweep_submit(sweep, &request, got_sm_info);
+	}
+}
