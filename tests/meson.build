@@ -19,3 +19,4 @@ foreach name, test_sources : unit_tests
     workdir: meson.project_source_root(),
   )
 endforeach
+subdir('fuzz')
