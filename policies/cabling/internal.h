@@ -48,3 +48,5 @@ void identity_restrict(struct arena *arena, const struct scope *scope, const str
 
 /* The declared node that the file puts where this one is cabled, or NONE. Where ports disagree, the first counts. */
 uint32_t identity_seat(const struct scope *scope, uint32_t node);
+
+struct finding exception_finding(struct arena *arena, const struct spec_exception *exception, enum severity severity);

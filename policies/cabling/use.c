@@ -32,11 +32,11 @@ static bool restrict_ports(const struct scope *scope, uint32_t node, unsigned nu
 	return done;
 }
 
-static struct finding exception_finding(struct arena *arena, const struct spec_exception *exception)
+struct finding exception_finding(struct arena *arena, const struct spec_exception *exception, enum severity severity)
 {
 	return (struct finding){
 		.kind = FINDING_EXCEPTION,
-		.severity = SEVERITY_WARNING,
+		.severity = severity,
 		.subject = exception->port_number
 				   ? arena_printf(arena, "%s:%u", exception->node, exception->port_number)
 				   : exception->node,
@@ -55,7 +55,7 @@ static void except_node(struct arena *arena, const struct scope *scope, const st
 	bool *excepted = scope->identity->index->port_excepted;
 
 	if (exception->port_number > holder->port_count)
-		findings_add(findings, exception_finding(arena, exception),
+		findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
 			     "the exception has no effect: %s has only %u ports", exception->node, holder->port_count);
 	fabric_each_port(p, holder) {
 		const struct port *port = fabric_port(scope->fabric, p);
@@ -67,7 +67,7 @@ static void except_node(struct arena *arena, const struct scope *scope, const st
 			excepted[port->peer] = true;
 	}
 	if (!restrict_ports(scope, node, exception->port_number, uses[exception->state]))
-		findings_add(findings, exception_finding(arena, exception),
+		findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
 			     "the manager's own link stays on; run fabctl from another port to disable it");
 }
 
@@ -101,7 +101,7 @@ static void apply_exception(struct arena *arena, const struct scope *scope, cons
 		return;
 	node = index_find_alias(identity->index, exception->node);
 	if (node == NONE && exception->state == EXCEPTION_DRAINED)
-		findings_add(findings, exception_finding(arena, exception),
+		findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
 			     "the exception has no effect: no node is called `%s`", exception->node);
 	for (; node != NONE; node = identity->index->next_alike[node])
 		except_node(arena, scope, exception, node, findings);
@@ -115,7 +115,7 @@ static void apply_exceptions(struct arena *arena, const struct scope *scope, uin
 		if (!until || until >= today)
 			apply_exception(arena, scope, exception, findings);
 		else
-			findings_add(findings, exception_finding(arena, exception),
+			findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
 				     "the exception (%s: %s) expired on %04u-%02u-%02u; remove it, or extend `until`",
 				     exception_state_name(exception->state),
 				     exception->reason ? exception->reason : "no reason given", until / 10000,

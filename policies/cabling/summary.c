@@ -1,0 +1,28 @@
+#include "policies/cabling/summary.h"
+
+#include "schema/base/text.h"
+#include "schema/spec/ranges.h"
+
+enum { ENOUGH_TEXT = 100, LONGEST_EXPRESSION = 200 };
+
+const char *names_summary(struct arena *arena, const char *const *names, size_t count)
+{
+	g_autoptr(GPtrArray) folded = ranges_fold(names, count);
+	g_autoptr(GString) text = g_string_new(NULL);
+	size_t shown = 0;
+	guint next = 0;
+
+	for (; next < folded->len && text->len < ENOUGH_TEXT; next++) {
+		const char *expression = folded->pdata[next];
+		g_autoptr(GPtrArray) members = ranges_expand(expression, count, NULL);
+		bool too_long = members && strlen(expression) > LONGEST_EXPRESSION;
+
+		if (too_long)
+			expression = members->pdata[0];
+		g_string_append_printf(text, "%s%s", next ? ", " : "", expression);
+		shown += members && !too_long ? members->len : 1;
+	}
+	if (shown < count)
+		g_string_append_printf(text, " and %s more", text_count(count - shown).text);
+	return arena_strdup(arena, text->str);
+}
