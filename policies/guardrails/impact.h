@@ -35,8 +35,8 @@ enum { IMPACT_MAX_GROUPS = 10 };
 
 /*
  * Compares two sets of tables, each by port and laid out like the port's own. A NULL set, or a NULL table in one,
- * stands for what the fabric holds. A port that is not yet Active talks to nobody before. The result lives in the
- * arena.
+ * stands for what the fabric holds; there, a port that is not yet Active talks to nobody before. Switches and
+ * aggregation nodes are left out. The result lives in the arena.
  */
 struct impact *impact_compute(struct arena *arena, const struct scope *scope, const uint16_t *const *before,
 			      const uint16_t *const *after);

@@ -1,2 +1,7 @@
 sources += files(
+  'check_spec.c',
+  'impact.c',
+  'implied.c',
+  'reach.c',
+  'rules.c',
 )
