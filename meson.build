@@ -35,7 +35,6 @@ libraries = [
   cc.find_library('m'),
   dependency('glib-2.0', version: '>= 2.72', include_type: 'system'),
   dependency('jansson'),
-  dependency('libcyaml'),
   dependency('libibumad'),
   dependency('libmicrohttpd'),
   dependency('libpcre2-8'),

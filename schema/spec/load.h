@@ -15,3 +15,9 @@ struct spec *spec_default(void);
 json_t *spec_to_bundle(const struct spec *spec);
 /* Reads no file, and gives the same spec, paths and digest. */
 struct spec *spec_load_bundle(const json_t *bundle, struct diags *diags);
+
+/*
+ * A selector for an expression from ranges_fold() or ranges_escape(), so that a node called "all" or "host:1" is still
+ * read as a name. Release with g_free().
+ */
+char *selector_from_names(const char *expression);

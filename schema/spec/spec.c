@@ -2,12 +2,12 @@
 
 #include "schema/spec/keywords.h"
 
-const char *const role_keywords[] = { "", "leaf", "spine", "core", "compute", "storage", "service", NULL };
+static const char *const role_keywords[] = { "none", "leaf", "spine", "core", "compute", "storage", "service", NULL };
 const char *const engine_keywords[] = {
 	"auto", "fat-tree", "up-down", "min-hop", "layered", "torus", "dragonfly", NULL,
 };
 const char *const exception_state_keywords[] = { "drained", "disabled", "absent", NULL };
-const char *const port_type_keywords[] = { "host", "switch", "switch_port0", "router", NULL };
+static const char *const port_type_keywords[] = { "host", "switch", "switch_port0", "router", NULL };
 const char *const counter_keywords[] = {
 	"symbol_errors",
 	"link_recoveries",
@@ -59,7 +59,7 @@ const struct spec_partition *spec_find_partition(const struct spec *spec, uint16
 
 const char *role_name(enum role role)
 {
-	return role == ROLE_NONE ? "none" : role_keywords[role];
+	return role_keywords[role];
 }
 
 const char *engine_name(enum engine engine)

@@ -64,7 +64,7 @@ struct spec_flapping {
 	uint64_t window_ms, hold_ms, max_hold_ms;
 };
 
-/* subnet.manager.sa: the limits are for each requester. */
+/* subnet.manager.sa: the limits are for each requester. With no requests_per_second, each gets a fair share. */
 struct spec_sa {
 	unsigned requests_per_second, max_groups, max_services, max_subscriptions;
 	bool consolidate_ipv6;
@@ -135,8 +135,8 @@ struct spec_exception {
 	const char *node;
 	uint8_t port_number; /* 0: the whole node */
 	enum exception_state state;
-	const char *reason;
-	uint32_t until; /* the last day on which it holds, as YYYYMMDD; 0 for ever */
+	const char *reason; /* "" if the file gives none */
+	uint32_t until;     /* the last day on which it holds, as YYYYMMDD; 0 for ever */
 	struct position at;
 };
 
@@ -308,12 +308,13 @@ struct spec_health {
 struct spec_source {
 	const char *path;
 	const char *text;
+	const char *directory; /* absolute: where its relative paths start */
 };
 
 struct spec {
 	struct arena *arena;
-	char digest[65]; /* SHA-256 in hex of what the files say: the same wherever they lie and however they are saved
-			  */
+	/* SHA-256 in hex of what the files say: the same wherever they lie and however they are saved or spelt. */
+	char digest[65];
 	LIST(struct spec_source) sources;
 
 	struct spec_subnet subnet;

@@ -1,0 +1,17 @@
+/* What a spec may not exceed, includes and all. docs/fabric-yaml.md states each. */
+#pragma once
+
+enum {
+	MAX_SPEC_MIB = 32,
+	MAX_SPEC_FILES = 10000,
+	MAX_NESTING = 32, /* of YAML, of includes and of groups */
+	MAX_YAML_VALUES = 4000000,
+	MAX_ALIASED_VALUES = 1000000,
+	MAX_MAPPING_KEYS = 64,
+	MAX_SCALAR_LENGTH = 4096,
+	MAX_RANGE_NAMES = 250000,
+	MAX_EXPANDED = 2000000, /* names and ports, from all ranges together */
+	MAX_PATTERNS = 4096,
+	MAX_GROUP_SELECTORS = 1000000, /* with nested groups written out */
+	MAX_REPORTED_ERRORS = 1000,
+};

@@ -1,0 +1,285 @@
+#include "schema/spec/sources.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "schema/base/file.h"
+#include "schema/base/text.h"
+#include "schema/spec/bounds.h"
+#include "schema/spec/load.h"
+#include "schema/spec/loader.h"
+
+enum { SPEC_VERSION = 1, BUNDLE_VERSION = 1 };
+#define MAX_SPEC_BYTES ((size_t)MAX_SPEC_MIB << 20)
+
+struct gathering {
+	struct spec *spec;
+	struct tree_reader *reader;
+	const struct tree *merged;
+	size_t bytes;
+	bool incomplete;
+	/* By real path: the files read so far, and those whose includes are still being read. */
+	GHashTable *seen, *open;
+};
+
+#define give_up(gathering, at, ...) \
+	(diags_error((gathering)->reader->diags, at, __VA_ARGS__), (void)((gathering)->incomplete = true))
+
+static void check_version(struct gathering *gathering, const struct tree *root, bool required)
+{
+	const struct tree *version = tree_get(root, "version");
+	uint64_t number = 0;
+
+	if (!version) {
+		if (required)
+			diags_error(gathering->reader->diags, root->at,
+				    "`version` is missing; start with `version: 1`");
+	} else if (!integer_from_text(version->text, &number) || !number) {
+		diags_error(gathering->reader->diags, version->at, "`version` cannot be %s; write `version: 1`",
+			    tree_describe(version).text);
+	} else if (number > SPEC_VERSION) {
+		give_up(gathering, version->at,
+			"version %s is newer than this fabctl, which reads version %d; upgrade fabctl",
+			tree_describe(version).text, SPEC_VERSION);
+	}
+}
+
+/* `version` and `include` belong to one file, so are not merged. */
+static const struct tree *shared_part(struct arena *arena, const struct tree *root)
+{
+	struct tree *rest = arena_copy(arena, root, sizeof *root);
+
+	rest->items = arena_array(arena, const struct tree *, root->count);
+	rest->count = 0;
+	for (uint32_t i = 0; i < root->count; i += 2) {
+		if (g_str_equal(root->items[i]->text, "version") || g_str_equal(root->items[i]->text, "include"))
+			continue;
+		rest->items[rest->count++] = root->items[i];
+		rest->items[rest->count++] = root->items[i + 1];
+	}
+	return rest;
+}
+
+/* Parses and merges one file. Returns its `include`, if it has one. */
+static const struct tree *add_source(struct gathering *gathering, const char *path, const char *directory,
+				     const char *text)
+{
+	struct spec *spec = gathering->spec;
+	struct arena *arena = spec->arena;
+	struct position start = { arena_strdup(arena, path), 1, 1 };
+
+	gathering->bytes += strlen(text);
+	if (gathering->bytes > MAX_SPEC_BYTES || spec->sources.count == MAX_SPEC_FILES) {
+		give_up(gathering, start, "the spec passes the limit of %d MiB or of %s files; check `include`",
+			MAX_SPEC_MIB, text_count(MAX_SPEC_FILES).text);
+		gathering->bytes = MAX_SPEC_BYTES + 1;
+		return NULL;
+	}
+	list_add(arena, &spec->sources,
+		 (struct spec_source){ start.file, arena_strdup(arena, text), arena_strdup(arena, directory) });
+	const struct tree *root = tree_parse(gathering->reader, start.file, text);
+
+	if (!root) {
+		gathering->incomplete = true;
+		return NULL;
+	}
+	if (root->kind != TREE_MAP) {
+		/* The text is not shown: this may be a key file, named by mistake. */
+		give_up(gathering, root->at,
+			"this is not a fabric.yaml, which holds `key: value` lines such as `version: 1`; "
+			"check that it is the file you meant");
+		return NULL;
+	}
+	check_version(gathering, root, spec->sources.count == 1);
+	gathering->merged =
+		tree_merge(gathering->reader, "", gathering->merged, shared_part(gathering->reader->arena, root));
+	return tree_get(root, "include");
+}
+
+static void add_file(struct gathering *gathering, const char *path, const struct tree *named_by);
+
+static int by_bytes(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* The including file's directory, with a slash. If `for_glob`, its characters lose any special meaning. */
+static GString *directory_prefix(const char *includer, const char *name, bool for_glob)
+{
+	GString *prefix = g_string_new(NULL);
+	const char *slash = g_path_is_absolute(name) ? NULL : strrchr(includer, '/');
+
+	for (const char *at = includer; slash && at <= slash; at++) {
+		if (for_glob && strchr("*?[\\", *at))
+			g_string_append_c(prefix, '\\');
+		g_string_append_c(prefix, *at);
+	}
+	return prefix;
+}
+
+/* A directory that cannot be read must not pass for an empty one: its tenants would lose their partitions. */
+static int stop_unless_absent(const char *path, int cause)
+{
+	(void)path;
+	return cause != ENOENT && cause != ENOTDIR;
+}
+
+static void include(struct gathering *gathering, const char *includer, const struct tree *entry)
+{
+	if (!*entry->text) {
+		give_up(gathering, entry->at, "`include` cannot hold %s; write a path, such as \"tenants/*.yaml\"",
+			tree_describe(entry).text);
+		return;
+	}
+	bool is_glob = strpbrk(entry->text, "*?[");
+	g_autoptr(GString) path = g_string_append(directory_prefix(includer, entry->text, is_glob), entry->text);
+	glob_t matches = { 0 };
+
+	if (!is_glob) {
+		add_file(gathering, path->str, entry);
+		return;
+	}
+	int result = glob(path->str, GLOB_NOSORT, stop_unless_absent, &matches);
+
+	if (result == GLOB_NOMATCH) {
+		diags_warning(
+			gathering->reader->diags, entry->at,
+			"%s matches no file; if it should, check the path, which starts from this file's directory",
+			tree_describe(entry).text);
+	} else if (result) {
+		give_up(gathering, entry->at, "cannot list the files of %s; check the directory's permissions",
+			tree_describe(entry).text);
+	} else {
+		qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, by_bytes);
+		for (size_t i = 0; i < matches.gl_pathc; i++)
+			add_file(gathering, matches.gl_pathv[i], entry);
+	}
+	globfree(&matches);
+}
+
+static bool may_include(struct gathering *gathering, const char *path, const char *real, const struct tree *entry)
+{
+	struct stat status;
+
+	if (g_hash_table_contains(gathering->open, real))
+		give_up(gathering, entry->at, "include cycle: %s leads back to %s; remove it, or narrow the pattern",
+			tree_describe(entry).text, path);
+	else if (g_hash_table_size(gathering->open) == MAX_NESTING)
+		give_up(gathering, entry->at, "includes nest deeper than the limit of %d; include %s from higher up",
+			MAX_NESTING, tree_describe(entry).text);
+	else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		give_up(gathering, entry->at, "%s is not a regular file; include files, as in \"tenants/*.yaml\"",
+			path);
+	else
+		return !g_hash_table_contains(gathering->seen, real) && gathering->bytes <= MAX_SPEC_BYTES;
+	return false;
+}
+
+static char *directory_of(const char *path)
+{
+	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+
+	return g_path_get_dirname(absolute);
+}
+
+/* `named_by` is NULL for the first file. A file that is reached twice is read once. */
+static void add_file(struct gathering *gathering, const char *path, const struct tree *named_by)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *resolved = realpath(path, NULL);
+	char *real = arena_strdup(gathering->reader->arena, resolved ? resolved : path);
+
+	if (named_by && !may_include(gathering, path, real, named_by))
+		return;
+	g_autofree char *text = file_read_text(path, MAX_SPEC_BYTES, &error);
+
+	if (!text) {
+		give_up(gathering, named_by ? named_by->at : (struct position){ 0 }, "%s", error->message);
+		return;
+	}
+	g_autofree char *directory = directory_of(path);
+	const struct tree *includes = add_source(gathering, path, directory, text);
+
+	g_hash_table_add(gathering->seen, real);
+	g_hash_table_add(gathering->open, real);
+	if (includes && includes->kind == TREE_LIST)
+		for (uint32_t i = 0; i < includes->count; i++)
+			include(gathering, path, includes->items[i]);
+	else if (includes && includes->kind != TREE_EMPTY)
+		include(gathering, path, includes);
+	g_hash_table_remove(gathering->open, real);
+}
+
+static const struct tree *result_of(const struct gathering *gathering)
+{
+	return gathering->incomplete ? NULL : gathering->merged;
+}
+
+const struct tree *sources_from_file(struct spec *spec, struct tree_reader *reader, const char *path)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) open = g_hash_table_new(g_str_hash, g_str_equal);
+	struct gathering gathering = { .spec = spec, .reader = reader, .seen = seen, .open = open };
+
+	add_file(&gathering, path, NULL);
+	return result_of(&gathering);
+}
+
+const struct tree *sources_from_text(struct spec *spec, struct tree_reader *reader, const char *name, const char *text)
+{
+	struct gathering gathering = { .spec = spec, .reader = reader };
+	g_autoptr(GError) error = NULL;
+	g_autofree char *clean = file_decode_text(name, text, strlen(text), &error);
+	g_autofree char *directory = directory_of(name);
+	const struct tree *includes = clean ? add_source(&gathering, name, directory, clean) : NULL;
+
+	if (!clean)
+		give_up(&gathering, (struct position){ 0 }, "%s", error->message);
+	if (includes && (includes->count || includes->kind == TREE_SCALAR))
+		give_up(&gathering, includes->at, "`include` works only in a file; save the spec, and name it with -f");
+	return result_of(&gathering);
+}
+
+const struct tree *sources_from_bundle(struct spec *spec, struct tree_reader *reader, const json_t *bundle)
+{
+	struct gathering gathering = { .spec = spec, .reader = reader };
+	json_int_t version = json_integer_value(json_object_get(bundle, "format_version"));
+	const json_t *files = json_object_get(bundle, "files");
+	bool sound = version == BUNDLE_VERSION && json_array_size(files);
+
+	if (version > BUNDLE_VERSION) {
+		give_up(&gathering, (struct position){ 0 },
+			"the stored spec was written by a newer fabctl; upgrade fabctl");
+		return NULL;
+	}
+	for (size_t i = 0; sound && i < json_array_size(files) && gathering.bytes <= MAX_SPEC_BYTES; i++) {
+		const char *path = NULL;
+		const char *directory = NULL;
+		const char *text = NULL;
+
+		sound = !json_unpack(json_array_get(files, i), "{s:s, s:s, s:s}", "path", &path, "directory",
+				     &directory, "text", &text) &&
+			g_path_is_absolute(directory);
+		if (sound)
+			add_source(&gathering, path, directory, text);
+	}
+	if (!sound)
+		give_up(&gathering, (struct position){ 0 },
+			"the stored spec is damaged; plan or apply again from the file");
+	return result_of(&gathering);
+}
+
+json_t *spec_to_bundle(const struct spec *spec)
+{
+	json_t *files = json_array();
+
+	vec_each(source, &spec->sources) {
+		g_autofree char *path = g_utf8_make_valid(source->path, -1);
+		g_autofree char *directory = g_utf8_make_valid(source->directory, -1);
+
+		json_array_append_new(files, json_pack("{s:s, s:s, s:s}", "path", path, "directory", directory, "text",
+						       source->text));
+	}
+	return json_pack("{s:i, s:o}", "format_version", BUNDLE_VERSION, "files", files);
+}
