@@ -1,2 +1,11 @@
 sources += files(
+  'agent.c',
+  'attachment.c',
+  'clock.c',
+  'forward.c',
+  'links.c',
+  'performance.c',
+  'port_info.c',
+  'sim.c',
+  'tables.c',
 )

@@ -1,4 +1,5 @@
 sources += files(
+  'counters.c',
   'devices.c',
   'dump.c',
   'dump_format.c',
