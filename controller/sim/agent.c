@@ -138,7 +138,7 @@ static bool join_vl15_queue(struct sim *sim, struct message *message)
 		node->queued = 0;
 	if (node->queued >= (sim->faults.vl15_depth ? sim->faults.vl15_depth : SIM_VL15_DEPTH)) {
 		sim->totals.overflows++;
-		performance_count(sim, message->port, COUNTER_VL15_DROPPED);
+		performance_count(sim, message->port, COUNTER_VL15_DROPS);
 		return false;
 	}
 	node->queued++;

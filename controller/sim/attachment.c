@@ -302,11 +302,12 @@ struct transport *sim_attach(struct sim *sim, uint32_t port)
 	attachment->transport.ops = &ops;
 	attachment->sim = sim;
 	attachment->port = port_endport(sim->fabric, port == NONE ? sim->fabric->local_port : port);
+	attachment->transport.port_guid = fabric_port(sim->fabric, attachment->port)->guid;
 	attachment->id = ++sim->last_attachment_id;
 	attachment->broken = sim_node_of(sim, attachment->port)->off;
 	attachment->awaited = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, cancel_timeout);
 	g_snprintf(attachment->transport.name, sizeof attachment->transport.name,
-		   "simulated port 0x%016" G_GINT64_MODIFIER "x", fabric_port(sim->fabric, attachment->port)->guid);
+		   "simulated port 0x%016" G_GINT64_MODIFIER "x", attachment->transport.port_guid);
 	note_use(attachment);
 	vec_push(&sim->attachments, attachment);
 	sim_unlock(sim);

@@ -181,4 +181,4 @@ uint16_t access_guids(struct access *access);
 
 /* performance.c */
 uint16_t performance_answer(struct sim *sim, struct message *message);
-void performance_count(struct sim *sim, uint32_t port, enum port_counter counter);
+void performance_count(struct sim *sim, uint32_t port, unsigned counter);

@@ -23,7 +23,7 @@ static void take_end_down(struct sim *sim, uint32_t port)
 	if (!sim_link_is_up(sim, port))
 		return;
 	device_set_link(sim->fabric, port, false);
-	performance_count(sim, port, COUNTER_LINK_DOWNED);
+	performance_count(sim, port, COUNTER_LINK_DOWNS);
 	note_change(sim, port);
 }
 

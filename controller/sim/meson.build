@@ -2,6 +2,7 @@ sources += files(
   'agent.c',
   'attachment.c',
   'clock.c',
+  'declared.c',
   'forward.c',
   'links.c',
   'performance.c',

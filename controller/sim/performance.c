@@ -4,16 +4,16 @@
 static uint64_t *counters_of(struct sim *sim, uint32_t port)
 {
 	if (!sim->ports[port].counters)
-		sim->ports[port].counters = g_new0(uint64_t, COUNTER_COUNT);
+		sim->ports[port].counters = g_new0(uint64_t, PORT_COUNTER_COUNT);
 	return sim->ports[port].counters;
 }
 
-void performance_count(struct sim *sim, uint32_t port, enum port_counter counter)
+void performance_count(struct sim *sim, uint32_t port, unsigned counter)
 {
 	counters_of(sim, port)[counter]++;
 }
 
-void sim_set_counter(struct sim *sim, uint32_t port, enum port_counter counter, uint64_t value)
+void sim_set_counter(struct sim *sim, uint32_t port, unsigned counter, uint64_t value)
 {
 	sim_lock(sim);
 	counters_of(sim, port)[counter] = value;
@@ -47,13 +47,13 @@ static uint16_t access_counters(struct sim *sim, uint32_t endport, uint8_t *data
 	uint64_t *values = sim->ports[node->first_port + number].counters;
 
 	memset(data + sizeof(uint32_t), 0, PERF_DATA_SIZE - sizeof(uint32_t));
-	for (enum port_counter counter = 0; values && counter < COUNTER_COUNT; counter++) {
+	for (unsigned counter = 0; values && counter < PORT_COUNTER_COUNT; counter++) {
 		const struct counter_layout *layout = counter_layout(counter);
 		unsigned field = extended ? layout->extended : layout->basic;
 
-		if (extended && layout->extended_bit >= 16 && !has_all_extended(sim->fabric, endport))
+		if (extended && counter < COUNTER_COUNT && !has_all_extended(sim->fabric, endport))
 			continue;
-		if (clearing && select >> (extended ? layout->extended_bit : counter) & 1)
+		if (clearing && select >> (extended ? layout->extended_bit : layout->basic_bit) & 1)
 			values[counter] = 0;
 		field_set(data, field, MIN(values[counter], UINT64_MAX >> (64 - field_bits(field))));
 	}

@@ -60,7 +60,7 @@ void sim_silence(struct sim *sim, uint32_t node, bool silent);
 /* As root on a host can. Raises trap 144. */
 void sim_describe(struct sim *sim, uint32_t node, const char *description);
 /* The performance class reports the value, stuck at the top of any field that is too narrow for it. */
-void sim_set_counter(struct sim *sim, uint32_t port, enum port_counter counter, uint64_t value);
+void sim_set_counter(struct sim *sim, uint32_t port, unsigned counter, uint64_t value);
 
 /* Since sim_new(). */
 struct sim_totals {

@@ -1,7 +1,7 @@
 /* The performance management class: its attributes, and where each port counter lies in them. */
 #pragma once
 
-#include "schema/wire/field.h"
+#include "schema/spec/spec.h"
 
 enum {
 	PERF_DATA_OFFSET = 64,
@@ -32,34 +32,20 @@ enum perf_capability {
 
 enum perf_capability2 { PERF_CAP2_ALL_EXTENDED = 1 << 1 /* PortCountersExtended has every counter */ };
 
-/* In the order of PortCounters' select bits. */
-enum port_counter {
-	COUNTER_SYMBOL_ERRORS,
-	COUNTER_LINK_RECOVERIES,
-	COUNTER_LINK_DOWNED,
-	COUNTER_RECEIVE_ERRORS,
-	COUNTER_REMOTE_PHYSICAL_ERRORS,
-	COUNTER_SWITCH_RELAY_ERRORS,
-	COUNTER_TRANSMIT_DISCARDS,
-	COUNTER_TRANSMIT_CONSTRAINT_ERRORS,
-	COUNTER_RECEIVE_CONSTRAINT_ERRORS,
-	COUNTER_LINK_INTEGRITY_ERRORS,
-	COUNTER_BUFFER_OVERRUNS,
-	COUNTER_VL15_DROPPED,
-	COUNTER_TRANSMIT_DATA, /* this and the next count units of four bytes */
+/* These follow on from `enum counter`, which has those that a file can set a threshold on. */
+enum traffic_counter {
+	COUNTER_TRANSMIT_DATA = COUNTER_COUNT, /* this and the next count units of four bytes */
 	COUNTER_RECEIVE_DATA,
 	COUNTER_TRANSMIT_PACKETS,
 	COUNTER_RECEIVE_PACKETS,
-	COUNTER_TRANSMIT_WAIT,
-	COUNTER_COUNT,
+	PORT_COUNTER_COUNT,
 };
 
+/* Select bits from 16 up are those of the attribute's second mask. */
 struct counter_layout {
-	const char *name;      /* as perfquery prints it */
-	unsigned basic;        /* its field in PortCounters, which sticks at its highest value */
-	unsigned extended;     /* its 64-bit field in PortCountersExtended */
-	unsigned extended_bit; /* its select bit there; from 16 they are the second mask's, and need
-				  PERF_CAP2_ALL_EXTENDED */
+	unsigned basic, basic_bit;       /* in PortCounters, where it sticks at its highest value */
+	unsigned extended, extended_bit; /* in PortCountersExtended; all but traffic need PERF_CAP2_ALL_EXTENDED */
 };
 
-const struct counter_layout *counter_layout(enum port_counter counter);
+/* For an `enum counter` or an `enum traffic_counter`. */
+const struct counter_layout *counter_layout(unsigned counter);

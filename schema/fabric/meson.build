@@ -10,4 +10,5 @@ sources += files(
   'finding.c',
   'path.c',
   'routes.c',
+  'snapshot.c',
 )
