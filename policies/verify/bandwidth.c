@@ -72,7 +72,7 @@ double verify_bandwidth(const struct scope *scope, const struct tables *tables, 
 {
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GRand) rand = g_rand_new_with_seed(SEED);
-	const struct network *network = network_new(arena, scope, tables, origin);
+	const struct network *network = network_new(arena, scope, tables, (enum network_view)origin);
 	struct pairing pairing = { .network = network, .flows = arena_array(arena, uint32_t, network->channels) };
 	double sum = 0;
 

@@ -23,12 +23,14 @@ struct wave {
 struct worker {
 	const struct network *network;
 	const struct routes *routes;
-	const uint64_t *blocks;
+	const uint64_t *skipped;
 	unsigned first_block, block_step;
 	struct flow *flow;
 	struct walk *walk; /* only with several lanes; it then finds the turns */
+	struct trail trail;
 
 	unsigned first_lid;
+	uint64_t wanted;           /* the tile's LIDs to follow */
 	uint8_t (*entries)[TILE];  /* by row; within the network's width */
 	uint32_t host_pairs[TILE]; /* CROWD_HOSTS for a host's LID, else 0 */
 	struct wave now, next;
@@ -146,7 +148,7 @@ static void first_hop(struct worker *worker)
 
 			crowd[slot] -= worker->host_pairs[slot] ? CROWD_HOST : CROWD_SERVICE;
 		}
-		forward(worker, row, lids, crowd, 0);
+		forward(worker, row, lids & worker->wanted, crowd, 0);
 	}
 }
 
@@ -195,11 +197,14 @@ static bool later_hop(struct worker *worker, unsigned hops)
 
 static void walk_lanes(struct worker *worker)
 {
-	for (unsigned slot = 0; slot < TILE && worker->first_lid < worker->routes->stride; slot++) {
-		struct choices choices = { .step = TILE };
+	struct trail *trail = &worker->trail;
 
-		choices.entries[0] = choices.entries[1] = &worker->entries[0][slot];
-		walk_lid(worker->walk, worker->first_lid + slot, &choices);
+	if (worker->first_lid >= worker->routes->stride)
+		return;
+	bitset_each(slot, &worker->wanted, TILE) {
+		trail->lid = worker->first_lid + slot;
+		trail->entries[0] = trail->entries[1] = &worker->entries[0][slot];
+		walk_lid(worker->walk, trail, worker->flow->turns);
 	}
 }
 
@@ -215,8 +220,10 @@ static void *work(void *data)
 	worker->flow->turns = turns_new(network, lanes->vl_count);
 	worker->flow->load = g_new0(uint32_t, network->channels);
 	worker->flow->losses = g_malloc0_n(network->rows, sizeof *worker->flow->losses);
-	if (lanes->vl_count > 1)
-		worker->walk = walk_new(arena, worker->flow->turns, worker->routes);
+	if (lanes->vl_count > 1) {
+		worker->walk = walk_new(arena, network, worker->routes);
+		worker->trail = walk_new_trail(arena, worker->walk, TILE);
+	}
 	worker->entries = arena_alloc(arena, network->rows, TILE);
 	for (unsigned i = 0; i < 2; i++)
 		*(i ? &worker->now : &worker->next) = (struct wave){
@@ -224,7 +231,8 @@ static void *work(void *data)
 			arena_alloc(arena, network->rows, sizeof *worker->now.crowd),
 		};
 	for (unsigned block = worker->first_block; network->rows && block <= last; block += worker->block_step) {
-		if (worker->blocks && !bitset_has(worker->blocks, block))
+		worker->wanted = worker->skipped ? ~worker->skipped[block] : UINT64_MAX;
+		if (!worker->wanted)
 			continue;
 		load_tile(worker, block);
 		first_hop(worker);
@@ -255,9 +263,9 @@ static void merge(struct flow *flow, const struct flow *more)
 	flow->max_hops = MAX(flow->max_hops, more->max_hops);
 }
 
-struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *blocks)
+struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *skipped)
 {
-	struct worker even = { .network = network, .routes = routes, .blocks = blocks, .block_step = 2 }, odd = even;
+	struct worker even = { .network = network, .routes = routes, .skipped = skipped, .block_step = 2 }, odd = even;
 	GThread *thread = NULL;
 
 	odd.first_block = 1;

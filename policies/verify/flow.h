@@ -29,8 +29,8 @@ struct flow {
 	unsigned max_hops;
 };
 
-/* `blocks`, unless NULL, is the set of LFT blocks to follow. The lanes of `routes` must be in range. */
-struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *blocks);
+/* `skipped`, unless NULL, is a set of LIDs to leave out. The lanes of `routes` must be in range. */
+struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *skipped);
 void flow_free(struct flow *flow);
 typedef struct flow flow_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(flow_t, flow_free)

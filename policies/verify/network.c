@@ -7,12 +7,16 @@ bool link_is_permitted(const struct scope *scope, uint32_t port)
 	return peer != NONE && scope->identity->use[port] < USE_ISOLATED && scope->identity->use[peer] < USE_ISOLATED;
 }
 
-bool link_is_active(const struct fabric *fabric, uint32_t port)
+bool link_carries(const struct scope *scope, uint32_t port, enum network_view view)
 {
-	uint32_t peer = fabric_port(fabric, port)->peer;
+	uint32_t peer = fabric_port(scope->fabric, port)->peer;
 
-	return peer != NONE && port_get(fabric, port, PI_STATE) == PORT_ACTIVE &&
-	       port_get(fabric, peer, PI_STATE) == PORT_ACTIVE;
+	if (view == VIEW_INTENDED)
+		return link_is_permitted(scope, port);
+	if (peer == NONE || (view == VIEW_CHANGING && scope->identity->use[port] == USE_ISOLATED))
+		return false;
+	return port_get(scope->fabric, port, PI_STATE) == PORT_ACTIVE &&
+	       port_get(scope->fabric, peer, PI_STATE) == PORT_ACTIVE;
 }
 
 /* The channel of a switch port, or of the switch port that another is cabled to. NONE if there is no such switch. */
@@ -69,8 +73,8 @@ static void add_sender(struct network *network, uint32_t channel, uint32_t endpo
 		network->exit[lid] = channel;
 }
 
-/* Visits the switches that permitted links join to the manager's: only their endports are meant to be reached. */
-static void add_senders(struct network *network, enum tables_origin origin)
+/* Spreads out from the manager's switch, since what lies behind a forbidden link is not meant to be reached. */
+static void add_senders(struct network *network, enum network_view view)
 {
 	const struct fabric *fabric = network->scope->fabric;
 	uint32_t start = channel_at(network, fabric->local_port), tail = 0;
@@ -89,11 +93,11 @@ static void add_senders(struct network *network, enum tables_origin origin)
 		for (unsigned number = 1; number <= node->port_count; number++) {
 			uint32_t port = node->first_port + number, peer = fabric_port(fabric, port)->peer;
 
-			if (!link_is_permitted(network->scope, port))
+			if (view == VIEW_CHANGING ? peer == NONE : !link_is_permitted(network->scope, port))
 				continue;
 			uint32_t row = network->routes->row[fabric_port(fabric, peer)->node];
 
-			if (row == NONE && (origin == TABLES_INTENDED || link_is_active(fabric, port)))
+			if (row == NONE && link_carries(network->scope, port, view))
 				add_sender(network, first + number, peer);
 			else if (row != NONE && !seen[row])
 				seen[queue[tail++] = row] = true;
@@ -101,7 +105,7 @@ static void add_senders(struct network *network, enum tables_origin origin)
 	}
 }
 
-static void add_links(struct network *network, enum tables_origin origin)
+static void add_links(struct network *network, enum network_view view)
 {
 	const struct fabric *fabric = network->scope->fabric;
 
@@ -113,8 +117,7 @@ static void add_links(struct network *network, enum tables_origin origin)
 
 			if (peer == NONE || peer < port || !port_on_switch(fabric, peer))
 				continue;
-			if (origin == TABLES_INTENDED ? link_is_permitted(network->scope, port)
-						      : link_is_active(fabric, port))
+			if (link_carries(network->scope, port, view))
 				network_connect(network, port);
 		}
 	}
@@ -126,7 +129,7 @@ static void *filled(struct arena *arena, size_t count, size_t size)
 }
 
 struct network *network_new(struct arena *arena, const struct scope *scope, const struct tables *tables,
-			    enum tables_origin origin)
+			    enum network_view view)
 {
 	struct network *network = arena_array(arena, struct network, 1);
 
@@ -143,7 +146,7 @@ struct network *network_new(struct arena *arena, const struct scope *scope, cons
 	network->crowd = arena_alloc(arena, network->rows, sizeof *network->crowd);
 	network->exit =
 		filled(arena, MAX(tables->routes->stride, tables->lids->top + LFT_BLOCK_SIZE), sizeof(uint32_t));
-	add_links(network, origin);
-	add_senders(network, origin);
+	add_links(network, view);
+	add_senders(network, view);
 	return network;
 }

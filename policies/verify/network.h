@@ -36,9 +36,16 @@ struct network {
 	bool hosts_only; /* leaves out all traffic but that between hosts */
 };
 
+/* Which links carry packets, and which endports take part. */
+enum network_view {
+	VIEW_INTENDED = TABLES_INTENDED,   /* permitted links, and the endports that they join to the manager */
+	VIEW_INSTALLED = TABLES_INSTALLED, /* Active links, and those of the same endports that are Active */
+	VIEW_CHANGING, /* while tables are written: Active links that are not being isolated, and all their endports */
+};
+
 /* Lives in the arena. */
 struct network *network_new(struct arena *arena, const struct scope *scope, const struct tables *tables,
-			    enum tables_origin origin);
+			    enum network_view view);
 /* Makes the cable at a switch port carry packets, both ways. */
 void network_connect(struct network *network, uint32_t port);
 /* The channel that delivers to an endport, or NONE if it takes no part. */
@@ -46,7 +53,7 @@ uint32_t network_exit(const struct network *network, uint32_t endport);
 
 /* Whether intended tables may use the cable at this port. */
 bool link_is_permitted(const struct scope *scope, uint32_t port);
-bool link_is_active(const struct fabric *fabric, uint32_t port);
+bool link_carries(const struct scope *scope, uint32_t port, enum network_view view);
 
 static inline const struct node *network_switch(const struct network *network, uint32_t row)
 {

@@ -229,7 +229,7 @@ bool verify_tables(const struct scope *scope, const struct tables *tables, enum 
 		   struct verdict *verdict, struct findings *findings)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	struct inquiry inquiry = { arena, network_new(arena, scope, tables, origin), tables,
+	struct inquiry inquiry = { arena, network_new(arena, scope, tables, (enum network_view)origin), tables,
 				   origin == TABLES_INTENDED ? SEVERITY_ERROR : SEVERITY_WARNING, findings };
 
 	*verdict = (struct verdict){ .busiest_link = NONE };

@@ -2,45 +2,66 @@
 
 enum { MAX_LANE_SLS = 16, MAX_LANES = 15 };
 
-/* Packets of one SL that leave a switch by one of its two entries, on a set of lanes. */
+/* Packets of one SL that take one way out of a switch, on a set of lanes. */
 struct departure {
-	uint32_t row;
-	uint8_t choice, sl;
+	uint32_t way;
+	uint16_t sl, lanes;
+};
+
+struct gain {
+	uint16_t *set;
 	uint16_t lanes;
 };
 
 struct walk {
-	struct turns *turns;
+	struct arena *arena;
+	const struct network *network;
 	const struct routes *routes;
 	uint16_t *first_lanes[SENDER_ANY + 1]; /* by audience, at [channel * sl_count + sl]; 0 until needed */
-	uint16_t *seen;                        /* sets of lanes, at [(row * 2 + choice) * sl_count + sl] */
 	struct departure *stack;
 	size_t depth;
-	struct arena *arena;
+	VEC(struct gain) trial;
+	/* Of the call in progress. */
+	struct trail *trail;
+	struct turns *turns;
+	struct order *order;
 };
 
-struct walk *walk_new(struct arena *arena, struct turns *turns, const struct routes *routes)
+static size_t lane_sets(const struct walk *walk)
+{
+	return (size_t)walk->network->rows * 2 * walk->routes->lanes.sl_count;
+}
+
+static void release_walk(void *walk)
+{
+	vec_free(&((struct walk *)walk)->trial);
+}
+
+struct walk *walk_new(struct arena *arena, const struct network *network, const struct routes *routes)
 {
 	struct walk *walk = arena_array(arena, struct walk, 1);
-	size_t states = (size_t)routes->switch_count * 2 * routes->lanes.sl_count;
 
-	*walk = (struct walk){ .turns = turns, .routes = routes, .arena = arena };
-	walk->seen = arena_array(arena, uint16_t, states);
-	walk->stack = arena_array(arena, struct departure, states * turns->lanes);
-	return walk;
+	*walk = (struct walk){ .arena = arena, .network = network, .routes = routes };
+	walk->stack = arena_array(arena, struct departure, lane_sets(walk) * routes->lanes.vl_count);
+	return arena_adopt(arena, walk, release_walk);
+}
+
+struct trail walk_new_trail(struct arena *arena, const struct walk *walk, size_t step)
+{
+	return (struct trail){ .step = step, .lanes = arena_array(arena, uint16_t, lane_sets(walk)) };
 }
 
 static unsigned lane_of(const struct walk *walk, uint32_t row, unsigned in, unsigned out, unsigned sl)
 {
 	if (!walk->routes->lanes.vl)
 		return sl;
-	return routes_vl(walk->routes, row, network_switch(walk->turns->network, row)->port_count, in, out, sl);
+	return routes_vl(walk->routes, row, network_switch(walk->network, row)->port_count, in, out, sl);
 }
 
 /* The lanes on which the packets of a switch's own senders leave it. */
 static unsigned first_lanes(struct walk *walk, uint32_t row, unsigned out, unsigned sl, unsigned audience)
 {
-	const struct network *network = walk->turns->network;
+	const struct network *network = walk->network;
 	unsigned sl_count = walk->routes->lanes.sl_count;
 	uint32_t first = row * network->width;
 
@@ -57,67 +78,124 @@ static unsigned first_lanes(struct walk *walk, uint32_t row, unsigned out, unsig
 	return *lanes;
 }
 
-static void depart(struct walk *walk, uint32_t row, unsigned choice, unsigned sl, unsigned lanes)
+static void depart(struct walk *walk, uint32_t way, unsigned sl, unsigned lanes)
 {
-	uint16_t *seen = &walk->seen[(row * 2 + choice) * walk->routes->lanes.sl_count + sl];
+	uint16_t *set = &walk->trail->lanes[way * walk->routes->lanes.sl_count + sl];
+	uint16_t gained = (uint16_t)(lanes & ~(unsigned)*set);
 
-	lanes &= ~(unsigned)*seen;
-	*seen |= (uint16_t)lanes;
-	if (lanes)
-		walk->stack[walk->depth++] = (struct departure){ row, (uint8_t)choice, (uint8_t)sl, (uint16_t)lanes };
+	if (!gained)
+		return;
+	*set |= gained;
+	walk->stack[walk->depth++] = (struct departure){ way, (uint16_t)sl, gained };
+	if (walk->order)
+		vec_push(&walk->trial, (struct gain){ set, gained });
 }
 
-/* The port by which an entry leads to another switch; 0 if it does not, or if it repeats the first choice. */
-static unsigned onward_port(const struct network *network, const struct choices *choices, uint32_t row, unsigned choice)
+static unsigned entry_of(const struct trail *trail, uint32_t way)
 {
-	unsigned entry = choices->entries[choice][row * choices->step];
+	return trail->entries[way % 2][way / 2 * trail->step];
+}
 
-	if (choice && entry == choices->entries[0][row * choices->step])
+/* The port by which a way leads to another switch; 0 if it does not, or if it repeats the switch's first. */
+static unsigned onward_port(const struct walk *walk, uint32_t way)
+{
+	unsigned entry = entry_of(walk->trail, way);
+
+	if (way % 2 && entry == entry_of(walk->trail, way - 1))
 		return 0;
-	return network->next[network_channel(network, row, entry)] == NO_ROW ? 0 : entry;
+	return walk->network->next[network_channel(walk->network, way / 2, entry)] == NO_ROW ? 0 : entry;
 }
 
-static void advance(struct walk *walk, struct departure from, const struct choices *choices)
+static bool take_turn(struct walk *walk, uint32_t vertex, uint32_t turn)
 {
-	struct turns *turns = walk->turns;
-	const struct network *network = turns->network;
-	uint32_t channel = from.row * network->width + choices->entries[from.choice][from.row * choices->step];
-	uint32_t row = network->next[channel];
+	uint64_t *taken = turns_from(walk->turns, vertex);
 
-	for (unsigned choice = 0; choice < 2; choice++) {
-		unsigned out = onward_port(network, choices, row, choice);
+	if (walk->order && !bitset_has(taken, turn))
+		return order_admit(walk->order, vertex, turn);
+	bitset_add(taken, turn);
+	return true;
+}
+
+static bool advance(struct walk *walk, struct departure from)
+{
+	const struct network *network = walk->network;
+	uint32_t channel = from.way / 2 * network->width + entry_of(walk->trail, from.way);
+	uint32_t row = network->next[channel], lane_count = walk->turns->lanes;
+
+	for (uint32_t way = row * 2; way < row * 2 + 2; way++) {
+		unsigned out = onward_port(walk, way);
 
 		if (!out)
 			continue;
 		unsigned lane = lane_of(walk, row, network->arrival[channel], out, from.sl);
 
 		for (unsigned lanes = from.lanes; lanes; lanes &= lanes - 1)
-			bitset_add(turns_from(turns, channel * turns->lanes + (unsigned)__builtin_ctz(lanes)),
-				   out * turns->lanes + lane);
-		depart(walk, row, choice, from.sl, 1U << lane);
+			if (!take_turn(walk, channel * lane_count + (unsigned)__builtin_ctz(lanes),
+				       out * lane_count + lane))
+				return false;
+		depart(walk, way, from.sl, 1U << lane);
 	}
+	return true;
 }
 
-void walk_lid(struct walk *walk, unsigned lid, const struct choices *choices)
+/* Starts the switch's own senders, and follows them and all else that is under way. */
+static bool send_from(struct walk *walk, uint32_t row, unsigned audience)
 {
-	const struct network *network = walk->turns->network;
-	unsigned audience = network_audience(network, lid);
+	for (uint32_t way = row * 2; walk->network->crowd[row][audience] && way < row * 2 + 2; way++) {
+		unsigned out = onward_port(walk, way);
 
-	memset(walk->seen, 0, sizeof *walk->seen * network->rows * 2 * walk->routes->lanes.sl_count);
-	for (uint32_t row = 0; row < network->rows; row++) {
-		if (!network->crowd[row][audience])
+		if (!out)
 			continue;
-		unsigned sl = routes_path_sl(walk->routes, row, lid);
+		unsigned sl = routes_path_sl(walk->routes, row, walk->trail->lid);
 
-		for (unsigned choice = 0; choice < 2; choice++) {
-			unsigned out = onward_port(network, choices, row, choice);
-
-			if (out)
-				depart(walk, row, choice, sl, first_lanes(walk, row, out, sl, audience));
-		}
-		while (walk->depth)
-			advance(walk, walk->stack[--walk->depth], choices);
+		depart(walk, way, sl, first_lanes(walk, row, out, sl, audience));
 	}
+	while (walk->depth)
+		if (!advance(walk, walk->stack[--walk->depth]))
+			return false;
+	return true;
+}
+
+static void begin(struct walk *walk, struct trail *trail, struct turns *turns, struct order *order)
+{
+	walk->trail = trail;
+	walk->turns = turns;
+	walk->order = order;
+	walk->depth = 0;
+}
+
+void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns)
+{
+	unsigned audience = network_audience(walk->network, trail->lid);
+
+	begin(walk, trail, turns, NULL);
+	memset(trail->lanes, 0, lane_sets(walk) * sizeof *trail->lanes);
+	for (uint32_t row = 0; row < walk->network->rows; row++)
+		send_from(walk, row, audience);
+}
+
+bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uint32_t *feeders, size_t feeder_count,
+		 struct turns *turns, struct order *order)
+{
+	unsigned sl_count = walk->routes->lanes.sl_count;
+
+	begin(walk, trail, turns, order);
+	for (size_t i = 0; i < feeder_count; i++)
+		for (uint16_t sl = 0; sl < sl_count; sl++) {
+			uint16_t lanes = trail->lanes[feeders[i] * sl_count + sl];
+
+			if (lanes && !advance(walk, (struct departure){ feeders[i], sl, lanes }))
+				return false;
+		}
+	return send_from(walk, row, network_audience(walk->network, trail->lid));
+}
+
+void walk_settle(struct walk *walk, bool keep)
+{
+	if (!keep)
+		vec_each(gain, &walk->trial)
+			*gain->set &= (uint16_t)~gain->lanes;
+	walk->trial.count = 0;
 }
 
 static bool all_below(const uint8_t *values, size_t count, unsigned limit)

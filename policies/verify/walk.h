@@ -1,20 +1,32 @@
 /* The turns that packets to one LID can take, lane by lane, where each switch may use either of two entries. */
 #pragma once
 
-#include "policies/verify/turns.h"
+#include "policies/verify/order.h"
 
-/* The entries of a switch are at [row * step]. */
-struct choices {
-	const uint8_t *entries[2];
+/* The packets to one LID. A way out of a switch is numbered row * 2 + which of its entries. */
+struct trail {
+	unsigned lid;
+	const uint8_t *entries[2]; /* those of a switch are at [row * step] */
 	size_t step;
+	uint16_t *lanes; /* the set on which packets leave, at [way * sl_count + sl] */
 };
 
 struct walk;
 
-/* Takes only the lanes from `routes`. Lives in the arena. */
-struct walk *walk_new(struct arena *arena, struct turns *turns, const struct routes *routes);
-/* Adds the turns to the graph. */
-void walk_lid(struct walk *walk, unsigned lid, const struct choices *choices);
+/* Takes only the lanes from `routes`. Both live in the arena; the caller fills in the trail's LID and entries. */
+struct walk *walk_new(struct arena *arena, const struct network *network, const struct routes *routes);
+struct trail walk_new_trail(struct arena *arena, const struct walk *walk, size_t step);
+
+/* Follows the packets of every sender, and adds their turns to the graph. */
+void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns);
+/*
+ * After walk_lid(), once a switch has gained a second entry: follows, on trial, what may now leave by it. `feeders` are
+ * the ways that lead to that switch. False if `order`, which guards `turns`, refuses a turn.
+ */
+bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uint32_t *feeders, size_t feeder_count,
+		 struct turns *turns, struct order *order);
+/* Ends the trial: the trails keep what it added, or lose it. */
+void walk_settle(struct walk *walk, bool keep);
 
 /* Whether every SL and lane of the routes is within their own counts, and those are possible. */
 bool lanes_in_range(const struct network *network, const struct routes *routes);

@@ -1,1 +1,5 @@
-unit_tests += {}
+unit_tests += {
+  'verify': files('oracle.c', 'rig.c', 'test_verify.c'),
+  'verify-transition': files('oracle.c', 'replay.c', 'rig.c', 'test_transition.c'),
+  'verify-trees': files('rig.c', 'test_trees.c'),
+}

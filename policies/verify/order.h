@@ -1,0 +1,19 @@
+/* Keeps a dependency graph free of cycles while turns are added, by keeping its vertices in topological order. */
+#pragma once
+
+#include "policies/verify/turns.h"
+
+struct order;
+
+/* NULL if the graph has a cycle already. */
+struct order *order_new(struct turns *turns);
+void order_free(struct order *order);
+typedef struct order order_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(order_t, order_free)
+
+/* Adds, on trial, a turn that the graph lacks. False, and nothing is added, if it would close a cycle. */
+bool order_admit(struct order *order, uint32_t vertex, uint32_t turn);
+/* Ends the trial: its turns stay or go. */
+void order_settle(struct order *order, bool keep);
+/* A cycle for which a turn was refused; empty if none was. */
+const struct cycle *order_obstacle(const struct order *order);

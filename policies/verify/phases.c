@@ -1,0 +1,220 @@
+/*
+ * Greedy: each phase takes every block that it can without losing its safety. Blocks go whole, and are split only when
+ * none can. If nothing at all can move, the promises are given up one at a time, credit loops first.
+ */
+#include "policies/verify/phases.h"
+
+#include "policies/verify/flow.h"
+#include "policies/verify/mixture.h"
+#include "policies/verify/trees.h"
+
+/* Waiting for whole blocks saves writes but takes phases. After this many, blocks are split as soon as that helps. */
+enum { PATIENT_PHASES = 4 };
+
+enum care { CARE_ALL_LOOPS, CARE_FORWARDING, CARE_NONE };
+
+struct planner {
+	struct schedule *schedule;
+	struct arena *arena;
+	VEC(struct column) columns; /* those with entries pending, by LID */
+	struct turns *settled;      /* of the multicast trees, and of every LID that has no column */
+	struct mixer *mixer;
+	struct mixture *mixtures[LFT_BLOCK_SIZE];
+	struct trail trail;
+	uint64_t *waiting, *moving; /* by row: sets of the columns of the block at hand */
+	enum care care;
+};
+
+static void add_column(struct planner *planner, unsigned lid)
+{
+	const struct schedule *schedule = planner->schedule;
+	uint32_t rows = schedule->network->rows;
+	struct column column = { .lid = lid, .now = arena_array(planner->arena, uint8_t, rows * 2) };
+
+	column.intended = column.goal = column.now + rows;
+	for (uint32_t row = 0; row < rows; row++) {
+		column.goal[row] = routes_table(schedule->intended, row)[lid];
+		column.now[row] =
+			schedule->live[row] ? routes_table(schedule->installed->routes, row)[lid] : column.goal[row];
+	}
+	for (uint32_t row = 0; row < rows; row++) {
+		if (column.now[row] == column.goal[row])
+			continue;
+		if (lid <= node_lft_top(network_switch(schedule->network, row))) {
+			column.pending++;
+			continue;
+		}
+		if (column.intended == column.goal)
+			column.intended = arena_copy(planner->arena, column.goal, rows);
+		column.now[row] = column.goal[row] = LFT_NO_ROUTE;
+	}
+	vec_push(&planner->columns, column);
+}
+
+static void add_present_turns(struct planner *planner, const struct column *column, struct turns *turns)
+{
+	planner->trail.lid = column->lid;
+	planner->trail.entries[0] = planner->trail.entries[1] = column->now;
+	walk_lid(planner->mixer->walk, &planner->trail, turns);
+}
+
+static void retire_columns(struct planner *planner)
+{
+	size_t kept = 0;
+
+	vec_each(column, &planner->columns) {
+		if (column->pending)
+			planner->columns.items[kept++] = *column;
+		else if (planner->care == CARE_ALL_LOOPS)
+			add_present_turns(planner, column, planner->settled);
+	}
+	planner->columns.count = kept;
+}
+
+static bool admit(struct planner *planner, uint32_t row, uint64_t columns)
+{
+	bool safe = true;
+
+	for (uint64_t rest = columns; rest && safe && planner->care != CARE_NONE; rest &= rest - 1)
+		safe = mixture_admit(planner->mixer, planner->mixtures[__builtin_ctzll(rest)], row);
+	mixer_settle(planner->mixer, safe);
+	if (safe)
+		planner->moving[row] |= columns;
+	return safe;
+}
+
+static void write_block(struct planner *planner, struct column *columns, uint32_t row)
+{
+	struct schedule *schedule = planner->schedule;
+	unsigned block = columns->lid / LFT_BLOCK_SIZE;
+	const uint8_t *entries = routes_table(schedule->intended, row) + block * LFT_BLOCK_SIZE;
+	uint64_t staying = planner->waiting[row] & ~planner->moving[row];
+
+	if (staying) {
+		uint8_t *partial = arena_copy(schedule->arena, entries, LFT_BLOCK_SIZE);
+
+		bitset_each(i, &staying, LFT_BLOCK_SIZE)
+			partial[columns[i].lid % LFT_BLOCK_SIZE] = columns[i].now[row];
+		entries = partial;
+	}
+	bitset_each(i, &planner->moving[row], LFT_BLOCK_SIZE) {
+		columns[i].now[row] = columns[i].goal[row];
+		columns[i].pending--;
+	}
+	vec_push(&schedule->writes, (struct lft_write){ row, (uint16_t)block, (uint16_t)schedule->phases, entries });
+}
+
+/* Adds to the phase what it can take of one block, on every switch. */
+static void advance_block(struct planner *planner, struct column *columns, unsigned count, bool split)
+{
+	uint32_t rows = planner->schedule->network->rows;
+
+	memset(planner->waiting, 0, rows * sizeof *planner->waiting);
+	memset(planner->moving, 0, rows * sizeof *planner->moving);
+	for (unsigned i = 0; i < count; i++) {
+		mixture_start(planner->mixer, planner->mixtures[i], &columns[i]);
+		for (uint32_t row = 0; row < rows; row++)
+			planner->waiting[row] |= (uint64_t)(columns[i].now[row] != columns[i].goal[row]) << i;
+	}
+	for (uint32_t row = 0; row < rows; row++)
+		if (planner->waiting[row])
+			admit(planner, row, planner->waiting[row]);
+	for (uint32_t row = 0; split && row < rows; row++)
+		for (uint64_t rest = planner->waiting[row] & ~planner->moving[row]; rest; rest &= rest - 1)
+			admit(planner, row, rest & -rest);
+	for (uint32_t row = 0; row < rows; row++)
+		if (planner->moving[row])
+			write_block(planner, columns, row);
+}
+
+/* False if nothing can move. */
+static bool fill_phase(struct planner *planner, bool split)
+{
+	struct column *columns = planner->columns.items;
+	size_t before = planner->schedule->writes.count;
+
+	for (size_t first = 0, end = 0; first < planner->columns.count; first = end) {
+		while (end < planner->columns.count &&
+		       columns[end].lid / LFT_BLOCK_SIZE == columns[first].lid / LFT_BLOCK_SIZE)
+			end++;
+		advance_block(planner, &columns[first], (unsigned)(end - first), split);
+	}
+	return planner->schedule->writes.count > before;
+}
+
+static void care_less(struct planner *planner, const char *reason, const struct cycle *cycle)
+{
+	struct schedule *schedule = planner->schedule;
+
+	planner->care++;
+	if (schedule->disruption)
+		return;
+	schedule->disruption = reason;
+	if (cycle)
+		schedule->disruption =
+			arena_printf(schedule->arena, "%s: %s", reason,
+				     cycle_text(planner->arena, schedule->network, planner->settled->lanes, cycle));
+}
+
+static void report_present_loop(struct planner *planner, const struct turns *turns)
+{
+	struct cycle cycle = { 0 };
+
+	turns_find_cycle(turns, &cycle);
+	care_less(planner,
+		  turns->lanes > 1
+			  ? "on the new routes' lanes, the installed routes have a loop until they are replaced"
+			  : "the installed routes have a loop until they are replaced",
+		  &cycle);
+	vec_free(&cycle.vertices);
+}
+
+/* Adds a phase, or else gives up a promise. */
+static void plan_phase(struct planner *planner)
+{
+	g_autoptr(turns_t) turns = turns_new(planner->schedule->network, planner->settled->lanes);
+	g_autoptr(order_t) order = NULL;
+
+	if (planner->care == CARE_ALL_LOOPS) {
+		turns_merge(turns, planner->settled);
+		vec_each(column, &planner->columns)
+			add_present_turns(planner, column, turns);
+		if (!(order = order_new(turns)))
+			report_present_loop(planner, turns);
+	}
+	planner->mixer->turns = turns;
+	planner->mixer->order = order;
+	if ((planner->schedule->phases < PATIENT_PHASES && fill_phase(planner, false)) || fill_phase(planner, true))
+		planner->schedule->phases++;
+	else if (order && order_obstacle(order)->vertices.count)
+		care_less(planner, "no order of writes was found that avoids a passing credit loop",
+			  order_obstacle(order));
+	else
+		care_less(planner,
+			  "some new routes cross a switch that cannot forward them until its LinearFDBTop rises", NULL);
+}
+
+void schedule_phases(struct schedule *schedule)
+{
+	const struct network *network = schedule->network;
+	g_autoptr(arena_t) arena = arena_new();
+	struct routes unchanged = *schedule->intended;
+	struct tables trees = { .routes = schedule->lanes, .multicast = schedule->installed->multicast };
+
+	unchanged.lanes = schedule->lanes->lanes;
+	g_autoptr(flow_t) flow = flow_run(network, &unchanged, schedule->changed);
+	struct planner planner = { .schedule = schedule, .arena = arena, .settled = flow->turns };
+
+	trees_check(planner.settled, &trees);
+	planner.mixer = mixer_new(arena, network, schedule->lanes);
+	planner.trail = walk_new_trail(arena, planner.mixer->walk, 1);
+	planner.waiting = arena_array(arena, uint64_t, network->rows);
+	planner.moving = arena_array(arena, uint64_t, network->rows);
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
+		planner.mixtures[i] = mixture_new(arena, planner.mixer);
+	bitset_each(lid, schedule->changed, schedule->intended->stride)
+		add_column(&planner, lid);
+	for (retire_columns(&planner); planner.columns.count; retire_columns(&planner))
+		plan_phase(&planner);
+	vec_free(&planner.columns);
+}

@@ -1,0 +1,97 @@
+#include "tests/unit/verify/replay.h"
+
+#include "tests/unit/verify/oracle.h"
+
+struct player {
+	struct rig *rig;
+	struct transition transition;
+	struct routes state; /* with the intended lanes */
+	struct opinion before, after;
+};
+
+static void assert_safe(const struct player *player, const struct routes *first, const struct routes *second)
+{
+	g_auto(opinion_t) opinion = oracle_judge(player->rig, first, second);
+	GHashTableIter pairs;
+	void *pair;
+
+	assert_true(!opinion.forwarding_loop || (player->before.forwarding_loop && player->transition.disruption));
+	assert_true(!opinion.credit_loop || player->transition.disruption);
+	g_hash_table_iter_init(&pairs, player->before.delivered);
+	while (g_hash_table_iter_next(&pairs, &pair, NULL))
+		if (g_hash_table_contains(player->after.delivered, pair))
+			assert_true(g_hash_table_contains(opinion.delivered, pair));
+}
+
+static void write_block(struct routes *routes, const struct lft_write *write)
+{
+	memcpy(routes_table(routes, write->row) + write->block * LFT_BLOCK_SIZE, write->entries, LFT_BLOCK_SIZE);
+}
+
+static struct routes copy_of(struct rig *rig, const struct routes *routes)
+{
+	struct routes copy = *routes;
+
+	copy.lft = arena_copy(rig->arena, routes->lft, (size_t)routes->switch_count * routes->stride);
+	return copy;
+}
+
+static void play_phase(struct player *player, const struct lft_write *writes, size_t count, GRand *rand)
+{
+	struct routes start = copy_of(player->rig, &player->state), shuffled = copy_of(player->rig, &start);
+
+	for (size_t i = 0; i < count; i++) {
+		assert_true(!i || writes[i - 1].block < writes[i].block ||
+			    (writes[i - 1].block == writes[i].block && writes[i - 1].row < writes[i].row));
+		write_block(&player->state, &writes[i]);
+		assert_safe(player, &player->state, &player->state);
+		if (g_rand_boolean(rand))
+			write_block(&shuffled, &writes[i]);
+	}
+	/* A prefix of some other order; then every order at once, with packets in flight. */
+	assert_safe(player, &shuffled, &shuffled);
+	assert_safe(player, &start, &player->state);
+}
+
+/* What is reachable once every permitted link is up. */
+static struct opinion judge_end(struct rig *rig, const struct routes *intended)
+{
+	g_autoptr(fabric_t) fabric = fabric_copy(rig->fabric);
+	struct rig end = *rig;
+
+	end.fabric = fabric;
+	rig_activate(&end);
+	return oracle_judge(&end, intended, intended);
+}
+
+struct transition replay(struct rig *rig, const struct routes *intended, GRand *rand)
+{
+	g_autoptr(routes_t) installed = routes_installed(rig->fabric, intended->top);
+	struct tables from = { .lids = rig->lids, .routes = installed }, to = { .lids = rig->lids, .routes = intended };
+	struct player player = { .rig = rig,
+				 .transition = transition_plan(rig->arena, &rig->scope, &from, &to),
+				 .state = copy_of(rig, installed) };
+	const struct lft_write *writes = player.transition.writes;
+	size_t done = 0;
+
+	player.state.lanes = intended->lanes;
+	player.before = oracle_judge(rig, &player.state, &player.state);
+	player.after = judge_end(rig, intended);
+	for (unsigned phase = 0; phase < player.transition.phases; phase++) {
+		size_t count = 0;
+
+		while (done + count < player.transition.count && writes[done + count].phase == phase)
+			count++;
+		assert_true(count);
+		for (size_t i = 0; phase == player.transition.links_phase && i < player.transition.link_count; i++)
+			rig_set_link(rig, player.transition.links[i], PORT_ACTIVE);
+		play_phase(&player, writes + done, count, rand);
+		done += count;
+	}
+	assert_int_equal(done, player.transition.count);
+	assert_memory_equal(player.state.lft, intended->lft, (size_t)intended->switch_count * intended->stride);
+	opinion_clear(&player.before);
+	opinion_clear(&player.after);
+	rig_install(rig, intended);
+	return player.transition;
+}
