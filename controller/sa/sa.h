@@ -24,12 +24,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sa_t, sa_free)
  * Creates the spec's groups, drops what departed ports and former members held, and reports to subscribers.
  */
 void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring);
+/* True, once, after a publish has changed the settings of a group in use: hosts learn them by registering again. */
+bool sa_take_reregister(struct sa *sa);
 /* No longer master: falls silent, and forgets what hosts have registered. */
 void sa_withdraw(struct sa *sa);
 
 /* Takes any packet of the SA class: a request, a response to a Report, or a timeout. Never waits for the fabric. */
 void sa_receive(struct sa *sa, const struct mad_packet *packet);
-/* Passes a trap's Notice to its subscribers. */
+/* Passes a trap's Notice to its subscribers, from the next tick on. */
 void sa_forward_notice(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE]);
 /* Expires leases and resends Reports. Call it a few times a second. */
 void sa_tick(struct sa *sa);

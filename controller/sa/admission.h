@@ -1,0 +1,26 @@
+/* Shares the SA among requesters, which go by their base LID. The caller serializes these calls. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "schema/wire/smp.h"
+
+struct requester_share {
+	uint64_t period; /* the latest in which it asked */
+	uint32_t effort; /* spent on it in that period */
+	uint64_t due_us; /* when it would have been idle, had it kept to the fixed rate */
+};
+
+/* A zeroed one is ready. */
+struct admission {
+	struct requester_share shares[LID_UNICAST_MAX + 1];
+	unsigned last_lid;
+	uint64_t last_time;
+	uint64_t contended_until; /* more than one port has been asking */
+};
+
+/* False: drop the request. A `per_second` of 0 is no fixed rate. */
+bool admission_grant(struct admission *admission, unsigned lid, uint64_t now, unsigned per_second);
+/* Accounts for the records that a granted request looked at. */
+void admission_charge(struct admission *admission, unsigned lid, size_t records);
