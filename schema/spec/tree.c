@@ -8,6 +8,9 @@
 /* An aliased scalar counts once more for each so many bytes, since reading it costs that much. */
 enum { BYTES_PER_VALUE = 32 };
 
+/* Text pasted from a web page may hold these, which YAML does not take for spaces. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct anchor {
 	const struct tree *tree;
 	size_t weight;
@@ -44,15 +47,16 @@ static yaml_mark_t mark_at_offset(const char *text, size_t offset)
 	return mark;
 }
 
-static char character_at(const char *text, yaml_mark_t mark)
+static const char *syntax_remedy(const char *problem, const char *text, yaml_mark_t mark)
 {
-	for (size_t i = 0; i < mark.index && *text; i++)
-		text = g_utf8_next_char(text);
-	return *text;
-}
+	const char *at = text;
 
-static const char *syntax_remedy(const char *problem, char found)
-{
+	for (size_t i = 0; i < mark.index && *at; i++)
+		at = g_utf8_next_char(at);
+	char found = *at;
+
+	if (found == '`')
+		return "remove the Markdown fence, or put the value in quotes";
 	if (found == '\t' || strstr(problem, "tab character"))
 		return "indent with spaces, not tabs";
 	if (found == '[')
@@ -61,6 +65,8 @@ static const char *syntax_remedy(const char *problem, char found)
 		return "double each backslash, or use single quotes";
 	if (strstr(problem, "control characters"))
 		return "remove the character";
+	if (g_strstr_len(text, at - text, NO_BREAK_SPACE))
+		return "replace the no-break spaces (U+00A0) above with ordinary ones";
 	return "check the indentation, brackets and quotes here and on the line before";
 }
 
@@ -78,7 +84,7 @@ static bool advance(struct parser *parser)
 		yaml->context ? g_strdup_printf(" %s from line %zu", yaml->context, yaml->context_mark.line + 1) : NULL;
 
 	diags_error(parser->reader->diags, position_of(parser, mark), "not valid YAML: %s%s; %s", problem,
-		    context ? context : "", syntax_remedy(problem, character_at(parser->text, mark)));
+		    context ? context : "", syntax_remedy(problem, parser->text, mark));
 	return false;
 }
 
@@ -110,6 +116,9 @@ static const struct tree *parse_scalar(struct parser *parser, struct tree *tree)
 			    text_count(MAX_SCALAR_LENGTH).text);
 	if (strlen(text) != length)
 		return fail(parser, "this value holds a NUL character; remove it, or use single quotes");
+	if (parser->event.data.scalar.plain_implicit && strstr(text, NO_BREAK_SPACE))
+		return fail(parser,
+			    "this holds a no-break space (U+00A0); use an ordinary one, or put the value in quotes");
 	if (parser->event.data.scalar.plain_implicit &&
 	    (!length || g_str_equal(text, "~") || !g_ascii_strcasecmp(text, "null")))
 		return tree;
