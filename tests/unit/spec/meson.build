@@ -1,1 +1,4 @@
-unit_tests += {}
+unit_tests += {
+  'ranges': files('test_ranges.c'),
+  'spec': files('test_spec.c'),
+}
