@@ -1,2 +1,18 @@
 sources += files(
+  'balance.c',
+  'draft.c',
+  'graph.c',
+  'history.c',
+  'keep.c',
+  'order.c',
+  'ordered.c',
+  'paths.c',
+  'refine.c',
+  'repair.c',
+  'routing.c',
+  'stages.c',
+  'tiers.c',
+  'traffic.c',
+  'trunks.c',
+  'turns.c',
 )

@@ -1,0 +1,113 @@
+#include "policies/routing/balance.h"
+
+#include "policies/routing/refine.h"
+#include "policies/routing/trunks.h"
+
+/* Compute's load breaks the ties among storage trunks, at this fraction of its weight. */
+enum { BACKGROUND_DIVISOR = 64 };
+
+/* Whether the class has a destination; with `lids`, one that is marked at least as `change`. */
+static bool class_has(const struct traffic *traffic, const uint8_t *lids, enum lid_change change)
+{
+	const struct graph *graph = traffic->draft->graph;
+
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		if (traffic_includes(traffic, &graph->destinations[i]) &&
+		    (!lids || lids[graph->destinations[i].lid] >= change))
+			return true;
+	return false;
+}
+
+/* Removes the routes of every destination, or of those marked as arrived. */
+static void erase(struct draft *draft, const uint8_t *lids)
+{
+	const struct graph *graph = draft->graph;
+	g_autofree uint8_t *mask = g_malloc0(draft->stride);
+	unsigned first = draft->stride, end = 0;
+
+	for (unsigned lid = 0; lid < draft->stride; lid++)
+		if (graph->destination_of[lid] != NONE && (!lids || lids[lid] == LID_ARRIVED)) {
+			mask[lid] = LFT_NO_ROUTE;
+			first = MIN(first, lid);
+			end = lid + 1;
+		}
+	for (uint32_t row = 0; row < graph->size; row++) {
+		uint8_t *table = draft_table(draft, row);
+
+		if (graph_routes(graph, row))
+			for (unsigned lid = first; lid < end; lid++)
+				table[lid] |= mask[lid];
+	}
+}
+
+void balance_afresh(struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+	struct traffic traffic;
+
+	traffic_init(&traffic, draft);
+	erase(draft, NULL);
+	do {
+		for (uint32_t link = 0; link < graph->link_count; link++)
+			traffic.load[link] =
+				traffic.class.kind == DESTINATION_STORAGE ? traffic.load[link] / BACKGROUND_DIVISOR : 0;
+		if (draft->tiers && class_has(&traffic, NULL, LID_UNTOUCHED))
+			trunks_plant(&traffic, NULL);
+	} while (traffic_next_class(graph, &traffic.class));
+	draft_fill(draft, NULL);
+	traffic.class = (struct traffic_class){ 0 };
+	do {
+		if (traffic_count(&traffic, NULL).links)
+			refine_all(&traffic);
+	} while (traffic_next_class(graph, &traffic.class));
+}
+
+/* Gives the hosts that have arrived their trunks, around the load of all the others. */
+static void plant_arrivals(struct traffic *traffic, const uint8_t *lids)
+{
+	do {
+		if (class_has(traffic, lids, LID_ARRIVED)) {
+			traffic_count(traffic, lids);
+			trunks_plant(traffic, lids);
+		}
+	} while (traffic_next_class(traffic->draft->graph, &traffic->class));
+	traffic->class = (struct traffic_class){ 0 };
+}
+
+/* How many sound entries a repair may move: as many as died, while the total stays under three times that. */
+static size_t allowance_for(const struct damage *damage)
+{
+	size_t ceiling = damage->dead * 14 / 5;
+
+	return ceiling > damage->cleared ? MIN(ceiling - damage->cleared, damage->dead) : 0;
+}
+
+void balance_mend(struct draft *draft, const struct damage *damage, bool relieve)
+{
+	size_t allowance = relieve ? allowance_for(damage) : 0;
+	struct traffic traffic;
+
+	if (!damage->cleared)
+		return;
+	traffic_init(&traffic, draft);
+	draft_fill(draft, damage->lids);
+	if (draft->tiers && memchr(damage->lids, LID_ARRIVED, draft->stride)) {
+		erase(draft, damage->lids);
+		plant_arrivals(&traffic, damage->lids);
+		draft_fill(draft, damage->lids);
+	}
+	do {
+		if (class_has(&traffic, damage->lids, LID_MENDED)) {
+			traffic_count(&traffic, NULL);
+			refine_repair(&traffic, damage->lids, &allowance);
+		}
+	} while (traffic_next_class(draft->graph, &traffic.class));
+}
+
+struct traffic_figures balance_measure(struct draft *draft)
+{
+	struct traffic traffic;
+
+	traffic_init(&traffic, draft);
+	return traffic_count(&traffic, NULL);
+}

@@ -1,0 +1,63 @@
+/* Forwarding tables in the making, with the choices that are open to them. */
+#pragma once
+
+#include "policies/routing/engine.h"
+#include "policies/routing/paths.h"
+
+struct draft {
+	const struct routing_job *job;
+	const struct graph *graph;
+	const struct tiers *tiers; /* NULL unless the fabric is a tree */
+	const uint8_t *levels;     /* NULL if it is */
+	struct order order;
+	struct paths paths;
+	bool unordered; /* the paths ignore the order */
+	uint32_t stride;
+	uint8_t *lft;
+	const uint8_t *installed;
+};
+
+/* By LID, what a repair did. */
+enum lid_change {
+	LID_UNTOUCHED,
+	LID_MENDED,  /* some entries were placed */
+	LID_ARRIVED, /* a host that is new in its place: routed from nothing */
+};
+
+struct damage {
+	uint8_t *lids; /* enum lid_change */
+	size_t cleared;
+	size_t dead; /* of the cleared entries, those for present ports that led into a link that is gone */
+};
+
+static inline uint8_t *draft_table(const struct draft *draft, uint32_t row)
+{
+	return draft->lft + (size_t)row * draft->stride;
+}
+
+static inline const uint8_t *draft_installed(const struct draft *draft, uint32_t row)
+{
+	return draft->installed + (size_t)row * draft->stride;
+}
+
+/* The link by which a switch forwards a LID, or NONE. */
+static inline uint32_t draft_link(const struct draft *draft, uint32_t row, unsigned lid)
+{
+	return draft->graph->link_at[row][draft_table(draft, row)[lid]];
+}
+
+bool draft_allows(const struct draft *draft, uint32_t row, unsigned port, const struct destination *destination);
+/* How much a link has in common with those that the port's other LIDs take from the same switch. */
+unsigned draft_overlap(const struct draft *draft, uint32_t link, const struct destination *destination);
+
+struct damage damage_new(const struct draft *draft);
+/* Removes one entry, for draft_fill() to replace. */
+void draft_clear(struct draft *draft, uint32_t row, const struct destination *destination, struct damage *damage);
+/* Removes each entry that the paths do not allow. */
+void draft_clear_forbidden(struct draft *draft, struct damage *damage);
+/* Gives each missing entry an allowed link, taking them in turn. With `lids`, only for the LIDs marked there. */
+void draft_fill(struct draft *draft, const uint8_t *lids);
+/* Packets for a LID that nobody has follow its old entries, so this removes those that make a forbidden turn. */
+void draft_clear_stray(struct draft *draft);
+/* The blocks that differ from the installed ones. */
+size_t draft_changed_blocks(const struct draft *draft);

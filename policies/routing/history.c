@@ -1,0 +1,254 @@
+#include "policies/routing/history.h"
+
+enum { SWITCH_RECORD_SIZE = 26, DISPLACED_RECORD_SIZE = 4 };
+
+static void decode_switch(struct arena *arena, struct blob_reader *reader, struct switch_history *record)
+{
+	record->guid = blob_get(reader, 8);
+	record->before = (uint32_t)blob_get(reader, 4);
+	record->after = (uint32_t)blob_get(reader, 4);
+	record->cabling = (uint32_t)blob_get(reader, 4);
+	record->level = (uint8_t)blob_get(reader, 1);
+	record->port_count = (uint8_t)blob_get(reader, 1);
+	record->rates = blob_bytes(reader, record->port_count);
+	record->displaced_count = blob_get(reader, 4);
+	reader->failed |= record->displaced_count > reader->left / DISPLACED_RECORD_SIZE;
+	if (reader->failed || !record->displaced_count)
+		return;
+	record->displaced = arena_array(arena, struct displaced, record->displaced_count);
+	for (size_t i = 0; i < record->displaced_count; i++) {
+		struct displaced *entry = &record->displaced[i];
+
+		entry->lid = (uint16_t)blob_get(reader, 2);
+		entry->home = (uint8_t)blob_get(reader, 1);
+		entry->blocked = blob_get(reader, 1);
+		reader->failed |= i && entry->lid <= entry[-1].lid;
+	}
+}
+
+struct history *history_decode(struct arena *arena, struct blob_reader reader)
+{
+	struct history *history = arena_array(arena, struct history, 1);
+
+	history->tree = blob_get(&reader, 1);
+	history->inexact = blob_get(&reader, 1);
+	history->root = blob_get(&reader, 8);
+	history->inputs = blob_get(&reader, 8);
+	history->tree_port_count = blob_get(&reader, 4);
+	history->tree_ports = blob_bytes(&reader, history->tree_port_count);
+	history->count = blob_get(&reader, 4);
+	if (reader.failed || history->count > reader.left / SWITCH_RECORD_SIZE)
+		return NULL;
+	history->switches = arena_array(arena, struct switch_history, history->count + 1);
+	for (size_t i = 0; i < history->count && !reader.failed; i++) {
+		decode_switch(arena, &reader, &history->switches[i]);
+		reader.failed |= i && history->switches[i].guid <= history->switches[i - 1].guid;
+	}
+	return reader.failed || reader.left ? NULL : history;
+}
+
+void history_encode(const struct history *history, GByteArray *blob)
+{
+	blob_put(blob, history->tree, 1);
+	blob_put(blob, history->inexact, 1);
+	blob_put(blob, history->root, 8);
+	blob_put(blob, history->inputs, 8);
+	blob_put(blob, history->tree_port_count, 4);
+	g_byte_array_append(blob, history->tree_ports, (unsigned)history->tree_port_count);
+	blob_put(blob, history->count, 4);
+	for (size_t i = 0; i < history->count; i++) {
+		const struct switch_history *record = &history->switches[i];
+
+		blob_put(blob, record->guid, 8);
+		blob_put(blob, record->before, 4);
+		blob_put(blob, record->after, 4);
+		blob_put(blob, record->cabling, 4);
+		blob_put(blob, record->level, 1);
+		blob_put(blob, record->port_count, 1);
+		g_byte_array_append(blob, record->rates, record->port_count);
+		blob_put(blob, record->displaced_count, 4);
+		for (size_t k = 0; k < record->displaced_count; k++) {
+			const struct displaced *entry = &record->displaced[k];
+
+			blob_put(blob, entry->lid | (uint32_t)entry->home << 16 | (uint32_t)entry->blocked << 24, 4);
+		}
+	}
+}
+
+/* Empty entries add nothing, so a table keeps its digest as the highest LID rises. */
+uint32_t history_table_digest(const uint8_t *table, uint32_t stride)
+{
+	uint64_t digest = 0;
+
+	for (uint64_t at = 0; at < stride; at += sizeof(uint64_t)) {
+		uint64_t word;
+
+		memcpy(&word, table + at, sizeof word);
+		digest += blob_mix(0, ~GUINT64_FROM_LE(word)) * (at + 1);
+	}
+	return (uint32_t)(digest ^ digest >> 32);
+}
+
+uint64_t history_inputs_digest(const struct routing_job *job)
+{
+	const struct graph *graph = job->graph;
+	uint64_t digest = blob_mix(1, job->request->scope->spec->routing.rebalance);
+
+	for (const struct vertex *vertex = graph->switches; vertex < graph->switches + graph->size; vertex++)
+		digest = blob_mix(blob_mix(digest, vertex->guid), (uint64_t)vertex->stage << 8 | vertex->role);
+	for (const struct link *link = graph->links; link < graph->links + graph->link_count; link++)
+		digest = blob_mix(blob_mix(digest, (uint64_t)link->from << 32 | link->back),
+				  (uint64_t)link->mbps << 8 | link->port);
+	/* Not whether a host is present: its routes are the same either way. */
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *destination = &graph->destinations[i];
+
+		digest = blob_mix(digest, (uint64_t)destination->row << 32 | (uint64_t)destination->lid << 16 |
+						  (uint64_t)destination->port << 8 |
+						  (destination->kind == DESTINATION_SWITCH));
+	}
+	return digest;
+}
+
+/* A floating-point number with three bits of fraction, which tells all InfiniBand rates apart that matter. */
+static uint8_t rate_rank(uint32_t mbps)
+{
+	unsigned exponent = g_bit_storage(mbps | 8) - 4;
+
+	return (uint8_t)(exponent * 8 + (mbps >> exponent & 7) + 1);
+}
+
+static uint32_t cabling_digest(const struct graph *graph, uint32_t row)
+{
+	uint64_t digest = 0;
+
+	graph_each_link(link, graph, row)
+		digest += blob_mix(blob_mix(1, graph->switches[graph->links[link].to].guid), graph->links[link].port);
+	return (uint32_t)digest;
+}
+
+/* Whether all the links that the record knows are here. */
+static bool is_whole(const struct graph *graph, uint32_t row, const struct switch_history *record)
+{
+	for (unsigned port = 1; port <= record->port_count; port++)
+		if (record->rates[port - 1] && graph->link_at[row][port] == NONE)
+			return false;
+	return true;
+}
+
+static void compare_links(const struct graph *graph, uint32_t row, const struct switch_history *record,
+			  struct comparison *comparison)
+{
+	graph_each_link(link, graph, row) {
+		unsigned port = graph->links[link].port, rate = rate_rank(graph->links[link].mbps);
+		unsigned known = record && port <= record->port_count ? record->rates[port - 1] : 0;
+
+		comparison->gained |= rate > known;
+		comparison->slowed |= rate < known;
+		/* A drained switch keeps its links in the graph, but not their use. */
+		comparison->whole &= graph->switches[row].stage == 0;
+	}
+	if (!record)
+		return;
+	if (is_whole(graph, row, record))
+		comparison->gained |= record->cabling != cabling_digest(graph, row);
+	else
+		comparison->whole = false;
+}
+
+struct comparison history_compare(const struct routing_job *job, const struct history *history)
+{
+	const struct graph *graph = job->graph;
+	const struct routes *installed = job->request->installed;
+	struct comparison comparison = {
+		.of = arena_array(job->arena, struct switch_history *, graph->size),
+		.digest = arena_array(job->arena, uint32_t, graph->size),
+		.foreign = arena_array(job->arena, bool, graph->size),
+		.settled = true,
+		.whole = true,
+	};
+	size_t next = 0;
+
+	for (uint32_t row = 0; history && row < graph->size; row++) {
+		while (next < history->count && history->switches[next].guid < graph->switches[row].guid)
+			next++;
+		if (next < history->count && history->switches[next].guid == graph->switches[row].guid)
+			comparison.of[row] = &history->switches[next];
+		if (!graph_routes(graph, row))
+			continue;
+		const struct switch_history *record = comparison.of[row];
+		uint32_t digest = history_table_digest(routes_table(installed, row), installed->stride);
+
+		comparison.digest[row] = digest;
+		comparison.settled &= record && record->after == digest;
+		comparison.foreign[row] = !record || (record->after != digest && record->before != digest);
+		comparison.foreign_count += comparison.foreign[row];
+		compare_links(graph, row, record, &comparison);
+	}
+	return comparison;
+}
+
+/* With a `past`, keeps the links that are away. */
+static void record_links(const struct draft *draft, uint32_t row, const struct switch_history *past,
+			 struct switch_history *record)
+{
+	const struct graph *graph = draft->graph;
+	uint8_t *rates = arena_array(draft->job->arena, uint8_t, record->port_count + 1U);
+
+	record->rates = rates;
+	record->cabling = cabling_digest(graph, row);
+	if (past && past->port_count == record->port_count && !is_whole(graph, row, past)) {
+		memcpy(rates, past->rates, record->port_count);
+		record->cabling = past->cabling;
+	}
+	graph_each_link(link, graph, row)
+		rates[graph->links[link].port - 1] = rate_rank(graph->links[link].mbps);
+}
+
+static struct switch_history record_switch(const struct draft *draft, uint32_t row, const struct comparison *comparison)
+{
+	const uint8_t *table = draft_table(draft, row);
+	bool same = comparison && !memcmp(table, draft_installed(draft, row), draft->stride);
+	struct switch_history record = {
+		.guid = draft->graph->switches[row].guid,
+		.after = same ? comparison->digest[row] : history_table_digest(table, draft->stride),
+		.level = draft->levels ? draft->levels[row] : 0,
+		.port_count = draft->graph->switches[row].port_count,
+	};
+	/* Nothing says which entries of a foreign table await a link, so its return must count as a gain. */
+	bool continues = comparison && !comparison->foreign[row];
+
+	record.before = continues ? comparison->digest[row] : record.after;
+	record_links(draft, row, continues ? comparison->of[row] : NULL, &record);
+	return record;
+}
+
+struct history *history_record(const struct draft *draft, const struct history *past,
+			       const struct comparison *comparison, const struct switch_history *displaced)
+{
+	const struct graph *graph = draft->graph;
+	struct history *history = arena_array(draft->job->arena, struct history, 1);
+	size_t past_count = past ? past->count : 0, next = 0;
+
+	history->tree = draft->tiers != NULL;
+	history->root = graph->switches[draft->order.root].guid;
+	history->inputs = history_inputs_digest(draft->job);
+	history->switches = arena_array(draft->job->arena, struct switch_history, graph->size + past_count);
+	for (uint32_t row = 0; row < graph->size; row++) {
+		if (!graph_routes(graph, row))
+			continue;
+		for (; next < past_count && past->switches[next].guid <= graph->switches[row].guid; next++)
+			if (past->switches[next].guid < graph->switches[row].guid)
+				history->switches[history->count++] = past->switches[next];
+		struct switch_history *record = &history->switches[history->count++];
+
+		*record = record_switch(draft, row, past ? comparison : NULL);
+		if (displaced) {
+			record->displaced = displaced[row].displaced;
+			record->displaced_count = displaced[row].displaced_count;
+		}
+	}
+	while (next < past_count)
+		history->switches[history->count++] = past->switches[next++];
+	return history;
+}

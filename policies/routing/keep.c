@@ -1,0 +1,91 @@
+#include "policies/routing/keep.h"
+
+#include "policies/routing/balance.h"
+#include "policies/routing/repair.h"
+#include "policies/routing/turns.h"
+
+enum fate { UNKNOWN, ARRIVES, CARRIES_HOSTS, FAILS };
+
+/* Whether a packet gets any further. A drained link will do only where there is no other way. */
+static bool is_passable(const struct draft *draft, uint32_t link, const struct destination *destination)
+{
+	const struct graph *graph = draft->graph;
+
+	if (link == NONE)
+		return false;
+	return graph->switches[graph->links[link].from].stage == graph->switches[graph->links[link].to].stage ||
+	       paths_allow(&draft->paths, graph, link, destination->row);
+}
+
+/* Finds the fate of each switch's entry. A walk counts as failing while it is under way, which catches loops. */
+static void follow(const struct draft *draft, const struct destination *destination, uint8_t *fate, uint32_t *walk)
+{
+	const struct graph *graph = draft->graph;
+
+	memset(fate, UNKNOWN, graph->size);
+	fate[destination->row] = ARRIVES;
+	for (uint32_t first = 0; first < graph->size; first++) {
+		uint32_t row = first, length = 0;
+
+		while (fate[row] == UNKNOWN) {
+			uint32_t link = draft_link(draft, row, destination->lid);
+
+			fate[row] = FAILS;
+			walk[length++] = row;
+			if (is_passable(draft, link, destination))
+				row = graph->links[link].to;
+		}
+		while (length && fate[row] == ARRIVES)
+			fate[walk[--length]] = ARRIVES;
+	}
+}
+
+/* Condemns the entries that carry no host's packets to a host, unless the order allows them. */
+static void narrow_to_hosts(const struct draft *draft, const struct destination *destination, uint8_t *fate)
+{
+	const struct graph *graph = draft->graph;
+
+	for (uint32_t first = 0; destination->kind != DESTINATION_SWITCH && first < graph->size; first++)
+		for (uint32_t row = first;
+		     graph->switches[first].hosts && row != destination->row && fate[row] == ARRIVES;
+		     row = graph->links[draft_link(draft, row, destination->lid)].to)
+			fate[row] = CARRIES_HOSTS;
+	for (uint32_t row = 0; row < graph->size; row++)
+		if (fate[row] == ARRIVES &&
+		    !draft_allows(draft, row, draft_table(draft, row)[destination->lid], destination))
+			fate[row] = FAILS;
+}
+
+static void clear_failing(struct draft *draft, enum keep_scope scope, struct damage *damage)
+{
+	const struct graph *graph = draft->graph;
+	g_autofree uint8_t *fate = g_malloc(graph->size);
+	g_autofree uint32_t *walk = g_new(uint32_t, graph->size);
+
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *destination = &graph->destinations[i];
+
+		follow(draft, destination, fate, walk);
+		if (scope == KEEP_HOST_ROUTES)
+			narrow_to_hosts(draft, destination, fate);
+		/* An allowed entry stays even so: it will arrive, once those further on are mended. */
+		for (uint32_t row = 0; row < graph->size; row++)
+			if ((fate[row] == FAILS || row == destination->row) && graph_routes(graph, row) &&
+			    !draft_allows(draft, row, draft_table(draft, row)[destination->lid], destination))
+				draft_clear(draft, row, destination, damage);
+	}
+}
+
+bool keep_tables(struct draft *draft, const struct comparison *comparison, enum keep_scope scope)
+{
+	struct damage damage = damage_new(draft);
+
+	memcpy(draft->lft, draft->installed, (size_t)draft->graph->size * draft->stride);
+	clear_failing(draft, scope, &damage);
+	repair_mark_arrivals(draft, comparison, &damage);
+	balance_mend(draft, &damage, false);
+	draft_clear_stray(draft);
+	struct turns turns = turns_collect(draft);
+
+	return turns_find_loop(&turns) == NONE && turns_fit_tree(&turns, &draft->order);
+}

@@ -1,0 +1,367 @@
+/*
+ * The engines that need only one lane: fat-tree, up-down and min-hop. They differ in how they order the switches. This
+ * file decides whether the installed tables are kept, repaired or replaced.
+ */
+#include "policies/routing/balance.h"
+#include "policies/routing/keep.h"
+#include "policies/routing/repair.h"
+#include "policies/routing/turns.h"
+
+/* Installed tables stay unless new ones would be better by this factor. */
+static const double TOLERANCE = 1.1;
+/* Table entries looked at in the search for a root that suits routes that somebody else made. */
+enum { ROOT_EFFORT = 20000000 };
+
+struct run {
+	struct routing_job *job;
+	const struct graph *graph;
+	const struct history *past; /* or NULL */
+	struct comparison comparison;
+	struct tiers tiers;
+	bool tree;
+	uint32_t usual_root; /* NONE until needed */
+};
+
+/* Tables, and what to remember if they are chosen. */
+struct outcome {
+	struct draft draft;
+	struct history *history;
+};
+
+static uint32_t usual_root(struct run *run)
+{
+	if (run->usual_root == NONE)
+		run->usual_root = run->tree ? tiers_best_leaf(run->graph, &run->tiers) : order_centre(run->graph);
+	return run->usual_root;
+}
+
+/* The row of the remembered root, or NONE while that is away or drained. */
+static uint32_t remembered_root(const struct run *run)
+{
+	for (uint32_t row = 0; run->past && row < run->graph->size; row++)
+		if (run->graph->switches[row].guid == run->past->root && run->graph->switches[row].stage == 0)
+			return row;
+	return NONE;
+}
+
+static struct draft draft_from(struct run *run, uint32_t root, const uint8_t *levels)
+{
+	struct arena *arena = run->job->arena;
+	struct draft draft = {
+		.job = run->job,
+		.graph = run->graph,
+		.stride = run->job->result->routes->stride,
+		.lft = run->job->result->routes->lft,
+		.installed = run->job->request->installed->lft,
+	};
+
+	if (run->tree) {
+		draft.tiers = &run->tiers;
+		draft.order = order_tree(arena, run->graph, &run->tiers, root);
+	} else {
+		draft.levels = levels ? levels : order_levels_from(arena, run->graph, root);
+		draft.order = order_levels(arena, run->graph, draft.levels, root);
+	}
+	return draft;
+}
+
+/* With the order that the installed tables were made for, as far as the links still allow it. */
+static struct draft draft_as_before(struct run *run)
+{
+	uint32_t root = remembered_root(run);
+
+	if (!run->past || run->tree)
+		return draft_from(run, root == NONE ? usual_root(run) : root, NULL);
+	uint8_t *levels = arena_array(run->job->arena, uint8_t, run->graph->size);
+	uint32_t lowest = NONE;
+
+	for (uint32_t row = 0; row < run->graph->size; row++) {
+		levels[row] = run->comparison.of[row] ? run->comparison.of[row]->level : UINT8_MAX;
+		if (run->graph->switches[row].stage == 0 && (lowest == NONE || levels[row] < levels[lowest]))
+			lowest = row;
+	}
+	return draft_from(run, root == NONE ? lowest : root, levels);
+}
+
+static bool lengthens_host_paths(const struct graph *graph, const struct paths *ordered, const struct paths *shortest)
+{
+	for (uint32_t from = 0; from < graph->size; from++)
+		for (uint32_t to = 0; graph->switches[from].places && to < graph->size; to++)
+			if (graph->switches[to].places &&
+			    paths_hops(ordered, from, to) > paths_hops(shortest, from, to))
+				return true;
+	return false;
+}
+
+/* Min-hop obeys the order too where that costs the hosts nothing, since it rules out a credit loop. */
+static bool find_paths(struct draft *draft, GError **error)
+{
+	const struct routing_job *job = draft->job;
+
+	draft->paths = paths_find(job->arena, job->graph, &draft->order);
+	if (job->engine == ENGINE_MIN_HOP) {
+		struct paths shortest = paths_find(job->arena, job->graph, NULL);
+
+		draft->unordered = lengthens_host_paths(job->graph, &draft->paths, &shortest);
+		if (draft->unordered)
+			draft->paths = shortest;
+	}
+	return draft->paths.complete ||
+	       error_set(error, "%s cannot route this fabric: some paths would cross more than %d links; add cables",
+			 engine_name(job->engine), PATHS_MAX_HOPS);
+}
+
+static bool route_afresh(struct run *run, struct outcome *outcome, GError **error)
+{
+	outcome->draft = draft_from(run, usual_root(run), NULL);
+	if (!find_paths(&outcome->draft, error))
+		return false;
+	balance_afresh(&outcome->draft);
+	draft_clear_stray(&outcome->draft);
+	outcome->history = history_record(&outcome->draft, NULL, NULL, NULL);
+	return true;
+}
+
+static void mend(struct run *run, struct outcome *outcome)
+{
+	const struct switch_history *displaced = repair_tables(&outcome->draft, &run->comparison);
+
+	outcome->history = history_record(&outcome->draft, run->past, &run->comparison, displaced);
+	if (run->past) {
+		outcome->history->root = run->past->root;
+		outcome->history->inexact =
+			!run->comparison.whole && (run->past->inexact || run->comparison.foreign_count);
+	}
+}
+
+/* Gives a draft tables of its own, starting as the installed ones. */
+static void set_aside(struct draft *draft)
+{
+	draft->lft = arena_copy(draft->job->arena, draft->installed, (size_t)draft->graph->size * draft->stride);
+}
+
+static void adopt(struct outcome *outcome, const struct outcome *aside)
+{
+	uint8_t *lft = outcome->draft.lft;
+
+	*outcome = *aside;
+	outcome->draft.lft = memcpy(lft, aside->draft.lft, (size_t)aside->draft.graph->size * aside->draft.stride);
+}
+
+/* Whether these are the tables that the last run set out to install. */
+static bool was_intended(const struct run *run, const struct history *history)
+{
+	if (!run->past || run->past->count != history->count)
+		return false;
+	for (size_t i = 0; i < history->count; i++)
+		if (run->past->switches[i].after != history->switches[i].after)
+			return false;
+	return true;
+}
+
+/* No switch delivers any LID, as after power-on. */
+static bool nothing_installed(const struct run *run)
+{
+	const struct graph *graph = run->graph;
+
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		if (routes_table(run->job->request->installed,
+				 graph->destinations[i].row)[graph->destinations[i].lid] == graph->destinations[i].port)
+			return false;
+	return true;
+}
+
+/* For installed tables of unknown origin: they stay if they are about as good as new ones, and save many writes. */
+static bool route_by_contest(struct run *run, struct outcome *outcome, GError **error)
+{
+	if (!route_afresh(run, outcome, error))
+		return false;
+	size_t fresh_writes = draft_changed_blocks(&outcome->draft);
+
+	if (!fresh_writes || was_intended(run, outcome->history) || nothing_installed(run))
+		return true;
+	struct outcome mended = { .draft = draft_as_before(run) };
+
+	if (!find_paths(&mended.draft, NULL))
+		return true;
+	set_aside(&mended.draft);
+	mend(run, &mended);
+	size_t mended_writes = draft_changed_blocks(&mended.draft);
+
+	if (fresh_writes <= 2 * mended_writes || (!run->past && mended_writes))
+		return true;
+	struct traffic_figures fresh = balance_measure(&outcome->draft), kept = balance_measure(&mended.draft);
+
+	if (kept.busiest <= TOLERANCE * fresh.busiest && (double)kept.links <= TOLERANCE * (double)fresh.links)
+		adopt(outcome, &mended);
+	return true;
+}
+
+static bool route_automatically(struct run *run, struct outcome *outcome, GError **error)
+{
+	const struct comparison *now = &run->comparison;
+
+	if (!run->past)
+		return route_by_contest(run, outcome, error);
+	uint32_t root = remembered_root(run);
+
+	if (now->gained || (run->tree && root != NONE && run->tiers.tier[root] && root != usual_root(run)))
+		return route_afresh(run, outcome, error);
+	/* While links are away, a few strange tables are a switch that restarted, or writes that were cut short. */
+	if (now->slowed ||
+	    (now->whole ? now->foreign_count || run->past->inexact : now->foreign_count > 1 + run->graph->size / 8))
+		return route_by_contest(run, outcome, error);
+	outcome->draft = draft_as_before(run);
+	if (!find_paths(&outcome->draft, error))
+		return false;
+	mend(run, outcome);
+	return true;
+}
+
+/* Whoever made the routes chose a root too, and the entries that we add must agree with theirs. */
+static bool keep_with_some_root(struct run *run, struct draft *draft)
+{
+	int64_t effort = ROOT_EFFORT;
+
+	if (keep_tables(draft, &run->comparison, KEEP_ALL) || keep_tables(draft, &run->comparison, KEEP_HOST_ROUTES))
+		return true;
+	for (uint32_t root = 0; root < run->graph->size; root++) {
+		if (run->graph->switches[root].stage || root == draft->order.root)
+			continue;
+		if ((effort -= (int64_t)run->graph->size * draft->stride) < 0)
+			break;
+		struct draft other = draft_from(run, root, NULL);
+
+		other.lft = draft->lft;
+		if (find_paths(&other, NULL) && keep_tables(&other, &run->comparison, KEEP_HOST_ROUTES)) {
+			*draft = other;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool changes_only_gaps(const struct draft *draft)
+{
+	for (size_t at = 0; at < (size_t)draft->graph->size * draft->stride; at++)
+		if (draft->lft[at] != draft->installed[at] && draft->installed[at] != LFT_NO_ROUTE)
+			return false;
+	return true;
+}
+
+static bool route_manually(struct run *run, struct outcome *outcome, GError **error)
+{
+	struct outcome kept = { .draft = draft_as_before(run) };
+
+	/* New tables are best where they contradict nothing, as when their own installation was cut short. */
+	if (!run->past || run->comparison.foreign_count) {
+		if (!route_afresh(run, outcome, error))
+			return false;
+		if (nothing_installed(run) || was_intended(run, outcome->history) || changes_only_gaps(&outcome->draft))
+			return true;
+	}
+	if (!find_paths(&kept.draft, error))
+		return false;
+	outcome->draft = kept.draft;
+	set_aside(&kept.draft);
+	if (!keep_with_some_root(run, &kept.draft)) {
+		findings_add(
+			run->job->findings,
+			(struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
+			"some routes between hosts change in spite of `rebalance: manual`, since keeping them all "
+			"could form a credit loop");
+		set_aside(&kept.draft);
+		repair_tables(&kept.draft, &run->comparison);
+	}
+	/* No link is awaited, so back under `rebalance: auto` each one that returns is a gain. */
+	kept.history = history_record(&kept.draft, NULL, NULL, NULL);
+	kept.history->inexact = true;
+	adopt(outcome, &kept);
+	return true;
+}
+
+static bool check_unordered(struct draft *draft, GError **error)
+{
+	const struct routing_job *job = draft->job;
+	const struct scope *scope = job->request->scope;
+	struct turns turns = turns_collect(draft);
+	uint32_t link = turns_find_loop(&turns);
+
+	if (link == NONE)
+		return turns_fit_tree(&turns, &draft->order) ||
+		       error_set(error,
+				 "routing.engine: min-hop cannot route this fabric: multicast would close a credit "
+				 "loop with its shortest paths; use `auto` or `up-down`");
+	uint32_t node = job->request->installed->switches[job->graph->links[link].from];
+
+	return error_set(error,
+			 "routing.engine: min-hop cannot route this fabric: its shortest paths form a credit loop, "
+			 "which would block %s; use `auto` or `up-down`",
+			 port_name(job->arena, scope,
+				   fabric_node(scope->fabric, node)->first_port + job->graph->links[link].port));
+}
+
+/* Nothing has changed since the installed tables were made. */
+static bool stays_as_it_is(struct run *run)
+{
+	const struct history *past = run->past;
+	const struct routes *routes = run->job->result->routes;
+
+	if (!past || !run->comparison.settled || past->inputs != history_inputs_digest(run->job) ||
+	    past->tree_port_count != run->graph->size)
+		return false;
+	for (uint32_t row = 0; row < run->graph->size; row++) {
+		unsigned port = past->tree_ports[row];
+
+		if (port && port != LFT_NO_ROUTE && run->graph->link_at[row][port] == NONE)
+			return false;
+	}
+	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
+	history_encode(past, run->job->remember);
+	return true;
+}
+
+static bool route(struct routing_job *job, GError **error)
+{
+	struct run run = { .job = job, .graph = job->graph, .usual_root = NONE };
+	struct outcome outcome = { 0 };
+	const char *why;
+	bool routed;
+
+	run.past = history_decode(job->arena, job->recalled);
+	run.comparison = history_compare(job, run.past);
+	if (stays_as_it_is(&run))
+		return true;
+	run.tiers = tiers_find(job->arena, job->graph);
+	run.tree =
+		job->engine == ENGINE_FAT_TREE ||
+		(run.past && !job->grown ? run.past->tree : tiers_form_tree(job->arena, job->graph, &run.tiers, &why));
+	if (run.past && run.past->tree != run.tree) {
+		run.past = NULL;
+		run.comparison = history_compare(job, NULL);
+	}
+	if (job->request->rebalance)
+		routed = route_afresh(&run, &outcome, error);
+	else if (job->request->scope->spec->routing.rebalance == REBALANCE_MANUAL)
+		routed = route_manually(&run, &outcome, error);
+	else
+		routed = route_automatically(&run, &outcome, error);
+	if (!routed || (outcome.draft.unordered && !check_unordered(&outcome.draft, error)))
+		return false;
+	order_export_tree(job->graph, &outcome.draft.order, job->result->routes);
+	outcome.history->tree_ports = job->result->routes->tree_port;
+	outcome.history->tree_port_count = job->graph->size;
+	history_encode(outcome.history, job->remember);
+	return true;
+}
+
+static bool is_fat_tree(const struct routing_job *job, const char **why)
+{
+	struct tiers tiers = tiers_find(job->arena, job->graph);
+
+	return tiers_form_tree(job->arena, job->graph, &tiers, why);
+}
+
+const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route };
+const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, true, NULL, route };
+const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route };

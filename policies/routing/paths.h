@@ -1,0 +1,45 @@
+/*
+ * The links that each switch may take towards each other: those on the shortest paths that obey an order. Any one
+ * choice among them at each switch, for each LID, reaches the destination with no loop of either kind.
+ */
+#pragma once
+
+#include "policies/routing/order.h"
+
+enum { PATHS_MAX_HOPS = 62, PATHS_NO_WAY = UINT8_MAX };
+
+struct paths {
+	uint32_t size;
+	/*
+	 * At [from * size + to]: twice the hops, plus 1 if every way from here goes only down. Tables ignore the input
+	 * port, so a hop down may only enter such a switch.
+	 */
+	uint8_t *labels;
+	bool *up;      /* by link */
+	bool complete; /* no path would be longer than PATHS_MAX_HOPS */
+};
+
+/* Without an order, all shortest paths: these can form credit loops. */
+struct paths paths_find(struct arena *arena, const struct graph *graph, const struct order *order);
+
+static inline const uint8_t *paths_labels(const struct paths *paths, uint32_t from)
+{
+	return paths->labels + (size_t)from * paths->size;
+}
+
+static inline unsigned paths_hops(const struct paths *paths, uint32_t from, uint32_t to)
+{
+	return paths_labels(paths, from)[to] / 2;
+}
+
+/* Whether a hop is allowed, from the labels of its two ends for one destination. */
+static inline bool paths_step_allowed(unsigned here, unsigned there, bool up)
+{
+	return up ? (there | 1) + 1 == here : there + 2 == (here | 1);
+}
+
+static inline bool paths_allow(const struct paths *paths, const struct graph *graph, uint32_t link, uint32_t to)
+{
+	return paths_step_allowed(paths_labels(paths, graph->links[link].from)[to],
+				  paths_labels(paths, graph->links[link].to)[to], paths->up[link]);
+}

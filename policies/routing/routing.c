@@ -1,0 +1,178 @@
+#include "policies/routing/engine.h"
+
+enum { MEMORY_VERSION = 1 };
+
+/* In the order that `auto` tries them. */
+static const struct routing_engine *const engines[] = {
+	&fat_tree_engine,
+	&up_down_engine,
+	&min_hop_engine,
+};
+
+/* The engine in use, and how large the fabric was when it was chosen. Failures only ever make a fabric smaller. */
+struct choice {
+	const struct routing_engine *engine;
+	bool automatic;
+	uint32_t links, populated;
+	const char *why;
+};
+
+static const struct routing_engine *find_engine(uint64_t engine)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++)
+		if (engines[i]->engine == engine)
+			return engines[i];
+	return NULL;
+}
+
+/* Leaves job->recalled at the engine's own part. A damaged memory counts as none, since the tables are the truth. */
+static bool recall_choice(struct routing_job *job, struct choice *choice, GError **error)
+{
+	const struct memory *memory = job->request->memory;
+	struct blob_reader *reader = &job->recalled;
+
+	if (!memory || !memory->routing || job->request->rebalance)
+		return true;
+	reader->next = g_bytes_get_data(memory->routing, &reader->left);
+	uint64_t version = blob_get(reader, 1);
+
+	if (version > MEMORY_VERSION)
+		return error_set(error,
+				 "the routing memory has version %u, and this fabctl reads version %u; use the release "
+				 "that wrote it, or start afresh with `fabctl apply --rebalance`",
+				 (unsigned)version, MEMORY_VERSION);
+	choice->engine = find_engine(blob_get(reader, 1));
+	choice->automatic = blob_get(reader, 1);
+	choice->links = (uint32_t)blob_get(reader, 4);
+	choice->populated = (uint32_t)blob_get(reader, 4);
+	size_t length = blob_get(reader, 1);
+	const char *why = (const char *)blob_bytes(reader, length);
+
+	for (size_t i = 0; why && i < length; i++)
+		reader->failed |= !g_ascii_isprint(why[i]);
+	if (reader->failed || version != MEMORY_VERSION)
+		choice->engine = NULL;
+	else
+		choice->why = arena_printf(job->arena, "%.*s", (int)length, why);
+	return true;
+}
+
+static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
+{
+	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
+	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
+
+	blob_put(blob, MEMORY_VERSION, 1);
+	blob_put(blob, choice->engine->engine, 1);
+	blob_put(blob, choice->automatic, 1);
+	blob_put(blob, choice->links, 4);
+	blob_put(blob, choice->populated, 4);
+	blob_put(blob, length, 1);
+	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
+	g_byte_array_append(blob, own->data, own->len);
+	return g_byte_array_free_to_bytes(blob);
+}
+
+static bool choose_anew(const struct routing_job *job, struct choice *choice, GError **error)
+{
+	enum engine wanted = job->request->scope->spec->routing.engine;
+	const char *objection = NULL;
+
+	choice->automatic = wanted == ENGINE_AUTO;
+	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++) {
+		const char *why = objection;
+
+		if (choice->automatic ? !engines[i]->automatic : engines[i]->engine != wanted)
+			continue;
+		if (!engines[i]->suits || engines[i]->suits(job, &why)) {
+			choice->engine = engines[i];
+			choice->why = choice->automatic && why ? why : "the file asks for it";
+			return true;
+		}
+		objection = objection ? objection : why;
+	}
+	return error_set(error, "routing.engine: %s cannot route this fabric: %s; use `auto` or `up-down`",
+			 engine_name(wanted), objection ? objection : "this release does not have that engine");
+}
+
+static bool choose(struct routing_job *job, struct choice *choice, GError **error)
+{
+	enum engine wanted = job->request->scope->spec->routing.engine;
+	uint32_t populated = 0;
+
+	if (!recall_choice(job, choice, error))
+		return false;
+	const struct routing_engine *before = choice->engine;
+
+	for (uint32_t row = 0; row < job->graph->size; row++)
+		populated += job->graph->switches[row].places > 0;
+	job->grown = !before || job->graph->link_count > choice->links || populated > choice->populated;
+	if (!job->grown && (choice->automatic ? wanted == ENGINE_AUTO : wanted == before->engine))
+		return true;
+	choice->links = job->graph->link_count;
+	choice->populated = populated;
+	if (!choose_anew(job, choice, error))
+		return false;
+	if (choice->engine != before) {
+		job->grown = true;
+		job->recalled = (struct blob_reader){ 0 };
+	}
+	return true;
+}
+
+static bool any_switch_routed(const struct graph *graph)
+{
+	for (uint32_t row = 0; row < graph->size; row++)
+		if (graph_routes(graph, row))
+			return true;
+	return false;
+}
+
+static struct routes *copy_tables(const struct routes *installed, size_t node_count)
+{
+	struct routes *routes = g_memdup2(installed, sizeof *installed);
+	size_t entries = (size_t)routes->switch_count * routes->stride;
+
+	routes->switches = g_memdup2(installed->switches, routes->switch_count * sizeof *routes->switches);
+	routes->row = g_memdup2(installed->row, node_count * sizeof *routes->row);
+	routes->lft = memcpy(g_malloc(entries + 1), installed->lft, entries);
+	routes->tree_port = memset(g_malloc(routes->switch_count + 1), LFT_NO_ROUTE, routes->switch_count);
+	routes->lanes = (struct lanes){ .sl_count = 1, .vl_count = 1 };
+	return routes;
+}
+
+struct routing *routing_compute(const struct routing_request *request, struct findings *findings, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(routing_t) routing = g_new0(struct routing, 1);
+	g_autoptr(GByteArray) remember = g_byte_array_new();
+	struct choice choice = { 0 };
+	struct routing_job job = {
+		.arena = arena,
+		.request = request,
+		.graph = graph_build(arena, request, findings),
+		.findings = findings,
+		.result = routing,
+		.remember = remember,
+	};
+
+	if (!choose(&job, &choice, error))
+		return NULL;
+	job.engine = routing->engine = choice.engine->engine;
+	routing->reason = g_strdup(choice.why);
+	routing->routes = copy_tables(request->installed, request->scope->fabric->nodes.count);
+	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
+		return NULL;
+	routing->memory = store_choice(&choice, remember);
+	return g_steal_pointer(&routing);
+}
+
+void routing_free(struct routing *routing)
+{
+	if (!routing)
+		return;
+	routes_free(routing->routes);
+	g_free(routing->reason);
+	g_bytes_unref(routing->memory);
+	g_free(routing);
+}

@@ -1,0 +1,45 @@
+/*
+ * The load on each link when every host sends to every destination of one class. A class is the hosts of one kind, at
+ * one LMC offset: traffic tends to come from one class at a time, so each is balanced by itself.
+ */
+#pragma once
+
+#include "policies/routing/draft.h"
+
+struct traffic_class {
+	enum destination_kind kind;
+	unsigned offset;
+};
+
+struct traffic {
+	struct draft *draft;
+	struct traffic_class class;
+	uint32_t *load;        /* by link: host pairs */
+	double *cost;          /* by link: the mean bandwidth of links, over this one's */
+	VEC(uint32_t) sources; /* the switches that have hosts */
+
+	/* Of the destination last traced. */
+	uint32_t *flow;                    /* by row: the hosts whose packets leave it */
+	uint32_t *carriers, carrier_count; /* the rows that have a flow */
+	uint32_t *waiting, *wave, *next_wave;
+};
+
+/* What decides between two sets of tables. Less is better. */
+struct traffic_figures {
+	double busiest; /* host pairs on a link, by its cost */
+	uint64_t links; /* summed over destinations, the links that carry each: paths that merge early collide less */
+};
+
+void traffic_init(struct traffic *traffic, struct draft *draft);
+/* Steps *class on from { 0 }. False after the last that the fabric can have. */
+bool traffic_next_class(const struct graph *graph, struct traffic_class *class);
+
+static inline bool traffic_includes(const struct traffic *traffic, const struct destination *destination)
+{
+	return destination->kind == traffic->class.kind && destination->offset == traffic->class.offset;
+}
+
+/* Sets `flow` and `carriers`. The destination's entries must be complete. */
+void traffic_trace(struct traffic *traffic, const struct destination *destination);
+/* Sets `load` from the class's present hosts, without those that `lids`, if given, marks as arrived. */
+struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids);
