@@ -181,14 +181,15 @@ static size_t write_blocks(struct schedule *schedule, const struct survey *surve
 	uint32_t rows = survey->network->rows;
 	size_t before = schedule->writes.count;
 
-	for (uint16_t block = 0; block < schedule->intended->stride / LFT_BLOCK_SIZE; block++)
+	for (unsigned block = 0; block < schedule->intended->stride / LFT_BLOCK_SIZE; block++)
 		for (uint32_t row = 0; row < rows; row++) {
 			enum block_state state = survey->blocks[(size_t)block * rows + row];
 
 			if (state != BLOCK_SAME && state <= most && (survey->live[row] ? live : cold))
-				vec_push(&schedule->writes, (struct lft_write){ row, block, (uint16_t)schedule->phases,
-										routes_table(schedule->intended, row) +
-											block * LFT_BLOCK_SIZE });
+				vec_push(&schedule->writes,
+					 (struct lft_write){ row, (uint16_t)block, (uint16_t)schedule->phases,
+							     routes_table(schedule->intended, row) +
+								     block * LFT_BLOCK_SIZE });
 		}
 	return schedule->writes.count - before;
 }

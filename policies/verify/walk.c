@@ -181,10 +181,10 @@ bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uin
 
 	begin(walk, trail, turns, order);
 	for (size_t i = 0; i < feeder_count; i++)
-		for (uint16_t sl = 0; sl < sl_count; sl++) {
+		for (unsigned sl = 0; sl < sl_count; sl++) {
 			uint16_t lanes = trail->lanes[feeders[i] * sl_count + sl];
 
-			if (lanes && !advance(walk, (struct departure){ feeders[i], sl, lanes }))
+			if (lanes && !advance(walk, (struct departure){ feeders[i], (uint16_t)sl, lanes }))
 				return false;
 		}
 	return send_from(walk, row, network_audience(walk->network, trail->lid));

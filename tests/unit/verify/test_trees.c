@@ -52,7 +52,7 @@ static void members_must_be_joined(void **state)
 
 	assert_true(judge(ring, masks, TABLES_INTENDED));
 	for (unsigned i = 0; i < 4; i++)
-		for (uint16_t bit = HOST; bit <= PREVIOUS; bit *= 2) {
+		for (unsigned bit = HOST; bit <= PREVIOUS; bit *= 2) {
 			if (!(masks[i] & bit))
 				continue;
 			masks[i] ^= bit;
