@@ -1,2 +1,14 @@
 sources += files(
+  'build.c',
+  'drift.c',
+  'groups.c',
+  'json.c',
+  'json_read.c',
+  'junit.c',
+  'markdown.c',
+  'outline.c',
+  'prometheus.c',
+  'report.c',
+  'sarif.c',
+  'text.c',
 )

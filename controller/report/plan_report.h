@@ -1,4 +1,4 @@
-/* Plans, applies and audits, rendered. Each function appends to `out`. */
+/* What the command line and the daemon share of a plan's presentation. */
 #pragma once
 
 #include <jansson.h>
@@ -18,3 +18,5 @@ json_t *change_to_json(const struct change *change);
 
 /* The changes' own drift, the installed routes' faults and the plan's findings: what an audit reports. */
 void plan_drift(const struct plan *plan, struct findings *findings);
+/* The same, with a finding for each port even where many have drifted alike. */
+void plan_drift_in_full(const struct plan *plan, struct findings *findings);

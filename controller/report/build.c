@@ -1,0 +1,141 @@
+/* Makes reports from plans and from a file's diagnostics. */
+#include "controller/report/report.h"
+
+struct census census_take(const struct fabric *fabric)
+{
+	struct census census = { 0 };
+
+	for (uint32_t node = 0; node < fabric->nodes.count; node++) {
+		enum node_type type = fabric_node(fabric, node)->type;
+
+		census.hosts += type == NODE_ADAPTER && !node_is_aggregation(fabric, node);
+		census.switches += type == NODE_SWITCH;
+		census.routers += type == NODE_ROUTER;
+	}
+	for (uint32_t port = 0; port < fabric->ports.count; port++)
+		census.links += fabric_port(fabric, port)->peer != NONE && fabric_port(fabric, port)->peer > port;
+	return census;
+}
+
+static struct route_figures figures_of(struct report *report, const struct plan *plan,
+				       const struct route_quality *quality)
+{
+	const struct verdict *verdict = &quality->verdict;
+	struct scope scope = plan_scope(plan);
+
+	if (!quality->known)
+		return (struct route_figures){ 0 };
+	return (struct route_figures){
+		.known = true,
+		.sound = quality->sound,
+		.unreachable_pairs = verdict->unreachable_host_pairs,
+		.busiest_load = verdict->busiest_link_load,
+		.busiest_link =
+			verdict->busiest_link == NONE ? NULL : port_name(report->arena, &scope, verdict->busiest_link),
+		.bandwidth = quality->bandwidth,
+		.mean_hops = verdict->mean_hops,
+		.max_hops = verdict->max_hops,
+	};
+}
+
+static struct report *report_begin(enum report_kind kind, const struct plan *plan)
+{
+	const struct spec *spec = plan->target->spec;
+	struct report *report =
+		report_new(kind, spec->sources.count ? spec->sources.items[0].path : "fabric.yaml", spec->digest);
+
+	report->census = census_take(plan->fabric);
+	report->routes[ROUTES_BEFORE] = figures_of(report, plan, &plan->before);
+	return report;
+}
+
+/* Two files may name a port or a partition differently, so changes are matched by number where they have one. */
+static guint change_hash(gconstpointer key)
+{
+	const struct change *change = key;
+
+	return (change->port * 31 + change->kind) * 65599 + change->pkey;
+}
+
+static gboolean changes_match(gconstpointer left, gconstpointer right)
+{
+	const struct change *a = left;
+	const struct change *b = right;
+
+	return a->port == b->port && a->kind == b->kind && a->action == b->action && a->pkey == b->pkey &&
+	       ((a->pkey && a->action == CHANGE_REMOVE) || g_str_equal(a->text, b->text));
+}
+
+static void add_changes(struct report *report, const struct plan *plan, const struct plan *base)
+{
+	g_autoptr(GHashTable) wanted_before = g_hash_table_new(change_hash, changes_match);
+
+	if (base)
+		vec_each(change, &base->changes)
+			g_hash_table_add(wanted_before, change);
+	vec_each(change, &plan->changes) {
+		bool is_drift = g_hash_table_contains(wanted_before, change);
+
+		report_add_change(report, change, !base ? ORIGIN_UNKNOWN : is_drift ? ORIGIN_DRIFT : ORIGIN_FILE);
+	}
+}
+
+static void add_impact(struct report *report, const struct plan *plan)
+{
+	g_autofree const uint16_t **after = g_new(const uint16_t *, plan->fabric->ports.count);
+	struct scope scope = plan_scope(plan);
+
+	for (uint32_t port = 0; port < plan->fabric->ports.count; port++)
+		after[port] = plan->target->ports[port].pkeys;
+	report->impact = *impact_compute(report->arena, &scope, NULL, after);
+	report->impact.protected_losses.count = 0;
+}
+
+struct report *report_of_plan(const struct plan *plan, const struct plan *base)
+{
+	struct report *report = report_begin(REPORT_PLAN, plan);
+
+	report->sets = plan->sets.count;
+	report->disrupted_ports = plan->disrupted_ports;
+	report->engine = engine_name(plan->target->routing->engine);
+	report->engine_reason = report_keep(report, plan->target->routing->reason);
+	report->routes[ROUTES_AFTER] = figures_of(report, plan, &plan->after);
+	report->routes[ROUTES_REBALANCED] = figures_of(report, plan, &plan->rebalanced);
+	add_changes(report, plan, base);
+	if (plan->sets.count)
+		add_impact(report, plan);
+	findings_append(&report->findings, &plan->findings);
+	/* A fabric that nobody has routed yet is not at fault: its plan says it all. */
+	if (plan->before.verdict.max_hops)
+		findings_append(&report->findings, &plan->installed);
+	findings_sort(&report->findings);
+	return report;
+}
+
+struct report *report_of_audit(const struct plan *plan, bool in_full)
+{
+	struct report *report = report_begin(REPORT_AUDIT, plan);
+
+	(in_full ? plan_drift_in_full : plan_drift)(plan, &report->findings);
+	vec_each(change, &plan->changes)
+		if (change->drift && change->severity == SEVERITY_ERROR && change->kind != FINDING_ROUTING)
+			report_add_change(report, change, ORIGIN_DRIFT);
+	/* Other routes than ours are no drift, so the Sets that would replace them do not count. */
+	vec_each(set, &plan->sets)
+		report->sets += report->changes.count && set->stage != STAGE_ROUTES;
+	return report;
+}
+
+struct report *report_of_diags(const char *file, const struct diags *diags)
+{
+	struct report *report = report_new(REPORT_VALIDATE, file, "");
+
+	vec_each(diag, &diags->list) {
+		struct finding finding = { .severity = diag->severity,
+					   .subject = diag->file ? diag->file : file,
+					   .at = { diag->file, diag->line, diag->column } };
+
+		findings_add(&report->findings, finding, "%s", diag->message);
+	}
+	return report;
+}

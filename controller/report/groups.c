@@ -1,0 +1,77 @@
+#include "controller/report/groups.h"
+
+#include "schema/base/text.h"
+#include "schema/spec/ranges.h"
+
+enum { SUBJECTS_WIDTH = 72 };
+
+static guint likeness_hash(gconstpointer key)
+{
+	const struct change *change = key;
+
+	return (change->summary ? g_str_hash(change->summary) : 0) + change->kind;
+}
+
+static gboolean are_alike(gconstpointer left, gconstpointer right)
+{
+	const struct change *a = left;
+	const struct change *b = right;
+
+	return a->kind == b->kind && a->action == b->action && a->severity == b->severity &&
+	       !g_strcmp0(a->summary, b->summary) && !g_strcmp0(a->disruption, b->disruption);
+}
+
+struct change_groups change_groups_new(void)
+{
+	return (struct change_groups){ g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+				       g_hash_table_new(likeness_hash, are_alike) };
+}
+
+void change_groups_add(struct change_groups *groups, const struct change *change)
+{
+	GPtrArray *group = g_hash_table_lookup(groups->by_likeness, change);
+
+	if (!group) {
+		group = g_ptr_array_new();
+		g_ptr_array_add(groups->list, group);
+		g_hash_table_insert(groups->by_likeness, (gpointer)change, group);
+	}
+	g_ptr_array_add(group, (gpointer)change);
+}
+
+void change_groups_clear(struct change_groups *groups)
+{
+	g_hash_table_unref(groups->by_likeness);
+	g_ptr_array_unref(groups->list);
+}
+
+static size_t count_names(const char *expression, size_t limit)
+{
+	g_autoptr(GPtrArray) names = ranges_expand(expression, limit, NULL);
+
+	return names ? names->len : 1;
+}
+
+char *change_group_subjects(const GPtrArray *group)
+{
+	g_autoptr(GHashTable) distinct = g_hash_table_new(g_str_hash, g_str_equal);
+	GString *text = g_string_new(NULL);
+	guint total;
+	guint shown = 0;
+
+	for (guint i = 0; i < group->len; i++)
+		g_hash_table_add(distinct, (gpointer)((const struct change *)group->pdata[i])->subject);
+	g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(distinct, &total);
+	g_autoptr(GPtrArray) folded = ranges_fold(names, total);
+
+	for (; shown < folded->len && (!shown || text->len + strlen(folded->pdata[shown]) < SUBJECTS_WIDTH); shown++)
+		g_string_append_printf(text, "%s%s", shown ? ", " : "", (const char *)folded->pdata[shown]);
+	if (shown < folded->len) {
+		size_t rest = total;
+
+		for (guint i = 0; i < shown; i++)
+			rest -= count_names(folded->pdata[i], total);
+		g_string_append_printf(text, " and %s more", text_count(rest).text);
+	}
+	return g_string_free(text, FALSE);
+}

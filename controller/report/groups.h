@@ -1,0 +1,20 @@
+/* Changes that are alike, gathered so that a large fabric reads like a small one. */
+#pragma once
+
+#include "controller/plan/plan.h"
+
+/* Each group is a GPtrArray of const struct change *. Groups are in order of first appearance. */
+struct change_groups {
+	GPtrArray *list;
+	GHashTable *by_likeness;
+};
+
+struct change_groups change_groups_new(void);
+/* Borrows the change. */
+void change_groups_add(struct change_groups *groups, const struct change *change);
+void change_groups_clear(struct change_groups *groups);
+typedef struct change_groups change_groups_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(change_groups_t, change_groups_clear)
+
+/* The group's subjects as ranges, cut short if long: "gpu[001-064] mlx5_[0-7], stor01 and 12 more". */
+char *change_group_subjects(const GPtrArray *group);

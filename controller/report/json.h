@@ -1,0 +1,16 @@
+/* Reports as JSON, and back. Changes are kept apart from the rest, since a cold fabric has a million of them. */
+#pragma once
+
+#include "controller/report/report.h"
+
+enum { REPORT_FORMAT_VERSION = 1 };
+
+/* Everything but the changes. */
+json_t *report_head_to_json(const struct report *report);
+json_t *reported_change_to_json(const struct reported_change *item);
+/* Takes over the value. `flags` are Jansson's. */
+void json_append_to(GString *out, json_t *value, size_t flags);
+
+/* These give NULL or false for JSON of another shape. */
+struct report *report_head_from_json(const json_t *json);
+bool report_add_change_from_json(struct report *report, const json_t *json);

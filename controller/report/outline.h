@@ -1,0 +1,41 @@
+/* A report in words: titled sections of marked rows. Text and Markdown differ only in how they dress it. */
+#pragma once
+
+#include "controller/report/report.h"
+
+/* What a row is, beyond the actions of a change. */
+enum { MARK_PLAIN = ' ', MARK_DISRUPTION = '!', MARK_ERROR = 'E', MARK_WARNING = 'W', MARK_INFO = 'I' };
+
+struct row {
+	char mark; /* enum change_action, or one of the above */
+	const char *text;
+	const char *note;       /* of lesser interest; or NULL */
+	const char *disruption; /* or NULL */
+};
+
+enum section_name {
+	SECTION_CHANGES,
+	SECTION_DRIFT,
+	SECTION_IMPACT,
+	SECTION_ROUTES,
+	SECTION_FINDINGS,
+	SECTION_COUNT,
+};
+
+struct section {
+	const char *title; /* fabctl's own words, so it needs no escaping */
+	VEC(struct row) rows;
+};
+
+struct outline {
+	struct arena *arena;
+	struct section sections[SECTION_COUNT]; /* one with no rows is left out */
+	const char *census;                     /* "512 hosts, 24 switches, 1,024 links" */
+	const char *verdict;                    /* the line to read if you read only one; fabctl's own words */
+	bool folded;                            /* some rows stand for many changes */
+};
+
+struct outline outline_of(const struct report *report, bool verbose);
+void outline_clear(struct outline *outline);
+typedef struct outline outline_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(outline_t, outline_clear)

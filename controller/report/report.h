@@ -1,0 +1,79 @@
+/*
+ * The outcome of a command, in a form that every output format renders and a saved plan stores. It owns its strings,
+ * all inert, and keeps no pointer into a plan or a fabric.
+ */
+#pragma once
+
+#include "controller/report/plan_report.h"
+#include "policies/guardrails/impact.h"
+
+enum report_kind { REPORT_VALIDATE, REPORT_PLAN, REPORT_APPLY, REPORT_AUDIT };
+
+enum change_origin {
+	ORIGIN_UNKNOWN, /* there is no earlier file to compare with */
+	ORIGIN_FILE,    /* the file asks for something new */
+	ORIGIN_DRIFT,   /* the earlier file asked for it too: the fabric has strayed */
+};
+
+struct reported_change {
+	struct change change;
+	enum change_origin origin;
+};
+
+struct census {
+	size_t hosts, switches, routers, links;
+};
+
+struct route_figures {
+	bool known, sound;
+	uint64_t unreachable_pairs, busiest_load;
+	const char *busiest_link; /* or NULL */
+	double bandwidth, mean_hops;
+	unsigned max_hops;
+};
+
+enum route_moment { ROUTES_BEFORE, ROUTES_AFTER, ROUTES_REBALANCED, ROUTE_MOMENTS };
+
+struct report {
+	struct arena *arena;
+	enum report_kind kind;
+	int64_t made; /* Unix time */
+	const char *file, *digest;
+	struct census census;
+	size_t sets; /* needed, or sent */
+	size_t failed_sets, disrupted_ports;
+	VEC(struct reported_change) changes;
+	struct findings findings;
+	struct impact impact;               /* without protected_losses */
+	const char *engine, *engine_reason; /* NULL in an audit */
+	struct route_figures routes[ROUTE_MOMENTS];
+	const char *refusal; /* why an apply would be refused, or why it stopped; or NULL */
+};
+
+struct report *report_new(enum report_kind kind, const char *file, const char *digest);
+void report_free(struct report *report);
+typedef struct report report_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(report_t, report_free)
+
+/* An inert copy that lives as long as the report. NULL stays NULL. */
+const char *report_keep(struct report *report, const char *text);
+void report_add_change(struct report *report, const struct change *change, enum change_origin origin);
+
+/* `base` is the plan that the earlier file gives for the same fabric, or NULL. */
+struct report *report_of_plan(const struct plan *plan, const struct plan *base);
+struct report *report_of_audit(const struct plan *plan, bool in_full);
+struct report *report_of_diags(const char *file, const struct diags *diags);
+
+struct census census_take(const struct fabric *fabric);
+
+struct change_counts {
+	size_t add, modify, remove, disruptive, drift;
+};
+struct change_counts report_count_changes(const struct report *report);
+
+const char *report_kind_name(enum report_kind kind);
+/* The name of a finding's kind. What `validate` finds is about the file, and has one kind of its own. */
+const char *report_finding_kind(const struct report *report, const struct finding *finding);
+
+/* Appends the report to `out`. */
+void report_render(const struct report *report, const struct report_style *style, GString *out);

@@ -1,0 +1,90 @@
+/* Reports for a terminal or a pipe. Colour only repeats what the marks and words say. */
+#include "controller/report/formats.h"
+#include "controller/report/outline.h"
+
+#define BOLD "1"
+#define FAINT "2"
+#define RED "31"
+#define GREEN "32"
+#define YELLOW "33"
+#define CYAN "36"
+#define ALARM "1;31"
+
+struct pen {
+	GString *out;
+	bool colour;
+};
+
+G_GNUC_PRINTF(3, 4) static void write_in(const struct pen *pen, const char *colour, const char *format, ...)
+{
+	va_list args;
+
+	if (pen->colour)
+		g_string_append_printf(pen->out, "\033[%sm", colour);
+	va_start(args, format);
+	g_string_append_vprintf(pen->out, format, args);
+	va_end(args);
+	if (pen->colour)
+		g_string_append(pen->out, "\033[0m");
+}
+
+static void write_row(const struct pen *pen, const struct row *row)
+{
+	static const struct {
+		char mark;
+		const char *colour, *word;
+	} marks[] = {
+		{ CHANGE_ADD, GREEN, "+" },          { CHANGE_REMOVE, RED, "-" },      { CHANGE_MODIFY, YELLOW, "~" },
+		{ MARK_DISRUPTION, ALARM, "!" },     { MARK_ERROR, ALARM, "error  " }, { MARK_INFO, CYAN, "info   " },
+		{ MARK_WARNING, YELLOW, "warning" },
+	};
+
+	g_string_append(pen->out, "  ");
+	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+		if (marks[i].mark == row->mark) {
+			write_in(pen, marks[i].colour, "%s", marks[i].word);
+			g_string_append_c(pen->out, ' ');
+		}
+	}
+	g_string_append(pen->out, row->text);
+	if (row->note)
+		write_in(pen, FAINT, "  (%s)", row->note);
+	if (row->disruption)
+		write_in(pen, ALARM, "  [disruptive]");
+	g_string_append_c(pen->out, '\n');
+}
+
+static const char *verdict_colour(const struct report *report)
+{
+	if (report->refusal || findings_count(&report->findings, SEVERITY_ERROR))
+		return ALARM;
+	return report->kind == REPORT_PLAN && report->sets ? BOLD : BOLD ";" GREEN;
+}
+
+void render_text(const struct report *report, const struct report_style *style, GString *out)
+{
+	g_auto(outline_t) outline = outline_of(report, style->verbose);
+	struct pen pen = { out, style->colour };
+
+	if (outline.census) {
+		write_in(&pen, FAINT, "%s against %s", report->file, outline.census);
+		g_string_append(out, "\n\n");
+	}
+	for (const struct section *section = outline.sections; section < outline.sections + SECTION_COUNT; section++) {
+		if (!section->rows.count)
+			continue;
+		write_in(&pen, BOLD, "%s", section->title);
+		g_string_append_c(out, '\n');
+		vec_each(row, &section->rows)
+			write_row(&pen, row);
+		g_string_append_c(out, '\n');
+	}
+	write_in(&pen, verdict_colour(report), "%s", outline.verdict);
+	if (outline.folded)
+		write_in(&pen, FAINT, " (-v lists every change.)");
+	g_string_append_c(out, '\n');
+	if (report->refusal && report->kind == REPORT_PLAN) {
+		write_in(&pen, YELLOW, "Apply would be refused: %s", report->refusal);
+		g_string_append_c(out, '\n');
+	}
+}
