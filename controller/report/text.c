@@ -65,13 +65,15 @@ void render_text(const struct report *report, const struct report_style *style, 
 {
 	g_auto(outline_t) outline = outline_of(report, style->verbose);
 	struct pen pen = { out, style->colour };
+	/* The plan has been shown by the time that an apply reports. */
+	bool brief = report->kind == REPORT_APPLY;
 
-	if (outline.census) {
+	if (outline.census && !brief) {
 		write_in(&pen, FAINT, "%s against %s", report->file, outline.census);
 		g_string_append(out, "\n\n");
 	}
 	for (const struct section *section = outline.sections; section < outline.sections + SECTION_COUNT; section++) {
-		if (!section->rows.count)
+		if (!section->rows.count || (brief && section != &outline.sections[SECTION_FINDINGS]))
 			continue;
 		write_in(&pen, BOLD, "%s", section->title);
 		g_string_append_c(out, '\n');
@@ -80,7 +82,7 @@ void render_text(const struct report *report, const struct report_style *style, 
 		g_string_append_c(out, '\n');
 	}
 	write_in(&pen, verdict_colour(report), "%s", outline.verdict);
-	if (outline.folded)
+	if (outline.folded && !brief)
 		write_in(&pen, FAINT, " (-v lists every change.)");
 	g_string_append_c(out, '\n');
 	if (report->refusal && report->kind == REPORT_PLAN) {
