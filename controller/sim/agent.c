@@ -5,7 +5,7 @@ enum {
 	NOTICE_URGENT = 1,
 	NOTICE_SECURITY = 2,
 	NOTICE_INFORMATIONAL = 4,
-	/* An impostor answers late, so that discovery meets the recorded owner of its GUID first, as it once did. */
+	/* An impostor answers late, so that the recorded owner of its GUID wins a race between the two. */
 	IMPOSTOR_DELAY_MS = 20,
 };
 
@@ -96,6 +96,16 @@ static void describe_node(const struct fabric *fabric, uint32_t arrival, uint8_t
 	field_set(node_info, NI_LOCAL_PORT, fabric_port(fabric, arrival)->number);
 }
 
+static struct access access_for(struct sim *sim, struct message *message, uint32_t arrival)
+{
+	return (struct access){ .sim = sim,
+				.node = port_node(sim->fabric, arrival),
+				.arrival = arrival,
+				.port = port_endport(sim->fabric, arrival),
+				.modifier = field_get(message->data, MAD_MODIFIER),
+				.reply = message->data + SMP_DATA_OFFSET };
+}
+
 static uint16_t access_attribute(struct access *access, unsigned attribute)
 {
 	bool is_switch = access->node->type == NODE_SWITCH;
@@ -170,18 +180,13 @@ static void answer_smp(struct sim *sim, struct message *message)
 	bool is_set = field_get(message->data, MAD_METHOD) == UMAD_METHOD_SET;
 	bool was_up = sim_link_is_up(sim, message->port);
 	uint8_t wanted[SMP_DATA_SIZE];
-	struct access access = { .sim = sim,
-				 .node = port_node(sim->fabric, endport),
-				 .arrival = message->port,
-				 .port = endport,
-				 .modifier = field_get(message->data, MAD_MODIFIER),
-				 .wanted = is_set ? wanted : NULL,
-				 .reply = message->data + SMP_DATA_OFFSET };
+	struct access access = access_for(sim, message, message->port);
 	struct sim_set set = { .node = fabric_port(sim->fabric, endport)->node,
 			       .modifier = access.modifier,
 			       .data = wanted,
 			       .attribute = (uint16_t)field_get(message->data, MAD_ATTRIBUTE) };
 
+	access.wanted = is_set ? wanted : NULL;
 	memcpy(wanted, access.reply, sizeof wanted);
 	memset(access.reply, 0, sizeof wanted);
 	set.status = field_get(message->data, MAD_CLASS_VERSION) == 1 ? access_attribute(&access, set.attribute)
@@ -287,44 +292,53 @@ void agent_receive(struct sim *sim, struct message *message)
 		g_free(message);
 }
 
-/* The NodeInfo of a device that claims a GUID, and a cabled port, of another. False if the owner is gone. */
-static bool describe_impostor(const struct fabric *fabric, uint64_t guid, uint8_t *node_info)
+/* The cabled port whose identity the device behind `port` claims, or NONE. */
+static uint32_t claimed_port(const struct fabric *fabric, const struct port *port)
 {
-	uint32_t node = fabric_find_node(fabric, guid);
-	uint32_t port = fabric_find_port(fabric, guid);
+	uint32_t endport = fabric_find_port(fabric, port->fault_guid);
+	uint32_t node = fabric_find_node(fabric, port->fault_guid);
 
-	if (node == NONE && port != NONE) {
-		describe_node(fabric, port, node_info);
-		field_set(node_info, NI_NODE_GUID, ~guid);
-		return true;
-	}
+	if (endport != NONE && !port_on_switch(fabric, endport))
+		return endport;
 	if (node == NONE)
-		return false;
-	fabric_each_port(p, fabric_node(fabric, node)) {
-		if (fabric_port(fabric, p)->peer != NONE) {
-			describe_node(fabric, p, node_info);
-			return true;
-		}
-	}
-	return false;
+		return NONE;
+	fabric_each_port(p, fabric_node(fabric, node))
+		if (fabric_port(fabric, p)->peer != NONE)
+			return p;
+	return NONE;
+}
+
+/* Answers a Get as the rightful owner would, but as a device with no manager and only the link to `near`. */
+static uint16_t impersonate(struct sim *sim, struct message *message, const struct port *near, uint32_t claimed)
+{
+	unsigned attribute = field_get(message->data, MAD_ATTRIBUTE);
+	struct access access = access_for(sim, message, claimed);
+	uint16_t status = access_attribute(&access, attribute);
+	uint8_t *answer = access.reply;
+
+	if (attribute == UMAD_SM_ATTR_NODE_INFO && access.node->guid != near->fault_guid)
+		field_set(answer, NI_NODE_GUID, ~near->fault_guid);
+	if (attribute != UMAD_SM_ATTR_PORT_INFO)
+		return status;
+	field_set(answer, PI_CAPABILITIES, field_get(answer, PI_CAPABILITIES) & ~(uint32_t)CAP_IS_SM);
+	if (access.port != access.node->first_port)
+		field_set(answer, PI_STATE, access.port == claimed ? field_get(near->info, PI_STATE) : PORT_DOWN);
+	return status;
 }
 
 void agent_imitate_fault(struct sim *sim, struct message *message, uint32_t port)
 {
 	const struct port *near = fabric_port(sim->fabric, port);
-	uint8_t *node_info = message->data + SMP_DATA_OFFSET;
+	uint32_t claimed = near->fault == FAULT_DUPLICATE ? claimed_port(sim->fabric, near) : NONE;
 
-	memset(node_info, 0, SMP_DATA_SIZE);
-	field_set(node_info, NI_NODE_GUID, near->fault_guid);
 	if (field_get(message->data, MAD_METHOD) != UMAD_METHOD_GET ||
-	    field_get(message->data, MAD_ATTRIBUTE) != UMAD_SM_ATTR_NODE_INFO ||
-	    !(near->fault == FAULT_NONSENSE ||
-	      (near->fault == FAULT_DUPLICATE && describe_impostor(sim->fabric, near->fault_guid, node_info)))) {
+	    (near->fault != FAULT_NONSENSE && claimed == NONE)) {
 		g_free(message);
 		return;
 	}
-	/* There is no far end, so the answer starts from the near one. */
-	make_reply(message, 0);
+	/* All zeros is nonsense enough. There is no far end, so the answer starts from the near one. */
+	memset(message->data + SMP_DATA_OFFSET, 0, SMP_DATA_SIZE);
+	make_reply(message, claimed == NONE ? 0 : impersonate(sim, message, near, claimed));
 	message->port = port_endport(sim->fabric, port);
 	message->skipped_hops = 1;
 	clock_schedule(sim, IMPOSTOR_DELAY_MS, (struct event){ .kind = EVENT_DEPARTURE, .message = message });

@@ -182,12 +182,6 @@ static bool sim_send(struct transport *transport, const struct mad_packet *packe
 	return sent;
 }
 
-static void note_use(struct attachment *attachment)
-{
-	attachment->thread = pthread_self();
-	attachment->last_used = g_get_monotonic_time();
-}
-
 static void lend_next(struct attachment *attachment, struct mad_packet *packet)
 {
 	struct message *message = g_queue_pop_head_link(&attachment->inbox)->data;
@@ -208,11 +202,12 @@ static enum transport_event sim_receive(struct transport *transport, struct mad_
 
 	sim_lock(sim);
 	g_clear_pointer(&attachment->lent, g_free);
+	attachment->has_reader = true;
 	attachment->thread = pthread_self();
 	attachment->deadline = sim->now + wait_ms;
 	while (!attachment->broken && !attachment->inbox.length && sim->now < attachment->deadline)
 		clock_wait(sim, attachment);
-	note_use(attachment);
+	attachment->last_used = g_get_monotonic_time();
 	if (!check_working(attachment, error)) {
 		event = TRANSPORT_BROKEN;
 	} else if (attachment->inbox.length) {
@@ -242,6 +237,7 @@ static void set_serving(struct attachment *attachment, bool serving)
 	if (attachment->serving == serving)
 		return;
 	attachment->serving = serving;
+	attachment->last_used = g_get_monotonic_time();
 	bool is_sm = attachment_at(sim, attachment->port, true) || agent_recorded_manager(sim, attachment->port);
 
 	field_set(info, PI_CAPABILITIES,
@@ -308,7 +304,6 @@ struct transport *sim_attach(struct sim *sim, uint32_t port)
 	attachment->awaited = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, cancel_timeout);
 	g_snprintf(attachment->transport.name, sizeof attachment->transport.name,
 		   "simulated port 0x%016" G_GINT64_MODIFIER "x", attachment->transport.port_guid);
-	note_use(attachment);
 	vec_push(&sim->attachments, attachment);
 	sim_unlock(sim);
 	return &attachment->transport;

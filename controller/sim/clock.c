@@ -156,14 +156,18 @@ static bool thread_is_idle(const struct sim *sim, pthread_t thread)
 	return false;
 }
 
+/* A transport that has just begun to serve counts too: the thread that will read it may still be starting. */
 static bool another_thread_is_busy(const struct sim *sim)
 {
 	int64_t real = g_get_monotonic_time();
 
-	vec_each(each, &sim->attachments)
-		if (((*each)->waiting || real - (*each)->last_used < BUSY_GRACE_US) &&
-		    !thread_is_idle(sim, (*each)->thread))
+	vec_each(each, &sim->attachments) {
+		const struct attachment *other = *each;
+
+		if ((other->waiting || real - other->last_used < BUSY_GRACE_US) &&
+		    (other->has_reader ? !thread_is_idle(sim, other->thread) : other->serving))
 			return true;
+	}
 	return false;
 }
 

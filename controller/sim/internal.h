@@ -42,7 +42,8 @@ struct attachment {
 	GHashTable *awaited;  /* by transaction: its timeout event */
 	uint64_t sending;     /* the transaction now inside send(), until it is answered; else 0 */
 	/* For the virtual clock. */
-	pthread_t thread;
+	bool has_reader;
+	pthread_t thread;  /* the latest to receive */
 	int64_t last_used; /* real time */
 	bool waiting;
 	uint64_t deadline;
