@@ -1,4 +1,10 @@
 sources += files(
+  'lids.c',
+  'managers.c',
+  'partitions.c',
+  'ports.c',
+  'qos.c',
+  'target.c',
 )
 subdir('cabling')
 subdir('guardrails')

@@ -17,7 +17,7 @@ bool qos_manages_tables(const struct spec *spec);
 
 /* The result lives in the arena. */
 struct qos_plan *qos_compile(struct arena *arena, const struct scope *scope, const struct routes *routes,
-			     GError **error);
+			     struct findings *findings, GError **error);
 
 /* The SL for traffic of the class with SL `class_sl`, on a path whose lane SL is `lane`. */
 unsigned qos_service_level(const struct qos_plan *plan, unsigned class_sl, unsigned lane);

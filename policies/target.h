@@ -19,6 +19,7 @@ struct target_inputs {
 	const struct multicast_demand *multicast; /* NULL leaves the multicast tables alone */
 	uint32_t today;                           /* YYYYMMDD */
 	bool rebalance;
+	bool keep_routes;    /* run no engine, unless the QoS tables depend on one: the installed routes stand in */
 	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
 };
 
@@ -29,6 +30,7 @@ struct target {
 	struct identity *identity;
 	struct lid_map *lids;
 	struct port_target *ports; /* by port */
+	const uint16_t **pkeys;    /* by port: the same tables as in `ports` */
 	struct qos_plan *qos;
 	struct routes *installed;
 	struct routing *routing;
@@ -37,6 +39,8 @@ struct target {
 
 /* Fails if the fabric cannot hold what the spec asks for. */
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
+/* The routing that `rebalance` would have given, to compare with. */
+struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error);
 struct target *target_ref(struct target *target);
 void target_unref(struct target *target);
 typedef struct target target_t;

@@ -260,3 +260,19 @@ bool node_is_aggregation(const struct fabric *fabric, uint32_t node)
 	return fabric_port(fabric, peer)->number == last && last % 2 &&
 	       strstr(candidate->description, "Aggregation Node");
 }
+
+bool node_is_live(const struct fabric *fabric, uint32_t node)
+{
+	fabric_each_port(p, fabric_node(fabric, node))
+		if (fabric_port(fabric, p)->number && port_get(fabric, p, PI_STATE) == PORT_ACTIVE)
+			return true;
+	return false;
+}
+
+bool port_can_enforce(const struct fabric *fabric, uint32_t port)
+{
+	const uint8_t *info = port_node(fabric, port)->switch_info;
+
+	return port_endport(fabric, port) != port && fabric_port(fabric, port)->pkeys &&
+	       (field_get(info, SI_CAN_ENFORCE_INBOUND) || field_get(info, SI_CAN_ENFORCE_OUTBOUND));
+}

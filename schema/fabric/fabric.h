@@ -218,3 +218,7 @@ unsigned port_pkey_capacity(const struct fabric *fabric, uint32_t port);
 unsigned port_sl2vl_count(const struct fabric *fabric, uint32_t port);
 /* The SHARP engine inside a switch: it takes a LID and routes like an adapter, but is no host. */
 bool node_is_aggregation(const struct fabric *fabric, uint32_t node);
+/* Some external port is Active, so the node may be carrying traffic. */
+bool node_is_live(const struct fabric *fabric, uint32_t node);
+/* A switch's external port that has a P_Key table, and can check packets against it. */
+bool port_can_enforce(const struct fabric *fabric, uint32_t port);

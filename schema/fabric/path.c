@@ -60,3 +60,25 @@ bool fabric_path_to(const struct fabric *fabric, uint32_t port, struct dr_path *
 		fabric, port_on_switch(fabric, port) ? port_node(fabric, port)->via : fabric_port(fabric, port)->peer,
 		path);
 }
+
+static unsigned hops_to(const struct fabric *fabric, uint32_t port)
+{
+	struct dr_path path;
+
+	return port != NONE && fabric_path_to(fabric, port, &path) ? path.hops : SMP_MAX_HOPS + 1;
+}
+
+uint32_t fabric_near_end(const struct fabric *fabric, uint32_t port, unsigned *hops)
+{
+	uint32_t peer = fabric_port(fabric, port)->peer;
+	unsigned here = hops_to(fabric, port);
+	unsigned there = hops_to(fabric, peer);
+
+	if (hops)
+		*hops = MIN(here, there);
+	if (peer == NONE || here != there)
+		return here <= there ? port : peer;
+	if (port_node(fabric, port) == port_node(fabric, peer))
+		return MIN(port, peer);
+	return port_node(fabric, port)->guid < port_node(fabric, peer)->guid ? port : peer;
+}

@@ -16,3 +16,9 @@ void fabric_find_paths(struct fabric *fabric);
 bool fabric_path_to(const struct fabric *fabric, uint32_t port, struct dr_path *path);
 /* The route that leaves by a port, to whatever is cabled there. */
 bool fabric_path_through(const struct fabric *fabric, uint32_t port, struct dr_path *path);
+
+/*
+ * The end of a port's cable that is nearer to us: the one to set when the Set takes the link down, since its answer
+ * does not cross it. *hops, unless NULL, is how far that end is.
+ */
+uint32_t fabric_near_end(const struct fabric *fabric, uint32_t port, unsigned *hops);

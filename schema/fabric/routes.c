@@ -136,6 +136,24 @@ struct multicast_routes *multicast_routes_new(const struct fabric *fabric, const
 	return multicast;
 }
 
+struct multicast_routes *multicast_routes_installed(const struct fabric *fabric, const struct routes *routes)
+{
+	unsigned mlids = 0;
+
+	vec_each(node, &fabric->nodes)
+		mlids = MAX(mlids, node->mft_size);
+	struct multicast_routes *multicast = multicast_routes_new(fabric, routes, mlids);
+
+	for (uint32_t row = 0; row < routes->switch_count; row++) {
+		const struct node *node = fabric_node(fabric, routes->switches[row]);
+
+		if (node->mft_size)
+			memcpy(multicast->mft[row], node->mft,
+			       sizeof *node->mft * node->mft_size * node_mft_positions(node));
+	}
+	return multicast;
+}
+
 void multicast_routes_free(struct multicast_routes *multicast)
 {
 	if (!multicast)

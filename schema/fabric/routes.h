@@ -81,6 +81,8 @@ struct multicast_routes {
 };
 
 struct multicast_routes *multicast_routes_new(const struct fabric *fabric, const struct routes *routes, unsigned mlids);
+/* What the switches hold, as far as it has been read. */
+struct multicast_routes *multicast_routes_installed(const struct fabric *fabric, const struct routes *routes);
 void multicast_routes_free(struct multicast_routes *multicast);
 typedef struct multicast_routes multicast_routes_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(multicast_routes_t, multicast_routes_free)

@@ -64,3 +64,11 @@ size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsig
 	}
 	return low;
 }
+
+struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t node_guid, unsigned port_number)
+{
+	vec_each(record, &memory->disabled)
+		if (record->place.node_guid == node_guid && record->place.port_number == port_number)
+			return record;
+	return NULL;
+}

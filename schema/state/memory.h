@@ -79,6 +79,9 @@ void memory_sort_unkept(struct memory *memory);
 /* The first entry of `unkept` for this port, or where it would be. */
 size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number);
 
+/* NULL unless fabctl disabled this port. */
+struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t node_guid, unsigned port_number);
+
 /* The stored form, versioned and compressed, as in the state directory and in snapshots. */
 GBytes *memory_encode(const struct memory *memory);
 /* Sets *newer, unless it is NULL, to whether a refusal is because a later release wrote the bytes. */

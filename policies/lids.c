@@ -1,0 +1,252 @@
+#include "policies/lids.h"
+
+#include "schema/base/text.h"
+
+/* Stands for the unknown owner of a LID that is routed to a node that does not answer. */
+#define UNKNOWN_OWNER UINT64_MAX
+
+struct claimant {
+	uint32_t port;
+	uint8_t lmc;
+	/* The order of new LIDs: a leaf's hosts are neighbours, so a failure touches few table blocks. */
+	uint8_t class, switch_port;
+	uint64_t switch_guid, guid;
+	const struct remembered_lid *remembered;
+};
+
+struct assignment {
+	const struct scope *scope;
+	struct lid_map *lids;
+	VEC(struct claimant) claimants;
+	uint64_t *kept_for; /* by LID: a port GUID, or 0 */
+	uint64_t *pinned_for;
+	unsigned limit; /* the highest LID that every switch can forward */
+};
+
+static const struct node *smallest_switch(const struct fabric *fabric)
+{
+	const struct node *smallest = NULL;
+
+	vec_each(node, &fabric->nodes)
+		if (node->type == NODE_SWITCH && (!smallest || field_get(node->switch_info, SI_LINEAR_CAP) <
+								       field_get(smallest->switch_info, SI_LINEAR_CAP)))
+			smallest = node;
+	return smallest;
+}
+
+static unsigned lid_limit(const struct fabric *fabric)
+{
+	const struct node *smallest = smallest_switch(fabric);
+
+	return smallest ? MIN(field_get(smallest->switch_info, SI_LINEAR_CAP) - 1, LID_UNICAST_MAX) : LID_UNICAST_MAX;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct claimant *a = left;
+	const struct claimant *b = right;
+
+	if (a->class != b->class)
+		return COMPARE(a->class, b->class);
+	if (a->switch_guid != b->switch_guid)
+		return COMPARE(a->switch_guid, b->switch_guid);
+	return a->switch_port == b->switch_port ? COMPARE(a->guid, b->guid) : COMPARE(a->switch_port, b->switch_port);
+}
+
+static void list_claimants(struct assignment *work, const struct memory *memory)
+{
+	const struct fabric *fabric = work->scope->fabric;
+	struct idmap remembered = { 0 };
+
+	vec_each(entry, &memory->lids)
+		idmap_put(&remembered, entry->port_guid, (uint32_t)(entry - memory->lids.items));
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (!port_is_endport(fabric, p) ||
+		    (work->scope->identity->use[p] >= USE_ISOLATED && p != fabric->local_port))
+			continue;
+		const struct port *port = fabric_port(fabric, p);
+		uint32_t entry = idmap_get(&remembered, port->guid);
+		struct claimant claimant = { .port = p, .class = 2, .guid = port->guid };
+
+		if (!port_on_switch(fabric, p)) {
+			claimant.lmc = (uint8_t)work->scope->spec->subnet.lmc;
+			claimant.class = node_is_aggregation(fabric, port->node);
+		}
+		if (port->peer != NONE) {
+			claimant.switch_guid = port_node(fabric, port->peer)->guid;
+			claimant.switch_port = fabric_port(fabric, port->peer)->number;
+		}
+		claimant.remembered = entry == NONE ? NULL : &memory->lids.items[entry];
+		vec_push(&work->claimants, claimant);
+	}
+	vec_sort(&work->claimants, by_place);
+	idmap_clear(&remembered);
+}
+
+static void keep_range(uint64_t *kept_for, unsigned base, unsigned lmc, uint64_t guid)
+{
+	for (unsigned lid = base; lid < base + (1U << MIN(lmc, 7)) && lid <= LID_UNICAST_MAX; lid++)
+		kept_for[lid] = guid;
+}
+
+static void keep_for_absentees(struct assignment *work, const struct memory *memory)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (!fabric_port(fabric, p)->fault || port_get(fabric, p, PI_STATE) != PORT_ACTIVE)
+			continue;
+		for (unsigned lid = 1; lid <= node_lft_top(port_node(fabric, p)); lid++)
+			if (node_forwards(port_node(fabric, p), lid) == fabric_port(fabric, p)->number)
+				work->kept_for[lid] = UNKNOWN_OWNER;
+	}
+	vec_each(entry, &memory->lids)
+		keep_range(work->kept_for, entry->lid, entry->lmc, entry->port_guid);
+}
+
+static bool is_for_another(const uint64_t *kept_for, unsigned base, const struct claimant *claimant)
+{
+	for (unsigned lid = base; lid < base + (1U << claimant->lmc); lid++)
+		if (kept_for[lid] && kept_for[lid] != claimant->guid)
+			return true;
+	return false;
+}
+
+static bool take(struct assignment *work, const struct claimant *claimant, unsigned base, bool respect_absentees)
+{
+	if (work->lids->base[claimant->port] || base + (1U << claimant->lmc) - 1 > work->limit ||
+	    is_for_another(work->pinned_for, base, claimant) ||
+	    (respect_absentees && is_for_another(work->kept_for, base, claimant)))
+		return false;
+	return lid_map_claim(work->lids, claimant->port, base, claimant->lmc);
+}
+
+static bool take_pinned(struct assignment *work, GError **error)
+{
+	const struct scope *scope = work->scope;
+
+	vec_each(pin, &scope->spec->subnet.lids) {
+		uint32_t port = fabric_find_port(scope->fabric, pin->port_guid);
+		bool present = port != NONE && port_is_endport(scope->fabric, port) &&
+			       scope->identity->use[port] < USE_ISOLATED;
+		unsigned lmc = present && port_on_switch(scope->fabric, port) ? 0 : scope->spec->subnet.lmc;
+
+		if (present &&
+		    (pin->lid + (1U << lmc) - 1 > work->limit || !lid_map_claim(work->lids, port, pin->lid, lmc)))
+			return error_set(
+				error,
+				"%s:%u:%u: %s cannot have LID %u; pin a multiple of %u, at most %u, whose range "
+				"overlaps no other pin",
+				pin->at.file, pin->at.line, pin->at.column,
+				scope->identity->name[fabric_port(scope->fabric, port)->node], pin->lid, 1U << lmc,
+				work->limit + 1 - (1U << lmc));
+		keep_range(work->pinned_for, pin->lid, pin->lid % (1U << lmc) ? 0 : lmc, pin->port_guid);
+	}
+	return true;
+}
+
+/* A switch's port 0 may read Active from power-on, so it is its links that tell. */
+static bool carries_traffic(const struct fabric *fabric, uint32_t port)
+{
+	return port_on_switch(fabric, port) ? node_is_live(fabric, fabric_port(fabric, port)->node)
+					    : port_get(fabric, port, PI_STATE) == PORT_ACTIVE;
+}
+
+/* Where two ports hold one LID, the one that is using it keeps it, and then the one that we gave it to. */
+static void take_installed(struct assignment *work)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	for (unsigned pass = 0; pass < 5; pass++) {
+		vec_each(claimant, &work->claimants) {
+			if (work->lids->base[claimant->port])
+				continue;
+			unsigned lid = port_get(fabric, claimant->port, PI_LID);
+			bool same_size = port_get(fabric, claimant->port, PI_LMC) == claimant->lmc;
+			bool is_ours = claimant->remembered && claimant->remembered->lid == lid;
+			bool in_use = carries_traffic(fabric, claimant->port);
+			const bool turn[] = { in_use && same_size && is_ours, in_use && same_size, in_use, same_size,
+					      true };
+
+			if (turn[pass])
+				take(work, claimant, lid, !in_use && !is_ours);
+		}
+	}
+}
+
+static bool take_fresh(struct assignment *work, bool respect_absentees)
+{
+	unsigned next[8] = { 0 };
+	bool all = true;
+
+	vec_each(claimant, &work->claimants) {
+		unsigned *lid = &next[claimant->lmc];
+
+		while (!work->lids->base[claimant->port] && *lid <= work->limit &&
+		       !take(work, claimant, *lid, respect_absentees))
+			*lid += 1U << claimant->lmc;
+		all = all && work->lids->base[claimant->port];
+	}
+	return all;
+}
+
+static bool out_of_lids(const struct assignment *work, GError **error)
+{
+	const struct scope *scope = work->scope;
+	const struct node *smallest = smallest_switch(scope->fabric);
+	const struct position *at = &scope->spec->subnet.lmc_at;
+	g_autofree char *place =
+		at->file ? g_strdup_printf("%s:%u:%u: ", at->file, at->line, at->column) : g_strdup("");
+	bool switch_limits = work->limit < LID_UNICAST_MAX;
+	size_t needed = 0;
+
+	vec_each(claimant, &work->claimants)
+		needed += 1U << claimant->lmc;
+	return error_set(
+		error, "%swith LMC %u, %s ports need %s LIDs in aligned ranges, but %s%s holds only %s; %s", place,
+		scope->spec->subnet.lmc, text_count(work->claimants.count).text, text_count(needed).text,
+		switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
+		switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
+		text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
+}
+
+static bool assign(struct assignment *work, const struct memory *memory, GError **error)
+{
+	list_claimants(work, memory);
+	keep_for_absentees(work, memory);
+	if (!take_pinned(work, error))
+		return false;
+	take_installed(work);
+	vec_each(claimant, &work->claimants)
+		if (claimant->remembered)
+			take(work, claimant, claimant->remembered->lid, false);
+	return take_fresh(work, true) || take_fresh(work, false) || out_of_lids(work, error);
+}
+
+struct lid_map *lids_assign(const struct scope *scope, const struct memory *memory, GError **error)
+{
+	g_autoptr(lid_map_t) lids = lid_map_new(scope->fabric);
+	g_autofree uint64_t *kept_for = g_new0(uint64_t, LID_UNICAST_MAX + 1);
+	g_autofree uint64_t *pinned_for = g_new0(uint64_t, LID_UNICAST_MAX + 1);
+	struct assignment work = { scope, lids, .kept_for = kept_for, .pinned_for = pinned_for,
+				   .limit = lid_limit(scope->fabric) };
+	bool assigned = assign(&work, memory, error);
+
+	vec_free(&work.claimants);
+	return assigned ? g_steal_pointer(&lids) : NULL;
+}
+
+unsigned lids_table_top(const struct fabric *fabric, const struct lid_map *lids, const struct memory *memory)
+{
+	unsigned limit = lid_limit(fabric);
+	unsigned top = lids->top;
+
+	vec_each(entry, &memory->lids) {
+		unsigned last = entry->lid + (1U << MIN(entry->lmc, 7)) - 1;
+
+		if (last > top && last <= limit && fabric_find_port(fabric, entry->port_guid) == NONE &&
+		    fabric_find_node(fabric, entry->switch_guid) != NONE)
+			top = last;
+	}
+	return top;
+}

@@ -1,0 +1,224 @@
+#include "policies/partitions.h"
+
+#include "policies/cabling/select.h"
+#include "schema/base/text.h"
+
+/* A port's memberships form a list, the latest partition first. */
+struct membership {
+	const struct spec_partition *partition;
+	bool full;
+	uint32_t next;
+};
+
+struct work {
+	struct arena *arena;
+	const struct scope *scope;
+	VEC(struct membership) memberships;
+	uint32_t *first; /* by port */
+	struct membership granting;
+	uint16_t *wanted; /* by the low 15 bits, for the port in hand: the key, until it has been placed */
+	VEC(uint16_t) keys;
+};
+
+static void join(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
+{
+	struct work *work = context;
+	uint32_t latest = work->first[port];
+
+	if (latest != NONE && work->memberships.items[latest].partition == work->granting.partition) {
+		work->memberships.items[latest].full |= work->granting.full;
+		return;
+	}
+	work->granting.next = latest;
+	work->first[port] = (uint32_t)work->memberships.count;
+	vec_push(&work->memberships, work->granting);
+}
+
+/* Hosts reach the SA through the default partition, so no file can take it from them. */
+static void join_default(struct work *work, uint32_t manager)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		work->granting.full = p == manager;
+		if (port_is_endport(fabric, p) && work->scope->identity->use[p] != USE_ISOLATED)
+			join(work, p, NULL);
+	}
+}
+
+static bool gather(struct work *work, uint32_t manager, struct findings *findings, GError **error)
+{
+	struct fabric seen_from_manager = *work->scope->fabric;
+	const struct scope scope = { work->scope->spec, &seen_from_manager, work->scope->identity };
+
+	seen_from_manager.local_port = manager;
+	vec_each(partition, &scope.spec->partitions) {
+		work->granting = (struct membership){ partition, true, NONE };
+		if (!select_each(&scope, &partition->full, join, work, findings, error))
+			return false;
+		work->granting.full = false;
+		if (!select_each(&scope, &partition->limited, join, work, findings, error))
+			return false;
+		if (partition->pkey == PKEY_DEFAULT)
+			join_default(work, manager);
+	}
+	return true;
+}
+
+/* Lists the port's keys, the latest partition first, and finds the one that must be at index 0. */
+static bool list_keys(struct work *work, uint32_t port, uint16_t *index0, GError **error)
+{
+	const struct spec_partition *front = NULL;
+
+	work->keys.count = 0;
+	for (uint32_t m = work->first[port]; m != NONE; m = work->memberships.items[m].next) {
+		const struct spec_partition *partition = work->memberships.items[m].partition;
+
+		vec_push(&work->keys, (uint16_t)(partition->pkey | (work->memberships.items[m].full ? PKEY_FULL : 0)));
+		/* Every port is in the default partition, so its claim yields to a tenant's. */
+		if (!partition->index0 || (front && partition->pkey == PKEY_DEFAULT))
+			continue;
+		if (front)
+			return error_set(error,
+					 "%s:%u:%u: %s is in both %s and %s, which each want P_Key index 0; remove it "
+					 "from one, or drop one `index0`",
+					 front->at.file, front->at.line, front->at.column,
+					 port_name(work->arena, work->scope, port), partition->name, front->name);
+		front = partition;
+	}
+	*index0 = front ? front->pkey : 0;
+	return true;
+}
+
+static void place(struct work *work, uint16_t *table, unsigned index, uint16_t key)
+{
+	table[index] = work->wanted[key & PKEY_BASE];
+	work->wanted[key & PKEY_BASE] = 0;
+}
+
+/* New keys avoid a slot that is being vacated, where a stale queue pair would pick them up. */
+static void place_new_keys(struct work *work, const struct port *port, uint16_t *table)
+{
+	size_t left = work->keys.count;
+
+	for (unsigned pass = 0; pass < 2; pass++) {
+		for (unsigned i = 0; i < port->pkey_count; i++) {
+			while (left && !work->wanted[work->keys.items[left - 1] & PKEY_BASE])
+				left--;
+			if (!left)
+				return;
+			if (!table[i] && (pass || !port->pkeys[i]))
+				place(work, table, i, work->keys.items[left - 1]);
+		}
+	}
+}
+
+/* The keys are known to fit. `table` is scratch space. */
+static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index0, uint16_t *table)
+{
+	const struct port *port = fabric_port(work->scope->fabric, index);
+	size_t size = (port->pkey_count + PKEY_BLOCK_SIZE - 1U) / PKEY_BLOCK_SIZE * PKEY_BLOCK_SIZE * sizeof *table;
+
+	memset(table, 0, size);
+	vec_each(key, &work->keys)
+		work->wanted[*key & PKEY_BASE] = *key;
+	/* An endport's index 0 is what applications use unless told otherwise, so it is never left empty. */
+	if (!index0 && port_is_endport(work->scope->fabric, index) && !work->wanted[port->pkeys[0] & PKEY_BASE])
+		index0 = PKEY_DEFAULT;
+	if (index0)
+		place(work, table, 0, index0);
+	for (unsigned i = index0 ? 1 : 0; i < port->pkey_count; i++)
+		if (port->pkeys[i])
+			place(work, table, i, port->pkeys[i]);
+	place_new_keys(work, port, table);
+	return arena_copy(work->arena, table, size);
+}
+
+static bool check_room(struct work *work, uint32_t member, uint32_t holder, GError **error)
+{
+	unsigned capacity = fabric_port(work->scope->fabric, holder)->pkey_count;
+
+	if (work->keys.count <= capacity)
+		return true;
+	const struct position *at = &work->memberships.items[work->first[member]].partition->at;
+	const char *place = at->file ? arena_printf(work->arena, "%s:%u:%u: ", at->file, at->line, at->column) : "";
+	const char *name = port_name(work->arena, work->scope, member);
+
+	if (holder == member)
+		return error_set(error,
+				 "%s%s would be in %zu partitions, but its P_Key table holds only %u; take it out of "
+				 "some%s",
+				 place, name, work->keys.count, capacity,
+				 port_on_switch(work->scope->fabric, member)
+					 ? " (`all` includes switches; `hosts` does not)"
+					 : "");
+	return error_set(error,
+			 "%s%s would be in %zu partitions, but its switch port %s can enforce only %u P_Keys; take "
+			 "it out of some, or set subnet.enforce_partitions to false",
+			 place, name, work->keys.count, port_name(work->arena, work->scope, holder), capacity);
+}
+
+static bool lay_out_all(struct work *work, const uint16_t **tables, GError **error)
+{
+	const struct fabric *fabric = work->scope->fabric;
+	g_autofree uint16_t *scratch = g_new(uint16_t, UINT16_MAX + 1);
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		uint32_t peer = fabric_port(fabric, p)->peer;
+		uint16_t index0 = 0;
+
+		if (!port_is_endport(fabric, p))
+			continue;
+		if (!list_keys(work, p, &index0, error))
+			return false;
+		/* A port with no table at all is in the default partition by nature. */
+		if ((fabric_port(fabric, p)->pkeys || work->keys.count > 1) && !check_room(work, p, p, error))
+			return false;
+		if (fabric_port(fabric, p)->pkeys)
+			tables[p] = lay_out(work, p, index0, scratch);
+		if (peer == NONE || !work->scope->spec->subnet.enforce_partitions || !port_can_enforce(fabric, peer))
+			continue;
+		if (!check_room(work, p, peer, error))
+			return false;
+		tables[peer] = lay_out(work, peer, 0, scratch);
+	}
+	return true;
+}
+
+static void report_unenforced(struct work *work, struct findings *findings)
+{
+	const struct scope *scope = work->scope;
+	uint32_t example = NONE;
+	size_t count = 0;
+
+	if (!scope->spec->subnet.enforce_partitions || scope->spec->partitions.count < 2)
+		return;
+	for (uint32_t p = 0; p < scope->fabric->ports.count; p++) {
+		if (port_faces_endport(scope->fabric, p) && !port_can_enforce(scope->fabric, p)) {
+			example = MIN(example, p);
+			count++;
+		}
+	}
+	if (count)
+		findings_add(findings, port_finding(work->arena, scope, example, FINDING_PARTITION, SEVERITY_WARNING),
+			     "%zu switch port%s that face hosts, this among them, cannot enforce partitions; there, "
+			     "only the "
+			     "adapter keeps tenants apart",
+			     count, text_plural(count));
+}
+
+const uint16_t **partitions_compute(struct arena *arena, const struct scope *scope, uint32_t manager,
+				    struct findings *findings, GError **error)
+{
+	size_t ports = scope->fabric->ports.count;
+	g_autofree uint32_t *first = memset(g_new(uint32_t, ports), 0xff, ports * sizeof(uint32_t));
+	g_autofree uint16_t *wanted = g_new0(uint16_t, PKEY_BASE + 1);
+	struct work work = { arena, scope, .first = first, .wanted = wanted };
+	const uint16_t **tables = arena_array(arena, const uint16_t *, ports);
+	bool computed = gather(&work, manager, findings, error) && lay_out_all(&work, tables, error);
+
+	report_unenforced(&work, findings);
+	vec_free(&work.memberships);
+	vec_free(&work.keys);
+	return computed ? tables : NULL;
+}

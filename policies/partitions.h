@@ -1,0 +1,12 @@
+/* P_Key tables: who is a member of what, and at which index. */
+#pragma once
+
+#include "policies/cabling/identity.h"
+
+/*
+ * Returns, by port and in the arena, the table that each should hold; NULL where it is not managed. A key that stays
+ * keeps its index, since queue pairs hold indexes; only index 0 is ever reassigned. `manager` is the port that `self`
+ * means. Fails if a port cannot hold its keys.
+ */
+const uint16_t **partitions_compute(struct arena *arena, const struct scope *scope, uint32_t manager,
+				    struct findings *findings, GError **error);

@@ -1,0 +1,99 @@
+#include "policies/target.h"
+
+#include "policies/lids.h"
+#include "policies/multicast/multicast.h"
+#include "policies/partitions.h"
+#include "policies/ports.h"
+
+/* The port that `self` means: ours, unless we are only looking at a fabric that another runs. */
+static uint32_t manager_port(const struct target_inputs *inputs)
+{
+	const struct fabric *fabric = inputs->fabric;
+
+	vec_each(manager, &fabric->managers)
+		if (inputs->beside_manager && manager->answered && manager->state == SM_MASTER &&
+		    fabric_find_port(fabric, manager->port_guid) != NONE)
+			return fabric_find_port(fabric, manager->port_guid);
+	return fabric->local_port;
+}
+
+static struct routing *route(const struct target *target, const struct target_inputs *inputs, bool rebalance,
+			     struct findings *findings, GError **error)
+{
+	const struct scope scope = { target->spec, inputs->fabric, target->identity };
+	struct lane_budget budget = qos_lane_budget(&scope);
+	const struct routing_request request = { .scope = &scope,
+						 .lids = target->lids,
+						 .installed = target->installed,
+						 .memory = inputs->memory,
+						 .rebalance = rebalance,
+						 .max_sls = budget.sls,
+						 .max_vls = budget.vls };
+
+	if (inputs->keep_routes && budget.vls == 1) {
+		struct routing *as_installed = g_new0(struct routing, 1);
+
+		as_installed->routes = routes_installed(inputs->fabric, target->installed->top);
+		return as_installed;
+	}
+	return routing_compute(&request, findings, error);
+}
+
+struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error)
+{
+	g_auto(findings_t) ignored = { 0 };
+
+	return route(target, inputs, true, &ignored, error);
+}
+
+struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error)
+{
+	g_autoptr(target_t) target = g_atomic_rc_box_new0(struct target);
+	const struct fabric *fabric = inputs->fabric;
+
+	target->arena = arena_new();
+	target->spec = spec_ref(inputs->spec);
+	target->identity =
+		identity_resolve(target->arena, inputs->spec, fabric, inputs->memory, inputs->today, findings);
+	const struct scope scope = { inputs->spec, fabric, target->identity };
+
+	target->lids = lids_assign(&scope, inputs->memory, error);
+	if (!target->lids)
+		return NULL;
+	target->pkeys = partitions_compute(target->arena, &scope, manager_port(inputs), findings, error);
+	if (!target->pkeys)
+		return NULL;
+	target->installed = routes_installed(fabric, lids_table_top(fabric, target->lids, inputs->memory));
+	target->routing = route(target, inputs, inputs->rebalance, findings, error);
+	if (!target->routing)
+		return NULL;
+	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
+	if (!target->qos || !ports_compute(target, inputs, findings, error))
+		return NULL;
+	if (inputs->multicast)
+		target->multicast = multicast_compute(&scope, target->routing->routes, inputs->multicast, findings);
+	return g_steal_pointer(&target);
+}
+
+struct target *target_ref(struct target *target)
+{
+	return g_atomic_rc_box_acquire(target);
+}
+
+static void target_clear(void *data)
+{
+	struct target *target = data;
+
+	multicast_routes_free(target->multicast);
+	routing_free(target->routing);
+	routes_free(target->installed);
+	lid_map_free(target->lids);
+	arena_free(target->arena);
+	spec_unref(target->spec);
+}
+
+void target_unref(struct target *target)
+{
+	if (target)
+		g_atomic_rc_box_release_full(target, target_clear);
+}
