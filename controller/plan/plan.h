@@ -1,20 +1,25 @@
 /* A plan: the ordered Sets that take the fabric to its target, and the same as people think of it. Pure. */
 #pragma once
 
+#include "policies/guardrails/impact.h"
 #include "policies/target.h"
 #include "policies/verify/verify.h"
 
 /* In order. Each stage is complete before the next begins. */
 enum stage {
-	STAGE_REVOKE,  /* P_Keys that go or become limited; isolated links go back to Init */
+	STAGE_REVOKE,  /* P_Keys that go or become limited */
 	STAGE_GRANT,   /* P_Keys that come */
 	STAGE_ADDRESS, /* LIDs, prefix and keys; the manager's own port first */
 	STAGE_SWITCH,  /* SwitchInfo, except a top that must wait for its table */
-	STAGE_ROUTES,  /* LFT blocks, in phases */
-	STAGE_TOP,     /* LinearFDBTop of switches that carry traffic */
 	STAGE_LINK,    /* MTU, VLs, lifetimes and enforcement of ports that cannot take them while being armed */
-	STAGE_BOUNCE,  /* links that must restart to take an MTU or VLs */
+	STAGE_BOUNCE,  /* links that restart: to take an MTU or VLs, or to be isolated */
 	STAGE_QOS,
+	/* Switches and cables that join a live fabric must be ready before any route leads to them. */
+	STAGE_PRELOAD,
+	STAGE_ARM_TRUNKS,
+	STAGE_ACTIVATE_TRUNKS,
+	STAGE_ROUTES, /* LFT blocks, in phases */
+	STAGE_TOP,    /* LinearFDBTop of switches that carry traffic */
 	STAGE_MULTICAST,
 	STAGE_ARM,
 	STAGE_ACTIVATE,
@@ -57,6 +62,7 @@ struct change {
 struct plan_inputs {
 	struct target_inputs target;
 	bool assess;     /* also judge the installed routes, measure bandwidth, and see what a rebalance would gain */
+	bool judge_only; /* for an audit: judge the installed routes and plan none. Never apply the result */
 	bool as_daemon;  /* an SA is running, so hosts that get a new SM LID or are activated should register with it */
 	bool reregister; /* every host must: the SA has lost what they told it */
 	bool routes_only;     /* repair routes and bring links up, but leave drift on ports that are Active */
@@ -78,12 +84,16 @@ struct plan {
 	struct findings findings;   /* cabling, selectors, managers, fields not honoured; not the changes' own drift */
 	struct findings installed;  /* with `assess`: what is wrong with the installed routes */
 	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
+	struct impact *impact;                          /* with `assess`, or a protected partition; else NULL */
 	size_t disrupted_ports;
 	unsigned drain_ms; /* the pause between phases of routes */
 };
 
 /* Fails if the fabric cannot hold the spec, or if the verifier rejects the routes. */
 struct plan *plan_build(const struct plan_inputs *inputs, GError **error);
+/* Just the multicast tables, for a fabric that is otherwise as `target` left it. Takes a new reference to that. */
+struct plan *plan_multicast(const struct fabric *fabric, struct target *target, const struct multicast_demand *demand,
+			    const struct memory *memory, GError **error);
 void plan_free(struct plan *plan);
 typedef struct plan plan_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_free)
@@ -92,6 +102,11 @@ static inline struct scope plan_scope(const struct plan *plan)
 {
 	return (struct scope){ plan->target->spec, plan->fabric, plan->target->identity };
 }
+
+/* Refuses a plan that breaks a guardrail. `allow_disruption` lifts the cap and the protection of partitions. */
+bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GError **error);
+/* The same, and for a one-shot apply also refuses duplicate GUIDs, and a fabric that another manager is running. */
+bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error);
 
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */
 unsigned plan_tables_needed(const struct spec *spec);

@@ -1,0 +1,67 @@
+#include "controller/plan/builder.h"
+
+#include "schema/base/bitset.h"
+#include "schema/base/text.h"
+
+void builder_set(struct builder *builder, struct set set)
+{
+	vec_push(&builder->plan->sets, set);
+}
+
+uint8_t *builder_data(struct builder *builder, const uint8_t *data)
+{
+	return arena_copy(builder->plan->arena, data, SMP_DATA_SIZE);
+}
+
+void builder_change(struct builder *builder, struct change change)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+
+	change.subject = port_name(builder->plan->arena, &builder->scope, change.port);
+	vec_push(&builder->plan->changes, change);
+	if (!change.disruption)
+		return;
+	/* A host and the switch port that it hangs on count once. */
+	uint32_t port = port_faces_endport(fabric, change.port) ? fabric_port(fabric, change.port)->peer : change.port;
+
+	builder->plan->disrupted_ports += !bitset_has(builder->disrupted, port);
+	bitset_add(builder->disrupted, port);
+}
+
+bool builder_in_service(const struct builder *builder, uint32_t port)
+{
+	const struct port *observed = fabric_port(builder->scope.fabric, port);
+
+	return observed->number ? field_get(observed->info, PI_STATE) > PORT_INIT
+				: node_is_live(builder->scope.fabric, observed->node);
+}
+
+static int by_step(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+	const struct set *a = left;
+	const struct set *b = right;
+
+	return a->stage == b->stage ? COMPARE(a->phase, b->phase) : COMPARE(a->stage, b->stage);
+}
+
+static int by_subject(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+	const struct change *a = left;
+	const struct change *b = right;
+
+	return a->kind == b->kind ? text_compare_natural(a->subject, b->subject) : COMPARE(a->kind, b->kind);
+}
+
+/* Both sorts are stable, which keeps each part's own order within a step. */
+void builder_finish(struct builder *builder)
+{
+	struct plan *plan = builder->plan;
+
+	if (plan->sets.count)
+		g_qsort_with_data(plan->sets.items, (gint)plan->sets.count, sizeof(struct set), by_step, NULL);
+	if (plan->changes.count)
+		g_qsort_with_data(plan->changes.items, (gint)plan->changes.count, sizeof(struct change), by_subject,
+				  NULL);
+	unkept_report(&builder->unkept, &builder->scope, &plan->findings);
+	findings_sort(&plan->findings);
+}

@@ -1,0 +1,32 @@
+/* A plan in the making, shared by the parts that each compare one kind of attribute. */
+#pragma once
+
+#include "controller/plan/unkept.h"
+
+struct builder {
+	struct plan *plan;
+	const struct plan_inputs *inputs;
+	struct scope scope;
+	struct unkept_tally unkept;
+	uint64_t *disrupted; /* a bitset of ports */
+	uint64_t *trunks;    /* a bitset of the ports that must be Active before the routes change */
+};
+
+/* `data` must last as long as the plan. */
+void builder_set(struct builder *builder, struct set set);
+/* A copy of one attribute, in the plan's arena. */
+uint8_t *builder_data(struct builder *builder, const uint8_t *data);
+/* Fills in the subject. */
+void builder_change(struct builder *builder, struct change change);
+#define builder_text(builder, ...) arena_printf((builder)->plan->arena, __VA_ARGS__)
+/* Whether hosts may be using the port, so that what they would notice counts as disruption. */
+bool builder_in_service(const struct builder *builder, uint32_t port);
+/* Puts the Sets and the changes in order. */
+void builder_finish(struct builder *builder);
+
+void diff_pkeys(struct builder *builder);
+/* Before diff_ports(), since it chooses the trunks. */
+void diff_routes(struct builder *builder, const struct tables *installed, const struct tables *intended);
+void diff_ports(struct builder *builder);
+void diff_qos(struct builder *builder);
+void diff_multicast(struct builder *builder, const struct multicast_routes *multicast);

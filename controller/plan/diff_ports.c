@@ -1,0 +1,164 @@
+/* PortInfo: which Sets each port needs, and in which stages. */
+#include "controller/mad/attributes.h"
+#include "controller/plan/builder.h"
+#include "controller/plan/port_changes.h"
+#include "schema/base/bitset.h"
+#include "schema/fabric/path.h"
+
+static const uint8_t *wanted_info(const struct builder *builder, uint32_t port)
+{
+	return builder->plan->target->ports[port].info;
+}
+
+static unsigned state_of(const struct builder *builder, uint32_t port)
+{
+	return port_get(builder->scope.fabric, port, PI_STATE);
+}
+
+static bool wants_state(const struct builder *builder, uint32_t port, enum port_state state)
+{
+	return field_get(wanted_info(builder, port), PI_STATE) == state;
+}
+
+static void write_fields(struct builder *builder, uint32_t port, enum stage stage, unsigned phase, uint32_t fields,
+			 const uint8_t *data)
+{
+	builder_set(builder, (struct set){ .port = port,
+					   .attribute = UMAD_SM_ATTR_PORT_INFO,
+					   .modifier = port_info_modifier(builder->scope.fabric, port),
+					   .stage = (uint8_t)stage,
+					   .phase = (uint16_t)phase,
+					   .fields = fields,
+					   .data = data });
+}
+
+/* The wanted PortInfo, with one field of its own. */
+static const uint8_t *wanted_with(struct builder *builder, uint32_t port, unsigned field, unsigned value)
+{
+	uint8_t *data = builder_data(builder, wanted_info(builder, port));
+
+	field_set(data, field, value);
+	return data;
+}
+
+/* Links that go down do so from the far edge inwards, so that no Set has to cross one that is down. */
+static unsigned phase_by_distance(const struct builder *builder, uint32_t port)
+{
+	unsigned hops = 0;
+
+	fabric_near_end(builder->scope.fabric, port, &hops);
+	return SMP_MAX_HOPS + 1 - hops;
+}
+
+static uint32_t fields_to_write(struct builder *builder, uint32_t port)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	const uint8_t *wanted = wanted_info(builder, port);
+	uint32_t fields = fields_differing(FIELDS_ADDRESS | FIELDS_LINK, fabric_port(fabric, port)->info, wanted);
+	bool is_new_link = state_of(builder, port) == PORT_INIT && wants_state(builder, port, PORT_ACTIVE);
+
+	if (!fields || is_new_link)
+		return fields;
+	uint32_t unkept =
+		fields & unkept_mask(builder->inputs->target.memory, fabric, port, UMAD_SM_ATTR_PORT_INFO, wanted);
+
+	unkept_count(&builder->unkept, port, UMAD_SM_ATTR_PORT_INFO, unkept);
+	/* The routes are for the wanted LIDs, so those are never left. */
+	if (builder->inputs->routes_only && builder_in_service(builder, port))
+		fields &= FIELDS_ESSENTIAL;
+	return fields & ~unkept;
+}
+
+/* A link takes a new MTU or VL count when it starts, except that two switches in Init take them at once. */
+static bool must_restart(const struct builder *builder, uint32_t port, const uint32_t *fields)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	if (peer == NONE)
+		return false;
+	bool is_up = state_of(builder, port) > PORT_INIT || state_of(builder, peer) > PORT_INIT;
+	bool here = fields[port] & FIELDS_NEEDING_BOUNCE;
+	bool there = fields[peer] & FIELDS_NEEDING_BOUNCE;
+
+	if (builder->scope.identity->use[port] == USE_ISOLATED)
+		return is_up;
+	return (here && (is_up || !port_on_switch(fabric, port))) ||
+	       (there && (is_up || !port_on_switch(fabric, peer)));
+}
+
+static bool should_reregister(const struct builder *builder, uint32_t port, uint32_t fields, bool comes_up)
+{
+	const struct plan_inputs *inputs = builder->inputs;
+
+	return builder->plan->target->lids->base[port] &&
+	       port_can(builder->scope.fabric, port, CAP_CLIENT_REREGISTER) &&
+	       (inputs->reregister || (inputs->as_daemon && (comes_up || fields & MANAGED_SM_LID)));
+}
+
+/* Link settings ride on the Set that arms a port, unless something before that depends on them. */
+static void diff_link(struct builder *builder, uint32_t port, uint32_t fields, bool restarts)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	const uint8_t *wanted = wanted_info(builder, port);
+	uint32_t peer = fabric_port(fabric, port)->peer;
+	uint32_t link_fields = fields & FIELDS_LINK;
+	bool comes_up = wants_state(builder, port, PORT_ACTIVE) && (restarts || state_of(builder, port) != PORT_ACTIVE);
+	bool needs_arming = comes_up && (restarts || state_of(builder, port) == PORT_INIT);
+	bool is_trunk =
+		bitset_has(builder->trunks, port) || (restarts && state_of(builder, port) == PORT_ACTIVE &&
+						      port_on_switch(fabric, port) && port_on_switch(fabric, peer));
+	bool reregisters = should_reregister(builder, port, fields, comes_up);
+
+	if (link_fields &&
+	    (!needs_arming || restarts || (link_fields & MANAGED_VLS && qos_manages_tables(builder->scope.spec)))) {
+		write_fields(builder, port, STAGE_LINK, 0, link_fields, wanted);
+		link_fields = 0;
+	}
+	if (restarts && fabric_near_end(fabric, port, NULL) == port)
+		write_fields(builder, port, STAGE_BOUNCE, phase_by_distance(builder, port), MANAGED_STATE,
+			     wanted_with(builder, port, PI_STATE, PORT_DOWN));
+	if (needs_arming)
+		write_fields(builder, port, is_trunk ? STAGE_ARM_TRUNKS : STAGE_ARM, 0, MANAGED_STATE | link_fields,
+			     wanted_with(builder, port, PI_STATE, PORT_ARMED));
+	if (reregisters)
+		wanted = wanted_with(builder, port, PI_CLIENT_REREGISTER, 1);
+	if (comes_up)
+		write_fields(builder, port, is_trunk ? STAGE_ACTIVATE_TRUNKS : STAGE_ACTIVATE, 0,
+			     MANAGED_STATE | (reregisters ? MANAGED_REREGISTER : 0), wanted);
+	else if (reregisters)
+		write_fields(builder, port, STAGE_REREGISTER, 0, MANAGED_REREGISTER, wanted);
+	if (reregisters && !comes_up)
+		describe_reregistration(builder, port);
+}
+
+static void diff_port(struct builder *builder, uint32_t port, const uint32_t *fields)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	const uint8_t *wanted = wanted_info(builder, port);
+	bool restarts = must_restart(builder, port, fields);
+	size_t sets_before = builder->plan->sets.count;
+
+	if (fields[port] & FIELDS_ADDRESS)
+		write_fields(builder, port, STAGE_ADDRESS, port != fabric->local_port, fields[port] & FIELDS_ADDRESS,
+			     wanted);
+	diff_link(builder, port, fields[port], restarts);
+	if (field_get(wanted, PI_PHYSICAL_STATE) != port_get(fabric, port, PI_PHYSICAL_STATE))
+		write_fields(builder, port, STAGE_POWER, phase_by_distance(builder, port), MANAGED_PHYSICAL_STATE,
+			     wanted);
+	if (restarts || builder->plan->sets.count > sets_before)
+		describe_port(builder, port, fields, restarts);
+}
+
+void diff_ports(struct builder *builder)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	g_autofree uint32_t *fields = g_new0(uint32_t, fabric->ports.count);
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		if (builder->plan->target->ports[p].managed)
+			fields[p] = fields_to_write(builder, p);
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		if (builder->plan->target->ports[p].managed)
+			diff_port(builder, p, fields);
+}
