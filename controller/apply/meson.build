@@ -1,2 +1,5 @@
 sources += files(
+  'apply.c',
+  'remember.c',
+  'writer.c',
 )

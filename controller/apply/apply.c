@@ -1,0 +1,211 @@
+/* The order of an apply, and what still goes ahead after a failure. */
+#include "controller/apply/writer.h"
+#include "controller/mad/attributes.h"
+#include "schema/base/bitset.h"
+#include "schema/base/text.h"
+
+enum { PROGRESS_EVERY = 256, LINK_POLL_MAX_MS = 500, LINK_TRAINING_MS = 60000 };
+
+struct run {
+	struct writer writer;
+	const struct apply_options *options;
+	size_t skipped;
+	bool stopped;
+	bool revocation_failed, tables_failed;
+};
+
+static bool is_activation(enum stage stage)
+{
+	return stage == STAGE_ARM_TRUNKS || stage == STAGE_ACTIVATE_TRUNKS || stage == STAGE_ARM ||
+	       stage == STAGE_ACTIVATE;
+}
+
+/* Whether the forwarding tables are right only if this stage is complete. */
+static bool shapes_tables(enum stage stage)
+{
+	return stage == STAGE_SWITCH || (stage >= STAGE_PRELOAD && stage <= STAGE_TOP);
+}
+
+static bool is_safe(const struct run *run, const struct set *set)
+{
+	const struct writer *writer = &run->writer;
+	uint32_t peer = fabric_port(writer->fabric, set->port)->peer;
+	bool port_failed = bitset_has(writer->failed_ports, set->port);
+
+	if (run->stopped || (set->stage == STAGE_GRANT && run->revocation_failed))
+		return false;
+	if (run->tables_failed && set->stage >= STAGE_PRELOAD && set->stage <= STAGE_POWER)
+		return false;
+	/* A PortInfo Set is built on the last reply, and enforcement on the table before it. */
+	if (set->attribute == UMAD_SM_ATTR_PORT_INFO && port_failed)
+		return false;
+	return !is_activation(set->stage) || peer == NONE || !bitset_has(writer->failed_ports, peer);
+}
+
+static void skip(struct run *run, const struct set *set)
+{
+	run->skipped++;
+	run->writer.done++;
+	bitset_add(run->writer.failed_ports, set->port);
+	/* The switch's top may already cover this block, whose contents we never read. */
+	if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->attribute == UMAD_SM_ATTR_MCAST_FT)
+		attribute_forget(run->writer.fabric, set->port, set->attribute);
+}
+
+static void report_progress(struct run *run, enum stage stage)
+{
+	const struct apply_options *options = run->options;
+
+	if (options && options->progress && !run->stopped)
+		run->stopped =
+			!options->progress(options->context, stage, run->writer.done, run->writer.plan->sets.count);
+}
+
+static void got_link_state(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct port *port = fabric_port(request->context, request->subject);
+
+	if (reply->outcome == SMP_ANSWERED)
+		memcpy(port->info, reply->data, SMP_DATA_SIZE);
+}
+
+/* Asks again about the first end of the link that is not known to be back. Returns false if both are. */
+static bool poll_link(struct writer *writer, uint32_t near)
+{
+	struct fabric *fabric = writer->fabric;
+	uint32_t port = port_get(fabric, near, PI_STATE) == PORT_INIT ? fabric_port(fabric, near)->peer : near;
+	struct smp_request request;
+
+	if (bitset_has(writer->failed_ports, near) || port_get(fabric, port, PI_STATE) == PORT_INIT)
+		return false;
+	if (smp_prepare(&request, fabric, port, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(fabric, port))) {
+		request.done = got_link_state;
+		request.context = fabric;
+		request.probing = true;
+		smp_submit(writer->smp, &request);
+	}
+	return true;
+}
+
+/* Waits until each bounced link has trained and both its ends are in Init. */
+static bool await_links(struct run *run, const struct set *first, const struct set *end, GError **error)
+{
+	struct writer *writer = &run->writer;
+	unsigned waited = 0;
+
+	for (const struct set *set = first; set < end; set++)
+		if (!bitset_has(writer->failed_ports, set->port))
+			field_set(fabric_port(writer->fabric, fabric_port(writer->fabric, set->port)->peer)->info,
+				  PI_STATE, PORT_DOWN);
+	for (unsigned round = 0;; round++) {
+		bool waiting = false;
+
+		for (const struct set *set = first; set < end; set++) {
+			if (!poll_link(writer, set->port))
+				continue;
+			waiting = true;
+			if (waited >= LINK_TRAINING_MS || run->stopped)
+				writer_fail(writer, set, "took the link down, and it had not come back");
+		}
+		if (!smp_drain(writer->smp, error))
+			return false;
+		if (!waiting)
+			return true;
+		/* One round for each end is needed even where links return at once. */
+		unsigned pause = round < 2 ? 0 : MIN(1U << MIN(round, 16), LINK_POLL_MAX_MS);
+
+		smp_pause(writer->smp, pause);
+		waited += pause;
+		report_progress(run, STAGE_BOUNCE);
+	}
+}
+
+/* The links that these Sets switched on or off are for the next discovery to look at. */
+static void forget_links(struct run *run, const struct set *first, const struct set *end)
+{
+	for (const struct set *set = first; set < end; set++) {
+		fabric_port(run->writer.fabric, set->port)->known = 0;
+		run->writer.result->replan |= field_get(set->data, PI_PHYSICAL_STATE) == PHYSICAL_POLLING;
+	}
+}
+
+static bool run_phase(struct run *run, const struct set *first, const struct set *end, GError **error)
+{
+	struct writer *writer = &run->writer;
+	size_t problems_before = writer->result->failed + run->skipped;
+
+	for (const struct set *set = first; set < end; set++) {
+		if ((set - first) % PROGRESS_EVERY == 0)
+			report_progress(run, set->stage);
+		if (is_safe(run, set))
+			writer_send(writer, set);
+		else
+			skip(run, set);
+	}
+	if (!smp_drain(writer->smp, error) || (first->stage == STAGE_BOUNCE && !await_links(run, first, end, error)))
+		return false;
+	if (first->stage == STAGE_POWER)
+		forget_links(run, first, end);
+	if (writer->result->failed + run->skipped > problems_before) {
+		run->revocation_failed |= first->stage == STAGE_REVOKE;
+		run->tables_failed |= shapes_tables(first->stage);
+	}
+	return true;
+}
+
+static bool run_phases(struct run *run, GError **error)
+{
+	const struct plan *plan = run->writer.plan;
+	bool intact = true;
+
+	for (size_t at = 0, end = 0; at < plan->sets.count; at = end) {
+		const struct set *first = &plan->sets.items[at];
+
+		while (end < plan->sets.count && plan->sets.items[end].stage == first->stage &&
+		       plan->sets.items[end].phase == first->phase)
+			end++;
+		if (at && first->stage == STAGE_ROUTES && first[-1].stage == STAGE_ROUTES && !run->stopped)
+			smp_pause(run->writer.smp, plan->drain_ms);
+		/* Once the transport has broken, the rest is skipped, which keeps the model honest. */
+		if (!run_phase(run, first, plan->sets.items + end, intact ? error : NULL)) {
+			intact = false;
+			run->stopped = true;
+		}
+	}
+	return intact;
+}
+
+static bool explain(const struct run *run, GError **error)
+{
+	const struct apply_result *result = run->writer.result;
+
+	if (!result->failed && !run->skipped)
+		return true;
+	if (!result->failed)
+		return error_set(error, "stopped after %s of %s Sets; run apply again to finish",
+				 text_count(result->sent).text, text_count(run->writer.plan->sets.count).text);
+	return error_set(error,
+			 "%s Set%s failed, and %s that depended on that %s held back; the first was on %s: %s. Run "
+			 "apply again to go on from here",
+			 text_count(result->failed).text, text_plural(result->failed), text_count(run->skipped).text,
+			 run->skipped == 1 ? "was" : "were", result->findings.list.items[0].subject,
+			 result->findings.list.items[0].message);
+}
+
+bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *memory, struct smp_pipeline *smp,
+		const struct apply_options *options, struct apply_result *result, GError **error)
+{
+	g_autofree uint64_t *failed_ports = g_new0(uint64_t, bitset_words(fabric->ports.count));
+	struct run run = { .writer = { plan, fabric, smp, result, failed_ports }, .options = options };
+	const struct scope scope = plan_scope(plan);
+
+	*result = (struct apply_result){ 0 };
+	bool applied = run_phases(&run, error) && explain(&run, error);
+
+	if (plan->sets.count)
+		report_progress(&run, vec_last(&plan->sets)->stage);
+	unkept_remember(memory, run.writer.unkept.items, run.writer.unkept.count);
+	unkept_report(&run.writer.tally, &scope, &result->findings);
+	vec_free(&run.writer.unkept);
+	return applied;
+}

@@ -1,0 +1,21 @@
+/* Sending one Set, and making sure of what it did. */
+#pragma once
+
+#include "controller/apply/apply.h"
+#include "controller/plan/unkept.h"
+
+struct writer {
+	const struct plan *plan;
+	struct fabric *fabric;
+	struct smp_pipeline *smp;
+	struct apply_result *result;
+	uint64_t *failed_ports; /* a bitset */
+	size_t done;
+	VEC(struct unkept_fields) unkept;
+	struct unkept_tally tally;
+};
+
+/* Its outcome is known after the next smp_drain(). */
+void writer_send(struct writer *writer, const struct set *set);
+/* Counts and reports a failure, and marks what the Set was about as unknown. */
+void writer_fail(struct writer *writer, const struct set *set, const char *what_happened);
