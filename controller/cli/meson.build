@@ -1,6 +1,8 @@
 cli_sources += files(
   'main.c',
   'options.c',
+  'session.c',
+  'session_apply.c',
 )
 subdir('convert')
 subdir('core')

@@ -1,12 +1,15 @@
 /* What a one-shot command works with: the spec, the keys, the memory, and the fabric that the options name. */
 #pragma once
 
+#include "controller/apply/apply.h"
 #include "controller/cli/cli.h"
+#include "controller/daemon/client.h"
 #include "controller/discover/discover.h"
 #include "controller/sim/sim.h"
 
 /* A zeroed one is closed. */
 struct session {
+	bool prefer_daemon; /* set before opening: see the fabric as a running daemon does. A writer always would */
 	const struct options *options;
 	struct spec *spec;
 	struct keyring keyring;
@@ -17,6 +20,9 @@ struct session {
 	struct transport *transport;
 	struct smp_pipeline *smp;
 	struct fabric *fabric;
+	struct client *client;         /* a running daemon, which then stands in for the transport; or NULL */
+	struct daemon_snapshot daemon; /* what it last said; its fabric and memory have moved to the members above */
+	bool keeps_state;              /* it may write to state_dir */
 	bool locked;
 	int lock;
 };
@@ -29,8 +35,24 @@ bool session_open(struct session *session, const struct options *options, struct
 		  GError **error);
 /* Fills or updates session->fabric, with the tables named: enum discover_tables. */
 bool session_discover(struct session *session, unsigned tables, GError **error);
+/* The same, having first forgotten the whole fabric. */
+bool session_rediscover(struct session *session, unsigned tables, GError **error);
 /* The inputs for a plan of what has been discovered, with `assess` set. */
 struct plan_inputs session_plan_inputs(const struct session *session);
+
+struct session_apply_options {
+	struct apply_options apply;
+	bool rebalance, allow_disruption;
+};
+
+/* plan_may_apply(), except that a running daemon is no rival. */
+bool session_may_apply(const struct session *session, const struct plan *plan, bool allow_disruption, GError **error);
+/*
+ * Checks that the plan may be applied, stores what must outlive a crash, applies, and stores what was learnt. With a
+ * daemon running, has that do it. The caller clears result->findings either way.
+ */
+bool session_apply(struct session *session, const struct plan *plan, const struct session_apply_options *options,
+		   struct apply_result *result, GError **error);
 /* Writes --sim-save, if it was given. */
 bool session_save_sim(struct session *session, GError **error);
 void session_close(struct session *session);

@@ -56,13 +56,31 @@ int state_lock(const char *directory, const char *purpose, GError **error)
 	return lock;
 }
 
+bool state_has_memory(const char *directory)
+{
+	g_autofree char *path = g_build_filename(directory, "memory", NULL);
+
+	return !access(path, F_OK) || errno != ENOENT;
+}
+
+bool state_claim(const char *directory, bool simulated)
+{
+	g_autofree char *mark = g_build_filename(directory, "simulated", NULL);
+
+	if (!simulated) {
+		unlink(mark);
+		return true;
+	}
+	return !access(mark, F_OK) || (!state_has_memory(directory) && file_write(mark, "", 0, 0600, NULL));
+}
+
 struct memory *state_load_memory(const char *directory, struct findings *findings, GError **error)
 {
 	g_autofree char *path = g_build_filename(directory, "memory", NULL);
 	g_autoptr(GError) cause = NULL;
 	bool newer = false;
 
-	if (access(path, F_OK) && errno == ENOENT)
+	if (!state_has_memory(directory))
 		return memory_new();
 	g_autoptr(GBytes) bytes = file_read(path, MEMORY_SIZE_LIMIT, &cause);
 	struct memory *memory = bytes ? memory_decode(bytes, &newer, &cause) : NULL;

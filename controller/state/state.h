@@ -11,6 +11,13 @@ char *state_directory(const char *given);
 int state_lock(const char *directory, const char *purpose, GError **error);
 
 /*
+ * Whether a run, simulated or not, may write to the directory; if so, marks it as that kind. A simulation may not
+ * write where a real fabric's memory is, or the next daemon would start from a spec that was only tried out.
+ */
+bool state_claim(const char *directory, bool simulated);
+bool state_has_memory(const char *directory);
+
+/*
  * A missing file gives an empty memory; so does a damaged one, with a finding. One that a later release wrote is an
  * error. Creates nothing.
  */

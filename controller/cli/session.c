@@ -1,0 +1,258 @@
+#include "controller/cli/session.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "controller/daemon/keyfile.h"
+#include "controller/mad/umad.h"
+#include "controller/sim/declared.h"
+#include "controller/state/state.h"
+#include "policies/managers.h"
+#include "schema/base/file.h"
+#include "schema/base/log.h"
+#include "schema/base/text.h"
+#include "schema/spec/load.h"
+
+struct spec *session_load_spec(const struct options *options, bool optional, GError **error)
+{
+	const char *path = options->file ? options->file : "fabric.yaml";
+	g_auto(diags_t) diags = { 0 };
+	g_autoptr(GString) report = g_string_new(NULL);
+
+	if (!options->file && optional)
+		return spec_default();
+	if (!options->file && access(path, F_OK)) {
+		error_set(error, "there is no fabric.yaml here; name the file with -f");
+		return NULL;
+	}
+	struct spec *spec = spec_load_file(path, &diags);
+
+	diags_sort(&diags);
+	diags_format(&diags, report);
+	fputs(report->str, stderr);
+	if (!spec)
+		error_set(error, "%s has %zu error%s; nothing was changed", path, diags.errors,
+			  text_plural(diags.errors));
+	return spec;
+}
+
+static void attach(struct session *session, struct transport *transport)
+{
+	smp_pipeline_free(session->smp);
+	transport_close(session->transport);
+	session->transport = transport;
+	session->smp = smp_pipeline_new(transport, &session->spec->subnet.manager.smp);
+}
+
+static void simulate(struct session *session, struct fabric *fabric)
+{
+	const struct options *options = session->options;
+
+	session->sim = sim_new(fabric, SIM_CLOCK_VIRTUAL);
+	sim_set_faults(session->sim,
+		       &(struct sim_faults){ .seed = (uint32_t)options->sim_seed, .loss = options->sim_loss / 100 });
+	attach(session, sim_attach(session->sim, NONE));
+}
+
+static bool open_simulator(struct session *session, GError **error)
+{
+	g_auto(snapshot_t) snapshot = { 0 };
+
+	if (g_str_equal(session->options->sim, "declared"))
+		snapshot.fabric = declared_fabric(session->spec, error);
+	else if (!snapshot_load(session->options->sim, &snapshot, error))
+		return false;
+	if (!snapshot.fabric)
+		return false;
+	if (!session->state_dir || !state_has_memory(session->state_dir))
+		session->memory = g_steal_pointer(&snapshot.memory);
+	simulate(session, g_steal_pointer(&snapshot.fabric));
+	return true;
+}
+
+static bool open_adapter(struct session *session, GError **error)
+{
+	struct transport *transport =
+		umad_transport_open(session->options->device, (unsigned)session->options->port, error);
+
+	if (transport)
+		attach(session, transport);
+	return transport;
+}
+
+static bool take_lock(struct session *session, GError **error)
+{
+	session->lock = state_lock(session->state_dir, "apply", error);
+	session->locked = session->lock >= 0;
+	session->keeps_state = session->locked && state_claim(session->state_dir, session->options->sim);
+	if (session->locked && !session->keeps_state)
+		log_warning("%s belongs to a real fabric, so this simulation only reads it", session->state_dir);
+	return session->locked;
+}
+
+static bool find_daemon(struct session *session, GError **error)
+{
+	GError *cause = NULL;
+
+	session->client = client_connect(session->state_dir, &cause);
+	if (cause)
+		g_propagate_error(error, cause);
+	return !cause;
+}
+
+bool session_open(struct session *session, const struct options *options, struct spec *spec, bool writer,
+		  GError **error)
+{
+	const char *from_environment = g_getenv("FABCTL_STATE_DIR");
+
+	session->options = options;
+	session->spec = spec_ref(spec);
+	session->keyring = KEYRING_DEFAULT;
+	if (writer && options->without && !options->sim)
+		return error_set(error, "--without only asks what if; use it with `plan`, or with --sim");
+	if (!options->sim || options->state_dir || (from_environment && *from_environment))
+		session->state_dir = state_directory(options->state_dir);
+	if (!options->sim && (writer || session->prefer_daemon) && !find_daemon(session, error))
+		return false;
+	if (session->client)
+		return true;
+	if (writer && session->state_dir && !take_lock(session, error))
+		return false;
+	/* A snapshot holds no key, and the machine that plans on one should need none. */
+	const char *key_file = options->key_file || options->sim ? options->key_file : spec->subnet.manager.key_file;
+
+	if (!keyfile_load(key_file, options->sim ? NULL : session->state_dir, &session->keyring, error) ||
+	    !(options->sim ? open_simulator(session, error) : open_adapter(session, error)))
+		return false;
+	if (!session->memory)
+		session->memory = session->state_dir ? state_load_memory(session->state_dir, &session->findings, error)
+						     : memory_new();
+	return session->memory;
+}
+
+static bool ask_daemon(struct session *session, GError **error)
+{
+	json_t *bundle = spec_to_bundle(session->spec);
+	bool answered = client_snapshot(session->client, bundle, &session->daemon, error);
+
+	json_decref(bundle);
+	if (!answered)
+		return false;
+	fabric_free(session->fabric);
+	memory_free(session->memory);
+	session->fabric = g_steal_pointer(&session->daemon.snapshot.fabric);
+	session->memory = g_steal_pointer(&session->daemon.snapshot.memory);
+	if (!session->memory)
+		session->memory = memory_new();
+	fabric_find_paths(session->fabric);
+	return true;
+}
+
+static bool read_fabric(struct session *session, unsigned tables, GError **error)
+{
+	const struct discover_options options = { tables, &session->keyring, session->memory };
+
+	if (session->client)
+		return ask_daemon(session, error);
+	if (!session->fabric)
+		session->fabric = fabric_new();
+	if (!discover(session->fabric, session->smp, &options, error))
+		return false;
+	log_debug("read %s nodes through %s; %s Gets so far", text_count(session->fabric->nodes.count).text,
+		  session->transport->name, text_count(smp_counters(session->smp)->gets).text);
+	return true;
+}
+
+static bool take_away(struct session *session, const struct scope *scope, const char *name, GError **error)
+{
+	const struct fabric *simulated = sim_fabric(session->sim);
+	uint32_t port = NONE;
+
+	if (!identity_lookup(scope, name, &port, error)) {
+		g_prefix_error(error, "--without: ");
+		return false;
+	}
+	uint32_t node = fabric_find_node(simulated, port_node(scope->fabric, port)->guid);
+	unsigned number = fabric_port(scope->fabric, port)->number;
+
+	if (port == scope->fabric->local_port || fabric_port(scope->fabric, port)->peer == scope->fabric->local_port)
+		return error_set(error,
+				 "--without %s: fabctl itself is attached there; take the snapshot from another host",
+				 name);
+	if (number)
+		sim_unplug(session->sim, fabric_node(simulated, node)->first_port + number);
+	else
+		sim_power(session->sim, node, false);
+	return true;
+}
+
+/* Goes on with a simulation of the fabric, less what --without names. */
+static bool suppose(struct session *session, unsigned tables, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_auto(findings_t) ignored = { 0 };
+	const struct scope scope = { session->spec, session->fabric,
+				     identity_resolve(arena, session->spec, session->fabric, session->memory,
+						      plan_today(), &ignored) };
+
+	g_clear_pointer(&session->client, client_free);
+	if (!session->sim)
+		simulate(session, fabric_copy(session->fabric));
+	for (char **name = session->options->without; *name; name++)
+		if (!take_away(session, &scope, *name, error))
+			return false;
+	return session_rediscover(session, tables, error);
+}
+
+bool session_discover(struct session *session, unsigned tables, GError **error)
+{
+	bool is_first = !session->fabric;
+
+	return read_fabric(session, tables, error) &&
+	       (!is_first || !session->options->without || suppose(session, tables, error));
+}
+
+bool session_rediscover(struct session *session, unsigned tables, GError **error)
+{
+	g_clear_pointer(&session->fabric, fabric_free);
+	return read_fabric(session, tables, error);
+}
+
+struct plan_inputs session_plan_inputs(const struct session *session)
+{
+	return (struct plan_inputs){ .target = { .spec = session->spec,
+						 .fabric = session->fabric,
+						 .memory = session->memory,
+						 .keyring = &session->keyring,
+						 .today = plan_today(),
+						 .beside_manager = !session->daemon.master &&
+								   managers_count_masters(session->fabric) },
+				     .assess = true };
+}
+
+bool session_save_sim(struct session *session, GError **error)
+{
+	if (!session->options->sim_save)
+		return true;
+	g_autoptr(GBytes) bytes =
+		snapshot_encode(sim_fabric(session->sim), session->memory, g_get_real_time() / G_USEC_PER_SEC);
+
+	return file_write(session->options->sim_save, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0666,
+			  error);
+}
+
+void session_close(struct session *session)
+{
+	smp_pipeline_free(session->smp);
+	transport_close(session->transport);
+	g_clear_pointer(&session->sim, sim_free);
+	g_clear_pointer(&session->client, client_free);
+	g_clear_pointer(&session->spec, spec_unref);
+	fabric_free(session->fabric);
+	memory_free(session->memory);
+	findings_clear(&session->findings);
+	g_free(session->state_dir);
+	if (session->locked)
+		close(session->lock);
+	*session = (struct session){ 0 };
+}

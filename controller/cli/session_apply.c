@@ -1,0 +1,87 @@
+/* A session's one write: directly, or through the daemon that is running. */
+#include "controller/cli/session.h"
+#include "controller/daemon/keyfile.h"
+#include "controller/daemon/store.h"
+#include "controller/state/state.h"
+#include "schema/spec/load.h"
+
+bool session_may_apply(const struct session *session, const struct plan *plan, bool allow_disruption, GError **error)
+{
+	return session->client ? plan_check_disruption(plan, allow_disruption, error)
+			       : plan_may_apply(plan, allow_disruption, error);
+}
+
+static void take_finding(struct findings *findings, json_t *json)
+{
+	struct finding finding = { .kind = FINDING_STATE };
+	const char *kind = "";
+	const char *severity = "";
+	const char *message = "";
+
+	if (json_unpack(json, "{s:s, s:s, s:s, s:s}", "kind", &kind, "severity", &severity, "subject", &finding.subject,
+			"message", &message))
+		return;
+	for (enum finding_kind known = 0; known < FINDING_KIND_COUNT; known++)
+		if (g_str_equal(kind, finding_kind_name(known)))
+			finding.kind = known;
+	while (finding.severity < SEVERITY_ERROR && !g_str_equal(severity, severity_name(finding.severity)))
+		finding.severity++;
+	if (finding.kind == FINDING_PORT || finding.kind == FINDING_NOT_HONOURED || finding.kind == FINDING_STATE)
+		findings_add(findings, finding, "%s", message);
+}
+
+static bool apply_through_daemon(struct session *session, const struct session_apply_options *options,
+				 struct apply_result *result, GError **error)
+{
+	const struct client_apply_options request = { options->rebalance, options->allow_disruption,
+						      session->daemon.version };
+	json_t *bundle = spec_to_bundle(session->spec);
+	json_t *reply = client_apply(session->client, bundle, &request, error);
+	json_t *finding = NULL;
+	size_t index = 0;
+
+	json_decref(bundle);
+	if (!reply)
+		return false;
+	bool complete = json_is_true(json_object_get(reply, "complete"));
+
+	result->sent = (size_t)json_integer_value(json_object_get(reply, "sets"));
+	result->failed = (size_t)json_integer_value(json_object_get(reply, "failed"));
+	json_array_foreach(json_object_get(reply, "findings"), index, finding) take_finding(&result->findings, finding);
+	json_decref(reply);
+	return complete ||
+	       error_set(error, "the daemon has adopted the file, but could not make every change yet; it keeps "
+				"trying, and `fabctl status` shows how far it is");
+}
+
+/* Keys and LIDs must be on disk before any port holds them. */
+static bool store_intent(struct session *session, GError **error)
+{
+	return !session->keeps_state || (keyfile_remember(session->state_dir, &session->keyring, error) &&
+					 state_save_memory(session->state_dir, session->memory, error) &&
+					 store_note_apply(session->state_dir, session->spec, error));
+}
+
+bool session_apply(struct session *session, const struct plan *plan, const struct session_apply_options *options,
+		   struct apply_result *result, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	*result = (struct apply_result){ 0 };
+	if (!session_may_apply(session, plan, options->allow_disruption, error))
+		return false;
+	if (session->client)
+		return apply_through_daemon(session, options, result, error);
+	apply_remember(plan, session->memory);
+	if (!store_intent(session, error))
+		return false;
+	bool applied = apply_plan(plan, session->fabric, session->memory, session->smp, &options->apply, result, error);
+
+	if (session->keeps_state && result->sent && !state_save_memory(session->state_dir, session->memory, &cause))
+		findings_add(&result->findings,
+			     (struct finding){ .kind = FINDING_STATE,
+					       .severity = SEVERITY_WARNING,
+					       .subject = session->state_dir },
+			     "%s", cause->message);
+	return applied;
+}
