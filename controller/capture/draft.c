@@ -1,0 +1,102 @@
+#include "controller/capture/draft.h"
+
+#include <inttypes.h>
+
+#include "controller/capture/draft_links.h"
+#include "controller/capture/yaml.h"
+#include "schema/base/text.h"
+#include "schema/spec/ranges.h"
+
+void draft_clear(struct draft *draft)
+{
+	vec_free(&draft->nodes);
+	vec_free(&draft->cables);
+}
+
+static unsigned section_of(const struct draft_node *node)
+{
+	return node->type == NODE_SWITCH ? 0 : node->type == NODE_ADAPTER ? 1 : 2;
+}
+
+static int by_kind(const struct draft_node *a, const struct draft_node *b)
+{
+	return a->type != b->type ? COMPARE(section_of(a), section_of(b)) : COMPARE(a->role, b->role);
+}
+
+static int by_kind_and_name(const void *left, const void *right)
+{
+	const struct draft_node *a = *(const struct draft_node *const *)left;
+	const struct draft_node *b = *(const struct draft_node *const *)right;
+
+	return by_kind(a, b) ? by_kind(a, b) : text_compare_natural(a->name, b->name);
+}
+
+/* Zero for nodes that can share an entry, if they are not pinned. */
+static int by_entry(const struct draft_node *a, const struct draft_node *b)
+{
+	if (by_kind(a, b))
+		return by_kind(a, b);
+	if (a->guid || b->guid)
+		return a->guid && b->guid ? text_compare_natural(a->name, b->name) : COMPARE(a->guid, b->guid);
+	return g_strcmp0(a->description, b->description);
+}
+
+static int by_entry_indirect(const void *left, const void *right)
+{
+	return by_entry(*(const struct draft_node *const *)left, *(const struct draft_node *const *)right);
+}
+
+static void format_entry(GString *out, const char *expression, const struct draft_node *node)
+{
+	g_string_append(out, "    - {name: ");
+	yaml_scalar(out, expression);
+	if (node->guid)
+		g_string_append_printf(out, ", guid: 0x%016" PRIx64, node->guid);
+	if (node->role != ROLE_NONE)
+		g_string_append_printf(out, ", role: %s", role_name(node->role));
+	if (node->description && *node->description) {
+		g_autofree char *literal = ranges_escape(node->description);
+
+		yaml_scalar(g_string_append(out, ", description: "), literal);
+	}
+	g_string_append(out, "}\n");
+}
+
+static void format_nodes(const struct draft_node **nodes, size_t count, GString *out)
+{
+	static const char *const sections[] = { "switches", "hosts", "routers" };
+	g_autofree const char **names = g_new(const char *, count);
+
+	qsort(nodes, count, sizeof *nodes, by_entry_indirect);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		if (!first || nodes[first]->type != nodes[first - 1]->type)
+			g_string_append_printf(out, "  %s:\n", sections[section_of(nodes[first])]);
+		for (; end < count && !by_entry(nodes[first], nodes[end]); end++)
+			names[end] = nodes[end]->name;
+		g_autoptr(GPtrArray) expressions = fold_names(names + first, end - first);
+
+		for (guint i = 0; i < expressions->len; i++)
+			format_entry(out, expressions->pdata[i], nodes[first]);
+	}
+}
+
+void draft_format(const struct draft *draft, GString *out)
+{
+	size_t count = draft->nodes.count;
+	struct link_rate usual = draft_usual_rate(draft);
+
+	if (!count)
+		return;
+	g_autofree const struct draft_node **nodes = g_new(const struct draft_node *, count);
+
+	for (size_t n = 0; n < count; n++)
+		nodes[n] = &draft->nodes.items[n];
+	g_string_append(out, "topology:\n");
+	if (rate_key(usual)) {
+		draft_format_rate(out, "  link: {", usual, (struct link_rate){ 0 });
+		g_string_append(out, "}\n");
+	}
+	format_nodes(nodes, count, out);
+	qsort(nodes, count, sizeof *nodes, by_kind_and_name);
+	draft_format_links(draft, nodes, out);
+}
