@@ -23,16 +23,18 @@ struct wave {
 struct worker {
 	const struct network *network;
 	const struct routes *routes;
-	const uint64_t *skipped;
+	const uint64_t *apart;
+	bool quick;
 	unsigned first_block, block_step;
 	struct flow *flow;
 	struct walk *walk; /* only with several lanes; it then finds the turns */
 	struct trail trail;
 
 	unsigned first_lid;
-	uint64_t wanted;           /* the tile's LIDs to follow */
+	uint64_t tile_apart;
 	uint8_t (*entries)[TILE];  /* by row; within the network's width */
 	uint32_t host_pairs[TILE]; /* CROWD_HOSTS for a host's LID, else 0 */
+	uint64_t *sent;            /* by row: the LIDs whose packets have left it, and whose turns are known */
 	struct wave now, next;
 };
 
@@ -71,19 +73,46 @@ static void leave(struct worker *worker, uint32_t row, uint32_t channel, unsigne
 	}
 }
 
-/* Moves the crowds at one switch into the next wave. This is the hot loop. */
-static void forward(struct worker *worker, uint32_t row, uint64_t lids, const uint32_t *crowd, unsigned hops)
+/* Adds the turns that packets to some LIDs take at the switch after this one. Returns the LIDs that lead to none. */
+static uint64_t add_turns(const struct worker *worker, struct turns *graph, uint32_t row, uint64_t lids)
 {
 	const uint32_t first = row * worker->network->width;
-	const size_t words = worker->flow->turns->words;
+	const size_t words = graph->words;
 	const uint16_t *restrict next = worker->network->next + first;
-	uint32_t *restrict load = worker->flow->load + first;
-	uint64_t *restrict turns = worker->walk ? NULL : turns_from(worker->flow->turns, first);
+	uint64_t *restrict turns = turns_from(graph, first), leaving = 0;
 	uint8_t(*restrict entries)[TILE] = worker->entries;
-	const struct wave wave = worker->next;
 
 	for (; lids; lids &= lids - 1) {
 		size_t slot = (size_t)__builtin_ctzll(lids), port = entries[row][slot], far = next[port];
+
+		if (G_UNLIKELY(far == NO_ROW))
+			leaving |= lids & -lids;
+		else
+			bitset_add(turns + port * words, entries[far][slot]);
+	}
+	return leaving;
+}
+
+static uint64_t take_turns(const struct worker *worker, uint32_t row, uint64_t lids)
+{
+	uint64_t leaving = add_turns(worker, worker->flow->turns, row, lids & ~worker->tile_apart);
+
+	if (lids & worker->tile_apart)
+		leaving |= add_turns(worker, worker->flow->apart, row, lids & worker->tile_apart);
+	return leaving;
+}
+
+/* Moves the crowds at one switch into the next wave. */
+static void forward(struct worker *worker, uint32_t row, uint64_t lids, const uint32_t *crowd, unsigned hops)
+{
+	const uint32_t first = row * worker->network->width;
+	const uint16_t *restrict next = worker->network->next + first;
+	const uint8_t *restrict entries = worker->entries[row];
+	uint32_t *restrict load = worker->flow->load + first;
+	const struct wave wave = worker->next;
+
+	for (; lids; lids &= lids - 1) {
+		size_t slot = (size_t)__builtin_ctzll(lids), port = entries[slot], far = next[port];
 
 		if (G_UNLIKELY(far == NO_ROW)) {
 			leave(worker, row, first + (uint32_t)port, (unsigned)slot, crowd[slot], hops);
@@ -92,8 +121,6 @@ static void forward(struct worker *worker, uint32_t row, uint64_t lids, const ui
 		load[port] += crowd[slot] & worker->host_pairs[slot];
 		wave.crowd[far][slot] += crowd[slot];
 		wave.lids[far] |= lids & -lids;
-		if (turns)
-			bitset_add(turns + port * words, entries[far][slot]);
 	}
 }
 
@@ -125,12 +152,14 @@ static void first_hop(struct worker *worker)
 {
 	const struct network *network = worker->network;
 	const uint32_t *exit = network->exit + worker->first_lid;
-	uint64_t by_audience[SENDER_ANY + 1] = { 0 }, *own = worker->now.lids;
+	uint64_t by_audience[SENDER_ANY + 1] = { 0 }, to_hosts = 0, *own = worker->now.lids;
 	uint8_t audience[TILE];
 
 	for (unsigned slot = 0; slot < TILE; slot++) {
 		audience[slot] = (uint8_t)network_audience(network, worker->first_lid + slot);
 		bitset_add(&by_audience[audience[slot]], slot);
+		if (worker->host_pairs[slot])
+			bitset_add(&to_hosts, slot);
 		if (network_owner(network, worker->first_lid + slot) & audience[slot])
 			bitset_add(&own[exit[slot] / network->width], slot);
 	}
@@ -140,6 +169,16 @@ static void first_hop(struct worker *worker)
 
 		for (unsigned set = 1; set <= SENDER_ANY; set++)
 			lids |= network->crowd[row][set] ? by_audience[set] : 0;
+		worker->sent[row] = lids;
+		uint64_t leaving = worker->walk ? lids : take_turns(worker, row, lids);
+
+		/* What a switch sends to a host goes the way of the next switch's own packets, and adds no load. */
+		if (worker->quick && !network->crowd[row][SENDER_HOST])
+			lids &= leaving | ~to_hosts;
+		if (!lids) {
+			own[row] = 0;
+			continue;
+		}
 		for (unsigned slot = 0; slot < TILE; slot++)
 			crowd[slot] = network->crowd[row][audience[slot]];
 		/* Nobody sends to itself. */
@@ -148,7 +187,7 @@ static void first_hop(struct worker *worker)
 
 			crowd[slot] -= worker->host_pairs[slot] ? CROWD_HOST : CROWD_SERVICE;
 		}
-		forward(worker, row, lids & worker->wanted, crowd, 0);
+		forward(worker, row, lids, crowd, 0);
 	}
 }
 
@@ -184,6 +223,9 @@ static bool later_hop(struct worker *worker, unsigned hops)
 	for (uint32_t row = 0; row < worker->network->rows; row++) {
 		if (!now.lids[row])
 			continue;
+		if (!worker->walk)
+			take_turns(worker, row, now.lids[row] & ~worker->sent[row]);
+		worker->sent[row] |= now.lids[row];
 		if (hops >= MIN(worker->network->rows, MAX_HOPS))
 			give_up(worker, row);
 		else
@@ -201,10 +243,11 @@ static void walk_lanes(struct worker *worker)
 
 	if (worker->first_lid >= worker->routes->stride)
 		return;
-	bitset_each(slot, &worker->wanted, TILE) {
+	for (unsigned slot = 0; slot < TILE; slot++) {
 		trail->lid = worker->first_lid + slot;
-		trail->entries[0] = trail->entries[1] = &worker->entries[0][slot];
-		walk_lid(worker->walk, trail, worker->flow->turns);
+		trail->entries[0] = &worker->entries[0][slot];
+		walk_lid(worker->walk, trail,
+			 bitset_has(&worker->tile_apart, slot) ? worker->flow->apart : worker->flow->turns);
 	}
 }
 
@@ -218,6 +261,7 @@ static void *work(void *data)
 
 	worker->flow = g_new0(struct flow, 1);
 	worker->flow->turns = turns_new(network, lanes->vl_count);
+	worker->flow->apart = worker->apart ? turns_new(network, lanes->vl_count) : NULL;
 	worker->flow->load = g_new0(uint32_t, network->channels);
 	worker->flow->losses = g_malloc0_n(network->rows, sizeof *worker->flow->losses);
 	if (lanes->vl_count > 1) {
@@ -225,15 +269,14 @@ static void *work(void *data)
 		worker->trail = walk_new_trail(arena, worker->walk, TILE);
 	}
 	worker->entries = arena_alloc(arena, network->rows, TILE);
+	worker->sent = arena_array(arena, uint64_t, network->rows);
 	for (unsigned i = 0; i < 2; i++)
 		*(i ? &worker->now : &worker->next) = (struct wave){
 			arena_array(arena, uint64_t, network->rows),
 			arena_alloc(arena, network->rows, sizeof *worker->now.crowd),
 		};
 	for (unsigned block = worker->first_block; network->rows && block <= last; block += worker->block_step) {
-		worker->wanted = worker->skipped ? ~worker->skipped[block] : UINT64_MAX;
-		if (!worker->wanted)
-			continue;
+		worker->tile_apart = worker->apart ? worker->apart[block] : 0;
 		load_tile(worker, block);
 		first_hop(worker);
 		for (unsigned hops = 1; later_hop(worker, hops);)
@@ -249,6 +292,8 @@ static void merge(struct flow *flow, const struct flow *more)
 	const struct network *network = flow->turns->network;
 
 	turns_merge(flow->turns, more->turns);
+	if (flow->apart)
+		turns_merge(flow->apart, more->apart);
 	for (uint32_t channel = 0; channel < network->channels; channel++)
 		flow->load[channel] += more->load[channel];
 	for (unsigned kind = 0; kind < LOSS_KINDS; kind++) {
@@ -263,10 +308,22 @@ static void merge(struct flow *flow, const struct flow *more)
 	flow->max_hops = MAX(flow->max_hops, more->max_hops);
 }
 
-struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *skipped)
+static bool every_switch_sends(const struct network *network)
 {
-	struct worker even = { .network = network, .routes = routes, .skipped = skipped, .block_step = 2 }, odd = even;
+	for (uint32_t row = 0; row < network->rows; row++)
+		if (!network->crowd[row][SENDER_ANY])
+			return false;
+	return true;
+}
+
+struct flow *flow_run(const struct network *network, const struct routes *routes, enum flow_detail detail,
+		      const uint64_t *apart)
+{
+	struct worker even = { .network = network, .routes = routes, .apart = apart, .block_step = 2 };
 	GThread *thread = NULL;
+
+	even.quick = detail == FLOW_QUICK && every_switch_sends(network);
+	struct worker odd = even;
 
 	odd.first_block = 1;
 	if ((size_t)network->rows * routes->stride >= ENTRIES_FOR_THREADS)
@@ -287,6 +344,7 @@ void flow_free(struct flow *flow)
 	if (!flow)
 		return;
 	turns_free(flow->turns);
+	turns_free(flow->apart);
 	g_free(flow->load);
 	g_free(flow->losses);
 	g_free(flow);

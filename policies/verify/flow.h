@@ -21,6 +21,7 @@ enum looping_kind { LOOPING_FROM_HOSTS, LOOPING_OTHER, LOOPING_KINDS }; /* the f
 
 struct flow {
 	struct turns *turns;
+	struct turns *apart;               /* those of the LIDs that were asked to be kept apart, or NULL */
 	uint32_t *load;                    /* by channel: host pairs */
 	struct loss (*losses)[LOSS_KINDS]; /* by row; without what loops */
 	uint64_t lost[LOSS_KINDS];         /* with what loops */
@@ -29,8 +30,15 @@ struct flow {
 	unsigned max_hops;
 };
 
-/* `skipped`, unless NULL, is a set of LIDs to leave out. The lanes of `routes` must be in range. */
-struct flow *flow_run(const struct network *network, const struct routes *routes, const uint64_t *skipped);
+enum flow_detail {
+	FLOW_FULL,
+	/* The same turns and figures. If anything is lost, so is something here; but forwarding loops may go unseen. */
+	FLOW_QUICK,
+};
+
+/* `apart` is a set of LIDs, or NULL. The lanes of `routes` must be in range. */
+struct flow *flow_run(const struct network *network, const struct routes *routes, enum flow_detail detail,
+		      const uint64_t *apart);
 void flow_free(struct flow *flow);
 typedef struct flow flow_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(flow_t, flow_free)

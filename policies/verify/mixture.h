@@ -27,7 +27,7 @@ struct mixer {
 
 struct mixture;
 
-/* Both live in the arena. The caller sets the mixer's turns and order for each phase. */
+/* Both live in the arena. The caller sets the mixer's turns and order. */
 struct mixer *mixer_new(struct arena *arena, const struct network *network, const struct routes *lanes);
 struct mixture *mixture_new(struct arena *arena, const struct mixer *mixer);
 

@@ -66,6 +66,12 @@ static inline uint32_t network_channel(const struct network *network, uint32_t r
 	return row * network->width + MIN(entry, network->width - 1);
 }
 
+/* The other direction of a channel that leads to a switch. */
+static inline uint32_t network_reverse(const struct network *network, uint32_t channel)
+{
+	return network->next[channel] * network->width + network->arrival[channel];
+}
+
 /* The fabric's index for the port of a channel; it must exist. */
 static inline uint32_t network_port(const struct network *network, uint32_t channel)
 {

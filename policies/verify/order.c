@@ -16,31 +16,70 @@ struct order {
 	struct cycle obstacle;
 };
 
-/* Places the vertices by the length of the longest path to them, which most turns yet to come will agree with. */
+/* The vertices are peeled off from the end of the order, in rounds. */
+struct peeling {
+	uint64_t *peeled;         /* by row: a set, numbered like turns */
+	VEC(uint32_t) changed;    /* the rows that lost a vertex in this round */
+	uint32_t *changed_in;     /* by row: the last round in which it did */
+	uint32_t round, unplaced; /* the next vertex takes the place before `unplaced` */
+};
+
+/* Places a vertex if all that it leads to was peeled in earlier rounds. */
+static void try_to_place(struct order *order, struct peeling *peeling, uint32_t vertex)
+{
+	const struct turns *turns = order->turns;
+	uint32_t row = turns->network->next[vertex / turns->lanes];
+
+	if (order->place[vertex] != NONE)
+		return;
+	for (uint32_t word = 0; row != NO_ROW && word < turns->words; word++)
+		if (turns_from(turns, vertex)[word] & ~peeling->peeled[row * turns->words + word])
+			return;
+	order->place[vertex] = --peeling->unplaced;
+	order->vertex[peeling->unplaced] = vertex;
+}
+
+/* Peels the vertices that the last round placed, before `end`, and tries those that lead to their switches. */
+static void peel_round(struct order *order, struct peeling *peeling, uint32_t end)
+{
+	const struct turns *turns = order->turns;
+	const struct network *network = turns->network;
+
+	peeling->round++;
+	peeling->changed.count = 0;
+	for (uint32_t place = peeling->unplaced; place < end; place++) {
+		uint32_t row = order->vertex[place] / turns->fan;
+
+		bitset_add(peeling->peeled + row * turns->words, order->vertex[place] % turns->fan);
+		if (peeling->changed_in[row] != peeling->round)
+			vec_push(&peeling->changed, row);
+		peeling->changed_in[row] = peeling->round;
+	}
+	vec_each(row, &peeling->changed)
+		for (uint32_t back = *row * network->width; back < (*row + 1) * network->width; back++)
+			for (uint32_t lane = 0; network->next[back] != NO_ROW && lane < turns->lanes; lane++)
+				try_to_place(order, peeling, network_reverse(network, back) * turns->lanes + lane);
+}
+
+/* Places the vertices by the length of the longest path from them, which most turns yet to come will agree with. */
 static bool sort_vertices(struct order *order)
 {
 	const struct turns *turns = order->turns;
-	g_autofree uint32_t *waiting = g_new0(uint32_t, turns->vertices);
-	uint32_t placed = 0;
+	g_autofree uint64_t *peeled = g_new0(uint64_t, (size_t)turns->network->rows * turns->words);
+	g_autofree uint32_t *changed_in = g_new0(uint32_t, turns->network->rows);
+	struct peeling peeling = { .peeled = peeled, .changed_in = changed_in, .unplaced = turns->vertices };
 
+	memset(order->place, 0xff, turns->vertices * sizeof *order->place);
 	for (uint32_t vertex = 0; vertex < turns->vertices; vertex++)
-		bitset_each(turn, turns_from(turns, vertex), turns->fan)
-			waiting[turns_target(turns, vertex, turn)]++;
-	for (uint32_t vertex = 0; vertex < turns->vertices; vertex++)
-		if (!waiting[vertex])
-			order->vertex[placed++] = vertex;
-	for (uint32_t place = 0; place < placed; place++) {
-		uint32_t vertex = order->vertex[place];
+		try_to_place(order, &peeling, vertex);
+	for (uint32_t end = turns->vertices; peeling.unplaced < end;) {
+		uint32_t start = peeling.unplaced;
 
-		order->place[vertex] = place;
-		bitset_each(turn, turns_from(turns, vertex), turns->fan) {
-			uint32_t next = turns_target(turns, vertex, turn);
-
-			if (!--waiting[next])
-				order->vertex[placed++] = next;
-		}
+		peel_round(order, &peeling, end);
+		end = start;
 	}
-	return placed == turns->vertices;
+	vec_free(&peeling.changed);
+	return !peeling.unplaced;
 }
 
 struct order *order_new(struct turns *turns)
@@ -172,6 +211,12 @@ void order_settle(struct order *order, bool keep)
 			bitset_remove(turns_from(order->turns, step->vertex), step->turn);
 	}
 	order->trial.count = 0;
+}
+
+void order_relax(struct order *order)
+{
+	turns_clear(order->refused);
+	order->obstacle.vertices.count = 0;
 }
 
 const struct cycle *order_obstacle(const struct order *order)

@@ -15,5 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(order_t, order_free)
 bool order_admit(struct order *order, uint32_t vertex, uint32_t turn);
 /* Ends the trial: its turns stay or go. */
 void order_settle(struct order *order, bool keep);
+/* After turns have been taken out of the graph: forgets what was refused. */
+void order_relax(struct order *order);
 /* A cycle for which a turn was refused; empty if none was. */
 const struct cycle *order_obstacle(const struct order *order);

@@ -54,18 +54,21 @@ static void add_column(struct planner *planner, unsigned lid)
 static void add_present_turns(struct planner *planner, const struct column *column, struct turns *turns)
 {
 	planner->trail.lid = column->lid;
-	planner->trail.entries[0] = planner->trail.entries[1] = column->now;
+	planner->trail.entries[0] = column->now;
 	walk_lid(planner->mixer->walk, &planner->trail, turns);
 }
 
 static void retire_columns(struct planner *planner)
 {
 	size_t kept = 0;
+	bool unfinished = false;
 
+	vec_each(column, &planner->columns)
+		unfinished |= column->pending > 0;
 	vec_each(column, &planner->columns) {
 		if (column->pending)
 			planner->columns.items[kept++] = *column;
-		else if (planner->care == CARE_ALL_LOOPS)
+		else if (unfinished && planner->care == CARE_ALL_LOOPS)
 			add_present_turns(planner, column, planner->settled);
 	}
 	planner->columns.count = kept;
@@ -147,6 +150,7 @@ static void care_less(struct planner *planner, const char *reason, const struct 
 	struct schedule *schedule = planner->schedule;
 
 	planner->care++;
+	planner->mixer->order = NULL;
 	if (schedule->disruption)
 		return;
 	schedule->disruption = reason;
@@ -169,21 +173,30 @@ static void report_present_loop(struct planner *planner, const struct turns *tur
 	vec_free(&cycle.vertices);
 }
 
+/* Leaves only the present routes in the graph. It is a part of what it was, so its order holds. */
+static void drain(struct planner *planner)
+{
+	struct mixer *mixer = planner->mixer;
+
+	turns_clear(mixer->turns);
+	turns_merge(mixer->turns, planner->settled);
+	vec_each(column, &planner->columns)
+		add_present_turns(planner, column, mixer->turns);
+	if (mixer->order)
+		order_relax(mixer->order);
+	else if ((mixer->order = order_new(mixer->turns)))
+		arena_adopt(planner->arena, mixer->order, (GDestroyNotify)order_free);
+	else
+		report_present_loop(planner, mixer->turns);
+}
+
 /* Adds a phase, or else gives up a promise. */
 static void plan_phase(struct planner *planner)
 {
-	g_autoptr(turns_t) turns = turns_new(planner->schedule->network, planner->settled->lanes);
-	g_autoptr(order_t) order = NULL;
+	if (planner->care == CARE_ALL_LOOPS)
+		drain(planner);
+	const struct order *order = planner->mixer->order;
 
-	if (planner->care == CARE_ALL_LOOPS) {
-		turns_merge(turns, planner->settled);
-		vec_each(column, &planner->columns)
-			add_present_turns(planner, column, turns);
-		if (!(order = order_new(turns)))
-			report_present_loop(planner, turns);
-	}
-	planner->mixer->turns = turns;
-	planner->mixer->order = order;
 	if ((planner->schedule->phases < PATIENT_PHASES && fill_phase(planner, false)) || fill_phase(planner, true))
 		planner->schedule->phases++;
 	else if (order && order_obstacle(order)->vertices.count)
@@ -202,11 +215,15 @@ void schedule_phases(struct schedule *schedule)
 	struct tables trees = { .routes = schedule->lanes, .multicast = schedule->installed->multicast };
 
 	unchanged.lanes = schedule->lanes->lanes;
-	g_autoptr(flow_t) flow = flow_run(network, &unchanged, schedule->changed);
-	struct planner planner = { .schedule = schedule, .arena = arena, .settled = flow->turns };
+	g_autoptr(flow_t) flow = schedule->steady ? NULL : flow_run(network, &unchanged, FLOW_QUICK, schedule->changed);
+	struct planner planner = { .schedule = schedule,
+				   .arena = arena,
+				   .settled = flow ? flow->turns : schedule->steady };
+	g_autoptr(turns_t) turns = turns_new(network, planner.settled->lanes);
 
 	trees_check(planner.settled, &trees);
 	planner.mixer = mixer_new(arena, network, schedule->lanes);
+	planner.mixer->turns = turns;
 	planner.trail = walk_new_trail(arena, planner.mixer->walk, 1);
 	planner.waiting = arena_array(arena, uint64_t, network->rows);
 	planner.moving = arena_array(arena, uint64_t, network->rows);

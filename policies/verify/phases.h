@@ -1,8 +1,8 @@
 /* Divides the writes to switches that carry traffic into phases that are safe. */
 #pragma once
 
-#include "policies/verify/network.h"
 #include "policies/verify/transition.h"
+#include "policies/verify/turns.h"
 
 struct schedule {
 	struct arena *arena; /* for intermediate blocks and the disruption */
@@ -12,6 +12,7 @@ struct schedule {
 	const struct routes *lanes; /* whose lanes are in force */
 	const bool *live;           /* by row; the other switches hold their intended tables already */
 	const uint64_t *changed;    /* the LIDs with an entry that differs at a live switch */
+	struct turns *steady; /* the turns of all other LIDs, which get added to; or NULL if they are yet to be found */
 
 	/* What schedule_phases() adds to. */
 	VEC(struct lft_write) writes;

@@ -1,5 +1,6 @@
 /* Finds what differs, and whether the order of writing it can matter. Mostly it cannot, and one phase does. */
 #include "policies/verify/phases.h"
+#include "policies/verify/proof.h"
 #include "policies/verify/walk.h"
 #include "schema/base/text.h"
 
@@ -24,16 +25,20 @@ struct survey {
 	 */
 	bool diverts;
 	bool unverified_links; /* a link that is to be disabled still carries packets, which no verdict has covered */
+	bool needs_order;
 };
 
 static void find_live_switches(struct survey *survey)
 {
 	for (uint32_t row = 0; row < survey->network->rows; row++)
-		fabric_each_port(port, network_switch(survey->network, row))
-			if (link_carries(survey->scope, port, VIEW_CHANGING)) {
+		fabric_each_port(port, network_switch(survey->network, row)) {
+			bool doomed = survey->scope->identity->use[port] == USE_DISABLED;
+
+			if ((doomed || !survey->live[row]) && link_carries(survey->scope, port, VIEW_CHANGING)) {
 				survey->live[row] = survey->any_live = true;
-				survey->unverified_links |= !link_is_permitted(survey->scope, port);
+				survey->unverified_links |= doomed;
 			}
+		}
 }
 
 static enum block_state compare_block(struct survey *survey, uint32_t row, unsigned first, unsigned top)
@@ -162,10 +167,12 @@ static void bring_up_links(struct arena *arena, const struct survey *survey, str
 
 	for (uint32_t row = 0; row < survey->network->rows; row++)
 		fabric_each_port(port, network_switch(survey->network, row)) {
-			const struct port *near = fabric_port(fabric, port);
+			uint32_t number = port - network_switch(survey->network, row)->first_port;
+			uint32_t channel = network_channel(survey->network, row, number);
 
-			if (!link_is_permitted(survey->scope, port) || !port_on_switch(fabric, near->peer) ||
-			    survey->network->next[network_channel(survey->network, row, near->number)] != NO_ROW)
+			if (survey->network->next[channel] != NO_ROW || survey->network->sender[channel] ||
+			    !link_is_permitted(survey->scope, port) ||
+			    !port_on_switch(fabric, fabric_port(fabric, port)->peer))
 				continue;
 			network_connect(survey->network, port);
 			vec_push(&links, port);
@@ -203,49 +210,80 @@ static int by_phase(const void *a, const void *b)
 	return x->block != y->block ? COMPARE(x->block, y->block) : COMPARE(x->row, y->row);
 }
 
-struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
-				  const struct tables *intended)
+static struct survey survey_change(struct arena *arena, const struct scope *scope, const struct tables *installed,
+				   const struct tables *intended)
 {
 	const struct routes *routes = intended->routes;
-	g_autoptr(arena_t) scratch = arena_new();
-	struct transition transition = { 0 };
 	struct survey survey = {
 		.scope = scope,
 		.installed = installed,
 		.intended = intended,
 		/* Ports get their LIDs before switches get their routes. */
-		.network = network_new(scratch, scope, intended, VIEW_CHANGING),
-		.live = arena_array(scratch, bool, routes->switch_count),
-		.blocks = arena_array(scratch, uint8_t, (size_t)routes->switch_count * routes->stride / LFT_BLOCK_SIZE),
-		.changed = arena_array(scratch, uint64_t, bitset_words(MAX(routes->stride, intended->lids->top))),
-	};
-	struct schedule schedule = {
-		.arena = arena,
-		.network = survey.network,
-		.installed = installed,
-		.intended = routes,
-		.lanes = lanes_in_force(&survey),
-		.live = survey.live,
-		.changed = survey.changed,
+		.network = network_new(arena, scope, intended, VIEW_CHANGING),
+		.live = arena_array(arena, bool, routes->switch_count),
+		.blocks = arena_array(arena, uint8_t, (size_t)routes->switch_count * routes->stride / LFT_BLOCK_SIZE),
+		.changed = arena_array(arena, uint64_t, bitset_words(MAX(routes->stride, intended->lids->top))),
 	};
 
 	find_live_switches(&survey);
 	compare_tables(&survey);
-	if (survey.any_live)
-		schedule.disruption = unavoidable_disruption(arena, &survey);
-	if (survey.differing && (survey.diverts || survey.unverified_links || trees_change(&survey))) {
-		bring_up_links(arena, &survey, &transition);
-		schedule.phases = transition.links_phase =
-			write_blocks(&schedule, &survey, BLOCK_IDLE, false, true) > 0;
-		write_blocks(&schedule, &survey, BLOCK_IDLE, true, false);
+	survey.needs_order = survey.differing && (survey.diverts || survey.unverified_links || trees_change(&survey));
+	return survey;
+}
+
+static struct transition order_writes(struct arena *arena, const struct survey *survey, struct turns *steady)
+{
+	struct transition transition = { 0 };
+	struct schedule schedule = {
+		.arena = arena,
+		.network = survey->network,
+		.installed = survey->installed,
+		.intended = survey->intended->routes,
+		.lanes = lanes_in_force(survey),
+		.live = survey->live,
+		.changed = survey->changed,
+		.steady = steady,
+		.disruption = survey->any_live ? unavoidable_disruption(arena, survey) : NULL,
+	};
+
+	if (survey->needs_order) {
+		bring_up_links(arena, survey, &transition);
+		schedule.phases = transition.links_phase = write_blocks(&schedule, survey, BLOCK_IDLE, false, true) > 0;
+		write_blocks(&schedule, survey, BLOCK_IDLE, true, false);
 		schedule_phases(&schedule);
 		vec_sort(&schedule.writes, by_phase);
 	} else {
-		schedule.phases = write_blocks(&schedule, &survey, BLOCK_IN_EFFECT, true, true) > 0;
+		schedule.phases = write_blocks(&schedule, survey, BLOCK_IN_EFFECT, true, true) > 0;
 	}
 	transition.writes = arena_adopt(arena, schedule.writes.items, g_free);
 	transition.count = schedule.writes.count;
 	transition.phases = schedule.phases;
 	transition.disruption = schedule.disruption;
 	return transition;
+}
+
+struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
+				  const struct tables *intended)
+{
+	g_autoptr(arena_t) scratch = arena_new();
+	struct survey survey = survey_change(scratch, scope, installed, intended);
+
+	return order_writes(arena, &survey, NULL);
+}
+
+bool transition_prove(struct arena *arena, const struct scope *scope, const struct tables *installed,
+		      const struct tables *intended, struct verdict *verdict, struct findings *findings,
+		      struct transition *transition)
+{
+	g_autoptr(arena_t) scratch = arena_new();
+	struct survey survey = survey_change(scratch, scope, installed, intended);
+	/* The verdict then covers the same links and lanes, and at least the same senders. */
+	bool shares = survey.needs_order && !survey.unverified_links && lanes_in_force(&survey) == intended->routes;
+	g_autoptr(turns_t) steady = shares ? turns_new(survey.network, intended->routes->lanes.vl_count) : NULL;
+	struct proof proof = { verdict, findings, shares ? survey.changed : NULL, steady };
+
+	if (!proof_make(scope, intended, TABLES_INTENDED, &proof))
+		return false;
+	*transition = order_writes(arena, &survey, steady);
+	return true;
 }

@@ -34,6 +34,16 @@ struct transition {
 /*
  * Both routes cover the same LIDs. Writes each block that differs, and each that a switch does not have in effect yet
  * (see node_lft_top), since its contents are unknown; no other. Everything returned lives in the arena.
+ *
+ * The intended tables must be sound. Ports are taken to have their intended LIDs already; switches that carry traffic,
+ * to keep their tops and their installed multicast trees (if given) until after the last phase. Installed routes that
+ * have one lane are taken to use the intended lanes.
  */
 struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
 				  const struct tables *intended);
+
+/* verify_tables() on the intended tables and then, if they are sound, transition_plan(); in little more than half the
+ * time. */
+bool transition_prove(struct arena *arena, const struct scope *scope, const struct tables *installed,
+		      const struct tables *intended, struct verdict *verdict, struct findings *findings,
+		      struct transition *transition);

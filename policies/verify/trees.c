@@ -78,8 +78,7 @@ static uint32_t closing_channel(struct group *group)
 			if (far == NO_ROW)
 				continue;
 			/* A link that is used both ways counts once. */
-			if (bitset_has(group->branches[*row].in, port) &&
-			    network_channel(network, far, network->arrival[channel]) < channel)
+			if (bitset_has(group->branches[*row].in, port) && network_reverse(network, channel) < channel)
 				continue;
 			uint32_t ours = leader_of(group->branches, *row), theirs = leader_of(group->branches, far);
 
@@ -97,8 +96,7 @@ static void add_turns(struct group *group, uint32_t row)
 	unsigned port_count = network_switch(network, row)->port_count;
 
 	bitset_each(in, group->branches[row].in, PORT_SET_SIZE) {
-		uint32_t back = network_channel(network, row, in);
-		uint32_t feeder = network_channel(network, network->next[back], network->arrival[back]);
+		uint32_t feeder = network_reverse(network, network_channel(network, row, in));
 
 		bitset_each(out, group->branches[row].out, PORT_SET_SIZE) {
 			if (out == in || network->next[network_channel(network, row, out)] == NO_ROW)

@@ -21,6 +21,11 @@ void turns_free(struct turns *turns)
 	g_free(turns);
 }
 
+void turns_clear(struct turns *turns)
+{
+	memset(turns->bits, 0, (size_t)turns->vertices * turns->words * sizeof *turns->bits);
+}
+
 void turns_merge(struct turns *turns, const struct turns *more)
 {
 	for (size_t word = 0; word < (size_t)turns->vertices * turns->words; word++)

@@ -1,5 +1,6 @@
 /* Turns what the flow and the trees show into a verdict and a few findings. */
 #include "policies/verify/flow.h"
+#include "policies/verify/proof.h"
 #include "policies/verify/trees.h"
 #include "policies/verify/walk.h"
 #include "schema/base/text.h"
@@ -197,13 +198,14 @@ static bool report_credit_loop(const struct inquiry *inquiry, const struct turns
 static bool explain_credit_loop(const struct inquiry *inquiry, const struct turns *all)
 {
 	inquiry->network->hosts_only = true;
-	g_autoptr(flow_t) hosts = flow_run(inquiry->network, inquiry->tables->routes, NULL);
+	g_autoptr(flow_t) hosts = flow_run(inquiry->network, inquiry->tables->routes, FLOW_QUICK, NULL);
 
 	inquiry->network->hosts_only = false;
 	if (report_credit_loop(inquiry, hosts->turns, SEVERITY_ERROR, " in the traffic between hosts"))
 		return true;
-	g_autoptr(flow_t) unicast =
-		inquiry->tables->multicast ? flow_run(inquiry->network, inquiry->tables->routes, NULL) : NULL;
+	g_autoptr(flow_t) unicast = inquiry->tables->multicast
+					    ? flow_run(inquiry->network, inquiry->tables->routes, FLOW_QUICK, NULL)
+					    : NULL;
 
 	if (!report_credit_loop(inquiry, unicast ? unicast->turns : all, inquiry->lesser,
 				" once the traffic of switches and unowned LIDs counts"))
@@ -225,9 +227,21 @@ static void measure(const struct network *network, const struct flow *flow, stru
 		}
 }
 
-bool verify_tables(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
-		   struct verdict *verdict, struct findings *findings)
+/* Replaces a quick flow that shows a fault with one that shows all of it. */
+static void look_closer(const struct inquiry *inquiry, struct flow **flow)
 {
+	struct flow *full = flow_run(inquiry->network, inquiry->tables->routes, FLOW_FULL, NULL);
+
+	turns_merge(full->turns, (*flow)->turns);
+	flow_free(*flow);
+	*flow = full;
+}
+
+bool proof_make(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
+		const struct proof *proof)
+{
+	struct verdict *verdict = proof->verdict;
+	struct findings *findings = proof->findings;
 	g_autoptr(arena_t) arena = arena_new();
 	struct inquiry inquiry = { arena, network_new(arena, scope, tables, (enum network_view)origin), tables,
 				   origin == TABLES_INTENDED ? SEVERITY_ERROR : SEVERITY_WARNING, findings };
@@ -239,12 +253,19 @@ bool verify_tables(const struct scope *scope, const struct tables *tables, enum 
 			     tables->routes->lanes.sl_count, tables->routes->lanes.vl_count);
 		return false;
 	}
-	g_autoptr(flow_t) flow = flow_run(inquiry.network, tables->routes, NULL);
+	g_autoptr(flow_t) flow = flow_run(inquiry.network, tables->routes, FLOW_QUICK, proof->changing);
+
+	if (proof->steady)
+		turns_merge(proof->steady, flow->turns);
+	if (flow->apart)
+		turns_merge(flow->turns, flow->apart);
 	struct tree_faults trees = trees_check(flow->turns, tables);
 
-	measure(inquiry.network, flow, verdict);
 	verdict->multicast_fault = trees.cyclic_groups || trees.incomplete_groups;
 	verdict->credit_loop = turns_find_cycle(flow->turns, NULL);
+	if (verdict->credit_loop || flow->lost[LOSS_HOST_PAIRS] || flow->lost[LOSS_SERVICE_PAIRS])
+		look_closer(&inquiry, &flow);
+	measure(inquiry.network, flow, verdict);
 	report_losses(&inquiry, flow, LOSS_HOST_PAIRS);
 	report_losses(&inquiry, flow, LOSS_SERVICE_PAIRS);
 	report_looping(&inquiry, flow->looping[LOOPING_FROM_HOSTS], SEVERITY_ERROR);
@@ -256,4 +277,10 @@ bool verify_tables(const struct scope *scope, const struct tables *tables, enum 
 		return false;
 	return origin == TABLES_INSTALLED ||
 	       !(verdict->unreachable_service_pairs || verdict->forwarding_loop || verdict->multicast_fault);
+}
+
+bool verify_tables(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
+		   struct verdict *verdict, struct findings *findings)
+{
+	return proof_make(scope, tables, origin, &(struct proof){ .verdict = verdict, .findings = findings });
 }

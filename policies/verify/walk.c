@@ -21,7 +21,7 @@ struct walk {
 	struct departure *stack;
 	size_t depth;
 	VEC(struct gain) trial;
-	/* Of the call in progress. */
+	/* Of the branch being followed. */
 	struct trail *trail;
 	struct turns *turns;
 	struct order *order;
@@ -51,7 +51,7 @@ struct trail walk_new_trail(struct arena *arena, const struct walk *walk, size_t
 	return (struct trail){ .step = step, .lanes = arena_array(arena, uint16_t, lane_sets(walk)) };
 }
 
-static unsigned lane_of(const struct walk *walk, uint32_t row, unsigned in, unsigned out, unsigned sl)
+static inline unsigned lane_of(const struct walk *walk, uint32_t row, unsigned in, unsigned out, unsigned sl)
 {
 	if (!walk->routes->lanes.vl)
 		return sl;
@@ -59,7 +59,7 @@ static unsigned lane_of(const struct walk *walk, uint32_t row, unsigned in, unsi
 }
 
 /* The lanes on which the packets of a switch's own senders leave it. */
-static unsigned first_lanes(struct walk *walk, uint32_t row, unsigned out, unsigned sl, unsigned audience)
+static inline unsigned first_lanes(struct walk *walk, uint32_t row, unsigned out, unsigned sl, unsigned audience)
 {
 	const struct network *network = walk->network;
 	unsigned sl_count = walk->routes->lanes.sl_count;
@@ -87,8 +87,7 @@ static void depart(struct walk *walk, uint32_t way, unsigned sl, unsigned lanes)
 		return;
 	*set |= gained;
 	walk->stack[walk->depth++] = (struct departure){ way, (uint16_t)sl, gained };
-	if (walk->order)
-		vec_push(&walk->trial, (struct gain){ set, gained });
+	vec_push(&walk->trial, (struct gain){ set, gained });
 }
 
 static unsigned entry_of(const struct trail *trail, uint32_t way)
@@ -108,12 +107,7 @@ static unsigned onward_port(const struct walk *walk, uint32_t way)
 
 static bool take_turn(struct walk *walk, uint32_t vertex, uint32_t turn)
 {
-	uint64_t *taken = turns_from(walk->turns, vertex);
-
-	if (walk->order && !bitset_has(taken, turn))
-		return order_admit(walk->order, vertex, turn);
-	bitset_add(taken, turn);
-	return true;
+	return bitset_has(turns_from(walk->turns, vertex), turn) || order_admit(walk->order, vertex, turn);
 }
 
 static bool advance(struct walk *walk, struct departure from)
@@ -138,48 +132,15 @@ static bool advance(struct walk *walk, struct departure from)
 	return true;
 }
 
-/* Starts the switch's own senders, and follows them and all else that is under way. */
-static bool send_from(struct walk *walk, uint32_t row, unsigned audience)
+bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uint32_t *feeders, size_t feeder_count,
+		 struct turns *turns, struct order *order)
 {
-	for (uint32_t way = row * 2; walk->network->crowd[row][audience] && way < row * 2 + 2; way++) {
-		unsigned out = onward_port(walk, way);
+	unsigned sl_count = walk->routes->lanes.sl_count, audience = network_audience(walk->network, trail->lid);
 
-		if (!out)
-			continue;
-		unsigned sl = routes_path_sl(walk->routes, row, walk->trail->lid);
-
-		depart(walk, way, sl, first_lanes(walk, row, out, sl, audience));
-	}
-	while (walk->depth)
-		if (!advance(walk, walk->stack[--walk->depth]))
-			return false;
-	return true;
-}
-
-static void begin(struct walk *walk, struct trail *trail, struct turns *turns, struct order *order)
-{
 	walk->trail = trail;
 	walk->turns = turns;
 	walk->order = order;
 	walk->depth = 0;
-}
-
-void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns)
-{
-	unsigned audience = network_audience(walk->network, trail->lid);
-
-	begin(walk, trail, turns, NULL);
-	memset(trail->lanes, 0, lane_sets(walk) * sizeof *trail->lanes);
-	for (uint32_t row = 0; row < walk->network->rows; row++)
-		send_from(walk, row, audience);
-}
-
-bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uint32_t *feeders, size_t feeder_count,
-		 struct turns *turns, struct order *order)
-{
-	unsigned sl_count = walk->routes->lanes.sl_count;
-
-	begin(walk, trail, turns, order);
 	for (size_t i = 0; i < feeder_count; i++)
 		for (unsigned sl = 0; sl < sl_count; sl++) {
 			uint16_t lanes = trail->lanes[feeders[i] * sl_count + sl];
@@ -187,7 +148,52 @@ bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uin
 			if (lanes && !advance(walk, (struct departure){ feeders[i], (uint16_t)sl, lanes }))
 				return false;
 		}
-	return send_from(walk, row, network_audience(walk->network, trail->lid));
+	unsigned out = onward_port(walk, row * 2 + 1), sl = routes_path_sl(walk->routes, row, trail->lid);
+
+	if (out && walk->network->crowd[row][audience])
+		depart(walk, row * 2 + 1, sl, first_lanes(walk, row, out, sl, audience));
+	while (walk->depth)
+		if (!advance(walk, walk->stack[--walk->depth]))
+			return false;
+	return true;
+}
+
+void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns)
+{
+	/* Copies, which the compiler need not read again after each store. */
+	const struct network network = *walk->network;
+	const struct turns graph = *turns;
+	const struct trail path = *trail;
+	const unsigned audience = network_audience(&network, path.lid), sl_count = walk->routes->lanes.sl_count;
+
+	memset(path.lanes, 0, lane_sets(walk) * sizeof *path.lanes);
+	for (uint32_t source = 0; source < network.rows; source++) {
+		unsigned out = entry_of(&path, source * 2);
+		uint32_t channel = network_channel(&network, source, out), row = source;
+
+		if (!network.crowd[source][audience] || network.next[channel] == NO_ROW)
+			continue;
+		unsigned sl = routes_path_sl(walk->routes, source, path.lid);
+		unsigned lanes = first_lanes(walk, source, out, sl, audience);
+
+		/* Until the packets join others that have been followed already. */
+		while (lanes &= ~(unsigned)path.lanes[row * 2 * sl_count + sl]) {
+			uint32_t from = channel;
+
+			path.lanes[row * 2 * sl_count + sl] |= (uint16_t)lanes;
+			row = network.next[from];
+			out = entry_of(&path, row * 2);
+			channel = network_channel(&network, row, out);
+			if (network.next[channel] == NO_ROW)
+				break;
+			unsigned lane = lane_of(walk, row, network.arrival[from], out, sl);
+
+			for (; lanes; lanes &= lanes - 1)
+				bitset_add(turns_from(&graph, from * graph.lanes + (unsigned)__builtin_ctz(lanes)),
+					   out * graph.lanes + lane);
+			lanes = 1U << lane;
+		}
+	}
 }
 
 void walk_settle(struct walk *walk, bool keep)

@@ -17,7 +17,7 @@ struct walk;
 struct walk *walk_new(struct arena *arena, const struct network *network, const struct routes *routes);
 struct trail walk_new_trail(struct arena *arena, const struct walk *walk, size_t step);
 
-/* Follows the packets of every sender, and adds their turns to the graph. */
+/* Follows the packets of every sender by the first entries alone, and adds their turns to the graph. */
 void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns);
 /*
  * After walk_lid(), once a switch has gained a second entry: follows, on trial, what may now leave by it. `feeders` are

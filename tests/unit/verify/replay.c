@@ -71,8 +71,14 @@ struct transition replay(struct rig *rig, const struct routes *intended, GRand *
 	struct player player = { .rig = rig,
 				 .transition = transition_plan(rig->arena, &rig->scope, &from, &to),
 				 .state = copy_of(rig, installed) };
-	const struct lft_write *writes = player.transition.writes;
+	struct transition proved;
 	size_t done = 0;
+
+	/* Sound tables have two ways to a transition, and both get their share of the tests. */
+	if (transition_prove(rig->arena, &rig->scope, &from, &to, &rig->verdict, &rig->findings, &proved) &&
+	    g_rand_boolean(rand))
+		player.transition = proved;
+	const struct lft_write *writes = player.transition.writes;
 
 	player.state.lanes = intended->lanes;
 	player.before = oracle_judge(rig, &player.state, &player.state);
