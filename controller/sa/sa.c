@@ -40,7 +40,7 @@ static uint64_t now(const struct sa *sa)
 static struct view *current_view(struct sa *sa)
 {
 	g_mutex_lock(&sa->lock);
-	struct view *view = view_ref(sa->view);
+	struct view *view = sa_view_ref(sa->view);
 
 	g_mutex_unlock(&sa->lock);
 	return view;
@@ -211,7 +211,7 @@ void sa_free(struct sa *sa)
 		return;
 	backlog_free(sa->backlog);
 	registry_free(sa->registry);
-	view_unref(sa->view);
+	sa_view_unref(sa->view);
 	g_mutex_clear(&sa->lock);
 	g_free(sa);
 }
@@ -219,7 +219,7 @@ void sa_free(struct sa *sa)
 void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring)
 {
 	g_autoptr(view_t) previous = current_view(sa);
-	struct view *view = view_new(fabric, target, keyring->sa_key, previous);
+	struct view *view = sa_view_new(fabric, target, keyring->sa_key, previous);
 	struct registry *registry = lock_registry(sa);
 	g_autoptr(view_t) old = swap_view(sa, view);
 
@@ -235,7 +235,7 @@ void sa_withdraw(struct sa *sa)
 
 	registry_reset(registry);
 	unlock_registry(sa);
-	view_unref(old);
+	sa_view_unref(old);
 }
 
 void sa_forward_notice(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE])

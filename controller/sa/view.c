@@ -193,7 +193,7 @@ static void find_hidden(struct view *view, const struct view *previous)
 	}
 }
 
-struct view *view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, const struct view *previous)
+struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, const struct view *previous)
 {
 	struct view *view = g_atomic_rc_box_new(struct view);
 	bool any_silent = false;
@@ -226,7 +226,7 @@ struct view *view_new(struct fabric *fabric, struct target *target, uint64_t sa_
 	return view;
 }
 
-struct view *view_ref(struct view *view)
+struct view *sa_view_ref(struct view *view)
 {
 	return view ? g_atomic_rc_box_acquire(view) : NULL;
 }
@@ -243,7 +243,7 @@ static void view_clear(void *data)
 	arena_free(view->arena);
 }
 
-void view_unref(struct view *view)
+void sa_view_unref(struct view *view)
 {
 	if (view)
 		g_atomic_rc_box_release_full(view, view_clear);

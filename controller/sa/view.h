@@ -51,11 +51,11 @@ struct view {
 };
 
 /* Takes over the fabric and references the target. `previous` may be NULL. */
-struct view *view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, const struct view *previous);
-struct view *view_ref(struct view *view);
-void view_unref(struct view *view);
+struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, const struct view *previous);
+struct view *sa_view_ref(struct view *view);
+void sa_view_unref(struct view *view);
 typedef struct view view_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(view_t, view_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(view_t, sa_view_unref)
 
 /* These two give an endport that is in service, or NONE. */
 uint32_t view_port_of_lid(const struct view *view, unsigned lid);
