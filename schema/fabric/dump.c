@@ -148,6 +148,7 @@ static void bring_links_up(struct builder *builder)
 	}
 }
 
+/* Where the dump was made, else the first endport that could run a manager. There is a cable, so there is one. */
 static uint32_t origin_port(const struct sketch *sketch, const struct fabric *fabric)
 {
 	uint32_t port = fabric_find_port(fabric, sketch->origin_port);
@@ -155,11 +156,10 @@ static uint32_t origin_port(const struct sketch *sketch, const struct fabric *fa
 
 	if (port != NONE)
 		return port;
-	fabric_each_port(p, fabric_node(fabric, node == NONE ? 0 : node))
-		if (port_is_endport(fabric, p))
-			return p;
-	return port_endport(fabric,
-			    fabric_node(fabric, sketch->ends.items[0].node)->first_port + sketch->ends.items[0].number);
+	port = node == NONE ? 0 : fabric_node(fabric, node)->first_port;
+	while (!port_is_endport(fabric, port) || node_is_aggregation(fabric, fabric_port(fabric, port)->node))
+		port = (uint32_t)((port + 1) % fabric->ports.count);
+	return port;
 }
 
 static struct fabric *build(const struct sketch *sketch, GError **error)
