@@ -42,9 +42,14 @@ static bool read_multicast(struct loader *loader, const struct field *field, con
 	if (!read_mapping(loader, field->key, multicast_fields, value, &group))
 		return false;
 	list_add(loader->arena, &partition->multicast, group);
+	/* An MGID names one group in the whole subnet, but an IPoIB one with no P_Key takes its partition's. */
+	if ((group.mgid[2] == 0x40 || group.mgid[2] == 0x60) && group.mgid[3] == 0x1b && !(group.mgid[4] & 0x7f) &&
+	    !group.mgid[5]) {
+		group.mgid[4] = (uint8_t)((partition->pkey | PKEY_FULL) >> 8);
+		group.mgid[5] = (uint8_t)partition->pkey;
+	}
 	inet_ntop(AF_INET6, group.mgid, text, sizeof text);
-	return declare(loader, &loader->mgids, arena_printf(loader->scratch, "%s in 0x%04x", text, partition->pkey),
-		       value);
+	return declare(loader, &loader->mgids, arena_strdup(loader->scratch, text), value);
 }
 
 static bool read_partition_class(struct loader *loader, const struct field *field, const struct tree *value,

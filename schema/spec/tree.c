@@ -350,7 +350,9 @@ const struct tree *tree_merge(struct tree_reader *reader, const char *key, const
 	if (second->kind == TREE_EMPTY && first->kind != TREE_SCALAR)
 		return first;
 	if (first->kind != second->kind || first->kind == TREE_SCALAR) {
-		diags_error(reader->diags, second->at, "`%.80s` is already set at %s:%u:%u; set it in only one file",
+		diags_error(reader->diags, second->at,
+			    "`%.80s` is already set at %s:%u:%u; set it in only one file, or, for a list, use brackets "
+			    "in both",
 			    key, first->at.file, first->at.line, first->at.column);
 		return first;
 	}
