@@ -1,3 +1,4 @@
 support_sources += files(
+  'sa_rig.c',
   'topologies.c',
 )
