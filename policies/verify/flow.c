@@ -81,15 +81,19 @@ static uint64_t add_turns(const struct worker *worker, struct turns *graph, uint
 	const uint16_t *restrict next = worker->network->next + first;
 	uint64_t *restrict turns = turns_from(graph, first), leaving = 0;
 	uint8_t(*restrict entries)[TILE] = worker->entries;
+	uint32_t bits[TILE], count = 0;
 
+	/* Two loops are faster than one: no look-up waits for a store whose address comes from the one before. */
 	for (; lids; lids &= lids - 1) {
 		size_t slot = (size_t)__builtin_ctzll(lids), port = entries[row][slot], far = next[port];
 
 		if (G_UNLIKELY(far == NO_ROW))
 			leaving |= lids & -lids;
 		else
-			bitset_add(turns + port * words, entries[far][slot]);
+			bits[count++] = (uint32_t)(port * words * 64 + entries[far][slot]);
 	}
+	for (uint32_t i = 0; i < count; i++)
+		bitset_add(turns, bits[i]);
 	return leaving;
 }
 
