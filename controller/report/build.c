@@ -80,15 +80,20 @@ static void add_changes(struct report *report, const struct plan *plan, const st
 	}
 }
 
-static void add_impact(struct report *report, const struct plan *plan)
+static void add_impact(struct report *report, const struct impact *impact)
 {
-	g_autofree const uint16_t **after = g_new(const uint16_t *, plan->fabric->ports.count);
-	struct scope scope = plan_scope(plan);
+	report->impact = (struct impact){ .pairs_gained = impact->pairs_gained,
+					  .pairs_lost = impact->pairs_lost,
+					  .groups.count = impact->groups.count,
+					  .groups_omitted = impact->groups_omitted };
+	report->impact.groups.items = arena_array(report->arena, struct impact_group, impact->groups.count);
+	for (size_t i = 0; i < impact->groups.count; i++) {
+		struct impact_group *group = &report->impact.groups.items[i];
 
-	for (uint32_t port = 0; port < plan->fabric->ports.count; port++)
-		after[port] = plan->target->ports[port].pkeys;
-	report->impact = *impact_compute(report->arena, &scope, NULL, after);
-	report->impact.protected_losses.count = 0;
+		*group = impact->groups.items[i];
+		group->a.names = report_keep(report, group->a.names);
+		group->b.names = report_keep(report, group->b.names);
+	}
 }
 
 struct report *report_of_plan(const struct plan *plan, const struct plan *base)
@@ -102,12 +107,11 @@ struct report *report_of_plan(const struct plan *plan, const struct plan *base)
 	report->routes[ROUTES_AFTER] = figures_of(report, plan, &plan->after);
 	report->routes[ROUTES_REBALANCED] = figures_of(report, plan, &plan->rebalanced);
 	add_changes(report, plan, base);
-	if (plan->sets.count)
-		add_impact(report, plan);
+	if (plan->impact)
+		add_impact(report, plan->impact);
 	findings_append(&report->findings, &plan->findings);
-	/* A fabric that nobody has routed yet is not at fault: its plan says it all. */
-	if (plan->before.verdict.max_hops)
-		findings_append(&report->findings, &plan->installed);
+
+	findings_append(&report->findings, &plan->installed);
 	findings_sort(&report->findings);
 	return report;
 }
@@ -120,9 +124,7 @@ struct report *report_of_audit(const struct plan *plan, bool in_full)
 	vec_each(change, &plan->changes)
 		if (change->drift && change->severity == SEVERITY_ERROR && change->kind != FINDING_ROUTING)
 			report_add_change(report, change, ORIGIN_DRIFT);
-	/* Other routes than ours are no drift, so the Sets that would replace them do not count. */
-	vec_each(set, &plan->sets)
-		report->sets += report->changes.count && set->stage != STAGE_ROUTES;
+	report->sets = plan->sets.count;
 	return report;
 }
 

@@ -1,4 +1,7 @@
 sources += files(
+  '../plan/saved.c',
+  '../plan/saved_check.c',
+  '../plan/saved_format.c',
   'build.c',
   'drift.c',
   'groups.c',

@@ -145,7 +145,7 @@ static bool same_figures(const struct route_figures *a, const struct route_figur
 	       G_APPROX_VALUE(a->bandwidth, b->bandwidth, 5e-4) && G_APPROX_VALUE(a->mean_hops, b->mean_hops, 5e-3);
 }
 
-/* A column for each moment that differs from the one before it. A fabric with no routes yet has no "now". */
+/* A column for each moment that differs from the one before it.  */
 static unsigned moments_to_show(const struct report *report)
 {
 	const struct route_figures *previous = NULL;
@@ -153,9 +153,8 @@ static unsigned moments_to_show(const struct report *report)
 
 	for (unsigned moment = 0; moment < ROUTE_MOMENTS; moment++) {
 		const struct route_figures *routes = &report->routes[moment];
-		bool unrouted = moment == ROUTES_BEFORE && !routes->max_hops && report->routes[ROUTES_AFTER].known;
 
-		if (routes->known && !unrouted && !(previous && same_figures(previous, routes))) {
+		if (routes->known && !(previous && same_figures(previous, routes))) {
 			shown |= 1U << moment;
 			previous = routes;
 		}
