@@ -1,3 +1,8 @@
 cli_sources += files(
+  'apply.c',
   'commands.c',
+  'plan.c',
+  'planning.c',
+  'terminal.c',
+  'validate.c',
 )

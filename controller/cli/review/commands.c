@@ -1,5 +1,5 @@
-#include "controller/cli/cli.h"
+#include "controller/cli/review/commands.h"
 
-static const struct command *const commands[] = { NULL };
+static const struct command *const commands[] = { &audit_command, &snapshot_command, NULL };
 
-const struct command_group review_commands = { "Auditing", commands };
+const struct command_group review_commands = { "Reading the fabric (safe beside any manager)", commands };

@@ -1,3 +1,5 @@
 cli_sources += files(
+  'audit.c',
   'commands.c',
+  'snapshot.c',
 )

@@ -1,0 +1,82 @@
+/* `plan` and `show`. */
+#include "controller/cli/core/commands.h"
+#include "controller/cli/core/planning.h"
+#include "schema/base/file.h"
+#include "schema/base/log.h"
+
+static struct {
+	char *out, *base;
+	gboolean detailed_exitcode, rebalance, allow_disruption;
+} flags;
+
+static const GOptionEntry plan_entries[] = {
+	{ "out", 'o', 0, G_OPTION_ARG_FILENAME, (void *)&flags.out, "Save the plan, for `fabctl apply PLAN`", "PLAN" },
+	{ "base", 0, 0, G_OPTION_ARG_FILENAME, (void *)&flags.base,
+	  "Tell the change from drift by this earlier file, not by the one last applied", "FILE" },
+	{ "detailed-exitcode", 0, 0, G_OPTION_ARG_NONE, &flags.detailed_exitcode, "Exit 2 if there are changes", NULL },
+	{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &flags.rebalance, "Route afresh, however many routes that moves",
+	  NULL },
+	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &flags.allow_disruption,
+	  "Pass the guardrails on disruption and on protected partitions", NULL },
+	G_OPTION_ENTRY_NULL,
+};
+
+static bool save(const struct planning *planning, GError **error)
+{
+	g_autoptr(saved_plan_t) saved = saved_plan_of(planning->plan, planning->session.memory, planning->choices);
+	g_autoptr(GBytes) bytes = saved_plan_encode(saved, planning->report);
+
+	if (!file_write(flags.out, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0666, error))
+		return false;
+	log_info("Saved the plan. To carry it out: fabctl apply %s", flags.out);
+	return true;
+}
+
+static bool check_out(const struct options *options, const struct spec *spec, GError **error)
+{
+	if (flags.out && options->without)
+		return error_set(error, "--without asks what if, and its plan cannot be applied; leave out --out");
+	return !flags.out || output_spares_inputs(flags.out, options, spec, error);
+}
+
+static enum exit_status run_plan(const struct options *options, GError **error)
+{
+	g_autoptr(spec_t) spec = session_load_spec(options, false, error);
+	g_auto(planning_t) planning = { .choices = { flags.rebalance, flags.allow_disruption } };
+
+	if (!spec || !check_out(options, spec, error) ||
+	    !planning_open(&planning, options, spec, flags.base, false, error) || !planning_run(&planning, error))
+		return EXIT_ERROR;
+	/* A plan that breaks a guardrail is shown, since its reviewer needs to see why, but not saved. */
+	if (!print_report(planning.report, &options->style, error) ||
+	    !plan_check_disruption(planning.plan, flags.allow_disruption, error) ||
+	    (flags.out && !save(&planning, error)) || !session_save_sim(&planning.session, error))
+		return EXIT_ERROR;
+	return flags.detailed_exitcode && planning.report->sets ? EXIT_DRIFT : EXIT_FINE;
+}
+
+const struct command plan_command = {
+	.name = "plan",
+	.summary = "Show what apply would change, its impact, and drift",
+	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
+	.formats = FORMATS_FOR_CI,
+	.entries = plan_entries,
+	.run = run_plan,
+};
+
+static enum exit_status run_show(const struct options *options, GError **error)
+{
+	g_autoptr(saved_plan_t) saved = saved_plan_load(options->arguments[0], error);
+
+	return saved && print_report(saved->report, &options->style, error) ? EXIT_FINE : EXIT_ERROR;
+}
+
+const struct command show_command = {
+	.name = "show",
+	.arguments = "PLAN",
+	.summary = "Show a saved plan",
+	.min_arguments = 1,
+	.max_arguments = 1,
+	.formats = FORMATS_FOR_CI,
+	.run = run_show,
+};

@@ -1,0 +1,122 @@
+#include "controller/cli/core/planning.h"
+
+#include "controller/daemon/store.h"
+#include "schema/base/text.h"
+#include "schema/spec/load.h"
+
+/* A change that mends a broken file must still get its plan, so an earlier file with errors is only a warning. */
+static void load_base(struct planning *planning, const char *path)
+{
+	g_auto(diags_t) diags = { 0 };
+
+	planning->base = spec_load_file(path, &diags);
+	vec_each(diag, &diags.list) {
+		if (diag->severity != SEVERITY_ERROR)
+			continue;
+		findings_add(&planning->session.findings,
+			     (struct finding){ .kind = FINDING_STATE, .severity = SEVERITY_WARNING, .subject = path },
+			     "the earlier file does not load, so drift is not shown apart: %s", diag->message);
+		return;
+	}
+}
+
+bool planning_open(struct planning *planning, const struct options *options, struct spec *spec, const char *base_file,
+		   bool writer, GError **error)
+{
+	struct session *session = &planning->session;
+	struct stored_spec stored = { 0 };
+
+	if (base_file && !g_file_test(base_file, G_FILE_TEST_EXISTS))
+		return error_set(error, "--base %s: no such file; name the fabric.yaml from before this change",
+				 base_file);
+	session->prefer_daemon = true;
+	if (!session_open(session, options, spec, writer, error))
+		return false;
+	if (base_file) {
+		load_base(planning, base_file);
+		return true;
+	}
+	if (session->state_dir && !store_load(session->state_dir, &stored, &session->findings, error))
+		return false;
+	planning->base = stored.spec;
+	return true;
+}
+
+static bool changes_routes(const struct plan *plan)
+{
+	vec_each(set, &plan->sets)
+		if (set->attribute == UMAD_SM_ATTR_LINEAR_FT)
+			return true;
+	return false;
+}
+
+/* What the earlier file would change too is drift. */
+static struct report *report_against_base(const struct planning *planning, struct plan_inputs inputs)
+{
+	const struct session *session = &planning->session;
+	const char *base_digest = planning->base ? planning->base->digest : session->memory->spec_digest;
+	g_autoptr(plan_t) base = NULL;
+
+	if (g_str_equal(base_digest, session->spec->digest) && !planning->choices.rebalance)
+		return report_of_plan(planning->plan, planning->plan);
+	if (planning->base && planning->plan->changes.count) {
+		inputs.target.spec = planning->base;
+		inputs.target.rebalance = false;
+		inputs.assess = false;
+		inputs.judge_only = !changes_routes(planning->plan); /* else they must be computed twice */
+		base = plan_build(&inputs, NULL);
+	}
+	return report_of_plan(planning->plan, base);
+}
+
+/* No key leaves a daemon, so it only says how many ports it would change. */
+static void add_key_changes(struct report *report, size_t ports)
+{
+	g_autofree char *subject = g_strdup_printf("%s port%s", text_count(ports).text, text_plural(ports));
+	struct change change = { .action = CHANGE_MODIFY,
+				 .kind = FINDING_MANAGER,
+				 .port = NONE,
+				 .subject = subject,
+				 .text = "will get another M_Key, protection level or lease" };
+
+	report_add_change(report, &change, ORIGIN_UNKNOWN);
+	report->sets += ports;
+}
+
+static void forget_plan(struct planning *planning)
+{
+	g_clear_pointer(&planning->plan, plan_free);
+	g_clear_pointer(&planning->report, report_free);
+}
+
+bool planning_run(struct planning *planning, GError **error)
+{
+	struct session *session = &planning->session;
+	unsigned tables = plan_tables_needed(session->spec) | (planning->base ? plan_tables_needed(planning->base) : 0);
+	g_autoptr(GError) refusal = NULL;
+
+	forget_plan(planning);
+	if (!(session->fabric ? session_rediscover : session_discover)(session, tables, error))
+		return false;
+	struct plan_inputs inputs = session_plan_inputs(session);
+
+	inputs.target.rebalance = planning->choices.rebalance;
+	planning->plan = plan_build(&inputs, error);
+	if (!planning->plan)
+		return false;
+	planning->report = report_against_base(planning, inputs);
+	if (session->daemon.m_key_changes)
+		add_key_changes(planning->report, session->daemon.m_key_changes);
+	findings_append(&planning->report->findings, &session->findings);
+	findings_sort(&planning->report->findings);
+	if (!session_may_apply(session, planning->plan, planning->choices.allow_disruption, &refusal))
+		planning->report->refusal = report_keep(planning->report, refusal->message);
+	return true;
+}
+
+void planning_close(struct planning *planning)
+{
+	forget_plan(planning);
+	g_clear_pointer(&planning->base, spec_unref);
+	session_close(&planning->session);
+}

@@ -1,0 +1,24 @@
+/* What `plan` and `apply` share: from a spec to a plan and its report. */
+#pragma once
+
+#include "controller/cli/session.h"
+#include "controller/plan/saved.h"
+
+/* Start from a zeroed one, with `choices` filled in. */
+struct planning {
+	struct plan_choices choices;
+	struct session session;
+	struct spec *base; /* the file as it was before this change, if that is known */
+	struct plan *plan;
+	struct report *report;
+};
+
+/* The base is `base_file`, or if that is NULL, the spec last applied. */
+bool planning_open(struct planning *planning, const struct options *options, struct spec *spec, const char *base_file,
+		   bool writer, GError **error);
+/* Reads the whole fabric afresh, and replaces the plan and the report. */
+bool planning_run(struct planning *planning, GError **error);
+void planning_close(struct planning *planning);
+
+typedef struct planning planning_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(planning_t, planning_close)

@@ -1,0 +1,12 @@
+/* An apply's dealings with the person who runs it: the question, the progress line, and Ctrl-C. */
+#pragma once
+
+#include "controller/apply/apply.h"
+
+/* Asks on stderr, and reads the answer from stdin. Fails unless it is yes. */
+bool terminal_confirm(GError **error);
+
+/* Until terminal_end_apply(), SIGINT and SIGTERM stop the apply once the Sets in flight are done. */
+struct apply_options terminal_begin_apply(void);
+/* Returns whether a signal came. */
+bool terminal_end_apply(void);
