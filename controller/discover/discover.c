@@ -45,6 +45,8 @@ static bool run_rounds(struct sweep *sweep, GError **error)
 		else
 			nodes_read(sweep);
 		if (!sweep->busy)
+			links_recheck_clashes(sweep);
+		if (!sweep->busy)
 			tables_read(sweep);
 		if (!sweep->busy)
 			return true;

@@ -1,7 +1,7 @@
 /* Probing: a NodeInfo sent out of a port tells who is at the other end. */
 #include "controller/discover/sweep.h"
 
-enum { MAX_STRIKES = 3, MAX_SILENCES = 2, MAX_DEFERRALS = 4, MAX_PROBES = 24 };
+enum { MAX_STRIKES = 3, MAX_SILENCES = 2, MAX_RECHECKS = 3, MAX_PROBES = 24 };
 
 static void settle(struct sweep *sweep, uint32_t port, enum port_fault fault, uint64_t fault_guid)
 {
@@ -157,6 +157,8 @@ static void take_link(struct sweep *sweep, uint32_t near, const uint8_t *info, u
 
 	if (is_new)
 		fabric_link(fabric, near, far);
+	if (is_new && !sweep->ports.items[near].fresh)
+		fabric_port(fabric, near)->known = 0;
 	settle(sweep, near, FAULT_NONE, 0);
 	/* Every other link between switches is probed from both ends, which is what exposes a cloned switch. */
 	if (fabric->nodes.count > nodes_before || (!port_on_switch(fabric, far) && far != fabric->local_port))
@@ -182,14 +184,24 @@ static void take_answer(struct sweep *sweep, uint32_t near, const uint8_t *info,
 		sweep_unlink(sweep, near);
 	uint64_t clash = find_clash(sweep, near, info);
 
-	if (!clash)
-		take_link(sweep, near, info, m_key);
-	else if (sweep->ports.items[near].deferrals++ < MAX_DEFERRALS)
-		return;
-	else if (evict_newcomer(sweep, near, info))
+	if (!clash || (sweep->ports.items[near].rechecks && evict_newcomer(sweep, near, info)))
 		take_link(sweep, near, info, m_key);
 	else
 		reject(sweep, near, FAULT_DUPLICATE, clash);
+}
+
+void links_recheck_clashes(struct sweep *sweep)
+{
+	for (uint32_t p = 0; p < sweep->fabric->ports.count; p++) {
+		struct port *port = fabric_port(sweep->fabric, p);
+		struct port_notes *notes = &sweep->ports.items[p];
+
+		if (port->fault == FAULT_DUPLICATE && notes->probed && notes->rechecks < MAX_RECHECKS) {
+			notes->rechecks++;
+			port->known &= (uint8_t)~KNOWN_PEER;
+			sweep->busy = true;
+		}
+	}
 }
 
 /* The near end has just answered, so a far node that failed before has only itself to blame. */
@@ -257,7 +269,8 @@ static void probed(const struct smp_request *request, const struct smp_reply *re
 	else if (++sweep->ports.items[near].silences < MAX_SILENCES)
 		fabric_port(fabric, near)->known &= (uint8_t)~KNOWN_PORT_INFO; /* the link may just have gone down */
 	else
-		reject(sweep, near, FAULT_SILENT, peer == NONE ? 0 : fabric_node(fabric, far_node)->guid);
+		reject(sweep, near, FAULT_SILENT,
+		       peer == NONE ? fabric_port(fabric, near)->fault_guid : fabric_node(fabric, far_node)->guid);
 	if (far_node != NONE && fabric_port(fabric, near)->known & KNOWN_PEER)
 		judge_suspect(sweep, far_node);
 }
@@ -276,6 +289,10 @@ void links_probe(struct sweep *sweep, uint32_t port)
 {
 	struct smp_request request = probe_request(sweep, expected_guid(sweep, port));
 
+	sweep->busy = true;
+	if (!sweep_check_way(sweep, port))
+		return;
+
 	request.queue = fabric_port(sweep->fabric, port)->node;
 	request.subject = port;
 	/* A device that gives another answer every time would keep us here for ever. */
@@ -285,7 +302,7 @@ void links_probe(struct sweep *sweep, uint32_t port)
 	} else if (fabric_path_through(sweep->fabric, port, &request.path)) {
 		sweep_submit(sweep, &request, probed);
 	} else {
-		reject(sweep, port, FAULT_TOO_FAR, 0);
+		settle(sweep, port, fabric_port(sweep->fabric, port)->peer == NONE ? FAULT_TOO_FAR : FAULT_NONE, 0);
 	}
 }
 

@@ -68,7 +68,8 @@ static void note_link_state(struct sweep *sweep, uint32_t index, unsigned state_
 		port->fault_guid = 0;
 		port->known = KNOWN_PORT_INFO | KNOWN_PEER;
 		notes->probed = false;
-	} else if (!notes->probed && (state == PORT_INIT || state != state_before || port->peer == NONE)) {
+	} else if (port->peer == NONE ? !notes->probed
+				      : !notes->fresh && (state == PORT_INIT || state != state_before)) {
 		port->known = KNOWN_PORT_INFO;
 	}
 }
@@ -96,9 +97,9 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 		memcpy(port->info, reply->data, SMP_DATA_SIZE);
 	}
 	port->known |= KNOWN_PORT_INFO;
-	sweep->ports.items[index].fresh = true;
 	if (port->number && (is_external || index == fabric->local_port))
 		note_link_state(sweep, index, state_before);
+	sweep->ports.items[index].fresh = true;
 }
 
 static bool port_known(const struct sweep *sweep, uint32_t port, unsigned part)

@@ -18,19 +18,6 @@ void sweep_submit(struct sweep *sweep, struct smp_request *request, smp_callback
 	smp_submit(sweep->smp, request);
 }
 
-void sweep_get(struct sweep *sweep, uint32_t port, unsigned attribute, uint32_t modifier, smp_callback *done)
-{
-	struct smp_request request;
-
-	if (smp_prepare(&request, sweep->fabric, port, attribute, modifier)) {
-		sweep_submit(sweep, &request, done);
-		return;
-	}
-	/* An answer to something earlier has just taken the route away. */
-	attribute_forget(sweep->fabric, port, attribute);
-	sweep->busy = true;
-}
-
 static bool is_local(const struct fabric *fabric, uint32_t port)
 {
 	return port_endport(fabric, port) == fabric->local_port;
@@ -52,6 +39,37 @@ bool sweep_can_reach(const struct sweep *sweep, uint32_t port)
 	if (near == NONE || fabric_port(fabric, near)->peer == NONE || !(fabric_port(fabric, near)->known & KNOWN_PEER))
 		return false;
 	return is_local(fabric, near) || (port_on_switch(fabric, near) && port_node(fabric, near)->via != NONE);
+}
+
+bool sweep_check_way(struct sweep *sweep, uint32_t port)
+{
+	bool checked = true;
+
+	while (!is_local(sweep->fabric, port)) {
+		port = way_in(sweep->fabric, port);
+		if (port == NONE)
+			return false;
+		struct port *near = fabric_port(sweep->fabric, port);
+
+		if (near->peer == NONE)
+			return false;
+		if (!sweep->ports.items[port].probed)
+			near->known &= (uint8_t)~KNOWN_PEER;
+		checked = checked && near->known & KNOWN_PEER;
+	}
+	return checked;
+}
+
+void sweep_get(struct sweep *sweep, uint32_t port, unsigned attribute, uint32_t modifier, smp_callback *done)
+{
+	struct smp_request request;
+
+	if (sweep_check_way(sweep, port) && smp_prepare(&request, sweep->fabric, port, attribute, modifier)) {
+		sweep_submit(sweep, &request, done);
+		return;
+	}
+	attribute_forget(sweep->fabric, port, attribute);
+	sweep->busy = true;
 }
 
 bool sweep_answered(struct sweep *sweep, const struct smp_request *request, const struct smp_reply *reply)

@@ -10,7 +10,7 @@ struct port_notes {
 	bool fresh;  /* its PortInfo was read in this run */
 	bool probed; /* its peer was checked in this run */
 	uint8_t probes;
-	uint8_t deferrals; /* rounds spent waiting to learn whether a clash of GUIDs is just a moved cable */
+	uint8_t rechecks;
 	uint8_t silences;
 };
 
@@ -34,11 +34,16 @@ struct sweep {
 
 /* sweep.c */
 void sweep_cover_new_nodes(struct sweep *sweep);
-/* Submits a Get for a port. `done` finds the sweep in the request's context. */
+/* Submits a Get for a port, or leaves it unknown for a later round. `done` finds the sweep in the request's context. */
 void sweep_get(struct sweep *sweep, uint32_t port, unsigned attribute, uint32_t modifier, smp_callback *done);
 void sweep_submit(struct sweep *sweep, struct smp_request *request, smp_callback *done);
 /* False while there is no way to the port, or its last link is in doubt. */
 bool sweep_can_reach(const struct sweep *sweep, uint32_t port);
+/*
+ * Whether each link on the way to a port has been probed in this run; if not, has that done. A route through a cable
+ * that has moved would get its answer from the wrong node.
+ */
+bool sweep_check_way(struct sweep *sweep, uint32_t port);
 /* Handles a reply that is no answer. Returns true if it is one. */
 bool sweep_answered(struct sweep *sweep, const struct smp_request *request, const struct smp_reply *reply);
 /* Cuts a node out of the fabric, and leaves the fault on the ports that faced it. */
@@ -51,6 +56,8 @@ bool sweep_m_key(const struct sweep *sweep, uint64_t port_guid, unsigned attempt
 /* links.c: who is at the other end. */
 void links_probe_local(struct sweep *sweep);
 void links_probe(struct sweep *sweep, uint32_t port);
+/* For when all else is known: a GUID that seemed to be in two places may just have moved. */
+void links_recheck_clashes(struct sweep *sweep);
 
 /* nodes.c: descriptions, SwitchInfo and PortInfo; and probes, for the ports that need them. */
 void nodes_read(struct sweep *sweep);
