@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controller/plan/unkept.h"
+#include "policies/verify/transition.h"
 
 struct builder {
 	struct plan *plan;
@@ -26,7 +27,7 @@ void builder_finish(struct builder *builder);
 
 void diff_pkeys(struct builder *builder);
 /* Before diff_ports(), since it chooses the trunks. */
-void diff_routes(struct builder *builder, const struct tables *installed, const struct tables *intended);
+void diff_routes(struct builder *builder, const struct transition *way);
 void diff_ports(struct builder *builder);
 void diff_qos(struct builder *builder);
 void diff_multicast(struct builder *builder, const struct multicast_routes *multicast);

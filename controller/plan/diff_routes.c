@@ -1,6 +1,5 @@
 /* Linear forwarding tables, and the SwitchInfo that puts them into effect. */
 #include "controller/plan/builder.h"
-#include "policies/verify/transition.h"
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 
@@ -97,15 +96,16 @@ static void describe(struct builder *builder, uint32_t row, unsigned blocks, con
 				     text_plural(moved + added), size)
 		      : builder_text(builder, "gets %s route%s (%s)", text_count(added).text, text_plural(added), size);
 
-	builder_change(builder, (struct change){ .action = moved ? CHANGE_MODIFY : CHANGE_ADD,
-						 .kind = FINDING_ROUTING,
-						 .severity = SEVERITY_INFO,
-						 .port = node->first_port,
-						 .text = text,
-						 .summary = moved ? "change routes" : "get routes",
-						 .drift = "has other routes than fabctl would give it",
-						 .disruption = moved ? disruption : NULL,
-						 .at = builder->scope.spec->routing.at });
+	builder_change(builder,
+		       (struct change){ .action = moved ? CHANGE_MODIFY : CHANGE_ADD,
+					.kind = FINDING_ROUTING,
+					.severity = SEVERITY_INFO,
+					.port = node->first_port,
+					.text = text,
+					.summary = moved ? "change routes" : "get routes",
+					.drift = "has other routes than fabctl would give it",
+					.disruption = builder_in_service(builder, node->first_port) ? disruption : NULL,
+					.at = builder->scope.spec->routing.at });
 }
 
 static void note_new_path_sls(struct builder *builder)
@@ -126,23 +126,22 @@ static void note_new_path_sls(struct builder *builder)
 /* Queues empty in microseconds unless they are deadlocked already; waiting out their lifetimes would stall repairs. */
 enum { DRAIN_MS = 2 };
 
-void diff_routes(struct builder *builder, const struct tables *installed, const struct tables *intended)
+void diff_routes(struct builder *builder, const struct transition *way)
 {
 	const struct fabric *fabric = builder->scope.fabric;
-	const struct routes *routes = intended->routes;
-	struct transition way = transition_plan(builder->plan->arena, &builder->scope, installed, intended);
+	const struct routes *routes = builder->plan->target->routing->routes;
 	g_autofree struct switch_writes *writes = g_new0(struct switch_writes, routes->switch_count);
 
 	builder->plan->drain_ms = DRAIN_MS;
-	for (size_t i = 0; i < way.link_count; i++) {
-		bitset_add(builder->trunks, way.links[i]);
-		bitset_add(builder->trunks, fabric_port(fabric, way.links[i])->peer);
+	for (size_t i = 0; i < way->link_count; i++) {
+		bitset_add(builder->trunks, way->links[i]);
+		bitset_add(builder->trunks, fabric_port(fabric, way->links[i])->peer);
 	}
-	vec_reserve(&builder->plan->sets, builder->plan->sets.count + way.count);
-	for (const struct lft_write *write = way.writes; way.count && write < way.writes + way.count; write++) {
+	vec_reserve(&builder->plan->sets, builder->plan->sets.count + way->count);
+	for (const struct lft_write *write = way->writes; way->count && write < way->writes + way->count; write++) {
 		const struct node *node = fabric_node(fabric, routes->switches[write->row]);
 
-		write_block(builder, node, write->block, write->phase < way.links_phase ? STAGE_PRELOAD : STAGE_ROUTES,
+		write_block(builder, node, write->block, write->phase < way->links_phase ? STAGE_PRELOAD : STAGE_ROUTES,
 			    write->phase, write->entries);
 		writes[write->row].blocks++;
 		writes[write->row].rewrites_top_block |= write->block == node_lft_top(node) / LFT_BLOCK_SIZE;
@@ -150,14 +149,14 @@ void diff_routes(struct builder *builder, const struct tables *installed, const 
 	for (uint32_t row = 0; row < routes->switch_count; row++) {
 		const struct node *node = fabric_node(fabric, routes->switches[row]);
 
-		if (!intended->lids->base[node->first_port] && !writes[row].blocks)
+		if (!builder->plan->target->lids->base[node->first_port] && !writes[row].blocks)
 			continue;
 		bool top_rises = diff_switch_info(builder, routes->switches[row], routes->top);
 
 		if (top_rises)
 			clean_top_block(builder, node, routes_table(routes, row), &writes[row]);
 		if (top_rises || writes[row].blocks)
-			describe(builder, row, writes[row].blocks, way.disruption);
+			describe(builder, row, writes[row].blocks, way->disruption);
 	}
 	if (builder->plan->target->routing->moves_path_sls)
 		note_new_path_sls(builder);

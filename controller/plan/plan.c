@@ -50,12 +50,17 @@ static struct route_quality judge(const struct scope *scope, const struct tables
 	return quality;
 }
 
-static bool prove(struct plan *plan, const struct tables *intended, bool with_bandwidth, GError **error)
+/* Proves the intended tables and, unless `way` is NULL, finds a safe way to them. */
+static bool prove(struct plan *plan, const struct tables *installed, const struct tables *intended,
+		  struct transition *way, GError **error)
 {
 	const struct scope scope = plan_scope(plan);
+	struct verdict *verdict = &plan->after.verdict;
 	g_auto(findings_t) faults = { 0 };
 
-	plan->after = judge(&scope, intended, TABLES_INTENDED, with_bandwidth, &faults);
+	plan->after.known = true;
+	plan->after.sound = way ? transition_prove(plan->arena, &scope, installed, intended, verdict, &faults, way)
+				: verify_tables(&scope, intended, TABLES_INTENDED, verdict, &faults);
 	if (plan->after.sound) {
 		findings_append(&plan->findings, &faults);
 		return true;
@@ -142,13 +147,17 @@ static bool plan_routes(struct builder *builder, struct lid_map *installed_lids,
 	const struct tables intended = { target->lids, target->routing->routes, target->multicast,
 					 inputs->target.multicast };
 
-	if (!prove(builder->plan, &intended, inputs->assess, error))
+	struct transition way;
+
+	drop_lids_above(installed_lids, target->installed->top);
+	if (!prove(builder->plan, &installed, &intended, &way, error))
 		return false;
+	if (inputs->assess)
+		builder->plan->after.bandwidth = verify_bandwidth(&builder->scope, &intended, TABLES_INTENDED);
 	if (builder->plan->before.known && target->spec->routing.rebalance == REBALANCE_MANUAL &&
 	    !inputs->target.rebalance)
 		assess_rebalance(builder->plan, &inputs->target);
-	drop_lids_above(installed_lids, target->installed->top);
-	diff_routes(builder, &installed, &intended);
+	diff_routes(builder, &way);
 	if (target->multicast)
 		diff_multicast(builder, target->multicast);
 	return true;
@@ -190,7 +199,8 @@ struct plan *plan_multicast(const struct fabric *fabric, struct target *target, 
 
 	diff_multicast(&builder, multicast);
 	if (plan->sets.count &&
-	    !prove(plan, &(struct tables){ target->lids, target->routing->routes, multicast, demand }, false, error))
+	    !prove(plan, NULL, &(struct tables){ target->lids, target->routing->routes, multicast, demand }, NULL,
+		   error))
 		return NULL;
 	builder_finish(&builder);
 	return g_steal_pointer(&plan);
