@@ -30,6 +30,7 @@ static unsigned get_class_port_info(struct request *request)
 			  UMAD_SA_CAP_MASK2_IS_EXT_SPEEDS_SUP | UMAD_SA_CAP_MASK2_IS_PORT_INFO_CAPMASK2_MATCH_SUP |
 			  CAN_SEND_ONLY_FULL_JOIN | CAN_RATE_2X | CAN_RATE_HDR | CAN_RATE_NDR);
 	field_set(record, CPI_RESPONSE_TIME, RESPONSE_TIME);
+	field_set(record, CPI_REDIRECT_QPN, 1);
 	field_set(record, CPI_REDIRECT_Q_KEY, UMAD_QKEY);
 	field_set(record, CPI_TRAP_Q_KEY, UMAD_QKEY);
 	request_add(request, record);

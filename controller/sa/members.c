@@ -1,6 +1,9 @@
 /* MCMemberRecord: joining, leaving and listing multicast groups. */
+#include <arpa/inet.h>
+
 #include "controller/sa/quality.h"
 #include "controller/sa/registry.h"
+#include "schema/base/log.h"
 
 #define HAS(name) ((uint64_t)UMAD_SA_MCM_COMP_MASK_##name)
 #define NEEDED_TO_JOIN (HAS(PORT_GID) | HAS(JOIN_STATE))
@@ -14,6 +17,51 @@ static const struct {
 	[QUALITY_RATE] = { HAS(RATE_SEL) | HAS(RATE), MCM_RATE },
 	[QUALITY_LIFETIME] = { HAS(LIFE_TIME_SEL) | HAS(LIFE_TIME), MCM_LIFETIME },
 };
+
+enum refusal { NOT_IN_PARTITION, NO_SUCH_GROUP, OTHER_SETTINGS, LINK_TOO_WEAK, NO_MLID, TOO_MANY_GROUPS };
+
+static const struct {
+	unsigned status;
+	const char *text;
+} refusals[] = {
+	[NOT_IN_PARTITION] = { UMAD_SA_STATUS_REQ_INVALID, "the port is not in the group's partition" },
+	[NO_SUCH_GROUP] = { UMAD_SA_STATUS_INSUF_COMPS,
+			    "there is no such group; for IPoIB, give the partition `ipoib: true`" },
+	[OTHER_SETTINGS] = { UMAD_SA_STATUS_REQ_INVALID, "it asks for other settings than the group has" },
+	[LINK_TOO_WEAK] = { UMAD_SA_STATUS_REQ_INVALID,
+			    "its link is below the group's MTU or rate; repair the link, or lower `mtu` or `rate`" },
+	[NO_MLID] = { UMAD_SA_STATUS_NO_RESOURCES,
+		      "the switches hold no more multicast LIDs; try subnet.manager.sa.consolidate_ipv6" },
+	[TOO_MANY_GROUPS] = { UMAD_SA_STATUS_NO_RESOURCES, "it has reached subnet.manager.sa.max_groups" },
+};
+
+enum { COMPLAINT_PERIOD_MS = 10 * 60 * 1000, MAX_COMPLAINTS = 20 };
+
+/* A refused join shows on the host only as a missing carrier, so the log says why. Hosts retry for ever. */
+static unsigned refuse(const struct request *request, enum refusal refusal)
+{
+	struct registry *registry = request->registry;
+	struct scope scope = view_scope(request->view);
+	char mgid[INET6_ADDRSTRLEN];
+
+	if (request->now - registry->complaints_since >= COMPLAINT_PERIOD_MS) {
+		idmap_clear(&registry->complaints);
+		registry->complaint_count = 0;
+		registry->complaints_since = request->now;
+	}
+	uint64_t guid = view_guid(request->view, request->requester);
+	uint32_t unlogged = idmap_get(&registry->complaints, guid);
+
+	if (unlogged >> refusal & 1 && registry->complaint_count < MAX_COMPLAINTS) {
+		g_autoptr(arena_t) arena = arena_new();
+
+		idmap_put(&registry->complaints, guid, unlogged & ~(1U << refusal));
+		registry->complaint_count++;
+		log_warning("%s cannot join %s: %s", port_name(arena, &scope, request->requester),
+			    inet_ntop(AF_INET6, request->record, mgid, sizeof mgid), refusals[refusal].text);
+	}
+	return refusals[refusal].status;
+}
 
 static unsigned wanted(const struct request *request, enum quality quality)
 {
@@ -122,7 +170,9 @@ static unsigned design_group(struct request *request, bool named, uint8_t *recor
 	if (!(field_get(request->record, MCM_JOIN_STATE) & JOIN_FULL))
 		return UMAD_SA_STATUS_REQ_INVALID;
 	if (!request_has(request, NEEDED_TO_CREATE))
-		return UMAD_SA_STATUS_INSUF_COMPS;
+		return refuse(request, NO_SUCH_GROUP);
+	if (!keyset_find(requester_port(request)->keys, pkey))
+		return refuse(request, NOT_IN_PARTITION);
 	for (size_t i = 0; i < G_N_ELEMENTS(copied); i++)
 		field_set(record, copied[i], field_get(request->record, copied[i]));
 	if (request_has(request, HAS(HOP_LIMIT)))
@@ -130,18 +180,28 @@ static unsigned design_group(struct request *request, bool named, uint8_t *recor
 	field_set(record, MCM_PKEY, pkey | PKEY_FULL);
 	if (named)
 		memcpy(record, request->record, GID_SIZE);
-	if ((named && !may_create(record)) || !keyset_find(requester_port(request)->keys, pkey) ||
-	    !choose_qualities(request, record) || !link_carries(requester_port(request), record))
+	if (named && !may_create(record))
 		return UMAD_SA_STATUS_REQ_INVALID;
+	if (!choose_qualities(request, record) || !link_carries(requester_port(request), record))
+		return refuse(request, LINK_TOO_WEAK);
 	unsigned mlid = group_choose_mlid(request->registry, request->view, record);
 
 	if (!mlid)
-		return UMAD_SA_STATUS_NO_RESOURCES;
+		return refuse(request, NO_MLID);
 	field_set(record, MCM_MLID, mlid);
 	if (!named)
 		assign_mgid(request, record);
 	field_set(record, MCM_SCOPE, field_get(record, MGID_SCOPE));
 	return UMAD_SA_STATUS_SUCCESS;
+}
+
+static unsigned check_group(const struct request *request, const uint8_t *group)
+{
+	if (!keyset_find(requester_port(request)->keys, field_get(group, MCM_PKEY)))
+		return refuse(request, NOT_IN_PARTITION);
+	if (!group_fits(request, group))
+		return refuse(request, OTHER_SETTINGS);
+	return link_carries(requester_port(request), group) ? UMAD_SA_STATUS_SUCCESS : refuse(request, LINK_TOO_WEAK);
 }
 
 static unsigned check_change(const struct request *request)
@@ -171,17 +231,14 @@ static unsigned join(struct request *request)
 
 	if (status)
 		return status;
-	if (!group)
-		status = design_group(request, named, record);
-	else if (!group_fits(request, group->record) || !link_carries(requester_port(request), group->record))
-		status = UMAD_SA_STATUS_REQ_INVALID;
+	status = group ? check_group(request, group->record) : design_group(request, named, record);
 	if (status)
 		return status;
 	/* A port that has used up its share can still get carrier. */
 	if (!state && !(group && group->declared) &&
 	    !quota_allows(&registry->memberships, view_guid(request->view, request->requester),
 			  request->view->spec->subnet.manager.sa.max_groups))
-		return UMAD_SA_STATUS_NO_RESOURCES;
+		return refuse(request, TOO_MANY_GROUPS);
 	if (!group)
 		group = group_add(registry, request->view, record);
 	state |= field_get(request->record, MCM_JOIN_STATE);

@@ -62,6 +62,7 @@ void registry_reset(struct registry *registry)
 	registry->first_free_mlid = 0;
 	idmap_clear(&registry->solicited_mlid);
 	quota_clear(&registry->memberships);
+	idmap_clear(&registry->complaints);
 
 	g_tree_remove_all(registry->services);
 	quota_clear(&registry->service_quota);

@@ -76,6 +76,9 @@ struct registry {
 	unsigned first_free_mlid;    /* none below it is free */
 	struct idmap solicited_mlid; /* by partition and scope: the MLID that its solicited-node groups share */
 	struct quota memberships;
+	struct idmap complaints; /* by port: each reason for refusing a join clears a bit once it is logged */
+	unsigned complaint_count;
+	uint64_t complaints_since;
 
 	GTree *services; /* by ID, GID and P_Key */
 	uint64_t next_expiry;

@@ -42,7 +42,7 @@ static void describe_sl2vl(struct request *request, uint32_t endport, uint8_t *r
 	endport_each_port(index, fabric, endport) {
 		const struct port *port = fabric_port(fabric, index);
 
-		field_set(record, SL2VLR_OUT, port->number);
+		field_set(record, SL2VLR_OUT, port_on_switch(fabric, index) ? port->number : 0);
 		for (unsigned in = 0; port->sl2vl && in < port_sl2vl_count(fabric, index); in++) {
 			field_set(record, SL2VLR_IN, in);
 			memcpy(record + SA_TABLE_AT, port->sl2vl[in], SL2VL_SIZE);
@@ -67,12 +67,9 @@ static void describe_vlarb(struct request *request, uint32_t endport, uint8_t *r
 
 		field_set(record, VLAR_PORT, port->number);
 		for (unsigned block = 0; port->vlarb && block < VLARB_BLOCKS; block++) {
-			unsigned capacity = field_get(port->info, block < 2 ? PI_VLARB_LOW_CAP : PI_VLARB_HIGH_CAP);
-
 			field_set(record, VLAR_BLOCK, block + 1);
 			memcpy(record + SA_TABLE_AT, port->vlarb[block], SMP_DATA_SIZE);
-			if (block % 2 * VLARB_BLOCK_SIZE < capacity)
-				request_offer(request, record);
+			request_offer(request, record);
 		}
 	}
 }

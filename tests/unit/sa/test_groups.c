@@ -1,4 +1,5 @@
 #include "schema/base/gzip.h"
+#include "schema/base/log.h"
 #include "tests/unit/sa/common.h"
 
 #define GROUP "ff12:401b:ffff::1"
@@ -81,6 +82,27 @@ static void a_port_acts_only_for_itself_and_in_its_partitions(void **state)
 	assert_true(gid_is_zero(rig_record(rig, 0) + MCM_PORT_GID_AT));
 	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_MCMEMBER_REC, 1), 2);
 	assert_int_equal(table_size(rig, 7, UMAD_SA_ATTR_MCMEMBER_REC, 1), 0);
+}
+
+static GString *logged;
+
+static void keep_log(enum log_level level, const char *message)
+{
+	g_string_append_printf(logged, "%s\n", message);
+}
+
+static void a_refusal_is_explained_once(void **state)
+{
+	g_autoptr(rig_t) rig = small_rig(TENANTS);
+
+	logged = g_string_new("");
+	log_set_sink(keep_log);
+	for (unsigned attempt = 0; attempt < 3; attempt++)
+		assert_int_equal(join(rig, 5, RED_BROADCAST, 0x8010, JOIN_BROADCAST), SA_STATUS(REQ_INVALID));
+	log_set_sink(NULL);
+	assert_string_equal(logged->str, "node0005 mlx5_0 cannot join " RED_BROADCAST
+					 ": the port is not in the group's partition\n");
+	g_string_free(logged, true);
 }
 
 static void a_link_must_carry_the_group(void **state)
@@ -236,6 +258,7 @@ int main(void)
 		cmocka_unit_test(the_broadcast_join_returns_the_whole_group),
 		cmocka_unit_test(a_group_lasts_as_long_as_a_full_member),
 		cmocka_unit_test(a_port_acts_only_for_itself_and_in_its_partitions),
+		cmocka_unit_test(a_refusal_is_explained_once),
 		cmocka_unit_test(a_link_must_carry_the_group),
 		cmocka_unit_test(members_go_with_their_port_link_or_partition),
 		cmocka_unit_test(new_settings_reach_every_ipoib_group),
