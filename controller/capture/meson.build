@@ -1,6 +1,12 @@
 sources += files(
-  'draft.c',
-  'draft_links.c',
-  'draft_shape.c',
+  'capture.c',
+  'partitions.c',
+  'qos.c',
+  'sketch.c',
+  'sketch_links.c',
+  'sketch_shape.c',
+  'subnet.c',
+  'topology.c',
   'yaml.c',
 )
+cli_sources += files('command.c')

@@ -1,1 +1,3 @@
-unit_tests += {}
+foreach name : ['capture', 'drift', 'guardrails', 'identity']
+  unit_tests += {'cabling-' + name: files('bench.c', 'test_' + name + '.c')}
+endforeach

@@ -2,7 +2,7 @@
  * Folds cables into entries. A row is some of one node's cables: rows that differ only in the far ports make a mesh,
  * and what is left is paired, with neighbouring nodes on one line where their ranges continue.
  */
-#include "controller/capture/draft_links.h"
+#include "controller/capture/sketch_links.h"
 
 #include "controller/capture/yaml.h"
 
@@ -26,20 +26,20 @@ typedef VEC(struct spec_port) port_list;
 typedef VEC(struct row) row_list;
 
 struct folder {
-	const struct draft_node *const *nodes;
+	const struct sketch_node *const *nodes;
 	struct link_rate usual;
 	VEC(struct wire) wires;
 	GString *out;
 };
 
-struct link_rate draft_usual_rate(const struct draft *draft)
+struct link_rate sketch_usual_rate(const struct sketch *sketch)
 {
 	size_t counts[RATE_KEYS] = { 0 };
 	struct link_rate usual = { 0 };
 
-	vec_each(cable, &draft->cables)
+	vec_each(cable, &sketch->cables)
 		counts[rate_key(cable->rate)]++;
-	vec_each(cable, &draft->cables) {
+	vec_each(cable, &sketch->cables) {
 		int order = COMPARE(counts[rate_key(cable->rate)], counts[rate_key(usual)]);
 
 		if (order > 0 || (!order && rate_key(cable->rate) > rate_key(usual)))
@@ -48,7 +48,7 @@ struct link_rate draft_usual_rate(const struct draft *draft)
 	return usual;
 }
 
-void draft_format_rate(GString *out, const char *lead, struct link_rate rate, struct link_rate usual)
+void sketch_format_rate(GString *out, const char *lead, struct link_rate rate, struct link_rate usual)
 {
 	if (rate.lanes != usual.lanes) {
 		if (rate.lanes)
@@ -145,7 +145,7 @@ static void format_entry(const struct folder *f, port_list *from, port_list *to,
 	g_string_append(f->out, f->out->len - start > WRAP_AFTER ? ",\n       to: " : ", to: ");
 	format_side(f, to);
 	g_string_append(f->out, sample->in_mesh ? ", pattern: mesh" : "");
-	draft_format_rate(f->out, ", ", sample->rate, f->usual);
+	sketch_format_rate(f->out, ", ", sample->rate, f->usual);
 	g_string_append(f->out, "}\n");
 }
 
@@ -331,14 +331,14 @@ static void format_pairs(struct folder *f)
 	vec_free(&rows);
 }
 
-void draft_format_links(const struct draft *draft, const struct draft_node *const *nodes, GString *out)
+void sketch_format_links(const struct sketch *sketch, const struct sketch_node *const *nodes, GString *out)
 {
-	g_autofree uint32_t *rank = g_new(uint32_t, draft->nodes.count);
-	struct folder f = { .nodes = nodes, .usual = draft_usual_rate(draft), .out = out };
+	g_autofree uint32_t *rank = g_new(uint32_t, sketch->nodes.count);
+	struct folder f = { .nodes = nodes, .usual = sketch_usual_rate(sketch), .out = out };
 
-	for (uint32_t n = 0; n < draft->nodes.count; n++)
-		rank[nodes[n] - draft->nodes.items] = n;
-	vec_each(cable, &draft->cables) {
+	for (uint32_t n = 0; n < sketch->nodes.count; n++)
+		rank[nodes[n] - sketch->nodes.items] = n;
+	vec_each(cable, &sketch->cables) {
 		struct spec_port a = { rank[cable->ends[0].node], cable->ends[0].number };
 		struct spec_port b = { rank[cable->ends[1].node], cable->ends[1].number };
 		bool in_order = port_key(a) < port_key(b);

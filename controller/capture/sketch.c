@@ -1,38 +1,38 @@
-#include "controller/capture/draft.h"
+#include "controller/capture/sketch.h"
 
 #include <inttypes.h>
 
-#include "controller/capture/draft_links.h"
+#include "controller/capture/sketch_links.h"
 #include "controller/capture/yaml.h"
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 
-void draft_clear(struct draft *draft)
+void sketch_clear(struct sketch *sketch)
 {
-	vec_free(&draft->nodes);
-	vec_free(&draft->cables);
+	vec_free(&sketch->nodes);
+	vec_free(&sketch->cables);
 }
 
-static unsigned section_of(const struct draft_node *node)
+static unsigned section_of(const struct sketch_node *node)
 {
 	return node->type == NODE_SWITCH ? 0 : node->type == NODE_ADAPTER ? 1 : 2;
 }
 
-static int by_kind(const struct draft_node *a, const struct draft_node *b)
+static int by_kind(const struct sketch_node *a, const struct sketch_node *b)
 {
 	return a->type != b->type ? COMPARE(section_of(a), section_of(b)) : COMPARE(a->role, b->role);
 }
 
 static int by_kind_and_name(const void *left, const void *right)
 {
-	const struct draft_node *a = *(const struct draft_node *const *)left;
-	const struct draft_node *b = *(const struct draft_node *const *)right;
+	const struct sketch_node *a = *(const struct sketch_node *const *)left;
+	const struct sketch_node *b = *(const struct sketch_node *const *)right;
 
 	return by_kind(a, b) ? by_kind(a, b) : text_compare_natural(a->name, b->name);
 }
 
 /* Zero for nodes that can share an entry, if they are not pinned. */
-static int by_entry(const struct draft_node *a, const struct draft_node *b)
+static int by_entry(const struct sketch_node *a, const struct sketch_node *b)
 {
 	if (by_kind(a, b))
 		return by_kind(a, b);
@@ -43,10 +43,10 @@ static int by_entry(const struct draft_node *a, const struct draft_node *b)
 
 static int by_entry_indirect(const void *left, const void *right)
 {
-	return by_entry(*(const struct draft_node *const *)left, *(const struct draft_node *const *)right);
+	return by_entry(*(const struct sketch_node *const *)left, *(const struct sketch_node *const *)right);
 }
 
-static void format_entry(GString *out, const char *expression, const struct draft_node *node)
+static void format_entry(GString *out, const char *expression, const struct sketch_node *node)
 {
 	g_string_append(out, "    - {name: ");
 	yaml_scalar(out, expression);
@@ -62,7 +62,7 @@ static void format_entry(GString *out, const char *expression, const struct draf
 	g_string_append(out, "}\n");
 }
 
-static void format_nodes(const struct draft_node **nodes, size_t count, GString *out)
+static void format_nodes(const struct sketch_node **nodes, size_t count, GString *out)
 {
 	static const char *const sections[] = { "switches", "hosts", "routers" };
 	g_autofree const char **names = g_new(const char *, count);
@@ -80,23 +80,23 @@ static void format_nodes(const struct draft_node **nodes, size_t count, GString 
 	}
 }
 
-void draft_format(const struct draft *draft, GString *out)
+void sketch_format(const struct sketch *sketch, GString *out)
 {
-	size_t count = draft->nodes.count;
-	struct link_rate usual = draft_usual_rate(draft);
+	size_t count = sketch->nodes.count;
+	struct link_rate usual = sketch_usual_rate(sketch);
 
 	if (!count)
 		return;
-	g_autofree const struct draft_node **nodes = g_new(const struct draft_node *, count);
+	g_autofree const struct sketch_node **nodes = g_new(const struct sketch_node *, count);
 
 	for (size_t n = 0; n < count; n++)
-		nodes[n] = &draft->nodes.items[n];
+		nodes[n] = &sketch->nodes.items[n];
 	g_string_append(out, "topology:\n");
 	if (rate_key(usual)) {
-		draft_format_rate(out, "  link: {", usual, (struct link_rate){ 0 });
+		sketch_format_rate(out, "  link: {", usual, (struct link_rate){ 0 });
 		g_string_append(out, "}\n");
 	}
 	format_nodes(nodes, count, out);
 	qsort(nodes, count, sizeof *nodes, by_kind_and_name);
-	draft_format_links(draft, nodes, out);
+	sketch_format_links(sketch, nodes, out);
 }

@@ -1,5 +1,5 @@
-/* The shape of a draft: its tiers, and the cables that do not fit. Every judgement here is only a guess. */
-#include "controller/capture/draft_links.h"
+/* The shape of a sketch: its tiers, and the cables that do not fit. Every judgement here is only a guess. */
+#include "controller/capture/sketch_links.h"
 #include "schema/base/text.h"
 
 enum {
@@ -20,7 +20,7 @@ struct neighbours {
 };
 
 struct shape {
-	struct draft *draft;
+	struct sketch *sketch;
 	size_t count;
 	struct neighbours *of; /* by node; empty but for switches */
 	enum role *tier;
@@ -32,15 +32,15 @@ static int by_near_port(const void *left, const void *right)
 	return COMPARE(((const struct neighbour_port *)left)->near, ((const struct neighbour_port *)right)->near);
 }
 
-static struct shape shape_new(struct draft *draft)
+static struct shape shape_new(struct sketch *sketch)
 {
-	const struct draft_node *nodes = draft->nodes.items;
-	struct shape s = { draft, draft->nodes.count, g_new0(struct neighbours, draft->nodes.count),
-			   g_new0(enum role, draft->nodes.count), NULL };
+	const struct sketch_node *nodes = sketch->nodes.items;
+	struct shape s = { sketch, sketch->nodes.count, g_new0(struct neighbours, sketch->nodes.count),
+			   g_new0(enum role, sketch->nodes.count), NULL };
 
-	for (uint32_t end = 0; end < 2 * draft->cables.count; end++) {
-		struct spec_port near = draft->cables.items[end / 2].ends[end % 2];
-		struct spec_port far = draft->cables.items[end / 2].ends[1 - end % 2];
+	for (uint32_t end = 0; end < 2 * sketch->cables.count; end++) {
+		struct spec_port near = sketch->cables.items[end / 2].ends[end % 2];
+		struct spec_port far = sketch->cables.items[end / 2].ends[1 - end % 2];
 		struct neighbour_port port = { far.node, end / 2, near.number, far.number, nodes[far.node].name };
 
 		if (nodes[near.node].type != NODE_SWITCH || near.node == far.node)
@@ -137,9 +137,9 @@ static bool skips_or_stays(enum role a, enum role b)
 	return abs((int)a - (int)b) != 1;
 }
 
-void draft_guess_roles(struct draft *draft)
+void sketch_guess_roles(struct sketch *sketch)
 {
-	struct shape s = shape_new(draft);
+	struct shape s = shape_new(sketch);
 	size_t ends = 0;
 	size_t odd = 0;
 
@@ -153,21 +153,21 @@ void draft_guess_roles(struct draft *draft)
 	if (ends && (odd * RARE <= ends || (odd == 2 && ends > 4 * odd)))
 		for (size_t n = 0; n < s.count; n++)
 			if (s.tier[n])
-				draft->nodes.items[n].role = s.tier[n];
+				sketch->nodes.items[n].role = s.tier[n];
 	shape_clear(&s);
 }
 
 static void doubt(const struct shape *s, uint32_t index, enum finding_kind kind, const char *why)
 {
-	struct draft_cable *cable = &s->draft->cables.items[index];
+	struct sketch_cable *cable = &s->sketch->cables.items[index];
 	g_autofree char *a = NULL;
 	g_autofree char *b = NULL;
 
 	if (cable->doubt)
 		return;
 	cable->doubt = why;
-	const struct draft_node *first = &s->draft->nodes.items[cable->ends[0].node];
-	const struct draft_node *second = &s->draft->nodes.items[cable->ends[1].node];
+	const struct sketch_node *first = &s->sketch->nodes.items[cable->ends[0].node];
+	const struct sketch_node *second = &s->sketch->nodes.items[cable->ends[1].node];
 
 	a = g_strdup_printf("%s:%u", first->name, cable->ends[0].number);
 	b = g_strdup_printf("%s:%u", second->name, cable->ends[1].number);
@@ -180,19 +180,19 @@ static void doubt(const struct shape *s, uint32_t index, enum finding_kind kind,
 
 static void doubt_rates(const struct shape *s, bool between_switches)
 {
-	const struct draft_node *nodes = s->draft->nodes.items;
+	const struct sketch_node *nodes = s->sketch->nodes.items;
 	size_t counts[RATE_KEYS] = { 0 };
-	g_auto(draft_t) alike = { 0 };
-	g_autofree uint32_t *indexes = g_new(uint32_t, s->draft->cables.count);
+	g_auto(sketch_t) alike = { 0 };
+	g_autofree uint32_t *indexes = g_new(uint32_t, s->sketch->cables.count);
 
-	vec_each(cable, &s->draft->cables)
+	vec_each(cable, &s->sketch->cables)
 		if (between_switches == (nodes[cable->ends[0].node].type == NODE_SWITCH &&
 					 nodes[cable->ends[1].node].type == NODE_SWITCH)) {
-			indexes[alike.cables.count] = (uint32_t)(cable - s->draft->cables.items);
+			indexes[alike.cables.count] = (uint32_t)(cable - s->sketch->cables.items);
 			vec_push(&alike.cables, *cable);
 			counts[rate_key(cable->rate)]++;
 		}
-	uint32_t usual = link_rate_mbps(draft_usual_rate(&alike));
+	uint32_t usual = link_rate_mbps(sketch_usual_rate(&alike));
 
 	for (size_t i = 0; i < alike.cables.count; i++) {
 		struct link_rate rate = alike.cables.items[i].rate;
@@ -285,7 +285,7 @@ static void doubt_rails(const struct shape *s)
 {
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
-	vec_each(node, &s->draft->nodes)
+	vec_each(node, &s->sketch->nodes)
 		g_hash_table_add(names, (gpointer)node->name);
 	for (size_t n = 0; n < s->count; n++) {
 		const char *rail = rail_of(s, n);
@@ -305,18 +305,18 @@ static void doubt_rails(const struct shape *s)
 	}
 }
 
-void draft_doubt_cables(struct draft *draft, struct findings *findings)
+void sketch_doubt_cables(struct sketch *sketch, struct findings *findings)
 {
-	struct shape s = shape_new(draft);
+	struct shape s = shape_new(sketch);
 
 	s.findings = findings;
 	for (size_t n = 0; n < s.count; n++)
-		s.tier[n] = draft->nodes.items[n].type == NODE_SWITCH ? draft->nodes.items[n].role : ROLE_NONE;
-	for (uint32_t c = 0; c < draft->cables.count; c++) {
-		uint32_t a = draft->cables.items[c].ends[0].node;
-		uint32_t b = draft->cables.items[c].ends[1].node;
+		s.tier[n] = sketch->nodes.items[n].type == NODE_SWITCH ? sketch->nodes.items[n].role : ROLE_NONE;
+	for (uint32_t c = 0; c < sketch->cables.count; c++) {
+		uint32_t a = sketch->cables.items[c].ends[0].node;
+		uint32_t b = sketch->cables.items[c].ends[1].node;
 
-		if (a == b && draft->nodes.items[a].type == NODE_SWITCH)
+		if (a == b && sketch->nodes.items[a].type == NODE_SWITCH)
 			doubt(&s, c, FINDING_LINK_MISWIRED, "it loops back to its own switch");
 		else if (s.tier[a] && s.tier[b] && skips_or_stays(s.tier[a], s.tier[b]))
 			doubt(&s, c, FINDING_LINK_MISWIRED, "it does not join one tier to the next");

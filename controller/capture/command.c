@@ -1,0 +1,37 @@
+#include "controller/capture/command.h"
+
+#include "controller/capture/capture.h"
+#include "controller/cli/session.h"
+#include "schema/base/log.h"
+
+static gboolean pin_guids;
+
+static const GOptionEntry entries[] = {
+	{ "pin-guids", 0, 0, G_OPTION_ARG_NONE, &pin_guids, "Bind every name to its device's GUID", NULL },
+	{ 0 },
+};
+
+static enum exit_status run(const struct options *options, GError **error)
+{
+	g_autoptr(spec_t) spec = session_load_spec(options, true, error);
+	g_auto(session_t) session = { 0 };
+	g_auto(findings_t) findings = { 0 };
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!spec || !session_open(&session, options, spec, false, error) ||
+	    !session_discover(&session, DISCOVER_EVERYTHING & ~DISCOVER_MFT, error))
+		return EXIT_ERROR;
+	capture_format(session.fabric, (struct capture_options){ .pin_guids = pin_guids }, text, &findings);
+	findings_sort(&findings);
+	vec_each(finding, &findings.list)
+		log_warning("%s: %s: %s", finding_kind_name(finding->kind), finding->subject, finding->message);
+	return cli_print(text, error) && session_save_sim(&session, error) ? EXIT_FINE : EXIT_ERROR;
+}
+
+const struct command capture_command = {
+	.name = "capture",
+	.summary = "Print the fabric.yaml of the fabric as it is",
+	.option_sets = OPTIONS_FABRIC | OPTIONS_STATE,
+	.entries = entries,
+	.run = run,
+};
