@@ -13,8 +13,7 @@ install_packages() {
 		return
 	fi
 	for package; do
-		[[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == *installed* &&
-			$(dpkg-query -W -f '${db:Status-Status}\n' "$package") != not-installed ]] || missing+=("$package")
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
 	((EUID == 0)) || as_root=(sudo)
@@ -28,6 +27,6 @@ install_packages() {
 build() {
 	local directory=$1
 	shift
-	[[ -f $directory/build.ninja ]] || meson setup "$directory" "$@" >&2
+	[[ -f $directory/build.ninja ]] || meson setup "$directory" "$@" >&2 || return
 	ninja -C "$directory" >&2
 }

@@ -5,6 +5,14 @@ support = declare_dependency(
   dependencies: [core, dependency('cmocka'), dependency('libibmad')],
 )
 
+# Tests preload this into programs that are not sanitized.
+shared_module(
+  'count_sets',
+  'support/count_sets.c',
+  dependencies: [dependency('libibumad'), cc.find_library('dl')],
+  override_options: ['b_sanitize=none'],
+)
+
 # Each area adds {name: files} for its cmocka programs.
 unit_tests = {}
 subdir('unit')

@@ -4,7 +4,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from support.runner import Runner, wait_until
+from support.runner import FABCTL, Runner, wait_until
 
 
 class Ibsim(Runner):
@@ -41,6 +41,18 @@ class Ibsim(Runner):
         process = self.start("opensm", *base, "-d", 2, "-f", self.dir / "opensm.log", *options, log="opensm.out", **env)
         wait_until(lambda: "SUBNET UP" in self.log("opensm.log"), "OpenSM")
         return process
+
+    def counting(self):
+        """The environment in which a program's Sets are counted, from outside it, by take_sets()."""
+        shim = Path(FABCTL).parent / "tests/libcount_sets.so"
+        return {"LD_PRELOAD": f"{shim}:{self.env['LD_PRELOAD']}", "SET_LOG": str(self.dir / "sets")}
+
+    def take_sets(self):
+        """The attribute IDs of the Sets counted since the last call."""
+        log = self.dir / "sets"
+        sets = list(log.read_bytes()) if log.exists() else []
+        log.unlink(missing_ok=True)
+        return sets
 
     def log(self, name):
         path = self.dir / name

@@ -1,1 +1,4 @@
-unit_tests += {'wire': files('test_wire.c')}
+unit_tests += {
+  'base': files('test_base.c'),
+  'wire': files('test_wire.c'),
+}
