@@ -57,13 +57,16 @@ static unsigned wanted_vls(const struct work *work, uint32_t port)
 	return is_working && !spec->qos.vls && !qos_manages_tables(spec) ? now : most;
 }
 
+/* A switch that has the tables but advertises neither direction is asked for both: its reply tells. */
 static void want_enforcement(const struct work *work, uint32_t port, uint8_t *info)
 {
 	const uint8_t *switch_info = port_node(work->scope.fabric, port)->switch_info;
 	bool enforces = work->target->pkeys[port];
+	bool inbound = field_get(switch_info, SI_CAN_ENFORCE_INBOUND);
+	bool outbound = field_get(switch_info, SI_CAN_ENFORCE_OUTBOUND);
 
-	field_set(info, PI_ENFORCE_INBOUND, enforces && field_get(switch_info, SI_CAN_ENFORCE_INBOUND));
-	field_set(info, PI_ENFORCE_OUTBOUND, enforces && field_get(switch_info, SI_CAN_ENFORCE_OUTBOUND));
+	field_set(info, PI_ENFORCE_INBOUND, enforces && (inbound || !outbound));
+	field_set(info, PI_ENFORCE_OUTBOUND, enforces && (outbound || !inbound));
 }
 
 /* With one GUID on two adapters there is no telling which the file means, so neither is let in anew. */

@@ -271,8 +271,5 @@ bool node_is_live(const struct fabric *fabric, uint32_t node)
 
 bool port_can_enforce(const struct fabric *fabric, uint32_t port)
 {
-	const uint8_t *info = port_node(fabric, port)->switch_info;
-
-	return port_endport(fabric, port) != port && fabric_port(fabric, port)->pkeys &&
-	       (field_get(info, SI_CAN_ENFORCE_INBOUND) || field_get(info, SI_CAN_ENFORCE_OUTBOUND));
+	return port_endport(fabric, port) != port && fabric_port(fabric, port)->pkeys;
 }

@@ -220,5 +220,5 @@ unsigned port_sl2vl_count(const struct fabric *fabric, uint32_t port);
 bool node_is_aggregation(const struct fabric *fabric, uint32_t node);
 /* Some external port is Active, so the node may be carrying traffic. */
 bool node_is_live(const struct fabric *fabric, uint32_t node);
-/* A switch's external port that has a P_Key table, and can check packets against it. */
+/* A switch's external port that has a P_Key table to check packets against. */
 bool port_can_enforce(const struct fabric *fabric, uint32_t port);
