@@ -4,6 +4,7 @@
 #include "controller/cli/core/commands.h"
 #include "controller/cli/core/planning.h"
 #include "controller/cli/core/terminal.h"
+#include "controller/cli/core/training.h"
 
 /* Each round can switch on one more layer of ports. */
 enum { MAX_ROUNDS = 8 };
@@ -163,6 +164,8 @@ static bool apply_rounds(struct applying *applying, GError **error)
 			return false;
 		if (!applying->again)
 			return true;
+		if (!await_enabled_links(&applying->planning.session, applying->planning.plan, error))
+			return false;
 		applying->planning.choices.rebalance = false;
 	}
 }

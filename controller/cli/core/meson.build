@@ -4,5 +4,6 @@ cli_sources += files(
   'plan.c',
   'planning.c',
   'terminal.c',
+  'training.c',
   'validate.c',
 )
