@@ -3,7 +3,8 @@
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 
-enum { SUBJECTS_WIDTH = 72 };
+/* A reviewer needs to know exactly who is in a partition, but not exactly who gets a LID. */
+enum { SUBJECTS_WIDTH = 72, MEMBERS_WIDTH = 600 };
 
 static guint likeness_hash(gconstpointer key)
 {
@@ -52,19 +53,17 @@ static size_t count_names(const char *expression, size_t limit)
 	return names ? names->len : 1;
 }
 
-char *change_group_subjects(const GPtrArray *group)
+char *subjects_fold(GHashTable *subjects, enum finding_kind kind)
 {
-	g_autoptr(GHashTable) distinct = g_hash_table_new(g_str_hash, g_str_equal);
+	size_t width = kind == FINDING_PARTITION ? MEMBERS_WIDTH : SUBJECTS_WIDTH;
 	GString *text = g_string_new(NULL);
 	guint total;
 	guint shown = 0;
 
-	for (guint i = 0; i < group->len; i++)
-		g_hash_table_add(distinct, (gpointer)((const struct change *)group->pdata[i])->subject);
-	g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(distinct, &total);
+	g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(subjects, &total);
 	g_autoptr(GPtrArray) folded = ranges_fold(names, total);
 
-	for (; shown < folded->len && (!shown || text->len + strlen(folded->pdata[shown]) < SUBJECTS_WIDTH); shown++)
+	for (; shown < folded->len && (!shown || text->len + strlen(folded->pdata[shown]) < width); shown++)
 		g_string_append_printf(text, "%s%s", shown ? ", " : "", (const char *)folded->pdata[shown]);
 	if (shown < folded->len) {
 		size_t rest = total;
@@ -74,4 +73,14 @@ char *change_group_subjects(const GPtrArray *group)
 		g_string_append_printf(text, " and %s more", text_count(rest).text);
 	}
 	return g_string_free(text, FALSE);
+}
+
+char *change_group_subjects(const GPtrArray *group)
+{
+	g_autoptr(GHashTable) subjects = g_hash_table_new(g_str_hash, g_str_equal);
+	const struct change *const *changes = (const struct change *const *)group->pdata;
+
+	for (guint i = 0; i < group->len; i++)
+		g_hash_table_add(subjects, (gpointer)changes[i]->subject);
+	return subjects_fold(subjects, changes[0]->kind);
 }

@@ -197,32 +197,70 @@ static void add_routes(struct outline *outline, const struct report *report)
 	}
 }
 
-static void add_findings(struct outline *outline, const struct report *report, bool verbose)
+static struct row finding_row(struct arena *arena, const char *kind, const struct finding *finding, const char *subject)
 {
 	static const char marks[] = { MARK_INFO, MARK_WARNING, MARK_ERROR };
-	const struct finding *list = report->findings.list.items;
-	size_t count = report->findings.list.count;
-	size_t run = 0;
+	bool names_itself = g_str_has_prefix(finding->message, subject) && finding->message[strlen(subject)] == ' ';
 
-	for (size_t i = 0; i < count; i++) {
-		const struct finding *finding = &list[i];
-		const char *kind = report_finding_kind(report, finding);
-		bool last = i + 1 == count || list[i + 1].kind != finding->kind ||
-			    list[i + 1].severity != finding->severity;
-		struct row row = { .mark = marks[finding->severity] };
+	return (struct row){
+		.mark = marks[finding->severity],
+		.text = arena_printf(arena, "%s  %s%s%s", kind, names_itself ? "" : subject, names_itself ? "" : ": ",
+				     finding->message),
+		.note = finding->at.file ? arena_printf(arena, "%s:%u", finding->at.file, finding->at.line) : NULL,
+	};
+}
 
-		if (++run <= MAX_LISTED_FINDINGS || verbose) {
-			row.text = arena_printf(outline->arena, "%s  %s: %s", kind, finding->subject, finding->message);
-			if (finding->at.file)
-				row.note = arena_printf(outline->arena, "%s:%u", finding->at.file, finding->at.line);
-		} else if (last) {
-			row.text = arena_printf(outline->arena, "%s  and %s more; -v lists them", kind,
-						text_count(run - MAX_LISTED_FINDINGS).text);
+/* Findings of one kind and severity. Unless all are asked for, those with the same message share a row. */
+static void add_findings_alike(struct outline *outline, const char *kind, const struct finding *first,
+			       const struct finding *end, bool in_full)
+{
+	g_autoptr(GHashTable) subjects_by_message =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
+	size_t rows = 0;
+	size_t unlisted = 0;
+
+	for (const struct finding *finding = first; finding < end && !in_full; finding++) {
+		GHashTable *subjects = g_hash_table_lookup(subjects_by_message, finding->message);
+
+		if (!subjects) {
+			subjects = g_hash_table_new(g_str_hash, g_str_equal);
+			g_hash_table_insert(subjects_by_message, (gpointer)finding->message, subjects);
 		}
-		if (row.text)
-			add_row(outline, SECTION_FINDINGS, row);
-		if (last)
-			run = 0;
+		g_hash_table_add(subjects, (gpointer)finding->subject);
+	}
+	for (const struct finding *finding = first; finding < end; finding++) {
+		GHashTable *subjects = g_hash_table_lookup(subjects_by_message, finding->message);
+
+		if (!in_full && !subjects)
+			continue;
+		if (!in_full && rows++ >= MAX_LISTED_FINDINGS) {
+			unlisted++;
+			continue;
+		}
+		bool shared = subjects && g_hash_table_size(subjects) > FEW_ALIKE;
+		g_autofree char *subject = shared ? subjects_fold(subjects, finding->kind) : g_strdup(finding->subject);
+
+		add_row(outline, SECTION_FINDINGS, finding_row(outline->arena, kind, finding, subject));
+		if (shared)
+			g_hash_table_remove(subjects_by_message, finding->message);
+	}
+	if (unlisted)
+		add_row(outline, SECTION_FINDINGS,
+			(struct row){ .mark = vec_last(&outline->sections[SECTION_FINDINGS].rows)->mark,
+				      .text = arena_printf(outline->arena, "%s  and %s more; -v lists them", kind,
+							   text_count(unlisted).text) });
+}
+
+static void add_findings(struct outline *outline, const struct report *report, bool verbose)
+{
+	const struct finding *list = report->findings.list.items;
+
+	for (size_t at = 0, end = 0; at < report->findings.list.count; at = end) {
+		while (end < report->findings.list.count && list[end].kind == list[at].kind &&
+		       list[end].severity == list[at].severity)
+			end++;
+		add_findings_alike(outline, report_finding_kind(report, &list[at]), list + at, list + end,
+				   verbose || report->kind == REPORT_VALIDATE);
 	}
 }
 
