@@ -1,1 +1,4 @@
-unit_tests += {}
+unit_tests += {
+  'drift': files('../pipeline/lab.c', 'test_drift.c'),
+  'saved-plan': files('../pipeline/lab.c', 'test_saved_plan.c'),
+}
