@@ -54,7 +54,7 @@ void balance_afresh(struct draft *draft)
 		if (draft->tiers && class_has(&traffic, NULL, LID_UNTOUCHED))
 			trunks_plant(&traffic, NULL);
 	} while (traffic_next_class(graph, &traffic.class));
-	draft_fill(draft, NULL);
+	draft_fill(draft);
 	traffic.class = (struct traffic_class){ 0 };
 	do {
 		if (traffic_count(&traffic, NULL).links)
@@ -74,27 +74,28 @@ static void plant_arrivals(struct traffic *traffic, const uint8_t *lids)
 	traffic->class = (struct traffic_class){ 0 };
 }
 
-/* How many sound entries a repair may move: as many as died, while the total stays under three times that. */
+/* How many sound entries a repair may move: half as many as died, while the total stays under three times that. */
 static size_t allowance_for(const struct damage *damage)
 {
 	size_t ceiling = damage->dead * 14 / 5;
 
-	return ceiling > damage->cleared ? MIN(ceiling - damage->cleared, damage->dead) : 0;
+	return ceiling > damage->cleared ? MIN(ceiling - damage->cleared, damage->dead / 2) : 0;
 }
 
 void balance_mend(struct draft *draft, const struct damage *damage, bool relieve)
 {
 	size_t allowance = relieve ? allowance_for(damage) : 0;
 	struct traffic traffic;
+	bool arrivals = memchr(damage->lids, LID_ARRIVED, draft->stride);
 
-	if (!damage->cleared)
+	if (!damage->cleared && !arrivals)
 		return;
 	traffic_init(&traffic, draft);
-	draft_fill(draft, damage->lids);
-	if (draft->tiers && memchr(damage->lids, LID_ARRIVED, draft->stride)) {
+	draft_fill(draft);
+	if (draft->tiers && arrivals) {
 		erase(draft, damage->lids);
 		plant_arrivals(&traffic, damage->lids);
-		draft_fill(draft, damage->lids);
+		draft_fill(draft);
 	}
 	do {
 		if (class_has(&traffic, damage->lids, LID_MENDED)) {

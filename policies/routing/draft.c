@@ -3,6 +3,33 @@
 /* A port's LIDs keep apart in groups of this many. More than that, few fabrics could. */
 enum { SIBLING_GROUP = 16 };
 
+void draft_digest_paths(struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+	g_autofree uint64_t *columns = g_new0(uint64_t, graph->size);
+
+	draft->exits = arena_array(draft->job->arena, uint32_t, graph->size);
+	draft->approaches = arena_array(draft->job->arena, uint32_t, graph->size);
+	for (uint32_t row = 0; row < graph->size; row++) {
+		const uint8_t *labels = paths_labels(&draft->paths, row);
+		uint64_t exits = 1, weight = blob_mix(1, graph->switches[row].guid) | 1;
+
+		graph_each_link(link, graph, row)
+			exits = blob_mix(blob_mix(exits, graph->switches[graph->links[link].to].guid),
+					 graph->links[link].port * 2U + draft->paths.up[link]);
+		draft->exits[row] = (uint32_t)exits;
+		for (uint32_t to = 0; to < graph->size; to++)
+			columns[to] += weight * labels[to];
+	}
+	for (uint32_t to = 0; to < graph->size; to++) {
+		uint64_t digest = blob_mix(1, columns[to]);
+
+		graph_each_destination(destination, graph, to)
+			digest = blob_mix(digest, (uint32_t)destination->lid << 8 | destination->port);
+		draft->approaches[to] = (uint32_t)digest;
+	}
+}
+
 bool draft_allows(const struct draft *draft, uint32_t row, unsigned port, const struct destination *destination)
 {
 	uint32_t link = draft->graph->link_at[row][port];
@@ -43,11 +70,11 @@ void draft_clear(struct draft *draft, uint32_t row, const struct destination *de
 	*entry = LFT_NO_ROUTE;
 }
 
-static void clear_forbidden_at(struct draft *draft, uint32_t row, struct damage *damage)
+static void clear_forbidden_at(struct draft *draft, uint32_t row, const struct destination *destinations,
+			       uint32_t count, struct damage *damage)
 {
 	const struct graph *graph = draft->graph;
 	const uint8_t *table = draft_table(draft, row), *here = paths_labels(&draft->paths, row);
-	const struct destination *end = graph->destinations + graph->destination_count;
 	const uint8_t *there[PORT_NUMBERS];
 	bool up[PORT_NUMBERS] = { 0 };
 
@@ -58,7 +85,7 @@ static void clear_forbidden_at(struct draft *draft, uint32_t row, struct damage 
 		there[graph->links[link].port] = paths_labels(&draft->paths, graph->links[link].to);
 		up[graph->links[link].port] = draft->paths.up[link];
 	}
-	for (const struct destination *destination = graph->destinations; destination < end; destination++) {
+	for (const struct destination *destination = destinations; destination < destinations + count; destination++) {
 		unsigned port = table[destination->lid];
 		uint32_t to = destination->row;
 
@@ -68,44 +95,51 @@ static void clear_forbidden_at(struct draft *draft, uint32_t row, struct damage 
 	}
 }
 
-void draft_clear_forbidden(struct draft *draft, struct damage *damage)
+void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage)
 {
-	for (uint32_t row = 0; row < draft->graph->size; row++)
-		if (graph_routes(draft->graph, row))
-			clear_forbidden_at(draft, row, damage);
+	const struct graph *graph = draft->graph;
+	g_autofree struct destination *doubtful = g_new(struct destination, graph->destination_count + 1);
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		if (!sound_to[graph->destinations[i].row])
+			doubtful[count++] = graph->destinations[i];
+	for (uint32_t row = 0; row < graph->size; row++)
+		if (graph_routes(graph, row))
+			clear_forbidden_at(draft, row, sound_from[row] ? doubtful : graph->destinations,
+					   sound_from[row] ? count : graph->destination_count, damage);
 }
 
-/* Lists up to `wanted` allowed links, from a place that varies with both switches. */
-static unsigned list_choices(const struct draft *draft, uint32_t row, uint32_t to, unsigned wanted, uint32_t *choices)
+/* Lists the ports of up to `wanted` allowed links, from a place that varies with both switches. */
+static unsigned list_choices(const struct draft *draft, uint32_t row, uint32_t to, unsigned wanted, uint8_t *ports)
 {
 	const struct vertex *vertex = &draft->graph->switches[row];
-	unsigned degree = vertex->end_link - vertex->first_link, count = 0;
-	unsigned here = paths_labels(&draft->paths, row)[to];
-	uint32_t link = vertex->first_link + (row + to) % degree;
+	const struct link *links = draft->graph->links + vertex->first_link;
+	const bool *up = draft->paths.up + vertex->first_link;
+	const uint8_t *labels = draft->paths.labels + to;
+	size_t size = draft->paths.size;
+	unsigned degree = vertex->end_link - vertex->first_link, count = 0, here = labels[row * size];
 
-	for (unsigned tried = 0; tried < degree && count < wanted; tried++) {
-		unsigned there = paths_labels(&draft->paths, draft->graph->links[link].to)[to];
-
-		if (paths_step_allowed(here, there, draft->paths.up[link]))
-			choices[count++] = link;
-		if (++link == vertex->end_link)
-			link = vertex->first_link;
+	for (unsigned tried = 0, i = (row + to) % degree; tried < degree && count < wanted; tried++) {
+		ports[count] = links[i].port;
+		count += paths_step_allowed(here, labels[links[i].to * size], up[i]);
+		i = i + 1 < degree ? i + 1 : 0;
 	}
 	return count;
 }
 
-static uint32_t least_overlapping(const struct draft *draft, const uint32_t *choices, unsigned count, unsigned first,
-				  const struct destination *destination)
+static uint8_t least_overlapping(const struct draft *draft, uint32_t row, const uint8_t *ports, unsigned count,
+				 unsigned first, const struct destination *destination)
 {
-	uint32_t best = NONE;
+	uint8_t best = LFT_NO_ROUTE;
 	unsigned least = UINT_MAX;
 
 	for (unsigned i = 0; i < count && least; i++) {
-		uint32_t link = choices[(first + i) % count];
-		unsigned overlap = draft_overlap(draft, link, destination);
+		uint8_t port = ports[(first + i) % count];
+		unsigned overlap = draft_overlap(draft, draft->graph->link_at[row][port], destination);
 
 		if (overlap < least) {
-			best = link;
+			best = port;
 			least = overlap;
 		}
 	}
@@ -115,46 +149,70 @@ static uint32_t least_overlapping(const struct draft *draft, const uint32_t *cho
 static void fill_towards(struct draft *draft, uint32_t row, uint32_t to)
 {
 	const struct graph *graph = draft->graph;
-	uint8_t *table = draft_table(draft, row);
-	uint32_t choices[PORT_NUMBERS];
-	unsigned count = 0, turn = 0;
+	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
+	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
+	uint8_t *table = draft_table(draft, row), ports[PORT_NUMBERS];
 
-	graph_each_destination(destination, graph, to) {
+	if (row == to) {
+		for (; destination < end; destination++)
+			table[destination->lid] = destination->port;
+		return;
+	}
+	unsigned count = list_choices(draft, row, to, graph->switches[to].places ? PORT_NUMBERS : 1, ports);
+	unsigned turn = count > 1 ? (to * 7 + row) % count : 0;
+
+	for (; destination < end; destination++) {
 		if (table[destination->lid] != LFT_NO_ROUTE)
 			continue;
-		if (row == to) {
-			table[destination->lid] = destination->port;
-			continue;
-		}
-		if (!count) {
-			count = list_choices(draft, row, to, graph->switches[to].places ? PORT_NUMBERS : 1, choices);
-			turn = count > 1 ? (to * 7 + row) % count : 0;
-		}
-		uint32_t link =
-			destination->lmc ? least_overlapping(draft, choices, count, turn, destination) : choices[turn];
-
-		table[destination->lid] = graph->links[link].port;
-		if (++turn == count)
-			turn = 0;
+		table[destination->lid] =
+			destination->lmc ? least_overlapping(draft, row, ports, count, turn, destination) : ports[turn];
+		turn = turn + 1 < count ? turn + 1 : 0;
 	}
 }
 
-void draft_fill(struct draft *draft, const uint8_t *lids)
+void draft_fill(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
-	VEC(uint32_t) targets = { 0 };
 
-	for (uint32_t to = 0; to < graph->size; to++)
-		graph_each_destination(destination, graph, to)
-			if (!lids || lids[destination->lid]) {
-				vec_push(&targets, to);
+	for (uint32_t row = 0; row < graph->size; row++) {
+		const uint8_t *table = draft_table(draft, row);
+
+		for (size_t lid = 1; graph_routes(graph, row) && lid < draft->stride; lid++) {
+			if (graph->destination_of[lid] == NONE)
+				continue;
+			const uint8_t *gap = memchr(table + lid, LFT_NO_ROUTE, draft->stride - lid);
+
+			if (!gap)
 				break;
-			}
-	for (uint32_t row = 0; row < graph->size; row++)
-		if (graph_routes(graph, row))
-			vec_each(to, &targets)
-				fill_towards(draft, row, *to);
-	vec_free(&targets);
+			lid = (size_t)(gap - table);
+			if (graph->destination_of[lid] != NONE)
+				fill_towards(draft, row, graph->destinations[graph->destination_of[lid]].row);
+		}
+	}
+}
+
+static bool stray_does_harm(const struct draft *draft, uint32_t row, unsigned lid)
+{
+	const struct graph *graph = draft->graph;
+	const struct routing_request *request = draft->job->request;
+	unsigned port = draft_table(draft, row)[lid];
+	uint32_t link = graph->link_at[row][port];
+
+	if (!port || port > graph->switches[row].port_count)
+		return false;
+	/* A cable between switches that the graph lacks is drained, or loops back. */
+	if (link == NONE) {
+		const struct fabric *fabric = request->scope->fabric;
+		uint32_t first = fabric_node(fabric, request->installed->switches[row])->first_port;
+		uint32_t peer = fabric_port(fabric, first + port)->peer;
+
+		return peer != NONE && port_on_switch(fabric, peer);
+	}
+	if (order_goes_up(&draft->order, &graph->links[link]))
+		return false;
+	uint32_t onward = draft_link(draft, graph->links[link].to, lid);
+
+	return onward != NONE && order_goes_up(&draft->order, &graph->links[onward]);
 }
 
 void draft_clear_stray(struct draft *draft)
@@ -166,16 +224,9 @@ void draft_clear_stray(struct draft *draft)
 		if (graph->destination_of[lid] == NONE)
 			vec_push(&stray, (uint16_t)lid);
 	for (uint32_t row = 0; row < graph->size; row++)
-		vec_each(lid, &stray) {
-			uint32_t link = draft_link(draft, row, *lid);
-
-			if (link == NONE || order_goes_up(&draft->order, &graph->links[link]))
-				continue;
-			uint32_t onward = draft_link(draft, graph->links[link].to, *lid);
-
-			if (onward != NONE && order_goes_up(&draft->order, &graph->links[onward]))
+		vec_each(lid, &stray)
+			if (graph_routes(graph, row) && stray_does_harm(draft, row, *lid))
 				draft_table(draft, row)[*lid] = LFT_NO_ROUTE;
-		}
 	vec_free(&stray);
 }
 

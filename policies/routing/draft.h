@@ -12,6 +12,11 @@ struct draft {
 	struct order order;
 	struct paths paths;
 	bool unordered; /* the paths ignore the order */
+	/*
+	 * By row: digests of a switch's links with their directions, and of the paths to it with its LIDs. An entry
+	 * that was allowed stays so while both digests stay. NULL where entries need not be allowed ones.
+	 */
+	uint32_t *exits, *approaches;
 	uint32_t stride;
 	uint8_t *lft;
 	const uint8_t *installed;
@@ -46,6 +51,8 @@ static inline uint32_t draft_link(const struct draft *draft, uint32_t row, unsig
 	return draft->graph->link_at[row][draft_table(draft, row)[lid]];
 }
 
+/* Sets `exits` and `approaches` from the paths. */
+void draft_digest_paths(struct draft *draft);
 bool draft_allows(const struct draft *draft, uint32_t row, unsigned port, const struct destination *destination);
 /* How much a link has in common with those that the port's other LIDs take from the same switch. */
 unsigned draft_overlap(const struct draft *draft, uint32_t link, const struct destination *destination);
@@ -53,10 +60,10 @@ unsigned draft_overlap(const struct draft *draft, uint32_t link, const struct de
 struct damage damage_new(const struct draft *draft);
 /* Removes one entry, for draft_fill() to replace. */
 void draft_clear(struct draft *draft, uint32_t row, const struct destination *destination, struct damage *damage);
-/* Removes each entry that the paths do not allow. */
-void draft_clear_forbidden(struct draft *draft, struct damage *damage);
-/* Gives each missing entry an allowed link, taking them in turn. With `lids`, only for the LIDs marked there. */
-void draft_fill(struct draft *draft, const uint8_t *lids);
+/* Removes each entry that the paths do not allow. It takes on trust those from a `sound_from` to a `sound_to` row. */
+void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage);
+/* Gives each missing entry an allowed link, taking them in turn. */
+void draft_fill(struct draft *draft);
 /* Packets for a LID that nobody has follow its old entries, so this removes those that make a forbidden turn. */
 void draft_clear_stray(struct draft *draft);
 /* The blocks that differ from the installed ones. */

@@ -120,21 +120,19 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 
 	fabric_each_port(port, node) {
 		const struct port *here = fabric_port(scope->fabric, port);
-		struct destination first = { .row = row, .port = here->number };
+		struct destination first = { .row = row, .endport = NONE, .port = here->number };
+		uint32_t endport = here->number ? here->peer : port, absentee;
 
-		first.endport = here->number ? here->peer : port;
-		if (first.endport == NONE) {
-			uint32_t absentee = idmap_get(absentees, port);
-
-			if (absentee != NONE) {
-				first.lid = request->memory->lids.items[absentee].lid;
-				first.lmc = request->memory->lids.items[absentee].lmc;
-			}
-		} else if (!here->number ||
-			   (port_faces_endport(scope->fabric, port) && scope->identity->use[port] <= USE_DRAINED)) {
-			first.lid = request->lids->base[first.endport];
-			first.lmc = request->lids->lmc[first.endport];
-			first.kind = kind_of(scope, first.endport);
+		if (!here->number ||
+		    (port_faces_endport(scope->fabric, port) && scope->identity->use[port] <= USE_DRAINED)) {
+			first.endport = endport;
+			first.lid = request->lids->base[endport];
+			first.lmc = request->lids->lmc[endport];
+			first.kind = kind_of(scope, endport);
+		} else if ((endport == NONE || scope->identity->use[port] > USE_DRAINED) &&
+			   (absentee = idmap_get(absentees, port)) != NONE) {
+			first.lid = request->memory->lids.items[absentee].lid;
+			first.lmc = request->memory->lids.items[absentee].lmc;
 		}
 		if (first.lid)
 			add_lids(graph, request->installed, first);

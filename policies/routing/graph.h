@@ -71,6 +71,11 @@ static inline bool link_is_parallel(const struct graph *graph, uint32_t link)
 	return link && links[link - 1].from == links[link].from && links[link - 1].to == links[link].to;
 }
 
+static inline bool link_is_drained(const struct graph *graph, uint32_t link)
+{
+	return graph->switches[graph->links[link].from].stage != graph->switches[graph->links[link].to].stage;
+}
+
 static inline bool graph_routes(const struct graph *graph, uint32_t row)
 {
 	return graph->switches[row].stage != NONE;

@@ -1,6 +1,6 @@
 #include "policies/routing/history.h"
 
-enum { SWITCH_RECORD_SIZE = 26, DISPLACED_RECORD_SIZE = 4 };
+enum { SWITCH_RECORD_SIZE = 34, DISPLACED_RECORD_SIZE = 4 };
 
 static void decode_switch(struct arena *arena, struct blob_reader *reader, struct switch_history *record)
 {
@@ -8,6 +8,8 @@ static void decode_switch(struct arena *arena, struct blob_reader *reader, struc
 	record->before = (uint32_t)blob_get(reader, 4);
 	record->after = (uint32_t)blob_get(reader, 4);
 	record->cabling = (uint32_t)blob_get(reader, 4);
+	record->exits = (uint32_t)blob_get(reader, 4);
+	record->approaches = (uint32_t)blob_get(reader, 4);
 	record->level = (uint8_t)blob_get(reader, 1);
 	record->port_count = (uint8_t)blob_get(reader, 1);
 	record->rates = blob_bytes(reader, record->port_count);
@@ -34,6 +36,9 @@ struct history *history_decode(struct arena *arena, struct blob_reader reader)
 	history->inexact = blob_get(&reader, 1);
 	history->root = blob_get(&reader, 8);
 	history->inputs = blob_get(&reader, 8);
+	history->lmc = (uint8_t)blob_get(&reader, 1);
+	history->storage_size = blob_get(&reader, 2);
+	history->storage = blob_bytes(&reader, history->storage_size);
 	history->tree_port_count = blob_get(&reader, 4);
 	history->tree_ports = blob_bytes(&reader, history->tree_port_count);
 	history->count = blob_get(&reader, 4);
@@ -53,6 +58,9 @@ void history_encode(const struct history *history, GByteArray *blob)
 	blob_put(blob, history->inexact, 1);
 	blob_put(blob, history->root, 8);
 	blob_put(blob, history->inputs, 8);
+	blob_put(blob, history->lmc, 1);
+	blob_put(blob, history->storage_size, 2);
+	g_byte_array_append(blob, history->storage, (unsigned)history->storage_size);
 	blob_put(blob, history->tree_port_count, 4);
 	g_byte_array_append(blob, history->tree_ports, (unsigned)history->tree_port_count);
 	blob_put(blob, history->count, 4);
@@ -63,6 +71,8 @@ void history_encode(const struct history *history, GByteArray *blob)
 		blob_put(blob, record->before, 4);
 		blob_put(blob, record->after, 4);
 		blob_put(blob, record->cabling, 4);
+		blob_put(blob, record->exits, 4);
+		blob_put(blob, record->approaches, 4);
 		blob_put(blob, record->level, 1);
 		blob_put(blob, record->port_count, 1);
 		g_byte_array_append(blob, record->rates, record->port_count);
@@ -118,12 +128,22 @@ static uint8_t rate_rank(uint32_t mbps)
 	return (uint8_t)(exponent * 8 + (mbps >> exponent & 7) + 1);
 }
 
+/* The rank of the link on a port, or 0. A drained link counts as away, so that undraining is a return or a gain. */
+static uint8_t rate_at(const struct graph *graph, uint32_t row, unsigned port)
+{
+	uint32_t link = graph->link_at[row][port];
+
+	return link == NONE || link_is_drained(graph, link) ? 0 : rate_rank(graph->links[link].mbps);
+}
+
 static uint32_t cabling_digest(const struct graph *graph, uint32_t row)
 {
 	uint64_t digest = 0;
 
 	graph_each_link(link, graph, row)
-		digest += blob_mix(blob_mix(1, graph->switches[graph->links[link].to].guid), graph->links[link].port);
+		if (!link_is_drained(graph, link))
+			digest += blob_mix(blob_mix(1, graph->switches[graph->links[link].to].guid),
+					   graph->links[link].port);
 	return (uint32_t)digest;
 }
 
@@ -131,7 +151,7 @@ static uint32_t cabling_digest(const struct graph *graph, uint32_t row)
 static bool is_whole(const struct graph *graph, uint32_t row, const struct switch_history *record)
 {
 	for (unsigned port = 1; port <= record->port_count; port++)
-		if (record->rates[port - 1] && graph->link_at[row][port] == NONE)
+		if (record->rates[port - 1] && !rate_at(graph, row, port))
 			return false;
 	return true;
 }
@@ -140,13 +160,11 @@ static void compare_links(const struct graph *graph, uint32_t row, const struct 
 			  struct comparison *comparison)
 {
 	graph_each_link(link, graph, row) {
-		unsigned port = graph->links[link].port, rate = rate_rank(graph->links[link].mbps);
+		unsigned port = graph->links[link].port, rate = rate_at(graph, row, port);
 		unsigned known = record && port <= record->port_count ? record->rates[port - 1] : 0;
 
 		comparison->gained |= rate > known;
-		comparison->slowed |= rate < known;
-		/* A drained switch keeps its links in the graph, but not their use. */
-		comparison->whole &= graph->switches[row].stage == 0;
+		comparison->slowed |= rate && rate < known;
 	}
 	if (!record)
 		return;
@@ -154,6 +172,28 @@ static void compare_links(const struct graph *graph, uint32_t row, const struct 
 		comparison->gained |= record->cabling != cabling_digest(graph, row);
 	else
 		comparison->whole = false;
+}
+
+static bool was_storage(const struct history *history, unsigned lid)
+{
+	return history && lid / 8 < history->storage_size && history->storage[lid / 8] >> lid % 8 & 1;
+}
+
+static uint8_t *find_recast(const struct routing_job *job, const struct history *history)
+{
+	uint8_t *recast = NULL;
+
+	for (uint32_t i = 0; history && i < job->graph->destination_count; i++) {
+		const struct destination *destination = &job->graph->destinations[i];
+
+		if (destination->endport == NONE || destination->kind == DESTINATION_SWITCH ||
+		    (destination->kind == DESTINATION_STORAGE) == was_storage(history, destination->lid))
+			continue;
+		if (!recast)
+			recast = arena_array(job->arena, uint8_t, job->request->installed->stride);
+		recast[destination->lid] = true;
+	}
+	return recast;
 }
 
 struct comparison history_compare(const struct routing_job *job, const struct history *history)
@@ -164,6 +204,7 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 		.of = arena_array(job->arena, struct switch_history *, graph->size),
 		.digest = arena_array(job->arena, uint32_t, graph->size),
 		.foreign = arena_array(job->arena, bool, graph->size),
+		.recast = find_recast(job, history),
 		.settled = true,
 		.whole = true,
 	};
@@ -202,7 +243,8 @@ static void record_links(const struct draft *draft, uint32_t row, const struct s
 		record->cabling = past->cabling;
 	}
 	graph_each_link(link, graph, row)
-		rates[graph->links[link].port - 1] = rate_rank(graph->links[link].mbps);
+		if (!link_is_drained(graph, link))
+			rates[graph->links[link].port - 1] = rate_rank(graph->links[link].mbps);
 }
 
 static struct switch_history record_switch(const struct draft *draft, uint32_t row, const struct comparison *comparison)
@@ -212,6 +254,8 @@ static struct switch_history record_switch(const struct draft *draft, uint32_t r
 	struct switch_history record = {
 		.guid = draft->graph->switches[row].guid,
 		.after = same ? comparison->digest[row] : history_table_digest(table, draft->stride),
+		.exits = draft->exits ? draft->exits[row] : 0,
+		.approaches = draft->approaches ? draft->approaches[row] : 0,
 		.level = draft->levels ? draft->levels[row] : 0,
 		.port_count = draft->graph->switches[row].port_count,
 	};
@@ -220,6 +264,31 @@ static struct switch_history record_switch(const struct draft *draft, uint32_t r
 
 	record.before = continues ? comparison->digest[row] : record.after;
 	record_links(draft, row, continues ? comparison->of[row] : NULL, &record);
+	return record;
+}
+
+/* A host that is away keeps its kind. */
+static void record_storage(const struct draft *draft, const struct history *past, struct history *history)
+{
+	uint8_t *storage = arena_array(draft->job->arena, uint8_t, draft->stride / 8);
+
+	history->storage = storage;
+	for (unsigned lid = 0; lid < draft->stride; lid++) {
+		uint32_t index = draft->graph->destination_of[lid];
+		const struct destination *destination = index == NONE ? NULL : &draft->graph->destinations[index];
+
+		if (destination && destination->endport != NONE ? destination->kind == DESTINATION_STORAGE
+								: was_storage(past, lid)) {
+			storage[lid / 8] |= (uint8_t)(1U << lid % 8);
+			history->storage_size = lid / 8 + 1;
+		}
+	}
+}
+
+/* Nobody checks a switch's table, or the entries for its LIDs, while it is away. */
+static struct switch_history while_away(struct switch_history record)
+{
+	record.exits = record.approaches = 0;
 	return record;
 }
 
@@ -233,13 +302,15 @@ struct history *history_record(const struct draft *draft, const struct history *
 	history->tree = draft->tiers != NULL;
 	history->root = graph->switches[draft->order.root].guid;
 	history->inputs = history_inputs_digest(draft->job);
+	history->lmc = (uint8_t)draft->job->request->scope->spec->subnet.lmc;
+	record_storage(draft, past, history);
 	history->switches = arena_array(draft->job->arena, struct switch_history, graph->size + past_count);
 	for (uint32_t row = 0; row < graph->size; row++) {
 		if (!graph_routes(graph, row))
 			continue;
 		for (; next < past_count && past->switches[next].guid <= graph->switches[row].guid; next++)
 			if (past->switches[next].guid < graph->switches[row].guid)
-				history->switches[history->count++] = past->switches[next];
+				history->switches[history->count++] = while_away(past->switches[next]);
 		struct switch_history *record = &history->switches[history->count++];
 
 		*record = record_switch(draft, row, past ? comparison : NULL);
@@ -249,6 +320,6 @@ struct history *history_record(const struct draft *draft, const struct history *
 		}
 	}
 	while (next < past_count)
-		history->switches[history->count++] = past->switches[next++];
+		history->switches[history->count++] = while_away(past->switches[next++]);
 	return history;
 }

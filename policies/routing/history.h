@@ -14,8 +14,9 @@ struct displaced {
 
 struct switch_history {
 	uint64_t guid;
-	uint32_t before, after; /* digests of its table as it was found, and as it was meant to become */
-	uint32_t cabling;       /* a digest of the far ends of the links in `rates` */
+	uint32_t before, after;     /* digests of its table as it was found, and as it was meant to become */
+	uint32_t cabling;           /* a digest of the far ends of the links in `rates` */
+	uint32_t exits, approaches; /* as in a draft; 0 for none */
 	uint8_t level;
 	uint8_t port_count;
 	const uint8_t *rates; /* by port number less 1: a code that rises with the link's rate; 0 where none is known */
@@ -28,6 +29,9 @@ struct history {
 	bool inexact;    /* some entries moved without a record of where they were */
 	uint64_t root;   /* the GUID of the preferred root, even while that is away */
 	uint64_t inputs; /* a digest of all else that the tables were made from */
+	uint8_t lmc;
+	size_t storage_size;
+	const uint8_t *storage; /* by LID, a bit each: routed as storage */
 	size_t tree_port_count;
 	const uint8_t *tree_ports; /* by the rows of that time */
 	size_t count;
@@ -43,7 +47,8 @@ struct comparison {
 	bool settled; /* every table is as it was meant to become */
 	bool gained;  /* a link is new, faster, or leads somewhere else */
 	bool slowed;
-	bool whole; /* no known link is away */
+	uint8_t *recast; /* by LID: a host that has become storage, or ceased to be. NULL if there is none */
+	bool whole;      /* no known link is away */
 };
 
 /* In the arena; NULL if the bytes are not a history. */

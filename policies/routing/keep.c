@@ -9,12 +9,8 @@ enum fate { UNKNOWN, ARRIVES, CARRIES_HOSTS, FAILS };
 /* Whether a packet gets any further. A drained link will do only where there is no other way. */
 static bool is_passable(const struct draft *draft, uint32_t link, const struct destination *destination)
 {
-	const struct graph *graph = draft->graph;
-
-	if (link == NONE)
-		return false;
-	return graph->switches[graph->links[link].from].stage == graph->switches[graph->links[link].to].stage ||
-	       paths_allow(&draft->paths, graph, link, destination->row);
+	return link != NONE && (!link_is_drained(draft->graph, link) ||
+				paths_allow(&draft->paths, draft->graph, link, destination->row));
 }
 
 /* Finds the fate of each switch's entry. A walk counts as failing while it is under way, which catches loops. */

@@ -106,6 +106,7 @@ static bool find_paths(struct draft *draft, GError **error)
 		if (draft->unordered)
 			draft->paths = shortest;
 	}
+	draft_digest_paths(draft);
 	return draft->paths.complete ||
 	       error_set(error, "%s cannot route this fabric: some paths would cross more than %d links; add cables",
 			 engine_name(job->engine), PATHS_MAX_HOPS);
@@ -204,8 +205,10 @@ static bool route_automatically(struct run *run, struct outcome *outcome, GError
 	if (!run->past)
 		return route_by_contest(run, outcome, error);
 	uint32_t root = remembered_root(run);
+	bool root_is_no_leaf =
+		run->tree && root != NONE && run->tiers.tier[root] && now->whole && root != usual_root(run);
 
-	if (now->gained || (run->tree && root != NONE && run->tiers.tier[root] && root != usual_root(run)))
+	if (now->gained || root_is_no_leaf || run->past->lmc != run->job->request->scope->spec->subnet.lmc)
 		return route_afresh(run, outcome, error);
 	/* While links are away, a few strange tables are a switch that restarted, or writes that were cut short. */
 	if (now->slowed ||
@@ -273,6 +276,7 @@ static bool route_manually(struct run *run, struct outcome *outcome, GError **er
 		set_aside(&kept.draft);
 		repair_tables(&kept.draft, &run->comparison);
 	}
+	kept.draft.exits = kept.draft.approaches = NULL;
 	/* No link is awaited, so back under `rebalance: auto` each one that returns is a gain. */
 	kept.history = history_record(&kept.draft, NULL, NULL, NULL);
 	kept.history->inexact = true;
@@ -307,8 +311,8 @@ static bool stays_as_it_is(struct run *run)
 	const struct history *past = run->past;
 	const struct routes *routes = run->job->result->routes;
 
-	if (!past || !run->comparison.settled || past->inputs != history_inputs_digest(run->job) ||
-	    past->tree_port_count != run->graph->size)
+	if (!past || !run->comparison.settled || run->comparison.recast ||
+	    past->inputs != history_inputs_digest(run->job) || past->tree_port_count != run->graph->size)
 		return false;
 	for (uint32_t row = 0; row < run->graph->size; row++) {
 		unsigned port = past->tree_ports[row];

@@ -32,10 +32,13 @@ static inline unsigned paths_hops(const struct paths *paths, uint32_t from, uint
 	return paths_labels(paths, from)[to] / 2;
 }
 
-/* Whether a hop is allowed, from the labels of its two ends for one destination. */
+/*
+ * Whether a hop is allowed, from the labels of its two ends for one destination: it must get one hop nearer, and a
+ * hop up must not start at an odd label, while a hop down must end at one.
+ */
 static inline bool paths_step_allowed(unsigned here, unsigned there, bool up)
 {
-	return up ? (there | 1) + 1 == here : there + 2 == (here | 1);
+	return (there | up) + 2 - up == (here | !up);
 }
 
 static inline bool paths_allow(const struct paths *paths, const struct graph *graph, uint32_t link, uint32_t to)

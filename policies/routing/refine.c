@@ -2,7 +2,7 @@
 
 enum {
 	ROUNDS = 24,
-	REPAIR_ROUNDS = 3,
+	REPAIR_ROUNDS = 8,
 	BASE_EFFORT = 12000000, /* steps; one more for each table entry */
 };
 
@@ -62,7 +62,7 @@ static void share_among_peers(struct search *search, uint32_t row, bool inwards)
 static void find_fair_shares(struct search *search)
 {
 	for (uint32_t link = 0; link < search->graph->link_count; link++)
-		search->fair[link] = search->draft->tiers ? search->graph->hosts : 0;
+		search->fair[link] = search->draft->tiers ? search->traffic->sender_total : 0;
 	for (uint32_t row = 0; search->draft->tiers && row < search->graph->size; row++) {
 		share_among_peers(search, row, false);
 		share_among_peers(search, row, true);
@@ -188,8 +188,7 @@ static unsigned sweep(struct search *search, const uint8_t *lids, unsigned round
 			&graph->destinations[(i + (uint64_t)round * graph->destination_count * 5 / 13) %
 					     graph->destination_count];
 
-		if (lids[destination->lid] && destination->endport != NONE &&
-		    traffic_includes(search->traffic, destination))
+		if (lids[destination->lid] && traffic_includes(search->traffic, destination))
 			moves += improve(search, destination);
 	}
 	return moves;
@@ -226,7 +225,7 @@ static struct search search_new(struct traffic *traffic, double *fair)
 		.draft = traffic->draft,
 		.graph = graph,
 		.fair = fair,
-		.unit = 1.0 / MAX(graph->hosts, 1),
+		.unit = 1.0 / MAX(traffic->sender_total, 1),
 		.effort = (BASE_EFFORT + (int64_t)graph->size * graph->destination_count / 2) >>
 			  (traffic->class.offset ? lmc : 0),
 	};
@@ -255,7 +254,7 @@ void refine_all(struct traffic *traffic)
 		search.level = MIN(search.level, worst_excess(&search)) * DESCENT;
 		if (!mark_busy_lids(&search, lids))
 			return;
-		if (!sweep(&search, lids, round) && search.level < search.graph->hosts)
+		if (!sweep(&search, lids, round) && search.level < traffic->sender_total)
 			return;
 	}
 }
@@ -264,13 +263,22 @@ void refine_repair(struct traffic *traffic, const uint8_t *lids, size_t *allowan
 {
 	g_autofree double *fair = g_new(double, traffic->draft->graph->link_count + 1);
 	struct search search = search_new(traffic, fair);
+	g_autofree uint8_t *busy = g_malloc(traffic->draft->stride);
 	size_t nothing = 0;
 
 	/* The entries that must change anyway go first. */
-	for (unsigned round = 0; round < REPAIR_ROUNDS; round++) {
-		search.allowance = round ? allowance : &nothing;
+	search.allowance = &nothing;
+	sweep(&search, lids, 0);
+	search.allowance = allowance;
+	search.level = G_MAXDOUBLE;
+	for (unsigned round = 1; round < REPAIR_ROUNDS; round++) {
 		find_fair_shares(&search);
-		if (!sweep(&search, lids, round) && round)
+		search.level = MIN(search.level, worst_excess(&search)) * DESCENT;
+		if (!mark_busy_lids(&search, busy))
+			return;
+		for (unsigned lid = 0; lid < traffic->draft->stride; lid++)
+			busy[lid] = busy[lid] && lids[lid];
+		if (!sweep(&search, busy, round) && search.level < traffic->sender_total)
 			return;
 	}
 }

@@ -49,6 +49,20 @@ void repair_mark_arrivals(const struct draft *draft, const struct comparison *co
 	}
 }
 
+/* Looks only at what can have changed, which for one cable is a few switches' tables and a few switches' LIDs. */
+static void clear_forbidden(struct draft *draft, const struct comparison *comparison, struct damage *damage)
+{
+	g_autofree bool *sound_from = g_new(bool, draft->graph->size), *sound_to = g_new(bool, draft->graph->size);
+
+	for (uint32_t row = 0; row < draft->graph->size; row++) {
+		const struct switch_history *past = comparison->of[row];
+
+		sound_from[row] = past && past->after == comparison->digest[row] && past->exits == draft->exits[row];
+		sound_to[row] = past && past->approaches == draft->approaches[row];
+	}
+	draft_clear_forbidden(draft, sound_from, sound_to, damage);
+}
+
 static int by_lid(const void *a, const void *b)
 {
 	return COMPARE(((const struct displaced *)a)->lid, ((const struct displaced *)b)->lid);
@@ -112,8 +126,11 @@ struct switch_history *repair_tables(struct draft *draft, const struct compariso
 	struct damage damage = damage_new(draft);
 
 	send_home(draft, comparison);
-	draft_clear_forbidden(draft, &damage);
+	clear_forbidden(draft, comparison, &damage);
 	repair_mark_arrivals(draft, comparison, &damage);
+	for (unsigned lid = 0; comparison->recast && lid < draft->stride; lid++)
+		if (comparison->recast[lid])
+			damage.lids[lid] = LID_ARRIVED;
 	balance_mend(draft, &damage, true);
 	draft_clear_stray(draft);
 	for (uint32_t row = 0; row < draft->graph->size; row++)

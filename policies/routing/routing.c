@@ -1,6 +1,8 @@
 #include "policies/routing/engine.h"
 
-enum { MEMORY_VERSION = 1 };
+#include <zlib.h>
+
+enum { MEMORY_VERSION = 1, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
 
 /* In the order that `auto` tries them. */
 static const struct routing_engine *const engines[] = {
@@ -41,6 +43,9 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 				 "the routing memory has version %u, and this fabctl reads version %u; use the release "
 				 "that wrote it, or start afresh with `fabctl apply --rebalance`",
 				 (unsigned)version, MEMORY_VERSION);
+	uint64_t checksum = blob_get(reader, CHECKSUM_SIZE);
+
+	reader->failed |= checksum != crc32_z(0, reader->next, reader->left);
 	choice->engine = find_engine(blob_get(reader, 1));
 	choice->automatic = blob_get(reader, 1);
 	choice->links = (uint32_t)blob_get(reader, 4);
@@ -63,6 +68,7 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
 
 	blob_put(blob, MEMORY_VERSION, 1);
+	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
 	blob_put(blob, choice->automatic, 1);
 	blob_put(blob, choice->links, 4);
@@ -70,6 +76,9 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
 	blob_put(blob, length, 1);
 	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
 	g_byte_array_append(blob, own->data, own->len);
+	uint32_t checksum = GUINT32_TO_LE((uint32_t)crc32_z(0, blob->data + HEADER_SIZE, blob->len - HEADER_SIZE));
+
+	memcpy(blob->data + 1, &checksum, CHECKSUM_SIZE);
 	return g_byte_array_free_to_bytes(blob);
 }
 

@@ -103,6 +103,31 @@ static bool resembles_leaf(const struct graph *graph, const struct tiers *tiers,
 	return most > 1 && 2 * most > neighbours;
 }
 
+/* A pod with no hosts yet hangs upside down from the cores: its spines seem to be tier 3, and its leaves tier 4. */
+static void turn_over_empty_pods(const struct graph *graph, struct tiers *tiers)
+{
+	bool any = false;
+
+	for (uint32_t row = 0; row < graph->size; row++) {
+		bool last = tiers->tier[row] == 4 && !tiers->spur[row];
+
+		graph_each_link(link, graph, row)
+			last = last && tiers->tier[graph->links[link].to] == 3;
+		if (last)
+			tiers->tier[row] = 0;
+		any |= last;
+	}
+	for (uint32_t row = 0; any && row < graph->size; row++)
+		if (tiers->tier[row] && graph->switches[row].role == ROLE_NONE)
+			tiers->tier[row] = TIER_UNKNOWN;
+}
+
+static void raise_all_tiers(const struct graph *graph, struct tiers *tiers)
+{
+	for (uint8_t tier = 0; tier < TIER_MAX && memchr(tiers->tier, TIER_UNKNOWN, graph->size); tier++)
+		raise_tier(graph, tiers, tier);
+}
+
 struct tiers tiers_find(struct arena *arena, const struct graph *graph)
 {
 	g_autofree uint8_t *shared = g_malloc(graph->size + 1);
@@ -128,8 +153,9 @@ struct tiers tiers_find(struct arena *arena, const struct graph *graph)
 	for (uint32_t row = 0; row < graph->size; row++)
 		if (tiers.tier[row] == TIER_UNKNOWN && resembles_leaf(graph, &tiers, row, shared))
 			tiers.tier[row] = 0;
-	for (uint8_t tier = 0; tier < TIER_MAX; tier++)
-		raise_tier(graph, &tiers, tier);
+	raise_all_tiers(graph, &tiers);
+	turn_over_empty_pods(graph, &tiers);
+	raise_all_tiers(graph, &tiers);
 	for (uint32_t row = 0; row < graph->size; row++)
 		tiers.tier[row] = tiers.spur[row] ? 0 : MIN(tiers.tier[row], TIER_MAX);
 	return tiers;

@@ -10,6 +10,7 @@ void traffic_init(struct traffic *traffic, struct draft *draft)
 		.draft = draft,
 		.load = arena_array(arena, uint32_t, graph->link_count + 1),
 		.cost = arena_array(arena, double, graph->link_count + 1),
+		.senders = arena_array(arena, uint32_t, graph->size),
 		.sources.items = arena_array(arena, uint32_t, graph->size),
 		.flow = arena_array(arena, uint32_t, graph->size),
 		.carriers = arena_array(arena, uint32_t, graph->size),
@@ -17,9 +18,14 @@ void traffic_init(struct traffic *traffic, struct draft *draft)
 		.wave = arena_array(arena, uint32_t, graph->size + 1),
 		.next_wave = arena_array(arena, uint32_t, graph->size + 1),
 	};
-	for (uint32_t row = 0; row < graph->size; row++)
-		if (graph->switches[row].hosts)
+	for (uint32_t row = 0; row < graph->size; row++) {
+		bool leaf = draft->tiers && !draft->tiers->tier[row] && graph->switches[row].stage == 0;
+
+		traffic->senders[row] = MAX(graph->switches[row].places, (uint32_t)leaf);
+		traffic->sender_total += traffic->senders[row];
+		if (traffic->senders[row])
 			traffic->sources.items[traffic->sources.count++] = row;
+	}
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		total += graph->links[link].mbps;
 	for (uint32_t link = 0; link < graph->link_count; link++)
@@ -60,13 +66,12 @@ static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned l
 
 void traffic_trace(struct traffic *traffic, const struct destination *destination)
 {
-	const struct vertex *switches = traffic->draft->graph->switches;
 	uint32_t length = 0;
 
 	while (traffic->carrier_count)
 		traffic->flow[traffic->carriers[--traffic->carrier_count]] = 0;
 	vec_each(source, &traffic->sources)
-		length = advance(traffic, *source, destination->lid, switches[*source].hosts, length);
+		length = advance(traffic, *source, destination->lid, traffic->senders[*source], length);
 	while (length) {
 		uint32_t *wave = traffic->next_wave, count = length;
 
@@ -82,24 +87,116 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 	}
 }
 
+/* Counting goes through the tables in tiles of LIDs, so that it reads each switch's entries in a row. */
+enum { TILE = 256 };
+
+struct tile {
+	struct traffic *traffic;
+	unsigned first;
+	uint16_t (*waiting)[TILE]; /* by row: the hosts whose packets have got this far. One more row takes the rest */
+	bool *pending;             /* by row */
+	uint64_t links;
+};
+
+/* Passes on what waits at one switch. */
+static void forward_tile(struct tile *tile, uint32_t row)
+{
+	const struct graph *graph = tile->traffic->draft->graph;
+	const uint8_t *table = draft_table(tile->traffic->draft, row) + tile->first;
+	uint16_t *waiting = tile->waiting[row];
+
+	tile->pending[row] = false;
+	for (unsigned group = 0; group < TILE; group += 4) {
+		uint64_t any;
+
+		memcpy(&any, waiting + group, sizeof any);
+		for (unsigned i = group; any && i < group + 4; i++) {
+			uint32_t link = waiting[i] ? graph->link_at[row][table[i]] : NONE;
+
+			if (link != NONE) {
+				tile->traffic->load[link] += waiting[i];
+				tile->waiting[graph->links[link].to][i] += waiting[i];
+				tile->pending[graph->links[link].to] = true;
+				tile->links++;
+			}
+			waiting[i] = 0;
+		}
+	}
+}
+
+/* The first hop, which is most of the work: `wanted` lists the tile's LIDs that are counted. */
+static void send_tile(struct tile *tile, uint32_t row, const uint8_t *wanted, unsigned count)
+{
+	const struct graph *graph = tile->traffic->draft->graph;
+	const struct vertex *source = &graph->switches[row];
+	const uint8_t *table = draft_table(tile->traffic->draft, row) + tile->first;
+	uint16_t *next[PORT_NUMBERS], uses[PORT_NUMBERS], hosts = (uint16_t)tile->traffic->senders[row];
+
+	for (unsigned port = 0; port <= source->port_count; port++) {
+		uint32_t link = graph->link_at[row][port];
+
+		next[port] = tile->waiting[link == NONE ? graph->size : graph->links[link].to];
+		uses[port] = 0;
+	}
+	for (unsigned k = 0; k < count; k++) {
+		unsigned i = wanted[k], port = table[i];
+
+		next[port][i] += hosts;
+		uses[port]++;
+	}
+	graph_each_link(link, graph, row) {
+		tile->traffic->load[link] += uses[graph->links[link].port] * (uint32_t)hosts;
+		tile->links += uses[graph->links[link].port];
+		tile->pending[graph->links[link].to] = true;
+	}
+}
+
+static void count_tile(struct tile *tile, const uint8_t *lids)
+{
+	const struct graph *graph = tile->traffic->draft->graph;
+	uint8_t wanted[TILE];
+	unsigned count = 0;
+
+	for (unsigned lid = tile->first; lid < MIN(tile->first + TILE, tile->traffic->draft->stride); lid++) {
+		uint32_t index = graph->destination_of[lid];
+
+		if (index != NONE && traffic_includes(tile->traffic, &graph->destinations[index]) &&
+		    !(lids && lids[lid] == LID_ARRIVED))
+			wanted[count++] = (uint8_t)(lid - tile->first);
+	}
+	if (!count)
+		return;
+	vec_each(source, &tile->traffic->sources) {
+		/* The rows lie too far apart for the processor to foresee. */
+		const uint32_t *later = MIN(source + 2, vec_last(&tile->traffic->sources));
+
+		for (unsigned line = 0; line < TILE && tile->first + line < tile->traffic->draft->stride; line += 64)
+			__builtin_prefetch(draft_table(tile->traffic->draft, *later) + tile->first + line);
+		send_tile(tile, *source, wanted, count);
+	}
+	for (bool more = true; more;) {
+		more = false;
+		for (uint32_t row = 0; row < graph->size; row++)
+			if (tile->pending[row]) {
+				forward_tile(tile, row);
+				more = true;
+			}
+	}
+}
+
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids)
 {
 	const struct graph *graph = traffic->draft->graph;
+	g_autofree void *waiting = g_malloc0_n(graph->size + 1, TILE * sizeof(uint16_t));
+	g_autofree bool *pending = g_new0(bool, graph->size);
+	struct tile tile = { .traffic = traffic, .waiting = waiting, .pending = pending };
 	struct traffic_figures figures = { 0 };
 
 	memset(traffic->load, 0, graph->link_count * sizeof *traffic->load);
-	for (uint32_t i = 0; i < graph->destination_count; i++) {
-		const struct destination *destination = &graph->destinations[i];
-
-		if (!traffic_includes(traffic, destination) || destination->endport == NONE ||
-		    (lids && lids[destination->lid] == LID_ARRIVED))
-			continue;
-		traffic_trace(traffic, destination);
-		for (uint32_t *row = traffic->carriers; row < traffic->carriers + traffic->carrier_count; row++)
-			traffic->load[draft_link(traffic->draft, *row, destination->lid)] += traffic->flow[*row];
-		figures.links += traffic->carrier_count;
-	}
+	for (; tile.first < traffic->draft->stride; tile.first += TILE)
+		count_tile(&tile, lids);
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		figures.busiest = MAX(figures.busiest, traffic->load[link] * traffic->cost[link]);
+	figures.links = tile.links;
 	return figures;
 }

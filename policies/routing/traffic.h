@@ -14,9 +14,12 @@ struct traffic_class {
 struct traffic {
 	struct draft *draft;
 	struct traffic_class class;
-	uint32_t *load;        /* by link: host pairs */
-	double *cost;          /* by link: the mean bandwidth of links, over this one's */
-	VEC(uint32_t) sources; /* the switches that have hosts */
+	uint32_t *load; /* by link: host pairs */
+	double *cost;   /* by link: the mean bandwidth of links, over this one's */
+	/* By row: its hosts. An empty leaf counts one, so that its routes are ready for those to come. */
+	uint32_t *senders;
+	uint32_t sender_total;
+	VEC(uint32_t) sources; /* the rows that have senders */
 
 	/* Of the destination last traced. */
 	uint32_t *flow;                    /* by row: the hosts whose packets leave it */
@@ -41,5 +44,5 @@ static inline bool traffic_includes(const struct traffic *traffic, const struct 
 
 /* Sets `flow` and `carriers`. The destination's entries must be complete. */
 void traffic_trace(struct traffic *traffic, const struct destination *destination);
-/* Sets `load` from the class's present hosts, without those that `lids`, if given, marks as arrived. */
+/* Sets `load` from the complete entries of the class's hosts, less those that `lids` marks as arrived. */
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids);

@@ -7,17 +7,19 @@ struct planter {
 	const uint32_t *plane;     /* by row */
 	uint32_t *trunks_across;   /* by row */
 	uint32_t *trunks_in_plane; /* by plane */
-	uint32_t *senders;         /* by row: its hosts, or 1 for a leaf that awaits some */
+	const uint32_t *senders;
 
 	/* For the switch whose hosts are being routed: by row, the allowed links that enter it. */
 	uint32_t *feeders, *first_feeder, *end_feeder;
-	bool *fed; /* some sender's packets can enter it */
+	uint32_t sender_count; /* the other switches that have senders */
+	bool *fed;             /* some sender's packets can enter it */
 
 	/* For one LID. */
 	uint32_t *chosen; /* by row: a link, or NONE */
 	uint32_t *flow;
 	uint32_t *joined, joined_count; /* rows, each after the one that it forwards to */
 	bool *settled;
+	uint32_t senders_joined;
 };
 
 static void find_feeders(struct planter *planter, uint32_t to)
@@ -47,6 +49,7 @@ static void find_feeders(struct planter *planter, uint32_t to)
 		}
 		planter->end_feeder[row] = count;
 	}
+	planter->sender_count = 0;
 	/* From the far end, drop the links that no sender's packets can take. */
 	while (length--) {
 		uint32_t row = queue[length], kept = planter->first_feeder[row];
@@ -57,6 +60,7 @@ static void find_feeders(struct planter *planter, uint32_t to)
 			if (planter->senders[from] || planter->fed[from])
 				planter->feeders[kept++] = planter->feeders[i];
 		}
+		planter->sender_count += length && planter->senders[row];
 		planter->end_feeder[row] = kept;
 		planter->fed[row] = kept > planter->first_feeder[row];
 	}
@@ -110,7 +114,7 @@ static uint32_t extend_trunk(const struct planter *planter, uint32_t row, const 
 
 		if (!planter->fed[planter->graph->links[link].from])
 			continue;
-		double load = burden(planter, link, planter->graph->hosts, destination) +
+		double load = burden(planter, link, planter->traffic->sender_total, destination) +
 			      1e12 * sibling_crossings(planter, siblings, link, destination);
 
 		if (!tie_count || load < least) {
@@ -137,11 +141,13 @@ static void flood(struct planter *planter, uint32_t top, const struct destinatio
 			uint32_t link = planter->feeders[i], from = planter->graph->links[link].from;
 			uint32_t *chosen = &planter->chosen[from];
 
-			if (*chosen == NONE)
+			if (*chosen == NONE) {
 				planter->joined[planter->joined_count++] = from;
-			else if (planter->settled[from] ||
-				 burden(planter, link, 1, destination) >= burden(planter, *chosen, 1, destination))
+				planter->senders_joined += planter->senders[from] > 0;
+			} else if (planter->settled[from] ||
+				   burden(planter, link, 1, destination) >= burden(planter, *chosen, 1, destination)) {
 				continue;
+			}
 			*chosen = link;
 		}
 		if (head == planter->joined_count)
@@ -196,12 +202,15 @@ static void plant(struct planter *planter, const struct destination *destination
 	uint32_t trunk[PATHS_MAX_HOPS + 1] = { destination->row }, starts[PATHS_MAX_HOPS + 1], siblings[1 << 7];
 	unsigned height = 0;
 
+	planter->senders_joined = 0;
 	find_sibling_trunks(planter, destination, siblings);
 	for (uint32_t link; (link = extend_trunk(planter, trunk[height], destination, height ? NULL : siblings,
 						 height ? 1 : pending)) != NONE;) {
 		uint32_t row = trunk[++height] = planter->graph->links[link].from;
 
 		planter->chosen[row] = link;
+		planter->settled[row] = true;
+		planter->senders_joined += planter->senders[row] > 0;
 		planter->trunks_across[row]++;
 		planter->trunks_in_plane[planter->plane[row]] += height == 1;
 	}
@@ -209,7 +218,8 @@ static void plant(struct planter *planter, const struct destination *destination
 	/* Those who could join only at the last switch have no use for the trunk, and take their links in turn. */
 	for (unsigned level = height; level; level--) {
 		starts[level] = planter->joined_count;
-		flood(planter, trunk[level], destination);
+		if (planter->senders_joined < planter->sender_count)
+			flood(planter, trunk[level], destination);
 	}
 	starts[0] = planter->joined_count;
 	for (unsigned level = height; level; level--) {
@@ -269,7 +279,7 @@ static struct planter planter_new(struct arena *arena, struct traffic *traffic)
 		.plane = tiers_planes(arena, graph, tiers),
 		.trunks_across = arena_array(arena, uint32_t, graph->size),
 		.trunks_in_plane = arena_array(arena, uint32_t, graph->size),
-		.senders = arena_array(arena, uint32_t, graph->size),
+		.senders = traffic->senders,
 		.feeders = arena_array(arena, uint32_t, graph->link_count + 1),
 		.first_feeder = arena_array(arena, uint32_t, graph->size),
 		.end_feeder = arena_array(arena, uint32_t, graph->size),
@@ -280,15 +290,12 @@ static struct planter planter_new(struct arena *arena, struct traffic *traffic)
 		.settled = arena_array(arena, bool, graph->size),
 	};
 
-	for (uint32_t row = 0; row < graph->size; row++) {
-		planter.chosen[row] = NONE;
-		planter.senders[row] = MAX(graph->switches[row].places, tiers->tier[row] ? 0U : 1U);
-	}
+	memset(planter.chosen, 0xff, graph->size * sizeof *planter.chosen);
 	/* Around hosts that are already routed, the load stands in for the trunks. */
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		planter.trunks_across[graph->links[link].from] += traffic->load[link];
 	for (uint32_t row = 0; row < graph->size; row++)
-		planter.trunks_across[row] /= MAX(graph->hosts, 1);
+		planter.trunks_across[row] /= MAX(traffic->sender_total, 1);
 	return planter;
 }
 

@@ -1,1 +1,5 @@
-unit_tests += {}
+unit_tests += {
+  'routing': files('rig.c', 'test_routing.c'),
+  'routing-repair': files('rig.c', 'test_repair.c'),
+  'routing-properties': files('rig.c', 'test_properties.c'),
+}
