@@ -142,6 +142,7 @@ void sketch_guess_roles(struct sketch *sketch)
 	struct shape s = shape_new(sketch);
 	size_t ends = 0;
 	size_t odd = 0;
+	size_t switches = 0;
 
 	find_tiers(&s);
 	for (size_t n = 0; n < s.count; n++)
@@ -149,8 +150,10 @@ void sketch_guess_roles(struct sketch *sketch)
 			ends++;
 			odd += !s.tier[n] || !s.tier[port->node] || skips_or_stays(s.tier[n], s.tier[port->node]);
 		}
-	/* A small tree is allowed one odd cable. */
-	if (ends && (odd * RARE <= ends || (odd == 2 && ends > 4 * odd)))
+	for (size_t n = 0; n < s.count; n++)
+		switches += s.tier[n] != ROLE_NONE;
+	/* Two switches are no tree. A small one is allowed one odd cable. */
+	if (switches > 2 && (odd * RARE <= ends || (odd == 2 && ends > 4 * odd)))
 		for (size_t n = 0; n < s.count; n++)
 			if (s.tier[n])
 				sketch->nodes.items[n].role = s.tier[n];

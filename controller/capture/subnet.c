@@ -92,8 +92,10 @@ void capture_subnet(const struct capture *capture)
 	for (enum setting s = 0; s < SETTING_COUNT; s++) {
 		const struct ballot *ballot = &ballots[s];
 
-		/* A prefix of zero is one that was never set. */
-		if (ballot->total && ballot->winner != settings[s].usual && (ballot->winner || s != PREFIX)) {
+		/* A prefix or a time of zero was never set, and no fabric would work with it. */
+		bool is_set = ballot->total && (ballot->winner || s == LMC || s == ENFORCEMENT);
+
+		if (is_set && ballot->winner != settings[s].usual) {
 			g_string_append_printf(body, "  %s: ", settings[s].key);
 			append_value(body, s, ballot->winner);
 			g_string_append_c(body, '\n');

@@ -5,7 +5,7 @@
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 
-enum { LINE_WIDTH = 116, LONGEST_EXPRESSION = 300 };
+enum { LINE_WIDTH = 116, LONGEST_EXPRESSION = 100 };
 
 static bool is_plain_word(const char *text)
 {

@@ -13,9 +13,8 @@ const char *description_friendly(const char *description, char buffer[SMP_DATA_S
 
 	if (!slot || model == host)
 		return description;
-	size_t slot_length = strlen(slot) - (g_str_has_suffix(slot, "/U1") ? strlen("/U1") : 0);
-
-	g_snprintf(buffer, SMP_DATA_SIZE + 1, "%.*s%.*s", (int)(model - host), host, (int)slot_length, slot);
+	g_snprintf(buffer, SMP_DATA_SIZE + 1, "%.*s%s", (int)(model - host), host,
+		   g_str_equal(slot, "/U1") ? "" : slot);
 	return buffer;
 }
 

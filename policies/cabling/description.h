@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /*
- * The name in a managed switch's description: "leaf01" in "MF0;leaf01:MQM8700/U1", and "core/L03" for the blade
+ * The name in a managed switch's description: "leaf01" in "MF0;leaf01:MQM8700/U1", and "core/L03/U1" for the blade
  * "MF0;core:MCS8500/L03/U1". Any other description is returned as it is; otherwise the result is in `buffer`.
  */
 const char *description_friendly(const char *description, char buffer[SMP_DATA_SIZE + 1]);

@@ -38,7 +38,7 @@ static void test_friendly_names(void **state)
 	char buffer[SMP_DATA_SIZE + 1];
 
 	assert_string_equal(description_friendly(LEAF(1), buffer), "leaf1");
-	assert_string_equal(description_friendly("MF0;core:MCS8500/L03/U1", buffer), "core/L03");
+	assert_string_equal(description_friendly("MF0;core:MCS8500/L03/U1", buffer), "core/L03/U1");
 	assert_string_equal(description_friendly("MF0;core:CS7500/S01/U2", buffer), "core/S01/U2");
 	assert_string_equal(description_friendly("MF0;", buffer), "MF0;");
 }
