@@ -1,0 +1,87 @@
+"""The commands that only read, through libibumad, beside a running OpenSM; and an apply that is disturbed."""
+import fcntl
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.fabrics import fat_tree
+from support.review import errors
+from support.runner import FABCTL, wait_until
+
+TENANT = 'version: 1\npartitions: [{{name: red, pkey: 0x10, full: ["node[{}] mlx5_0"]}}]\n'
+
+
+def test_readers_leave_opensm_and_its_fabric_alone(ibsim):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    fabric.start_opensm("--sweep", 0)
+    reader = {**fabric.counting(), "SIM_HOST": topology.id("node07 mlx5_0")}
+    logged = fabric.log("opensm.log")
+
+    fabric.write("fabric.yaml", fabric.run("capture", **reader).stdout)
+    audit = fabric.json("audit", **reader)
+    assert audit["routes"]["before"]["sound"]
+    assert ("manager", "node01 mlx5_0") in [(finding["kind"], finding["subject"]) for finding in audit["findings"]]
+    assert "another subnet manager" in fabric.json("plan", **reader)["refusal"]
+    fabric.run("snapshot", "-o", "fabric.snap", **reader)
+    assert "another subnet manager" in fabric.run("apply", "--auto-approve", status=1, **reader).stderr
+    assert fabric.take_sets() == [] and fabric.log("opensm.log") == logged
+    assert fabric.json("audit", "--sim", "fabric.snap")["findings"] == audit["findings"]
+
+
+def test_a_silent_switch_is_one_finding(ibsim):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    fabric.write("fabric.yaml", "version: 1\n")
+    fabric.run("apply", "--auto-approve")
+    fabric.write("fabric.yaml", fabric.run("capture").stdout)
+    fabric.console(f'Error "{topology.id("leaf03")}" 100')
+    assert [kind for kind, _ in errors(fabric.json("audit", status=2))] == ["node-unresponsive"]
+
+
+@pytest.mark.parametrize("host, status", [("node09 mlx5_0", 0), ("node03 mlx5_0", 1)])
+def test_an_answer_covers_only_the_plan_that_was_shown(ibsim, host, status):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    fabric.write("fabric.yaml", TENANT.format("01-02"))
+    fabric.run("apply", "--auto-approve")
+    fabric.write("fabric.yaml", TENANT.format("01-03"))
+    ours, theirs = os.openpty()
+    with subprocess.Popen([FABCTL, "apply"], cwd=fabric.dir, env=fabric.env, text=True, stdin=theirs,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as apply:
+        assert any(line.startswith("Plan:") for line in apply.stdout)
+        fabric.console(f'Unlink "{topology.id(host)}"')
+        os.write(ours, b"yes\n")
+        complaint = apply.communicate()[1]
+    os.close(ours)
+    os.close(theirs)
+    assert apply.returncode == status and ("stale" in complaint) == bool(status), complaint
+
+
+def has_open(process, path):
+    try:
+        return any(descriptor.samefile(path) for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())
+    except FileNotFoundError:  # one was closed meanwhile
+        return False
+
+
+def test_an_interrupted_apply_says_so_and_the_next_finishes(ibsim):
+    fabric = ibsim(fat_tree().text())
+    fabric.write("fabric.yaml", "version: 1\n")
+    # The counter logs into a pipe that is full, which holds the first Set until the signal has been sent.
+    counting = fabric.counting()
+    os.mkfifo(counting["SET_LOG"])
+    with open(counting["SET_LOG"], "r+b", buffering=0) as log:
+        size = log.write(bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ)))
+        apply = fabric.start(FABCTL, "apply", "--auto-approve", log="apply.log", **counting)
+        wait_until(lambda: has_open(apply, counting["SET_LOG"]), "the first Set")
+        apply.send_signal(signal.SIGINT)
+        log.read(size)
+        assert apply.wait() == 1
+    assert re.search(r"Apply incomplete: \d+ Sets? sent.*interrupted", fabric.log("apply.log"), flags=re.DOTALL)
+    fabric.run("apply", "--auto-approve")
+    fabric.run("plan", "--detailed-exitcode")
