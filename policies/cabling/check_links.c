@@ -134,6 +134,9 @@ static void survey_observed(struct links *l)
 
 		if (node_is_aggregation(check->fabric, near) || node_is_aggregation(check->fabric, far))
 			continue;
+		if (near != far && check->index->chassis[near] != NONE &&
+		    check->index->chassis[near] == check->index->chassis[far])
+			continue;
 		if (check->topology->links.count) {
 			l->stray[p] = l->stray[peer] =
 				check->identity->declared[near] != NONE && check->identity->declared[far] != NONE;

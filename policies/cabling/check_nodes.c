@@ -100,7 +100,7 @@ static struct clusters clusters_gather(const struct check *check, bool declared)
 	for (uint32_t n = 0; n < size; n++) {
 		c.head[n] = NONE;
 		c.member[n] = declared ? check->identity->found[n] == NONE
-				       : check->identity->declared[n] == NONE && !node_is_aggregation(check->fabric, n);
+				       : check->identity->declared[n] == NONE && !node_is_built_in(check->scope, n);
 	}
 	for (uint32_t n = 0; n < size; n++)
 		if (c.member[n] && borders(&c, n))

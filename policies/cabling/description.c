@@ -18,6 +18,14 @@ const char *description_friendly(const char *description, char buffer[SMP_DATA_S
 	return buffer;
 }
 
+size_t description_chassis(const char *description)
+{
+	char buffer[SMP_DATA_SIZE + 1];
+	const char *model = description_friendly(description, buffer) == buffer ? strrchr(description, ':') : NULL;
+
+	return model && strchr(model, '/') != strrchr(model, '/') ? (size_t)(model - description) : 0;
+}
+
 bool description_is_factory(const char *description)
 {
 	return !*description || strstr(description, "Mellanox Technologies") ||

@@ -12,5 +12,8 @@
  */
 const char *description_friendly(const char *description, char buffer[SMP_DATA_SIZE + 1]);
 
+/* How many bytes of a director blade's description name its chassis; 0 for any other. */
+size_t description_chassis(const char *description);
+
 /* Whether it is one that devices come with, and so tells nothing about which device this is. */
 bool description_is_factory(const char *description);

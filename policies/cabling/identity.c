@@ -54,6 +54,42 @@ static void index_claims(struct name_index *index, const struct spec_topology *t
 	}
 }
 
+static char *lower_alias(const char *description)
+{
+	char buffer[SMP_DATA_SIZE + 1];
+
+	return g_ascii_strdown(description_friendly(description, buffer), -1);
+}
+
+/* Cabling sheets often give a switch's host name in another letter case. */
+static void index_claims_in_any_case(struct name_index *index, const struct spec_topology *topology,
+				     const struct fabric *fabric)
+{
+	g_autoptr(GHashTable) unclaimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autofree bool *claimed = g_new0(bool, topology->nodes.count + 1);
+
+	for (uint32_t n = 0; n < fabric->nodes.count; n++)
+		if (index->claim[n] != NONE)
+			claimed[index->claim[n]] = true;
+	for (uint32_t d = 0; d < topology->nodes.count; d++) {
+		const struct spec_node *node = &topology->nodes.items[d];
+
+		if (node->type != NODE_SWITCH || claimed[d])
+			continue;
+		char *key = lower_alias(node->description ? node->description : node->name);
+
+		g_hash_table_insert(unclaimed, key,
+				    GUINT_TO_POINTER(g_hash_table_contains(unclaimed, key) ? 0 : d + 1));
+	}
+	for (uint32_t n = 0; g_hash_table_size(unclaimed) && n < fabric->nodes.count; n++) {
+		if (fabric_node(fabric, n)->type != NODE_SWITCH || index->claim[n] != NONE)
+			continue;
+		g_autofree char *key = lower_alias(fabric_node(fabric, n)->description);
+
+		index->claim[n] = GPOINTER_TO_UINT(g_hash_table_lookup(unclaimed, key)) - 1;
+	}
+}
+
 static struct name_index *index_new(struct arena *arena, const struct spec_topology *topology,
 				    const struct fabric *fabric)
 {
@@ -68,6 +104,7 @@ static struct name_index *index_new(struct arena *arena, const struct spec_topol
 		.first_alike = unset_indexes(arena, nodes),
 		.next_alike = unset_indexes(arena, nodes),
 		.claim = unset_indexes(arena, nodes),
+		.chassis = unset_indexes(arena, nodes),
 		.replaced = arena_array(arena, bool, nodes),
 		.contested = arena_array(arena, bool, topology->nodes.count),
 		.port_excepted = arena_array(arena, bool, fabric->ports.count),
@@ -76,6 +113,7 @@ static struct name_index *index_new(struct arena *arena, const struct spec_topol
 	};
 	index_aliases(arena, index, fabric);
 	index_claims(index, topology, fabric);
+	index_claims_in_any_case(index, topology, fabric);
 	return index;
 }
 
@@ -97,6 +135,7 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 		.index = index_new(arena, &spec->topology, fabric),
 	};
 	identity_match(&scope, identity);
+	identity_find_chassis(&scope);
 	identity_name(arena, &scope, identity);
 	identity_restrict(arena, &scope, memory, today, findings);
 	return identity;

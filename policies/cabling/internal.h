@@ -16,6 +16,7 @@ struct name_index {
 	uint32_t *first_alike, *next_alike; /* the list of the nodes that share an alias */
 	uint32_t *claim;                    /* the declared node that has this description and type, or NONE */
 	bool *replaced;                     /* it stands in for a declared node whose GUID is absent */
+	uint32_t *chassis; /* of a blade whose backplane the file leaves out: one node of that chassis; else NONE */
 
 	/* By declared node. */
 	bool *contested; /* not found, because several nodes claim to be it */
@@ -33,6 +34,8 @@ static inline const struct spec_node *declared_node(const struct scope *scope, u
 uint32_t index_find_alias(const struct name_index *index, const char *description);
 /* Whether a node's description could be that of any number of devices. */
 bool index_is_anonymous(const struct name_index *index, uint32_t node);
+/* Whether a node is part of a declared switch: an aggregation node, or a blade that no outside cable reaches. */
+bool node_is_built_in(const struct scope *scope, uint32_t node);
 /* The node with this node or port GUID, or NONE. */
 uint32_t node_with_guid(const struct fabric *fabric, uint64_t guid);
 /* The node that "0x<GUID>" or "description@<GUID>" names, or NONE. */
@@ -42,6 +45,7 @@ uint32_t port_of_declared(const struct scope *scope, struct spec_port port);
 
 /* The steps of identity_resolve(), in order. `scope` holds `identity`. */
 void identity_match(const struct scope *scope, struct identity *identity);
+void identity_find_chassis(const struct scope *scope);
 void identity_name(struct arena *arena, const struct scope *scope, struct identity *identity);
 void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,
 		       struct findings *findings);

@@ -1,5 +1,6 @@
 sources += files(
   'cabling.c',
+  'chassis.c',
   'check_faults.c',
   'check_links.c',
   'check_nodes.c',

@@ -129,7 +129,7 @@ static bool is_stranger(const struct scope *scope, uint32_t node)
 	const struct identity *identity = scope->identity;
 
 	if (identity->declared[node] == NONE)
-		return !node_is_aggregation(scope->fabric, node);
+		return !node_is_built_in(scope, node);
 	if (fabric_node(scope->fabric, node)->type == NODE_SWITCH)
 		return false;
 	return identity->index->replaced[node] || (identity->distrusted[node] && identity_seat(scope, node) == NONE);

@@ -170,6 +170,22 @@ static void test_aggregation_nodes_and_cages(void **state)
 	assert_contains(bench_group(&b, "everyone"), "Aggregation Node");
 }
 
+static void test_a_sheet_may_shout_and_leave_out_a_backplane(void **state)
+{
+	g_auto(bench_t) b = bench_new(small_tree());
+
+	rename_node(&b, LEAF(1), "MF0;core:MCS8500/L01/U1");
+	rename_node(&b, LEAF(2), "MF0;core:MCS8500/L02/U1");
+	rename_node(&b, "spine1", "MF0;core:MCS8500/S01/U1");
+	rename_node(&b, "spine2", "MF0;other:MCS8500/S01/U1");
+	bench_remove(&b, LEAF(3));
+	bench_load(&b, "topology: {unexpected: isolate, switches: 'CORE/L0[1-2]/U1', hosts: 'h[01-08]',\n"
+		       "  links: [{from: 'CORE/L0[1-2]/U1:[1-4]', to: 'h[01-08]'}]}");
+	assert_string_equal(bench_audit(&b), "node-unexpected other/S01/U1");
+	assert_int_equal(b.findings.list.count, 1);
+	assert_int_equal(use_of(&b, "h08", 1), USE_NORMAL);
+}
+
 static void test_a_node_guid_is_explained(void **state)
 {
 	g_auto(bench_t) b = bench_new(small_tree());
@@ -275,6 +291,7 @@ int main(void)
 		cmocka_unit_test(test_rival_claims_with_no_cable_both_lose),
 		cmocka_unit_test(test_undeclared_names_are_unique_and_can_be_typed),
 		cmocka_unit_test(test_aggregation_nodes_and_cages),
+		cmocka_unit_test(test_a_sheet_may_shout_and_leave_out_a_backplane),
 		cmocka_unit_test(test_a_node_guid_is_explained),
 		cmocka_unit_test(test_exceptions_hold_until_their_last_day),
 		cmocka_unit_test(test_a_held_link_is_no_drift),
