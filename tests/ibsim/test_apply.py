@@ -22,7 +22,8 @@ qos:
 
 def lids(fabric):
     """By description, as ibnetdiscover finds them."""
-    found = re.findall(r'^\[\d+\].*# (?:lid \d+ lmc \d )?"([^"]*)" lid (\d+)', fabric.tool("ibnetdiscover").stdout, re.M)
+    text = fabric.tool("ibnetdiscover").stdout
+    found = re.findall(r'^\[\d+\].*# (?:lid \d+ lmc \d )?"([^"]*)" lid (\d+)', text, re.M)
     return {name: int(lid) for name, lid in found}
 
 
