@@ -4,7 +4,7 @@
 #include "controller/capture/sections.h"
 
 enum setting { PREFIX, LMC, TIMEOUT, SWITCH_LIFETIME, QUEUE_LIFETIME, HOST_QUEUE_LIFETIME, ENFORCEMENT, SETTING_COUNT };
-enum { LIFETIME_FOR_EVER = 31 };
+enum { LIFETIME_FOR_EVER = 31, LONGEST_USEFUL_TIMEOUT = 23 };
 
 static void poll_port(const struct fabric *fabric, uint32_t p, struct ballot *ballots)
 {
@@ -98,6 +98,8 @@ void capture_subnet(const struct capture *capture)
 		if (is_set && ballot->winner != settings[s].usual) {
 			g_string_append_printf(body, "  %s: ", settings[s].key);
 			append_value(body, s, ballot->winner);
+			if (s == TIMEOUT && ballot->winner > LONGEST_USEFUL_TIMEOUT)
+				g_string_append(body, "  # CHECK: hosts would wait this long for a lost packet");
 			g_string_append_c(body, '\n');
 		}
 		capture_dissent(capture, settings[s].kind, arena_printf(capture->arena, "subnet.%s", settings[s].key),

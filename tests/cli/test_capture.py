@@ -4,7 +4,7 @@ import pytest
 from support.fabrics import fat_tree, torus
 
 TENANTS = """
-subnet: {lmc: 1, mtu: 2048, prefix: 0xfe80000000000007, timeout: 134ms, queue_lifetime: infinite}
+subnet: {lmc: 1, mtu: 2048, prefix: 0xfe80000000000007, timeout: 8796s, queue_lifetime: infinite}
 partitions:
   - {name: red, pkey: 0x10, index0: true, full: ["node[02-05] mlx5_0"], limited: ["node09 mlx5_0"]}
   - {name: storage, pkey: 0x11, full: ["node16 mlx5_0"], limited: [hosts]}
@@ -32,6 +32,7 @@ qos:
 @pytest.mark.parametrize("settings, expected", [
     ("", ["full: [all]", "rebalance: manual"]),
     (TENANTS, ["lmc: 1", "mtu: 2048", "queue_lifetime: infinite", "index0: true", "full: [self]",
+               "timeout: 8796s  # CHECK",
                'full: ["node[02-05] mlx5_0"]', "limited: [hosts]"]),
     (CLASSES, ["{name: sl5, sl: 5, vl: 1, weight: 64, priority: high}", "high_limit: 3"]),
     (TABLES, ["enforce_partitions: false", "sl2vl: [0, 1, 1, 0,", "host:"]),
