@@ -30,8 +30,9 @@ struct saved_plan {
 	struct spec *spec;
 	struct report *report; /* only in one that was read from a file */
 	struct plan_choices choices;
-	uint64_t revision;              /* of the spec that was in force, as in struct memory */
-	char in_force_digest[65];       /* likewise */
+	uint64_t revision;        /* of the spec that was in force, as in struct memory */
+	char in_force_digest[65]; /* likewise */
+	size_t key_changes; /* ports whose keys a daemon would change: no plan made through one has those writes */
 	VEC(struct saved_write) writes; /* in the order of saved_write_compare() */
 	VEC(struct saved_host) hosts;
 };

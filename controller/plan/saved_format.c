@@ -61,13 +61,14 @@ GBytes *saved_plan_encode(const struct saved_plan *saved, const struct report *r
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	append_line(out, json_pack("{s:i, s:I, s:b, s:b, s:I, s:s, s:I, s:I, s:I, s:o, s:o}", "fabctl_plan",
-				   PLAN_VERSION, "made", (json_int_t)report->made, "rebalance",
-				   saved->choices.rebalance, "allow_disruption", saved->choices.allow_disruption,
-				   "revision", (json_int_t)saved->revision, "in_force", saved->in_force_digest,
-				   "changes", (json_int_t)report->changes.count, "writes",
-				   (json_int_t)saved->writes.count, "hosts", (json_int_t)saved->hosts.count, "spec",
-				   spec_to_bundle(saved->spec), "report", report_head_to_json(report)));
+	append_line(out,
+		    json_pack("{s:i, s:I, s:b, s:b, s:I, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "fabctl_plan",
+			      PLAN_VERSION, "made", (json_int_t)report->made, "rebalance", saved->choices.rebalance,
+			      "allow_disruption", saved->choices.allow_disruption, "revision",
+			      (json_int_t)saved->revision, "in_force", saved->in_force_digest, "key_changes",
+			      (json_int_t)saved->key_changes, "changes", (json_int_t)report->changes.count, "writes",
+			      (json_int_t)saved->writes.count, "hosts", (json_int_t)saved->hosts.count, "spec",
+			      spec_to_bundle(saved->spec), "report", report_head_to_json(report)));
 	vec_each(item, &report->changes)
 		append_line(out, reported_change_to_json(item));
 	append_records(out, saved);
@@ -147,18 +148,19 @@ static struct saved_plan *read_plan(struct reader *reader)
 	json_auto_t *head = take_line(reader);
 	g_autoptr(saved_plan_t) saved = g_new0(struct saved_plan, 1);
 	g_auto(diags_t) diags = { 0 };
-	json_int_t made, revision, changes, writes, hosts;
+	json_int_t made, revision, key_changes, changes, writes, hosts;
 	int rebalance, allow_disruption;
 	const char *in_force;
 	json_t *bundle, *report;
 
-	if (!head ||
-	    json_unpack(head, "{s:I, s:b, s:b, s:I, s:s, s:I, s:I, s:I, s:o, s:o}", "made", &made, "rebalance",
-			&rebalance, "allow_disruption", &allow_disruption, "revision", &revision, "in_force", &in_force,
-			"changes", &changes, "writes", &writes, "hosts", &hosts, "spec", &bundle, "report", &report))
+	if (!head || json_unpack(head, "{s:I, s:b, s:b, s:I, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "made", &made,
+				 "rebalance", &rebalance, "allow_disruption", &allow_disruption, "revision", &revision,
+				 "in_force", &in_force, "key_changes", &key_changes, "changes", &changes, "writes",
+				 &writes, "hosts", &hosts, "spec", &bundle, "report", &report))
 		return NULL;
 	saved->choices = (struct plan_choices){ rebalance, allow_disruption };
 	saved->revision = (uint64_t)revision;
+	saved->key_changes = (size_t)key_changes;
 	g_strlcpy(saved->in_force_digest, in_force, sizeof saved->in_force_digest);
 	saved->spec = spec_load_bundle(bundle, &diags);
 	saved->report = report_head_from_json(report);

@@ -195,6 +195,9 @@ static void add_routes(struct outline *outline, const struct report *report)
 				(struct row){ MARK_PLAIN, arena_strdup(outline->arena, g_strchomp(line->str)), busiest,
 					      NULL });
 	}
+	if (report->routes[ROUTES_REBALANCED].known && !(shown >> ROUTES_REBALANCED & 1))
+		add_row(outline, SECTION_ROUTES,
+			(struct row){ .mark = MARK_PLAIN, .text = "--rebalance   would gain nothing" });
 }
 
 static struct row finding_row(struct arena *arena, const char *kind, const struct finding *finding, const char *subject)

@@ -133,6 +133,7 @@ def test_manual_rebalance_shows_what_it_would_gain(fabctl):
     assert "with --rebalance" in site.run("plan").stdout
     after = site.apply(None, "--rebalance").json("plan")["routes"]["before"]
     assert after["busiest_link_load"] == routes["rebalanced"]["busiest_link_load"]
+    assert "would gain nothing" in site.run("plan").stdout
 
 
 def test_one_apply_enables_a_port_and_brings_up_what_is_behind_it(site):

@@ -74,21 +74,12 @@ static bool is_allowed(const struct planning *planning, GError **error)
 	return !planning->report->refusal || error_set(error, "%s", planning->report->refusal);
 }
 
-static bool still_holds(const struct planning *planning, const struct saved_plan *approved, GError **error)
-{
-	g_autoptr(GError) cause = NULL;
-
-	if (saved_plan_covers(approved, planning->plan, planning->report, planning->session.memory, &cause))
-		return true;
-	return error_set(error, "the plan is stale: %s. Nothing was changed; plan again", cause->message);
-}
-
 /* The fabric may change while a person thinks, so their answer is treated as a saved plan. */
 static bool ask(struct planning *planning, GError **error)
 {
-	g_autoptr(saved_plan_t) shown = saved_plan_of(planning->plan, planning->session.memory, planning->choices);
+	g_autoptr(saved_plan_t) shown = planning_save(planning);
 
-	return terminal_confirm(error) && planning_run(planning, error) && still_holds(planning, shown, error) &&
+	return terminal_confirm(error) && planning_run(planning, error) && planning_matches(planning, shown, error) &&
 	       is_allowed(planning, error);
 }
 
@@ -96,7 +87,7 @@ static bool get_approval(struct applying *applying, GError **error)
 {
 	struct planning *planning = &applying->planning;
 
-	if (applying->saved && !still_holds(planning, applying->saved, error))
+	if (applying->saved && !planning_matches(planning, applying->saved, error))
 		return false;
 	return show_plan(applying, error) && is_allowed(planning, error) &&
 	       (!must_ask(applying) || ask(planning, error));

@@ -23,7 +23,7 @@ static const GOptionEntry plan_entries[] = {
 
 static bool save(const struct planning *planning, GError **error)
 {
-	g_autoptr(saved_plan_t) saved = saved_plan_of(planning->plan, planning->session.memory, planning->choices);
+	g_autoptr(saved_plan_t) saved = planning_save(planning);
 	g_autoptr(GBytes) bytes = saved_plan_encode(saved, planning->report);
 
 	if (!file_write(flags.out, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0666, error))

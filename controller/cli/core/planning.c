@@ -114,6 +114,25 @@ bool planning_run(struct planning *planning, GError **error)
 	return true;
 }
 
+struct saved_plan *planning_save(const struct planning *planning)
+{
+	struct saved_plan *saved = saved_plan_of(planning->plan, planning->session.memory, planning->choices);
+
+	saved->key_changes = planning->session.daemon.m_key_changes;
+	return saved;
+}
+
+bool planning_matches(const struct planning *planning, const struct saved_plan *approved, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (planning->session.daemon.m_key_changes > approved->key_changes)
+		error_set(&cause, "M_Keys now need changes that the plan does not have");
+	else if (saved_plan_covers(approved, planning->plan, planning->report, planning->session.memory, &cause))
+		return true;
+	return error_set(error, "the plan is stale: %s. Nothing was changed; plan again", cause->message);
+}
+
 void planning_close(struct planning *planning)
 {
 	forget_plan(planning);

@@ -18,6 +18,10 @@ bool planning_open(struct planning *planning, const struct options *options, str
 		   bool writer, GError **error);
 /* Reads the whole fabric afresh, and replaces the plan and the report. */
 bool planning_run(struct planning *planning, GError **error);
+/* The plan as it would be approved now. */
+struct saved_plan *planning_save(const struct planning *planning);
+/* Fails, and says what has changed, unless the plan is still the one that was approved. */
+bool planning_matches(const struct planning *planning, const struct saved_plan *approved, GError **error);
 void planning_close(struct planning *planning);
 
 typedef struct planning planning_t;
