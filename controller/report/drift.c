@@ -22,7 +22,8 @@ static struct finding finding_of(const struct plan *plan, const struct change *c
 static void add_folded(const GPtrArray *group, struct findings *findings)
 {
 	const struct change *first = group->pdata[0];
-	g_autofree char *subjects = change_group_subjects(group);
+	g_autoptr(arena_t) arena = arena_new();
+	const char *subjects = change_group_subjects(arena, group);
 	struct finding finding = {
 		.kind = first->kind, .severity = first->severity, .subject = subjects, .at = first->at
 	};

@@ -1,10 +1,9 @@
 #include "controller/report/groups.h"
 
-#include "schema/base/text.h"
-#include "schema/spec/ranges.h"
+#include "policies/cabling/summary.h"
 
 /* A reviewer needs to know exactly who is in a partition, but not exactly who gets a LID. */
-enum { SUBJECTS_WIDTH = 72, MEMBERS_WIDTH = 600 };
+enum { SUBJECTS_WIDTH = 56, MEMBERS_WIDTH = 600 };
 
 static guint likeness_hash(gconstpointer key)
 {
@@ -46,41 +45,20 @@ void change_groups_clear(struct change_groups *groups)
 	g_ptr_array_unref(groups->list);
 }
 
-static size_t count_names(const char *expression, size_t limit)
+const char *subjects_fold(struct arena *arena, GHashTable *subjects, enum finding_kind kind)
 {
-	g_autoptr(GPtrArray) names = ranges_expand(expression, limit, NULL);
+	guint count;
+	g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(subjects, &count);
 
-	return names ? names->len : 1;
+	return names_summary_within(arena, names, count, kind == FINDING_PARTITION ? MEMBERS_WIDTH : SUBJECTS_WIDTH);
 }
 
-char *subjects_fold(GHashTable *subjects, enum finding_kind kind)
-{
-	size_t width = kind == FINDING_PARTITION ? MEMBERS_WIDTH : SUBJECTS_WIDTH;
-	GString *text = g_string_new(NULL);
-	guint total;
-	guint shown = 0;
-
-	g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(subjects, &total);
-	g_autoptr(GPtrArray) folded = ranges_fold(names, total);
-
-	for (; shown < folded->len && (!shown || text->len + strlen(folded->pdata[shown]) < width); shown++)
-		g_string_append_printf(text, "%s%s", shown ? ", " : "", (const char *)folded->pdata[shown]);
-	if (shown < folded->len) {
-		size_t rest = total;
-
-		for (guint i = 0; i < shown; i++)
-			rest -= count_names(folded->pdata[i], total);
-		g_string_append_printf(text, " and %s more", text_count(rest).text);
-	}
-	return g_string_free(text, FALSE);
-}
-
-char *change_group_subjects(const GPtrArray *group)
+const char *change_group_subjects(struct arena *arena, const GPtrArray *group)
 {
 	g_autoptr(GHashTable) subjects = g_hash_table_new(g_str_hash, g_str_equal);
 	const struct change *const *changes = (const struct change *const *)group->pdata;
 
 	for (guint i = 0; i < group->len; i++)
 		g_hash_table_add(subjects, (gpointer)changes[i]->subject);
-	return subjects_fold(subjects, changes[0]->kind);
+	return subjects_fold(arena, subjects, changes[0]->kind);
 }

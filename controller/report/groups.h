@@ -16,7 +16,7 @@ void change_groups_clear(struct change_groups *groups);
 typedef struct change_groups change_groups_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(change_groups_t, change_groups_clear)
 
-/* A set of names as ranges, cut short if long: "gpu[001-064] mlx5_[0-7], stor01 and 12 more". Release with g_free(). */
-char *subjects_fold(GHashTable *subjects, enum finding_kind kind);
+/* A set of names as ranges, cut short if long: "gpu[001-064] mlx5_[0-7], stor01 and 12 more". */
+const char *subjects_fold(struct arena *arena, GHashTable *subjects, enum finding_kind kind);
 /* The same, for a group's subjects. */
-char *change_group_subjects(const GPtrArray *group);
+const char *change_group_subjects(struct arena *arena, const GPtrArray *group);

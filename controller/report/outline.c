@@ -32,7 +32,7 @@ static void add_change(struct outline *outline, enum section_name section, const
 static void add_group(struct outline *outline, enum section_name section, const GPtrArray *group)
 {
 	const struct change *first = group->pdata[0];
-	g_autofree char *subjects = change_group_subjects(group);
+	const char *subjects = change_group_subjects(outline->arena, group);
 
 	outline->folded = true;
 	add_row(outline, section,
@@ -241,7 +241,8 @@ static void add_findings_alike(struct outline *outline, const char *kind, const 
 			continue;
 		}
 		bool shared = subjects && g_hash_table_size(subjects) > FEW_ALIKE;
-		g_autofree char *subject = shared ? subjects_fold(subjects, finding->kind) : g_strdup(finding->subject);
+		const char *subject =
+			shared ? subjects_fold(outline->arena, subjects, finding->kind) : finding->subject;
 
 		add_row(outline, SECTION_FINDINGS, finding_row(outline->arena, kind, finding, subject));
 		if (shared)

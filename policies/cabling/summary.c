@@ -3,19 +3,24 @@
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 
-enum { ENOUGH_TEXT = 100, LONGEST_EXPRESSION = 200 };
+enum { ENOUGH_TEXT = 100 };
 
 const char *names_summary(struct arena *arena, const char *const *names, size_t count)
+{
+	return names_summary_within(arena, names, count, ENOUGH_TEXT);
+}
+
+const char *names_summary_within(struct arena *arena, const char *const *names, size_t count, size_t enough)
 {
 	g_autoptr(GPtrArray) folded = ranges_fold(names, count);
 	g_autoptr(GString) text = g_string_new(NULL);
 	size_t shown = 0;
 	guint next = 0;
 
-	for (; next < folded->len && text->len < ENOUGH_TEXT; next++) {
+	for (; next < folded->len && text->len < enough; next++) {
 		const char *expression = folded->pdata[next];
 		g_autoptr(GPtrArray) members = ranges_expand(expression, count, NULL);
-		bool too_long = members && strlen(expression) > LONGEST_EXPRESSION;
+		bool too_long = members && strlen(expression) > 2 * enough;
 
 		if (too_long)
 			expression = members->pdata[0];
