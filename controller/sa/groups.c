@@ -50,10 +50,14 @@ unsigned group_choose_mlid(struct registry *registry, const struct view *view, c
 {
 	uint32_t shared = idmap_get(&registry->solicited_mlid, field_get64(record, GID_PREFIX));
 
-	if (view->spec->subnet.manager.sa.consolidate_ipv6 && is_solicited_node(record) && shared < view->mlid_capacity)
-		return LID_MULTICAST_BASE + shared;
 	while (registry->first_free_mlid < MLID_COUNT && registry->mlid_users[registry->first_free_mlid])
 		registry->first_free_mlid++;
+	/* One group for each IPv6 address must not take the MLIDs that other groups need. */
+	bool scarce = registry->first_free_mlid >= view->mlid_capacity / 2;
+
+	if ((scarce || view->spec->subnet.manager.sa.consolidate_ipv6) && is_solicited_node(record) &&
+	    shared < view->mlid_capacity)
+		return LID_MULTICAST_BASE + shared;
 	return registry->first_free_mlid < view->mlid_capacity ? LID_MULTICAST_BASE + registry->first_free_mlid : 0;
 }
 

@@ -30,8 +30,8 @@ static const struct {
 	[OTHER_SETTINGS] = { UMAD_SA_STATUS_REQ_INVALID, "it asks for other settings than the group has" },
 	[LINK_TOO_WEAK] = { UMAD_SA_STATUS_REQ_INVALID,
 			    "its link is below the group's MTU or rate; repair the link, or lower `mtu` or `rate`" },
-	[NO_MLID] = { UMAD_SA_STATUS_NO_RESOURCES,
-		      "the switches hold no more multicast LIDs; try subnet.manager.sa.consolidate_ipv6" },
+	[NO_MLID] = { UMAD_SA_STATUS_NO_RESOURCES, "the switches hold no more multicast LIDs; see `saquery -g`, and "
+						   "lower subnet.manager.sa.max_groups" },
 	[TOO_MANY_GROUPS] = { UMAD_SA_STATUS_NO_RESOURCES, "it has reached subnet.manager.sa.max_groups" },
 };
 

@@ -175,8 +175,10 @@ static void mlids_stay_within_the_smallest_switch(void **state)
 	assert_int_equal(solicit(rig, 2, 1), 0);
 	assert_int_equal(solicit(rig, 3, 1), 0);
 	assert_int_equal(solicit(rig, 2, 2), 0);
-	assert_int_equal(solicit(rig, 2, 3), SA_STATUS(NO_RESOURCES));
-	/* The smaller of the hosts' groups gives way. */
+	assert_int_equal(answered(rig, MCM_MLID), 0xc001);
+	assert_int_equal(join(rig, 2, "ff12:401b:ffff::2", 0xffff, JOIN_IPOIB), 0);
+	assert_int_equal(join(rig, 2, "ff12:401b:ffff::3", 0xffff, JOIN_IPOIB), SA_STATUS(NO_RESOURCES));
+	/* A host's group gives way to a declared one. */
 	rig_publish(rig, "partitions: [{name: default, ipoib: true, full: [all], multicast: [{mgid: '" GROUP "'}]}]");
 	assert_int_equal(join(rig, 4, GROUP, 0xffff, JOIN_BROADCAST), 0);
 	assert_int_equal(answered(rig, MCM_MLID), 0xc002);
