@@ -113,7 +113,7 @@ static void measure_link(struct view *view, uint32_t port)
 	if (observed->peer != NONE) {
 		mtu = lesser_mtu(mtu, port_get(view->fabric, observed->peer, PI_MTU_CAP));
 		mtu = lesser_mtu(mtu, field_get(target->managed ? target->info : observed->info, PI_NEIGHBOR_MTU));
-		if (view->target->identity->use[port] == USE_NORMAL)
+		if (view->target->identity->use[port] <= USE_DRAINED)
 			view->least_mtu = MIN(view->least_mtu, mtu);
 	}
 	view->ports[port].mtu = (uint8_t)mtu;

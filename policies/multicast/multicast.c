@@ -113,7 +113,7 @@ static uint32_t delivery_port(const struct scope *scope, uint64_t port_guid)
 {
 	uint32_t port = fabric_find_port(scope->fabric, port_guid);
 
-	if (port == NONE || scope->identity->use[port] != USE_NORMAL)
+	if (port == NONE || scope->identity->use[port] > USE_DRAINED)
 		return NONE;
 	if (!port_on_switch(scope->fabric, port))
 		port = fabric_port(scope->fabric, port)->peer;

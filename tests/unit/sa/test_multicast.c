@@ -96,6 +96,17 @@ static void a_tree_is_no_larger_than_its_members_need(void **state)
 	assert_in_range(switches_used(rig, far, 0xc000), 3, 5);
 }
 
+static void a_drained_link_still_serves_its_host(void **state)
+{
+	g_autoptr(rig_t) rig = small_rig("topology: {exceptions: [{port: 'leaf02:1', state: drained, reason: noisy}]}");
+	const struct multicast_member members[] = { { rig_guid(rig, 3), true }, { rig_guid(rig, 4), true } };
+	g_auto(findings_t) findings = { 0 };
+	g_autoptr(multicast_routes_t) tables =
+		cut(rig, &(struct multicast_membership){ 0xc000, 2, members }, &findings);
+
+	assert_true(forwards(rig, tables, 0xc000, topology_port(rig->fabric, "leaf02", 1)));
+}
+
 static void stale_trees_are_covered_and_small_switches_reported(void **state)
 {
 	g_autoptr(rig_t) rig = small_rig("");
@@ -120,6 +131,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_receiver_gets_one_copy_and_nobody_else_any),
 		cmocka_unit_test(a_tree_is_no_larger_than_its_members_need),
+		cmocka_unit_test(a_drained_link_still_serves_its_host),
 		cmocka_unit_test(stale_trees_are_covered_and_small_switches_reported),
 	};
 
