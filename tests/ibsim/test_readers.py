@@ -62,6 +62,22 @@ def test_an_answer_covers_only_the_plan_that_was_shown(ibsim, host, status):
     assert apply.returncode == status and ("stale" in complaint) == bool(status), complaint
 
 
+def test_a_plan_made_on_a_snapshot_applies_after_a_bystander_reboots(ibsim):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    fabric.write("fabric.yaml", TENANT.format("01-02,09"))
+    fabric.run("plan", "--out", "up.plan")
+    fabric.run("apply", "up.plan")
+    fabric.run("snapshot", "-o", "fabric.snap")
+    fabric.write("fabric.yaml", TENANT.format("01-03,09"))
+    fabric.run("plan", "--sim", "fabric.snap", "--out", "change.plan", FABCTL_STATE_DIR="")
+    for command in ("Clear", "ReLink"):
+        fabric.console(f'{command} "{topology.id("node09 mlx5_0")}"')
+    changed = {change["subject"] for change in fabric.json("apply", "change.plan")["changes"]}
+    assert changed == {"node03 mlx5_0", "node09 mlx5_0"}
+    fabric.run("plan", "--detailed-exitcode")
+
+
 def has_open(process, path):
     try:
         return any(descriptor.samefile(path) for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())
