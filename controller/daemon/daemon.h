@@ -5,13 +5,16 @@
  */
 #pragma once
 
+#include "controller/daemon/journal.h"
 #include "controller/daemon/view.h"
 
 struct daemon_config {
 	const char *file;     /* the spec to follow; NULL for the stored one, else the default */
 	const char *key_file; /* in place of the spec's; or NULL */
 	const char *state_dir;
-	int priority; /* in place of the spec's, unless negative */
+	int priority;                /* in place of the spec's, unless negative */
+	bool simulated;              /* so it must keep out of a real fabric's state directory */
+	const struct memory *memory; /* to start from if the state directory has none; or NULL */
 	/* Called at the start, and again whenever the device has gone. */
 	struct transport *(*open)(void *context, GError **error);
 	void *context;
@@ -19,7 +22,7 @@ struct daemon_config {
 
 struct daemon;
 
-/* Takes the state directory's lock and opens the device, but sends nothing. The strings of `config` are borrowed. */
+/* Takes the state directory's lock and opens the device, but sends no SMP. The strings of `config` are borrowed. */
 struct daemon *daemon_new(const struct daemon_config *config, GError **error);
 /* Stops it, and leaves the fabric forwarding. */
 void daemon_free(struct daemon *daemon);
@@ -28,7 +31,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_t, daemon_free)
 
 /* Runs it on threads of its own. The transport must be on the real clock. */
 void daemon_start(struct daemon *daemon);
-/* Or on the caller's, while that much time passes on the transport's clock. */
+/* Or on the caller's, while that much time passes on the transport's clock, or until the device is gone. */
 void daemon_run_for(struct daemon *daemon, unsigned milliseconds);
 /* Ends the threads, cutting an apply short, and stores what the next start needs. */
 void daemon_stop(struct daemon *daemon);
@@ -42,6 +45,10 @@ unsigned daemon_pulse(struct daemon *daemon);
  * the device is gone it is broken, and afterwards it works again. The daemon owns it.
  */
 struct transport *daemon_performance_transport(struct daemon *daemon);
+
+struct journal *daemon_journal(struct daemon *daemon);
+/* Replaces the findings about link health that views show. Copies them, and never waits for the fabric. */
+void daemon_report_health(struct daemon *daemon, const struct findings *findings);
 
 struct change_options {
 	bool rebalance, allow_disruption;

@@ -68,6 +68,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_view_t, view_unref)
 /* What `fabctl status --format json` prints. */
 json_t *view_status(const struct daemon_view *view);
 
+/* "leaf03:41", or by GUID for a node that is away. Release with g_free(). */
+char *view_name(const struct daemon_view *view, struct port_place place);
+
 const char *daemon_role_name(enum daemon_role role);
 const char *sync_state_name(enum sync_state sync);
 const char *hold_cause_name(enum hold_cause cause);

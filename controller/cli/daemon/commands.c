@@ -1,5 +1,205 @@
-#include "controller/cli/cli.h"
+/* The commands that tell a running daemon what to do. */
+#include "controller/cli/daemon/commands.h"
 
-static const struct command *const commands[] = { NULL };
+#include "controller/capture/yaml.h"
+#include "controller/daemon/client.h"
+#include "controller/daemon/protocol.h"
+#include "controller/state/state.h"
+#include "schema/base/text.h"
+#include "schema/spec/ranges.h"
+
+enum { FINDINGS_SHOWN = 10 };
+
+static gboolean rebalance, allow_disruption, disable;
+static char *reason;
+
+json_t *ask_daemon(const struct options *options, const char *command, json_t *arguments, GError **error)
+{
+	g_autofree char *state_dir = state_directory(options->state_dir);
+	g_autoptr(GError) cause = NULL;
+	g_autoptr(client_t) client = client_connect(state_dir, &cause);
+
+	if (client)
+		return client_call(client, command, arguments, error);
+	json_decref(arguments);
+	if (cause)
+		error_set(error, "%s", cause->message);
+	else
+		error_set(error,
+			  "no daemon is running in %s; start one with `fabctl run`, or name its directory with "
+			  "--state-dir",
+			  state_dir);
+	return NULL;
+}
+
+static enum exit_status print_result(const struct options *options, const json_t *result, const GString *text,
+				     GError **error)
+{
+	bool printed = options->style.format == FORMAT_JSON ? cli_print_json(result, error) : cli_print(text, error);
+
+	return printed ? EXIT_FINE : EXIT_ERROR;
+}
+
+static enum exit_status run_reload(const struct options *options, GError **error)
+{
+	json_auto_t *result = ask_daemon(
+		options, "reload",
+		json_pack("{s:b, s:b}", "rebalance", rebalance, "allow_disruption", allow_disruption), error);
+	g_autoptr(GString) out = g_string_new(NULL);
+	size_t changes = json_array_size(json_object_get(result, "changes"));
+	size_t sets = (size_t)json_integer_value(json_object_get(result, "sets"));
+
+	if (!result)
+		return EXIT_ERROR;
+	g_string_printf(out, "Spec %.12s is in force", protocol_text(result, "digest"));
+	if (g_str_equal(protocol_text(result, "role"), "master"))
+		g_string_append_printf(out, " as revision %" JSON_INTEGER_FORMAT ": %s change%s, %s Set%s.\n",
+				       json_integer_value(json_object_get(result, "revision")),
+				       text_count(changes).text, text_plural(changes), text_count(sets).text,
+				       text_plural(sets));
+	else
+		g_string_append(out, ". This daemon is not the master, so it has changed nothing.\n");
+	if (json_is_true(json_object_get(result, "paused")))
+		g_string_append(out, "The daemon is paused: `fabctl resume` enforces it.\n");
+	format_findings(json_object_get(result, "findings"), FINDINGS_SHOWN, out);
+	enum exit_status status = print_result(options, result, out, error);
+
+	if (status != EXIT_FINE || json_is_true(json_object_get(result, "complete")))
+		return status;
+	error_set(error, "some Sets failed; the daemon keeps trying, and `fabctl status` shows how that goes");
+	return EXIT_ERROR;
+}
+
+static enum exit_status pause_or_resume(const struct options *options, const char *command, const char *outcome,
+					GError **error)
+{
+	json_auto_t *status = ask_daemon(options, command, NULL, error);
+	g_autoptr(GString) out = g_string_new(outcome);
+
+	return status ? print_result(options, status, out, error) : EXIT_ERROR;
+}
+
+static enum exit_status run_pause(const struct options *options, GError **error)
+{
+	return pause_or_resume(options, "pause", "Paused. Drift is reported and left as it is; rerouting goes on.\n",
+			       error);
+}
+
+static enum exit_status run_resume(const struct options *options, GError **error)
+{
+	return pause_or_resume(options, "resume", "Resumed. The daemon enforces its spec.\n", error);
+}
+
+/* The start of an entry of topology.exceptions for what the daemon has named. */
+static void append_exception(GString *out, const json_t *place)
+{
+	int port = (int)json_integer_value(json_object_get(place, "port"));
+	g_autofree char *node = ranges_escape(protocol_text(place, "node"));
+	g_autofree char *name = port ? g_strdup_printf("%s:%d", node, port) : g_strdup(node);
+
+	g_string_append_printf(out, "{%s: ", port ? "port" : "node");
+	yaml_scalar(out, name);
+}
+
+static json_t *ask_about_port(const struct options *options, const char *command, GError **error)
+{
+	json_t *arguments =
+		json_pack("{s:s, s:s*, s:b}", "port", options->arguments[0], "reason", reason, "disable", disable);
+
+	if (arguments)
+		return ask_daemon(options, command, arguments, error);
+	error_set(error, "the name and the reason must be UTF-8 text");
+	return NULL;
+}
+
+static enum exit_status run_drain(const struct options *options, GError **error)
+{
+	const char *state = disable ? "disabled" : "drained";
+	g_autoptr(GString) entry = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	if (!reason || !*g_strstrip(reason)) {
+		error_set(error, "say why with --reason, for whoever finds it out of service");
+		return EXIT_ERROR;
+	}
+	json_auto_t *place = ask_about_port(options, "drain", error);
+
+	if (!place)
+		return EXIT_ERROR;
+	text_make_inert(reason);
+	append_exception(entry, place);
+	g_string_append_printf(entry, ", state: %s, reason: ", state);
+	yaml_scalar(entry, reason);
+	json_object_set_new(place, "exception", json_string(g_string_append_c(entry, '}')->str));
+	g_string_printf(out,
+			"# It is %s, and this daemon keeps it so until `fabctl undrain`. Standbys know only the file, "
+			"so commit:\n"
+			"topology:\n  exceptions:\n    - %s\n",
+			state, entry->str);
+	return print_result(options, place, out, error);
+}
+
+static enum exit_status run_undrain(const struct options *options, GError **error)
+{
+	json_auto_t *place = ask_about_port(options, "undrain", error);
+	g_autoptr(GString) out = g_string_new(
+		"The daemon's hold is released. If topology.exceptions has this entry, remove it and reload:\n    - ");
+
+	if (!place)
+		return EXIT_ERROR;
+	append_exception(out, place);
+	return print_result(options, place, g_string_append(out, ", ...}\n"), error);
+}
+
+static const GOptionEntry reload_entries[] = {
+	{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &rebalance, "Route afresh, whatever is installed", NULL },
+	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &allow_disruption,
+	  "Go past max_disrupted_ports, and take members from protected partitions", NULL },
+	G_OPTION_ENTRY_NULL,
+};
+
+static const GOptionEntry drain_entries[] = {
+	{ "reason", 0, 0, G_OPTION_ARG_FILENAME, &reason, "Why; required", "TEXT" },
+	{ "disable", 0, 0, G_OPTION_ARG_NONE, &disable, "Switch the link off, once no route uses it", NULL },
+	G_OPTION_ENTRY_NULL,
+};
+
+#define TALKS_TO_DAEMON .option_sets = OPTIONS_STATE, .formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON
+
+static const struct command reload_command = { .name = "reload",
+					       .summary = "Make the daemon read its file and its keys again",
+					       TALKS_TO_DAEMON,
+					       .entries = reload_entries,
+					       .run = run_reload };
+
+static const struct command pause_command = {
+	.name = "pause", .summary = "Stop repairing drift, but keep rerouting", TALKS_TO_DAEMON, .run = run_pause
+};
+
+static const struct command resume_command = { .name = "resume",
+					       .summary =
+						       "Enforce the spec again, with any changes that were held back",
+					       TALKS_TO_DAEMON,
+					       .run = run_resume };
+
+static const struct command drain_command = { .name = "drain",
+					      .arguments = "SWITCH[:PORT]",
+					      .summary = "Move all routes off a link or a switch",
+					      .min_arguments = 1,
+					      .max_arguments = 1,
+					      TALKS_TO_DAEMON,
+					      .entries = drain_entries,
+					      .run = run_drain };
+
+static const struct command undrain_command = { .name = "undrain",
+						.arguments = "SWITCH[:PORT]",
+						.summary = "Put a link or a switch back in service",
+						.min_arguments = 1,
+						.max_arguments = 1,
+						TALKS_TO_DAEMON,
+						.run = run_undrain };
+
+static const struct command *const commands[] = { &run_command,    &status_command, &reload_command,  &pause_command,
+						  &resume_command, &drain_command,  &undrain_command, NULL };
 
 const struct command_group daemon_commands = { "The running manager", commands };

@@ -1,0 +1,11 @@
+/* The commands that run the daemon and talk to it. */
+#pragma once
+
+#include "controller/cli/cli.h"
+
+extern const struct command run_command, status_command;
+
+/* Takes over `arguments`, as client_call() does. That no daemon runs is an error. */
+json_t *ask_daemon(const struct options *options, const char *command, json_t *arguments, GError **error);
+/* Appends a line for each of an array of findings, up to `limit`. */
+void format_findings(const json_t *findings, size_t limit, GString *out);

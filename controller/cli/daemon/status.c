@@ -1,0 +1,113 @@
+/* `fabctl status`. */
+#include "controller/cli/daemon/commands.h"
+#include "controller/daemon/protocol.h"
+#include "schema/base/text.h"
+
+enum { FINDINGS_SHOWN = 20, EVENTS_SHOWN = 10, SECONDS_WIDTH = 19 };
+
+static struct count_text count_of(const json_t *object, const char *key)
+{
+	return text_count((uint64_t)json_integer_value(json_object_get(object, key)));
+}
+
+void format_findings(const json_t *findings, size_t limit, GString *out)
+{
+	size_t count = json_array_size(findings);
+
+	if (count)
+		g_string_append(out, "\nFindings:\n");
+	for (size_t i = 0; i < MIN(count, limit); i++) {
+		const json_t *finding = json_array_get(findings, i);
+
+		g_string_append_printf(out, "  %-7s  %s  %s: %s\n", protocol_text(finding, "severity"),
+				       protocol_text(finding, "kind"), protocol_text(finding, "subject"),
+				       protocol_text(finding, "message"));
+	}
+	if (count > limit)
+		g_string_append_printf(out, "  and %s more; `fabctl status -v` lists them\n",
+				       text_count(count - limit).text);
+}
+
+static void format_heading(const json_t *status, GString *out)
+{
+	const json_t *spec = json_object_get(status, "spec");
+	const json_t *fabric = json_object_get(status, "fabric");
+	const json_t *counters = json_object_get(status, "counters");
+	const char *file = *protocol_text(spec, "file") ? protocol_text(spec, "file") : "no file";
+
+	g_string_append_printf(out, "Role     %s on %s (%s), priority %s\n", protocol_text(status, "role"),
+			       protocol_text(status, "device"), protocol_text(status, "port_guid"),
+			       count_of(status, "priority").text);
+	g_string_append_printf(out, "Spec     %.12s, revision %s, from %s\n", protocol_text(spec, "digest"),
+			       count_of(spec, "revision").text,
+			       g_str_equal(protocol_text(spec, "origin"), "apply") ? "`fabctl apply`" : file);
+	g_string_append_printf(out, "Sync     %s%s%s\n", protocol_text(status, "sync"),
+			       json_is_true(json_object_get(status, "paused")) ? ", paused" : "",
+			       json_is_true(json_object_get(status, "partitions_held")) ? ", partitions held" : "");
+	if (json_is_object(fabric))
+		g_string_append_printf(
+			out, "Fabric   switches %s, hosts %s, links %s%s%s\n", count_of(fabric, "switches").text,
+			count_of(fabric, "hosts").text, count_of(fabric, "links").text,
+			*protocol_text(fabric, "engine") ? ", routed by " : "", protocol_text(fabric, "engine"));
+	g_string_append_printf(out, "Work     since %.*sZ: reconciles %s, Sets %s, traps %s, SA requests %s\n",
+			       SECONDS_WIDTH, protocol_text(status, "started"), count_of(counters, "reconciles").text,
+			       count_of(counters, "sets").text, count_of(counters, "traps").text,
+			       count_of(counters, "sa_requests").text);
+}
+
+static void format_lists(const json_t *status, GString *out)
+{
+	const json_t *item;
+	size_t index;
+
+	json_array_foreach(json_object_get(status, "managers"), index, item) g_string_append_printf(
+		out, "%s  %s (%s): %s%s%s\n", index ? "" : "\nOther managers:\n", protocol_text(item, "name"),
+		protocol_text(item, "port_guid"), protocol_text(item, "state"),
+		json_is_integer(json_object_get(item, "priority")) ? ", priority " : "",
+		json_is_integer(json_object_get(item, "priority")) ? count_of(item, "priority").text : "");
+	json_array_foreach(json_object_get(status, "holds"), index, item) g_string_append_printf(
+		out, "%s  %s: %s since %.*sZ (%s): %s\n", index ? "" : "\nOut of service:\n",
+		protocol_text(item, "subject"), protocol_text(item, "state"), SECONDS_WIDTH,
+		protocol_text(item, "since"), protocol_text(item, "cause"), protocol_text(item, "reason"));
+}
+
+static void format_events(const json_t *events, size_t limit, GString *out)
+{
+	size_t count = json_array_size(events);
+
+	if (count)
+		g_string_append(out, "\nRecent events:\n");
+	for (size_t i = count - MIN(count, limit); i < count; i++) {
+		const json_t *event = json_array_get(events, i);
+		const char *subject = protocol_text(event, "subject");
+		const char *cause = protocol_text(event, "cause");
+		g_autofree char *message = g_strdup(protocol_text(event, "message"));
+
+		g_string_append_printf(out, "  %.*sZ  %-9s  %s%s%s", SECONDS_WIDTH, protocol_text(event, "time"),
+				       protocol_text(event, "event"), subject, *subject ? ": " : "",
+				       g_strdelimit(message, "\n", ' '));
+		g_string_append_printf(out, "%s%s%s\n", *cause ? " [" : "", cause, *cause ? "]" : "");
+	}
+}
+
+static enum exit_status run(const struct options *options, GError **error)
+{
+	json_auto_t *status = ask_daemon(options, "status", NULL, error);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	if (!status)
+		return EXIT_ERROR;
+	if (options->style.format == FORMAT_JSON)
+		return cli_print_json(status, error) ? EXIT_FINE : EXIT_ERROR;
+	format_heading(status, out);
+	format_lists(status, out);
+	format_findings(json_object_get(status, "findings"), options->style.verbose ? SIZE_MAX : FINDINGS_SHOWN, out);
+	format_events(json_object_get(status, "events"), options->style.verbose ? SIZE_MAX : EVENTS_SHOWN, out);
+	return cli_print(out, error) ? EXIT_FINE : EXIT_ERROR;
+}
+
+const struct command status_command = { .name = "status",
+					.summary = "Show the daemon's role, spec, findings and recent events",
+					.option_sets = OPTIONS_STATE,
+					.formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON,
+					.run = run };

@@ -1,0 +1,254 @@
+/* Who is master, by the standard's SMInfo protocol. */
+#include "controller/daemon/core.h"
+
+enum { POLLS_PER_FAILOVER = 4, POLLS_PER_ANNOUNCEMENT = 8 };
+
+enum sm_state election_state(enum daemon_role role)
+{
+	static const enum sm_state states[] = { [DAEMON_DISCOVERING] = SM_DISCOVERING,
+						[DAEMON_STANDBY] = SM_STANDBY,
+						[DAEMON_MASTER] = SM_MASTER,
+						[DAEMON_NOT_ACTIVE] = SM_NOT_ACTIVE,
+						[DAEMON_OBSERVER] = SM_NOT_ACTIVE };
+
+	return states[role];
+}
+
+unsigned election_priority(const struct daemon *daemon)
+{
+	return daemon->config.priority >= 0 ? (unsigned)daemon->config.priority : daemon_settings(daemon)->priority;
+}
+
+struct self election_self(const struct daemon *daemon)
+{
+	const struct fabric *fabric = daemon->fabric;
+	struct self self = { .port_guid = daemon->transport->port_guid,
+			     .keyring = daemon->regime.keyring,
+			     .priority = election_priority(daemon),
+			     .state = election_state(daemon->role) };
+
+	if (fabric->local_port != NONE) {
+		self.port_guid = fabric_port(fabric, fabric->local_port)->guid;
+		self.m_key = field_get64(fabric_port(fabric, fabric->local_port)->info, PI_M_KEY);
+		self.m_key_protection = port_get(fabric, fabric->local_port, PI_M_KEY_PROTECTION);
+	} else if (self.keyring.manages_m_key) {
+		/* Until the port has been read, take it to be protected. */
+		self.m_key = keyring_m_key(&self.keyring, 0, self.port_guid);
+	}
+	g_strlcpy(self.digest, daemon->regime.spec->digest, sizeof self.digest);
+	return self;
+}
+
+void election_describe_self(struct daemon *daemon)
+{
+	struct self self = election_self(daemon);
+
+	if (!daemon->control)
+		responder_set_self(daemon->responder, &self);
+}
+
+static uint64_t poll_interval(const struct daemon *daemon)
+{
+	return MAX(daemon_settings(daemon)->failover_ms / POLLS_PER_FAILOVER, 1);
+}
+
+void election_enter(struct daemon *daemon, enum daemon_role role, const char *why)
+{
+	uint64_t now = daemon_now(daemon);
+
+	if (role != daemon->role)
+		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "role", .cause = why },
+			    "%s, was %s", daemon_role_name(role), daemon_role_name(daemon->role));
+	daemon->role = role;
+	daemon->retry_at = daemon->rival_deadline = 0;
+	daemon->failures = daemon->polls = 0;
+	daemon->master_heard = now;
+	daemon->poll_at = role == DAEMON_STANDBY ? now : now + poll_interval(daemon);
+	daemon->sweep_at = now + daemon_settings(daemon)->sweep_interval_ms;
+	daemon->rescan_at = now;
+	daemon->publish_at = NEVER;
+	daemon->view_due = true;
+	daemon->changed = false;
+	g_clear_pointer(&daemon->cause, g_free);
+	g_clear_pointer(&daemon->target, target_unref);
+	findings_clear(&daemon->findings);
+	election_describe_self(daemon);
+	if (role == DAEMON_MASTER)
+		registry_restore(daemon);
+	else if (role != DAEMON_DISCOVERING)
+		registry_withdraw(daemon);
+	if (role == DAEMON_MASTER || role == DAEMON_OBSERVER) {
+		publish_drop_picture(daemon);
+		daemon_want_pass(daemon, "became %s", daemon_role_name(role));
+	}
+	publish_view(daemon);
+}
+
+static bool is_trusted(const struct peer *peer)
+{
+	return peer->answered && peer->shares_key && peer->allowed;
+}
+
+static bool outranks_us(const struct daemon *daemon, const struct peer *peer)
+{
+	unsigned priority = election_priority(daemon);
+
+	return peer->priority != priority
+		       ? peer->priority > priority
+		       : peer->port_guid < fabric_port(daemon->fabric, daemon->fabric->local_port)->guid;
+}
+
+/* Anyone can claim to be master. A stranger counts only if it has configured our own port: we do not fight it. */
+static bool is_in_charge(const struct daemon *daemon, const struct peer *peer)
+{
+	const struct fabric *fabric = daemon->fabric;
+	uint32_t port = fabric_find_port(fabric, peer->port_guid);
+	unsigned sm_lid = port_get(fabric, fabric->local_port, PI_SM_LID);
+
+	if (!peer->answered || peer->state != SM_MASTER)
+		return false;
+	return is_trusted(peer) || (port != NONE && sm_lid && sm_lid == port_get(fabric, port, PI_LID) &&
+				    sm_lid != port_get(fabric, fabric->local_port, PI_LID));
+}
+
+/* The best of the trusted peers that outrank us and are in one of these states; or NULL. */
+static const struct peer *find_superior(const struct daemon *daemon, enum sm_state one, enum sm_state other)
+{
+	const struct peer *best = NULL;
+
+	vec_each(peer, &daemon->peers) {
+		if (!is_trusted(peer) || !outranks_us(daemon, peer) || (peer->state != one && peer->state != other))
+			continue;
+		if (!best || peer->priority > best->priority ||
+		    (peer->priority == best->priority && peer->port_guid < best->port_guid))
+			best = peer;
+	}
+	return best;
+}
+
+static void stand_by(struct daemon *daemon, const struct peer *master, const char *relation)
+{
+	g_autofree char *why = g_strdup_printf("%s %s", relation, master->name);
+
+	daemon->master_guid = master->port_guid;
+	daemon->master_differs = peer_runs_other_spec(daemon, master);
+	election_enter(daemon, DAEMON_STANDBY, why);
+	publish_picture(daemon);
+	/* A standby plans nothing, so it has no more to prove. */
+	regime_prove(daemon);
+}
+
+static void take_over(struct daemon *daemon, const char *why)
+{
+	if (daemon->master_differs) {
+		daemon->master_differs = false;
+		daemon->partitions_held = true;
+		regime_store(daemon, NULL);
+	}
+	election_enter(daemon, DAEMON_MASTER, why);
+}
+
+bool election_run(struct daemon *daemon, GError **error)
+{
+	bool observes = daemon_settings(daemon)->mode == MODE_OBSERVE;
+
+	watch_forget_everything(daemon);
+	daemon->peers.count = 0;
+	if (!daemon->transport->ops->serve(daemon->transport, !observes, error) || !watch_discover(daemon, 0, error) ||
+	    (!observes && !peers_survey(daemon, PEERS_ALL, error)))
+		return false;
+	daemon_alarm(daemon, ALARM_DEVICE, NULL);
+	if (observes) {
+		election_enter(daemon, DAEMON_OBSERVER, "mode: observe");
+		return true;
+	}
+	const struct peer *superior = find_superior(daemon, SM_DISCOVERING, SM_STANDBY);
+
+	vec_each(peer, &daemon->peers) {
+		if (is_in_charge(daemon, peer)) {
+			stand_by(daemon, peer, "the master is on");
+			return true;
+		}
+	}
+	if (superior)
+		stand_by(daemon, superior, "a manager of higher rank is on");
+	else
+		take_over(daemon, "no other manager is master");
+	return true;
+}
+
+void election_obey(struct daemon *daemon)
+{
+	enum sm_control control = daemon->control;
+	g_autoptr(GError) error = NULL;
+
+	daemon->control = 0;
+	if (control == SM_CONTROL_DISABLE) {
+		election_enter(daemon, DAEMON_NOT_ACTIVE, "the master said so");
+	} else if (control != SM_CONTROL_HANDOVER || daemon_settings(daemon)->mode == MODE_OBSERVE) {
+		election_enter(daemon, DAEMON_DISCOVERING, "the master said so");
+	} else {
+		peers_control(daemon, daemon->controller, SM_CONTROL_ACKNOWLEDGE, SM_STANDBY);
+		/* The old master has had its hands on everything since we last looked. */
+		watch_forget_everything(daemon);
+		daemon->peers.count = 0;
+		if (watch_discover(daemon, 0, &error))
+			take_over(daemon, "the master handed over");
+		else
+			daemon_lose_fabric(daemon, error);
+	}
+}
+
+bool election_poll_master(struct daemon *daemon, GError **error)
+{
+	struct peer *master = peers_find(daemon, daemon->master_guid);
+	uint64_t began = daemon_now(daemon);
+
+	daemon->poll_at = began + poll_interval(daemon);
+	/* The master may have given our port a LID or a key. */
+	discover_forget_ports(daemon->fabric, fabric_port(daemon->fabric, daemon->fabric->local_port)->node);
+	if (!watch_discover(daemon, 0, error) || (master && !peers_ask(daemon, master, error)))
+		return false;
+	if (master && master->answered)
+		daemon->master_differs = peer_runs_other_spec(daemon, master);
+	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
+		daemon->master_heard = began;
+		if (is_trusted(master) && !outranks_us(daemon, master) && daemon->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
+			peers_announce(daemon);
+	} else if (!master || master->answered) {
+		election_enter(daemon, DAEMON_DISCOVERING, "the master has stepped down");
+	} else if (daemon_now(daemon) - daemon->master_heard >= daemon_settings(daemon)->failover_ms) {
+		election_enter(daemon, DAEMON_DISCOVERING, "the master has stopped answering");
+	}
+	return true;
+}
+
+/* Two subnets have been joined. The lesser master should hand over; until it does, writing would be a fight. */
+static void await_lesser_master(struct daemon *daemon)
+{
+	bool found = false;
+
+	vec_each(peer, &daemon->peers)
+		found |= is_trusted(peer) && peer->state == SM_MASTER;
+	if (!found)
+		daemon->rival_deadline = 0;
+	else if (!daemon->rival_deadline)
+		daemon->rival_deadline = daemon_now(daemon) + daemon_settings(daemon)->failover_ms +
+					 daemon_settings(daemon)->sweep_interval_ms;
+}
+
+bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error)
+{
+	if (choice != PEERS_NEW)
+		daemon->poll_at = daemon_now(daemon) + poll_interval(daemon);
+	if (!peers_survey(daemon, choice, error))
+		return false;
+	const struct peer *superior = find_superior(daemon, SM_STANDBY, SM_MASTER);
+
+	if (superior && (peers_control(daemon, superior->port_guid, SM_CONTROL_HANDOVER, SM_MASTER) ||
+			 superior->state == SM_MASTER))
+		stand_by(daemon, superior, "handed over to");
+	else
+		await_lesser_master(daemon);
+	return true;
+}

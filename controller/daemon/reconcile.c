@@ -1,0 +1,417 @@
+/* A pass of the pipeline: the same discover, plan and apply as the commands', on what has changed. */
+#include "controller/apply/apply.h"
+#include "controller/daemon/core.h"
+#include "controller/daemon/keyfile.h"
+#include "controller/report/plan_report.h"
+#include "controller/state/state.h"
+#include "schema/base/text.h"
+
+enum {
+	FIRST_RETRY_MS = 50,
+	LONGEST_RETRY_MS = 30000,
+	RIVAL_RETRY_MS = 250,
+	JOIN_BATCH_MS = 10,     /* the least time between two updates of the multicast trees */
+	JOIN_PUBLISH_MS = 2000, /* how late views may show those trees */
+	CHANGES_KEPT_AS_EVENTS = 8,
+};
+
+struct plan_inputs reconcile_inputs(const struct daemon *daemon)
+{
+	return (struct plan_inputs){ .target = { .spec = daemon->regime.spec,
+						 .fabric = daemon->fabric,
+						 .memory = daemon->memory,
+						 .keyring = &daemon->regime.keyring,
+						 .today = plan_today() },
+				     .as_daemon = true };
+}
+
+bool reconcile_save_memory(struct daemon *daemon, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	state_save_memory(daemon->config.state_dir, daemon->memory, &cause);
+	daemon_alarm(daemon, ALARM_MEMORY, cause ? cause->message : NULL);
+	return !cause || error_set(error, "%s", cause->message);
+}
+
+static void retry_later(struct daemon *daemon)
+{
+	uint64_t delay = (uint64_t)FIRST_RETRY_MS << MIN(daemon->failures, 16);
+
+	daemon->failures++;
+	daemon->counters.failed_reconciles++;
+	daemon->retry_at = daemon_now(daemon) + MIN(delay, LONGEST_RETRY_MS);
+}
+
+static void settle(struct daemon *daemon)
+{
+	g_clear_pointer(&daemon->cause, g_free);
+	daemon->retry_at = 0;
+	daemon->changed = false;
+	daemon->today = plan_today();
+	daemon->view_due = true;
+	findings_clear(&daemon->findings);
+}
+
+static void name_cause(struct daemon *daemon)
+{
+	if (daemon->changed)
+		daemon_want_pass(daemon, "a difference found by %s",
+				 daemon->noticed_by ? daemon->noticed_by : "a read");
+	daemon_want_pass(daemon, "retry");
+}
+
+/* Brings the model up to date. If that fails, or another manager should be master, the role changes. */
+static bool survey(struct daemon *daemon, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	bool fresh = daemon->changed && !daemon->stale && !daemon->unproven && !daemon->failures;
+	bool fine = fresh || watch_refresh(daemon, &cause);
+
+	if (fine && daemon->changed)
+		watch_note_links(daemon);
+	name_cause(daemon);
+	fine = fine && (!daemon->stale || watch_refresh(daemon, &cause)) &&
+	       election_check_rivals(daemon, daemon->unproven ? PEERS_ALL : PEERS_NEW, &cause);
+	if (fine)
+		return daemon_require_master(daemon, error);
+	daemon_lose_fabric(daemon, cause);
+	return error_set(error, "%s", cause->message);
+}
+
+/* A spec that has yet to prove itself must fit the fabric and keep its guardrails, paused or not. */
+static bool vet_spec(struct daemon *daemon, const struct plan *plan, const struct pass *pass, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (plan_check_disruption(plan, pass->options.allow_disruption, &cause))
+		return true;
+	if (daemon->fallback.spec)
+		return error_set(error, "%s", cause->message);
+	/* There is nothing to go back to, and the fabric still needs its routes. */
+	daemon->paused = true;
+	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_ERROR, .kind = "paused", .cause = "guardrail" },
+		    "%s. Paused instead: `fabctl resume` enforces the file", cause->message);
+	return true;
+}
+
+static bool is_restricted(const struct daemon *daemon)
+{
+	return daemon->paused || daemon->partitions_held;
+}
+
+/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
+static void withhold_grants(struct plan *plan)
+{
+	size_t sets = 0;
+	size_t changes = 0;
+
+	if (plan_check_disruption(plan, true, NULL))
+		return;
+	vec_each(set, &plan->sets)
+		if (set->stage != STAGE_GRANT)
+			plan->sets.items[sets++] = *set;
+	vec_each(change, &plan->changes)
+		if (change->kind != FINDING_PARTITION || change->action != CHANGE_ADD)
+			plan->changes.items[changes++] = *change;
+	plan->sets.count = sets;
+	plan->changes.count = changes;
+}
+
+static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GError) unstored = NULL;
+	g_autoptr(plan_t) plan = NULL;
+	struct keyring keyring = daemon->regime.keyring;
+	struct plan_inputs inputs = reconcile_inputs(daemon);
+
+	if (!keyfile_remember(daemon->config.state_dir, &keyring, &unstored))
+		keyring.manages_m_key = false;
+	daemon_alarm(daemon, ALARM_KEYS, unstored ? unstored->message : NULL);
+	inputs.target.keyring = &keyring;
+	inputs.target.multicast = sa_multicast_demand(daemon->sa, arena);
+	inputs.target.rebalance = pass->options.rebalance;
+	inputs.reregister = daemon->reregister;
+	if (daemon->unproven) {
+		plan = plan_build(&inputs, error);
+		if (!plan || !vet_spec(daemon, plan, pass, error))
+			return NULL;
+	}
+	inputs.routes_only = daemon->paused;
+	inputs.hold_partitions = daemon->partitions_held && !pass->confirms;
+	if (inputs.routes_only || inputs.hold_partitions)
+		g_clear_pointer(&plan, plan_free);
+	if (!plan)
+		plan = plan_build(&inputs, error);
+	if (plan)
+		withhold_grants(plan);
+	return g_steal_pointer(&plan);
+}
+
+static bool brings_hosts_up(const struct plan *plan)
+{
+	vec_each(set, &plan->sets)
+		if (set->stage == STAGE_REREGISTER ||
+		    (set->stage == STAGE_ACTIVATE && !port_on_switch(plan->fabric, set->port)))
+			return true;
+	return false;
+}
+
+/* What cannot be read back from the fabric after a crash must be on disk first. The rest can wait for the Sets. */
+static void remember(struct daemon *daemon, const struct plan *plan)
+{
+	struct memory *memory = daemon->memory;
+	size_t lids = memory->lids.count;
+	size_t disabled = memory->disabled.count;
+	bool sets_keys = false;
+
+	apply_remember(plan, memory);
+	vec_each(set, &plan->sets)
+		sets_keys |= set->stage == STAGE_ADDRESS && daemon->regime.keyring.manages_m_key;
+	if (memory->lids.count > lids || memory->disabled.count > disabled || sets_keys)
+		reconcile_save_memory(daemon, NULL);
+}
+
+static bool keep_going(void *context, enum stage stage G_GNUC_UNUSED, size_t done G_GNUC_UNUSED,
+		       size_t total G_GNUC_UNUSED)
+{
+	return !((struct daemon *)context)->stopping;
+}
+
+static void log_pass(struct daemon *daemon, const struct plan *plan, const struct apply_result *result,
+		     const char *cause, const GError *failure)
+{
+	struct event event = { .level = LOG_LEVEL_INFO, .kind = "change", .cause = cause };
+
+	event.minor = plan->changes.count > CHANGES_KEPT_AS_EVENTS;
+	vec_each(change, &plan->changes) {
+		event.subject = change->subject;
+		journal_add(daemon->journal, event, "%s%s", change->text, failure ? " (attempted)" : "");
+	}
+	event = (struct event){ .level = failure ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO,
+				.kind = "reconcile",
+				.cause = cause };
+	if (failure && result->failed)
+		journal_add(daemon->journal, event,
+			    "%s of %s Sets failed, and will be tried again; the first on %s: %s",
+			    text_count(result->failed).text, text_count(plan->sets.count).text,
+			    result->findings.list.items[0].subject, result->findings.list.items[0].message);
+	else if (failure)
+		journal_add(daemon->journal, event, "stopped after %s of %s Sets", text_count(result->sent).text,
+			    text_count(plan->sets.count).text);
+	else
+		journal_add(daemon->journal, event, "%s change%s, %s Set%s, %.0f ms",
+			    text_count(plan->changes.count).text, text_plural(plan->changes.count),
+			    text_count(result->sent).text, text_plural(result->sent),
+			    daemon->counters.last_reconcile_seconds * 1000);
+}
+
+/* Reports what a restricted pass has left undone. A hold on partitions ends when there is nothing to hold. */
+static void report_withheld(struct daemon *daemon)
+{
+	struct plan_inputs inputs = reconcile_inputs(daemon);
+	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+	bool changes_partitions = false;
+
+	if (!plan)
+		return;
+	findings_clear(&daemon->findings);
+	plan_drift(plan, &daemon->findings);
+	vec_each(change, &plan->changes)
+		changes_partitions |= change->kind == FINDING_PARTITION;
+	if (daemon->partitions_held && !changes_partitions) {
+		daemon->partitions_held = false;
+		regime_store(daemon, NULL);
+	}
+}
+
+static void describe_result(const struct daemon *daemon, const struct plan *plan, const struct apply_result *result,
+			    bool complete, json_t *out)
+{
+	json_t *changes = json_array();
+	json_t *findings = json_array();
+
+	vec_each(change, &plan->changes)
+		json_array_append_new(changes, change_to_json(change));
+	vec_each(finding, &daemon->findings.list)
+		json_array_append_new(findings, finding_to_json(finding));
+	json_object_update_new(out, json_pack("{s:I, s:I, s:b, s:o, s:o}", "sets", (json_int_t)result->sent, "failed",
+					      (json_int_t)result->failed, "complete", complete, "changes", changes,
+					      "findings", findings));
+}
+
+static void count_pass(struct daemon *daemon)
+{
+	struct daemon_counters *counters = &daemon->counters;
+
+	counters->reconciles++;
+	counters->last_reconcile = g_get_real_time() / G_USEC_PER_SEC;
+	counters->last_reconcile_seconds = (double)(daemon_now(daemon) - daemon->work_began) / 1000;
+	counters->reconcile_seconds += counters->last_reconcile_seconds;
+}
+
+static void carry_out(struct daemon *daemon, const struct plan *plan, const struct pass *pass)
+{
+	g_autofree char *cause = g_steal_pointer(&daemon->cause);
+	g_autoptr(GError) failure = NULL;
+	struct apply_result result = { 0 };
+
+	remember(daemon, plan);
+	if (!daemon->sa_published || brings_hosts_up(plan))
+		publish_to_sa(daemon, plan->target);
+	bool complete = apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp,
+				   &(struct apply_options){ keep_going, daemon }, &result, &failure);
+
+	count_pass(daemon);
+	settle(daemon);
+	target_unref(daemon->target);
+	daemon->target = target_ref(plan->target);
+	daemon->reregister &= !complete;
+	election_describe_self(daemon);
+	publish_to_sa(daemon, daemon->target);
+	log_pass(daemon, plan, &result, cause, failure);
+	reconcile_save_memory(daemon, NULL);
+	regime_prove(daemon);
+	findings_append(&daemon->findings, &plan->findings);
+	if (complete && is_restricted(daemon))
+		report_withheld(daemon);
+	findings_append(&daemon->findings, &result.findings);
+	if (complete) {
+		daemon->failures = 0;
+		registry_write_aliases(daemon);
+	} else {
+		/* The likeliest cause is a link that went down, perhaps with its trap. */
+		retry_later(daemon);
+		daemon->sweep_at = MIN(daemon->sweep_at, daemon->retry_at - FIRST_RETRY_MS / 2);
+	}
+	if (daemon->groups_changed)
+		daemon_want_pass(daemon, "a multicast group's settings changed");
+	if (result.replan)
+		daemon_want_pass(daemon, "ports were enabled");
+	if (pass->result)
+		describe_result(daemon, plan, &result, complete, pass->result);
+	findings_clear(&result.findings);
+}
+
+static void give_up_pass(struct daemon *daemon, const GError *cause)
+{
+	bool had_fallback = daemon->unproven && daemon->fallback.spec;
+
+	settle(daemon);
+	g_clear_pointer(&daemon->target, target_unref);
+	if (had_fallback) {
+		regime_refuse(daemon, cause);
+	} else {
+		daemon_alarm(daemon, ALARM_PLAN, cause->message);
+		retry_later(daemon);
+	}
+}
+
+static bool waits_for_rival(struct daemon *daemon, GError **error)
+{
+	if (daemon_now(daemon) >= daemon->rival_deadline)
+		return false;
+	settle(daemon);
+	g_clear_pointer(&daemon->target, target_unref);
+	daemon->retry_at = daemon_now(daemon) + RIVAL_RETRY_MS;
+	publish_picture(daemon);
+	return !error_set(error, "a second master has appeared, and has yet to hand over; try again in a moment");
+}
+
+bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (!survey(daemon, error) || waits_for_rival(daemon, error))
+		return false;
+	daemon->view_due = true;
+	publish_view(daemon);
+	daemon->reregister |= daemon->groups_changed;
+	daemon->groups_changed = false;
+	flaps_hold(daemon);
+	holds_review(daemon);
+	g_autoptr(plan_t) plan = watch_acknowledge(daemon, &cause) ? make_plan(daemon, pass, &cause) : NULL;
+	bool was_held = daemon->partitions_held;
+
+	daemon->partitions_held &= !(plan && pass->confirms);
+	if (plan && pass->store_first && !regime_store(daemon, &cause)) {
+		g_clear_pointer(&plan, plan_free);
+		daemon->partitions_held = was_held;
+	}
+	if (plan) {
+		daemon_alarm(daemon, ALARM_PLAN, NULL);
+		carry_out(daemon, plan, pass);
+	} else {
+		give_up_pass(daemon, cause);
+	}
+	publish_picture(daemon);
+	return plan || error_set(error, "%s", cause->message);
+}
+
+void reconcile_multicast(struct daemon *daemon)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(plan_t) plan = NULL;
+	struct apply_result result = { 0 };
+	uint64_t began = daemon_now(daemon);
+
+	daemon->multicast_due = false;
+	/* Otherwise a pass is on its way, which will see to the trees as well. */
+	if (!daemon->target || daemon->failures)
+		return;
+	registry_write_aliases(daemon);
+	plan = plan_multicast(daemon->fabric, daemon->target, sa_multicast_demand(daemon->sa, arena), daemon->memory,
+			      NULL);
+	if (!plan || !apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp, NULL, &result, NULL))
+		daemon_want_pass(daemon, "multicast membership");
+	findings_clear(&result.findings);
+	/* Joins that arrive meanwhile share the next update, and leave the loop half of its time. */
+	daemon->multicast_at = daemon_now(daemon) + MAX(daemon_now(daemon) - began, JOIN_BATCH_MS);
+	if (!result.sent)
+		return;
+	daemon->counters.multicast_updates++;
+	daemon->publish_at = MIN(daemon->publish_at, daemon_now(daemon) + JOIN_PUBLISH_MS);
+	journal_add(daemon->journal,
+		    (struct event){
+			    .level = LOG_LEVEL_INFO, .kind = "change", .cause = "multicast membership", .minor = true },
+		    "%s block%s of multicast tables written", text_count(result.sent).text, text_plural(result.sent));
+}
+
+void reconcile_observe(struct daemon *daemon)
+{
+	g_autoptr(GError) error = NULL;
+
+	watch_note_links(daemon);
+	name_cause(daemon);
+	g_autofree char *cause = g_steal_pointer(&daemon->cause);
+
+	/* The master answers one change with many of its own, so nothing that we hold can be trusted. */
+	watch_forget_everything(daemon);
+	if (!watch_discover(daemon, watch_tables(daemon) | DISCOVER_MANAGERS, &error)) {
+		daemon_lose_fabric(daemon, error);
+		return;
+	}
+	struct plan_inputs inputs = reconcile_inputs(daemon);
+
+	inputs.as_daemon = false;
+	inputs.assess = inputs.judge_only = inputs.target.beside_manager = true;
+	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
+
+	count_pass(daemon);
+	if (plan) {
+		settle(daemon);
+		daemon->failures = 0;
+		daemon->target = target_ref(plan->target);
+		plan_drift(plan, &daemon->findings);
+		daemon_alarm(daemon, ALARM_PLAN, NULL);
+		regime_prove(daemon);
+		size_t drift = findings_count(&daemon->findings, SEVERITY_ERROR);
+
+		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "audit", .cause = cause },
+			    "%s finding%s of drift", text_count(drift).text, text_plural(drift));
+	} else {
+		give_up_pass(daemon, error);
+	}
+	publish_picture(daemon);
+}
