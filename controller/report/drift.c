@@ -81,8 +81,8 @@ static void note_adaptive_routing(const struct plan *plan, struct findings *find
 		capable += can_route_adaptively(node) && node_lft_top(node);
 	if (capable > 1 && managed_by_another)
 		findings_add(findings, (struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_INFO },
-			     "%s switches are capable of adaptive routing; if the manager has turned it on, the static "
-			     "tables judged here are only part of the story",
+			     "%s switches are capable of adaptive routing; fabctl never turns it on, but if another "
+			     "manager has, the static tables judged here are only part of the story",
 			     text_count(capable).text);
 }
 

@@ -298,7 +298,7 @@ static void describe_changes(GString *text, struct arena *arena, const struct re
 		g_string_printf(text, "Apply complete: %s added, %s changed, %s removed; %s sent.",
 				text_count(counts.add).text, text_count(counts.modify).text,
 				text_count(counts.remove).text, sets);
-	} else if (!report->changes.count && !report->sets) {
+	} else if (!report_has_work(report)) {
 		g_string_assign(text, "No changes: the fabric's settings match the file.");
 	} else {
 		g_string_printf(text, "Plan: %s to add, %s to change, %s to remove; %s.", text_count(counts.add).text,

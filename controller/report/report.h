@@ -71,6 +71,11 @@ struct change_counts {
 };
 struct change_counts report_count_changes(const struct report *report);
 
+static inline bool report_has_work(const struct report *report)
+{
+	return report->sets || report->changes.count;
+}
+
 const char *report_kind_name(enum report_kind kind);
 /* The name of a finding's kind. What `validate` finds is about the file, and has one kind of its own. */
 const char *report_finding_kind(const struct report *report, const struct finding *finding);

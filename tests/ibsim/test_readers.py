@@ -78,6 +78,24 @@ def test_a_plan_made_on_a_snapshot_applies_after_a_bystander_reboots(ibsim):
     fabric.run("plan", "--detailed-exitcode")
 
 
+def test_saved_plans_go_through_a_running_daemon(ibsim):
+    fabric = ibsim(fat_tree().text())
+    fabric.write("fabric.yaml", TENANT.format("01-02"))
+    fabric.start(FABCTL, "run", "-f", "fabric.yaml")
+    wait_until(lambda: fabric.run("audit", status=None).returncode == 0, "the daemon")
+    for name, members in (("first", "01-03"), ("second", "01-02,04")):
+        fabric.write(f"{name}.yaml", TENANT.format(members))
+        plan = fabric.json("plan", "-f", f"{name}.yaml", "--out", f"{name}.plan")
+        assert plan["refusal"] is None and [change["origin"] for change in plan["changes"]] == ["file"]
+    assert fabric.json("apply", "first.plan", **fabric.counting())["summary"]["sets"] > 0
+    assert fabric.take_sets() == []
+    assert "newer spec" in fabric.run("apply", "second.plan", status=1).stderr
+    fabric.run("audit", "-f", "first.yaml")
+    fabric.write("third.yaml", TENANT.format("01-03") + "subnet: {manager: {priority: 3}}\n")
+    assert "the daemon adopts this file" in fabric.run("apply", "-f", "third.yaml", stdin="yes\n").stdout
+    fabric.run("plan", "-f", "third.yaml", "--detailed-exitcode")
+
+
 def has_open(process, path):
     try:
         return any(descriptor.samefile(path) for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())

@@ -44,13 +44,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(applying_t, applying_clear)
 
 static bool must_ask(const struct applying *applying)
 {
-	const struct session *session = &applying->planning.session;
-
-	if (applying->saved || flags.auto_approve)
-		return false;
-	/* A daemon takes more from the file than what Sets can show. */
-	return applying->planning.report->sets ||
-	       (session->client && !g_str_equal(session->memory->spec_digest, session->spec->digest));
+	return !applying->saved && !flags.auto_approve && report_has_work(applying->planning.report);
 }
 
 /* Where stdout is for another format, a person who is asked still gets to read the plan. */
@@ -145,7 +139,7 @@ static bool apply_rounds(struct applying *applying, GError **error)
 	for (unsigned round = 1;; round++) {
 		if (!planning_run(&applying->planning, error))
 			return false;
-		if (round > 1 && !applying->planning.report->sets)
+		if (round > 1 && !applying->planning.plan->sets.count)
 			return true;
 		if (round > 1 && (applying->saved || round > MAX_ROUNDS)) {
 			note_unfinished(applying);
@@ -167,7 +161,7 @@ static bool print_outcome(struct applying *applying, const GError *failure, GErr
 	const struct report_style *style = &applying->options->style;
 	struct report *outcome = applying->outcome;
 
-	if (style->format == FORMAT_TEXT && !outcome->sets && !outcome->changes.count && !failure)
+	if (style->format == FORMAT_TEXT && !report_has_work(outcome) && !failure)
 		return true;
 	findings_clear(&outcome->findings);
 	if (style->format != FORMAT_TEXT && applying->planning.plan)

@@ -52,7 +52,7 @@ static enum exit_status run_plan(const struct options *options, GError **error)
 	    !plan_check_disruption(planning.plan, flags.allow_disruption, error) ||
 	    (flags.out && !save(&planning, error)) || !session_save_sim(&planning.session, error))
 		return EXIT_ERROR;
-	return flags.detailed_exitcode && planning.report->sets ? EXIT_DRIFT : EXIT_FINE;
+	return flags.detailed_exitcode && report_has_work(planning.report) ? EXIT_DRIFT : EXIT_FINE;
 }
 
 const struct command plan_command = {

@@ -83,6 +83,18 @@ static void add_key_changes(struct report *report, size_t ports)
 	report->sets += ports;
 }
 
+/* A daemon takes more from the file than what Sets can show, such as its priority and its SA's answers. */
+static void add_adoption(struct report *report)
+{
+	static const struct change change = { .action = CHANGE_MODIFY,
+					      .kind = FINDING_MANAGER,
+					      .port = NONE,
+					      .subject = "the daemon",
+					      .text = "adopts this file" };
+
+	report_add_change(report, &change, ORIGIN_FILE);
+}
+
 static void forget_plan(struct planning *planning)
 {
 	g_clear_pointer(&planning->plan, plan_free);
@@ -107,9 +119,17 @@ bool planning_run(struct planning *planning, GError **error)
 	planning->report = report_against_base(planning, inputs);
 	if (session->daemon.m_key_changes)
 		add_key_changes(planning->report, session->daemon.m_key_changes);
+	if (session->client && !planning->report->changes.count &&
+	    !g_str_equal(session->daemon.version.digest, session->spec->digest))
+		add_adoption(planning->report);
 	findings_append(&planning->report->findings, &session->findings);
 	findings_sort(&planning->report->findings);
-	if (!session_may_apply(session, planning->plan, planning->choices.allow_disruption, &refusal))
+	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
+	if (session->options->without && !session->options->sim)
+		plan_check_disruption(planning->plan, planning->choices.allow_disruption, &refusal);
+	else
+		session_may_apply(session, planning->plan, planning->choices.allow_disruption, &refusal);
+	if (refusal)
 		planning->report->refusal = report_keep(planning->report, refusal->message);
 	return true;
 }
