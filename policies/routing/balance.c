@@ -6,6 +6,8 @@
 /* Compute's load breaks the ties among storage trunks, at this fraction of its weight. */
 enum { BACKGROUND_DIVISOR = 64 };
 
+static const double TOLERANCE = 1.1;
+
 /* Whether the class has a destination; with `lids`, one that is marked at least as `change`. */
 static bool class_has(const struct traffic *traffic, const uint8_t *lids, enum lid_change change)
 {
@@ -105,10 +107,18 @@ void balance_mend(struct draft *draft, const struct damage *damage, bool relieve
 	} while (traffic_next_class(draft->graph, &traffic.class));
 }
 
-struct traffic_figures balance_measure(struct draft *draft)
+bool balance_rivals(struct draft *draft, struct draft *standard)
 {
-	struct traffic traffic;
+	struct traffic ours, theirs;
 
-	traffic_init(&traffic, draft);
-	return traffic_count(&traffic, NULL);
+	traffic_init(&ours, draft);
+	traffic_init(&theirs, standard);
+	do {
+		theirs.class = ours.class;
+		struct traffic_figures a = traffic_count(&ours, NULL), b = traffic_count(&theirs, NULL);
+
+		if (a.busiest > TOLERANCE * b.busiest || (double)a.links > TOLERANCE * (double)b.links)
+			return false;
+	} while (traffic_next_class(draft->graph, &ours.class));
+	return true;
 }

@@ -7,5 +7,5 @@
 void balance_afresh(struct draft *draft);
 /* Replaces what was cleared. With `relieve`, it may move a few more entries of the same LIDs off busy links. */
 void balance_mend(struct draft *draft, const struct damage *damage, bool relieve);
-/* For the first LIDs of compute hosts. */
-struct traffic_figures balance_measure(struct draft *draft);
+/* Whether a draft is within a tenth as good as another, for each class of traffic. */
+bool balance_rivals(struct draft *draft, struct draft *standard);

@@ -1,8 +1,8 @@
 #include "policies/routing/keep.h"
 
 #include "policies/routing/balance.h"
+#include "policies/routing/channels.h"
 #include "policies/routing/repair.h"
-#include "policies/routing/turns.h"
 
 enum fate { UNKNOWN, ARRIVES, CARRIES_HOSTS, FAILS };
 
@@ -36,7 +36,7 @@ static void follow(const struct draft *draft, const struct destination *destinat
 	}
 }
 
-/* Condemns the entries that carry no host's packets to a host, unless the order allows them. */
+/* Condemns the entries that carry no host's packets to a host. */
 static void narrow_to_hosts(const struct draft *draft, const struct destination *destination, uint8_t *fate)
 {
 	const struct graph *graph = draft->graph;
@@ -47,8 +47,7 @@ static void narrow_to_hosts(const struct draft *draft, const struct destination 
 		     row = graph->links[draft_link(draft, row, destination->lid)].to)
 			fate[row] = CARRIES_HOSTS;
 	for (uint32_t row = 0; row < graph->size; row++)
-		if (fate[row] == ARRIVES &&
-		    !draft_allows(draft, row, draft_table(draft, row)[destination->lid], destination))
+		if (fate[row] == ARRIVES)
 			fate[row] = FAILS;
 }
 
@@ -62,14 +61,42 @@ static void clear_failing(struct draft *draft, enum keep_scope scope, struct dam
 		const struct destination *destination = &graph->destinations[i];
 
 		follow(draft, destination, fate, walk);
-		if (scope == KEEP_HOST_ROUTES)
+		if (scope != KEEP_ALL)
 			narrow_to_hosts(draft, destination, fate);
 		/* An allowed entry stays even so: it will arrive, once those further on are mended. */
 		for (uint32_t row = 0; row < graph->size; row++)
 			if ((fate[row] == FAILS || row == destination->row) && graph_routes(graph, row) &&
-			    !draft_allows(draft, row, draft_table(draft, row)[destination->lid], destination))
+			    (scope == KEEP_HOST_ROUTES_BY_TREE ||
+			     !draft_allows(draft, row, draft_table(draft, row)[destination->lid], destination)))
 				draft_clear(draft, row, destination, damage);
 	}
+}
+
+static void fill_along_tree(struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+	const uint32_t *parent = draft->order.parent;
+	g_autofree uint32_t *towards = g_new(uint32_t, graph->size);
+
+	for (uint32_t to = 0; to < graph->size; to++) {
+		memcpy(towards, parent, graph->size * sizeof *towards);
+		for (uint32_t row = to; parent[row] != NONE; row = graph->links[parent[row]].to)
+			towards[graph->links[parent[row]].to] = graph->links[parent[row]].back;
+		for (uint32_t row = 0; row < graph->size; row++)
+			graph_each_destination(destination, graph, to) {
+				uint8_t *entry = draft_table(draft, row) + destination->lid;
+
+				if (*entry == LFT_NO_ROUTE && graph_routes(graph, row))
+					*entry = row == to ? destination->port : graph->links[towards[row]].port;
+			}
+	}
+}
+
+static bool make_room_for_tree(struct draft *draft)
+{
+	g_auto(channels_t) turns = channels_collect(draft);
+
+	return channels_find_loop(&turns) == NONE && channels_fit_tree(&turns, &draft->order);
 }
 
 bool keep_tables(struct draft *draft, const struct comparison *comparison, enum keep_scope scope)
@@ -78,10 +105,14 @@ bool keep_tables(struct draft *draft, const struct comparison *comparison, enum 
 
 	memcpy(draft->lft, draft->installed, (size_t)draft->graph->size * draft->stride);
 	clear_failing(draft, scope, &damage);
-	repair_mark_arrivals(draft, comparison, &damage);
-	balance_mend(draft, &damage, false);
 	draft_clear_stray(draft);
-	struct turns turns = turns_collect(draft);
-
-	return turns_find_loop(&turns) == NONE && turns_fit_tree(&turns, &draft->order);
+	if (scope == KEEP_HOST_ROUTES_BY_TREE) {
+		if (!make_room_for_tree(draft))
+			return false;
+		fill_along_tree(draft);
+	} else {
+		repair_mark_arrivals(draft, comparison, &damage);
+		balance_mend(draft, &damage, false);
+	}
+	return make_room_for_tree(draft);
 }

@@ -5,7 +5,8 @@
 
 enum keep_scope {
 	KEEP_ALL,
-	KEEP_HOST_ROUTES, /* routes to and from switches must obey the order */
+	KEEP_HOST_ROUTES,         /* routes to and from switches must obey the order */
+	KEEP_HOST_ROUTES_BY_TREE, /* for routes that obey no order: all else follows the multicast tree */
 };
 
 /*

@@ -1,5 +1,6 @@
 sources += files(
   'balance.c',
+  'channels.c',
   'draft.c',
   'graph.c',
   'history.c',
@@ -14,5 +15,4 @@ sources += files(
   'tiers.c',
   'traffic.c',
   'trunks.c',
-  'turns.c',
 )

@@ -3,12 +3,10 @@
  * file decides whether the installed tables are kept, repaired or replaced.
  */
 #include "policies/routing/balance.h"
+#include "policies/routing/channels.h"
 #include "policies/routing/keep.h"
 #include "policies/routing/repair.h"
-#include "policies/routing/turns.h"
 
-/* Installed tables stay unless new ones would be better by this factor. */
-static const double TOLERANCE = 1.1;
 /* Table entries looked at in the search for a root that suits routes that somebody else made. */
 enum { ROOT_EFFORT = 20000000 };
 
@@ -189,11 +187,8 @@ static bool route_by_contest(struct run *run, struct outcome *outcome, GError **
 	mend(run, &mended);
 	size_t mended_writes = draft_changed_blocks(&mended.draft);
 
-	if (fresh_writes <= 2 * mended_writes || (!run->past && mended_writes))
-		return true;
-	struct traffic_figures fresh = balance_measure(&outcome->draft), kept = balance_measure(&mended.draft);
-
-	if (kept.busiest <= TOLERANCE * fresh.busiest && (double)kept.links <= TOLERANCE * (double)fresh.links)
+	if (fresh_writes > 2 * mended_writes && (run->past || !mended_writes) &&
+	    balance_rivals(&mended.draft, &outcome->draft))
 		adopt(outcome, &mended);
 	return true;
 }
@@ -222,26 +217,31 @@ static bool route_automatically(struct run *run, struct outcome *outcome, GError
 }
 
 /* Whoever made the routes chose a root too, and the entries that we add must agree with theirs. */
-static bool keep_with_some_root(struct run *run, struct draft *draft)
+static bool keep_with_some_root(struct run *run, struct draft *draft, enum keep_scope scope)
 {
 	int64_t effort = ROOT_EFFORT;
 
-	if (keep_tables(draft, &run->comparison, KEEP_ALL) || keep_tables(draft, &run->comparison, KEEP_HOST_ROUTES))
-		return true;
-	for (uint32_t root = 0; root < run->graph->size; root++) {
-		if (run->graph->switches[root].stage || root == draft->order.root)
+	for (uint32_t root = 0; root < run->graph->size && effort > 0; root++) {
+		if (run->graph->switches[root].stage)
 			continue;
-		if ((effort -= (int64_t)run->graph->size * draft->stride) < 0)
-			break;
 		struct draft other = draft_from(run, root, NULL);
 
+		effort -= (int64_t)run->graph->size * (draft->stride + run->graph->link_count);
 		other.lft = draft->lft;
-		if (find_paths(&other, NULL) && keep_tables(&other, &run->comparison, KEEP_HOST_ROUTES)) {
+		if (find_paths(&other, NULL) && keep_tables(&other, &run->comparison, scope)) {
 			*draft = other;
 			return true;
 		}
 	}
 	return false;
+}
+
+static bool keep_what_can_stay(struct run *run, struct draft *draft)
+{
+	return keep_tables(draft, &run->comparison, KEEP_ALL) ||
+	       keep_tables(draft, &run->comparison, KEEP_HOST_ROUTES) ||
+	       keep_with_some_root(run, draft, KEEP_HOST_ROUTES) ||
+	       keep_with_some_root(run, draft, KEEP_HOST_ROUTES_BY_TREE);
 }
 
 static bool changes_only_gaps(const struct draft *draft)
@@ -267,7 +267,7 @@ static bool route_manually(struct run *run, struct outcome *outcome, GError **er
 		return false;
 	outcome->draft = kept.draft;
 	set_aside(&kept.draft);
-	if (!keep_with_some_root(run, &kept.draft)) {
+	if (!keep_what_can_stay(run, &kept.draft)) {
 		findings_add(
 			run->job->findings,
 			(struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
@@ -288,11 +288,11 @@ static bool check_unordered(struct draft *draft, GError **error)
 {
 	const struct routing_job *job = draft->job;
 	const struct scope *scope = job->request->scope;
-	struct turns turns = turns_collect(draft);
-	uint32_t link = turns_find_loop(&turns);
+	g_auto(channels_t) turns = channels_collect(draft);
+	uint32_t link = channels_find_loop(&turns);
 
 	if (link == NONE)
-		return turns_fit_tree(&turns, &draft->order) ||
+		return channels_fit_tree(&turns, &draft->order) ||
 		       error_set(error,
 				 "routing.engine: min-hop cannot route this fabric: multicast would close a credit "
 				 "loop with its shortest paths; use `auto` or `up-down`");

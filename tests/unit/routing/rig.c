@@ -170,7 +170,7 @@ static void verify(struct rig *rig)
 	VEC(struct multicast_member) members = { 0 };
 
 	for (uint32_t port = 0; port < rig->seen->ports.count; port++)
-		if (port_is_endport(rig->seen, port) && rig->scope.identity->use[port] == USE_NORMAL)
+		if (port_is_endport(rig->seen, port) && rig->scope.identity->use[port] <= USE_DRAINED)
 			vec_push(&members, (struct multicast_member){ fabric_port(rig->seen, port)->guid, true });
 	struct multicast_membership group = { 0xc000, members.count, members.items };
 	struct multicast_demand demand = { 1, &group };

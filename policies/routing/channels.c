@@ -1,14 +1,14 @@
-#include "policies/routing/turns.h"
+#include "policies/routing/channels.h"
 
 #include "schema/base/bitset.h"
 
 /* Links visited in the search for a tree, before it gives up. */
 enum { TREE_EFFORT = 20000000 };
 
-struct turns turns_collect(const struct draft *draft)
+struct channels channels_collect(const struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
-	struct turns turns = { graph, arena_alloc(draft->job->arena, graph->link_count + 1, sizeof *turns.onward) };
+	struct channels turns = { graph, g_malloc0_n(graph->link_count + 1, sizeof *turns.onward) };
 
 	for (uint32_t row = 0; row < graph->size; row++)
 		for (unsigned lid = 1; lid < draft->stride; lid++) {
@@ -20,12 +20,17 @@ struct turns turns_collect(const struct draft *draft)
 	return turns;
 }
 
+void channels_clear(struct channels *turns)
+{
+	g_clear_pointer(&turns->onward, g_free);
+}
+
 /* Visits each link that packets take after `link`. */
 #define each_onward(next, turns, link)                                        \
 	graph_each_link(next, (turns)->graph, (turns)->graph->links[link].to) \
 		if (bitset_has((turns)->onward[link], (turns)->graph->links[next].port))
 
-uint32_t turns_find_loop(const struct turns *turns)
+uint32_t channels_find_loop(const struct channels *turns)
 {
 	uint32_t count = turns->graph->link_count, length = 0;
 	g_autofree uint32_t *waiting = g_new0(uint32_t, count + 1), *queue = g_new(uint32_t, count + 1);
@@ -47,7 +52,7 @@ uint32_t turns_find_loop(const struct turns *turns)
 }
 
 /* Adds the turns between a link out of a switch and that switch's links on the tree, both ways. */
-static void add_branch(struct turns *turns, bool *on_tree, uint32_t link)
+static void add_branch(struct channels *turns, bool *on_tree, uint32_t link)
 {
 	const struct link *links = turns->graph->links;
 
@@ -59,23 +64,23 @@ static void add_branch(struct turns *turns, bool *on_tree, uint32_t link)
 	on_tree[link] = true;
 }
 
-static bool own_tree_fits(const struct turns *turns, const struct order *order)
+static bool own_tree_fits(const struct channels *turns, const struct order *order)
 {
 	const struct graph *graph = turns->graph;
 	g_autofree void *copy = g_memdup2(turns->onward, (graph->link_count + 1) * sizeof *turns->onward);
 	g_autofree bool *on_tree = g_new0(bool, graph->link_count + 1);
-	struct turns with_tree = { graph, copy };
+	struct channels with_tree = { graph, copy };
 
 	for (uint32_t row = 0; row < graph->size; row++)
 		if (order->parent[row] != NONE) {
 			add_branch(&with_tree, on_tree, order->parent[row]);
 			add_branch(&with_tree, on_tree, graph->links[order->parent[row]].back);
 		}
-	return turns_find_loop(&with_tree) == NONE;
+	return channels_find_loop(&with_tree) == NONE;
 }
 
 /* Extends the tree by a link, unless that closes a loop. */
-static bool try_branch(struct turns *turns, bool *on_tree, uint32_t link)
+static bool try_branch(struct channels *turns, bool *on_tree, uint32_t link)
 {
 	const struct graph *graph = turns->graph;
 	uint32_t row = graph->links[link].from, first = graph->switches[row].first_link;
@@ -84,7 +89,7 @@ static bool try_branch(struct turns *turns, bool *on_tree, uint32_t link)
 	graph_each_link(out, graph, row)
 		memcpy(saved[out - first], turns->onward[graph->links[out].back], sizeof saved[0]);
 	add_branch(turns, on_tree, link);
-	if (turns_find_loop(turns) == NONE) {
+	if (channels_find_loop(turns) == NONE) {
 		on_tree[graph->links[link].back] = true;
 		return true;
 	}
@@ -94,7 +99,7 @@ static bool try_branch(struct turns *turns, bool *on_tree, uint32_t link)
 	return false;
 }
 
-bool turns_fit_tree(struct turns *turns, struct order *order)
+bool channels_fit_tree(struct channels *turns, struct order *order)
 {
 	const struct graph *graph = turns->graph;
 	g_autofree bool *on_tree = g_new0(bool, graph->link_count + 1);
