@@ -208,6 +208,9 @@ bool responder_receive(struct responder *responder, const struct mad_packet *pac
 	else if ((method == UMAD_METHOD_GET || method == UMAD_METHOD_SET) && attribute == UMAD_SM_ATTR_SM_INFO)
 		reply = answer_sm_info(responder, mad);
 	g_mutex_unlock(&responder->lock);
+	/* If our key is wrong too, the repress raises this trap again, so the limit must end the exchange. */
+	if (method == UMAD_METHOD_TRAP && field_get(mad + SMP_DATA_OFFSET, NOTICE_TRAP_NUMBER) == UMAD_SM_BAD_MKEY_TRAP)
+		reply = notable;
 	if (reply)
 		transport->ops->send(transport, &(struct mad_packet){ packet->address, mad, MAD_SIZE, false }, 0, NULL);
 	return notable;

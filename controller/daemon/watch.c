@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "controller/daemon/core.h"
+#include "controller/daemon/keyfile.h"
 #include "controller/mad/attributes.h"
 
 enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3 };
@@ -161,6 +162,14 @@ bool watch_timers(struct daemon *daemon, GError **error)
 		/* Exceptions in the file run out at midnight. */
 		if (daemon->today != plan_today())
 			daemon_want_pass(daemon, "a new day");
+		/* The disk may have room again. */
+		if (daemon->alarms[ALARM_MEMORY])
+			reconcile_save_memory(daemon, NULL);
+		if (daemon->alarms[ALARM_STORE])
+			regime_store(daemon, NULL);
+		if (daemon->alarms[ALARM_KEYS] &&
+		    keyfile_remember(daemon->config.state_dir, &daemon->regime.keyring, NULL))
+			daemon_want_pass(daemon, "the keys are stored");
 		daemon->poll_all = true;
 		daemon->multicast_due |= daemon->aliases.count > 0;
 		return watch_sweep(daemon, error);

@@ -1,0 +1,371 @@
+/* The reconcile loop, on the simulator. Leaves have their hosts on ports 1-2, and the two spines on 3-4. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/unit/daemon/site.h"
+
+#define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
+#define IN_SYNC "\"sync\":\"in-sync\""
+
+static struct site *running_site(const char *yaml)
+{
+	struct site *site = site_new(topology_two_level(3, 2, 2), yaml);
+
+	site_start(site);
+	site_run(site, 3000);
+	return site;
+}
+
+static uint32_t port_of(const struct site *site, const char *description, unsigned number)
+{
+	return topology_port(site->lab->devices, description, number);
+}
+
+static bool is_red(const struct site *site, const char *host)
+{
+	return site_holds_pkey(site, port_of(site, host, 1), 0x10);
+}
+
+/* Returns the far end. */
+static uint32_t unplug(struct site *site, uint32_t port)
+{
+	uint32_t peer = fabric_port(site->lab->devices, port)->peer;
+
+	sim_unplug(site->lab->sim, port);
+	return peer;
+}
+
+static void flap(struct site *site, uint32_t port, unsigned times)
+{
+	while (times--) {
+		uint32_t peer = unplug(site, port);
+
+		site_run(site, 1100);
+		sim_plug(site->lab->sim, port, peer);
+		site_run(site, 1100);
+	}
+}
+
+static bool carries_routes(const struct site *site, uint32_t port)
+{
+	const struct node *node = port_node(site->lab->devices, port);
+
+	for (unsigned lid = 1; lid <= node_lft_top(node); lid++)
+		if (node_forwards(node, lid) == fabric_port(site->lab->devices, port)->number)
+			return true;
+	return false;
+}
+
+static bool hold(struct site *site, const char *description, unsigned number, enum hold_cause cause, GError **error)
+{
+	uint64_t guid = port_node(site->lab->devices, port_of(site, description, number))->guid;
+
+	return daemon_add_hold(site->daemon, &(struct hold){ guid, (uint8_t)number, .cause = cause, .reason = "why" },
+			       error);
+}
+
+static void take_red_away(struct site *site, const char *host)
+{
+	struct port *port = fabric_port(site->lab->devices, port_of(site, host, 1));
+
+	for (unsigned index = 0; index < port->pkey_count; index++)
+		if ((port->pkeys[index] & PKEY_BASE) == 0x10)
+			port->pkeys[index] = 0;
+}
+
+/* What a restart gives, with the Sets that it took. */
+static uint64_t restart(struct site *site)
+{
+	site_start(site);
+	return site_run(site, 3000);
+}
+
+static void a_quiet_fabric_gets_no_set_even_across_a_restart(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+
+	assert_says(site, IN_SYNC);
+	site_expect_settled(site);
+	assert_int_equal(site_run(site, 700000), 0);
+	assert_says(site, "\"reconciles\":1,");
+	assert_int_equal(restart(site), 0);
+}
+
+static void hosts_register_again_only_if_their_records_are_in_doubt(void **state)
+{
+	g_autoptr(site_t) site = running_site("");
+	g_autofree char *mark = g_build_filename(site->state_dir, "sa.current", NULL);
+	uint64_t first = sim_totals(site->lab->sim).reregisters;
+
+	assert_true(first >= 6);
+	flap(site, port_of(site, "leaf02", 3), 1);
+	assert_int_equal(sim_totals(site->lab->sim).reregisters, first);
+	g_clear_pointer(&site->daemon, daemon_free);
+	assert_int_equal(unlink(mark), 0);
+	assert_int_equal(restart(site), first);
+	assert_int_equal(sim_totals(site->lab->sim).reregisters, 2 * first);
+}
+
+static void a_trap_is_repressed_and_reads_only_its_switches(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(16, 2, 4), "");
+
+	site_start(site);
+	site_run(site, 3100);
+	struct sim_totals before = sim_totals(site->lab->sim);
+
+	unplug(site, port_of(site, "leaf02", 5));
+	assert_true(site_run(site, 200) > 0);
+	struct sim_totals after = sim_totals(site->lab->sim);
+
+	assert_true(after.gets - before.gets < before.gets / 8);
+	assert_true(after.represses > before.represses);
+	site_expect_settled(site);
+}
+
+static void the_sweep_makes_up_for_a_lost_trap(void **state)
+{
+	g_autoptr(site_t) site = running_site("");
+
+	sim_set_faults(site->lab->sim, &(struct sim_faults){ .trap_loss = 1 });
+	unplug(site, port_of(site, "leaf02", 3));
+	site_run(site, 10000);
+	site_expect_settled(site);
+}
+
+static void drift_is_repaired_unless_paused_and_rerouting_always(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3") "subnet: {manager: {rescan_interval: 10s}}");
+
+	take_red_away(site, "node0002 mlx5_0");
+	assert_int_equal(site_run(site, 15000), 1);
+	assert_true(daemon_pause(site->daemon, true, NULL));
+	take_red_away(site, "node0002 mlx5_0");
+	unplug(site, port_of(site, "leaf02", 3));
+	site_run(site, 15000);
+	restart(site);
+	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
+	assert_false(is_red(site, "node0002 mlx5_0"));
+	assert_says(site, "\"kind\":\"partition\"");
+	assert_true(daemon_pause(site->daemon, false, NULL));
+	assert_says(site, IN_SYNC);
+	site_expect_settled(site);
+}
+
+static void an_observer_reports_and_never_writes(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(3, 2, 2), RED("2-3"));
+
+	lab_apply(site->lab);
+	site_declare(site, RED("2-3") "subnet: {manager: {mode: observe, rescan_interval: 10s}}");
+	assert_int_equal(restart(site), 0);
+	assert_says(site, "\"role\":\"observer\",\"sync\":\"in-sync\"");
+	take_red_away(site, "node0002 mlx5_0");
+	assert_int_equal(site_run(site, 15000), 0);
+	assert_says(site, "\"sync\":\"drifted\"");
+	assert_false(port_can(site->lab->devices, site->lab->devices->local_port, CAP_IS_SM));
+	site_declare(site, RED("2-3"));
+	daemon_reload_soon(site->daemon);
+	site_run(site, 3000);
+	site_expect_settled(site);
+}
+
+static void a_bad_file_leaves_the_last_good_spec_in_force(void **state)
+{
+	static const char *const files[] = {
+		"version: 1\npartitons: []\n",
+		"version: 1\n" RED("2-3") "subnet: {manager: {key_file: absent}}\n",
+		"version: 1\n" RED("2") "guardrails: {protected: [red]}\n",
+		"version: 1\n" RED("2-3") "guardrails: {never: [{from: [/0002/], to: [/0003/]}]}\n",
+	};
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		g_autoptr(GError) error = NULL;
+
+		site_write(site, "fabric.yaml", files[i]);
+		assert_null(daemon_reload(site->daemon, &(struct change_options){ 0 }, &error));
+		assert_contains(error->message, i == 1 ? "cannot open the key file" : "fabric.yaml:");
+		assert_int_equal(site_run(site, 3000) + restart(site), 0);
+		assert_says(site, "the last good spec");
+		site_expect_settled(site);
+	}
+	site_write(site, "fabric.yaml", files[2]);
+	json_decref(daemon_reload(site->daemon, &(struct change_options){ .allow_disruption = true }, NULL));
+	assert_false(is_red(site, "node0003 mlx5_0"));
+	assert_says(site, IN_SYNC);
+}
+
+static void a_restart_keeps_an_apply_until_the_file_is_followed(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+	g_autoptr(spec_t) first = spec_ref(site->lab->spec);
+	const struct change_options options = { 0 };
+	g_autoptr(GError) error = NULL;
+
+	lab_declare(site->lab, RED("2-4"));
+	json_decref(daemon_apply(site->daemon, site->lab->spec, &options, 1, first->digest, NULL));
+	assert_true(is_red(site, "node0004 mlx5_0"));
+	assert_null(daemon_apply(site->daemon, first, &options, 1, first->digest, &error));
+	assert_contains(error->message, "revision 2");
+	assert_int_equal(restart(site), 0);
+	assert_says(site, "the next reload replaces it");
+	json_decref(daemon_reload(site->daemon, &options, NULL));
+	assert_false(is_red(site, "node0004 mlx5_0"));
+}
+
+static void a_damaged_state_directory_is_reported_and_survived(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+	g_autofree char *memory = g_build_filename(site->state_dir, "memory", NULL);
+
+	g_clear_pointer(&site->daemon, daemon_free);
+	site_write(site, "state/sa", "torn");
+	site_write(site, "state/spec.json", "{\"version\": 1, \"sp");
+	site_declare(site, RED("2"));
+	restart(site);
+	/* The lost spec may have been an apply, so the file does not replace it unasked. */
+	assert_says(site, "spec.json");
+	assert_true(is_red(site, "node0003 mlx5_0"));
+	assert_true(daemon_pause(site->daemon, false, NULL));
+	site_expect_settled(site);
+
+	assert_int_equal(unlink(memory) || symlink("/dev/full", memory), 0);
+	unplug(site, port_of(site, "leaf02", 3));
+	site_run(site, 1000);
+	assert_says(site, "No space left");
+	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
+	assert_int_equal(unlink(memory), 0);
+	site_run(site, 11000);
+	assert_false(site_says(site, "No space left"));
+}
+
+static void a_flapping_link_is_held_for_longer_each_time(void **state)
+{
+	g_autoptr(site_t) site = running_site("");
+	uint32_t port = port_of(site, "leaf02", 3);
+
+	flap(site, port, 3);
+	assert_true(carries_routes(site, port));
+	flap(site, port, 1);
+	assert_false(carries_routes(site, port));
+	assert_says(site, "\"cause\":\"flapping\"");
+	site_run(site, 31000);
+	assert_true(carries_routes(site, port));
+	flap(site, port, 4);
+	site_run(site, 31000);
+	assert_false(carries_routes(site, port));
+	/* Not when it is all that the leaf has left. */
+	unplug(site, port_of(site, "leaf02", 4));
+	site_run(site, 11000);
+	assert_true(carries_routes(site, port));
+	flap(site, port, 5);
+	assert_says(site, "\"holds\":[]");
+	site_expect_settled(site);
+}
+
+static void holds_are_capped_stored_and_never_cut_a_host_off(void **state)
+{
+	g_autoptr(site_t) site = running_site("health: {max_links: 1}");
+	g_autoptr(GError) cut = NULL;
+	g_autoptr(GError) capped = NULL;
+	uint32_t far = fabric_port(site->lab->devices, port_of(site, "leaf02", 3))->peer;
+
+	assert_true(hold(site, "leaf02", 3, HOLD_HEALTH, NULL));
+	assert_false(hold(site, "leaf02", 4, HOLD_OPERATOR, &cut));
+	assert_contains(cut->message, "leaf02:4: that would cut off 2 host ports");
+	assert_false(hold(site, "leaf03", 0, HOLD_OPERATOR, NULL));
+	assert_false(hold(site, "leaf03", 3, HOLD_HEALTH, &capped));
+	assert_contains(capped->message, "health.max_links");
+	assert_int_equal(restart(site), 0);
+	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
+	assert_true(daemon_remove_hold(site->daemon,
+				       (struct port_place){ port_node(site->lab->devices, far)->guid,
+							    fabric_port(site->lab->devices, far)->number },
+				       NULL));
+	assert_true(carries_routes(site, port_of(site, "leaf02", 3)));
+}
+
+static void its_own_port_and_its_device_may_go_and_return(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+	uint32_t local = site->lab->devices->local_port;
+	uint32_t node = fabric_port(site->lab->devices, local)->node;
+	unsigned lid = port_get(site->lab->devices, local, PI_LID);
+	uint32_t peer = unplug(site, local);
+
+	assert_int_equal(site_run(site, 5000), 0);
+	assert_says(site, "has no link");
+	sim_plug(site->lab->sim, local, peer);
+	site_run(site, 3000);
+	assert_says(site, IN_SYNC);
+
+	site->device_missing = true;
+	sim_power(site->lab->sim, node, false);
+	site_run(site, 1000);
+	site_run(site, 1000);
+	assert_says(site, "\"role\":\"discovering\"");
+	sim_power(site->lab->sim, node, true);
+	site->device_missing = false;
+	lab_restart(site->lab);
+	smp_pause(site->lab->smp, 1000);
+	site_run(site, 3000);
+	assert_says(site, IN_SYNC);
+	assert_int_equal(port_get(site->lab->devices, local, PI_LID), lid);
+	site_expect_settled(site);
+}
+
+static uint64_t m_key_of(const struct site *site, const char *host)
+{
+	return field_get64(fabric_port(site->lab->devices, port_of(site, host, 1))->info, PI_M_KEY);
+}
+
+static void keys_are_stored_before_they_are_set_and_can_be_rotated(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(3, 2, 2), "subnet: {manager: {key_file: keys}}");
+	g_autofree char *store = g_build_filename(site->state_dir, "keys", NULL);
+
+	site_write(site, "keys", "m_key = 0x1111222233334444\n");
+	site_start(site);
+	assert_int_equal(mkdir(store, 0700), 0);
+	site_run(site, 3000);
+	assert_says(site, "no M_Key is set until it is stored");
+	assert_int_equal(m_key_of(site, "node0004 mlx5_0"), 0);
+	assert_int_equal(rmdir(store), 0);
+	site_run(site, 11000);
+	assert_int_equal(m_key_of(site, "node0004 mlx5_0"), 0x1111222233334444);
+
+	/* One host misses the rotation, and the file forgets the old key. */
+	uint32_t peer = unplug(site, port_of(site, "node0004 mlx5_0", 1));
+
+	site_write(site, "keys", "m_key = 0x5555666677778888 per-port\n");
+	json_decref(daemon_reload(site->daemon, &(struct change_options){ 0 }, NULL));
+	restart(site);
+	sim_plug(site->lab->sim, port_of(site, "node0004 mlx5_0", 1), peer);
+	site_run(site, 11000);
+	assert_says(site, IN_SYNC);
+	site->lab->keyring = (struct keyring){ true, { { 0x5555666677778888, true } }, 1, 1, 1 };
+	site_expect_settled(site);
+	assert_int_not_equal(m_key_of(site, "node0004 mlx5_0"), m_key_of(site, "node0003 mlx5_0"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_quiet_fabric_gets_no_set_even_across_a_restart),
+		cmocka_unit_test(hosts_register_again_only_if_their_records_are_in_doubt),
+		cmocka_unit_test(a_trap_is_repressed_and_reads_only_its_switches),
+		cmocka_unit_test(the_sweep_makes_up_for_a_lost_trap),
+		cmocka_unit_test(drift_is_repaired_unless_paused_and_rerouting_always),
+		cmocka_unit_test(an_observer_reports_and_never_writes),
+		cmocka_unit_test(a_bad_file_leaves_the_last_good_spec_in_force),
+		cmocka_unit_test(a_restart_keeps_an_apply_until_the_file_is_followed),
+		cmocka_unit_test(a_damaged_state_directory_is_reported_and_survived),
+		cmocka_unit_test(a_flapping_link_is_held_for_longer_each_time),
+		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
+		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
+		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
