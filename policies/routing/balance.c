@@ -93,11 +93,11 @@ void balance_mend(struct draft *draft, const struct damage *damage, bool relieve
 	if (!damage->cleared && !arrivals)
 		return;
 	traffic_init(&traffic, draft);
-	draft_fill(draft);
+	draft_fill_few(draft);
 	if (draft->tiers && arrivals) {
 		erase(draft, damage->lids);
 		plant_arrivals(&traffic, damage->lids);
-		draft_fill(draft);
+		draft_fill_few(draft);
 	}
 	do {
 		if (class_has(&traffic, damage->lids, LID_MENDED)) {

@@ -158,8 +158,16 @@ static void fill_towards(struct draft *draft, uint32_t row, uint32_t to)
 			table[destination->lid] = destination->port;
 		return;
 	}
-	unsigned count = list_choices(draft, row, to, graph->switches[to].places ? PORT_NUMBERS : 1, ports);
-	unsigned turn = count > 1 ? (to * 7 + row) % count : 0;
+	/* Any link will do for a switch's own LIDs. */
+	unsigned wanted = 0;
+
+	for (const struct destination *gap = destination; gap < end && wanted < PORT_NUMBERS; gap++)
+		if (table[gap->lid] == LFT_NO_ROUTE)
+			wanted = gap->kind == DESTINATION_SWITCH ? 1 : PORT_NUMBERS;
+	if (!wanted)
+		return;
+	unsigned count = list_choices(draft, row, to, wanted, ports);
+	unsigned turn = count > 1 ? (unsigned)(blob_mix(to, (uint64_t)row << 32) >> 40) % count : 0;
 
 	for (; destination < end; destination++) {
 		if (table[destination->lid] != LFT_NO_ROUTE)
@@ -171,6 +179,13 @@ static void fill_towards(struct draft *draft, uint32_t row, uint32_t to)
 }
 
 void draft_fill(struct draft *draft)
+{
+	for (uint32_t row = 0; row < draft->graph->size; row++)
+		for (uint32_t to = 0; graph_routes(draft->graph, row) && to < draft->graph->size; to++)
+			fill_towards(draft, row, to);
+}
+
+void draft_fill_few(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
 

@@ -64,6 +64,8 @@ void draft_clear(struct draft *draft, uint32_t row, const struct destination *de
 void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage);
 /* Gives each missing entry an allowed link, taking them in turn. */
 void draft_fill(struct draft *draft);
+/* The same, but quick where few are missing. */
+void draft_fill_few(struct draft *draft);
 /* Packets for a LID that nobody has follow its old entries, so this removes those that make a forbidden turn. */
 void draft_clear_stray(struct draft *draft);
 /* The blocks that differ from the installed ones. */

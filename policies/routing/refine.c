@@ -3,7 +3,11 @@
 enum {
 	ROUNDS = 24,
 	REPAIR_ROUNDS = 8,
-	BASE_EFFORT = 12000000, /* steps; one more for each table entry */
+	/* In steps: a link priced or traced. */
+	BASE_EFFORT = 8000000,
+	ENTRIES_PER_STEP = 32, /* large tables earn some more */
+	REPAIR_BASE_EFFORT = 200000,
+	EFFORT_PER_MOVE = 500,
 };
 
 /* A link may carry this much more than its peers before it counts as busy. */
@@ -226,7 +230,7 @@ static struct search search_new(struct traffic *traffic, double *fair)
 		.graph = graph,
 		.fair = fair,
 		.unit = 1.0 / MAX(traffic->sender_total, 1),
-		.effort = (BASE_EFFORT + (int64_t)graph->size * graph->destination_count / 2) >>
+		.effort = (BASE_EFFORT + (int64_t)graph->size * graph->destination_count / ENTRIES_PER_STEP) >>
 			  (traffic->class.offset ? lmc : 0),
 	};
 }
@@ -270,8 +274,9 @@ void refine_repair(struct traffic *traffic, const uint8_t *lids, size_t *allowan
 	search.allowance = &nothing;
 	sweep(&search, lids, 0);
 	search.allowance = allowance;
+	search.effort = MIN(search.effort, REPAIR_BASE_EFFORT + EFFORT_PER_MOVE * (int64_t)*allowance);
 	search.level = G_MAXDOUBLE;
-	for (unsigned round = 1; round < REPAIR_ROUNDS; round++) {
+	for (unsigned round = 1; round < REPAIR_ROUNDS && search.effort > 0; round++) {
 		find_fair_shares(&search);
 		search.level = MIN(search.level, worst_excess(&search)) * DESCENT;
 		if (!mark_busy_lids(&search, busy))

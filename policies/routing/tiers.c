@@ -300,3 +300,21 @@ uint32_t *tiers_planes(struct arena *arena, const struct graph *graph, const str
 		}
 	return plane;
 }
+
+void tiers_share_upwards(const struct graph *graph, const struct tiers *tiers, double *amounts)
+{
+	for (unsigned tier = 0, highest = highest_tier(graph, tiers); tier < highest; tier++)
+		for (uint32_t row = 0; row < graph->size; row++) {
+			double bandwidth = 0;
+
+			if (tiers->tier[row] != tier)
+				continue;
+			graph_each_link(link, graph, row)
+				if (tiers->tier[graph->links[link].to] > tier)
+					bandwidth += graph->links[link].mbps;
+			graph_each_link(link, graph, row)
+				if (tiers->tier[graph->links[link].to] > tier)
+					amounts[graph->links[link].to] +=
+						amounts[row] * graph->links[link].mbps / bandwidth;
+		}
+}

@@ -21,3 +21,5 @@ uint32_t tiers_best_leaf(const struct graph *graph, const struct tiers *tiers);
  * number, however they are cabled.
  */
 uint32_t *tiers_planes(struct arena *arena, const struct graph *graph, const struct tiers *tiers);
+/* Adds to each switch's amount its share of those below it, each of which divides its own by link bandwidth. */
+void tiers_share_upwards(const struct graph *graph, const struct tiers *tiers, double *amounts);

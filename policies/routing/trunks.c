@@ -1,16 +1,26 @@
 #include "policies/routing/trunks.h"
 
+/* Trunks that are left over when each link has its share are spread out, if there are this many links to each. */
+enum { CROWDING = 8 };
+
+struct feeder {
+	uint32_t link, from;
+};
+
 struct planter {
 	struct traffic *traffic;
 	struct draft *draft;
 	const struct graph *graph;
 	const uint32_t *plane;     /* by row */
 	uint32_t *trunks_across;   /* by row */
+	double *trunks_due;        /* by row: its fair share of all that are to be planted, less those that are */
 	uint32_t *trunks_in_plane; /* by plane */
 	const uint32_t *senders;
+	bool knows_all; /* else more hosts may arrive, and no trunk can be called left over */
 
 	/* For the switch whose hosts are being routed: by row, the allowed links that enter it. */
-	uint32_t *feeders, *first_feeder, *end_feeder;
+	struct feeder *feeders;
+	uint32_t *first_feeder, *end_feeder;
 	uint32_t sender_count; /* the other switches that have senders */
 	bool *fed;             /* some sender's packets can enter it */
 
@@ -22,44 +32,55 @@ struct planter {
 	uint32_t senders_joined;
 };
 
-static void find_feeders(struct planter *planter, uint32_t to)
+/* Lists the switches in `queue`, the nearest first, and the allowed links into each. Returns how many switches. */
+static uint32_t list_feeders(struct planter *planter, uint32_t to, uint32_t *queue)
 {
 	const struct graph *graph = planter->graph;
-	uint32_t *queue = planter->joined, length = 1, count = 0;
+	const struct draft *draft = planter->draft;
 	g_autofree uint8_t *label = g_malloc(graph->size);
-	g_autofree bool *queued = g_new0(bool, graph->size);
+	uint32_t length = 0, count = 0;
+	unsigned farthest = 0;
 
-	for (uint32_t row = 0; row < graph->size; row++)
-		label[row] = paths_labels(&planter->draft->paths, row)[to];
-	queue[0] = to;
-	for (uint32_t head = 0; head < length; head++) {
-		uint32_t row = queue[head];
-
-		planter->first_feeder[row] = count;
-		graph_each_link(link, graph, row) {
-			const struct link *out = &graph->links[link];
-
-			if (label[out->to] <= label[row] ||
-			    !paths_step_allowed(label[out->to], label[row], planter->draft->paths.up[out->back]))
-				continue;
-			planter->feeders[count++] = out->back;
-			if (!queued[out->to])
-				queue[length++] = out->to;
-			queued[out->to] = true;
-		}
-		planter->end_feeder[row] = count;
+	for (uint32_t row = 0; row < graph->size; row++) {
+		label[row] = paths_labels(&draft->paths, row)[to];
+		if (planter->senders[row])
+			farthest = MAX(farthest, label[row] / 2U);
+		planter->fed[row] = false;
 	}
+	for (unsigned hops = 0; hops <= farthest; hops++)
+		for (uint32_t row = 0; row < graph->size; row++) {
+			if (label[row] / 2 != hops)
+				continue;
+			uint32_t link = graph->switches[row].first_link;
+			uint32_t end = hops < farthest ? graph->switches[row].end_link : link;
+
+			queue[length++] = row;
+			planter->first_feeder[row] = count;
+			for (; link < end; link++) {
+				const struct link *out = &graph->links[link];
+				bool up = !draft->unordered && !draft->paths.up[link];
+
+				planter->feeders[count] = (struct feeder){ out->back, out->to };
+				count += paths_step_allowed(label[out->to], label[row], up);
+			}
+			planter->end_feeder[row] = count;
+		}
+	return length;
+}
+
+static void find_feeders(struct planter *planter, uint32_t to)
+{
+	uint32_t *queue = planter->joined, length = list_feeders(planter, to, queue);
+	struct feeder *feeders = planter->feeders;
+
 	planter->sender_count = 0;
 	/* From the far end, drop the links that no sender's packets can take. */
 	while (length--) {
 		uint32_t row = queue[length], kept = planter->first_feeder[row];
 
-		for (uint32_t i = kept; i < planter->end_feeder[row]; i++) {
-			uint32_t from = graph->links[planter->feeders[i]].from;
-
-			if (planter->senders[from] || planter->fed[from])
-				planter->feeders[kept++] = planter->feeders[i];
-		}
+		for (uint32_t i = kept, end = planter->end_feeder[row]; i < end; i++)
+			if (planter->senders[feeders[i].from] || planter->fed[feeders[i].from])
+				feeders[kept++] = feeders[i];
 		planter->sender_count += length && planter->senders[row];
 		planter->end_feeder[row] = kept;
 		planter->fed[row] = kept > planter->first_feeder[row];
@@ -88,6 +109,14 @@ static bool goes_before(const struct planter *planter, uint32_t a, uint32_t b, b
 	return plane[x] - after - 1 < plane[y] - after - 1;
 }
 
+/* Whether a trunk that grows along this link rises to a higher tier. */
+static bool climbs(const struct planter *planter, uint32_t link)
+{
+	const uint8_t *tier = planter->draft->tiers->tier;
+
+	return tier[planter->graph->links[link].from] > tier[planter->graph->links[link].to];
+}
+
 /* Of a link into `row`: how far the switch that it comes from is already used by the port's other LIDs. */
 static unsigned sibling_crossings(const struct planter *planter, const uint32_t *siblings, uint32_t link,
 				  const struct destination *destination)
@@ -101,22 +130,26 @@ static unsigned sibling_crossings(const struct planter *planter, const uint32_t 
 	return crossings;
 }
 
-/* The next link of the trunk, into `row`, or NONE at the top. `pending` LIDs still need a link into this switch. */
+/*
+ * The next link of the trunk, into `row`, or NONE at the top. Sets *crowded if the link already has a trunk, and this
+ * would be one of only a few to get another.
+ */
 static uint32_t extend_trunk(const struct planter *planter, uint32_t row, const struct destination *destination,
-			     const uint32_t *siblings, unsigned pending)
+			     const uint32_t *siblings, bool *crowded)
 {
 	uint32_t ties[PORT_NUMBERS], after = NONE, best = NONE;
-	unsigned tie_count = 0;
+	unsigned choices = 0, tie_count = 0;
 	double least = 0;
 
 	for (uint32_t i = planter->first_feeder[row]; i < planter->end_feeder[row]; i++) {
-		uint32_t link = planter->feeders[i];
+		uint32_t link = planter->feeders[i].link;
 
-		if (!planter->fed[planter->graph->links[link].from])
+		if (!planter->fed[planter->feeders[i].from])
 			continue;
 		double load = burden(planter, link, planter->traffic->sender_total, destination) +
 			      1e12 * sibling_crossings(planter, siblings, link, destination);
 
+		choices++;
 		if (!tie_count || load < least) {
 			least = load;
 			tie_count = 0;
@@ -126,9 +159,15 @@ static uint32_t extend_trunk(const struct planter *planter, uint32_t row, const 
 	}
 	if (siblings && destination->offset && siblings[destination->offset - 1] != NONE)
 		after = planter->plane[planter->graph->links[siblings[destination->offset - 1]].from];
+	/* A leaf that will use all these links anyway takes them in the order that every other leaf does. */
+	bool by_use = row != destination->row || planter->trunks_due[row] < tie_count;
+
 	for (unsigned i = 0; i < tie_count; i++)
-		if (best == NONE || goes_before(planter, ties[i], best, pending < tie_count, after))
+		if (best == NONE || goes_before(planter, ties[i], best, by_use, after))
 			best = ties[i];
+	if (best != NONE && climbs(planter, best))
+		*crowded |= planter->traffic->load[best] >= planter->traffic->sender_total / 2 &&
+			    MAX(planter->trunks_due[row], 1) * CROWDING <= choices;
 	return best;
 }
 
@@ -138,7 +177,7 @@ static void flood(struct planter *planter, uint32_t top, const struct destinatio
 	for (uint32_t head = planter->joined_count, row = top;; row = planter->joined[head++]) {
 		planter->settled[row] = true;
 		for (uint32_t i = planter->first_feeder[row]; i < planter->end_feeder[row]; i++) {
-			uint32_t link = planter->feeders[i], from = planter->graph->links[link].from;
+			uint32_t link = planter->feeders[i].link, from = planter->feeders[i].from;
 			uint32_t *chosen = &planter->chosen[from];
 
 			if (*chosen == NONE) {
@@ -197,35 +236,58 @@ static void find_sibling_trunks(const struct planter *planter, const struct dest
 	}
 }
 
-static void plant(struct planter *planter, const struct destination *destination, unsigned pending)
+/* Fills trunk[1] up to trunk[height] with links. Returns 0 for a LID that is better spread over all of them. */
+static unsigned choose_trunk(struct planter *planter, const struct destination *destination, uint32_t *trunk)
 {
-	uint32_t trunk[PATHS_MAX_HOPS + 1] = { destination->row }, starts[PATHS_MAX_HOPS + 1], siblings[1 << 7];
+	uint32_t siblings[1 << 7], row = destination->row;
 	unsigned height = 0;
 
-	planter->senders_joined = 0;
 	find_sibling_trunks(planter, destination, siblings);
-	for (uint32_t link; (link = extend_trunk(planter, trunk[height], destination, height ? NULL : siblings,
-						 height ? 1 : pending)) != NONE;) {
-		uint32_t row = trunk[++height] = planter->graph->links[link].from;
+	for (;;) {
+		bool crowded = false;
+		uint32_t link = extend_trunk(planter, row, destination, height ? NULL : siblings, &crowded);
 
-		planter->chosen[row] = link;
-		planter->settled[row] = true;
-		planter->senders_joined += planter->senders[row] > 0;
+		planter->trunks_due[row]--;
+		if (link == NONE)
+			return height;
+		if (crowded && planter->knows_all)
+			break;
+		trunk[++height] = link;
+		row = planter->graph->links[link].from;
 		planter->trunks_across[row]++;
 		planter->trunks_in_plane[planter->plane[row]] += height == 1;
 	}
-	planter->joined_count = 0;
+	/* Those links count as taken, or the next LID would come the same way. */
+	while (height)
+		planter->traffic->load[trunk[height--]] += planter->traffic->sender_total;
+	return 0;
+}
+
+static void plant(struct planter *planter, const struct destination *destination)
+{
+	const struct link *links = planter->graph->links;
+	uint32_t trunk[PATHS_MAX_HOPS + 1], starts[PATHS_MAX_HOPS + 1];
+	unsigned height = choose_trunk(planter, destination, trunk);
+
+	planter->joined_count = planter->senders_joined = 0;
+	for (unsigned level = height; level; level--) {
+		uint32_t row = links[trunk[level]].from;
+
+		planter->chosen[row] = trunk[level];
+		planter->settled[row] = true;
+		planter->senders_joined += planter->senders[row] > 0;
+	}
 	/* Those who could join only at the last switch have no use for the trunk, and take their links in turn. */
 	for (unsigned level = height; level; level--) {
 		starts[level] = planter->joined_count;
 		if (planter->senders_joined < planter->sender_count)
-			flood(planter, trunk[level], destination);
+			flood(planter, links[trunk[level]].from, destination);
 	}
 	starts[0] = planter->joined_count;
 	for (unsigned level = height; level; level--) {
 		for (uint32_t i = starts[level - 1]; i > starts[level]; i--)
 			commit(planter, planter->joined[i - 1], destination->lid);
-		commit(planter, trunk[level], destination->lid);
+		commit(planter, links[trunk[level]].from, destination->lid);
 	}
 	planter->flow[destination->row] = 0;
 }
@@ -278,9 +340,10 @@ static struct planter planter_new(struct arena *arena, struct traffic *traffic)
 		.graph = graph,
 		.plane = tiers_planes(arena, graph, tiers),
 		.trunks_across = arena_array(arena, uint32_t, graph->size),
+		.trunks_due = arena_array(arena, double, graph->size),
 		.trunks_in_plane = arena_array(arena, uint32_t, graph->size),
 		.senders = traffic->senders,
-		.feeders = arena_array(arena, uint32_t, graph->link_count + 1),
+		.feeders = arena_array(arena, struct feeder, graph->link_count + 1),
 		.first_feeder = arena_array(arena, uint32_t, graph->size),
 		.end_feeder = arena_array(arena, uint32_t, graph->size),
 		.fed = arena_array(arena, bool, graph->size),
@@ -308,15 +371,18 @@ void trunks_plant(struct traffic *traffic, const uint8_t *lids)
 	for (uint32_t row = 0; row < planter.graph->size; row++) {
 		struct batch batch = batch_at(&planter, row, lids);
 
+		planter.trunks_due[row] = batch.count;
 		if (batch.count)
 			vec_push(&batches, batch);
 	}
+	planter.knows_all = !lids;
+	tiers_share_upwards(planter.graph, planter.draft->tiers, planter.trunks_due);
 	vec_sort(&batches, by_host_name);
 	vec_each(batch, &batches) {
 		find_feeders(&planter, batch->row);
 		graph_each_destination(destination, planter.graph, batch->row)
 			if (is_wanted(&planter, destination, lids))
-				plant(&planter, destination, batch->count--);
+				plant(&planter, destination);
 	}
 	vec_free(&batches);
 }
