@@ -305,6 +305,21 @@ static bool check_unordered(struct draft *draft, GError **error)
 				   fabric_node(scope->fabric, node)->first_port + job->graph->links[link].port));
 }
 
+/* Whether the ports lead from each switch, over links of the graph, to a root. */
+static bool is_tree(const struct graph *graph, const uint8_t *ports)
+{
+	for (uint32_t first = 0; first < graph->size; first++)
+		for (uint32_t row = first, hops = 0; graph_routes(graph, row) ? ports[row] : ports[row] != LFT_NO_ROUTE;
+		     hops++) {
+			uint32_t link = graph->link_at[row][ports[row]];
+
+			if (link == NONE || hops == graph->size)
+				return false;
+			row = graph->links[link].to;
+		}
+	return true;
+}
+
 /* Nothing has changed since the installed tables were made. */
 static bool stays_as_it_is(struct run *run)
 {
@@ -312,14 +327,9 @@ static bool stays_as_it_is(struct run *run)
 	const struct routes *routes = run->job->result->routes;
 
 	if (!past || !run->comparison.settled || run->comparison.recast ||
-	    past->inputs != history_inputs_digest(run->job) || past->tree_port_count != run->graph->size)
+	    past->inputs != history_inputs_digest(run->job) || past->tree_port_count != run->graph->size ||
+	    !is_tree(run->graph, past->tree_ports))
 		return false;
-	for (uint32_t row = 0; row < run->graph->size; row++) {
-		unsigned port = past->tree_ports[row];
-
-		if (port && port != LFT_NO_ROUTE && run->graph->link_at[row][port] == NONE)
-			return false;
-	}
 	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
 	history_encode(past, run->job->remember);
 	return true;

@@ -115,7 +115,9 @@ static bool choose(struct routing_job *job, struct choice *choice, GError **erro
 
 	for (uint32_t row = 0; row < job->graph->size; row++)
 		populated += job->graph->switches[row].places > 0;
-	job->grown = !before || job->graph->link_count > choice->links || populated > choice->populated;
+	/* While links are away, the shape would be misjudged. */
+	job->grown = !before || job->graph->link_count > choice->links ||
+		     (job->graph->link_count == choice->links && populated > choice->populated);
 	if (!job->grown && (choice->automatic ? wanted == ENGINE_AUTO : wanted == before->engine))
 		return true;
 	choice->links = job->graph->link_count;

@@ -72,7 +72,7 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 		traffic->flow[traffic->carriers[--traffic->carrier_count]] = 0;
 	vec_each(source, &traffic->sources)
 		length = advance(traffic, *source, destination->lid, traffic->senders[*source], length);
-	while (length) {
+	for (uint32_t hops = 0; length; hops++) {
 		uint32_t *wave = traffic->next_wave, count = length;
 
 		traffic->next_wave = traffic->wave;
@@ -82,7 +82,8 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 			uint32_t hosts = traffic->waiting[wave[i]];
 
 			traffic->waiting[wave[i]] = 0;
-			length = advance(traffic, wave[i], destination->lid, hosts, length);
+			if (hops < traffic->draft->graph->size)
+				length = advance(traffic, wave[i], destination->lid, hosts, length);
 		}
 	}
 }
@@ -132,14 +133,16 @@ static void send_tile(struct tile *tile, uint32_t row, const uint8_t *wanted, un
 	const uint8_t *table = draft_table(tile->traffic->draft, row) + tile->first;
 	uint16_t *next[PORT_NUMBERS], uses[PORT_NUMBERS], hosts = (uint16_t)tile->traffic->senders[row];
 
-	for (unsigned port = 0; port <= source->port_count; port++) {
+	unsigned nowhere = source->port_count + 1U;
+
+	for (unsigned port = 0; port <= nowhere; port++) {
 		uint32_t link = graph->link_at[row][port];
 
 		next[port] = tile->waiting[link == NONE ? graph->size : graph->links[link].to];
 		uses[port] = 0;
 	}
 	for (unsigned k = 0; k < count; k++) {
-		unsigned i = wanted[k], port = table[i];
+		unsigned i = wanted[k], port = MIN(table[i], nowhere);
 
 		next[port][i] += hosts;
 		uses[port]++;
@@ -174,7 +177,8 @@ static void count_tile(struct tile *tile, const uint8_t *lids)
 			__builtin_prefetch(draft_table(tile->traffic->draft, *later) + tile->first + line);
 		send_tile(tile, *source, wanted, count);
 	}
-	for (bool more = true; more;) {
+	/* The bound is for a forwarding loop that a false history has vouched for. */
+	for (uint32_t pass = 0, more = true; more && pass < graph->size; pass++) {
 		more = false;
 		for (uint32_t row = 0; row < graph->size; row++)
 			if (tile->pending[row]) {

@@ -1,4 +1,6 @@
 /* What a running fabric keeps, and what moves, when something changes. */
+#include <zlib.h>
+
 #include "schema/fabric/devices.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
@@ -228,6 +230,34 @@ static void a_damaged_memory_is_survived_and_a_newer_one_refused(void **state)
 	assert_contains(error->message, "version 2");
 }
 
+/* A snapshot may come from anywhere, so the checksum proves nothing. */
+static void a_forged_memory_still_gives_tables(void **state)
+{
+	g_autoptr(rig_t) rig = running_tree("");
+	g_autoptr(GRand) rand = g_rand_new_with_seed(4);
+
+	rig_cut(rig, topology_port(rig->whole, "leaf02", 7));
+	rig_route(rig);
+	g_autoptr(GBytes) good = g_bytes_ref(rig->memory->routing);
+	size_t size = g_bytes_get_size(good);
+
+	rig_cut(rig, topology_port(rig->whole, "leaf04", 6));
+	rig_observe(rig);
+	for (size_t trial = 0; trial < 3 * size; trial++) {
+		uint8_t *bytes = g_memdup2(g_bytes_get_data(good, NULL), size);
+
+		bytes[trial % size] = (uint8_t)(trial < size ? 0 : g_rand_int(rand));
+		bytes[0] = 1;
+		uint32_t checksum = GUINT32_TO_LE((uint32_t)crc32_z(0, bytes + 5, size - 5));
+
+		memcpy(bytes + 1, &checksum, sizeof checksum);
+		rig_forget(rig);
+		rig->memory->routing = g_bytes_new_take(bytes, size);
+		assert_true(rig_compute(rig, NULL));
+		assert_int_equal(rig_host_lids_through(rig, "leaf04", 6), 0);
+	}
+}
+
 static void manual_keeps_repairs_until_asked(void **state)
 {
 	g_autoptr(rig_t) rig = running_tree(MANUAL);
@@ -342,6 +372,7 @@ int main(void)
 		cmocka_unit_test(disabled_links_split_the_fabric),
 		cmocka_unit_test(a_lost_memory_costs_no_write),
 		cmocka_unit_test(a_damaged_memory_is_survived_and_a_newer_one_refused),
+		cmocka_unit_test(a_forged_memory_still_gives_tables),
 		cmocka_unit_test(manual_keeps_repairs_until_asked),
 		cmocka_unit_test(manual_keeps_another_managers_routes),
 		cmocka_unit_test(manual_keeps_routes_of_any_order_but_no_credit_loop),
