@@ -28,3 +28,4 @@ foreach name, test_sources : unit_tests
   )
 endforeach
 subdir('fuzz')
+subdir('kernel')

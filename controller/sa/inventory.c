@@ -161,9 +161,9 @@ static void describe_manager(struct request *request, uint32_t port, uint8_t *re
 		if (manager->port_guid == found.port_guid)
 			found = *manager;
 	if (port == view->fabric->local_port) {
+		found.priority = found.answered ? found.priority : (uint8_t)view->spec->subnet.manager.priority;
 		found.answered = true;
 		found.state = SM_MASTER;
-		found.priority = (uint8_t)view->spec->subnet.manager.priority;
 	}
 	field_set(info, SMI_GUID, found.port_guid);
 	field_set(info, SMI_ACTIVITY, found.activity);

@@ -58,7 +58,9 @@ static unsigned refuse(const struct request *request, enum refusal refusal)
 		idmap_put(&registry->complaints, guid, unlogged & ~(1U << refusal));
 		registry->complaint_count++;
 		log_warning("%s cannot join %s: %s", port_name(arena, &scope, request->requester),
-			    inet_ntop(AF_INET6, request->record, mgid, sizeof mgid), refusals[refusal].text);
+			    gid_is_zero(request->record) ? "a new group"
+							 : inet_ntop(AF_INET6, request->record, mgid, sizeof mgid),
+			    refusals[refusal].text);
 	}
 	return refusals[refusal].status;
 }
@@ -116,7 +118,7 @@ static bool may_create(const uint8_t *record)
 		return false;
 	if (mgid_is_ipoib(record))
 		return !((field_get(record, MGID_PKEY) ^ field_get(record, MCM_PKEY)) & PKEY_BASE);
-	return field_get(record, MGID_FLAGS) == 1 &&
+	return field_get(record, MGID_FLAGS) <= 1 &&
 	       (field_get(record, MGID_SIGNATURE) != MGID_ASSIGNED ||
 		field_get(record, MGID_SCOPE) != UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
 }
@@ -170,7 +172,7 @@ static unsigned design_group(struct request *request, bool named, uint8_t *recor
 	if (!(field_get(request->record, MCM_JOIN_STATE) & JOIN_FULL))
 		return UMAD_SA_STATUS_REQ_INVALID;
 	if (!request_has(request, NEEDED_TO_CREATE))
-		return refuse(request, NO_SUCH_GROUP);
+		return named ? refuse(request, NO_SUCH_GROUP) : UMAD_SA_STATUS_INSUF_COMPS;
 	if (!keyset_find(requester_port(request)->keys, pkey))
 		return refuse(request, NOT_IN_PARTITION);
 	for (size_t i = 0; i < G_N_ELEMENTS(copied); i++)
@@ -256,7 +258,7 @@ static unsigned leave(struct request *request)
 
 	if (status)
 		return status;
-	if (!group || !(state & leaving))
+	if (!group || (state & leaving) != leaving)
 		return UMAD_SA_STATUS_REQ_INVALID;
 	set_state(request, group, state & ~leaving);
 	add_membership(request, group, request->record + MCM_PORT_GID_AT, state & ~leaving);
@@ -278,7 +280,7 @@ static void list_member(struct request *request, const struct group *group, cons
 		add_membership(request, group, gid, member->state);
 }
 
-/* Without the SA key, a requester learns of groups and of its own memberships, but not of other members. */
+/* With the SA key, a requester gets the members; without it, the groups, and its own memberships if it asks. */
 static void list_group(struct request *request, const struct group *group)
 {
 	if (!group_fits(request, group->record))
@@ -288,7 +290,7 @@ static void list_group(struct request *request, const struct group *group)
 
 		if (index != NONE)
 			list_member(request, group, &group->members.items[index]);
-	} else if (request->trusted && group->members.count) {
+	} else if (request->trusted) {
 		for (size_t i = 0; i < group->members.count && request_spend(request, 1); i++)
 			list_member(request, group, &group->members.items[i]);
 	} else {

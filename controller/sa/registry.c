@@ -101,8 +101,7 @@ uint32_t registry_find_port(const struct registry *registry, const struct view *
 
 bool request_owns(const struct request *request, const uint8_t *gid)
 {
-	return view_prefix_is_local(request->view, gid) &&
-	       registry_find_port(request->registry, request->view, field_get64(gid, GID_GUID)) == request->requester;
+	return registry_find_port(request->registry, request->view, field_get64(gid, GID_GUID)) == request->requester;
 }
 
 static bool is_active(const struct view *view, uint64_t port_guid)

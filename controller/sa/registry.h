@@ -123,7 +123,7 @@ bool quota_allows(const struct quota *quota, uint64_t port_guid, unsigned limit)
 void quota_add(struct quota *quota, uint64_t port_guid, int change);
 /* The endport with this GUID or alias, or NONE. */
 uint32_t registry_find_port(const struct registry *registry, const struct view *view, uint64_t guid);
-/* Whether a GID names the requester's own port. */
+/* Whether a GID names the requester's own port, under whatever prefix. */
 bool request_owns(const struct request *request, const uint8_t *gid);
 
 /* groups.c */

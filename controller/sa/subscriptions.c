@@ -73,23 +73,11 @@ static struct subscription read_subscription(const struct request *request)
 	return subscription;
 }
 
-/* Naming a port that the requester may not know of is refused like naming one that does not exist. */
+/* Any port may be named, present or not: what the subscriber may learn is decided for each notice. */
 static bool may_subscribe(const struct request *request)
 {
-	const struct view *view = request->view;
-	const uint8_t *inform = request->record;
-	unsigned first = field_get(inform, INFORM_FIRST_LID), last = field_get(inform, INFORM_LAST_LID);
-
-	if (field_get(inform, INFORM_IS_GENERIC) && trap_is_secret(field_get(inform, INFORM_TRAP_NUMBER)) &&
-	    !request->trusted)
-		return false;
-	if (!gid_is_zero(inform))
-		return inform[0] == GID_MULTICAST ||
-		       view_sees(view, request->requester,
-				 registry_find_port(request->registry, view, field_get64(inform, GID_GUID)));
-	if (first == LID_PERMISSIVE)
-		return true;
-	return last ? first <= last : view_sees(view, request->requester, view_port_of_lid(view, first));
+	return request->trusted || !field_get(request->record, INFORM_IS_GENERIC) ||
+	       !trap_is_secret(field_get(request->record, INFORM_TRAP_NUMBER));
 }
 
 static unsigned subscribe(struct request *request)

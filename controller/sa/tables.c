@@ -8,12 +8,21 @@ static void write_block16(uint8_t *record, const uint16_t *entries, size_t strid
 		field_set(record + SA_TABLE_AT, block_entry16(i), entries[i * stride]);
 }
 
+/* A port number means something only on a switch, so for any other port it matches whatever the query gives. */
+static void write_port_number(const struct request *request, uint32_t port, uint8_t *record, unsigned field,
+			      unsigned number)
+{
+	bool echoed = !port_on_switch(request->view->fabric, port) && field_get(request->filter, field);
+
+	field_set(record, field, echoed ? field_get(request->record, field) : number);
+}
+
 static void describe_pkeys(struct request *request, uint32_t endport, uint8_t *record)
 {
 	endport_each_port(index, request->view->fabric, endport) {
 		const struct port *port = fabric_port(request->view->fabric, index);
 
-		field_set(record, PKR_PORT, port->number);
+		write_port_number(request, index, record, PKR_PORT, port->number);
 		for (unsigned block = 0; port->pkeys && block * PKEY_BLOCK_SIZE < port->pkey_count; block++) {
 			field_set(record, PKR_BLOCK, block);
 			write_block16(record, port->pkeys + block * PKEY_BLOCK_SIZE, 1);
@@ -42,9 +51,9 @@ static void describe_sl2vl(struct request *request, uint32_t endport, uint8_t *r
 	endport_each_port(index, fabric, endport) {
 		const struct port *port = fabric_port(fabric, index);
 
-		field_set(record, SL2VLR_OUT, port_on_switch(fabric, index) ? port->number : 0);
+		write_port_number(request, index, record, SL2VLR_OUT, port_on_switch(fabric, index) ? port->number : 0);
 		for (unsigned in = 0; port->sl2vl && in < port_sl2vl_count(fabric, index); in++) {
-			field_set(record, SL2VLR_IN, in);
+			write_port_number(request, index, record, SL2VLR_IN, in);
 			memcpy(record + SA_TABLE_AT, port->sl2vl[in], SL2VL_SIZE);
 			if (!request_offer(request, record))
 				return;
@@ -65,7 +74,7 @@ static void describe_vlarb(struct request *request, uint32_t endport, uint8_t *r
 	endport_each_port(index, request->view->fabric, endport) {
 		const struct port *port = fabric_port(request->view->fabric, index);
 
-		field_set(record, VLAR_PORT, port->number);
+		write_port_number(request, index, record, VLAR_PORT, port->number);
 		for (unsigned block = 0; port->vlarb && block < VLARB_BLOCKS; block++) {
 			field_set(record, VLAR_BLOCK, block + 1);
 			memcpy(record + SA_TABLE_AT, port->vlarb[block], SMP_DATA_SIZE);

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ STEPS = re.findall(r"^step (\w+)", SCENARIO.read_text(), re.MULTILINE)
 RESULT = re.compile(r"^@@ (\w+) (passed|failed) at \d+ s$", re.MULTILINE)
 
 MANAGER = os.environ.get("KERNEL_TEST_MANAGER", "fabctl")
-BUILD = Path(os.environ.get("KERNEL_TEST_BUILD", HERE.parents[1] / "build" / "kernel"))
 
 # OpenSM rewrites the ports at every start. That it fails here shows that the adapters count Sets.
 EXPECTED_FAILURES = {("opensm", "second_apply_sends_nothing")}
@@ -35,12 +33,8 @@ class Transcript:
 
 
 @pytest.fixture(scope="module")
-def transcript():
-    boot = subprocess.run([HERE / "boot", "-m", MANAGER, BUILD, SCENARIO],
-                          capture_output=True, text=True, errors="replace")
-    BUILD.mkdir(parents=True, exist_ok=True)
-    (BUILD / "scenario.log").write_text(boot.stdout + boot.stderr)
-    return Transcript(boot)
+def transcript(boot):
+    return Transcript(boot(MANAGER, SCENARIO.name))
 
 
 def test_scenario_runs_to_its_end(transcript):
@@ -50,10 +44,10 @@ def test_scenario_runs_to_its_end(transcript):
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_step(transcript, step):
+def test_step(boot, transcript, step):
     result = transcript.results.get(step)
     expected = "failed" if (MANAGER, step) in EXPECTED_FAILURES else "passed"
     if result is None:
         pytest.fail("the scenario ended before this step", pytrace=False)
     if result != expected:
-        pytest.fail(f"{transcript.outputs[step]}\nThe step {result}. Logs are in {BUILD}.", pytrace=False)
+        pytest.fail(f"{transcript.outputs[step]}\nThe step {result}. Logs are in {boot.logs}.", pytrace=False)

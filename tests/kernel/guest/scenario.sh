@@ -1,4 +1,4 @@
-# shellcheck shell=dash disable=SC2317
+# shellcheck shell=dash disable=SC2317,SC2154
 # A subnet manager's life as two Linux hosts see it. test_kernel.py reads what each step reports.
 #
 # Host n is the network namespace hostn, with adapter softibn. Its interfaces are "fabric", on the
@@ -166,6 +166,12 @@ new_joins_and_paths_work_after_restart() {
 		wait_for pings "$FABRIC_NET" && wait_for pings "$TENANT_NET"
 }
 
+# What a successor faces: it knows nothing of the groups, and must have the hosts register again.
+groups_are_rebuilt_without_state() {
+	kill -KILL "$manager_pid" && wait_for manager_has_exited && rm -rf /tmp/state && manager_start &&
+		wait_for sa_lists_joined_groups && both_partitions_ping_after_restart
+}
+
 no_set_was_refused() {
 	dmesg | grep -E 'softib[01]: (invalid|refused)'
 	[ "$(sma_count refused_sets)" -eq 0 ]
@@ -195,6 +201,7 @@ step daemon_becomes_master_again || finish 1
 step groups_return_after_restart
 step both_partitions_ping_after_restart
 step new_joins_and_paths_work_after_restart
+step groups_are_rebuilt_without_state
 step no_set_was_refused
 step kernel_did_not_warn
 finish 0

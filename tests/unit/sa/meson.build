@@ -5,4 +5,5 @@ unit_tests += {
   'sa-layouts': files('test_layouts.c'),
   'sa-paths': files('test_paths.c'),
   'sa-requests': files('test_requests.c'),
+  'sa-storm': files('test_storm.c'),
 }
