@@ -1,2 +1,6 @@
 sources += files(
+  'health.c',
+  'history.c',
+  'reader.c',
+  'render.c',
 )

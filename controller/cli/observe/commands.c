@@ -1,5 +1,47 @@
-#include "controller/cli/cli.h"
+#include "controller/cli/observe/commands.h"
 
-static const struct command *const commands[] = { NULL };
+#include "controller/daemon/store.h"
+#include "controller/state/state.h"
+#include "schema/base/log.h"
+#include "schema/spec/load.h"
+
+static const struct command *const commands[] = { &doctor_command, &health_command, &trace_command, &report_command,
+						  NULL };
 
 const struct command_group observe_commands = { "Troubleshooting", commands };
+
+struct spec *observe_load_spec(const struct options *options, bool *is_default, GError **error)
+{
+	g_autofree char *directory = state_directory(options->state_dir);
+	g_auto(findings_t) findings = { 0 };
+	struct stored_spec stored = { 0 };
+
+	if (!options->file && (!options->sim || options->state_dir) &&
+	    !store_load(directory, &stored, &findings, error))
+		return NULL;
+	vec_each(finding, &findings.list)
+		log_warning("%s: %s", finding->subject, finding->message);
+	if (is_default)
+		*is_default = !options->file && !stored.spec;
+	if (!stored.spec)
+		return session_load_spec(options, true, error);
+	log_info("using the file last applied, as kept in %s; -f names another", directory);
+	return stored.spec;
+}
+
+struct scope observe_scope(const struct session *session, struct arena *arena)
+{
+	g_auto(findings_t) ignored = { 0 };
+
+	return (struct scope){ session->spec, session->fabric,
+			       identity_resolve(arena, session->spec, session->fabric, session->memory, plan_today(),
+						&ignored) };
+}
+
+bool observe_print_json(json_t *json, GError **error)
+{
+	bool printed = cli_print_json(json, error);
+
+	json_decref(json);
+	return printed;
+}

@@ -1,3 +1,7 @@
 cli_sources += files(
   'commands.c',
+  'doctor.c',
+  'health.c',
+  'report.c',
+  'trace.c',
 )

@@ -1,0 +1,5 @@
+sources += files(
+  'diagnosis.c',
+  'fabric.c',
+  'machine.c',
+)

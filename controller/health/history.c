@@ -1,0 +1,153 @@
+#include "controller/health/history.h"
+
+#include "schema/state/memory.h"
+
+enum { RISE_SPAN_MS = 5 * 60 * 1000, FORGET_AFTER_MS = 24 * HOUR_MS };
+
+struct entry {
+	struct port_place place; /* the key, so it comes first */
+	struct port_history history;
+};
+
+static guint hash_place(const void *key)
+{
+	const struct port_place *place = key;
+
+	return (guint)((place->node_guid * 257 + place->port_number) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static gboolean same_place(const void *a, const void *b)
+{
+	const struct port_place *x = a, *y = b;
+
+	return x->node_guid == y->node_guid && x->port_number == y->port_number;
+}
+
+static void free_entry(void *data)
+{
+	struct entry *entry = data;
+
+	vec_free(&entry->history.rises);
+	g_free(entry->history.refusal);
+	g_free(entry);
+}
+
+static struct port_place place_of(const struct fabric *fabric, uint32_t port)
+{
+	return (struct port_place){ port_node(fabric, port)->guid, fabric_port(fabric, port)->number };
+}
+
+struct port_history *history_find(const struct history *history, const struct fabric *fabric, uint32_t port)
+{
+	struct port_place place = place_of(fabric, port);
+	struct entry *entry = history->ports ? g_hash_table_lookup(history->ports, &place) : NULL;
+
+	return entry ? &entry->history : NULL;
+}
+
+/*
+ * A value that has fallen was reset, unless it fell from just under the top of a large counter to just over 0. The
+ * small ones never wrap, and mistaking a reset of one for a wrap would invent errors.
+ */
+static uint64_t rise_between(uint64_t before, uint64_t after, uint64_t top)
+{
+	uint64_t margin = top / 16;
+
+	if (after >= before)
+		return after - before;
+	if (top >= UINT32_MAX && before != top && before > top - margin && after < margin)
+		return top - before + after + 1;
+	return after;
+}
+
+static void note_rise(struct port_history *port, unsigned counter, uint64_t amount, uint64_t now)
+{
+	vec_each(rise, &port->rises) {
+		if (rise->counter == counter && now - rise->began < RISE_SPAN_MS) {
+			rise->amount = add_saturating(rise->amount, amount);
+			return;
+		}
+	}
+	vec_push(&port->rises, (struct rise){ now, amount, counter });
+}
+
+static void forget_old_rises(struct port_history *port, uint64_t now)
+{
+	size_t kept = 0;
+
+	vec_each(rise, &port->rises)
+		if (now - rise->began < HOUR_MS)
+			port->rises.items[kept++] = *rise;
+	port->rises.count = kept;
+}
+
+static void add_reading(struct history *history, struct port_history *port, const struct reading *reading, uint64_t now,
+			uint32_t watched)
+{
+	/* Values of different widths cannot be compared. */
+	uint32_t comparable = port->offered & ~(port->wide ^ reading->wide);
+
+	forget_old_rises(port, now);
+	port->risen = 0;
+	for (unsigned counter = 0; counter < PORT_COUNTER_COUNT; counter++) {
+		uint64_t value = reading->values[counter], amount = 0;
+
+		if (!(reading->offered >> counter & 1))
+			continue;
+		if (comparable >> counter & 1)
+			amount = rise_between(port->last[counter], value, reading_top(reading, counter));
+		port->last[counter] = reading->cleared >> counter & 1 ? 0 : value;
+		port->totals[counter] =
+			port->offered >> counter & 1 ? add_saturating(port->totals[counter], amount) : value;
+		history->sums[counter] = add_saturating(history->sums[counter], amount);
+		port->risen |= (uint32_t)(amount > 0) << counter;
+		if (amount && watched >> counter & 1)
+			note_rise(port, counter, amount, now);
+	}
+	port->offered |= reading->offered;
+	port->wide = reading->wide;
+	port->seen = now;
+}
+
+static gboolean is_long_gone(void *key, void *value G_GNUC_UNUSED, void *now)
+{
+	return *(const uint64_t *)now - ((const struct entry *)key)->history.seen > FORGET_AFTER_MS;
+}
+
+void history_add(struct history *history, const struct fabric *fabric, const struct reading *readings, uint64_t now,
+		 uint32_t watched)
+{
+	if (!history->ports)
+		history->ports = g_hash_table_new_full(hash_place, same_place, free_entry, NULL);
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (readings[p].outcome != READING_TAKEN)
+			continue;
+		struct port_history *port = history_find(history, fabric, p);
+
+		if (!port) {
+			struct entry *entry = g_new0(struct entry, 1);
+
+			entry->place = place_of(fabric, p);
+			g_hash_table_add(history->ports, entry);
+			port = &entry->history;
+		}
+		add_reading(history, port, &readings[p], now, watched);
+	}
+	g_hash_table_foreach_remove(history->ports, is_long_gone, &now);
+}
+
+uint64_t history_recent(const struct port_history *port, unsigned counter)
+{
+	uint64_t sum = 0;
+
+	vec_each(rise, &port->rises)
+		if (rise->counter == counter)
+			sum = add_saturating(sum, rise->amount);
+	return sum;
+}
+
+void history_clear(struct history *history)
+{
+	g_clear_pointer(&history->ports, g_hash_table_unref);
+	*history = (struct history){ 0 };
+}

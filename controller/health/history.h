@@ -1,0 +1,49 @@
+/* What successive readings add up to, whether counters wrap, stick, or are reset by someone else. */
+#pragma once
+
+#include "controller/health/reader.h"
+
+enum { HOUR_MS = 3600 * 1000 };
+
+/* How much a counter rose in the few minutes from `began`. */
+struct rise {
+	uint64_t began, amount;
+	unsigned counter;
+};
+
+struct port_history {
+	uint64_t seen; /* when it was last read */
+	uint32_t offered, wide;
+	uint32_t risen; /* the counters that rose between the last two readings */
+	uint64_t last[PORT_COUNTER_COUNT];
+	uint64_t totals[PORT_COUNTER_COUNT]; /* the first reading, and every rise since */
+	VEC(struct rise) rises;              /* of the last hour */
+	/* For the monitor. */
+	bool excused; /* it has been held, and is not held again until a counter rises */
+	uint64_t retry_at;
+	char *refusal;
+};
+
+/* A zeroed one is empty. */
+struct history {
+	GHashTable *ports;
+	uint64_t sums[PORT_COUNTER_COUNT]; /* every rise of every port */
+};
+
+/* Adds readings taken at `now`, in milliseconds. Rises are kept for the counters in the mask `watched`. */
+void history_add(struct history *history, const struct fabric *fabric, const struct reading *readings, uint64_t now,
+		 uint32_t watched);
+/* NULL if the port has never been read. */
+struct port_history *history_find(const struct history *history, const struct fabric *fabric, uint32_t port);
+/* The rise within the hour before the port's last reading. */
+uint64_t history_recent(const struct port_history *port, unsigned counter);
+void history_clear(struct history *history);
+
+typedef struct history history_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(history_t, history_clear)
+
+/* A device may report any value at all, so sums stop at the top. */
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}

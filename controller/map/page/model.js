@@ -1,0 +1,86 @@
+"use strict";
+/*
+ * The data, as objects. On the wire:
+ *   nodes         [[name, guid, kind, role, description], ports]
+ *   a port        [number, peer node, peer port, link*, label*, use*, load], and on an endport [lid, guid, partitions*]
+ *   about.words   the texts that the starred members are indexes of
+ *   about.health  [node, port, over a threshold, counters], or null if none were read
+ */
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const count = (n, one, many = one + "s") => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+const SEVERITY = { info: 0, warning: 1, error: 2 };
+
+function readPort(node, [number, peerNode, peerNumber, state, label, use, load, lid, guid, partitions], words) {
+  return {
+    node, number, peerNode, peerNumber, load, lid, guid, state: words[state], label: words[label], use: words[use],
+    partitions: words[partitions] || "", peer: null, link: null, drift: 0, health: 0, counters: "",
+  };
+}
+
+function readNode([[name, guid, kind, role, description], ports], words) {
+  const node = { name, guid, kind, role, description, isSwitch: kind === "switch", findings: [], drift: 0, hosts: [] };
+  node.ports = ports.map(port => readPort(node, port, words));
+  return node;
+}
+
+function findPort(node, number) {
+  return node && (node.isSwitch ? node.ports[number] : node.ports.find(port => port.number === number));
+}
+
+function joinPorts(nodes) {
+  const links = [];
+  for (const node of nodes) {
+    for (const port of node.ports) {
+      port.peer = findPort(nodes[port.peerNode], port.peerNumber) || null;
+      if (!port.peer || port.link) continue;
+      port.link = port.peer.link = {
+        ends: [port, port.peer], load: Math.max(port.load, port.peer.load), use: port.use, drift: 0, health: 0,
+        active: port.state.startsWith("Active"), trunk: node.isSwitch && port.peer.node.isSwitch,
+      };
+      links.push(port.link);
+    }
+  }
+  return links;
+}
+
+function placeFindings(nodes, findings) {
+  for (const finding of findings) {
+    finding.node = nodes[finding.node];
+    finding.port = finding.port ? findPort(finding.node, finding.port) : undefined;
+    const link = finding.port?.link;
+    for (const node of new Set(link ? link.ends.map(end => end.node) : [finding.node])) node?.findings.push(finding);
+    if (finding.kind === "link-health") continue;
+    for (const marked of link ? [link, ...link.ends] : [finding.node, finding.port]) {
+      if (marked) marked.drift = Math.max(marked.drift, SEVERITY[finding.severity]);
+    }
+  }
+}
+
+function readModel({ nodes: records, about }) {
+  const nodes = records.map(record => readNode(record, about.words));
+  const links = joinPorts(nodes);
+  placeFindings(nodes, about.findings);
+  for (const [node, number, over, counters] of about.health || []) {
+    const port = findPort(nodes[node], number);
+    if (!port?.link) continue;
+    port.counters = counters;
+    port.health = port.link.health = over ? SEVERITY.error : SEVERITY.warning;
+  }
+  return { nodes, links, about, peakLoad: links.reduce((peak, link) => Math.max(peak, link.load), 0) };
+}
+
+/* Every word must occur. A GUID may be written with colons, and "lid:N" matches exactly. */
+function searchNodes(model, query) {
+  const words = query.toLowerCase().replace(/\blid[ :]+(?=\d)/g, "lid:").split(/\s+/).filter(Boolean)
+    .map(word => /^lid:\d+$/.test(word) ? word + " " : /^([0-9a-f]{2,4}:)+[0-9a-f]{2,4}$/.test(word) ? word.replaceAll(":", "") : word);
+  const exact = query.trim().toLowerCase();
+  const isExact = node => node.name.toLowerCase() === exact;
+  if (!words.length) return [];
+  return model.nodes.filter(node => {
+    node.text ??= [node.name, node.description, node.guid, node.role,
+      ...node.ports.filter(port => port.guid).map(port => `${port.guid} lid:${port.lid} ${port.partitions}`)]
+      .join(" ").toLowerCase();
+    return words.every(word => node.text.includes(word));
+  }).sort((a, b) => isExact(b) - isExact(a) || byName(a.name, b.name));
+}

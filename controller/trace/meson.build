@@ -1,0 +1,5 @@
+sources += files(
+  'permission.c',
+  'render.c',
+  'ways.c',
+)
