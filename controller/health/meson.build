@@ -1,6 +1,7 @@
 sources += files(
   'health.c',
   'history.c',
+  'monitor.c',
   'reader.c',
   'render.c',
 )

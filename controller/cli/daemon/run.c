@@ -9,6 +9,7 @@
 #include "controller/cli/daemon/commands.h"
 #include "controller/cli/session.h"
 #include "controller/daemon/control.h"
+#include "controller/http/listener.h"
 #include "controller/mad/umad.h"
 #include "controller/sim/declared.h"
 #include "controller/state/state.h"
@@ -17,6 +18,7 @@
 enum { MAX_PRIORITY = 15, SUPERVISION_NS = 500000000 };
 
 static int priority = G_MININT;
+static char *listen_on;
 
 /* Where the fabric is. */
 struct attachment {
@@ -158,6 +160,11 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 
 	if (!control)
 		return false;
+	g_autoptr(monitor_t) monitor = monitor_start(daemon, listen_on != NULL);
+	g_autoptr(listener_t) listener = listen_on ? listener_start(listen_on, daemon, monitor, error) : NULL;
+
+	if (listen_on && !listener)
+		return false;
 	log_info("fabctl " FABCTL_VERSION " on %s, with --state-dir %s", daemon_performance_transport(daemon)->name,
 		 attachment->state_dir);
 	daemon_start(daemon);
@@ -200,6 +207,8 @@ static enum exit_status run(const struct options *options, GError **error)
 static const GOptionEntry entries[] = {
 	{ "priority", 0, 0, G_OPTION_ARG_INT, &priority,
 	  "Stand for master with this priority, so that every manager can share one file", "0-15" },
+	{ "listen", 0, 0, G_OPTION_ARG_FILENAME, (void *)&listen_on,
+	  "Serve the map, metrics and status over HTTP; on loopback, unless an address is given", "[ADDRESS:]PORT" },
 	G_OPTION_ENTRY_NULL,
 };
 

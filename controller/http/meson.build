@@ -1,0 +1,5 @@
+sources += files(
+  'listener.c',
+  'metrics.c',
+  'pages.c',
+)

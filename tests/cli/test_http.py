@@ -1,0 +1,84 @@
+"""The daemon's HTTP listener."""
+import contextlib
+import socket
+
+import pytest
+
+from support.fabrics import fat_tree
+from support.listening import listening
+from support.runner import wait_until
+
+KEY = "1f2e3d4c5b6a7988"
+PATHS = ["/", "/map.json", "/metrics", "/healthz", "/status", "/events", "/links"]
+
+
+@pytest.fixture
+def daemon(fabctl):
+    fabctl.write("keys", f"m_key = 0x{KEY}\n").chmod(0o600)
+    with listening(fabctl, "--sim", fabctl.write("tree.net", fat_tree().text()), "--state-dir", "state", "--key-file", "keys") as started:
+        yield started
+
+
+def connect(daemon):
+    return socket.create_connection(("127.0.0.1", daemon.port), timeout=60)
+
+
+def test_every_page_answers_and_holds_no_key(daemon):
+    for path in PATHS:
+        page = daemon.ask(path)
+        assert page.status == 200 and page.text and KEY not in page.text and str(int(KEY, 16)) not in page.text
+    assert daemon.json("/status")["role"] == "master" and daemon.json("/events")["events"]
+    metrics = daemon.metrics()
+    assert (metrics['fabctl_role{role="master"}'], metrics["fabctl_hosts"], metrics["fabctl_drift"]) == (1, 16, 0)
+    assert metrics["fabctl_health_ports_read"] == 2 * metrics["fabctl_links"] == 48
+    assert metrics['fabctl_smps_total{method="set"}'] > 0
+
+
+def test_it_only_reads(daemon):
+    assert [daemon.ask("/status", method).status for method in ("POST", "PUT", "DELETE", "HEAD")] == [405, 405, 405, 200]
+    assert daemon.ask("/nothing").status == 404
+    assert daemon.ask("/status", Host="elsewhere.example").status == 403
+    assert daemon.ask("/status", Host="localhost:1234").status == 200
+
+
+def test_the_map_is_sent_again_only_when_it_changes(fabctl, daemon):
+    def status():
+        return daemon.ask("/map.json", If_None_Match=daemon.ask("/map.json").getheader("ETag")).status
+
+    wait_until(lambda: status() == 304, "an unchanged map")
+    fabctl.run("drain", "leaf01:5", "--reason", "trial", "--state-dir", "state")
+    wait_until(lambda: "drained" in daemon.json("/map.json")["about"]["words"], "the drain on the map")
+
+
+@pytest.mark.parametrize("request_bytes", [
+    b"GET /" + b"a" * 100000 + b" HTTP/1.1\r\n\r\n",
+    b"GET / HTTP/1.1\r\nHost: localhost\r\n" + b"X-Filler: 0123456789\r\n" * 10000 + b"\r\n",
+    b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999999\r\n\r\n" + b"x" * 100000,
+    b"GET /metrics HTTP/9.9\r\n\r\n",
+    bytes(range(256)) * 8 + b"\r\n\r\n",
+], ids=["long path", "many headers", "body", "version", "noise"])
+def test_a_bad_request_is_refused(daemon, request_bytes):
+    with connect(daemon) as client, contextlib.suppress(ConnectionError):
+        client.sendall(request_bytes)
+        assert b" 200 " not in client.recv(100)
+    assert daemon.ask("/healthz").status == 200
+
+
+def test_stalled_clients_hold_up_neither_the_loop_nor_others(fabctl, daemon):
+    with contextlib.ExitStack() as stack:
+        for request in [b"GET /metrics HTTP/1.1\r\nHost: loc"] * 150 + [b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 200] * 3:
+            stack.enter_context(connect(daemon)).sendall(request)
+        before = daemon.metrics()["fabctl_reconciles_total"]
+        fabctl.run("drain", "leaf01:5", "--reason", "trial", "--state-dir", "state")
+        metrics = daemon.metrics()
+        assert metrics["fabctl_reconciles_total"] > before and metrics['fabctl_holds{cause="operator"}'] == 1
+
+
+@pytest.mark.parametrize("where", ["", "http", "65536", "-1", "127.0.0.1:", "::1:80", "name.invalid:80", "[:80"])
+def test_a_bad_address_is_explained(fabctl, where):
+    done = fabctl.run("run", "--sim", fabctl.write("tree.net", fat_tree().text()), f"--listen={where}", status=1)
+    assert "give a port" in done.stderr
+
+
+def test_a_port_in_use_is_an_error(fabctl, daemon):
+    assert "already in use" in fabctl.run("run", "--sim", "tree.net", "--listen", daemon.port, status=1).stderr
