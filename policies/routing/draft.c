@@ -108,14 +108,6 @@ void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bo
 		if (graph_routes(graph, row))
 			clear_forbidden_at(draft, row, sound_from[row] ? doubtful : graph->destinations,
 					   sound_from[row] ? count : graph->destination_count, damage);
-	/* The LIDs that need mending will be followed hop by hop, so for those nothing is taken on trust. */
-	count = 0;
-	for (uint32_t i = 0; i < graph->destination_count; i++)
-		if (sound_to[graph->destinations[i].row] && damage->lids[graph->destinations[i].lid])
-			doubtful[count++] = graph->destinations[i];
-	for (uint32_t row = 0; count && row < graph->size; row++)
-		if (graph_routes(graph, row) && sound_from[row])
-			clear_forbidden_at(draft, row, doubtful, count, damage);
 }
 
 /* Lists the ports of up to `wanted` allowed links, from a place that varies with both switches. */

@@ -1,5 +1,7 @@
 #include "policies/routing/refine.h"
 
+#include <math.h>
+
 enum {
 	ROUNDS = 24,
 	REPAIR_ROUNDS = 8,
@@ -87,18 +89,23 @@ static double price(const struct search *search, uint32_t link, uint32_t hosts, 
 	       COLLISION_WEIGHT * (load - same_destination) * scale;
 }
 
-/* Gives up once it passes `limit`. */
+/*
+ * Gives up once it passes `limit`. The price is infinite if the path does not arrive, or comes back to its start:
+ * entries that a false history has vouched for can lead anywhere.
+ */
 static double price_path(struct search *search, uint32_t link, const struct destination *destination, uint32_t hosts,
 			 double limit)
 {
+	uint32_t start = search->graph->links[link].from, hops = 0;
 	double sum = price(search, link, hosts, 0);
 
-	search->effort--;
 	for (uint32_t row; sum < limit && (row = search->graph->links[link].to) != destination->row;) {
 		link = draft_link(search->draft, row, destination->lid);
+		if (link == NONE || row == start || ++hops > PATHS_MAX_HOPS)
+			return INFINITY;
 		sum += price(search, link, hosts, search->traffic->flow[row]);
-		search->effort--;
 	}
+	search->effort -= hops + 1;
 	return sum;
 }
 
@@ -114,16 +121,21 @@ static void shift_load(struct search *search, uint32_t row, const struct destina
 	}
 }
 
-static bool crosses_busy_link(struct search *search, uint32_t row, const struct destination *destination)
+/* Whether an entry is worth another look: its path arrives, and crosses a busy link if that is required. */
+static bool is_worth_moving(const struct search *search, uint32_t row, const struct destination *destination,
+			    bool if_busy)
 {
-	while (row != destination->row) {
+	bool worth = !if_busy;
+
+	for (unsigned hops = 0; row != destination->row; hops++) {
 		uint32_t link = draft_link(search->draft, row, destination->lid);
 
-		if (is_busy(search, link))
-			return true;
+		if (link == NONE || hops == PATHS_MAX_HOPS)
+			return false;
+		worth = worth || is_busy(search, link);
 		row = search->graph->links[link].to;
 	}
-	return false;
+	return worth;
 }
 
 /* Moves one entry to its cheapest link, but never closer to the port's other LIDs. True if it moved. */
@@ -167,7 +179,7 @@ static unsigned improve(struct search *search, const struct destination *destina
 
 		if (!traffic->flow[row] || (rationed && !*search->allowance))
 			continue;
-		if ((rationed || !search->allowance) && !crosses_busy_link(search, row, destination))
+		if (!is_worth_moving(search, row, destination, rationed || !search->allowance))
 			continue;
 		if (!reconsider(search, row, destination))
 			continue;
