@@ -120,13 +120,33 @@ static uint32_t same_link(const struct fabric *fabric, uint32_t port, const stru
 		       : NONE;
 }
 
+/* Indexes seldom move, and then most ports need no look-up. */
+static bool same_numbering(const struct fabric *before, const struct fabric *after)
+{
+	for (uint32_t n = 0; n < before->nodes.count && n < after->nodes.count; n++)
+		if (fabric_node(before, n)->guid != fabric_node(after, n)->guid ||
+		    fabric_node(before, n)->port_count != fabric_node(after, n)->port_count)
+			return false;
+	return true;
+}
+
+static bool is_untouched(const struct fabric *before, const struct fabric *after, uint32_t port)
+{
+	return port < before->ports.count && port < after->ports.count &&
+	       fabric_port(before, port)->peer == fabric_port(after, port)->peer &&
+	       port_get(before, port, PI_STATE) == port_get(after, port, PI_STATE);
+}
+
 void fabric_compare_links(const struct fabric *before, const struct fabric *after, struct link_changes *changes)
 {
+	bool aligned = same_numbering(before, after);
+
 	for (uint32_t p = 0; p < before->ports.count; p++)
-		if (leads_link(before, p) && same_link(before, p, after) == NONE)
+		if (!(aligned && is_untouched(before, after, p)) && leads_link(before, p) &&
+		    same_link(before, p, after) == NONE)
 			vec_push(&changes->list, (struct link_change){ LINK_LOST, p });
 	for (uint32_t p = 0; p < after->ports.count; p++) {
-		if (!leads_link(after, p))
+		if ((aligned && is_untouched(before, after, p)) || !leads_link(after, p))
 			continue;
 		uint32_t old = same_link(after, p, before);
 

@@ -244,7 +244,12 @@ bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GErro
 	if (!peers_survey(daemon, choice, error))
 		return false;
 	const struct peer *superior = find_superior(daemon, SM_STANDBY, SM_MASTER);
+	const struct peer *arriving = find_superior(daemon, SM_DISCOVERING, SM_DISCOVERING);
 
+	/* As OpenSM does, which spares it a second discovery. A fabctl must first stand by, to compare specs with us.
+	 */
+	if (!superior && arriving && !*arriving->digest)
+		superior = arriving;
 	if (superior && (peers_control(daemon, superior->port_guid, SM_CONTROL_HANDOVER, SM_MASTER) ||
 			 superior->state == SM_MASTER))
 		stand_by(daemon, superior, "handed over to");

@@ -40,6 +40,7 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 			 field_get(info, SMI_STATE) <= SM_MASTER;
 	if (peer->answered) {
 		peer->state = field_get(info, SMI_STATE);
+		peer->activity = field_get(info, SMI_ACTIVITY);
 		peer->priority = (uint8_t)field_get(info, SMI_PRIORITY);
 		peer->shares_key = field_get64(info, SMI_KEY) == daemon->regime.keyring.sm_key;
 		memset(peer->digest, 0, sizeof peer->digest);
@@ -108,12 +109,14 @@ static void note_in_fabric(struct daemon *daemon)
 						      .answered = true,
 						      .state = election_state(daemon->role),
 						      .priority = (uint8_t)election_priority(daemon),
+						      .activity = responder_activity(daemon->responder),
 						      .sm_key = sm_key });
 	vec_each(peer, &daemon->peers)
 		vec_push(&fabric->managers, (struct manager){ .port_guid = peer->port_guid,
 							      .answered = peer->answered,
 							      .state = peer->state,
 							      .priority = peer->priority,
+							      .activity = peer->activity,
 							      .sm_key = peer->shares_key ? sm_key : ~sm_key });
 }
 

@@ -1,5 +1,7 @@
 #include "controller/daemon/responder.h"
 
+#include <stdatomic.h>
+
 enum { TRAP_BURST = 10, TRAP_WINDOW_MS = 5000, MUTED_INTERVAL_MS = 1000 };
 
 struct sender {
@@ -14,7 +16,7 @@ struct responder {
 	GMutex lock;
 	GCond word;
 	struct self self;
-	uint32_t activity;
+	atomic_uint activity;
 	uint64_t trap_count, next_muted;
 	struct sender *senders; /* by LID; 0 is the local port */
 	struct inbox inbox;
@@ -223,6 +225,11 @@ uint64_t responder_trap_count(struct responder *responder)
 
 	g_mutex_unlock(&responder->lock);
 	return count;
+}
+
+uint32_t responder_activity(struct responder *responder)
+{
+	return responder->activity;
 }
 
 void responder_wake(struct responder *responder, enum wake_reason reason)

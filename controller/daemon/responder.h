@@ -58,6 +58,8 @@ void self_encode(const struct self *self, uint8_t info[SMP_DATA_SIZE]);
 /* Takes any SMP that is not a response. True for a trap that subscribers should hear of. */
 bool responder_receive(struct responder *responder, const struct mad_packet *packet);
 uint64_t responder_trap_count(struct responder *responder);
+/* SMInfo's ActCount. */
+uint32_t responder_activity(struct responder *responder);
 
 void responder_wake(struct responder *responder, enum wake_reason reason);
 /* True if there is word in the inbox. Waits that long for some, on the real clock. */

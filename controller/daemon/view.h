@@ -30,6 +30,7 @@ struct peer {
 	char name[96];
 	bool answered; /* if not, the rest is unknown */
 	enum sm_state state;
+	uint32_t activity;
 	uint8_t priority;
 	bool shares_key, allowed;
 	char digest[65]; /* the start of its spec's, if it is a fabctl; else "" */

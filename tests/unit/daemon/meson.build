@@ -1,5 +1,7 @@
 site = files('../pipeline/lab.c', 'site.c')
 unit_tests += {
   'daemon': site + files('test_daemon.c'),
+  'keyfile': site + files('test_keyfile.c'),
+  'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),
 }

@@ -1,0 +1,89 @@
+#include <sys/stat.h>
+
+#include "controller/daemon/keyfile.h"
+#include "tests/unit/daemon/site.h"
+
+static bool load(const struct site *site, const char *text, struct keyring *keyring, GError **error)
+{
+	g_autofree char *path = g_build_filename(site->directory, "file", NULL);
+
+	site_write(site, "file", text);
+	return keyfile_load(path, site->directory, keyring, error);
+}
+
+static void it_reads_however_it_was_saved(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(1, 1, 1), "");
+	struct keyring keyring;
+
+	assert_true(load(site,
+			 "\xef\xbb\xbf# keys\r\nprevious_m_key=0x2\r\n\r\n M_Key\t= 0XFFFFFFFFFFFFFFFF  per-port # "
+			 "new\r\nsa_key = 0xab",
+			 &keyring, NULL));
+	assert_true(keyring.manages_m_key && keyring.m_keys[0].per_port && keyring.m_keys[0].value == UINT64_MAX);
+	assert_int_equal(keyring.m_key_count, 2);
+	assert_int_equal(keyring.m_keys[1].value, 2);
+	assert_int_equal(keyring.sm_key, 1);
+	assert_int_equal(keyring.sa_key, 0xab);
+}
+
+static void errors_name_the_line_and_quote_nothing(void **state)
+{
+	static const char *const lines[] = {
+		"0x5ec4e7",
+		"5ec4e7 = 1",
+		"m_key = 5ec4e7",
+		"m_key = 0x5ec4e7 5ec4e7",
+		"m_key =",
+		"m_key = 1234567890",
+		"m_key = 0x5ec4e75ec4e75ec4e7",
+		"sm_key = 0x5ec4e7",
+		"sa_key = 0",
+		"m_key = 0 per-port",
+		"version = 2",
+		"m_key = -1",
+	};
+	g_autoptr(site_t) site = site_new(topology_two_level(1, 1, 1), "");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+		g_autofree char *text = g_strconcat("sm_key = 1\n", lines[i], NULL);
+		g_autoptr(GError) error = NULL;
+		struct keyring keyring;
+
+		assert_false(load(site, text, &keyring, &error));
+		assert_contains(error->message, "file:2: ");
+		assert_null(strstr(error->message, "5ec4e7"));
+	}
+}
+
+static void the_latest_keys_are_remembered_in_private(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(1, 1, 1), "");
+	g_autofree char *store = g_build_filename(site->directory, "keys", NULL);
+	struct keyring keyring;
+	struct stat status;
+
+	for (unsigned key = 1; key <= 6; key++) {
+		g_autofree char *text = g_strdup_printf("m_key = %u", key);
+
+		assert_true(load(site, text, &keyring, NULL) && keyfile_remember(site->directory, &keyring, NULL));
+	}
+	assert_true(keyfile_load(NULL, site->directory, &keyring, NULL));
+	assert_false(keyring.manages_m_key);
+	assert_int_equal(keyring.m_key_count, MAX_M_KEYS);
+	for (unsigned i = 0; i < MAX_M_KEYS; i++)
+		assert_int_equal(keyring.m_keys[i].value, 6 - i);
+	assert_int_equal(stat(store, &status), 0);
+	assert_int_equal(status.st_mode & 0777, 0600);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(it_reads_however_it_was_saved),
+		cmocka_unit_test(errors_name_the_line_and_quote_nothing),
+		cmocka_unit_test(the_latest_keys_are_remembered_in_private),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
