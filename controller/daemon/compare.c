@@ -120,6 +120,13 @@ static uint32_t same_link(const struct fabric *fabric, uint32_t port, const stru
 		       : NONE;
 }
 
+/* Of a cable that lies wholly beyond what `other` can see, nothing is known. */
+static bool touches(const struct fabric *fabric, uint32_t port, const struct fabric *other)
+{
+	return fabric_find_node(other, port_node(fabric, port)->guid) != NONE ||
+	       fabric_find_node(other, port_node(fabric, fabric_port(fabric, port)->peer)->guid) != NONE;
+}
+
 /* Indexes seldom move, and then most ports need no look-up. */
 static bool same_numbering(const struct fabric *before, const struct fabric *after)
 {
@@ -143,16 +150,17 @@ void fabric_compare_links(const struct fabric *before, const struct fabric *afte
 
 	for (uint32_t p = 0; p < before->ports.count; p++)
 		if (!(aligned && is_untouched(before, after, p)) && leads_link(before, p) &&
-		    same_link(before, p, after) == NONE)
+		    same_link(before, p, after) == NONE && touches(before, p, after))
 			vec_push(&changes->list, (struct link_change){ LINK_LOST, p });
 	for (uint32_t p = 0; p < after->ports.count; p++) {
 		if ((aligned && is_untouched(before, after, p)) || !leads_link(after, p))
 			continue;
 		uint32_t old = same_link(after, p, before);
 
-		if (old == NONE)
+		if (old == NONE && touches(after, p, before))
 			vec_push(&changes->list, (struct link_change){ LINK_FOUND, p });
-		else if (port_get(before, old, PI_STATE) > PORT_INIT && port_get(after, p, PI_STATE) == PORT_INIT)
+		else if (old != NONE && port_get(before, old, PI_STATE) > PORT_INIT &&
+			 port_get(after, p, PI_STATE) == PORT_INIT)
 			vec_push(&changes->list, (struct link_change){ LINK_RETRAINED, p });
 	}
 }

@@ -245,6 +245,7 @@ void flaps_note_drop(struct daemon *daemon, struct port_place place);
 /* Holds the links that have dropped too often and are up again. */
 void flaps_hold(struct daemon *daemon);
 void flaps_expire(struct daemon *daemon);
+void flaps_report(const struct daemon *daemon, struct findings *findings);
 void flaps_clear(struct daemon *daemon);
 
 /* registry.c: what hosts have told the SA, across restarts. */

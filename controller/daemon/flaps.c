@@ -99,6 +99,21 @@ void flaps_expire(struct daemon *daemon)
 	daemon->flaps.count = kept;
 }
 
+void flaps_report(const struct daemon *daemon, struct findings *findings)
+{
+	vec_each(hold, &daemon->memory->holds) {
+		g_autofree char *name =
+			published_name(daemon, (struct port_place){ hold->node_guid, hold->port_number });
+
+		if (hold->cause == HOLD_FLAPPING)
+			findings_add(findings,
+				     (struct finding){ FINDING_LINK_FLAPPING, SEVERITY_WARNING, name,
+						       .node_guid = hold->node_guid, .port_number = hold->port_number },
+				     "%s, and is held out of routing until it is steady; check the cable",
+				     hold->reason);
+	}
+}
+
 void flaps_clear(struct daemon *daemon)
 {
 	vec_each(flap, &daemon->flaps)

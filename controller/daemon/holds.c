@@ -186,6 +186,8 @@ static bool change_holds(struct daemon *daemon, const struct hold *added, struct
 
 	if (done && daemon->failures)
 		done = error_set(error, "noted, but some Sets failed; the daemon keeps trying, see `fabctl status`");
+	if (done && daemon->alarms[ALARM_MEMORY])
+		done = error_set(error, "done, but a restart would undo it: %s", daemon->alarms[ALARM_MEMORY]);
 	if (!done)
 		g_prefix_error(error, "%s: ", name);
 	daemon_end_turn(daemon);

@@ -9,7 +9,8 @@
 enum {
 	FIRST_RETRY_MS = 50,
 	LONGEST_RETRY_MS = 30000,
-	RIVAL_RETRY_MS = 250,
+	SHORT_WAIT_MS = 250,
+	REREGISTER_RETRIES = 2,
 	JOIN_BATCH_MS = 10,     /* the least time between two updates of the multicast trees */
 	JOIN_PUBLISH_MS = 2000, /* how late views may show those trees */
 	CHANGES_KEPT_AS_EVENTS = 8,
@@ -83,8 +84,10 @@ static bool survey(struct daemon *daemon, GError **error)
 static bool vet_spec(struct daemon *daemon, const struct plan *plan, const struct pass *pass, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
+	bool is_in_force = daemon->fallback.spec && !pass->options.rebalance &&
+			   g_str_equal(daemon->fallback.spec->digest, daemon->regime.spec->digest);
 
-	if (plan_check_disruption(plan, pass->options.allow_disruption, &cause))
+	if (is_in_force || plan_check_disruption(plan, pass->options.allow_disruption, &cause))
 		return true;
 	if (daemon->fallback.spec)
 		return error_set(error, "%s", cause->message);
@@ -267,7 +270,8 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	settle(daemon);
 	target_unref(daemon->target);
 	daemon->target = target_ref(plan->target);
-	daemon->reregister &= !complete;
+	/* One port that keeps failing must not make every host register over and over. */
+	daemon->reregister &= !complete && daemon->failures < REREGISTER_RETRIES;
 	election_describe_self(daemon);
 	publish_to_sa(daemon, daemon->target);
 	log_pass(daemon, plan, &result, cause, failure);
@@ -314,7 +318,7 @@ static bool waits_for_rival(struct daemon *daemon, GError **error)
 		return false;
 	settle(daemon);
 	g_clear_pointer(&daemon->target, target_unref);
-	daemon->retry_at = daemon_now(daemon) + RIVAL_RETRY_MS;
+	daemon->retry_at = daemon_now(daemon) + SHORT_WAIT_MS;
 	publish_picture(daemon);
 	return !error_set(error, "a second master has appeared, and has yet to hand over; try again in a moment");
 }
@@ -357,9 +361,14 @@ void reconcile_multicast(struct daemon *daemon)
 	uint64_t began = daemon_now(daemon);
 
 	daemon->multicast_due = false;
-	/* Otherwise a pass is on its way, which will see to the trees as well. */
-	if (!daemon->target || daemon->failures)
+	if (!daemon->target)
 		return;
+	/* After a failure parts of the model are unknown, so only a whole pass will do. */
+	if (daemon->failures) {
+		daemon_want_pass(daemon, "multicast membership");
+		daemon->multicast_at = began + SHORT_WAIT_MS;
+		return;
+	}
 	registry_write_aliases(daemon);
 	plan = plan_multicast(daemon->fabric, daemon->target, sa_multicast_demand(daemon->sa, arena), daemon->memory,
 			      NULL);

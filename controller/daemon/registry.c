@@ -71,7 +71,8 @@ void registry_withdraw(struct daemon *daemon)
 {
 	sa_withdraw(daemon->sa);
 	daemon->sa_published = false;
-	daemon->has_stood_by = daemon->registry_current = true;
+	daemon->has_stood_by = true;
+	daemon->registry_current = true;
 	daemon->aliases.count = 0;
 	registry_invalidate(daemon);
 }

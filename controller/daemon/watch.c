@@ -204,7 +204,7 @@ static void note_link(struct daemon *daemon, const struct fabric *fabric, const 
 		      const char *cause)
 {
 	static const char *const kinds[] = { "link-down", "link-up", "link-retrained" };
-	static const char *const verbs[] = { "went down", "came up", "went down and came back" };
+	static const char *const verbs[] = { "is lost", "came up", "went down and came back" };
 	uint32_t peer = fabric_port(fabric, change->port)->peer;
 	g_autofree char *near = end_name(daemon, fabric, change->port);
 	g_autofree char *far = end_name(daemon, fabric, peer);

@@ -101,6 +101,23 @@ def test_two_of_them_hand_over_and_fail_over(fabric, manager):
     assert lids(fabric) == before
 
 
+def test_a_split_fabric_has_two_masters_and_then_one(fabric, manager):
+    high = manager(FIRST, 9)
+    high.wait(role="master", sync="in-sync")
+    before = lids(fabric)
+    low = manager(SECOND, 1)
+    low.wait(role="standby")
+    for port in (3, 4):
+        fabric.console(f'Unlink "{NET.id("leaf02")}"[{port}]')
+    low.wait(role="master", sync="in-sync")
+    for port in (3, 4):
+        fabric.console(f'ReLink "{NET.id("leaf02")}"[{port}]')
+    low.wait(role="standby")
+    high.wait(lambda status: status["fabric"]["links"] == 12, role="master", sync="in-sync")
+    await_master(fabric, FIRST)
+    assert lids(fabric) == before
+
+
 def test_a_standby_with_another_spec_holds_partitions_back(fabric, manager):
     fabric.write("new.yaml", QUICK % "" + RED % "1-2")
     fabric.write("old.yaml", QUICK % "" + RED % "1")

@@ -1,4 +1,7 @@
 /* The reconcile loop, on the simulator. Leaves have their hosts on ports 1-2, and the two spines on 3-4. */
+#include <arpa/inet.h>
+#include <infiniband/umad_sa.h>
+#include <infiniband/umad_sa_mcm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -249,7 +252,7 @@ static void a_flapping_link_is_held_for_longer_each_time(void **state)
 	assert_true(carries_routes(site, port));
 	flap(site, port, 1);
 	assert_false(carries_routes(site, port));
-	assert_says(site, "\"cause\":\"flapping\"");
+	assert_says(site, "\"kind\":\"link-flapping\"");
 	site_run(site, 31000);
 	assert_true(carries_routes(site, port));
 	flap(site, port, 4);
@@ -315,6 +318,42 @@ static void its_own_port_and_its_device_may_go_and_return(void **state)
 	site_expect_settled(site);
 }
 
+/* Joins the default partition's broadcast group, as IPoIB does. */
+static void join_broadcast(struct site *site, const char *host)
+{
+	const struct fabric *devices = site->lab->devices;
+	uint32_t port = port_of(site, host, 1);
+	g_autoptr(transport_t) transport = sim_attach(site->lab->sim, port);
+	struct umad_sa_packet mad = { .mad_hdr = { UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
+						   UMAD_METHOD_SET, .attr_id = htobe16(UMAD_SA_ATTR_MCMEMBER_REC) },
+				      .comp_mask = htobe64(0x10083) };
+	struct umad_sa_mcmember_record record = { .pkey = 0xffff, .scope_state = 1 };
+
+	inet_pton(AF_INET6, "ff12:401b:ffff::ffff:ffff", record.mgid);
+	inet_pton(AF_INET6, "fe80::", record.portgid);
+	field_set(record.portgid, FIELD(64, 64), fabric_port(devices, port)->guid);
+	memcpy(mad.data, &record, sizeof record);
+	const struct mad_packet packet = {
+		{ (uint16_t)port_get(devices, port, PI_SM_LID), .qpn = 1 }, (const uint8_t *)&mad, MAD_SIZE, false
+	};
+
+	assert_true(transport->ops->send(transport, &packet, 100, NULL));
+}
+
+static void joins_update_only_the_trees_and_survive_a_restart(void **state)
+{
+	g_autoptr(site_t) site = running_site("");
+	const struct node *leaf = port_node(site->lab->devices, port_of(site, "leaf03", 0));
+
+	join_broadcast(site, "node0003 mlx5_0");
+	join_broadcast(site, "node0005 mlx5_0");
+	assert_true(site_run(site, 1000) > 0);
+	assert_true(leaf->mft[0] & 1 << 1);
+	assert_says(site, "\"reconciles\":1,");
+	assert_int_equal(restart(site), 0);
+	assert_says(site, "\"multicast_members\":2");
+}
+
 static uint64_t m_key_of(const struct site *site, const char *host)
 {
 	return field_get64(fabric_port(site->lab->devices, port_of(site, host, 1))->info, PI_M_KEY);
@@ -364,6 +403,7 @@ int main(void)
 		cmocka_unit_test(a_flapping_link_is_held_for_longer_each_time),
 		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
+		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
 	};
 
