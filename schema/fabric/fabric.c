@@ -2,6 +2,8 @@
 
 #include "schema/base/text.h"
 
+enum { LFT_GROWTH = 4096 };
+
 static unsigned round_up(unsigned count, unsigned block)
 {
 	return (count + block - 1) / block * block;
@@ -228,7 +230,9 @@ void node_reserve_lft(struct node *node, unsigned entries)
 	entries = round_up(entries, LFT_BLOCK_SIZE);
 	if (entries <= node->lft_size)
 		return;
-	node->lft = resized(node->lft, node->lft_size, entries, LFT_NO_ROUTE);
+	/* A cold table grows a block at a time; whole pages spare it most of the copying. */
+	node->lft = g_realloc(node->lft, round_up(entries, LFT_GROWTH));
+	memset(node->lft + node->lft_size, LFT_NO_ROUTE, entries - node->lft_size);
 	node->lft_size = entries;
 }
 
