@@ -29,3 +29,4 @@ foreach name, test_sources : unit_tests
 endforeach
 subdir('fuzz')
 subdir('kernel')
+subdir('bench')

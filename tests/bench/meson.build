@@ -1,0 +1,1 @@
+executable('bench-scale', 'scale.c', '../unit/pipeline/lab.c', dependencies: support)
