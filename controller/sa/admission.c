@@ -27,10 +27,8 @@ bool admission_grant(struct admission *admission, unsigned lid, uint64_t now, un
 {
 	struct requester_share *share = &admission->shares[lid];
 
-	if (admission->last_lid && admission->last_lid != lid)
-		admission->contended_until = admission->last_time + CONTENTION_MS;
-	admission->last_lid = lid;
-	admission->last_time = now;
+	if (admission->heavy_lid && admission->heavy_lid != lid && now / PERIOD_MS <= admission->heavy_period + 1)
+		admission->contended_until = now + CONTENTION_MS;
 	if (share->period != now / PERIOD_MS) {
 		share->period = now / PERIOD_MS;
 		share->effort = 0;
@@ -48,4 +46,8 @@ void admission_charge(struct admission *admission, unsigned lid, size_t records)
 	struct requester_share *share = &admission->shares[lid];
 
 	share->effort = (uint32_t)MIN(share->effort + records, FAIR_EFFORT);
+	if (share->effort == FAIR_EFFORT) {
+		admission->heavy_lid = lid;
+		admission->heavy_period = share->period;
+	}
 }

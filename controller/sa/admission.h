@@ -15,9 +15,9 @@ struct requester_share {
 /* A zeroed one is ready. */
 struct admission {
 	struct requester_share shares[LID_UNICAST_MAX + 1];
-	unsigned last_lid;
-	uint64_t last_time;
-	uint64_t contended_until; /* more than one port has been asking */
+	unsigned heavy_lid; /* the latest to have used up its share, and when; or 0 */
+	uint64_t heavy_period;
+	uint64_t contended_until; /* another port has had to ask amid a flood */
 };
 
 /* False: drop the request. A `per_second` of 0 is no fixed rate. */

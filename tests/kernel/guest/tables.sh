@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2317
 # Prints whole SA tables as the far host gets them, each after a line "@@ QUERY". test_tables.py compares two managers'.
 
 has_joined() {

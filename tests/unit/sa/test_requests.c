@@ -85,6 +85,39 @@ static void a_long_table_comes_whole(void **state)
 	assert_true(sa_counters(rig->sa).throttled > 0);
 }
 
+static int publishing;
+
+static void *publish_again_and_again(void *data)
+{
+	struct rig *rig = data;
+
+	while (g_atomic_int_get(&publishing)) {
+		sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring);
+		sa_tick(rig->sa);
+		g_bytes_unref(sa_save(rig->sa));
+	}
+	return NULL;
+}
+
+static void no_answer_is_lost_while_views_change(void **state)
+{
+	g_autoptr(rig_t) rig = small_rig("");
+	struct query query = rig_join(rig, 2, "ff12:401b:ffff::1", 0xffff, JOIN_IPOIB);
+	unsigned failures = 0;
+
+	g_atomic_int_set(&publishing, 1);
+	GThread *publisher = g_thread_new("publisher", publish_again_and_again, rig);
+
+	for (unsigned i = 0; i < 2000; i++) {
+		query.method = i % 2 ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET;
+		failures += rig_ask(rig, 2, &query) || rig_ask(rig, 3, &hello);
+		failures += sa_counters(rig->sa).members == i % 2;
+	}
+	g_atomic_int_set(&publishing, 0);
+	g_thread_join(publisher);
+	assert_int_equal(failures, 0);
+}
+
 static void replies_go_back_the_way_they_came(void **state)
 {
 	g_autoptr(rig_t) rig = small_rig("");
@@ -158,6 +191,7 @@ static void a_flood_is_cut_only_while_others_ask(void **state)
 {
 	g_autoptr(rig_t) rig = small_rig("");
 
+	assert_int_equal(answers_to(rig, 3, 1), 1);
 	assert_int_equal(answers_to(rig, 2, 6000), 6000);
 	assert_int_equal(answers_to(rig, 3, 1), 1);
 	assert_int_equal(answers_to(rig, 2, 10), 0);
@@ -173,6 +207,7 @@ int main(void)
 		cmocka_unit_test(secrets_need_the_key_or_are_never_given),
 		cmocka_unit_test(any_component_narrows_a_table),
 		cmocka_unit_test(a_long_table_comes_whole),
+		cmocka_unit_test(no_answer_is_lost_while_views_change),
 		cmocka_unit_test(replies_go_back_the_way_they_came),
 		cmocka_unit_test(malformed_mads_get_a_status_or_nothing),
 		cmocka_unit_test(a_fixed_rate_holds_for_each_requester),
