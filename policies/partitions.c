@@ -16,15 +16,25 @@ struct work {
 	VEC(struct membership) memberships;
 	uint32_t *first; /* by port */
 	struct membership granting;
+	const struct spec_partition **excepted; /* by port: the latest partition whose `full_except` selects it */
 	uint16_t *wanted; /* by the low 15 bits, for the port in hand: the key, until it has been placed */
 	VEC(uint16_t) keys;
 };
+
+static void except(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
+{
+	struct work *work = context;
+
+	work->excepted[port] = work->granting.partition;
+}
 
 static void join(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
 {
 	struct work *work = context;
 	uint32_t latest = work->first[port];
 
+	if (selector && work->granting.full && work->excepted[port] == work->granting.partition)
+		return;
 	if (latest != NONE && work->memberships.items[latest].partition == work->granting.partition) {
 		work->memberships.items[latest].full |= work->granting.full;
 		return;
@@ -54,7 +64,8 @@ static bool gather(struct work *work, uint32_t manager, struct findings *finding
 	seen_from_manager.local_port = manager;
 	vec_each(partition, &scope.spec->partitions) {
 		work->granting = (struct membership){ partition, true, NONE };
-		if (!select_each(&scope, &partition->full, join, work, findings, error))
+		if (!select_each(&scope, &partition->full_except, except, work, findings, error) ||
+		    !select_each(&scope, &partition->full, join, work, findings, error))
 			return false;
 		work->granting.full = false;
 		if (!select_each(&scope, &partition->limited, join, work, findings, error))
@@ -213,7 +224,8 @@ const uint16_t **partitions_compute(struct arena *arena, const struct scope *sco
 	size_t ports = scope->fabric->ports.count;
 	g_autofree uint32_t *first = memset(g_new(uint32_t, ports), 0xff, ports * sizeof(uint32_t));
 	g_autofree uint16_t *wanted = g_new0(uint16_t, PKEY_BASE + 1);
-	struct work work = { arena, scope, .first = first, .wanted = wanted };
+	g_autofree const struct spec_partition **excepted = g_new0(const struct spec_partition *, ports);
+	struct work work = { arena, scope, .excepted = excepted, .first = first, .wanted = wanted };
 	const uint16_t **tables = arena_array(arena, const uint16_t *, ports);
 	bool computed = gather(&work, manager, findings, error) && lay_out_all(&work, tables, error);
 

@@ -70,16 +70,18 @@ static uint32_t manager_port(const struct fabric *fabric)
 static bool find_grants(const struct scope *scope, const uint32_t ends[2], struct shared_partition *shared,
 			GError **error)
 {
-	struct search full, limited;
+	struct search full, except, limited;
 
 	if (!find_ends(scope, &shared->declared->full, ends, &full, error) ||
+	    !find_ends(scope, &shared->declared->full_except, ends, &except, error) ||
 	    !find_ends(scope, &shared->declared->limited, ends, &limited, error))
 		return false;
 	for (unsigned i = 0; i < 2; i++) {
 		bool by_nature = shared->pkey == PKEY_DEFAULT && scope->identity->use[ends[i]] != USE_ISOLATED;
-		const struct selector *ground = full.found[i] ? full.found[i] : limited.found[i];
+		bool is_full = full.found[i] && !except.found[i];
+		const struct selector *ground = is_full ? full.found[i] : limited.found[i];
 
-		if (full.found[i] || (by_nature && ends[i] == scope->fabric->local_port))
+		if (is_full || (by_nature && ends[i] == scope->fabric->local_port))
 			shared->granted[i] = MEMBER_FULL;
 		else if (limited.found[i] || by_nature)
 			shared->granted[i] = MEMBER_LIMITED;

@@ -9,6 +9,7 @@
 
 struct membership {
 	uint16_t key;
+	bool doubtful; /* `full_except` may take any of the ports out */
 	unsigned handles;
 	uint64_t *ports;
 };
@@ -54,7 +55,8 @@ static struct judge judge_by(struct spec_check *c, bool benefit_of_doubt)
 		if (!port_is_endport(fabric, p))
 			continue;
 		vec_each(membership, &c->memberships)
-			if (bitset_has(membership->ports, p) || membership->handles & unknown)
+			if ((benefit_of_doubt || !membership->doubtful) &&
+			    (bitset_has(membership->ports, p) || membership->handles & unknown))
 				table[count++] = membership->key;
 		set_of[p] = key_sets_add(sets, table, count);
 	}
@@ -92,6 +94,7 @@ bool guardrails_check_spec(const struct spec *spec, struct diags *diags)
 	c.memberships.items = arena_array(arena, struct membership, 2 * spec->partitions.count);
 	vec_each(partition, &spec->partitions) {
 		add_membership(&c, partition->pkey | PKEY_FULL, &partition->full);
+		vec_last(&c.memberships)->doubtful = partition->full_except.count;
 		add_membership(&c, partition->pkey, &partition->limited);
 	}
 	check_rules(&c, guardrails->never.items, guardrails->never.count, false);

@@ -39,6 +39,7 @@ static void collect_all(struct builder *b)
 		collect(b, &group->members);
 	vec_each(partition, &b->spec->partitions) {
 		collect(b, &partition->full);
+		collect(b, &partition->full_except);
 		collect(b, &partition->limited);
 	}
 	vec_each(rule, &b->spec->guardrails.never) {

@@ -117,6 +117,7 @@ static void review_names(struct review *review)
 		review_selectors(review, &group->members);
 	vec_each(partition, &spec->partitions) {
 		review_selectors(review, &partition->full);
+		review_selectors(review, &partition->full_except);
 		review_selectors(review, &partition->limited);
 	}
 	vec_each(exception, &spec->topology.exceptions) {

@@ -67,6 +67,7 @@ static const struct field partition_fields[] = {
 	{ "name", INTO(struct spec_partition, name), .read = read_name, .required = true },
 	{ "pkey", INTO(struct spec_partition, pkey), PKEY },
 	{ "full", INTO(struct spec_partition, full), SELECTORS },
+	{ "full_except", INTO(struct spec_partition, full_except), SELECTORS },
 	{ "limited", INTO(struct spec_partition, limited), SELECTORS },
 	{ "index0", INTO(struct spec_partition, index0), BOOLEAN },
 	{ "ipoib", INTO(struct spec_partition, ipoib), BOOLEAN },

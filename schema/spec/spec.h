@@ -175,6 +175,7 @@ struct spec_partition {
 	uint32_t qos_class;                  /* an index in qos.classes, or NONE */
 	struct spec_group_settings settings; /* of its IPoIB group; `sl` also of its paths, and the class's if any */
 	struct selectors full, limited;
+	struct selectors full_except; /* taken out of `full`; they may still be in `limited` */
 	LIST(struct spec_multicast_group) multicast;
 	struct position at;
 };

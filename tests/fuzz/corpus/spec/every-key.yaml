@@ -47,6 +47,7 @@ partitions:
   - name: research
     pkey: 0x8010
     full: ["gpu[01-02] mlx5_0", "stor01:2"]
+    full_except: ["at:leaf2:2"]
     limited: ["at:leaf2:[1-2]", 0xa088c20300445561, group:outer]
     index0: true
     ipoib: true
