@@ -32,6 +32,7 @@ if systemd.found()
   add_project_arguments('-DHAVE_SYSTEMD', language: 'c')
 endif
 libraries = [
+  cc.find_library('csv', has_headers: 'csv.h'),
   cc.find_library('m'),
   dependency('glib-2.0', version: '>= 2.72', include_type: 'system'),
   dependency('jansson'),

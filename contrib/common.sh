@@ -2,7 +2,7 @@
 # Shared by contrib/demo and contrib/check, which run from the project's root.
 
 # shellcheck disable=SC2034
-build_packages=(gcc libc6-dev meson ninja-build pkg-config libglib2.0-dev libibumad-dev libjansson-dev
+build_packages=(gcc libc6-dev meson ninja-build pkg-config libcsv-dev libglib2.0-dev libibumad-dev libjansson-dev
 	libmicrohttpd-dev libpcre2-dev libsystemd-dev libyaml-dev zlib1g-dev)
 
 # Installs whichever of the named Debian packages are missing.
