@@ -1,10 +1,30 @@
-/* The input is what lies inside the gzip. Whatever is accepted must survive being simulated and discovered. */
+/* The input is what lies inside the gzip. Whatever is accepted must survive being simulated and managed. */
+#include "controller/apply/apply.h"
 #include "controller/discover/discover.h"
 #include "controller/sim/sim.h"
 #include "schema/base/gzip.h"
 #include "schema/fabric/snapshot.h"
+#include "schema/spec/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void plan_and_apply(struct fabric *seen, const struct memory *saved, struct smp_pipeline *smp)
+{
+	g_autoptr(spec_t) spec = spec_default();
+	g_autoptr(memory_t) memory = saved ? memory_copy(saved) : memory_new();
+	const struct plan_inputs inputs = { .target = { spec, seen, memory, &KEYRING_DEFAULT, .today = 20260101 },
+					    .assess = true };
+	g_autoptr(GError) error = NULL;
+	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
+	struct apply_result result;
+
+	g_assert(!plan != !error);
+	if (!plan || !plan_may_apply(plan, true, NULL))
+		return;
+	apply_remember(plan, memory);
+	apply_plan(plan, seen, memory, smp, NULL, &result, NULL);
+	findings_clear(&result.findings);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -19,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(smp_pipeline_t) smp = smp_pipeline_new(transport, &limits);
 	g_autoptr(fabric_t) seen = fabric_new();
 
-	discover(seen, smp, &(struct discover_options){ DISCOVER_EVERYTHING, &KEYRING_DEFAULT, NULL }, NULL);
+	if (discover(seen, smp, &(struct discover_options){ DISCOVER_EVERYTHING, &KEYRING_DEFAULT, NULL }, NULL))
+		plan_and_apply(seen, snapshot.memory, smp);
 	g_autoptr(GBytes) saved = snapshot_encode(sim_fabric(sim), snapshot.memory, snapshot.taken);
 	g_auto(snapshot_t) again = { 0 };
 

@@ -1,15 +1,13 @@
 # With -Dfuzz=true and clang, each target is a libFuzzer program. Otherwise it replays its seeds as a test.
-fs = import('fs')
-foreach name : ['cabling', 'control', 'dump', 'import', 'keyfile', 'mad', 'opensm', 'plan', 'snapshot', 'spec', 'state']
+lab = static_library('lab', '../unit/pipeline/lab.c', dependencies: support)
+foreach name : ['control', 'dump', 'keyfile', 'mad', 'pipeline', 'plan', 'snapshot', 'spec', 'state']
   source = 'fuzz_@0@.c'.format(name)
-  if not fs.exists(source)
-    continue
-  elif get_option('fuzz')
-    executable('fuzz-' + name, source, dependencies: support, link_args: '-fsanitize=fuzzer')
+  if get_option('fuzz')
+    executable('fuzz-' + name, source, link_with: lab, dependencies: support, link_args: '-fsanitize=fuzzer')
   else
     test(
       'fuzz-' + name,
-      executable('fuzz-' + name, source, 'replay.c', dependencies: support),
+      executable('fuzz-' + name, source, 'replay.c', link_with: lab, dependencies: support),
       args: meson.current_source_dir() / 'corpus' / name,
       env: {'G_SLICE': 'always-malloc'},
       suite: 'fuzz',
