@@ -28,12 +28,13 @@ static struct routing *route(const struct target *target, const struct target_in
 						 .memory = inputs->memory,
 						 .rebalance = rebalance,
 						 .max_sls = budget.sls,
-						 .max_vls = budget.vls };
+						 .max_vls = budget.vls,
+						 .previous = inputs->previous ? inputs->previous->routing : NULL };
 
 	if (inputs->keep_routes && budget.vls == 1) {
 		struct routing *as_installed = g_new0(struct routing, 1);
 
-		as_installed->routes = routes_installed(inputs->fabric, target->installed->top);
+		as_installed->routes = routes_share(target->installed);
 		return as_installed;
 	}
 	return routing_compute(&request, findings, error);
@@ -63,7 +64,8 @@ struct target *target_compute(const struct target_inputs *inputs, struct finding
 	target->pkeys = partitions_compute(target->arena, &scope, manager_port(inputs), findings, error);
 	if (!target->pkeys)
 		return NULL;
-	target->installed = routes_installed(fabric, lids_table_top(fabric, target->lids, inputs->memory));
+	target->installed = routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory),
+						  inputs->previous ? inputs->previous->routing->routes : NULL);
 	target->routing = route(target, inputs, inputs->rebalance, findings, error);
 	if (!target->routing)
 		return NULL;

@@ -21,6 +21,8 @@ struct target_inputs {
 	bool rebalance;
 	bool keep_routes;    /* run no engine, unless the QoS tables depend on one: the installed routes stand in */
 	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
+	/* Any earlier target, or NULL. It saves time and memory, and changes no table. */
+	const struct target *previous;
 };
 
 /* Its indexes are those of the fabric that it was made for, and of copies of it. It keeps no pointer to either. */

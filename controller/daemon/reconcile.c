@@ -22,7 +22,8 @@ struct plan_inputs reconcile_inputs(const struct daemon *daemon)
 						 .fabric = daemon->fabric,
 						 .memory = daemon->memory,
 						 .keyring = &daemon->regime.keyring,
-						 .today = plan_today() },
+						 .today = plan_today(),
+						 .previous = daemon->target },
 				     .as_daemon = true };
 }
 

@@ -34,11 +34,12 @@ static void erase(struct draft *draft, const uint8_t *lids)
 			end = lid + 1;
 		}
 	for (uint32_t row = 0; row < graph->size; row++) {
-		uint8_t *table = draft_table(draft, row);
+		if (!graph_routes(graph, row))
+			continue;
+		uint8_t *table = routes_edit(draft->routes, row);
 
-		if (graph_routes(graph, row))
-			for (unsigned lid = first; lid < end; lid++)
-				table[lid] |= mask[lid];
+		for (unsigned lid = first; lid < end; lid++)
+			table[lid] |= mask[lid];
 	}
 }
 

@@ -61,7 +61,7 @@ struct damage damage_new(const struct draft *draft)
 
 void draft_clear(struct draft *draft, uint32_t row, const struct destination *destination, struct damage *damage)
 {
-	uint8_t *entry = draft_table(draft, row) + destination->lid;
+	uint8_t *entry = routes_edit(draft->routes, row) + destination->lid;
 
 	damage->dead +=
 		*entry != LFT_NO_ROUTE && destination->endport != NONE && draft->graph->link_at[row][*entry] == NONE;
@@ -74,8 +74,7 @@ static void clear_forbidden_at(struct draft *draft, uint32_t row, const struct d
 			       uint32_t count, struct damage *damage)
 {
 	const struct graph *graph = draft->graph;
-	const uint8_t *table = draft_table(draft, row), *here = paths_labels(&draft->paths, row);
-	const uint8_t *there[PORT_NUMBERS];
+	const uint8_t *here = paths_labels(&draft->paths, row), *there[PORT_NUMBERS];
 	bool up[PORT_NUMBERS] = { 0 };
 
 	/* A port with no link is taken to lead back here, which no path does. */
@@ -86,7 +85,7 @@ static void clear_forbidden_at(struct draft *draft, uint32_t row, const struct d
 		up[graph->links[link].port] = draft->paths.up[link];
 	}
 	for (const struct destination *destination = destinations; destination < destinations + count; destination++) {
-		unsigned port = table[destination->lid];
+		unsigned port = draft_table(draft, row)[destination->lid];
 		uint32_t to = destination->row;
 
 		if (G_UNLIKELY(!paths_step_allowed(here[to], there[port][to], up[port])) &&
@@ -151,7 +150,7 @@ static void fill_towards(struct draft *draft, uint32_t row, uint32_t to)
 	const struct graph *graph = draft->graph;
 	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
 	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
-	uint8_t *table = draft_table(draft, row), ports[PORT_NUMBERS];
+	uint8_t *table = routes_edit(draft->routes, row), ports[PORT_NUMBERS];
 
 	if (row == to) {
 		for (; destination < end; destination++)
@@ -190,11 +189,10 @@ void draft_fill_few(struct draft *draft)
 	const struct graph *graph = draft->graph;
 
 	for (uint32_t row = 0; row < graph->size; row++) {
-		const uint8_t *table = draft_table(draft, row);
-
 		for (size_t lid = 1; graph_routes(graph, row) && lid < draft->stride; lid++) {
 			if (graph->destination_of[lid] == NONE)
 				continue;
+			const uint8_t *table = draft_table(draft, row);
 			const uint8_t *gap = memchr(table + lid, LFT_NO_ROUTE, draft->stride - lid);
 
 			if (!gap)
@@ -241,7 +239,7 @@ void draft_clear_stray(struct draft *draft)
 	for (uint32_t row = 0; row < graph->size; row++)
 		vec_each(lid, &stray)
 			if (graph_routes(graph, row) && stray_does_harm(draft, row, *lid))
-				draft_table(draft, row)[*lid] = LFT_NO_ROUTE;
+				draft_set(draft, row, *lid, LFT_NO_ROUTE);
 	vec_free(&stray);
 }
 
@@ -249,7 +247,10 @@ size_t draft_changed_blocks(const struct draft *draft)
 {
 	size_t changed = 0;
 
-	for (size_t at = 0; at < (size_t)draft->graph->size * draft->stride; at += LFT_BLOCK_SIZE)
-		changed += memcmp(draft->lft + at, draft->installed + at, LFT_BLOCK_SIZE) != 0;
+	for (uint32_t row = 0; row < draft->graph->size; row++)
+		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride) {
+			changed++;
+			lid |= LFT_BLOCK_SIZE - 1;
+		}
 	return changed;
 }

@@ -18,8 +18,8 @@ struct draft {
 	 */
 	uint32_t *exits, *approaches;
 	uint32_t stride;
-	uint8_t *lft;
-	const uint8_t *installed;
+	struct routes *routes; /* for its tables */
+	const struct routes *installed;
 };
 
 /* By LID, what a repair did. */
@@ -35,14 +35,21 @@ struct damage {
 	size_t dead; /* of the cleared entries, those for present ports that led into a link that is gone */
 };
 
-static inline uint8_t *draft_table(const struct draft *draft, uint32_t row)
+static inline const uint8_t *draft_table(const struct draft *draft, uint32_t row)
 {
-	return draft->lft + (size_t)row * draft->stride;
+	return routes_table(draft->routes, row);
+}
+
+/* Tables stay shared with the installed ones until an entry changes, so this can move draft_table(). */
+static inline void draft_set(struct draft *draft, uint32_t row, unsigned lid, uint8_t port)
+{
+	if (draft_table(draft, row)[lid] != port)
+		routes_edit(draft->routes, row)[lid] = port;
 }
 
 static inline const uint8_t *draft_installed(const struct draft *draft, uint32_t row)
 {
-	return draft->installed + (size_t)row * draft->stride;
+	return routes_table(draft->installed, row);
 }
 
 /* The link by which a switch forwards a LID, or NONE. */

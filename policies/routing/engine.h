@@ -29,6 +29,7 @@ struct routing_engine {
 	bool (*suits)(const struct routing_job *job, const char **why);
 	/* Routes each destination from each switch that has a stage. There is at least one such switch. */
 	bool (*route)(struct routing_job *job, GError **error);
+	bool edits_tables; /* it calls routes_edit(); else it is handed tables of its own */
 };
 
 extern const struct routing_engine fat_tree_engine, up_down_engine, min_hop_engine;

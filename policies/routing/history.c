@@ -250,7 +250,7 @@ static void record_links(const struct draft *draft, uint32_t row, const struct s
 static struct switch_history record_switch(const struct draft *draft, uint32_t row, const struct comparison *comparison)
 {
 	const uint8_t *table = draft_table(draft, row);
-	bool same = comparison && !memcmp(table, draft_installed(draft, row), draft->stride);
+	bool same = comparison && table == draft_installed(draft, row);
 	struct switch_history record = {
 		.guid = draft->graph->switches[row].guid,
 		.after = same ? comparison->digest[row] : history_table_digest(table, draft->stride),

@@ -83,12 +83,11 @@ static void fill_along_tree(struct draft *draft)
 		for (uint32_t row = to; parent[row] != NONE; row = graph->links[parent[row]].to)
 			towards[graph->links[parent[row]].to] = graph->links[parent[row]].back;
 		for (uint32_t row = 0; row < graph->size; row++)
-			graph_each_destination(destination, graph, to) {
-				uint8_t *entry = draft_table(draft, row) + destination->lid;
-
-				if (*entry == LFT_NO_ROUTE && graph_routes(graph, row))
-					*entry = row == to ? destination->port : graph->links[towards[row]].port;
-			}
+			graph_each_destination(destination, graph, to)
+				if (draft_table(draft, row)[destination->lid] == LFT_NO_ROUTE &&
+				    graph_routes(graph, row))
+					draft_set(draft, row, destination->lid,
+						  row == to ? destination->port : graph->links[towards[row]].port);
 	}
 }
 
@@ -103,7 +102,7 @@ bool keep_tables(struct draft *draft, const struct comparison *comparison, enum 
 {
 	struct damage damage = damage_new(draft);
 
-	memcpy(draft->lft, draft->installed, (size_t)draft->graph->size * draft->stride);
+	routes_take_tables(draft->routes, draft->installed);
 	clear_failing(draft, scope, &damage);
 	draft_clear_stray(draft);
 	if (scope == KEEP_HOST_ROUTES_BY_TREE) {

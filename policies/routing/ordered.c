@@ -49,8 +49,8 @@ static struct draft draft_from(struct run *run, uint32_t root, const uint8_t *le
 		.job = run->job,
 		.graph = run->graph,
 		.stride = run->job->result->routes->stride,
-		.lft = run->job->result->routes->lft,
-		.installed = run->job->request->installed->lft,
+		.routes = run->job->result->routes,
+		.installed = run->job->request->installed,
 	};
 
 	if (run->tree) {
@@ -136,15 +136,16 @@ static void mend(struct run *run, struct outcome *outcome)
 /* Gives a draft tables of its own, starting as the installed ones. */
 static void set_aside(struct draft *draft)
 {
-	draft->lft = arena_copy(draft->job->arena, draft->installed, (size_t)draft->graph->size * draft->stride);
+	draft->routes = arena_adopt(draft->job->arena, routes_share(draft->installed), (GDestroyNotify)routes_free);
 }
 
 static void adopt(struct outcome *outcome, const struct outcome *aside)
 {
-	uint8_t *lft = outcome->draft.lft;
+	struct routes *routes = outcome->draft.routes;
 
 	*outcome = *aside;
-	outcome->draft.lft = memcpy(lft, aside->draft.lft, (size_t)aside->draft.graph->size * aside->draft.stride);
+	outcome->draft.routes = routes;
+	routes_take_tables(routes, aside->draft.routes);
 }
 
 /* Whether these are the tables that the last run set out to install. */
@@ -227,7 +228,7 @@ static bool keep_with_some_root(struct run *run, struct draft *draft, enum keep_
 		struct draft other = draft_from(run, root, NULL);
 
 		effort -= (int64_t)run->graph->size * (draft->stride + run->graph->link_count);
-		other.lft = draft->lft;
+		other.routes = draft->routes;
 		if (find_paths(&other, NULL) && keep_tables(&other, &run->comparison, scope)) {
 			*draft = other;
 			return true;
@@ -246,9 +247,10 @@ static bool keep_what_can_stay(struct run *run, struct draft *draft)
 
 static bool changes_only_gaps(const struct draft *draft)
 {
-	for (size_t at = 0; at < (size_t)draft->graph->size * draft->stride; at++)
-		if (draft->lft[at] != draft->installed[at] && draft->installed[at] != LFT_NO_ROUTE)
-			return false;
+	for (uint32_t row = 0; row < draft->graph->size; row++)
+		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride)
+			if (draft_installed(draft, row)[lid] != LFT_NO_ROUTE)
+				return false;
 	return true;
 }
 
@@ -376,6 +378,6 @@ static bool is_fat_tree(const struct routing_job *job, const char **why)
 	return tiers_form_tree(job->arena, job->graph, &tiers, why);
 }
 
-const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route };
-const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, true, NULL, route };
-const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route };
+const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route, true };
+const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, true, NULL, route, true };
+const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route, true };

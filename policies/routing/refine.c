@@ -158,7 +158,7 @@ static bool reconsider(struct search *search, uint32_t row, const struct destina
 			best = link;
 		}
 	}
-	draft_table(draft, row)[destination->lid] = search->graph->links[best].port;
+	draft_set(draft, row, destination->lid, search->graph->links[best].port);
 	shift_load(search, row, destination, (int32_t)hosts);
 	return best != current;
 }

@@ -30,7 +30,7 @@ static void send_home(struct draft *draft, const struct comparison *comparison)
 	for (uint32_t row = 0; row < graph->size; row++)
 		each_displaced(entry, comparison->of[row])
 			if (state[entry->lid] != STILL_BLOCKED && home_is_allowed(draft, row, entry))
-				draft_table(draft, row)[entry->lid] = entry->home;
+				draft_set(draft, row, entry->lid, entry->home);
 }
 
 void repair_mark_arrivals(const struct draft *draft, const struct comparison *comparison, struct damage *damage)
@@ -82,17 +82,12 @@ static void list_displaced(const struct draft *draft, uint32_t row, const struct
 			vec_push(&list, *entry);
 	size_t known = list.count;
 
-	for (unsigned block = 0; !comparison->foreign[row] && block < draft->stride; block += LFT_BLOCK_SIZE) {
-		if (!memcmp(table + block, installed + block, LFT_BLOCK_SIZE))
-			continue;
-		for (unsigned lid = block; lid < block + LFT_BLOCK_SIZE; lid++) {
-			struct displaced entry = { .lid = (uint16_t)lid, .home = installed[lid] };
+	table_each_difference(lid, table, comparison->foreign[row] ? table : installed, draft->stride) {
+		struct displaced entry = { .lid = (uint16_t)lid, .home = installed[lid] };
 
-			if (table[lid] != entry.home && entry.home != LFT_NO_ROUTE &&
-			    damage->lids[lid] != LID_ARRIVED &&
-			    !(known && bsearch(&entry, list.items, known, sizeof entry, by_lid)))
-				vec_push(&list, entry);
-		}
+		if (entry.home != LFT_NO_ROUTE && damage->lids[lid] != LID_ARRIVED &&
+		    !(known && bsearch(&entry, list.items, known, sizeof entry, by_lid)))
+			vec_push(&list, entry);
 	}
 	vec_sort(&list, by_lid);
 	vec_each(entry, &list)

@@ -139,19 +139,6 @@ static bool any_switch_routed(const struct graph *graph)
 	return false;
 }
 
-static struct routes *copy_tables(const struct routes *installed, size_t node_count)
-{
-	struct routes *routes = g_memdup2(installed, sizeof *installed);
-	size_t entries = (size_t)routes->switch_count * routes->stride;
-
-	routes->switches = g_memdup2(installed->switches, routes->switch_count * sizeof *routes->switches);
-	routes->row = g_memdup2(installed->row, node_count * sizeof *routes->row);
-	routes->lft = memcpy(g_malloc(entries + 1), installed->lft, entries);
-	routes->tree_port = memset(g_malloc(routes->switch_count + 1), LFT_NO_ROUTE, routes->switch_count);
-	routes->lanes = (struct lanes){ .sl_count = 1, .vl_count = 1 };
-	return routes;
-}
-
 struct routing *routing_compute(const struct routing_request *request, struct findings *findings, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -171,9 +158,12 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 		return NULL;
 	job.engine = routing->engine = choice.engine->engine;
 	routing->reason = g_strdup(choice.why);
-	routing->routes = copy_tables(request->installed, request->scope->fabric->nodes.count);
+	routing->routes = routes_share(request->installed);
+	for (uint32_t row = 0; !choice.engine->edits_tables && row < job.graph->size; row++)
+		routes_edit(routing->routes, row);
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
 		return NULL;
+	routes_share_equal(routing->routes, request->installed);
 	routing->memory = store_choice(&choice, remember);
 	return g_steal_pointer(&routing);
 }

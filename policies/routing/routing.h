@@ -12,6 +12,7 @@ struct routing_request {
 	bool rebalance;   /* forget what is installed and remembered, and route afresh */
 	unsigned max_sls; /* what each QoS class can spare for lanes; at least 1 */
 	unsigned max_vls;
+	const struct routing *previous; /* any earlier result, or NULL. It saves time, and changes nothing */
 };
 
 struct routing {

@@ -201,7 +201,7 @@ static void commit(struct planter *planter, uint32_t row, unsigned lid)
 	uint32_t flow = planter->flow[row] + planter->senders[row];
 
 	if (flow) {
-		draft_table(planter->draft, row)[lid] = link->port;
+		draft_set(planter->draft, row, lid, link->port);
 		planter->traffic->load[planter->chosen[row]] += flow;
 		planter->flow[link->to] += flow;
 	}

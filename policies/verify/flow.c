@@ -146,7 +146,7 @@ static void load_tile(struct worker *worker, unsigned block)
 		uint8_t *restrict to = worker->entries[row];
 
 		if (row + PREFETCH_ROWS < routes->switch_count)
-			__builtin_prefetch(from + (size_t)PREFETCH_ROWS * routes->stride + TILE - 1);
+			__builtin_prefetch(routes_table(routes, row + PREFETCH_ROWS) + worker->first_lid);
 		for (unsigned slot = 0; slot < TILE; slot++)
 			to[slot] = MIN(from[slot], dead_end);
 	}

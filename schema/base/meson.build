@@ -6,5 +6,6 @@ sources += files(
   'gzip.c',
   'idmap.c',
   'log.c',
+  'parallel.c',
   'text.c',
 )

@@ -32,12 +32,17 @@ struct lanes {
 };
 
 struct routes {
-	uint32_t switch_count;
+	uint32_t switch_count, node_count;
 	uint32_t *switches; /* by row: the node. Rows are in order of GUID */
+	uint64_t *guids;    /* by row */
 	uint32_t *row;      /* by node: the row, or NONE */
 	uint16_t top;       /* the highest LID covered */
 	uint32_t stride;    /* entries in a row: whole blocks */
-	uint8_t *lft;       /* at [row * stride + lid]: a port number, or LFT_NO_ROUTE */
+	/*
+	 * By row, then LID: a port number, or LFT_NO_ROUTE. Routes share the tables that they have in common, so
+	 * equal pointers mean equal entries, and a table is written only through routes_edit().
+	 */
+	uint8_t **tables;
 	struct lanes lanes;
 	/*
 	 * By row: the port number towards the parent in a spanning tree whose turns, in both directions, add no credit
@@ -50,14 +55,32 @@ struct routes {
 struct routes *routes_new(const struct fabric *fabric, unsigned top);
 /* What the switches forward now, up to `top`, taken to be on one lane. */
 struct routes *routes_installed(const struct fabric *fabric, unsigned top);
+/* The same, sharing each table that equals the one that the switch has in `like`, which may be NULL. */
+struct routes *routes_installed_like(const struct fabric *fabric, unsigned top, const struct routes *like);
+/* The same tables, shared; with one lane, and no tree. */
+struct routes *routes_share(const struct routes *routes);
 void routes_free(struct routes *routes);
 typedef struct routes routes_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(routes_t, routes_free)
 
 static inline uint8_t *routes_table(const struct routes *routes, uint32_t row)
 {
-	return routes->lft + (size_t)row * routes->stride;
+	return routes->tables[row];
 }
+
+/* The table of a row, which is copied first if it is shared. */
+uint8_t *routes_edit(struct routes *routes, uint32_t row);
+/* Drops the tables, and shares those of routes with the same rows and stride. */
+void routes_take_tables(struct routes *routes, const struct routes *from);
+/* Does so only for the tables that are equal, which saves their memory. */
+void routes_share_equal(struct routes *routes, const struct routes *with);
+
+/* The first LID from `lid` on at which two tables differ, or `stride`. */
+unsigned table_difference(const uint8_t *a, const uint8_t *b, unsigned lid, unsigned stride);
+
+#define table_each_difference(lid, a, b, stride)                               \
+	for (unsigned lid = table_difference(a, b, 0, stride); lid < (stride); \
+	     lid = table_difference(a, b, lid + 1, stride))
 
 static inline unsigned routes_path_sl(const struct routes *routes, uint32_t source_row, unsigned lid)
 {

@@ -25,14 +25,14 @@ static void assert_safe(const struct player *player, const struct routes *first,
 
 static void write_block(struct routes *routes, const struct lft_write *write)
 {
-	memcpy(routes_table(routes, write->row) + write->block * LFT_BLOCK_SIZE, write->entries, LFT_BLOCK_SIZE);
+	memcpy(routes_edit(routes, write->row) + write->block * LFT_BLOCK_SIZE, write->entries, LFT_BLOCK_SIZE);
 }
 
 static struct routes copy_of(struct rig *rig, const struct routes *routes)
 {
 	struct routes copy = *routes;
 
-	copy.lft = arena_copy(rig->arena, routes->lft, (size_t)routes->switch_count * routes->stride);
+	copy.tables = rig_copy_routes(rig, routes)->tables;
 	return copy;
 }
 
@@ -95,7 +95,8 @@ struct transition replay(struct rig *rig, const struct routes *intended, GRand *
 		done += count;
 	}
 	assert_int_equal(done, player.transition.count);
-	assert_memory_equal(player.state.lft, intended->lft, (size_t)intended->switch_count * intended->stride);
+	for (uint32_t row = 0; row < intended->switch_count; row++)
+		assert_memory_equal(routes_table(&player.state, row), routes_table(intended, row), intended->stride);
 	opinion_clear(&player.before);
 	opinion_clear(&player.after);
 	rig_install(rig, intended);

@@ -95,7 +95,8 @@ struct routes *rig_copy_routes(struct rig *rig, const struct routes *routes)
 {
 	struct routes *copy = rig_empty_routes(rig);
 
-	memcpy(copy->lft, routes->lft, (size_t)routes->switch_count * routes->stride);
+	for (uint32_t row = 0; row < routes->switch_count; row++)
+		memcpy(routes_edit(copy, row), routes_table(routes, row), routes->stride);
 	return copy;
 }
 

@@ -322,9 +322,11 @@ static void agrees_with_the_oracle(void **state)
 			for (uint32_t row = 0; row < routes->switch_count; row++)
 				routes_table(routes, row)[lid] = routes_table(other, row)[lid];
 		}
-		for (unsigned i = seed % 11 < 5 ? seed % 11 : 0; i--;)
-			routes->lft[g_rand_int_range(rand, 0, (int)(routes->switch_count * routes->stride))] =
-				g_rand_int_range(rand, 0, 8);
+		for (unsigned i = seed % 11 < 5 ? seed % 11 : 0; i--;) {
+			uint32_t at = g_rand_int_range(rand, 0, (int)(routes->switch_count * routes->stride));
+
+			routes_edit(routes, at / routes->stride)[at % routes->stride] = g_rand_int_range(rand, 0, 8);
+		}
 		if (seed % 4 > 1)
 			scramble_lanes(rig, routes, rand);
 		assert_agrees(rig, routes);
