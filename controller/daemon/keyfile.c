@@ -120,7 +120,11 @@ static bool read_keys(const char *path, struct keyring *keyring, GError **error)
 
 	if (!text)
 		return false;
-	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+	/* Quotes, and the no-break spaces that come with text pasted from a page, mean nothing here. */
+	g_autoptr(GString) plain = g_string_new(g_strdelimit(text, "\"'", ' '));
+
+	g_string_replace(plain, "\xc2\xa0", " ", 0);
+	g_auto(GStrv) lines = g_strsplit(plain->str, "\n", 0);
 
 	for (unsigned i = 0; lines[i]; i++) {
 		lines[i][strcspn(lines[i], "#")] = '\0';

@@ -289,6 +289,50 @@ static void holds_are_capped_stored_and_never_cut_a_host_off(void **state)
 	assert_true(carries_routes(site, port_of(site, "leaf02", 3)));
 }
 
+static void a_disabled_link_comes_back_when_its_hold_ends(void **state)
+{
+	g_autoptr(site_t) site = running_site("");
+	uint32_t port = port_of(site, "leaf02", 3);
+	const struct port_place place = { port_node(site->lab->devices, port)->guid, 3 };
+
+	assert_true(daemon_add_hold(site->daemon, &(struct hold){ place.node_guid, 3, .disabled = true }, NULL));
+	site_run(site, 11000);
+	assert_int_equal(restart(site), 0);
+	assert_int_equal(port_get(site->lab->devices, port, PI_STATE), PORT_DOWN);
+	assert_true(daemon_remove_hold(site->daemon, place, NULL));
+	site_run(site, 11000);
+	assert_true(carries_routes(site, port));
+	site_expect_settled(site);
+}
+
+static void a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting(void **state)
+{
+	g_autoptr(site_t) site = running_site("partitions: [{name: red, pkey: 0x10, full: [/0002/, /guest/]}]\n"
+					      "guardrails: {never: [{from: [/0002/], to: ['at:leaf03:1']}]}");
+
+	sim_describe(site->lab->sim, fabric_port(site->lab->devices, port_of(site, "node0005 mlx5_0", 1))->node,
+		     "guest");
+	unplug(site, port_of(site, "leaf02", 3));
+	site_run(site, 11000);
+	assert_says(site, "\"kind\":\"guardrail\"");
+	assert_false(is_red(site, "guest"));
+	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
+}
+
+static void a_silent_host_is_reported_and_found_again(void **state)
+{
+	g_autoptr(site_t) site = running_site("subnet: {manager: {rescan_interval: 10s}}");
+	uint32_t node = fabric_port(site->lab->devices, port_of(site, "node0005 mlx5_0", 1))->node;
+
+	sim_silence(site->lab->sim, node, true);
+	site_run(site, 30000);
+	assert_says(site, "\"kind\":\"node-unresponsive\"");
+	sim_silence(site->lab->sim, node, false);
+	site_run(site, 30000);
+	assert_says(site, IN_SYNC);
+	site_expect_settled(site);
+}
+
 static void its_own_port_and_its_device_may_go_and_return(void **state)
 {
 	g_autoptr(site_t) site = running_site(RED("2-3"));
@@ -402,6 +446,9 @@ int main(void)
 		cmocka_unit_test(a_damaged_state_directory_is_reported_and_survived),
 		cmocka_unit_test(a_flapping_link_is_held_for_longer_each_time),
 		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
+		cmocka_unit_test(a_disabled_link_comes_back_when_its_hold_ends),
+		cmocka_unit_test(a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting),
+		cmocka_unit_test(a_silent_host_is_reported_and_found_again),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),

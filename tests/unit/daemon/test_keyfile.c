@@ -18,7 +18,7 @@ static void it_reads_however_it_was_saved(void **state)
 
 	assert_true(load(site,
 			 "\xef\xbb\xbf# keys\r\nprevious_m_key=0x2\r\n\r\n M_Key\t= 0XFFFFFFFFFFFFFFFF  per-port # "
-			 "new\r\nsa_key = 0xab",
+			 "new\r\nsa_key =\xc2\xa0'0xab'",
 			 &keyring, NULL));
 	assert_true(keyring.manages_m_key && keyring.m_keys[0].per_port && keyring.m_keys[0].value == UINT64_MAX);
 	assert_int_equal(keyring.m_key_count, 2);
