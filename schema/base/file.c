@@ -111,8 +111,12 @@ bool file_write(const char *path, const void *data, size_t size, int mode, GErro
 	g_autofree char *resolved = realpath(path, NULL);
 
 	if (!g_file_set_contents_full(resolved ? resolved : path, size ? data : "", (gssize)size,
-				      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, &cause))
-		return error_set(error, "%s: cannot write it (%s); check the directory, its permissions and free space",
-				 path, cause->message);
+				      G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, &cause)) {
+		/* GLib names a temporary file, another each time, before the reason. */
+		const char *reason = g_strrstr(cause->message, ": ");
+
+		return error_set(error, "%s: cannot write it: %s; check the directory, its permissions and free space",
+				 path, reason ? reason + 2 : cause->message);
+	}
 	return true;
 }
