@@ -17,7 +17,7 @@ struct regime {
 	struct spec *spec;
 	struct keyring keyring;
 	bool applied;      /* by `fabctl apply` */
-	char followed[65]; /* the digest of the daemon's file when it last followed it */
+	char followed[65]; /* the digest of the daemon's file when this came into force */
 };
 
 /* Standing faults of the daemon's own. Each is a finding for as long as it lasts. */
@@ -64,7 +64,8 @@ struct daemon {
 	struct regime regime;
 	struct regime fallback; /* the last good one, until a plan has proved the new one; its spec may be NULL */
 	bool unproven, reload_due;
-	bool paused, partitions_held;
+	bool paused;
+	bool partitions_held; /* on a standby: they will be, if it takes over */
 	bool store_was_damaged;
 
 	enum daemon_role role;
@@ -73,7 +74,6 @@ struct daemon {
 	uint64_t controller;
 	uint64_t master_guid, master_heard; /* whom a standby waits on */
 	unsigned polls;
-	bool master_differs;     /* that master runs another spec */
 	uint64_t rival_deadline; /* how long we wait for a lesser master to hand over; 0 if none */
 
 	struct fabric *fabric;
@@ -166,7 +166,8 @@ bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control co
 /* Sends trap 144, which makes a master look at us again. */
 void peers_announce(struct daemon *daemon);
 struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid);
-bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer);
+/* Whether it is a fabctl that enforces the very spec that we have. */
+bool peer_enforces_our_spec(const struct daemon *daemon, const struct peer *peer);
 void peers_report(const struct daemon *daemon, struct findings *findings);
 
 /* watch.c */
@@ -222,6 +223,8 @@ bool reconcile_save_memory(struct daemon *daemon, GError **error);
 bool regime_start(struct daemon *daemon, GError **error);
 void regime_clear(struct regime *regime);
 bool regime_load_keys(const struct daemon *daemon, struct regime *regime, GError **error);
+/* Whether a spec that is yet to be proved is the last good one again. */
+bool regime_is_known_good(const struct daemon *daemon);
 /* The new spec is good. */
 void regime_prove(struct daemon *daemon);
 /* It is not: back to the last good one. */

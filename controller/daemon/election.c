@@ -25,7 +25,8 @@ struct self election_self(const struct daemon *daemon)
 	struct self self = { .port_guid = daemon->transport->port_guid,
 			     .keyring = daemon->regime.keyring,
 			     .priority = election_priority(daemon),
-			     .state = election_state(daemon->role) };
+			     .state = election_state(daemon->role),
+			     .withholds = daemon->paused || daemon->partitions_held || daemon->unproven };
 
 	if (fabric->local_port != NONE) {
 		self.port_guid = fabric_port(fabric, fabric->local_port)->guid;
@@ -126,26 +127,33 @@ static const struct peer *find_superior(const struct daemon *daemon, enum sm_sta
 	return best;
 }
 
+/*
+ * A standby plans nothing, so only a master that enforces the same spec can prove it. Whether to hold partitions back
+ * is stored, since the master may be gone after a restart.
+ */
+static void compare_specs(struct daemon *daemon, const struct peer *master)
+{
+	bool agrees = peer_enforces_our_spec(daemon, master);
+	bool hold = *master->digest && !agrees;
+
+	if (master->state != SM_MASTER)
+		return;
+	if (hold != daemon->partitions_held) {
+		daemon->partitions_held = hold;
+		regime_store(daemon, NULL);
+	}
+	if (agrees || regime_is_known_good(daemon))
+		regime_prove(daemon);
+}
+
 static void stand_by(struct daemon *daemon, const struct peer *master, const char *relation)
 {
 	g_autofree char *why = g_strdup_printf("%s %s", relation, master->name);
 
 	daemon->master_guid = master->port_guid;
-	daemon->master_differs = peer_runs_other_spec(daemon, master);
+	compare_specs(daemon, master);
 	election_enter(daemon, DAEMON_STANDBY, why);
 	publish_picture(daemon);
-	/* A standby plans nothing, so it has no more to prove. */
-	regime_prove(daemon);
-}
-
-static void take_over(struct daemon *daemon, const char *why)
-{
-	if (daemon->master_differs) {
-		daemon->master_differs = false;
-		daemon->partitions_held = true;
-		regime_store(daemon, NULL);
-	}
-	election_enter(daemon, DAEMON_MASTER, why);
 }
 
 bool election_run(struct daemon *daemon, GError **error)
@@ -173,7 +181,7 @@ bool election_run(struct daemon *daemon, GError **error)
 	if (superior)
 		stand_by(daemon, superior, "a manager of higher rank is on");
 	else
-		take_over(daemon, "no other manager is master");
+		election_enter(daemon, DAEMON_MASTER, "no other manager is master");
 	return true;
 }
 
@@ -193,7 +201,7 @@ void election_obey(struct daemon *daemon)
 		watch_forget_everything(daemon);
 		daemon->peers.count = 0;
 		if (watch_discover(daemon, 0, &error))
-			take_over(daemon, "the master handed over");
+			election_enter(daemon, DAEMON_MASTER, "the master handed over");
 		else
 			daemon_lose_fabric(daemon, error);
 	}
@@ -210,7 +218,7 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 	if (!watch_discover(daemon, 0, error) || (master && !peers_ask(daemon, master, error)))
 		return false;
 	if (master && master->answered)
-		daemon->master_differs = peer_runs_other_spec(daemon, master);
+		compare_specs(daemon, master);
 	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
 		daemon->master_heard = began;
 		if (is_trusted(master) && !outranks_us(daemon, master) && daemon->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
@@ -226,10 +234,14 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 /* Two subnets have been joined. The lesser master should hand over; until it does, writing would be a fight. */
 static void await_lesser_master(struct daemon *daemon)
 {
+	uint32_t local = daemon->fabric->local_port;
 	bool found = false;
 
 	vec_each(peer, &daemon->peers)
 		found |= is_trusted(peer) && peer->state == SM_MASTER;
+	/* If we were silent for a while and it took over, it has stopped asking us. */
+	if (found && port_get(daemon->fabric, local, PI_SM_LID) != port_get(daemon->fabric, local, PI_LID))
+		peers_announce(daemon);
 	if (!found)
 		daemon->rival_deadline = 0;
 	else if (!daemon->rival_deadline)

@@ -46,6 +46,7 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 		memset(peer->digest, 0, sizeof peer->digest);
 		if (field_get64(info, SMI_MARK) == SMI_MARK_ANSWERING)
 			memcpy(peer->digest, info + SMI_DIGEST_OFFSET, SMI_DIGEST_SIZE);
+		peer->withholds = *peer->digest && field_get(info, SMI_WITHHOLDS);
 		g_strcanon(peer->digest, "0123456789abcdef", '?');
 	}
 	daemon->view_due |= peer->answered != before.answered || peer->state != before.state ||
@@ -199,9 +200,14 @@ void peers_announce(struct daemon *daemon)
 	daemon->transport->ops->send(daemon->transport, &packet, 0, NULL);
 }
 
-bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)
+static bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)
 {
 	return *peer->digest && strncmp(peer->digest, daemon->regime.spec->digest, SMI_DIGEST_SIZE) != 0;
+}
+
+bool peer_enforces_our_spec(const struct daemon *daemon, const struct peer *peer)
+{
+	return *peer->digest && !peer->withholds && !peer_runs_other_spec(daemon, peer);
 }
 
 static void report_peer(const struct daemon *daemon, const struct peer *peer, struct findings *findings)
@@ -220,6 +226,8 @@ static void report_peer(const struct daemon *daemon, const struct peer *peer, st
 	finding.severity = SEVERITY_WARNING;
 	if (!peer->answered)
 		findings_add(findings, finding, "claims to run a subnet manager, which does not answer");
+	else if (peer->state == SM_NOT_ACTIVE)
+		findings_add(findings, finding, "its subnet manager is not active, and will not take over; restart it");
 	else if (peer_runs_other_spec(daemon, peer))
 		findings_add(
 			findings, finding,
@@ -231,6 +239,9 @@ static void report_peer(const struct daemon *daemon, const struct peer *peer, st
 
 void peers_report(const struct daemon *daemon, struct findings *findings)
 {
+	if (daemon->role == DAEMON_NOT_ACTIVE)
+		findings_add(findings, (struct finding){ FINDING_MANAGER, SEVERITY_ERROR, .subject = "daemon" },
+			     "another port has disabled this manager by SMInfo, so it will not take over; restart it");
 	vec_each(peer, &daemon->peers)
 		report_peer(daemon, peer, findings);
 }

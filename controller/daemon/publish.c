@@ -159,7 +159,7 @@ static struct published *describe(struct daemon *daemon)
 
 	*state = (struct daemon_state){ .role = daemon->role,
 					.paused = daemon->paused,
-					.partitions_held = daemon->partitions_held,
+					.partitions_held = daemon->partitions_held && daemon->role == DAEMON_MASTER,
 					.port_guid = election_self(daemon).port_guid,
 					.priority = election_priority(daemon),
 					.spec = spec_ref(daemon->regime.spec),

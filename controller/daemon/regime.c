@@ -61,6 +61,7 @@ bool regime_store(struct daemon *daemon, GError **error)
 		daemon->fallback.spec && !daemon->regime.applied ? &daemon->fallback : &daemon->regime;
 	struct stored_spec stored = { .spec = good->spec,
 				      .applied = good->applied,
+				      .unproven = daemon->unproven && !daemon->fallback.spec,
 				      .paused = daemon->paused,
 				      .partitions_held = daemon->partitions_held };
 	g_autoptr(GError) cause = NULL;
@@ -69,6 +70,7 @@ bool regime_store(struct daemon *daemon, GError **error)
 	store_save(daemon->config.state_dir, &stored, &cause);
 	daemon_alarm(daemon, ALARM_STORE, cause ? cause->message : NULL);
 	daemon->view_due = true;
+	election_describe_self(daemon);
 	return !cause || error_set(error, "%s", cause->message);
 }
 
@@ -97,13 +99,18 @@ static void choose(struct daemon *daemon, struct regime *file, struct regime *st
 	daemon->fallback = *stored;
 }
 
-/* Something else was applied last, and there is no telling whether the file is newer. */
+/* Something else may have been applied last, and there is no telling whether the file is newer. */
 static void guard_unknown_apply(struct daemon *daemon)
 {
 	const char *last = daemon->memory->spec_digest;
 
-	if (!daemon->store_was_damaged || !*last || g_str_equal(last, daemon->regime.spec->digest))
+	if (!daemon->store_was_damaged || g_str_equal(last, daemon->regime.spec->digest))
 		return;
+	/* With no word of what was in force, the hold ends by itself if the fabric agrees with the file. */
+	if (!*last) {
+		daemon->partitions_held = true;
+		return;
+	}
 	daemon->paused = true;
 	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_ERROR, .kind = "paused", .cause = "start" },
 		    "spec %.12s was last in force, and its copy is lost; `fabctl resume` enforces %.12s instead", last,
@@ -119,6 +126,7 @@ static bool load_stored(struct daemon *daemon, struct regime *regime, GError **e
 		return false;
 	*regime = (struct regime){ .spec = stored.spec, .applied = stored.applied };
 	g_strlcpy(regime->followed, stored.followed, sizeof regime->followed);
+	daemon->unproven = stored.unproven;
 	daemon->paused = stored.paused;
 	daemon->partitions_held = stored.partitions_held;
 	daemon->store_was_damaged = daemon->state_findings.list.count > findings;
@@ -136,7 +144,7 @@ bool regime_start(struct daemon *daemon, GError **error)
 		return false;
 	if (daemon->config.file)
 		load_file(daemon, &file, &bad_file);
-	if (stored.spec && !regime_load_keys(daemon, &stored, &bad_keys))
+	if (stored.spec && ((file.spec && daemon->unproven) || !regime_load_keys(daemon, &stored, &bad_keys)))
 		regime_clear(&stored);
 	if (file.spec && stored.spec) {
 		choose(daemon, &file, &stored);
@@ -155,16 +163,22 @@ bool regime_start(struct daemon *daemon, GError **error)
 	return true;
 }
 
+bool regime_is_known_good(const struct daemon *daemon)
+{
+	return daemon->fallback.spec && same_spec(&daemon->regime, &daemon->fallback);
+}
+
 void regime_prove(struct daemon *daemon)
 {
 	if (!daemon->unproven)
 		return;
-	bool is_news = !daemon->fallback.spec || !same_spec(&daemon->regime, &daemon->fallback);
+	bool is_news = !regime_is_known_good(daemon);
 
 	daemon->unproven = false;
 	regime_clear(&daemon->fallback);
 	regime_store(daemon, NULL);
-	daemon_alarm(daemon, ALARM_FILE, NULL);
+	if (daemon->regime.applied)
+		daemon_alarm(daemon, ALARM_FILE, NULL);
 	if (is_news)
 		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "spec" },
 			    "spec %.12s is in force, from %s", daemon->regime.spec->digest,
@@ -206,7 +220,7 @@ void regime_refuse(struct daemon *daemon, const GError *cause)
 	regime_clear(&refused);
 }
 
-/* Takes over `regime`. A master proves it at once; any other role when it next plans or stands by. */
+/* Takes over `regime`. A master proves it at once; any other role when it plans, or its master has. */
 static json_t *adopt(struct daemon *daemon, const struct regime *regime, struct pass pass, const char *cause,
 		     GError **error)
 {
@@ -215,7 +229,7 @@ static json_t *adopt(struct daemon *daemon, const struct regime *regime, struct 
 					"changes", "findings");
 	g_autoptr(GError) refusal = NULL;
 
-	if (daemon->fallback.spec)
+	if (daemon->fallback.spec || (daemon->unproven && daemon->role != DAEMON_MASTER))
 		regime_clear(&daemon->regime);
 	else
 		daemon->fallback = daemon->regime;
@@ -223,6 +237,8 @@ static json_t *adopt(struct daemon *daemon, const struct regime *regime, struct 
 	daemon->unproven = true;
 	daemon->work_began = daemon_now(daemon);
 	take_effect(daemon, before, cause);
+	if (daemon->role != DAEMON_MASTER && pass.options.allow_disruption)
+		regime_prove(daemon);
 	pass.result = result;
 	if (daemon->role == DAEMON_MASTER && !reconcile(daemon, &pass, &refusal)) {
 		/* A reload that merely lowered our rank, or met a fault of the port, is proved later. */
@@ -289,6 +305,15 @@ static bool may_apply(const struct daemon *daemon, const struct spec *spec, uint
 	return true;
 }
 
+/* An apply overrides the file as it is now, edits that were never reloaded included. Often it is that very file. */
+static void note_file(const struct daemon *daemon, struct regime *regime)
+{
+	g_auto(diags_t) ignored = { 0 };
+	g_autoptr(spec_t) file = daemon->config.file ? spec_load_file(daemon->config.file, &ignored) : NULL;
+
+	g_strlcpy(regime->followed, file ? file->digest : daemon->regime.followed, sizeof regime->followed);
+}
+
 json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct change_options *options, uint64_t revision,
 		     const char *digest, GError **error)
 {
@@ -296,7 +321,7 @@ json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct chan
 	json_t *result = NULL;
 
 	daemon_take_turn(daemon);
-	g_strlcpy(regime.followed, daemon->regime.followed, sizeof regime.followed);
+	note_file(daemon, &regime);
 	if (may_apply(daemon, spec, revision, digest, error) && regime_load_keys(daemon, &regime, error)) {
 		spec_ref(spec);
 		result = adopt(daemon, &regime,
@@ -336,11 +361,11 @@ void regime_report(const struct daemon *daemon, struct findings *findings)
 
 	if (daemon->paused)
 		findings_add(findings, finding, "paused: drift is left as it is until `fabctl resume`");
-	if (daemon->partitions_held)
-		findings_add(
-			findings, finding,
-			"the last master had another spec, so changes of partitions are held back; check them with "
-			"`fabctl plan`, then confirm with `fabctl resume`, `reload` or `apply`");
+	if (daemon->partitions_held && daemon->role == DAEMON_MASTER)
+		findings_add(findings, finding,
+			     "the fabric may have a newer spec than this, so changes of partitions are held back; "
+			     "check them with "
+			     "`fabctl plan`, then confirm with `fabctl resume`, `reload` or `apply`");
 	if (regime->applied && daemon->config.file && !g_str_equal(regime->followed, regime->spec->digest))
 		findings_add(
 			findings, finding,

@@ -152,6 +152,7 @@ static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 		field_set(info, SMI_KEY, 0);
 	if (trusted && asks_digest) {
 		field_set(info, SMI_MARK, SMI_MARK_ANSWERING);
+		field_set(info, SMI_WITHHOLDS, self->withholds);
 		memcpy(info + SMI_DIGEST_OFFSET, self->digest, SMI_DIGEST_SIZE);
 	}
 	field_set(mad, MAD_METHOD, UMAD_METHOD_GET_RESP);

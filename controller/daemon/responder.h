@@ -7,9 +7,9 @@
 
 /*
  * SMInfo leaves most of its bytes reserved. A fabctl that asks puts a mark there, and only then does one that answers
- * add the start of its spec's digest; other managers see the standard attribute.
+ * add the start of its spec's digest, and whether it enforces that spec; other managers see the standard attribute.
  */
-enum { SMI_MARK = FIELD(256, 64), SMI_DIGEST_OFFSET = 40, SMI_DIGEST_SIZE = 24 };
+enum { SMI_WITHHOLDS = FIELD(255, 1), SMI_MARK = FIELD(256, 64), SMI_DIGEST_OFFSET = 40, SMI_DIGEST_SIZE = 24 };
 #define SMI_MARK_ASKING UINT64_C(0x66616263746c013f)    /* "fabctl", version 1, "?" */
 #define SMI_MARK_ANSWERING UINT64_C(0x66616263746c0121) /* and "!" */
 
@@ -22,6 +22,7 @@ struct self {
 	unsigned priority;
 	enum sm_state state;
 	char digest[65];
+	bool withholds; /* it is paused, holds partitions back, or has yet to prove its spec */
 };
 
 struct trap {

@@ -37,6 +37,7 @@ bool store_load(const char *state_dir, struct stored_spec *stored, struct findin
 		return true;
 	}
 	stored->applied = json_is_true(json_object_get(root, "applied"));
+	stored->unproven = json_is_true(json_object_get(root, "unproven"));
 	stored->paused = json_is_true(json_object_get(root, "paused"));
 	stored->partitions_held = json_is_true(json_object_get(root, "partitions_held"));
 	g_strlcpy(stored->followed, protocol_text(root, "followed"), sizeof stored->followed);
@@ -46,9 +47,10 @@ bool store_load(const char *state_dir, struct stored_spec *stored, struct findin
 bool store_save(const char *state_dir, const struct stored_spec *stored, GError **error)
 {
 	g_autofree char *path = store_path(state_dir);
-	json_auto_t *root = json_pack("{s:i, s:b, s:s, s:b, s:b, s:o}", "version", STORE_VERSION, "applied",
-				      stored->applied, "followed", stored->followed, "paused", stored->paused,
-				      "partitions_held", stored->partitions_held, "spec", spec_to_bundle(stored->spec));
+	json_auto_t *root =
+		json_pack("{s:i, s:b, s:s, s:b, s:b, s:b, s:o}", "version", STORE_VERSION, "applied", stored->applied,
+			  "followed", stored->followed, "unproven", stored->unproven, "paused", stored->paused,
+			  "partitions_held", stored->partitions_held, "spec", spec_to_bundle(stored->spec));
 	g_autofree char *text = json_dumps(root, JSON_COMPACT);
 
 	if (!text)
@@ -65,10 +67,10 @@ bool store_note_apply(const char *state_dir, struct spec *spec, GError **error)
 		return false;
 	g_autoptr(spec_t) previous = stored.spec;
 
-	if (previous && !stored.partitions_held && g_str_equal(previous->digest, spec->digest))
+	if (previous && !stored.partitions_held && !stored.unproven && g_str_equal(previous->digest, spec->digest))
 		return true;
 	stored.spec = spec;
 	stored.applied = true;
-	stored.partitions_held = false;
+	stored.partitions_held = stored.unproven = false;
 	return store_save(state_dir, &stored, error);
 }

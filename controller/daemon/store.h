@@ -8,7 +8,8 @@
 struct stored_spec {
 	struct spec *spec; /* a reference, or NULL if none is stored */
 	bool applied;      /* it came from `fabctl apply`, and not from the daemon's file */
-	char followed[65]; /* the digest of the daemon's file when it last followed it, or "" */
+	char followed[65]; /* the digest of the daemon's file when this came into force, or "" */
+	bool unproven;     /* no plan has been made from it, and there was no earlier one */
 	bool paused;
 	bool partitions_held; /* changes of membership wait for an operator's word */
 };

@@ -34,6 +34,7 @@ struct peer {
 	uint8_t priority;
 	bool shares_key, allowed;
 	char digest[65]; /* the start of its spec's, if it is a fabctl; else "" */
+	bool withholds;  /* that fabctl is not enforcing all of its spec */
 };
 
 /* What changes only when something happens. Two views with the same `state` differ only in counters and events. */

@@ -71,8 +71,10 @@ void watch_trap(struct daemon *daemon, const struct trap *trap, bool muted)
 	/* A muted sender's traps may have been of any kind. Any SMP with the right M_Key stops its lease. */
 	if (!complaint || muted || trap->number == UMAD_SM_BAD_MKEY_TRAP)
 		suspect(daemon, fabric_port(fabric, port)->node, "trap");
-	if (trap->number == UMAD_SM_LOCAL_CHANGES_TRAP && peers_find(daemon, trap->port_guid))
+	if (trap->number == UMAD_SM_LOCAL_CHANGES_TRAP && peers_find(daemon, trap->port_guid)) {
 		daemon->poll_at = 0;
+		daemon->poll_all |= !peers_find(daemon, trap->port_guid)->answered;
+	}
 }
 
 unsigned watch_tables(const struct daemon *daemon)
@@ -222,6 +224,19 @@ static void note_link(struct daemon *daemon, const struct fabric *fabric, const 
 		flaps_note_drop(daemon, port_place(fabric, change->port));
 }
 
+/* Whoever has made itself our own port's manager may have sent its trap in vain. */
+static void doubt_usurper(struct daemon *daemon)
+{
+	const struct fabric *fabric = daemon->fabric;
+	unsigned lid = port_get(fabric, fabric->local_port, PI_SM_LID);
+
+	if (daemon->role != DAEMON_MASTER || !lid || lid == port_get(fabric, fabric->local_port, PI_LID))
+		return;
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		if (port_is_endport(fabric, p) && port_get(fabric, p, PI_LID) == lid)
+			suspect(daemon, fabric_port(fabric, p)->node, "sweep");
+}
+
 void watch_note_links(struct daemon *daemon)
 {
 	const struct fabric *before = published_fabric(daemon);
@@ -232,6 +247,7 @@ void watch_note_links(struct daemon *daemon)
 	vec_each(change, &changes.list)
 		note_link(daemon, change->kind == LINK_LOST ? before : daemon->fabric, change, daemon->noticed_by);
 	vec_free(&changes.list);
+	doubt_usurper(daemon);
 }
 
 bool watch_refresh(struct daemon *daemon, GError **error)

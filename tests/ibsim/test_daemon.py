@@ -1,5 +1,6 @@
 """The daemon through the real libibumad, judged by stock tools, beside itself and beside OpenSM."""
 import re
+import signal
 
 import pytest
 
@@ -101,6 +102,19 @@ def test_two_of_them_hand_over_and_fail_over(fabric, manager):
     assert lids(fabric) == before
 
 
+def test_a_master_that_was_frozen_gets_its_role_back_without_a_sweep(fabric, manager):
+    fabric.write("fabric.yaml", "version: 1\nsubnet: {manager: {failover: 1s, sweep_interval: 10min}}\n")
+    high = manager(FIRST, 9)
+    high.wait(role="master", sync="in-sync")
+    low = manager(SECOND, 1)
+    high.wait(lambda status: [peer["state"] for peer in status["managers"]] == ["standby"])
+    high.process.send_signal(signal.SIGSTOP)
+    low.wait(role="master", sync="in-sync")
+    high.process.send_signal(signal.SIGCONT)
+    low.wait(role="standby")
+    await_master(fabric, FIRST)
+
+
 def test_a_split_fabric_has_two_masters_and_then_one(fabric, manager):
     high = manager(FIRST, 9)
     high.wait(role="master", sync="in-sync")
@@ -133,6 +147,33 @@ def test_a_standby_with_another_spec_holds_partitions_back(fabric, manager):
     assert in_red(fabric, "node06 mlx5_0")
     standby.run("resume")
     assert not in_red(fabric, "node06 mlx5_0")
+
+
+def test_the_hold_outlasts_a_stopped_standby_and_passes_to_the_next_master(fabric, manager):
+    fabric.write("new.yaml", QUICK % "" + RED % "1-2")
+    fabric.write("old.yaml", QUICK % "" + RED % "1")
+    master = manager(FIRST, 9, "new.yaml")
+    master.wait(role="master", sync="in-sync")
+    standby = manager(SECOND, 1, "old.yaml")
+    standby.wait(role="standby", partitions_held=False)
+    standby.stop()
+    master.kill()
+    manager(SECOND, 1, "old.yaml").wait(role="master", partitions_held=True, sync="drifted")
+    manager("node02 mlx5_0", 9, "old.yaml").wait(role="master", partitions_held=True, sync="drifted")
+    assert in_red(fabric, "node06 mlx5_0")
+
+
+def test_standing_by_is_no_way_around_a_guardrail(fabric, manager):
+    conf = f"default=0x7fff: ALL=full;\nred=0x10: {NET.port_guid('node06 mlx5_0'):#x}=full;\n"
+    opensm = fabric.start_opensm("-p", 9, "-P", fabric.write("partitions.conf", conf), SIM_HOST=NET.id(FIRST))
+    fabric.write("fabric.yaml", QUICK % "" + RED % "1" + "guardrails: {protected: [red]}\n")
+    standby = manager(SECOND, 1)
+    standby.wait(role="standby")
+    standby.run("reload")
+    standby.wait(role="standby")
+    opensm.kill()
+    standby.wait(role="master", paused=True, sync="drifted")
+    assert in_red(fabric, "node06 mlx5_0")
 
 
 def test_it_takes_over_from_opensm_and_opensm_from_it(fabric, manager):

@@ -217,6 +217,29 @@ static void a_restart_keeps_an_apply_until_the_file_is_followed(void **state)
 	assert_false(is_red(site, "node0004 mlx5_0"));
 }
 
+static void apply_declared(struct site *site)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(site->daemon);
+	json_auto_t *result = daemon_apply(site->daemon, site->lab->spec, &(struct change_options){ 0 },
+					   view->state->revision, view->state->spec->digest, NULL);
+
+	assert_non_null(result);
+}
+
+static void an_apply_outranks_earlier_edits_of_the_file(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2"));
+
+	site_declare(site, RED("2-3"));
+	apply_declared(site);
+	assert_false(site_says(site, "the next reload replaces it"));
+	site_declare(site, RED("2-4"));
+	lab_declare(site->lab, RED("2-5"));
+	apply_declared(site);
+	assert_int_equal(restart(site), 0);
+	assert_true(is_red(site, "node0005 mlx5_0"));
+}
+
 static void a_damaged_state_directory_is_reported_and_survived(void **state)
 {
 	g_autoptr(site_t) site = running_site(RED("2-3"));
@@ -241,6 +264,23 @@ static void a_damaged_state_directory_is_reported_and_survived(void **state)
 	assert_int_equal(unlink(memory), 0);
 	site_run(site, 11000);
 	assert_false(site_says(site, "No space left"));
+}
+
+static void with_all_state_torn_the_file_does_not_undo_an_apply(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2"));
+
+	lab_declare(site->lab, RED("2-3"));
+	apply_declared(site);
+	g_clear_pointer(&site->daemon, daemon_free);
+	site_write(site, "state/memory", "torn");
+	site_write(site, "state/spec.json", "torn");
+	restart(site);
+	assert_says(site, "\"partitions_held\":true");
+	assert_true(is_red(site, "node0003 mlx5_0"));
+	site_declare(site, RED("2-3"));
+	restart(site);
+	assert_says(site, "\"partitions_held\":false");
 }
 
 static void a_flapping_link_is_held_for_longer_each_time(void **state)
@@ -331,6 +371,18 @@ static void a_silent_host_is_reported_and_found_again(void **state)
 	site_run(site, 30000);
 	assert_says(site, IN_SYNC);
 	site_expect_settled(site);
+}
+
+static void a_manager_whose_trap_was_lost_is_found_by_what_it_wrote(void **state)
+{
+	g_autoptr(site_t) site = running_site("subnet: {manager: {allowed: [self]}}");
+	struct fabric *devices = site->lab->devices;
+	uint8_t *rival = fabric_port(devices, port_of(site, "node0005 mlx5_0", 1))->info;
+
+	field_set(rival, PI_CAPABILITIES, field_get(rival, PI_CAPABILITIES) | CAP_IS_SM);
+	field_set(fabric_port(devices, devices->local_port)->info, PI_SM_LID, field_get(rival, PI_LID));
+	site_run(site, 3000);
+	assert_says(site, "subnet.manager.allowed does not list");
 }
 
 static void its_own_port_and_its_device_may_go_and_return(void **state)
@@ -443,12 +495,15 @@ int main(void)
 		cmocka_unit_test(an_observer_reports_and_never_writes),
 		cmocka_unit_test(a_bad_file_leaves_the_last_good_spec_in_force),
 		cmocka_unit_test(a_restart_keeps_an_apply_until_the_file_is_followed),
+		cmocka_unit_test(an_apply_outranks_earlier_edits_of_the_file),
 		cmocka_unit_test(a_damaged_state_directory_is_reported_and_survived),
+		cmocka_unit_test(with_all_state_torn_the_file_does_not_undo_an_apply),
 		cmocka_unit_test(a_flapping_link_is_held_for_longer_each_time),
 		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
 		cmocka_unit_test(a_disabled_link_comes_back_when_its_hold_ends),
 		cmocka_unit_test(a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting),
 		cmocka_unit_test(a_silent_host_is_reported_and_found_again),
+		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),

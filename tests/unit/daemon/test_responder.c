@@ -26,8 +26,9 @@ static struct responder *standby(unsigned protection)
 	static struct transport transport = { .ops = &ops };
 	struct responder *responder = responder_new(&transport);
 
-	responder_set_self(responder,
-			   &(struct self){ GUID, M_KEY, protection, { .sm_key = SM_KEY }, 7, SM_STANDBY, "abcd" });
+	responder_set_self(
+		responder,
+		&(struct self){ GUID, M_KEY, protection, { .sm_key = SM_KEY }, 7, SM_STANDBY, "abcd", false });
 	return responder;
 }
 
