@@ -31,6 +31,62 @@ static bool local_link_is_down(const struct fabric *fabric)
 	       port_get(fabric, local, PI_STATE) <= PORT_DOWN;
 }
 
+static bool has_unknowns(const struct sweep *sweep, uint32_t index)
+{
+	const struct node *node = fabric_node(sweep->fabric, index);
+
+	return nodes_unknown(sweep, node) || tables_unknown(sweep, node);
+}
+
+/* The one pass over the whole model. Returns whether it found a node that was not pending already. */
+static bool list_unknowns(struct sweep *sweep)
+{
+	size_t before = sweep->pending.count;
+
+	for (uint32_t n = 0; n < sweep->fabric->nodes.count; n++)
+		if (has_unknowns(sweep, n))
+			sweep_revisit(sweep, fabric_node(sweep->fabric, n)->first_port);
+	return sweep->pending.count > before;
+}
+
+static void unlist_known(struct sweep *sweep)
+{
+	size_t kept = 0;
+
+	vec_each(node, &sweep->pending) {
+		sweep->nodes.items[*node].listed = has_unknowns(sweep, *node);
+		if (sweep->nodes.items[*node].listed)
+			sweep->pending.items[kept++] = *node;
+	}
+	sweep->pending.count = kept;
+}
+
+static void update_paths(struct sweep *sweep)
+{
+	if (sweep->relinked)
+		fabric_find_paths(sweep->fabric);
+	sweep->ever_relinked |= sweep->relinked;
+	sweep->relinked = false;
+}
+
+/* Tables wait until the cabling is settled. Nodes that are listed meanwhile wait for the next round and its paths. */
+static void ask_round(struct sweep *sweep)
+{
+	unlist_known(sweep);
+	size_t count = sweep->pending.count;
+
+	if (sweep->fabric->local_port == NONE)
+		links_probe_local(sweep);
+	for (size_t i = 0; i < count; i++)
+		nodes_read(sweep, sweep->pending.items[i]);
+	if (!sweep->busy)
+		links_recheck_clashes(sweep);
+	if (sweep->busy)
+		return;
+	for (size_t i = 0; i < count; i++)
+		tables_read(sweep, sweep->pending.items[i]);
+}
+
 static bool run_rounds(struct sweep *sweep, GError **error)
 {
 	const char *name = smp_transport(sweep->smp)->name;
@@ -39,16 +95,9 @@ static bool run_rounds(struct sweep *sweep, GError **error)
 
 	for (unsigned round = 0; round < MAX_ROUNDS; round++) {
 		sweep->busy = sweep->local_failed = false;
-		fabric_find_paths(fabric);
-		if (fabric->local_port == NONE)
-			links_probe_local(sweep);
-		else
-			nodes_read(sweep);
-		if (!sweep->busy)
-			links_recheck_clashes(sweep);
-		if (!sweep->busy)
-			tables_read(sweep);
-		if (!sweep->busy)
+		update_paths(sweep);
+		ask_round(sweep);
+		if (!sweep->busy && !list_unknowns(sweep))
 			return true;
 		if (!smp_drain(sweep->smp, error))
 			return false;
@@ -74,7 +123,8 @@ bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct disc
 	sweep_cover_new_nodes(&sweep);
 	bool complete = run_rounds(&sweep, error);
 
-	if (complete)
+	update_paths(&sweep);
+	if (complete && (sweep.ever_relinked || sweep.pending.count))
 		prune(&sweep);
 	if (complete && options->tables & DISCOVER_MANAGERS) {
 		tables_read_managers(&sweep);
@@ -82,6 +132,8 @@ bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct disc
 	}
 	vec_free(&sweep.ports);
 	vec_free(&sweep.nodes);
+	vec_free(&sweep.pending);
+	vec_free(&sweep.clashes);
 	idmap_clear(&sweep.neighbours);
 	return complete;
 }

@@ -24,6 +24,7 @@ struct discover_options {
  * Brings the model up to date: on an empty one, a full discovery; otherwise just the parts whose `known` bits are
  * clear, and what follows from them. A link that has come up or been retrained is explored anew; nodes that are cut
  * off or stop answering are pruned, and leave a fault on the ports that face them. Fails only if the local port does.
+ * A model that discovery did not make needs fabric_find_paths() first.
  */
 bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct discover_options *options, GError **error);
 

@@ -55,6 +55,7 @@ static uint32_t admit(struct sweep *sweep, const uint8_t *info, uint64_t m_key)
 	uint32_t port = arrival_port(fabric, node, info);
 	uint32_t endport = port_endport(fabric, port);
 
+	sweep_revisit(sweep, port);
 	memcpy(fabric_node(fabric, node)->info, info, SMP_DATA_SIZE);
 	idmap_put(&fabric->port_by_guid, field_get64(info, NI_PORT_GUID), NONE);
 	fabric_set_port_guid(fabric, endport, field_get64(info, NI_PORT_GUID));
@@ -66,11 +67,11 @@ static uint32_t admit(struct sweep *sweep, const uint8_t *info, uint64_t m_key)
 /* Has a cable looked at again from both ends. */
 static void doubt_link(struct sweep *sweep, uint32_t port)
 {
-	struct port *end = fabric_port(sweep->fabric, port);
+	uint32_t peer = fabric_port(sweep->fabric, port)->peer;
 
-	end->known &= (uint8_t) ~(KNOWN_PORT_INFO | KNOWN_PEER);
-	if (end->peer != NONE)
-		fabric_port(sweep->fabric, end->peer)->known &= (uint8_t) ~(KNOWN_PORT_INFO | KNOWN_PEER);
+	sweep_doubt(sweep, port, KNOWN_PORT_INFO | KNOWN_PEER);
+	if (peer != NONE)
+		sweep_doubt(sweep, peer, KNOWN_PORT_INFO | KNOWN_PEER);
 }
 
 /* Doubts every cable of a node. Returns whether it has any. */
@@ -157,6 +158,7 @@ static void take_link(struct sweep *sweep, uint32_t near, const uint8_t *info, u
 
 	if (is_new)
 		fabric_link(fabric, near, far);
+	sweep->relinked |= is_new;
 	if (is_new && !sweep->ports.items[near].fresh)
 		fabric_port(fabric, near)->known = 0;
 	settle(sweep, near, FAULT_NONE, 0);
@@ -188,17 +190,18 @@ static void take_answer(struct sweep *sweep, uint32_t near, const uint8_t *info,
 		take_link(sweep, near, info, m_key);
 	else
 		reject(sweep, near, FAULT_DUPLICATE, clash);
+	if (clash && !sweep->ports.items[near].rechecks)
+		vec_push(&sweep->clashes, near);
 }
 
 void links_recheck_clashes(struct sweep *sweep)
 {
-	for (uint32_t p = 0; p < sweep->fabric->ports.count; p++) {
-		struct port *port = fabric_port(sweep->fabric, p);
-		struct port_notes *notes = &sweep->ports.items[p];
+	vec_each(port, &sweep->clashes) {
+		struct port_notes *notes = &sweep->ports.items[*port];
 
-		if (port->fault == FAULT_DUPLICATE && notes->probed && notes->rechecks < MAX_RECHECKS) {
+		if (fabric_port(sweep->fabric, *port)->fault == FAULT_DUPLICATE && notes->rechecks < MAX_RECHECKS) {
 			notes->rechecks++;
-			port->known &= (uint8_t)~KNOWN_PEER;
+			sweep_doubt(sweep, *port, KNOWN_PEER);
 			sweep->busy = true;
 		}
 	}

@@ -146,11 +146,28 @@ static void read_endport(struct sweep *sweep, uint32_t endport)
 		read_port(sweep, p);
 }
 
-void nodes_read(struct sweep *sweep)
+bool nodes_unknown(const struct sweep *sweep, const struct node *node)
+{
+	const struct fabric *fabric = sweep->fabric;
+	bool is_switch = node->type == NODE_SWITCH;
+
+	if (!(node->known & KNOWN_DESCRIPTION) || (is_switch && !(node->known & KNOWN_SWITCH_INFO)))
+		return true;
+	fabric_each_port(p, node) {
+		bool leads_on = is_switch ? p != node->first_port : p == fabric->local_port;
+		unsigned needed = KNOWN_PORT_INFO | (leads_on ? KNOWN_PEER : 0);
+
+		if (needed & ~(unsigned)fabric_port(fabric, p)->known && (is_switch || port_is_endport(fabric, p)))
+			return true;
+	}
+	return false;
+}
+
+void nodes_read(struct sweep *sweep, uint32_t node)
 {
 	const struct fabric *fabric = sweep->fabric;
 
-	for (uint32_t p = 0, count = (uint32_t)fabric->ports.count; p < count; p++)
+	fabric_each_port(p, fabric_node(fabric, node))
 		if (port_is_endport(fabric, p) && sweep_can_reach(sweep, p))
 			read_endport(sweep, p);
 }

@@ -10,6 +10,21 @@ void sweep_cover_new_nodes(struct sweep *sweep)
 		vec_push(&sweep->nodes, (struct node_notes){ 0 });
 }
 
+void sweep_revisit(struct sweep *sweep, uint32_t port)
+{
+	uint32_t node = fabric_port(sweep->fabric, port)->node;
+
+	if (!sweep->nodes.items[node].listed)
+		vec_push(&sweep->pending, node);
+	sweep->nodes.items[node].listed = true;
+}
+
+void sweep_doubt(struct sweep *sweep, uint32_t port, unsigned parts)
+{
+	fabric_port(sweep->fabric, port)->known &= (uint8_t)~parts;
+	sweep_revisit(sweep, port);
+}
+
 void sweep_submit(struct sweep *sweep, struct smp_request *request, smp_callback *done)
 {
 	request->done = done;
@@ -54,7 +69,7 @@ bool sweep_check_way(struct sweep *sweep, uint32_t port)
 		if (near->peer == NONE)
 			return false;
 		if (!sweep->ports.items[port].probed)
-			near->known &= (uint8_t)~KNOWN_PEER;
+			sweep_doubt(sweep, port, KNOWN_PEER);
 		checked = checked && near->known & KNOWN_PEER;
 	}
 	return checked;
@@ -88,7 +103,7 @@ bool sweep_answered(struct sweep *sweep, const struct smp_request *request, cons
 	} else if (near != NONE) {
 		/* The fault may lie anywhere on the route, so work back along it. */
 		sweep->nodes.items[fabric_port(fabric, port)->node].suspect = true;
-		fabric_port(fabric, near)->known &= (uint8_t) ~(KNOWN_PORT_INFO | KNOWN_PEER);
+		sweep_doubt(sweep, near, KNOWN_PORT_INFO | KNOWN_PEER);
 	}
 	return false;
 }
@@ -100,7 +115,8 @@ void sweep_unlink(struct sweep *sweep, uint32_t port)
 	if (peer == NONE)
 		return;
 	fabric_unlink(sweep->fabric, port);
-	fabric_port(sweep->fabric, peer)->known = 0;
+	sweep->relinked = true;
+	sweep_doubt(sweep, peer, UINT8_MAX);
 	fabric_port(sweep->fabric, port)->known &= KNOWN_PORT_INFO | KNOWN_PEER;
 }
 
@@ -119,7 +135,8 @@ void sweep_give_up(struct sweep *sweep, uint32_t node, enum port_fault fault)
 		fabric_port(fabric, peer)->fault_guid = fabric_node(fabric, node)->guid;
 		/* Read it again: if the link has gone down meanwhile, that is all there is to report. */
 		fabric_port(fabric, peer)->known = KNOWN_PEER;
-		sweep->ports.items[peer].probed = true;
+		sweep->ports.items[peer].probed = sweep->relinked = true;
+		sweep_revisit(sweep, peer);
 	}
 }
 

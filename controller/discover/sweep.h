@@ -16,6 +16,7 @@ struct port_notes {
 
 struct node_notes {
 	uint8_t strikes; /* times that it failed although the way to it was good */
+	bool listed;     /* in the sweep's `pending` */
 	bool suspect;    /* it failed, and the way to it is being checked */
 	uint8_t fault;   /* enum port_fault, once it has been given up */
 };
@@ -26,14 +27,21 @@ struct sweep {
 	const struct discover_options *options;
 	VEC(struct port_notes) ports;
 	VEC(struct node_notes) nodes;
-	struct idmap neighbours; /* indexes in memory->neighbours, filled when first needed */
-	unsigned mft_blocks;     /* to read on a switch that has no MulticastFDBTop */
-	bool busy;               /* this round has asked for something */
+	VEC(uint32_t) pending;        /* the nodes that may have something unknown */
+	VEC(uint32_t) clashes;        /* the ports that have met a GUID twice */
+	bool relinked, ever_relinked; /* cables have changed: since paths were last found, and in this run */
+	struct idmap neighbours;      /* indexes in memory->neighbours, filled when first needed */
+	unsigned mft_blocks;          /* to read on a switch that has no MulticastFDBTop */
+	bool busy;                    /* this round has asked for something */
 	bool local_failed;
 };
 
 /* sweep.c */
 void sweep_cover_new_nodes(struct sweep *sweep);
+/* Has the next round look at a port's node. */
+void sweep_revisit(struct sweep *sweep, uint32_t port);
+/* Marks these parts of a port, enum port_known, as unknown. */
+void sweep_doubt(struct sweep *sweep, uint32_t port, unsigned parts);
 /* Submits a Get for a port, or leaves it unknown for a later round. `done` finds the sweep in the request's context. */
 void sweep_get(struct sweep *sweep, uint32_t port, unsigned attribute, uint32_t modifier, smp_callback *done);
 void sweep_submit(struct sweep *sweep, struct smp_request *request, smp_callback *done);
@@ -60,8 +68,10 @@ void links_probe(struct sweep *sweep, uint32_t port);
 void links_recheck_clashes(struct sweep *sweep);
 
 /* nodes.c: descriptions, SwitchInfo and PortInfo; and probes, for the ports that need them. */
-void nodes_read(struct sweep *sweep);
+bool nodes_unknown(const struct sweep *sweep, const struct node *node);
+void nodes_read(struct sweep *sweep, uint32_t node);
 
 /* tables.c */
-void tables_read(struct sweep *sweep);
+bool tables_unknown(const struct sweep *sweep, const struct node *node);
+void tables_read(struct sweep *sweep, uint32_t node);
 void tables_read_managers(struct sweep *sweep);

@@ -111,21 +111,60 @@ static void read_mft(struct sweep *sweep, struct node *node)
 				  got_block);
 }
 
-void tables_read(struct sweep *sweep)
+static bool has_qos_tables(const struct fabric *fabric, const struct node *node, uint32_t port)
+{
+	if (node->type == NODE_SWITCH && port == node->first_port)
+		return field_get(node->switch_info, SI_ENHANCED_PORT0);
+	return fabric_port(fabric, port)->peer != NONE;
+}
+
+/* The switch port that faces an endport has its P_Keys read along with it. */
+static uint32_t facing_port(const struct fabric *fabric, uint32_t endport)
+{
+	uint32_t peer = fabric_port(fabric, endport)->peer;
+
+	return peer != NONE && port_on_switch(fabric, peer) ? peer : endport;
+}
+
+bool tables_unknown(const struct sweep *sweep, const struct node *node)
 {
 	const struct fabric *fabric = sweep->fabric;
 	unsigned wanted = sweep->options->tables;
+	bool is_switch = node->type == NODE_SWITCH;
 
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		struct node *node = port_node(fabric, p);
+	if (is_switch && wanted & DISCOVER_LFT && !(node->known & KNOWN_LFT))
+		return true;
+	if (is_switch && wanted & DISCOVER_MFT &&
+	    (!(node->known & KNOWN_MFT) || node->mft_size < mft_blocks_in_use(sweep, node) * MFT_BLOCK_SIZE))
+		return true;
+	fabric_each_port(p, node) {
+		unsigned known = fabric_port(fabric, p)->known;
+
+		if (wanted & DISCOVER_PKEYS && (is_switch ? p == node->first_port : port_is_endport(fabric, p)) &&
+		    !(known & fabric_port(fabric, facing_port(fabric, p))->known & KNOWN_PKEYS))
+			return true;
+		if (wanted & DISCOVER_QOS && ~known & (KNOWN_SL2VL | KNOWN_VLARB) && has_qos_tables(fabric, node, p))
+			return true;
+	}
+	return false;
+}
+
+void tables_read(struct sweep *sweep, uint32_t index)
+{
+	const struct fabric *fabric = sweep->fabric;
+	struct node *node = fabric_node(fabric, index);
+	unsigned wanted = sweep->options->tables;
+
+	fabric_each_port(p, node) {
 		bool is_port0 = node->type == NODE_SWITCH && p == node->first_port;
-		bool is_endport = port_is_endport(fabric, p);
 
-		if ((!is_endport && fabric_port(fabric, p)->peer == NONE) || !sweep_can_reach(sweep, p))
+		if (!sweep_can_reach(sweep, p))
 			continue;
-		if (wanted & DISCOVER_PKEYS && (is_endport || port_faces_endport(fabric, p)))
+		if (wanted & DISCOVER_PKEYS && port_is_endport(fabric, p)) {
 			read_pkeys(sweep, p);
-		if (wanted & DISCOVER_QOS && (!is_port0 || field_get(node->switch_info, SI_ENHANCED_PORT0)))
+			read_pkeys(sweep, facing_port(fabric, p));
+		}
+		if (wanted & DISCOVER_QOS && has_qos_tables(fabric, node, p))
 			read_qos(sweep, p);
 		if (wanted & DISCOVER_LFT && is_port0)
 			read_lft(sweep, node);
