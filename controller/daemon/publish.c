@@ -54,7 +54,7 @@ void publish_picture(struct daemon *daemon)
 {
 	publish_drop_picture(daemon);
 	daemon->picture = g_atomic_rc_box_new0(struct picture);
-	daemon->picture->fabric = fabric_copy(daemon->fabric);
+	daemon->picture->fabric = fabric_freeze(daemon->fabric);
 	daemon->picture->target = daemon->target ? target_ref(daemon->target) : NULL;
 	daemon->publish_at = NEVER;
 	responder_learn_lids(daemon->responder, daemon->fabric);
@@ -95,7 +95,7 @@ char *view_name(const struct daemon_view *view, struct port_place place)
 
 void publish_to_sa(struct daemon *daemon, struct target *target)
 {
-	sa_publish(daemon->sa, fabric_copy(daemon->fabric), target, &daemon->regime.keyring);
+	sa_publish(daemon->sa, fabric_freeze(daemon->fabric), target, &daemon->regime.keyring);
 	daemon->sa_published = true;
 	daemon->groups_changed |= sa_take_reregister(daemon->sa);
 }

@@ -73,8 +73,7 @@ static void read_lft(struct sweep *sweep, struct node *node)
 
 	if (!claim(&node->known, KNOWN_LFT))
 		return;
-	g_clear_pointer(&node->lft, g_free);
-	node->lft_size = 0;
+	node_drop_lft(node);
 	if (!top)
 		return;
 	node_reserve_lft(node, top + 1);

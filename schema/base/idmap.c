@@ -52,6 +52,11 @@ void idmap_put(struct idmap *map, uint64_t id, uint32_t index)
 	*slot = (struct idmap_slot){ id, index, true };
 }
 
+struct idmap idmap_copy(const struct idmap *map)
+{
+	return (struct idmap){ g_memdup2(map->slots, map->capacity * sizeof *map->slots), map->count, map->capacity };
+}
+
 void idmap_clear(struct idmap *map)
 {
 	g_free(map->slots);

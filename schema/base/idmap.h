@@ -19,4 +19,5 @@ struct idmap {
 uint32_t idmap_get(const struct idmap *map, uint64_t id);
 /* Adds or replaces. Storing NONE removes. */
 void idmap_put(struct idmap *map, uint64_t id, uint32_t index);
+struct idmap idmap_copy(const struct idmap *map);
 void idmap_clear(struct idmap *map);

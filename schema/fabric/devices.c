@@ -139,8 +139,8 @@ void device_reset(struct fabric *fabric, uint32_t node)
 	field_set(device->switch_info, SI_LIFETIME, 0);
 	field_set(device->switch_info, SI_PORT_STATE_CHANGE, 1);
 	device->known &= KNOWN_DESCRIPTION | KNOWN_SWITCH_INFO;
-	device->lft_size = device->mft_size = 0;
-	g_clear_pointer(&device->lft, g_free);
+	device->mft_size = 0;
+	node_drop_lft(device);
 	g_clear_pointer(&device->mft, g_free);
 }
 

@@ -11,7 +11,7 @@ static unsigned round_up(unsigned count, unsigned block)
 
 struct fabric *fabric_new(void)
 {
-	struct fabric *fabric = g_new0(struct fabric, 1);
+	struct fabric *fabric = g_atomic_rc_box_new0(struct fabric);
 
 	fabric->local_port = NONE;
 	return fabric;
@@ -19,7 +19,7 @@ struct fabric *fabric_new(void)
 
 static void free_tables(struct fabric *fabric, struct node *node)
 {
-	g_free(node->lft);
+	node_drop_lft(node);
 	g_free(node->mft);
 	fabric_each_port(p, node) {
 		g_free(fabric_port(fabric, p)->pkeys);
@@ -28,10 +28,10 @@ static void free_tables(struct fabric *fabric, struct node *node)
 	}
 }
 
-void fabric_free(struct fabric *fabric)
+static void fabric_clear(void *data)
 {
-	if (!fabric)
-		return;
+	struct fabric *fabric = data;
+
 	vec_each(node, &fabric->nodes)
 		free_tables(fabric, node);
 	vec_free(&fabric->nodes);
@@ -39,7 +39,17 @@ void fabric_free(struct fabric *fabric)
 	vec_free(&fabric->managers);
 	idmap_clear(&fabric->node_by_guid);
 	idmap_clear(&fabric->port_by_guid);
-	g_free(fabric);
+}
+
+struct fabric *fabric_ref(struct fabric *fabric)
+{
+	return g_atomic_rc_box_acquire(fabric);
+}
+
+void fabric_free(struct fabric *fabric)
+{
+	if (fabric)
+		g_atomic_rc_box_release_full(fabric, fabric_clear);
 }
 
 static void index_first(struct idmap *map, uint64_t guid, uint32_t index)
@@ -58,7 +68,7 @@ static void rebuild_indexes(struct fabric *fabric)
 		index_first(&fabric->port_by_guid, fabric_port(fabric, p)->guid, p);
 }
 
-struct fabric *fabric_copy(const struct fabric *fabric)
+static struct fabric *duplicate(const struct fabric *fabric, bool shares_lfts)
 {
 	struct fabric *copy = fabric_new();
 
@@ -70,7 +80,9 @@ struct fabric *fabric_copy(const struct fabric *fabric)
 	vec_each(original, &fabric->nodes) {
 		struct node node = *original;
 
-		node.lft = g_memdup2(node.lft, node.lft_size);
+		node.lft_owner = shares_lfts && node.lft ? g_bytes_ref(node.lft_owner) : NULL;
+		if (!shares_lfts)
+			node.lft = g_memdup2(node.lft, node.lft_size);
 		node.mft = g_memdup2(node.mft, sizeof *node.mft * node.mft_size * node_mft_positions(&node));
 		vec_push(&copy->nodes, node);
 	}
@@ -82,8 +94,22 @@ struct fabric *fabric_copy(const struct fabric *fabric)
 		port.vlarb = g_memdup2(port.vlarb, sizeof *port.vlarb * VLARB_BLOCKS);
 		vec_push(&copy->ports, port);
 	}
-	rebuild_indexes(copy);
+	copy->node_by_guid = idmap_copy(&fabric->node_by_guid);
+	copy->port_by_guid = idmap_copy(&fabric->port_by_guid);
 	return copy;
+}
+
+struct fabric *fabric_copy(const struct fabric *fabric)
+{
+	return duplicate(fabric, false);
+}
+
+struct fabric *fabric_freeze(struct fabric *fabric)
+{
+	vec_each(node, &fabric->nodes)
+		if (node->lft && !node->lft_owner)
+			node->lft_owner = g_bytes_new_take(node->lft, node->lft_size);
+	return duplicate(fabric, true);
 }
 
 uint32_t fabric_add_node(struct fabric *fabric, uint64_t guid, enum node_type type, unsigned port_count)
@@ -225,8 +251,22 @@ void port_reserve_vlarb(struct fabric *fabric, uint32_t port)
 		fabric_port(fabric, port)->vlarb = g_malloc0_n(VLARB_BLOCKS, SMP_DATA_SIZE);
 }
 
+void node_drop_lft(struct node *node)
+{
+	if (node->lft_owner)
+		g_bytes_unref(g_steal_pointer(&node->lft_owner));
+	else
+		g_free(node->lft);
+	node->lft = NULL;
+	node->lft_size = 0;
+}
+
 void node_reserve_lft(struct node *node, unsigned entries)
 {
+	gsize size = 0;
+
+	if (node->lft_owner)
+		node->lft = g_bytes_unref_to_data(g_steal_pointer(&node->lft_owner), &size);
 	entries = round_up(entries, LFT_BLOCK_SIZE);
 	if (entries <= node->lft_size)
 		return;

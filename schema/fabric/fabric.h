@@ -71,7 +71,8 @@ struct node {
 	uint8_t switch_info[SMP_DATA_SIZE];
 
 	uint32_t lft_size; /* entries held, in whole blocks; those above the top are not in effect */
-	uint8_t *lft;
+	uint8_t *lft;      /* call node_reserve_lft() before changing it */
+	GBytes *lft_owner; /* set while frozen copies share `lft` */
 	uint32_t mft_size; /* MLIDs held, in whole blocks */
 	uint16_t *mft;     /* port masks in host order, at [(mlid - 0xc000) * node_mft_positions() + position] */
 };
@@ -97,6 +98,10 @@ struct fabric {
 
 struct fabric *fabric_new(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
+/* A copy that nobody may change, which is cheaper: it shares each forwarding table until the original's changes. */
+struct fabric *fabric_freeze(struct fabric *fabric);
+/* Another reference to a fabric, for fabric_free() to drop. */
+struct fabric *fabric_ref(struct fabric *fabric);
 void fabric_free(struct fabric *fabric);
 typedef struct fabric fabric_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fabric_t, fabric_free)
@@ -119,6 +124,7 @@ void port_reserve_pkeys(struct fabric *fabric, uint32_t port);
 void port_reserve_sl2vl(struct fabric *fabric, uint32_t port);
 void port_reserve_vlarb(struct fabric *fabric, uint32_t port);
 void node_reserve_lft(struct node *node, unsigned entries);
+void node_drop_lft(struct node *node);
 void node_reserve_mft(struct node *node, unsigned mlids);
 
 static inline uint32_t fabric_find_node(const struct fabric *fabric, uint64_t node_guid)
