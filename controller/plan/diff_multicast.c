@@ -73,7 +73,7 @@ static void diff_top(struct builder *builder, const struct switch_tables *tables
 	field_set(wanted, SI_MULTICAST_TOP, LID_UNICAST_MAX + mlids);
 	if (!port_can(fabric, node->first_port, CAP_MULTICAST_TOP) || top >= LID_UNICAST_MAX + mlids)
 		return;
-	if (unkept_mask(builder->inputs->target.memory, fabric, node->first_port, UMAD_SM_ATTR_SWITCH_INFO, wanted) &
+	if (unkept_mask(&builder->known_unkept, fabric, node->first_port, UMAD_SM_ATTR_SWITCH_INFO, wanted) &
 	    MANAGED_MULTICAST_TOP) {
 		unkept_count(&builder->unkept, node->first_port, UMAD_SM_ATTR_SWITCH_INFO, MANAGED_MULTICAST_TOP);
 		return;

@@ -59,8 +59,7 @@ static uint32_t fields_to_write(struct builder *builder, uint32_t port)
 
 	if (!fields || is_new_link)
 		return fields;
-	uint32_t unkept =
-		fields & unkept_mask(builder->inputs->target.memory, fabric, port, UMAD_SM_ATTR_PORT_INFO, wanted);
+	uint32_t unkept = fields & unkept_mask(&builder->known_unkept, fabric, port, UMAD_SM_ATTR_PORT_INFO, wanted);
 
 	unkept_count(&builder->unkept, port, UMAD_SM_ATTR_PORT_INFO, unkept);
 	/* The routes are for the wanted LIDs, so those are never left. */

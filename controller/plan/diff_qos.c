@@ -30,7 +30,7 @@ static bool write_block(struct builder *builder, struct set set, const uint8_t *
 
 	set.stage = STAGE_QOS;
 	set.data = memcpy(data, table, size);
-	if (unkept_block(builder->inputs->target.memory, builder->scope.fabric, &set)) {
+	if (unkept_block(&builder->known_unkept, builder->scope.fabric, &set)) {
 		unkept_count(&builder->unkept, set.port, set.attribute, 0);
 		return false;
 	}

@@ -58,7 +58,7 @@ static bool diff_switch_info(struct builder *builder, uint32_t index, unsigned t
 	if (!is_live || !builder->inputs->routes_only)
 		field_set(wanted, SI_LIFETIME, builder->scope.spec->subnet.switch_lifetime);
 	uint32_t fields = fields_differing(MANAGED_LINEAR_TOP | MANAGED_LIFETIME, node->switch_info, wanted);
-	uint32_t unkept = fields & unkept_mask(builder->inputs->target.memory, fabric, node->first_port,
+	uint32_t unkept = fields & unkept_mask(&builder->known_unkept, fabric, node->first_port,
 					       UMAD_SM_ATTR_SWITCH_INFO, wanted);
 
 	unkept_count(&builder->unkept, node->first_port, UMAD_SM_ATTR_SWITCH_INFO, unkept);

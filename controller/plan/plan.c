@@ -35,6 +35,7 @@ static struct builder builder_for(struct plan *plan, const struct plan_inputs *i
 	return (struct builder){ .plan = plan,
 				 .inputs = inputs,
 				 .scope = plan_scope(plan),
+				 .known_unkept = { .memory = inputs->target.memory },
 				 .disrupted = arena_array(plan->arena, uint64_t, words),
 				 .trunks = arena_array(plan->arena, uint64_t, words) };
 }

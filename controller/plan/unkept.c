@@ -32,13 +32,15 @@ struct unkept_fields unkept_record(const struct fabric *fabric, const struct set
 }
 
 /* The records of one port are adjacent. Start with a NULL `record`. */
-static struct unkept_fields *next_record(const struct memory *memory, const struct unkept_fields *place,
+static struct unkept_fields *next_record(struct unkept_reader *reader, const struct unkept_fields *place,
 					 struct unkept_fields *record)
 {
-	size_t at = record ? (size_t)(record - memory->unkept.items) + 1
-			   : memory_find_unkept(memory, place->node_guid, place->port_number);
+	const struct memory *memory = reader->memory;
 
-	for (; at < memory->unkept.count; at++) {
+	if (!record)
+		reader->latest = memory_find_unkept(memory, place->node_guid, place->port_number, reader->latest);
+	for (size_t at = record ? (size_t)(record - memory->unkept.items) + 1 : reader->latest;
+	     at < memory->unkept.count; at++) {
 		record = &memory->unkept.items[at];
 		if (record->node_guid != place->node_guid || record->port_number != place->port_number)
 			break;
@@ -48,23 +50,23 @@ static struct unkept_fields *next_record(const struct memory *memory, const stru
 	return NULL;
 }
 
-uint32_t unkept_mask(const struct memory *memory, const struct fabric *fabric, uint32_t port, unsigned attribute,
+uint32_t unkept_mask(struct unkept_reader *reader, const struct fabric *fabric, uint32_t port, unsigned attribute,
 		     const uint8_t *wanted)
 {
 	const struct unkept_fields place = place_of(fabric, port, attribute);
 	uint32_t mask = 0;
 
-	for (struct unkept_fields *record = NULL; (record = next_record(memory, &place, record));)
+	for (struct unkept_fields *record = NULL; (record = next_record(reader, &place, record));)
 		if (record->peer_guid == place.peer_guid && record->wanted == fields_checksum(record->fields, wanted))
 			mask |= record->fields;
 	return mask & ~(uint32_t)FIELDS_ESSENTIAL;
 }
 
-bool unkept_block(const struct memory *memory, const struct fabric *fabric, const struct set *set)
+bool unkept_block(struct unkept_reader *reader, const struct fabric *fabric, const struct set *set)
 {
 	const struct unkept_fields same = unkept_record(fabric, set, 0);
 
-	for (struct unkept_fields *record = NULL; (record = next_record(memory, &same, record));)
+	for (struct unkept_fields *record = NULL; (record = next_record(reader, &same, record));)
 		if (record->peer_guid == same.peer_guid && record->fields == same.fields &&
 		    record->wanted == same.wanted)
 			return true;
@@ -73,12 +75,13 @@ bool unkept_block(const struct memory *memory, const struct fabric *fabric, cons
 
 void unkept_remember(struct memory *memory, const struct unkept_fields *records, size_t count)
 {
+	struct unkept_reader reader = { .memory = memory };
 	size_t kept = 0;
 
 	if (!count)
 		return;
 	for (const struct unkept_fields *fresh = records; fresh < records + count; fresh++)
-		for (struct unkept_fields *old = NULL; (old = next_record(memory, fresh, old));)
+		for (struct unkept_fields *old = NULL; (old = next_record(&reader, fresh, old));)
 			if (is_table(old->attribute) ? old->fields == fresh->fields
 						     : (old->fields & fresh->fields) != 0)
 				old->attribute = 0;

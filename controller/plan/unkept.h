@@ -4,10 +4,16 @@
 #include "controller/plan/fields.h"
 #include "controller/plan/plan.h"
 
+/* Looks records up, quickest when asked about the ports of a node in order. */
+struct unkept_reader {
+	const struct memory *memory;
+	size_t latest;
+};
+
 /* The fields of PortInfo or SwitchInfo that the port did not keep when it was last sent `wanted`. */
-uint32_t unkept_mask(const struct memory *memory, const struct fabric *fabric, uint32_t port, unsigned attribute,
+uint32_t unkept_mask(struct unkept_reader *reader, const struct fabric *fabric, uint32_t port, unsigned attribute,
 		     const uint8_t *wanted);
-bool unkept_block(const struct memory *memory, const struct fabric *fabric, const struct set *set);
+bool unkept_block(struct unkept_reader *reader, const struct fabric *fabric, const struct set *set);
 
 /* What to remember of a Set. For a table, `fields` is ignored. */
 struct unkept_fields unkept_record(const struct fabric *fabric, const struct set *set, uint32_t fields);

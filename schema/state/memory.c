@@ -49,11 +49,14 @@ void memory_sort_unkept(struct memory *memory)
 	vec_sort(&memory->unkept, by_port);
 }
 
-size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number)
+size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near)
 {
 	const struct unkept_fields key = { .node_guid = node_guid, .port_number = (uint8_t)port_number };
 	size_t low = 0;
 
+	for (size_t at = MAX(near, 1); at < MIN(near + 4, memory->unkept.count); at++)
+		if (by_port(&memory->unkept.items[at - 1], &key) < 0 && by_port(&memory->unkept.items[at], &key) >= 0)
+			return at;
 	for (size_t high = memory->unkept.count; low < high;) {
 		size_t middle = low + (high - low) / 2;
 

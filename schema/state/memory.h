@@ -76,8 +76,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
 
 /* Restores the order of `unkept` after additions. */
 void memory_sort_unkept(struct memory *memory);
-/* The first entry of `unkept` for this port, or where it would be. */
-size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number);
+/* The first entry of `unkept` for this port, or where it would be. Quick if that is at or just after `near`. */
+size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near);
 
 /* NULL unless fabctl disabled this port. */
 struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t node_guid, unsigned port_number);
