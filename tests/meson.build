@@ -7,8 +7,8 @@ support = declare_dependency(
 
 # Tests preload this into programs that are not sanitized.
 shared_module(
-  'count_sets',
-  'support/count_sets.c',
+  'count_smps',
+  'support/count_smps.c',
   dependencies: [dependency('libibumad'), cc.find_library('dl')],
   override_options: ['b_sanitize=none'],
 )

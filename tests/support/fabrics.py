@@ -66,6 +66,22 @@ def fat_tree(leaves=4, spines=2, hosts=4):
     return fabric
 
 
+def three_level_tree(pods, radix=32):
+    """Pods of radix x radix hosts, with no oversubscription. Spine n of every pod is cabled to core group n."""
+    fabric = Topology()
+    per_group = max(1, pods // 2)
+    cores = [[fabric.switch(f"core{g + 1:02d}-{i + 1:02d}", 2 * radix) for i in range(per_group)] for g in range(radix)]
+    for pod in range(1, pods + 1):
+        leaves = [fabric.switch(f"leaf{pod:02d}-{i + 1:02d}", 2 * radix, radix) for i in range(radix)]
+        spines = [fabric.switch(f"spine{pod:02d}-{i + 1:02d}", 2 * radix) for i in range(radix)]
+        for leaf, spine in itertools.product(leaves, spines):
+            fabric.cable(leaf, spine)
+        for spine, group in zip(spines, cores):
+            for uplink in range(radix):
+                fabric.cable(spine, group[uplink % per_group])
+    return fabric
+
+
 def torus(x=4, y=4, hosts=1):
     fabric = Topology()
     grid = {place: fabric.switch("sw%d-%d" % place, 12, hosts) for place in itertools.product(range(x), range(y))}

@@ -1,21 +1,28 @@
 """A private ibsim fabric. Programs run on it reach it through the real libibumad."""
 import os
+import struct
 import subprocess
 import uuid
+from collections import namedtuple
 from pathlib import Path
 
 from support.runner import FABCTL, Runner, wait_until
+
+# As count_smps.c keeps them. `last_set` is by time.monotonic().
+COUNTS = struct.Struct("258Q")
+Counts = namedtuple("Counts", "gets last_set sets_by_attribute")
 
 
 class Ibsim(Runner):
     def __init__(self, directory, topology):
         super().__init__(directory)
         self.processes = []
+        self.write("counts", bytes(COUNTS.size))
         name = f"fabctl-test-{uuid.uuid4().hex[:12]}"
         self.env["IBSIM_SOCKNAME"] = name
         self.env["PATH"] += os.pathsep + "/usr/sbin"
-        self.sim = self.start("ibsim", "-s", "-N", 20000, "-S", 2000, "-P", 200000, self.write("fabric.net", topology),
-                              log="ibsim.log", stdin=subprocess.PIPE)
+        self.sim = self.start("ibsim", "-s", "-N", 20000, "-S", 2000, "-P", 200000, "-L", 49152,
+                              self.write("fabric.net", topology), log="ibsim.log", stdin=subprocess.PIPE)
         wait_until(lambda: f"@{name}:ctl" in Path("/proc/net/unix").read_text() or self.sim.poll() is not None, "ibsim")
         assert self.sim.poll() is None, self.log("ibsim.log")
         # The preloaded library reads past its buffers and leaks; neither is fabctl's doing.
@@ -43,16 +50,20 @@ class Ibsim(Runner):
         return process
 
     def counting(self):
-        """The environment in which a program's Sets are counted, from outside it, by take_sets()."""
-        shim = Path(FABCTL).parent / "tests/libcount_sets.so"
-        return {"LD_PRELOAD": f"{shim}:{self.env['LD_PRELOAD']}", "SET_LOG": str(self.dir / "sets")}
+        """The environment in which a program's SMPs are counted, from outside it."""
+        shim = Path(FABCTL).parent / "tests/libcount_smps.so"
+        return {"LD_PRELOAD": f"{shim}:{self.env['LD_PRELOAD']}", "SMP_COUNTS": str(self.dir / "counts")}
+
+    def counts(self):
+        gets, last_set_ns, *sets = COUNTS.unpack((self.dir / "counts").read_bytes())
+        return Counts(gets, last_set_ns / 1e9, sets)
 
     def take_sets(self):
-        """The attribute IDs of the Sets counted since the last call."""
-        log = self.dir / "sets"
-        sets = list(log.read_bytes()) if log.exists() else []
-        log.unlink(missing_ok=True)
-        return sets
+        """The attribute IDs of the Sets counted since the last call, in ascending order. Counting starts anew."""
+        sets = self.counts().sets_by_attribute
+        with open(self.dir / "counts", "r+b") as file:
+            file.write(bytes(COUNTS.size))
+        return [attribute for attribute, count in enumerate(sets) for _ in range(count)]
 
     def log(self, name):
         path = self.dir / name
