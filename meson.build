@@ -52,6 +52,9 @@ cli_sources = []
 subdir('schema')
 subdir('policies')
 subdir('controller')
+if get_option('b_sanitize') == 'thread'
+  sources += files('tests/support/tsan_glib.c')
+endif
 
 core = declare_dependency(
   link_with: static_library('fabctl', sources, c_args: strict_warnings, dependencies: libraries),
