@@ -104,24 +104,6 @@ static bool is_restricted(const struct daemon *daemon)
 	return daemon->paused || daemon->partitions_held;
 }
 
-/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
-static void withhold_grants(struct plan *plan)
-{
-	size_t sets = 0;
-	size_t changes = 0;
-
-	if (plan_check_disruption(plan, true, NULL))
-		return;
-	vec_each(set, &plan->sets)
-		if (set->stage != STAGE_GRANT)
-			plan->sets.items[sets++] = *set;
-	vec_each(change, &plan->changes)
-		if (change->kind != FINDING_PARTITION || change->action != CHANGE_ADD)
-			plan->changes.items[changes++] = *change;
-	plan->sets.count = sets;
-	plan->changes.count = changes;
-}
-
 static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -148,9 +130,9 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, GE
 		g_clear_pointer(&plan, plan_free);
 	if (!plan)
 		plan = plan_build(&inputs, error);
-	if (plan)
-		withhold_grants(plan);
-	return g_steal_pointer(&plan);
+	/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
+	inputs.withhold_grants = plan && !plan_check_disruption(plan, true, NULL);
+	return inputs.withhold_grants ? plan_build(&inputs, error) : g_steal_pointer(&plan);
 }
 
 static bool brings_hosts_up(const struct plan *plan)

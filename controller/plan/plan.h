@@ -67,6 +67,7 @@ struct plan_inputs {
 	bool reregister; /* every host must: the SA has lost what they told it */
 	bool routes_only;     /* repair routes and bring links up, but leave drift on ports that are Active */
 	bool hold_partitions; /* leave the P_Key tables of ports that are Active */
+	bool withhold_grants; /* revoke P_Keys, but give none */
 };
 
 struct route_quality {

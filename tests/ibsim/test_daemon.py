@@ -145,6 +145,8 @@ def test_a_standby_with_another_spec_holds_partitions_back(fabric, manager):
     standby = manager(SECOND, 1, "old.yaml")
     standby.wait(role="master", partitions_held=True, sync="drifted")
     assert in_red(fabric, "node06 mlx5_0")
+    # Hosts are limited members of the default partition, so they reach only a manager that is a full one.
+    assert "0xffff" in stock(fabric, "smpquery", "pkeys", lid_of(fabric, NET.port_guid(SECOND)))
     standby.run("resume")
     assert not in_red(fabric, "node06 mlx5_0")
 

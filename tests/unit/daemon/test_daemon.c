@@ -359,6 +359,30 @@ static void a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting(void 
 	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
 }
 
+static uint16_t default_key_of(const struct site *site, uint32_t port)
+{
+	return fabric_port(site->lab->devices, port)->pkeys[0];
+}
+
+static void under_a_broken_guardrail_a_rebooted_host_loses_its_factory_key(void **state)
+{
+	g_autoptr(site_t) site = running_site("partitions: [{name: red, pkey: 0x10, full: [/0002/, /guest/]}]\n"
+					      "guardrails: {never: [{from: [/0002/], to: ['at:leaf03:1']}]}");
+	uint32_t port = port_of(site, "node0005 mlx5_0", 1);
+	uint32_t node = fabric_port(site->lab->devices, port)->node;
+
+	sim_describe(site->lab->sim, node, "guest");
+	sim_power(site->lab->sim, node, false);
+	sim_power(site->lab->sim, node, true);
+	assert_int_equal(default_key_of(site, port), PKEY_DEFAULT | PKEY_FULL);
+	site_run(site, 11000);
+	assert_says(site, "\"kind\":\"guardrail\"");
+	assert_int_equal(port_get(site->lab->devices, port, PI_STATE), PORT_ACTIVE);
+	assert_int_equal(default_key_of(site, port), PKEY_DEFAULT);
+	assert_false(is_red(site, "guest"));
+	assert_int_equal(site_run(site, 11000), 0);
+}
+
 static void a_silent_host_is_reported_and_found_again(void **state)
 {
 	g_autoptr(site_t) site = running_site("subnet: {manager: {rescan_interval: 10s}}");
@@ -502,6 +526,7 @@ int main(void)
 		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
 		cmocka_unit_test(a_disabled_link_comes_back_when_its_hold_ends),
 		cmocka_unit_test(a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting),
+		cmocka_unit_test(under_a_broken_guardrail_a_rebooted_host_loses_its_factory_key),
 		cmocka_unit_test(a_silent_host_is_reported_and_found_again),
 		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
