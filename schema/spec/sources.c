@@ -17,6 +17,7 @@ struct gathering {
 	struct spec *spec;
 	struct tree_reader *reader;
 	const struct tree *merged;
+	const struct tree *unmatched; /* a glob that found no file, or NULL */
 	size_t bytes;
 	bool incomplete;
 	/* By real path: the files read so far, and those whose includes are still being read. */
@@ -143,6 +144,7 @@ static void include(struct gathering *gathering, const char *includer, const str
 	int result = glob(path->str, GLOB_NOSORT, stop_unless_absent, &matches);
 
 	if (result == GLOB_NOMATCH) {
+		gathering->unmatched = entry;
 		diags_warning(
 			gathering->reader->diags, entry->at,
 			"%s matches no file; if it should, check the path, which starts from this file's directory",
@@ -216,6 +218,20 @@ static const struct tree *result_of(const struct gathering *gathering)
 	return gathering->incomplete ? NULL : gathering->merged;
 }
 
+/* Tenants' files that were not checked out must not leave a spec in which everybody is a full member. */
+static void check_unmatched(struct gathering *gathering)
+{
+	if (!gathering->unmatched || gathering->incomplete)
+		return;
+	const struct tree *partitions = tree_get(gathering->merged, "partitions");
+
+	if (!partitions || (partitions->kind != TREE_MAP && !partitions->count))
+		diags_error(gathering->reader->diags, gathering->unmatched->at,
+			    "with nothing from %s no partition is declared, which would let every port talk to every "
+			    "other; restore the files, or declare the `default` partition here",
+			    tree_describe(gathering->unmatched).text);
+}
+
 const struct tree *sources_from_file(struct spec *spec, struct tree_reader *reader, const char *path)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -223,6 +239,7 @@ const struct tree *sources_from_file(struct spec *spec, struct tree_reader *read
 	struct gathering gathering = { .spec = spec, .reader = reader, .seen = seen, .open = open };
 
 	add_file(&gathering, path, NULL);
+	check_unmatched(&gathering);
 	return result_of(&gathering);
 }
 

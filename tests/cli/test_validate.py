@@ -268,3 +268,8 @@ def test_schema_and_manual_have_the_loaders_keys_and_keywords(fabctl):
     assert {wrong: set(words.split(", ")) for wrong, words in offered.items()} == offers
     documented = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL))))
     assert set().union(*offers.values()) <= documented
+
+
+def test_tenants_that_are_not_there_do_not_leave_one_open_partition(fabctl):
+    assert "would let every port talk to every other" in validate(fabctl, "include: [tenants/*.yaml]\n")
+    validate(fabctl, "include: [tenants/*.yaml]\npartitions: [{name: default, full: [all]}]\n", status=0)
