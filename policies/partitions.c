@@ -1,6 +1,7 @@
 #include "policies/partitions.h"
 
 #include "policies/cabling/select.h"
+#include "policies/cabling/silent.h"
 #include "schema/base/text.h"
 
 /* A port's memberships form a list, the latest partition first. */
@@ -169,6 +170,31 @@ static bool check_room(struct work *work, uint32_t member, uint32_t holder, GErr
 			 place, name, work->keys.count, port_name(work->arena, work->scope, holder), capacity);
 }
 
+/* What a silent host may keep of a key that its switch port lets through. */
+static uint16_t key_left(const struct scope *scope, uint32_t port, uint16_t key)
+{
+	const struct spec_partition *partition = spec_find_partition(scope->spec, key & PKEY_BASE);
+
+	if (!partition)
+		return 0;
+	if (silent_host_may_match(scope, port, &partition->full))
+		return key;
+	return partition->pkey == PKEY_DEFAULT || silent_host_may_match(scope, port, &partition->limited)
+		       ? key & PKEY_BASE
+		       : 0;
+}
+
+/* A host cannot keep a partition by ceasing to answer: its switch port drops the keys that it has surely lost. */
+static const uint16_t *fence(struct work *work, uint32_t index)
+{
+	const struct port *port = fabric_port(work->scope->fabric, index);
+	uint16_t *table = arena_array(work->arena, uint16_t, port->pkey_count + PKEY_BLOCK_SIZE);
+
+	for (unsigned i = 0; i < port->pkey_count; i++)
+		table[i] = key_left(work->scope, index, port->pkeys[i]);
+	return table;
+}
+
 static bool lay_out_all(struct work *work, const uint16_t **tables, GError **error)
 {
 	const struct fabric *fabric = work->scope->fabric;
@@ -178,6 +204,8 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 		uint32_t peer = fabric_port(fabric, p)->peer;
 		uint16_t index0 = 0;
 
+		if (work->scope->spec->subnet.enforce_partitions && port_faces_silent_host(work->scope, p))
+			tables[p] = fence(work, p);
 		if (!port_is_endport(fabric, p))
 			continue;
 		if (!list_keys(work, p, &index0, error))

@@ -118,21 +118,25 @@ static void want_port0(const struct work *work, uint32_t port, uint8_t *info)
 	field_set(info, PI_STATE, PORT_ACTIVE);
 }
 
-static bool names_far_end(const struct spec_exception *exception, const struct disabled_port *record)
+static uint64_t last_guid_behind(const struct memory *memory, struct port_place place)
 {
-	if (exception->port_number && exception->port_number != record->peer.port_number)
-		return false;
-	return g_str_equal(exception->node, record->peer_name) ||
-	       g_str_equal(exception->node, record->peer_description) ||
-	       (g_str_has_prefix(exception->node, "0x") &&
-		g_ascii_strtoull(exception->node, NULL, 16) == record->peer.node_guid);
+	vec_each(entry, &memory->lids)
+		if (entry->switch_guid == place.node_guid && entry->switch_port == place.port_number)
+			return entry->port_guid;
+	return 0;
 }
 
-static bool far_end_stays_disabled(const struct work *work, const struct disabled_port *record)
+static bool far_end_stays_disabled(const struct work *work, uint32_t port, const struct disabled_port *record)
 {
+	const struct absentee far = { port, record->peer.node_guid,
+				      last_guid_behind(work->inputs->memory, record->place), record->peer_name,
+				      record->peer_description };
+
 	vec_each(exception, &work->scope.spec->topology.exceptions)
 		if (exception->state == EXCEPTION_DISABLED &&
-		    (!exception->until || exception->until >= work->inputs->today) && names_far_end(exception, record))
+		    (!exception->until || exception->until >= work->inputs->today) &&
+		    (!exception->port_number || exception->port_number == record->peer.port_number) &&
+		    absentee_goes_by(&work->scope, &far, exception->node))
 			return true;
 	vec_each(hold, &work->inputs->memory->holds)
 		if (hold->disabled && hold->node_guid == record->peer.node_guid &&
@@ -153,7 +157,7 @@ static void want_enabled(const struct work *work, uint32_t port, uint8_t *info)
 			port_finding(work->target->arena, &work->scope, port, FINDING_PORT, SEVERITY_WARNING),
 			"was disabled by hand, and fabctl leaves it so; enable it with ibportstate, or list it under "
 			"topology.exceptions as disabled");
-	else if (!far_end_stays_disabled(work, record))
+	else if (!far_end_stays_disabled(work, port, record))
 		field_set(info, PI_PHYSICAL_STATE, PHYSICAL_POLLING);
 }
 

@@ -52,6 +52,11 @@ void capture_format(const struct fabric *fabric, struct capture_options options,
 	g_string_append(out, "version: 1\n");
 	capture_subnet(&capture);
 	capture_topology(&capture, options);
+	if (options.cabling_only) {
+		g_string_append(out, "\n# CHECK: a dump holds no P_Keys, QoS tables or routes. Declare the fabric's "
+				     "partitions before an apply:\n# with none, every port can talk to every other.\n");
+		return;
+	}
 	capture_partitions(&capture);
 	capture_qos(&capture);
 	if (is_routed(fabric))

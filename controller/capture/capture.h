@@ -5,7 +5,8 @@
 #include "schema/fabric/finding.h"
 
 struct capture_options {
-	bool pin_guids; /* of every node; else only of those that nothing else would identify */
+	bool pin_guids;    /* of every node; else only of those that nothing else would identify */
+	bool cabling_only; /* the tables are a simulator's, and say nothing of the real fabric */
 };
 
 /*

@@ -19,9 +19,9 @@ static enum exit_status run(const struct options *options, GError **error)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	if (!spec || !session_open(&session, options, spec, false, error) ||
-	    !session_discover(&session, DISCOVER_EVERYTHING & ~DISCOVER_MFT, error))
+	    !session_discover(&session, (DISCOVER_EVERYTHING & ~DISCOVER_MFT) | DISCOVER_SAMPLE_MAPS, error))
 		return EXIT_ERROR;
-	capture_format(session.fabric, (struct capture_options){ .pin_guids = pin_guids }, text, &findings);
+	capture_format(session.fabric, (struct capture_options){ pin_guids, session.cabling_only }, text, &findings);
 	findings_sort(&findings);
 	vec_each(finding, &findings.list)
 		log_warning("%s: %s: %s", finding_kind_name(finding->kind), finding->subject, finding->message);

@@ -54,6 +54,21 @@ static void simulate(struct session *session, struct fabric *fabric)
 	attach(session, sim_attach(session->sim, NONE));
 }
 
+static void note_sampled_maps(struct session *session, const struct fabric *fabric)
+{
+	bool sampled = false;
+
+	vec_each(port, &fabric->ports)
+		sampled |= (port->known & KNOWN_BY_SAMPLE) != 0;
+	if (sampled && qos_manages_tables(session->spec))
+		findings_add(&session->findings,
+			     (struct finding){ .kind = FINDING_QOS,
+					       .severity = SEVERITY_WARNING,
+					       .subject = session->options->sim },
+			     "holds only a sample of each switch's SL-to-VL maps; to check them all, take the snapshot "
+			     "with -f and this file");
+}
+
 static bool open_simulator(struct session *session, GError **error)
 {
 	g_auto(snapshot_t) snapshot = { 0 };
@@ -64,6 +79,8 @@ static bool open_simulator(struct session *session, GError **error)
 		return false;
 	if (!snapshot.fabric)
 		return false;
+	session->cabling_only = !snapshot.taken;
+	note_sampled_maps(session, snapshot.fabric);
 	if (!session->state_dir || !state_has_memory(session->state_dir))
 		session->memory = g_steal_pointer(&snapshot.memory);
 	simulate(session, g_steal_pointer(&snapshot.fabric));

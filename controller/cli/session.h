@@ -17,6 +17,7 @@ struct session {
 	struct memory *memory;
 	struct findings findings; /* about the state directory */
 	struct sim *sim;          /* or NULL */
+	bool cabling_only;        /* simulated from a dump or a declaration, so its settings and tables are made up */
 	struct transport *transport;
 	struct smp_pipeline *smp;
 	struct fabric *fabric;

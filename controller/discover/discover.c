@@ -123,6 +123,13 @@ bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct disc
 	sweep_cover_new_nodes(&sweep);
 	bool complete = run_rounds(&sweep, error);
 
+	if (complete && options->tables & DISCOVER_SAMPLE_MAPS) {
+		vec_each(node, &fabric->nodes)
+			if (node->type == NODE_SWITCH)
+				tables_settle_samples(fabric, node);
+		complete = run_rounds(&sweep, error);
+	}
+
 	update_paths(&sweep);
 	if (complete && (sweep.ever_relinked || sweep.pending.count))
 		prune(&sweep);

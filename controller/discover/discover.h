@@ -6,12 +6,17 @@
 #include "schema/state/memory.h"
 
 enum discover_tables {
-	DISCOVER_PKEYS = 1 << 0, /* of endports, and of the switch ports that face them */
+	DISCOVER_PKEYS = 1 << 0, /* of endports, and of the switch ports that face them or may do */
 	DISCOVER_LFT = 1 << 1,
 	DISCOVER_QOS = 1 << 2,
 	DISCOVER_MFT = 1 << 3,
 	DISCOVER_MANAGERS = 1 << 4, /* SMInfo of every IsSM port, always afresh */
 	DISCOVER_EVERYTHING = (1 << 5) - 1,
+	/*
+	 * With DISCOVER_QOS. A switch has an SL-to-VL map for each pair of ports; this reads two for each output, and
+	 * the rest only where some two differ. No apply may rest on it.
+	 */
+	DISCOVER_SAMPLE_MAPS = 1 << 5,
 };
 
 struct discover_options {

@@ -52,14 +52,60 @@ static void read_pkeys(struct sweep *sweep, uint32_t port)
 		sweep_get(sweep, port, UMAD_SM_ATTR_PKEY_TABLE, pkey_modifier(fabric, port, block), got_block);
 }
 
+/* Between them, the samples of a switch come in by nearly all its ports. */
+static unsigned sampled_input(const struct fabric *fabric, uint32_t port, unsigned sample)
+{
+	unsigned number = fabric_port(fabric, port)->number;
+
+	return sample ? number % port_node(fabric, port)->port_count + 1 : number != 1;
+}
+
+static bool has_samples(const struct port *port)
+{
+	return port->known & KNOWN_BY_SAMPLE && port->known & KNOWN_SL2VL && port->sl2vl;
+}
+
+void tables_settle_samples(struct fabric *fabric, const struct node *node)
+{
+	bool uniform = true;
+
+	fabric_each_port(p, node) {
+		struct port *port = fabric_port(fabric, p);
+
+		uniform &= !has_samples(port) || !memcmp(port->sl2vl[sampled_input(fabric, p, 0)],
+							 port->sl2vl[sampled_input(fabric, p, 1)], SL2VL_SIZE);
+	}
+	fabric_each_port(p, node) {
+		struct port *port = fabric_port(fabric, p);
+
+		if (has_samples(port) && !uniform)
+			port->known &= (uint8_t)~KNOWN_SL2VL;
+		for (unsigned in = 0; has_samples(port) && in <= node->port_count; in++)
+			memmove(port->sl2vl[in], port->sl2vl[sampled_input(fabric, p, 0)], SL2VL_SIZE);
+	}
+}
+
+/* A port whose sample did not do is read in full. */
+static void read_maps(struct sweep *sweep, uint32_t port)
+{
+	const struct fabric *fabric = sweep->fabric;
+	uint8_t *known = &fabric_port(fabric, port)->known;
+	unsigned count = port_sl2vl_count(fabric, port);
+	bool sample = sweep->options->tables & DISCOVER_SAMPLE_MAPS && count > 2 && !(*known & KNOWN_BY_SAMPLE);
+
+	*known = (uint8_t)(sample ? *known | KNOWN_BY_SAMPLE : *known & ~KNOWN_BY_SAMPLE);
+	for (unsigned i = 0; i < (sample ? 2 : count); i++)
+		sweep_get(sweep, port, UMAD_SM_ATTR_SLVL_TABLE,
+			  sl2vl_modifier(fabric, port, sample ? sampled_input(fabric, port, i) : i), got_block);
+}
+
 static void read_qos(struct sweep *sweep, uint32_t port)
 {
 	const struct fabric *fabric = sweep->fabric;
 	uint8_t *known = &fabric_port(fabric, port)->known;
 
 	if (claim(known, KNOWN_SL2VL) && port_can(fabric, port, CAP_SL_MAPPING))
-		for (unsigned in = 0; in < port_sl2vl_count(fabric, port); in++)
-			sweep_get(sweep, port, UMAD_SM_ATTR_SLVL_TABLE, sl2vl_modifier(fabric, port, in), got_block);
+		read_maps(sweep, port);
 	if (claim(known, KNOWN_VLARB))
 		for (unsigned block = 0; block < VLARB_BLOCKS; block++)
 			if (vlarb_entries(fabric, port, block))
@@ -142,6 +188,8 @@ bool tables_unknown(const struct sweep *sweep, const struct node *node)
 		if (wanted & DISCOVER_PKEYS && (is_switch ? p == node->first_port : port_is_endport(fabric, p)) &&
 		    !(known & fabric_port(fabric, facing_port(fabric, p))->known & KNOWN_PKEYS))
 			return true;
+		if (wanted & DISCOVER_PKEYS && !(known & KNOWN_PKEYS) && port_hides_device(fabric, p))
+			return true;
 		if (wanted & DISCOVER_QOS && ~known & (KNOWN_SL2VL | KNOWN_VLARB) && has_qos_tables(fabric, node, p))
 			return true;
 	}
@@ -163,6 +211,8 @@ void tables_read(struct sweep *sweep, uint32_t index)
 			read_pkeys(sweep, p);
 			read_pkeys(sweep, facing_port(fabric, p));
 		}
+		if (wanted & DISCOVER_PKEYS && port_hides_device(fabric, p))
+			read_pkeys(sweep, p);
 		if (wanted & DISCOVER_QOS && has_qos_tables(fabric, node, p))
 			read_qos(sweep, p);
 		if (wanted & DISCOVER_LFT && is_port0)

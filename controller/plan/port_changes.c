@@ -153,16 +153,14 @@ static void describe_power(const struct port_diff *diff)
 							 : NULL });
 }
 
-/* A link is spoken of once: by its host, or else by its nearer end. */
+/* A link is spoken of by its hosts, or else by its nearer end. */
 static bool speaks_for_link(const struct port_diff *diff)
 {
 	const struct fabric *fabric = diff->builder->scope.fabric;
 
-	if (diff->peer == NONE)
+	if (diff->peer == NONE || !port_on_switch(fabric, diff->port))
 		return true;
-	if (port_on_switch(fabric, diff->port) != port_on_switch(fabric, diff->peer))
-		return port_on_switch(fabric, diff->peer);
-	return fabric_near_end(fabric, diff->port, NULL) == diff->port;
+	return port_on_switch(fabric, diff->peer) && fabric_near_end(fabric, diff->port, NULL) == diff->port;
 }
 
 static void describe_activation(const struct port_diff *diff)

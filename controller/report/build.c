@@ -128,6 +128,19 @@ struct report *report_of_audit(const struct plan *plan, bool in_full)
 	return report;
 }
 
+struct report *report_of_cabling(const struct plan *plan, const char *source)
+{
+	struct report *report = report_begin(REPORT_AUDIT, plan);
+
+	report->cabling_only = true;
+	findings_append(&report->findings, &plan->findings);
+	findings_add(&report->findings,
+		     (struct finding){ .kind = FINDING_STATE, .severity = SEVERITY_WARNING, .subject = source },
+		     "gives only the cabling, so port states, LIDs, partitions, QoS and routes are unknown; audit the "
+		     "fabric or a snapshot for those");
+	return report;
+}
+
 struct report *report_of_diags(const char *file, const struct diags *diags)
 {
 	struct report *report = report_new(REPORT_VALIDATE, file, "");

@@ -23,7 +23,7 @@ static void add_folded(const GPtrArray *group, struct findings *findings)
 {
 	const struct change *first = group->pdata[0];
 	g_autoptr(arena_t) arena = arena_new();
-	const char *subjects = change_group_subjects(arena, group);
+	const char *subjects = change_group_subjects(arena, group, SUBJECTS_WIDTH);
 	struct finding finding = {
 		.kind = first->kind, .severity = first->severity, .subject = subjects, .at = first->at
 	};

@@ -2,9 +2,6 @@
 
 #include "policies/cabling/summary.h"
 
-/* A reviewer needs to know exactly who is in a partition, but not exactly who gets a LID. */
-enum { SUBJECTS_WIDTH = 56, MEMBERS_WIDTH = 600 };
-
 static guint likeness_hash(gconstpointer key)
 {
 	const struct change *change = key;
@@ -45,20 +42,20 @@ void change_groups_clear(struct change_groups *groups)
 	g_ptr_array_unref(groups->list);
 }
 
-const char *subjects_fold(struct arena *arena, GHashTable *subjects, enum finding_kind kind)
+const char *subjects_fold(struct arena *arena, GHashTable *subjects, size_t width)
 {
 	guint count;
 	g_autofree const char **names = (const char **)g_hash_table_get_keys_as_array(subjects, &count);
 
-	return names_summary_within(arena, names, count, kind == FINDING_PARTITION ? MEMBERS_WIDTH : SUBJECTS_WIDTH);
+	return names_summary_within(arena, names, count, width);
 }
 
-const char *change_group_subjects(struct arena *arena, const GPtrArray *group)
+const char *change_group_subjects(struct arena *arena, const GPtrArray *group, size_t width)
 {
 	g_autoptr(GHashTable) subjects = g_hash_table_new(g_str_hash, g_str_equal);
 	const struct change *const *changes = (const struct change *const *)group->pdata;
 
 	for (guint i = 0; i < group->len; i++)
 		g_hash_table_add(subjects, (gpointer)changes[i]->subject);
-	return subjects_fold(arena, subjects, changes[0]->kind);
+	return subjects_fold(arena, subjects, width);
 }

@@ -2,11 +2,13 @@
 #include "controller/report/formats.h"
 #include "schema/base/text.h"
 
-static const enum finding_kind checks[] = {
-	FINDING_LINK_MISSING, FINDING_LINK_UNEXPECTED, FINDING_LINK_MISWIRED,     FINDING_LINK_DEGRADED,
-	FINDING_NODE_MISSING, FINDING_NODE_UNEXPECTED, FINDING_NODE_REPLACED,     FINDING_NODE_UNRESPONSIVE,
-	FINDING_GUARDRAIL,    FINDING_CREDIT_LOOP,     FINDING_ROUTE_UNREACHABLE, FINDING_MANAGER,
+static const enum finding_kind cabling_checks[] = {
+	FINDING_LINK_MISSING,  FINDING_LINK_UNEXPECTED,   FINDING_LINK_MISWIRED,
+	FINDING_LINK_DEGRADED, FINDING_NODE_MISSING,      FINDING_NODE_UNEXPECTED,
+	FINDING_NODE_REPLACED, FINDING_NODE_UNRESPONSIVE, FINDING_GUARDRAIL,
 };
+
+static const enum finding_kind live_checks[] = { FINDING_CREDIT_LOOP, FINDING_ROUTE_UNREACHABLE, FINDING_MANAGER };
 
 /* A plan reports these as changes, so only an audit can say that they passed. */
 static const enum finding_kind audit_checks[] = { FINDING_PORT, FINDING_LID, FINDING_MTU, FINDING_PARTITION,
@@ -71,10 +73,12 @@ void render_junit(const struct report *report, GString *out)
 	vec_each(finding, &report->findings.list)
 		add_finding(&suite, report_finding_kind(report, finding), finding);
 	if (report->kind != REPORT_VALIDATE)
-		add_passes(&suite, checks, G_N_ELEMENTS(checks));
+		add_passes(&suite, cabling_checks, G_N_ELEMENTS(cabling_checks));
 	else if (!suite.failures)
 		add_pass(&suite, "file");
-	if (report->kind == REPORT_AUDIT)
+	if (report->kind != REPORT_VALIDATE && !report->cabling_only)
+		add_passes(&suite, live_checks, G_N_ELEMENTS(live_checks));
+	if (report->kind == REPORT_AUDIT && !report->cabling_only)
 		add_passes(&suite, audit_checks, G_N_ELEMENTS(audit_checks));
 	g_string_append_printf(
 		out,

@@ -32,7 +32,8 @@ static void add_change(struct outline *outline, enum section_name section, const
 static void add_group(struct outline *outline, enum section_name section, const GPtrArray *group)
 {
 	const struct change *first = group->pdata[0];
-	const char *subjects = change_group_subjects(outline->arena, group);
+	const char *subjects =
+		change_group_subjects(outline->arena, group, first->pkey ? MEMBERS_WIDTH : SUBJECTS_WIDTH);
 
 	outline->folded = true;
 	add_row(outline, section,
@@ -200,15 +201,25 @@ static void add_routes(struct outline *outline, const struct report *report)
 			(struct row){ .mark = MARK_PLAIN, .text = "--rebalance   would gain nothing" });
 }
 
+/* What follows the subject on a finding's line. Some messages begin with it themselves. */
+static const char *predicate_of(const struct finding *finding)
+{
+	size_t length = strlen(finding->subject);
+
+	return g_str_has_prefix(finding->message, finding->subject) && finding->message[length] == ' '
+		       ? finding->message + length + 1
+		       : finding->message;
+}
+
 static struct row finding_row(struct arena *arena, const char *kind, const struct finding *finding, const char *subject)
 {
 	static const char marks[] = { MARK_INFO, MARK_WARNING, MARK_ERROR };
-	bool names_itself = g_str_has_prefix(finding->message, subject) && finding->message[strlen(subject)] == ' ';
+	const char *predicate = predicate_of(finding);
+	bool is_sentence = predicate != finding->message && subject == finding->subject;
 
 	return (struct row){
 		.mark = marks[finding->severity],
-		.text = arena_printf(arena, "%s  %s%s%s", kind, names_itself ? "" : subject, names_itself ? "" : ": ",
-				     finding->message),
+		.text = arena_printf(arena, "%s  %s%s %s", kind, subject, is_sentence ? "" : ":", predicate),
 		.note = finding->at.file ? arena_printf(arena, "%s:%u", finding->at.file, finding->at.line) : NULL,
 	};
 }
@@ -223,16 +234,16 @@ static void add_findings_alike(struct outline *outline, const char *kind, const 
 	size_t unlisted = 0;
 
 	for (const struct finding *finding = first; finding < end && !in_full; finding++) {
-		GHashTable *subjects = g_hash_table_lookup(subjects_by_message, finding->message);
+		GHashTable *subjects = g_hash_table_lookup(subjects_by_message, predicate_of(finding));
 
 		if (!subjects) {
 			subjects = g_hash_table_new(g_str_hash, g_str_equal);
-			g_hash_table_insert(subjects_by_message, (gpointer)finding->message, subjects);
+			g_hash_table_insert(subjects_by_message, (gpointer)predicate_of(finding), subjects);
 		}
 		g_hash_table_add(subjects, (gpointer)finding->subject);
 	}
 	for (const struct finding *finding = first; finding < end; finding++) {
-		GHashTable *subjects = g_hash_table_lookup(subjects_by_message, finding->message);
+		GHashTable *subjects = g_hash_table_lookup(subjects_by_message, predicate_of(finding));
 
 		if (!in_full && !subjects)
 			continue;
@@ -242,11 +253,11 @@ static void add_findings_alike(struct outline *outline, const char *kind, const 
 		}
 		bool shared = subjects && g_hash_table_size(subjects) > FEW_ALIKE;
 		const char *subject =
-			shared ? subjects_fold(outline->arena, subjects, finding->kind) : finding->subject;
+			shared ? subjects_fold(outline->arena, subjects, SUBJECTS_WIDTH) : finding->subject;
 
 		add_row(outline, SECTION_FINDINGS, finding_row(outline->arena, kind, finding, subject));
 		if (shared)
-			g_hash_table_remove(subjects_by_message, finding->message);
+			g_hash_table_remove(subjects_by_message, predicate_of(finding));
 	}
 	if (unlisted)
 		add_row(outline, SECTION_FINDINGS,
@@ -286,12 +297,39 @@ static void append_findings_count(GString *text, struct arena *arena, const stru
 		g_string_append_c(text, '.');
 }
 
+static bool has_blind_spots(const struct report *report)
+{
+	vec_each(finding, &report->findings.list)
+		if (finding->kind == FINDING_NODE_UNRESPONSIVE)
+			return true;
+	return false;
+}
+
+static const char *audit_verdict(const struct report *report)
+{
+	bool unknown = false;
+
+	vec_each(finding, &report->findings.list) {
+		if (finding->severity != SEVERITY_ERROR)
+			continue;
+		if (finding->kind != FINDING_NODE_UNRESPONSIVE)
+			return "The fabric has drifted.";
+		unknown = true;
+	}
+	if (unknown)
+		return "The audit is incomplete: part of the fabric does not answer.";
+	return report->cabling_only ? "No drift in the cabling; nothing else could be checked."
+				    : "No drift: the fabric matches the file.";
+}
+
 static void describe_changes(GString *text, struct arena *arena, const struct report *report)
 {
 	struct change_counts counts = report_count_changes(report);
 	const char *sets = counted(arena, report->sets, "Set");
 
-	if (report->kind == REPORT_APPLY && report->refusal) {
+	if (report->kind == REPORT_APPLY && report->refusal && !report->sets) {
+		g_string_assign(text, "Not applied: no Set was sent.");
+	} else if (report->kind == REPORT_APPLY && report->refusal) {
 		g_string_printf(text, "Apply incomplete: %s sent, %s failed.", sets,
 				text_count(report->failed_sets).text);
 	} else if (report->kind == REPORT_APPLY) {
@@ -299,7 +337,8 @@ static void describe_changes(GString *text, struct arena *arena, const struct re
 				text_count(counts.add).text, text_count(counts.modify).text,
 				text_count(counts.remove).text, sets);
 	} else if (!report_has_work(report)) {
-		g_string_assign(text, "No changes: the fabric's settings match the file.");
+		g_string_assign(text, has_blind_spots(report) ? "No changes, but part of the fabric could not be read."
+							      : "No changes: the fabric's settings match the file.");
 	} else {
 		g_string_printf(text, "Plan: %s to add, %s to change, %s to remove; %s.", text_count(counts.add).text,
 				text_count(counts.modify).text, text_count(counts.remove).text, sets);
@@ -318,7 +357,7 @@ static const char *verdict_of(struct arena *arena, const struct report *report)
 	if (report->kind == REPORT_VALIDATE)
 		g_string_assign(text, clean ? "The file is valid." : "The file is not valid.");
 	else if (report->kind == REPORT_AUDIT)
-		g_string_assign(text, clean ? "No drift: the fabric matches the file." : "The fabric has drifted.");
+		g_string_assign(text, audit_verdict(report));
 	else
 		describe_changes(text, arena, report);
 	append_findings_count(text, arena, report, " Findings: ");
@@ -354,7 +393,8 @@ struct outline outline_of(const struct report *report, bool verbose)
 		add_changes(&outline, report, SECTION_DRIFT, verbose);
 		add_impact(&outline, report);
 	}
-	add_routes(&outline, report);
+	if (report->census.switches)
+		add_routes(&outline, report);
 	add_findings(&outline, report, verbose);
 	if (report->census.hosts || report->census.switches)
 		outline.census = census_text(outline.arena, &report->census);

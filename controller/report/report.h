@@ -40,7 +40,8 @@ struct report {
 	int64_t made; /* Unix time */
 	const char *file, *digest;
 	struct census census;
-	size_t sets; /* needed, or sent */
+	bool cabling_only; /* an audit that could judge nothing else */
+	size_t sets;       /* needed, or sent */
 	size_t failed_sets, disrupted_ports;
 	VEC(struct reported_change) changes;
 	struct findings findings;
@@ -62,6 +63,8 @@ void report_add_change(struct report *report, const struct change *change, enum 
 /* `base` is the plan that the earlier file gives for the same fabric, or NULL. */
 struct report *report_of_plan(const struct plan *plan, const struct plan *base);
 struct report *report_of_audit(const struct plan *plan, bool in_full);
+/* The audit of a dump or a declaration, named `source`, of which nothing but the cabling is known. */
+struct report *report_of_cabling(const struct plan *plan, const char *source);
 struct report *report_of_diags(const char *file, const struct diags *diags);
 
 struct census census_take(const struct fabric *fabric);

@@ -40,6 +40,8 @@ bool node_is_built_in(const struct scope *scope, uint32_t node);
 uint32_t node_with_guid(const struct fabric *fabric, uint64_t guid);
 /* The node that "0x<GUID>" or "description@<GUID>" names, or NONE. */
 uint32_t node_with_guid_name(const struct scope *scope, const char *name);
+/* Whether a name in the file means this node. */
+bool node_goes_by(const struct scope *scope, uint32_t node, const char *name);
 /* The observed port for a declared one, or NONE. */
 uint32_t port_of_declared(const struct scope *scope, struct spec_port port);
 

@@ -9,6 +9,7 @@ sources += files(
   'match.c',
   'names.c',
   'select.c',
+  'silent.c',
   'summary.c',
   'use.c',
   'wiring.c',

@@ -1,6 +1,7 @@
 /* What nodes and ports are called, and finding them by that. */
 #include <inttypes.h>
 
+#include "policies/cabling/description.h"
 #include "policies/cabling/internal.h"
 
 enum {
@@ -29,6 +30,36 @@ uint32_t node_with_guid_name(const struct scope *scope, const char *name)
 	uint64_t guid = guid_in_name(name);
 
 	return guid ? node_with_guid(scope->fabric, guid) : NONE;
+}
+
+bool node_goes_by(const struct scope *scope, uint32_t node, const char *name)
+{
+	const struct identity *identity = scope->identity;
+	uint32_t declared = spec_find_node(scope->spec, name);
+
+	if (declared != NONE)
+		return identity->found[declared] == node;
+	return node_with_guid_name(scope, name) == node ||
+	       (identity->declared[node] == NONE &&
+		index_find_alias(identity->index, name) == identity->index->first_alike[node]);
+}
+
+bool absentee_goes_by(const struct scope *scope, const struct absentee *absentee, const char *name)
+{
+	char friendly[2][SMP_DATA_SIZE + 1];
+	uint32_t declared = spec_find_node(scope->spec, name);
+	const struct spec_node *node = declared == NONE ? NULL : declared_node(scope, declared);
+	uint64_t guid = node ? node->guid : guid_in_name(name);
+	const struct port *near = fabric_port(scope->fabric, absentee->behind);
+	const struct spec_port *seat =
+		wiring_far(&scope->identity->index->wiring, scope->identity->declared[near->node], near->number);
+
+	if (g_str_equal(name, absentee->name) || (seat && seat->node == declared))
+		return true;
+	if (guid)
+		return guid == absentee->node_guid || guid == absentee->port_guid;
+	return g_str_equal(description_friendly(node && node->description ? node->description : name, friendly[0]),
+			   description_friendly(absentee->description, friendly[1]));
 }
 
 void identity_name(struct arena *arena, const struct scope *scope, struct identity *identity)

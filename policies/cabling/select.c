@@ -72,7 +72,7 @@ static void warn(const struct selection *s, const struct selector *selector, con
 					       .severity = SEVERITY_WARNING,
 					       .subject = selector->text,
 					       .at = selector->at },
-			     "`%s` %s", selector->text, problem);
+			     "%s %s", selector->text, problem);
 }
 
 /* Returns how many nodes go by the name. */

@@ -52,7 +52,8 @@ static struct cohorts cohorts_find(struct arena *arena, const struct scope *scop
 
 	for (uint32_t p = 0; p < ports; p++) {
 		c.of_port[p] = NONE;
-		if (!is_user(fabric, p))
+		/* The switch port of a silent host stands for it. */
+		if (!is_user(fabric, p) && !(port_hides_device(fabric, p) && after && after[p]))
 			continue;
 		bool cold = !(before && before[p]) && port_get(fabric, p, PI_STATE) != PORT_ACTIVE;
 		uint32_t was = cold ? no_keys : key_sets_add_port(&sets, fabric, before, p);

@@ -72,12 +72,49 @@ static const char *pairs_text(const struct inquiry *inquiry, enum loss_kind kind
 			    text_count(pairs).text, text_plural(pairs));
 }
 
+/* The port by which a loss's example goes to a device that does not answer, or NONE. */
+static uint32_t silent_exit(const struct inquiry *inquiry, uint32_t row, const struct loss *loss)
+{
+	const struct node *node = network_switch(inquiry->network, row);
+	unsigned entry = loss->pairs ? entry_of(inquiry->tables->routes, row, loss->lid) : 0;
+
+	return entry && entry <= node->port_count &&
+			       port_hides_device(inquiry->network->scope->fabric, node->first_port + entry)
+		       ? node->first_port + entry
+		       : NONE;
+}
+
+/* Such a device may well be forwarding, so these pairs are unknown and not lost. Takes them out of the losses. */
+static void report_unknown(const struct inquiry *inquiry, struct flow *flow, enum loss_kind kind)
+{
+	uint32_t example = NONE;
+	uint64_t pairs = 0;
+
+	for (uint32_t row = 0; row < inquiry->network->rows; row++) {
+		uint32_t port = silent_exit(inquiry, row, &flow->losses[row][kind]);
+
+		if (port == NONE)
+			continue;
+		example = MIN(example, port);
+		pairs += flow->losses[row][kind].pairs;
+		flow->losses[row][kind].pairs = 0;
+	}
+	if (pairs && kind == LOSS_HOST_PAIRS)
+		findings_add(
+			inquiry->findings, about(inquiry, example, FINDING_ROUTING, SEVERITY_WARNING),
+			"routes lead to a device that does not answer, here and perhaps elsewhere, so %s could not "
+			"be checked",
+			pairs_text(inquiry, kind, pairs));
+}
+
 /* Names the switches that lose the most, and sums up the rest. Empties the losses. */
 static void report_losses(const struct inquiry *inquiry, struct flow *flow, enum loss_kind kind)
 {
 	const struct network *network = inquiry->network;
 	enum severity severity = kind == LOSS_HOST_PAIRS ? SEVERITY_ERROR : inquiry->lesser;
 
+	if (inquiry->lesser != SEVERITY_ERROR)
+		report_unknown(inquiry, flow, kind);
 	for (unsigned named = 0; named <= MAX_NAMED_SWITCHES; named++) {
 		uint64_t total = 0;
 		uint32_t worst = 0, switches = 0;

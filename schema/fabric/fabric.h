@@ -32,6 +32,7 @@ enum port_known {
 	KNOWN_PKEYS = 1 << 2,
 	KNOWN_SL2VL = 1 << 3,
 	KNOWN_VLARB = 1 << 4,
+	KNOWN_BY_SAMPLE = 1 << 5, /* `sl2vl` was read for two input ports, which stand for the rest */
 };
 
 enum node_known {
@@ -187,6 +188,12 @@ static inline bool port_faces_endport(const struct fabric *fabric, uint32_t port
 static inline uint32_t port_get(const struct fabric *fabric, uint32_t port, unsigned field)
 {
 	return field_get(fabric_port(fabric, port)->info, field);
+}
+
+/* A port that may be carrying traffic to a device which is not in the model. */
+static inline bool port_hides_device(const struct fabric *fabric, uint32_t port)
+{
+	return fabric_port(fabric, port)->fault != FAULT_NONE && port_get(fabric, port, PI_STATE) > PORT_INIT;
 }
 
 static inline bool port_can(const struct fabric *fabric, uint32_t port, enum port_capability capability)

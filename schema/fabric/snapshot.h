@@ -8,7 +8,7 @@
 struct snapshot {
 	struct fabric *fabric; /* with its `known` bits, faults and managers */
 	struct memory *memory; /* so that a plan made offline equals one made on the fabric; or NULL */
-	int64_t taken;         /* Unix time, or 0 */
+	int64_t taken;         /* Unix time; 0 for a dump */
 };
 
 GBytes *snapshot_encode(const struct fabric *fabric, const struct memory *memory, int64_t taken);

@@ -1,6 +1,7 @@
 """audit and snapshot. tests/unit/review plants each kind of drift in random fabrics."""
 import pytest
 
+from support.fabrics import fat_tree
 from support.review import Site, errors, tenants
 
 
@@ -51,3 +52,47 @@ def test_a_snapshot_gives_the_same_plan(site, fabctl):
     assert "33 host adapters, 4 switches" in site.run("snapshot", "-o", "copy.snap").stderr
     assert fabctl.json("plan", "--sim", "copy.snap") == site.json("plan")
     assert "-o FILE" in site.run("snapshot", status=1).stderr
+
+
+def test_a_dump_is_audited_for_its_cabling_alone(fabctl):
+    fabric = fat_tree()
+    fabctl.write("dump.ibnd", fabric.text())
+    captured = fabctl.run("capture", "--sim", "dump.ibnd").stdout
+    assert "a dump holds no P_Keys" in captured and "\npartitions:" not in captured
+    fabctl.write("fabric.yaml", captured + "partitions: [{name: red, pkey: 1, full: [hosts]}]\n")
+    report = fabctl.json("audit", "--sim", "dump.ibnd")
+    assert [(finding["kind"], finding["severity"]) for finding in report["findings"]] == [("state", "warning")]
+    assert report["changes"] == [] and "No drift in the cabling" in fabctl.run("audit", "--sim", "dump.ibnd").stdout
+    assert "no partition errors" not in fabctl.run("audit", "--sim", "dump.ibnd", "--format", "junit").stdout
+    fabric.cable("leaf01", "spine01")
+    fabctl.write("dump.ibnd", fabric.text())
+    assert [kind for kind, _ in errors(fabctl.json("audit", "--sim", "dump.ibnd", status=2))] == ["link-unexpected"]
+
+
+def test_subjects_that_do_not_fold_are_cut_short(fabctl):
+    fabric = fat_tree(1, 0, 1)
+    for letter in "abcdefghijklmnopqrstuvwxyz":
+        fabric.cable("leaf01", fabric.host(f"{letter * 30} mlx5_0"))
+    fabctl.write("cold.net", fabric.text())
+    fabctl.write("fabric.yaml", "version: 1\npartitions: [{name: red, pkey: 1, full: [hosts]}]\n")
+    fabctl.run("snapshot", "--sim", "cold.net", "-o", "cold.snap")
+    subjects = [subject for _, subject in errors(fabctl.json("audit", "--sim", "cold.snap", status=2))]
+    assert subjects and all(len(subject) < 110 and subject.endswith(" more") for subject in subjects)
+
+
+def test_hosts_that_are_missing_alike_share_a_line(site):
+    site.edit(tenants().replace('"mgmt", ', '"mgmt", "spare[1-9]", '))
+    assert "node-missing  spare[1-9]: is missing" in site.run("audit", status=2).stdout
+
+
+def test_a_large_snapshot_samples_the_maps_unless_the_file_manages_them(fabctl):
+    topology = ("version: 1\ntopology:\n  switches: ['leaf[1-2]', 'spine[1-2]']\n  hosts: [mgmt]\n  links:\n"
+                "    - {from: 'leaf1:201', to: mgmt}\n"
+                "    - {from: 'leaf[1-2]:[1-200]', to: 'spine[1-2]:[1-200]', pattern: mesh}\n")
+    fabctl.write("fabric.yaml", topology + "qos: {classes: [{name: a, sl: 3, vl: 1}]}\n")
+    fabctl.run("apply", "--auto-approve", "--sim", "declared", "--sim-save", "live.snap")
+    fabctl.run("snapshot", "--sim", "live.snap", "-o", "sampled.snap")
+    assert [finding["subject"] for finding in fabctl.json("audit", "--sim", "sampled.snap")["findings"]] == \
+        ["sampled.snap"]
+    fabctl.run("snapshot", "-f", "fabric.yaml", "--sim", "live.snap", "-o", "whole.snap")
+    assert fabctl.json("audit", "--sim", "whole.snap")["findings"] == []

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.fabrics import fat_tree
 from support.review import Site, tenants
 from support.runner import FABCTL
 
@@ -141,3 +142,36 @@ def test_one_apply_enables_a_port_and_brings_up_what_is_behind_it(site):
     assert site.json("plan")["fabric"]["hosts"] == 32
     plan = site.apply(tenants()).json("plan")
     assert plan["fabric"]["hosts"] == 33 and plan["summary"]["sets"] == 0
+
+
+def test_two_hosts_back_to_back_both_come_up(fabctl):
+    fabctl.write("fabric.yaml", "version: 1\ntopology: {hosts: [a, b], links: [{from: a, to: b}]}\n")
+    shown = fabctl.run("plan", "--sim", "declared").stdout
+    assert "a becomes Active" in shown and "b becomes Active" in shown and "Routes" not in shown
+
+
+def test_a_refused_apply_says_why_in_json(fabctl):
+    site = Site(fabctl).apply()
+    site.edit(tenants(research="01-03", more="guardrails: {protected: [research]}\n"))
+    report = site.json("apply", "--auto-approve", status=1)
+    assert report["summary"]["sets"] == 0 and "research is protected" in report["refusal"]
+
+
+@pytest.mark.parametrize("topology", [
+    "exceptions: [{{node: '{node:016x}', state: disabled}}]",
+    "exceptions: [{{node: '{port:#x}', state: disabled}}]",
+    "hosts: [{{name: broken, guid: {port:#x}}}], exceptions: [{{node: broken, state: disabled}}]",
+    "hosts: [{{name: broken, description: node07 mlx5_0}}], exceptions: [{{port: 'broken:1', state: disabled}}]",
+])
+def test_a_disabled_host_stays_off_however_the_file_names_it(fabctl, topology):
+    fabric = fat_tree()
+    live = ("--sim", "live.snap", "--sim-save", "live.snap")
+    fabctl.write("live.snap", fabric.text())
+    for exceptions in "", "exceptions: [{node: node07 mlx5_0, state: disabled}]":
+        fabctl.write("fabric.yaml", f"version: 1\ntopology: {{{exceptions}}}\n")
+        fabctl.run("apply", "--auto-approve", *live)
+    topology = topology.format(node=fabric.guids["node07 mlx5_0"], port=fabric.port_guid("node07 mlx5_0"))
+    fabctl.write("fabric.yaml", f"version: 1\ntopology: {{{topology}}}\n")
+    fabctl.run("plan", "--detailed-exitcode", *live)
+    fabctl.write("fabric.yaml", "version: 1\n")
+    assert "leaf02:3 is enabled again" in fabctl.run("plan", *live).stdout

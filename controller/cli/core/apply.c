@@ -176,6 +176,15 @@ static bool print_outcome(struct applying *applying, const GError *failure, GErr
 	return print_report(outcome, style, error);
 }
 
+/* A script or a pull request learns why in its own format. Text has the plan and the error already. */
+static void print_refusal(struct applying *applying, const GError *failure)
+{
+	if (applying->options->style.format == FORMAT_TEXT || !applying->planning.report)
+		return;
+	begin_outcome(applying);
+	print_outcome(applying, failure, NULL);
+}
+
 static struct spec *choose_spec(struct applying *applying, GError **error)
 {
 	const struct options *options = applying->options;
@@ -205,8 +214,10 @@ static enum exit_status run(const struct options *options, GError **error)
 		return EXIT_ERROR;
 	bool done = apply_rounds(&applying, error);
 
-	if (!applying.outcome)
+	if (!applying.outcome) {
+		print_refusal(&applying, *error);
 		return EXIT_ERROR;
+	}
 	/* Even half an apply is saved and reported; the first error is the one that is told. */
 	done &= session_save_sim(&applying.planning.session, *error ? NULL : error);
 	done &= print_outcome(&applying, *error, *error ? NULL : error);

@@ -34,7 +34,8 @@ static struct report *audit(struct session *session, GError **error)
 
 	if (!plan)
 		return NULL;
-	struct report *report = report_of_audit(plan, session->options->style.verbose);
+	struct report *report = session->cabling_only ? report_of_cabling(plan, session->options->sim)
+						      : report_of_audit(plan, session->options->style.verbose);
 
 	if (session->daemon.m_key_changes)
 		findings_add(&report->findings, (struct finding){ .kind = FINDING_MANAGER, .severity = SEVERITY_ERROR },

@@ -78,7 +78,7 @@ const char *bench_capture(struct bench *bench, bool pin_guids)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	findings_clear(&bench->findings);
-	capture_format(bench->fabric, (struct capture_options){ pin_guids }, text, &bench->findings);
+	capture_format(bench->fabric, (struct capture_options){ .pin_guids = pin_guids }, text, &bench->findings);
 	load(bench, text->str);
 	return arena_strdup(bench->arena, text->str);
 }

@@ -1,0 +1,63 @@
+"""Devices that hold their links up, and so may carry traffic, but answer no management packet."""
+import re
+
+import pytest
+
+from support.fabrics import fat_tree
+from support.review import errors
+
+FILE = """\
+version: 1
+topology:
+  switches: ["leaf[01-04]", "spine[01-02]"]
+  hosts: ["node[01-16] mlx5_0"]
+  links:
+    - {{from: "leaf[01-04]:[1-4]", to: "node[01-16] mlx5_0"}}
+    - {{from: "leaf[01-04]:[5-6]", to: "spine[01-02]:[1-4]", pattern: mesh}}
+groups: [{{name: tenant, members: [{}]}}]
+partitions: [{{name: red, pkey: 0x10, {}: [group:tenant]}}]
+{}"""
+
+
+@pytest.fixture
+def silence(ibsim):
+    """Brings up a fabric with node02 and node03 in red, and then silences a node."""
+    def start(name):
+        topology = fat_tree()
+        fabric = ibsim(topology.text())
+        fabric.write("fabric.yaml", FILE.format('"node[02-03] mlx5_0"', "full", ""))
+        fabric.run("apply", "--auto-approve")
+        fabric.console(f'Error "{topology.id(name)}" 100')
+        return fabric
+    return start
+
+
+def keys_let_through(fabric, port):
+    return set(re.findall(r"0x\w{4}", fabric.tool("smpquery", "-D", "pkeys", "0,1", port).stdout)) - {"0x0000"}
+
+
+def test_a_silent_host_loses_only_the_keys_that_are_surely_not_its(silence):
+    fabric = silence("node03 mlx5_0")
+    for selector, sets in (('"node[02-03] mlx5_0"', 0), ("'/^node0[23]/'", 0), ('"at:leaf01:[2-3]"', 0),
+                           (f'"node02 mlx5_0", {fat_tree().port_guid("node03 mlx5_0"):#x}', 0),
+                           ("'/^node02/'", 1), ('"at:leaf01:2"', 1), (f'{fat_tree().port_guid("node02 mlx5_0"):#x}', 1)):
+        fabric.write("fabric.yaml", FILE.format(selector, "full", ""))
+        assert fabric.json("plan")["summary"]["sets"] == sets, selector
+
+    fabric.write("fabric.yaml", FILE.format('"node02 mlx5_0"', "full", "guardrails: {protected: [red]}\n"))
+    assert "take it from leaf01:3" in fabric.run("apply", "--auto-approve", status=1).stderr
+    fabric.write("fabric.yaml", FILE.format('"node[02-03] mlx5_0"', "limited", ""))
+    fabric.run("apply", "--auto-approve")
+    assert keys_let_through(fabric, 3) == {"0x7fff", "0x0010"}
+    fabric.write("fabric.yaml", FILE.format('"node02 mlx5_0"', "full", ""))
+    fabric.run("apply", "--auto-approve")
+    assert keys_let_through(fabric, 3) == {"0x7fff"}
+    assert "part of the fabric could not be read" in fabric.run("plan", "--detailed-exitcode").stdout
+
+
+def test_routes_through_a_silent_spine_are_unknown_and_not_broken(silence):
+    fabric = silence("spine01")
+    report = fabric.json("audit", status=2)
+    assert errors(report) == [("node-unresponsive", "spine01")]
+    assert sum("could not be checked" in finding["message"] for finding in report["findings"]) == 1
+    assert "The audit is incomplete" in fabric.run("audit", status=2).stdout
