@@ -120,7 +120,8 @@ void rig_observe(struct rig *rig)
 
 bool rig_compute(struct rig *rig, GError **error)
 {
-	struct routing_request request = { &rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance, 1, 1 };
+	struct routing_request request = { &rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance, 1,
+					   1,           NULL };
 
 	routing_free(rig->routing);
 	rig->routing = routing_compute(&request, &rig->findings, error);

@@ -99,7 +99,7 @@ static void every_join_succeeds_and_tables_are_written_in_batches(void **state)
 	vec_each(host, &hosts)
 		expect_success(*host);
 	assert_int_equal(hosts_reached(fabric, fabric->local_port), HOSTS - 1);
-	print_message("%d joins took %zu MFT Sets\n", HOSTS, sets);
+	print_message("# %d joins took %zu MFT Sets\n", HOSTS, sets);
 	assert_in_range(sets, 1, HOSTS / 8);
 	vec_free(&hosts);
 	daemon_free(daemon);

@@ -53,11 +53,13 @@ static void reversal_waits_for_the_switch_ahead(void **state)
 	struct routes *old = rig_up_down(rig, row_of(rig, "sw0"), 0), *new = rig_copy_routes(rig, old);
 
 	/* Only these entries remain, so that nothing but their own loop is in the way. */
-	memset(old->lft, LFT_NO_ROUTE, 4 * old->stride);
+	for (uint32_t row = 0; row < old->switch_count; row++)
+		memset(routes_edit(old, row), LFT_NO_ROUTE, old->stride);
 	*rig_entry(rig, old, "sw0", "host0") = 1;
 	*rig_entry(rig, old, "sw1", "host0") = *rig_entry(rig, old, "sw2", "host0") = 3;
 	*rig_entry(rig, old, "sw3", "host0") = 2;
-	memcpy(new->lft, old->lft, 4 * old->stride);
+	for (uint32_t row = 0; row < old->switch_count; row++)
+		memcpy(routes_edit(new, row), routes_table(old, row), old->stride);
 	*rig_entry(rig, new, "sw1", "host0") = *rig_entry(rig, new, "sw2", "host0") = 2;
 	run(rig, old);
 	struct transition transition = replay(rig, new, *state);
