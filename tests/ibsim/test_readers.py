@@ -1,10 +1,7 @@
 """The commands that only read, through libibumad, beside a running OpenSM; and an apply that is disturbed."""
-import fcntl
 import os
 import re
-import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -96,26 +93,12 @@ def test_saved_plans_go_through_a_running_daemon(ibsim):
     fabric.run("plan", "-f", "third.yaml", "--detailed-exitcode")
 
 
-def has_open(process, path):
-    try:
-        return any(descriptor.samefile(path) for descriptor in Path(f"/proc/{process.pid}/fd").iterdir())
-    except FileNotFoundError:  # one was closed meanwhile
-        return False
-
-
 def test_an_interrupted_apply_says_so_and_the_next_finishes(ibsim):
     fabric = ibsim(fat_tree().text())
     fabric.write("fabric.yaml", "version: 1\n")
-    # The counter logs into a pipe that is full, which holds the first Set until the signal has been sent.
-    counting = fabric.counting()
-    os.mkfifo(counting["SET_LOG"])
-    with open(counting["SET_LOG"], "r+b", buffering=0) as log:
-        size = log.write(bytes(fcntl.fcntl(log, fcntl.F_GETPIPE_SZ)))
-        apply = fabric.start(FABCTL, "apply", "--auto-approve", log="apply.log", **counting)
-        wait_until(lambda: has_open(apply, counting["SET_LOG"]), "the first Set")
-        apply.send_signal(signal.SIGINT)
-        log.read(size)
-        assert apply.wait() == 1
+    apply = fabric.start(FABCTL, "apply", "--auto-approve", log="apply.log", INTERRUPT_FIRST_SET="1",
+                         **fabric.counting())
+    assert apply.wait() == 1
     assert re.search(r"Apply incomplete: \d+ Sets? sent.*interrupted", fabric.log("apply.log"), flags=re.DOTALL)
     fabric.run("apply", "--auto-approve")
     fabric.run("plan", "--detailed-exitcode")

@@ -40,7 +40,8 @@ def test_a_silent_host_loses_only_the_keys_that_are_surely_not_its(silence):
     fabric = silence("node03 mlx5_0")
     for selector, sets in (('"node[02-03] mlx5_0"', 0), ("'/^node0[23]/'", 0), ('"at:leaf01:[2-3]"', 0),
                            (f'"node02 mlx5_0", {fat_tree().port_guid("node03 mlx5_0"):#x}', 0),
-                           ("'/^node02/'", 1), ('"at:leaf01:2"', 1), (f'{fat_tree().port_guid("node02 mlx5_0"):#x}', 1)):
+                           ("'/^node02/'", 1), ('"at:leaf01:2"', 1),
+                           (f'{fat_tree().port_guid("node02 mlx5_0"):#x}', 1)):
         fabric.write("fabric.yaml", FILE.format(selector, "full", ""))
         assert fabric.json("plan")["summary"]["sets"] == sets, selector
 

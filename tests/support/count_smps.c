@@ -1,8 +1,12 @@
-/* Preloaded, it counts the SMPs handed to libibumad in the file $SMP_COUNTS, whatever the program itself reports. */
+/*
+ * Preloaded, it counts the SMPs handed to libibumad in the file $SMP_COUNTS, whatever the program itself reports.
+ * With $INTERRUPT_FIRST_SET, the program gets a SIGINT as it sends its first Set.
+ */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <infiniband/umad.h>
 #include <infiniband/umad_types.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -36,6 +40,8 @@ int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, i
 	if (is_smp && header->method == UMAD_METHOD_GET)
 		counts->gets++;
 	if (is_smp && header->method == UMAD_METHOD_SET && !clock_gettime(CLOCK_MONOTONIC, &now)) {
+		if (!counts->last_set_ns && getenv("INTERRUPT_FIRST_SET") && raise(SIGINT))
+			abort();
 		counts->sets_by_attribute[be16toh(header->attr_id) & 0xff]++;
 		counts->last_set_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 	}
