@@ -138,7 +138,8 @@ bool session_open(struct session *session, const struct options *options, struct
 	/* A snapshot holds no key, and the machine that plans on one should need none. */
 	const char *key_file = options->key_file || options->sim ? options->key_file : spec->subnet.manager.key_file;
 
-	if (!keyfile_load(key_file, options->sim ? NULL : session->state_dir, &session->keyring, error) ||
+	if (!keyfile_load(key_file, options->sim && !session->keeps_state ? NULL : session->state_dir,
+			  &session->keyring, error) ||
 	    !(options->sim ? open_simulator(session, error) : open_adapter(session, error)))
 		return false;
 	if (!session->memory)

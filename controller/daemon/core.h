@@ -257,6 +257,8 @@ void registry_restore(struct daemon *daemon);
 /* Any thread: the records are about to change. */
 void registry_invalidate(struct daemon *daemon);
 void registry_save(struct daemon *daemon);
+/* Refuses records that a later release saved. */
+bool registry_may_replace(const struct daemon *daemon, GError **error);
 void registry_withdraw(struct daemon *daemon);
 void registry_write_aliases(struct daemon *daemon);
 

@@ -352,7 +352,8 @@ struct daemon *daemon_new(const struct daemon_config *config, GError **error)
 	daemon->memory = config->memory && !state_has_memory(config->state_dir)
 				 ? memory_copy(config->memory)
 				 : state_load_memory(config->state_dir, &daemon->state_findings, error);
-	if (!daemon->memory || !regime_start(daemon, error) || !open_fabric(daemon, error))
+	if (!daemon->memory || !registry_may_replace(daemon, error) || !regime_start(daemon, error) ||
+	    !open_fabric(daemon, error))
 		return NULL;
 	vec_each(finding, &daemon->state_findings.list)
 		journal_add(daemon->journal,

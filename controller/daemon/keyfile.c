@@ -19,6 +19,7 @@ struct reader {
 	struct keyring keyring;
 	struct m_key previous[MAX_M_KEYS];
 	unsigned seen[ENTRY_COUNT];
+	bool newer;
 };
 
 static void add_m_key(struct keyring *keyring, struct m_key key)
@@ -76,6 +77,7 @@ static bool parse_line(struct reader *reader, char *line, GError **error)
 		return false;
 	if (++reader->seen[entry] > (entry == ENTRY_PREVIOUS_M_KEY ? MAX_M_KEYS - 1 : 1))
 		return error_set(error, "%s is given too often; remove this line", entry_names[entry]);
+	reader->newer = entry == ENTRY_VERSION && key.value > KEY_FILE_VERSION;
 	if (entry == ENTRY_VERSION && key.value != KEY_FILE_VERSION)
 		return error_set(error, "this fabctl reads version %d only; use the release that the file is for",
 				 KEY_FILE_VERSION);
@@ -112,7 +114,7 @@ static bool check_access(const char *path, GError **error)
 	return true;
 }
 
-static bool read_keys(const char *path, struct keyring *keyring, GError **error)
+static bool read_keys(const char *path, struct keyring *keyring, bool *newer, GError **error)
 {
 	struct reader reader = { .keyring = KEYRING_DEFAULT };
 	g_autofree char *text = check_access(path, error) ? file_read_text(path, KEY_FILE_LIMIT, error) : NULL;
@@ -133,6 +135,7 @@ static bool read_keys(const char *path, struct keyring *keyring, GError **error)
 		empty = false;
 		if (!parse_line(&reader, lines[i], error)) {
 			g_prefix_error(error, "%s:%u: ", path, i + 1);
+			*newer = reader.newer;
 			return false;
 		}
 	}
@@ -155,11 +158,15 @@ bool keyfile_load(const char *path, const char *state_dir, struct keyring *keyri
 	struct keyring stored = KEYRING_DEFAULT;
 	g_autofree char *store = state_dir ? store_path(state_dir) : NULL;
 	g_autoptr(GError) cause = NULL;
+	bool newer = false;
 
-	if (path && !read_keys(path, &loaded, error))
+	if (path && !read_keys(path, &loaded, &newer, error))
 		return false;
-	if (store && !access(store, F_OK) && !read_keys(store, &stored, &cause))
+	if (store && !access(store, F_OK) && !read_keys(store, &stored, &newer, &cause)) {
+		if (newer)
+			return error_set(error, "%s", cause->message);
 		log_warning("earlier M_Keys are not available: %s", cause->message);
+	}
 	for (unsigned i = 0; i < stored.m_key_count; i++)
 		add_m_key(&loaded, stored.m_keys[i]);
 	*keyring = loaded;

@@ -29,6 +29,15 @@ void registry_invalidate(struct daemon *daemon)
 	unlink(mark);
 }
 
+bool registry_may_replace(const struct daemon *daemon, GError **error)
+{
+	g_autofree char *path = records_path(daemon);
+	g_autoptr(GBytes) bytes = file_read(path, REGISTRY_LIMIT, NULL);
+
+	return !bytes || !sa_saved_is_newer(bytes) ||
+	       error_set(error, "%s: a later release of fabctl wrote it; use that release, or remove the file", path);
+}
+
 static bool restore_records(struct daemon *daemon)
 {
 	g_autofree char *path = records_path(daemon);

@@ -178,4 +178,5 @@ void reports_acknowledge(struct registry *registry, const struct view *view, str
 
 /* store.c. Encoding gives the bytes before compression. */
 GByteArray *registry_encode(const struct registry *registry, uint64_t now);
+bool registry_is_newer(GBytes *bytes);
 bool registry_decode(struct registry *registry, GBytes *bytes, uint64_t now, GError **error);

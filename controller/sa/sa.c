@@ -302,6 +302,13 @@ GBytes *sa_save(struct sa *sa)
 	return gzip_compress(bytes->data, bytes->len);
 }
 
+bool sa_saved_is_newer(GBytes *saved)
+{
+	g_autoptr(GBytes) bytes = gzip_expand(saved, MAX_SAVED_SIZE, NULL);
+
+	return bytes && registry_is_newer(bytes);
+}
+
 bool sa_restore(struct sa *sa, GBytes *saved, GError **error)
 {
 	g_autoptr(GBytes) bytes = gzip_expand(saved, MAX_SAVED_SIZE, error);

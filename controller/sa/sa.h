@@ -51,6 +51,8 @@ bool sa_next_alias_block(struct sa *sa, struct alias_block *block);
 /* Groups, services, subscriptions and aliases, for the state directory. The generation rises with each change. */
 uint64_t sa_generation(struct sa *sa);
 GBytes *sa_save(struct sa *sa);
+/* Whether a later release saved these bytes. */
+bool sa_saved_is_newer(GBytes *saved);
 /* Before the first sa_publish(). On failure nothing is restored, and hosts must be told to register again. */
 bool sa_restore(struct sa *sa, GBytes *saved, GError **error);
 

@@ -155,6 +155,14 @@ static bool decode_entry(struct registry *registry, const uint8_t *entry, uint64
 	}
 }
 
+bool registry_is_newer(GBytes *bytes)
+{
+	size_t size;
+	const uint8_t *data = g_bytes_get_data(bytes, &size);
+
+	return size >= HEADER_SIZE && !memcmp(data, magic, sizeof magic) && data[sizeof magic] > FORMAT_VERSION;
+}
+
 bool registry_decode(struct registry *registry, GBytes *bytes, uint64_t now, GError **error)
 {
 	size_t size;
@@ -163,7 +171,7 @@ bool registry_decode(struct registry *registry, GBytes *bytes, uint64_t now, GEr
 
 	if (size < HEADER_SIZE || memcmp(data, magic, sizeof magic) != 0)
 		return error_set(error, "these are not fabctl's saved groups and services");
-	if (data[sizeof magic] > FORMAT_VERSION)
+	if (registry_is_newer(bytes))
 		return error_set(error, "the saved groups and services have format %u, but this fabctl reads up to %u",
 				 data[sizeof magic], FORMAT_VERSION);
 	for (size_t at = HEADER_SIZE; at < size; at += ENTRY_HEADER_SIZE + body_sizes[data[at]])
