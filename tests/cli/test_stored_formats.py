@@ -1,0 +1,107 @@
+"""The files that each release stored still open, and those of a later release are refused and left alone."""
+import gzip
+import re
+import shutil
+
+import pytest
+
+from support.daemons import start_daemons
+from support.runner import ROOT
+
+SETS = sorted(path.parent for path in (ROOT / "tests/fixtures").glob("*/fabric.snap"))
+ON_THE_SNAPSHOT = ("--sim", "fabric.snap", "--state-dir", "stored-state")
+
+daemons = pytest.fixture(start_daemons)
+
+
+def unpack(fabctl, stored):
+    shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
+    state = (fabctl.dir / "state").rename(fabctl.dir / "stored-state")
+    (state / "keys").chmod(0o600)
+    return fabctl
+
+
+@pytest.fixture(params=SETS, ids=lambda path: path.name)
+def site(fabctl, request):
+    return unpack(fabctl, request.param)
+
+
+def test_the_snapshot_is_the_fabric_that_was_saved(site, daemons):
+    plan = site.json("plan", "--sim", "fabric.snap")
+    assert plan["fabric"] == {"hosts": 6, "switches": 5, "routers": 0, "links": 12}
+    assert plan["summary"]["sets"] == plan["summary"]["errors"] == 0 and plan["routes"]["after"]["sound"]
+    holds = daemons(site, "fresh", "--sim", "fabric.snap").wait(sync="in-sync")["holds"]
+    assert [hold["reason"] for hold in holds] == ["symbol errors"]
+
+
+def test_the_plan_shows_and_applies(site):
+    shown = site.json("show", "change.plan")
+    assert [(change["subject"], change["message"]) for change in shown["changes"]] == \
+        [("node02 mlx5_0", "joins research (full)")]
+    assert site.json("apply", "change.plan", *ON_THE_SNAPSHOT)["summary"]["sets"] == shown["summary"]["sets"] > 0
+
+
+def test_the_daemon_goes_on_from_the_state_directory(site, daemons):
+    daemon = daemons(site, "stored", "--sim", "fabric.snap")
+    status = daemon.wait(role="master", sync="in-sync")
+    assert status["paused"] and status["spec"]["digest"] == site.json("validate")["digest"]
+    assert status["spec"]["revision"] == 1 and [hold["reason"] for hold in status["holds"]] == ["symbol errors"]
+    assert [event for event in daemon.events() if event["event"] in ("state", "change")] == []
+    assert "ignored" not in daemon.log_file.read_text()
+    daemon.stop()
+    listed = re.findall(r"^\| `([a-z.]+)` \|", (ROOT / "docs/formats.md").read_text(), re.M)
+    assert {path.name for path in daemon.state.iterdir()} <= set(listed)
+
+
+# No host registers anything on the simulator, so the sets lack members, services, aliases and subscriptions.
+@pytest.mark.parametrize("records", sorted((ROOT / "tests/fixtures").glob("sa-*")), ids=lambda path: path.name)
+def test_each_kind_of_the_sas_records_is_read(fabctl, daemons, records):
+    shutil.copy(records, unpack(fabctl, SETS[-1]).dir / "stored-state/sa")
+    daemon = daemons(fabctl, "stored", "--sim", "fabric.snap")
+    daemon.wait(sync="in-sync")
+    assert "ignored" not in daemon.log_file.read_text()
+
+
+def test_the_stored_key_outlives_a_rotation(site, daemons):
+    site.write("new.keys", "m_key = 0x2222\n").chmod(0o600)
+    daemon = daemons(site, "stored", "--sim", "fabric.snap", "--key-file", "new.keys")
+    daemon.wait(role="master")
+    daemon.run("resume")
+    daemon.wait(sync="in-sync")
+    assert "previous_m_key = 0x0000000000001111" in (daemon.state / "keys").read_text()
+
+
+def raise_version(path, pattern):
+    """`pattern` matches what comes before the version, which is one digit or one byte."""
+    data = path.read_bytes()
+    packed = data.startswith(b"\x1f\x8b")
+    plain = bytearray(gzip.decompress(data) if packed else data)
+    plain[re.search(pattern, plain).end()] += 1
+    path.write_bytes(gzip.compress(plain) if packed else plain)
+
+
+APPLY, RUN = ("apply", "--auto-approve"), ("run",)
+VERSIONS = [
+    ("stored-state/memory", b"^fabctl memory ", [("plan",), APPLY, RUN]),
+    ("stored-state/spec.json", b'^{"version":', [("plan",), APPLY, RUN]),
+    ("stored-state/sa", b"^fabctl sa\0", [RUN]),
+    ("stored-state/keys", b"version = ", [APPLY, RUN]),
+    ("fabric.snap", b"^fabctl snapshot ", [("audit",), (*APPLY, "--sim-save", "fabric.snap"), RUN]),
+    ("change.plan", b'^{"fabctl_plan":', [("apply", "change.plan")]),
+]
+
+
+@pytest.mark.parametrize("name, pattern, commands", VERSIONS, ids=[name for name, _, _ in VERSIONS])
+def test_a_newer_version_is_refused_and_nothing_is_overwritten(fabctl, name, pattern, commands):
+    def contents():
+        return {path: path.read_bytes() for path in fabctl.dir.rglob("*") if path.is_file() and path.name != "lock"}
+
+    unpack(fabctl, SETS[-1])
+    raise_version(fabctl.dir / name, pattern)
+    fabctl.write("fabric.yaml", "version: 1\n")
+    fabctl.write("new.keys", "m_key = 0x2222\n").chmod(0o600)
+    before = contents()
+    for command in commands:
+        message = fabctl.run(*command, *ON_THE_SNAPSHOT, "--key-file", "new.keys", status=1).stderr
+        assert name in message and re.search("upgrade fabctl|release", message), message
+        assert contents() == before
