@@ -63,6 +63,8 @@ core = declare_dependency(
 )
 fabctl = executable('fabctl', cli_sources, c_args: strict_warnings, dependencies: core, install: true)
 
+subdir('contrib')
+
 if get_option('tests')
   subdir('tests')
 endif
