@@ -4,6 +4,7 @@ sources += files(
   'partitions.c',
   'ports.c',
   'qos.c',
+  'qos_lanes.c',
   'target.c',
 )
 subdir('cabling')

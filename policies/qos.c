@@ -1,5 +1,6 @@
 #include "policies/qos.h"
 
+#include "policies/qos_lanes.h"
 #include "schema/base/text.h"
 
 enum { VLARB_MAX_ENTRIES = 2 * VLARB_BLOCK_SIZE, UNCLASSED_WEIGHT = 16 };
@@ -20,6 +21,9 @@ struct port_tables {
 
 struct qos_plan {
 	struct port_tables types[PORT_TYPE_COUNT];
+	struct port_tables trunks; /* of the ports between switches, which alone carry the routing's lanes */
+	const struct routes *routes;
+	struct lane_shares shares;
 };
 
 static enum port_type type_of(const struct fabric *fabric, uint32_t port)
@@ -29,36 +33,47 @@ static enum port_type type_of(const struct fabric *fabric, uint32_t port)
 	return port_node(fabric, port)->type == NODE_ROUTER ? PORT_TYPE_ROUTER : PORT_TYPE_HOST;
 }
 
-struct lane_budget qos_lane_budget(const struct scope *scope G_GNUC_UNUSED)
+static bool is_trunk(const struct fabric *fabric, uint32_t port)
 {
-	return (struct lane_budget){ 1, 1 };
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	return peer != NONE && port_on_switch(fabric, port) && port_on_switch(fabric, peer);
 }
 
+static const struct port_tables *tables_of(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port)
+{
+	return is_trunk(fabric, port) ? &plan->trunks : &plan->types[type_of(fabric, port)];
+}
+
+/* With `vls` alone they are read too, so that no map is left pointing at a lane that has gone. */
 bool qos_manages_tables(const struct spec *spec)
 {
-	return spec->qos.managed;
+	return spec->qos.managed || spec->qos.vls || qos_grants_lanes(spec);
 }
 
-/* An SL of no class travels on VL 0, so that lane always gets a turn. */
-static void compile_classes(struct port_tables *tables, const struct spec_qos *qos)
+static void serve_lanes(struct arbitration *list, const uint8_t *vls, unsigned lanes, uint8_t weight)
+{
+	for (unsigned lane = 0; lane < lanes && list->count < VLARB_MAX_ENTRIES; lane++)
+		list->entries[list->count++] = (struct vlarb_entry){ vls[lane], weight };
+}
+
+/* An SL of no class travels on VL 0, so that lane always gets a turn. Each lane of a class has the class's weight. */
+static void compile_classes(struct port_tables *tables, const struct spec_qos *qos, const struct lane_shares *shares,
+			    unsigned lanes)
 {
 	bool serves_vl0 = false;
 
 	tables->has_sl2vl = tables->has_high_limit = true;
 	tables->arbitration[PRIORITY_LOW].managed = tables->arbitration[PRIORITY_HIGH].managed = true;
 	tables->high_limit = qos->high_limit;
+	memcpy(tables->sl2vl, shares->first_vl, SL_COUNT);
 	vec_each(class, &qos->classes) {
-		struct arbitration *list = &tables->arbitration[class->high_priority ? PRIORITY_HIGH : PRIORITY_LOW];
-
-		tables->sl2vl[class->sl] = class->vl;
-		list->entries[list->count++] = (struct vlarb_entry){ class->vl, class->weight };
+		serve_lanes(&tables->arbitration[class->high_priority ? PRIORITY_HIGH : PRIORITY_LOW],
+			    shares->vl[class->vl], lanes, class->weight);
 		serves_vl0 |= class->vl == 0;
 	}
-	if (!serves_vl0) {
-		struct arbitration *low = &tables->arbitration[PRIORITY_LOW];
-
-		low->entries[low->count++] = (struct vlarb_entry){ 0, UNCLASSED_WEIGHT };
-	}
+	if (!serves_vl0)
+		serve_lanes(&tables->arbitration[PRIORITY_LOW], shares->vl[0], lanes, UNCLASSED_WEIGHT);
 }
 
 static void take_arbitration(struct arbitration *list, const struct vlarb_entry *entries, size_t count)
@@ -132,7 +147,7 @@ static bool check_ports(struct arena *arena, const struct scope *scope, const st
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		if (fabric_port(fabric, p)->peer == NONE)
 			continue;
-		if (!check_arbitration_fits(arena, scope, &plan->types[type_of(fabric, p)], p, error))
+		if (!check_arbitration_fits(arena, scope, tables_of(plan, fabric, p), p, error))
 			return false;
 		if (vl_count(port_get(fabric, p, PI_VL_CAP)) < needed &&
 		    !node_is_aggregation(fabric, fabric_port(fabric, p)->node)) {
@@ -149,25 +164,34 @@ static bool check_ports(struct arena *arena, const struct scope *scope, const st
 	return true;
 }
 
-struct qos_plan *qos_compile(struct arena *arena, const struct scope *scope, const struct routes *routes G_GNUC_UNUSED,
+struct qos_plan *qos_compile(struct arena *arena, const struct scope *scope, const struct routes *routes,
 			     struct findings *findings, GError **error)
 {
 	const struct spec_qos *qos = &scope->spec->qos;
 	struct qos_plan *plan = arena_array(arena, struct qos_plan, 1);
 
-	if (!qos->managed)
+	bool has_lanes = routes->lanes.vl_count > 1 || routes->lanes.sl_count > 1;
+
+	plan->routes = routes;
+	plan->shares = lane_shares_allot(scope, &routes->lanes);
+	if (!qos->managed && !has_lanes)
 		return plan;
 	for (enum port_type type = 0; type < PORT_TYPE_COUNT; type++) {
-		if (qos->classes.count)
-			compile_classes(&plan->types[type], qos);
+		if (qos->classes.count || has_lanes)
+			compile_classes(&plan->types[type], qos, &plan->shares, 1);
 		take_raw_tables(&plan->types[type], &qos->tables[type]);
 	}
+	if (qos->classes.count || has_lanes)
+		compile_classes(&plan->trunks, qos, &plan->shares, routes->lanes.vl_count);
+	take_raw_tables(&plan->trunks, &qos->tables[PORT_TYPE_SWITCH]);
+	if (has_lanes)
+		lane_shares_report(&plan->shares, scope->spec, &routes->lanes, findings);
 	return check_ports(arena, scope, plan, findings, error) ? plan : NULL;
 }
 
-unsigned qos_service_level(const struct qos_plan *plan G_GNUC_UNUSED, unsigned class_sl, unsigned lane G_GNUC_UNUSED)
+unsigned qos_service_level(const struct qos_plan *plan, unsigned class_sl, unsigned lane)
 {
-	return class_sl;
+	return plan->shares.sl[class_sl][lane];
 }
 
 /* A lane that the link does not run would drop the packets, so it wraps round to one that it does. */
@@ -176,21 +200,44 @@ static unsigned operational(unsigned vl, unsigned vls)
 	return vl == VL_DROP ? vl : vl % MAX(vls, 1);
 }
 
-bool qos_sl2vl(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port, unsigned in G_GNUC_UNUSED,
-	       unsigned vls, uint8_t table[SL2VL_SIZE])
+/* A map that the file leaves alone still must not drop SL 0, as one that was made for more lanes would. */
+static bool rescue_map(const struct port *port, unsigned in, unsigned vls, uint8_t table[SL2VL_SIZE])
 {
-	const struct port_tables *tables = &plan->types[type_of(fabric, port)];
+	if (!port->sl2vl)
+		return false;
+	const uint8_t *held = port->sl2vl[in];
+	unsigned first = held[0] >> 4;
 
+	memcpy(table, held, SL2VL_SIZE);
+	for (unsigned i = 0; operational(first, vls) != first && i < SL2VL_SIZE; i++)
+		table[i] = (uint8_t)(operational(held[i] >> 4, vls) << 4 | operational(held[i] & 0xf, vls));
+	return true;
+}
+
+bool qos_sl2vl(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port, unsigned in, unsigned vls,
+	       uint8_t table[SL2VL_SIZE])
+{
+	const struct port_tables *tables = tables_of(plan, fabric, port);
+	const struct port *out = fabric_port(fabric, port);
+	const struct routes *routes = plan->routes;
+	uint8_t map[SL_COUNT];
+
+	if (!tables->has_sl2vl)
+		return rescue_map(out, in, vls, table);
+	memcpy(map, tables->sl2vl, SL_COUNT);
+	for (unsigned sl = 0; tables == &plan->trunks && routes->lanes.vl_count > 1 && sl < SL_COUNT; sl++)
+		map[sl] = plan->shares.vl[map[sl]]
+					 [routes_vl(routes, routes->row[out->node], port_node(fabric, port)->port_count,
+						    in, out->number, plan->shares.lane[sl])];
 	for (unsigned sl = 0; sl < SL_COUNT; sl += 2)
-		table[sl / 2] =
-			(uint8_t)(operational(tables->sl2vl[sl], vls) << 4 | operational(tables->sl2vl[sl + 1], vls));
-	return tables->has_sl2vl;
+		table[sl / 2] = (uint8_t)(operational(map[sl], vls) << 4 | operational(map[sl + 1], vls));
+	return true;
 }
 
 bool qos_vlarb(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port, unsigned block, unsigned vls,
 	       uint8_t table[SMP_DATA_SIZE])
 {
-	const struct arbitration *list = &plan->types[type_of(fabric, port)].arbitration[block / 2];
+	const struct arbitration *list = &tables_of(plan, fabric, port)->arbitration[block / 2];
 
 	for (unsigned i = 0; i < VLARB_BLOCK_SIZE; i++) {
 		const struct vlarb_entry *entry = &list->entries[block % 2 * VLARB_BLOCK_SIZE + i];
@@ -203,7 +250,7 @@ bool qos_vlarb(const struct qos_plan *plan, const struct fabric *fabric, uint32_
 
 bool qos_high_limit(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port, unsigned *limit)
 {
-	const struct port_tables *tables = &plan->types[type_of(fabric, port)];
+	const struct port_tables *tables = tables_of(plan, fabric, port);
 
 	*limit = tables->high_limit;
 	return tables->has_high_limit && vl_count(port_get(fabric, port, PI_VL_CAP)) > 1;

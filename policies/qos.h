@@ -11,11 +11,13 @@ struct lane_budget {
 	unsigned sls, vls;
 };
 struct lane_budget qos_lane_budget(const struct scope *scope);
+/* The arithmetic behind it, as a clause; in the arena. */
+const char *qos_explain_budget(struct arena *arena, const struct scope *scope);
 
 /* Whether the spec has SL-to-VL maps or arbitration managed, so that they must be read before planning. */
 bool qos_manages_tables(const struct spec *spec);
 
-/* The result lives in the arena. */
+/* Gives each class the lanes that the routes use. The result lives in the arena and borrows the routes. */
 struct qos_plan *qos_compile(struct arena *arena, const struct scope *scope, const struct routes *routes,
 			     struct findings *findings, GError **error);
 

@@ -14,13 +14,19 @@ static unsigned lanes_of(const struct builder *builder, uint32_t port)
 	return vl_count(field_get(builder->plan->target->ports[port].info, PI_OPERATIONAL_VLS));
 }
 
+static bool routes_use_lanes(const struct builder *builder)
+{
+	return builder->plan->target->routing->routes->lanes.vl_count > 1;
+}
+
+/* Routes that use lanes are only as safe as the maps, so a repair of the one includes the other. */
 static bool is_managed(const struct builder *builder, uint32_t port)
 {
 	const struct port *observed = fabric_port(builder->scope.fabric, port);
 
 	if (builder->scope.identity->use[port] >= USE_ISOLATED || (observed->number && observed->peer == NONE))
 		return false;
-	return !builder->inputs->routes_only || !builder_in_service(builder, port);
+	return !builder->inputs->routes_only || routes_use_lanes(builder) || !builder_in_service(builder, port);
 }
 
 /* Returns whether it will be sent. */
@@ -73,10 +79,11 @@ static bool is_optimized(const struct node *node)
 	return node->type == NODE_SWITCH && field_get(node->switch_info, SI_OPTIMIZED_SL2VL) & 1;
 }
 
-static void describe(struct builder *builder, uint32_t port, const char *table)
+static void describe(struct builder *builder, uint32_t port, const char *table, const char *disruption)
 {
 	builder_change(builder,
-		       (struct change){ .action = CHANGE_MODIFY,
+		       (struct change){ .disruption = disruption,
+					.action = CHANGE_MODIFY,
 					.kind = FINDING_QOS,
 					.severity = SEVERITY_ERROR,
 					.port = port,
@@ -116,8 +123,24 @@ static bool program_whole_switch(struct builder *builder, const struct node *nod
 		return true;
 	if (has_own_map && (maps->differing || memcmp(common, maps->wanted[0], SL2VL_SIZE) != 0))
 		write_map(builder, node->first_port, SL2VL_ALL_INPUTS, 1, maps->wanted[0]);
-	describe(builder, node->first_port, "SL-to-VL map");
+	describe(builder, node->first_port, "SL-to-VL map", NULL);
 	return true;
+}
+
+/* Whether packets that a switch passes on to another, now, will take another lane. */
+static bool moves_lanes(const struct builder *builder, uint32_t port, const struct maps *maps)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	const struct port *out = fabric_port(fabric, port);
+
+	if (!routes_use_lanes(builder) || !port_on_switch(fabric, port) || out->peer == NONE ||
+	    !port_on_switch(fabric, out->peer) || !builder_in_service(builder, port))
+		return false;
+	for (unsigned in = 1; in < maps->count; in++)
+		if (builder_in_service(builder, port - out->number + in) &&
+		    memcmp(maps->wanted[in], out->sl2vl[in], SL2VL_SIZE) != 0)
+			return true;
+	return false;
 }
 
 static void diff_maps(struct builder *builder, uint32_t port, struct maps *maps)
@@ -137,7 +160,10 @@ static void diff_maps(struct builder *builder, uint32_t port, struct maps *maps)
 					write_map(builder, port, sl2vl_modifier(fabric, port, in), 0, maps->wanted[in]);
 	}
 	if (written)
-		describe(builder, port, "SL-to-VL map");
+		describe(builder, port, "SL-to-VL map",
+			 moves_lanes(builder, port, maps)
+				 ? "its traffic moves to other lanes, and can deadlock until the change is complete"
+				 : NULL);
 }
 
 static void diff_arbitration(struct builder *builder, uint32_t port)
@@ -159,7 +185,7 @@ static void diff_arbitration(struct builder *builder, uint32_t port)
 			written |= write_block(builder, set, table, 2 * vlarb_entries(fabric, port, block));
 	}
 	if (written)
-		describe(builder, port, "VL arbitration table");
+		describe(builder, port, "VL arbitration table", NULL);
 }
 
 void diff_qos(struct builder *builder)

@@ -33,3 +33,4 @@ struct routing_engine {
 };
 
 extern const struct routing_engine fat_tree_engine, up_down_engine, min_hop_engine;
+extern const struct routing_engine layered_engine, torus_engine, dragonfly_engine;

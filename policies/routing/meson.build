@@ -16,3 +16,4 @@ sources += files(
   'traffic.c',
   'trunks.c',
 )
+subdir('lanes')

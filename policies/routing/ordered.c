@@ -379,5 +379,5 @@ static bool is_fat_tree(const struct routing_job *job, const char **why)
 }
 
 const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route, true };
-const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, true, NULL, route, true };
+const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, false, NULL, route, true };
 const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route, true };

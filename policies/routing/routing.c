@@ -6,9 +6,7 @@ enum { MEMORY_VERSION = 1, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
 
 /* In the order that `auto` tries them. */
 static const struct routing_engine *const engines[] = {
-	&fat_tree_engine,
-	&up_down_engine,
-	&min_hop_engine,
+	&fat_tree_engine, &torus_engine, &dragonfly_engine, &layered_engine, &up_down_engine, &min_hop_engine,
 };
 
 /* The engine in use, and how large the fabric was when it was chosen. Failures only ever make a fabric smaller. */
@@ -16,6 +14,7 @@ struct choice {
 	const struct routing_engine *engine;
 	bool automatic;
 	uint32_t links, populated;
+	uint16_t lanes; /* the SLs and VLs that it could have */
 	const char *why;
 };
 
@@ -50,6 +49,7 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 	choice->automatic = blob_get(reader, 1);
 	choice->links = (uint32_t)blob_get(reader, 4);
 	choice->populated = (uint32_t)blob_get(reader, 4);
+	choice->lanes = (uint16_t)blob_get(reader, 2);
 	size_t length = blob_get(reader, 1);
 	const char *why = (const char *)blob_bytes(reader, length);
 
@@ -73,6 +73,7 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
 	blob_put(blob, choice->automatic, 1);
 	blob_put(blob, choice->links, 4);
 	blob_put(blob, choice->populated, 4);
+	blob_put(blob, choice->lanes, 2);
 	blob_put(blob, length, 1);
 	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
 	g_byte_array_append(blob, own->data, own->len);
@@ -98,16 +99,17 @@ static bool choose_anew(const struct routing_job *job, struct choice *choice, GE
 			choice->why = choice->automatic && why ? why : "the file asks for it";
 			return true;
 		}
-		objection = objection ? objection : why;
+		objection = why;
 	}
-	return error_set(error, "routing.engine: %s cannot route this fabric: %s; use `auto` or `up-down`",
-			 engine_name(wanted), objection ? objection : "this release does not have that engine");
+	return error_set(error, "routing.engine: %s cannot route this fabric: %s; use `auto` or `layered`",
+			 engine_name(wanted), objection);
 }
 
 static bool choose(struct routing_job *job, struct choice *choice, GError **error)
 {
 	enum engine wanted = job->request->scope->spec->routing.engine;
 	uint32_t populated = 0;
+	uint16_t lanes = (uint16_t)(job->request->max_sls << 8 | job->request->max_vls);
 
 	if (!recall_choice(job, choice, error))
 		return false;
@@ -118,8 +120,11 @@ static bool choose(struct routing_job *job, struct choice *choice, GError **erro
 	/* While links are away, the shape would be misjudged. */
 	job->grown = !before || job->graph->link_count > choice->links ||
 		     (job->graph->link_count == choice->links && populated > choice->populated);
-	if (!job->grown && (choice->automatic ? wanted == ENGINE_AUTO : wanted == before->engine))
+	/* A fat tree needs no lanes, so it is not judged again for their sake. */
+	if (!job->grown && (choice->automatic ? wanted == ENGINE_AUTO : wanted == before->engine) &&
+	    (lanes == choice->lanes || before == &fat_tree_engine))
 		return true;
+	choice->lanes = lanes;
 	choice->links = job->graph->link_count;
 	choice->populated = populated;
 	if (!choose_anew(job, choice, error))

@@ -89,6 +89,22 @@ static uint32_t closing_channel(struct group *group)
 	return NONE;
 }
 
+/* The set of lanes on which the group's packets, which have lane SL 0, leave by a channel. */
+static unsigned lanes_leaving(const struct group *group, uint32_t channel)
+{
+	const struct network *network = group->network;
+	const struct routes *routes = group->tables->routes;
+	uint32_t row = channel / network->width, out = channel % network->width;
+	unsigned port_count = network_switch(network, row)->port_count, lanes = 0;
+
+	if (!routes->lanes.vl)
+		return 1;
+	for (unsigned in = 0; in <= port_count; in++)
+		if (in != out && (network->sender[channel - out + in] || bitset_has(group->branches[row].in, in)))
+			lanes |= 1U << routes_vl(routes, row, port_count, in, out, 0);
+	return lanes;
+}
+
 static void add_turns(struct group *group, uint32_t row)
 {
 	const struct network *network = group->network;
@@ -97,6 +113,7 @@ static void add_turns(struct group *group, uint32_t row)
 
 	bitset_each(in, group->branches[row].in, PORT_SET_SIZE) {
 		uint32_t feeder = network_reverse(network, network_channel(network, row, in));
+		unsigned lanes = lanes_leaving(group, feeder);
 
 		bitset_each(out, group->branches[row].out, PORT_SET_SIZE) {
 			if (out == in || network->next[network_channel(network, row, out)] == NO_ROW)
@@ -105,7 +122,8 @@ static void add_turns(struct group *group, uint32_t row)
 				out * turns->lanes + routes_vl(group->tables->routes, row, port_count, in, out, 0);
 
 			for (unsigned lane = 0; lane < turns->lanes; lane++)
-				bitset_add(turns_from(turns, feeder * turns->lanes + lane), turn);
+				if (lanes >> lane & 1)
+					bitset_add(turns_from(turns, feeder * turns->lanes + lane), turn);
 		}
 	}
 }

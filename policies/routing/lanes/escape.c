@@ -1,0 +1,122 @@
+/* The spanning tree: multicast is cut from it, and a route that finds no other way falls back on it. */
+#include "policies/routing/lanes/weave.h"
+
+struct growth {
+	struct weave *weave;
+	const uint8_t *wish;
+	uint32_t *members; /* in the order of joining */
+	uint32_t count;
+};
+
+static bool is_member(const struct weave *weave, uint32_t row)
+{
+	return row == weave->root || weave->tree[row] != NO_WAY;
+}
+
+static bool is_branch(const struct graph *graph, const uint8_t *tree, uint32_t link)
+{
+	return column_link(graph, tree, graph->links[link].from) == link ||
+	       column_link(graph, tree, graph->links[link].to) == graph->links[link].back;
+}
+
+/* The set of lanes on which packets cross a branch. Where lanes depend on ports, that is for SL 0 alone. */
+static unsigned lanes_on(const struct weave *weave, uint32_t branch)
+{
+	const struct scheme *scheme = weave->scheme;
+	const struct graph *graph = weave->graph;
+	unsigned lanes = 1U << scheme_lane(scheme, NONE, branch, 0);
+
+	if (!scheme->lane)
+		return (1U << scheme->vl_count) - 1;
+	graph_each_link(link, graph, graph->links[branch].from)
+		if (link != branch && is_branch(graph, weave->tree, link))
+			lanes |= 1U << scheme_lane(scheme, graph->links[link].back, branch, 0);
+	return lanes;
+}
+
+static bool take_turns_after(struct weave *weave, uint32_t in)
+{
+	const struct scheme *scheme = weave->scheme;
+	const struct graph *graph = weave->graph;
+
+	for (unsigned lanes = lanes_on(weave, in); lanes; lanes &= lanes - 1) {
+		struct channel from = { in, (uint32_t)__builtin_ctz(lanes) };
+
+		graph_each_link(out, graph, graph->links[in].to) {
+			if (out == graph->links[in].back || !is_branch(graph, weave->tree, out))
+				continue;
+			struct channel to = { out, scheme->lane ? scheme_lane(scheme, in, out, 0) : from.lane };
+
+			if (!dependencies_take(weave->dependencies, from, to))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* `link` leads from a member to a switch that is none. The member's other branches may gain lanes by it. */
+static bool branch_out(struct growth *growth, uint32_t link)
+{
+	struct weave *weave = growth->weave;
+	const struct graph *graph = weave->graph;
+	const struct link *cable = &graph->links[link];
+	size_t mark = dependencies_mark(weave->dependencies);
+
+	if (is_member(weave, cable->to) || graph->switches[cable->to].stage < graph->switches[cable->from].stage)
+		return false;
+	weave->tree[cable->to] = way_of(graph, cable->back);
+	graph_each_link(other, graph, cable->from)
+		if (is_branch(graph, weave->tree, other) &&
+		    !(take_turns_after(weave, graph->links[other].back) && take_turns_after(weave, other))) {
+			dependencies_undo(weave->dependencies, mark);
+			weave->tree[cable->to] = NO_WAY;
+			return false;
+		}
+	dependencies_keep(weave->dependencies, mark);
+	growth->members[growth->count++] = cable->to;
+	return true;
+}
+
+/* Adds all that hangs by wished links from the members from `first` on. */
+static void follow_wish(struct growth *growth, uint32_t first)
+{
+	const struct graph *graph = growth->weave->graph;
+
+	for (uint32_t i = first; growth->wish && i < growth->count; i++)
+		graph_each_link(link, graph, growth->members[i])
+			if (is_branch(graph, growth->wish, link))
+				branch_out(growth, link);
+}
+
+bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
+{
+	const struct graph *graph = weave->graph;
+	g_autofree uint32_t *members = g_new(uint32_t, graph->size);
+	struct growth growth = { weave, wish, members, 1 };
+
+	memset(weave->tree, NO_WAY, graph->size);
+	weave->root = members[0] = root;
+	follow_wish(&growth, 0);
+	for (uint32_t i = 0; i < growth.count; i++)
+		graph_each_link(link, graph, members[i])
+			if (branch_out(&growth, link))
+				follow_wish(&growth, growth.count - 1);
+	for (uint32_t row = 0; row < graph->size; row++)
+		if (graph_routes(graph, row) && !is_member(weave, row))
+			return false;
+	return true;
+}
+
+void escape_column(const struct weave *weave, uint32_t row, uint8_t *column)
+{
+	const struct graph *graph = weave->graph;
+
+	memcpy(column, weave->tree, graph->size);
+	column[row] = NO_WAY;
+	while (row != weave->root) {
+		const struct link *up = &graph->links[column_link(graph, weave->tree, row)];
+
+		column[up->to] = way_of(graph, up->back);
+		row = up->to;
+	}
+}

@@ -1,0 +1,15 @@
+sources += files(
+  'dependencies.c',
+  'dragonfly.c',
+  'escape.c',
+  'grid.c',
+  'groups.c',
+  'lanes.c',
+  'layered.c',
+  'layers.c',
+  'publish.c',
+  'record.c',
+  'search.c',
+  'torus.c',
+  'weave.c',
+)

@@ -1,0 +1,162 @@
+/* Turns a finished weave into tables, lanes, and the memory of them. */
+#include "policies/routing/history.h"
+#include "policies/routing/lanes/lanes.h"
+
+uint32_t lanes_count_links(const struct graph *graph, uint32_t *digest)
+{
+	uint64_t mixed = 1;
+	uint32_t count = 0;
+
+	for (const struct link *link = graph->links; link < graph->links + graph->link_count; link++) {
+		if (graph->switches[link->from].stage || graph->switches[link->to].stage)
+			continue;
+		count++;
+		mixed = blob_mix(blob_mix(mixed, graph->switches[link->to].guid), link->port);
+	}
+	*digest = (uint32_t)mixed;
+	return count;
+}
+
+/* Nothing is known of the lanes of a LID that nobody has, so its entries go. */
+static void write_table(const struct weave *weave, struct routes *routes, uint32_t row)
+{
+	const struct graph *graph = weave->graph;
+	uint8_t *table = routes_table(routes, row);
+	uint32_t parent = column_link(graph, weave->tree, row);
+
+	memset(table + 1, LFT_NO_ROUTE, routes->stride - 1);
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *destination = &graph->destinations[i];
+		uint32_t link = column_link(graph, weave->columns[weave->model[i]], row);
+
+		table[destination->lid] = link == NONE ? destination->port : graph->links[link].port;
+		if (routes->lanes.path_sl && link != NONE)
+			routes->lanes.path_sl[(size_t)row * routes->stride + destination->lid] =
+				(uint8_t)scheme_sl(weave->scheme, destination->row, row);
+	}
+	routes->tree_port[row] = parent == NONE ? 0 : graph->links[parent].port;
+}
+
+/* A port whose link is down keeps its kind, so that no SL-to-VL map changes. */
+static const uint8_t *port_kinds(const struct routing_job *job, const struct scheme *scheme,
+				 const struct switch_record *past, uint32_t row)
+{
+	const struct graph *graph = job->graph;
+	unsigned port_count = graph->switches[row].port_count;
+	uint8_t *kinds = arena_array(job->arena, uint8_t, port_count + 1U);
+
+	if (!scheme->lane)
+		return kinds;
+	if (past && past->port_count == port_count)
+		memcpy(kinds, past->kinds, port_count + 1U);
+	kinds[0] = 0;
+	graph_each_destination(destination, graph, row)
+		kinds[destination->port] = 0;
+	graph_each_link(link, graph, row)
+		kinds[graph->links[link].port] = scheme->kind[link];
+	return kinds;
+}
+
+static uint8_t *lane_map(const struct scheme *scheme, const uint8_t *kinds, unsigned port_count)
+{
+	uint8_t *map = g_malloc((size_t)(port_count + 1) * (port_count + 1) * scheme->sl_count), *next = map;
+
+	for (unsigned in = 0; in <= port_count; in++)
+		for (unsigned out = 0; out <= port_count; out++)
+			for (unsigned sl = 0; sl < scheme->sl_count; sl++)
+				*next++ = scheme->lane ? scheme->lane[kinds[in]][kinds[out]][sl]
+						       : (uint8_t)(sl % scheme->vl_count);
+	return map;
+}
+
+static const uint8_t *list_pair_sls(const struct routing_job *job, const struct scheme *scheme)
+{
+	const struct graph *graph = job->graph;
+	uint8_t *list = arena_alloc(job->arena, graph->size, graph->size / 2 + 1), *next = list;
+
+	for (uint32_t a = 0; a < graph->size; a++)
+		for (uint32_t b = 0; graph_routes(graph, a) && b < a; b++)
+			if (graph_routes(graph, b))
+				*next++ = (uint8_t)scheme_sl(scheme, b, a);
+	return list;
+}
+
+static bool replaces_routes(const struct routing_job *job)
+{
+	const struct routes *old = job->request->installed, *new = job->result->routes;
+
+	for (size_t at = 0; at < (size_t)old->switch_count * old->stride; at++)
+		if (old->lft[at] != new->lft[at] && old->lft[at] != LFT_NO_ROUTE)
+			return true;
+	return false;
+}
+
+/* Path SLs cannot be read from a fabric. With no memory of them, they are taken to be ours only if the tables are. */
+static void judge_path_sls(struct routing_job *job, const struct scheme *scheme, const struct record *past)
+{
+	const struct graph *graph = job->graph;
+	struct routing *result = job->result;
+
+	for (uint32_t a = 0; a < graph->size; a++)
+		for (uint32_t b = 0; graph_routes(graph, a) && b < a; b++) {
+			unsigned sl = scheme_sl(scheme, b, a), before = past ? record_sl(past, a, b) : NO_SL;
+
+			result->needs_sa |= sl && graph_routes(graph, b);
+			result->moves_path_sls |= before != NO_SL && before != sl;
+		}
+	if (!past)
+		result->moves_path_sls = result->needs_sa && replaces_routes(job);
+	if (result->needs_sa)
+		findings_add(
+			job->findings,
+			(struct finding){ .kind = FINDING_ROUTING,
+					  .severity = SEVERITY_WARNING,
+					  .subject = "routing",
+					  .at = job->request->scope->spec->routing.at },
+			"the %s engine is free of deadlock only for applications that ask the SA for their SL, as "
+			"rdma_cm and IPoIB do; for those that set their own, use `routing: {engine: layered, vls: 1}`",
+			engine_name(job->engine));
+}
+
+void lanes_publish(struct routing_job *job, const struct weave *weave, const struct record *past)
+{
+	const struct graph *graph = job->graph;
+	const struct scheme *scheme = weave->scheme;
+	struct routes *routes = job->result->routes;
+	struct record record = {
+		.sl_count = (uint8_t)scheme->sl_count,
+		.vl_count = (uint8_t)scheme->vl_count,
+		.mapped = scheme->lane,
+		.grid = scheme->grid,
+		.switches = arena_array(job->arena, struct switch_record, graph->size),
+	};
+
+	routes->lanes = (struct lanes){ .sl_count = record.sl_count, .vl_count = record.vl_count };
+	if (scheme->sl_count > 1) {
+		routes->lanes.path_sl = g_malloc0_n(graph->size, routes->stride);
+		record.pair_sls = list_pair_sls(job, scheme);
+	}
+	if (scheme->lane || scheme->sl_count > scheme->vl_count)
+		routes->lanes.vl = g_new(uint8_t *, graph->size);
+	for (uint32_t row = 0; row < graph->size; row++) {
+		const uint8_t *kinds = port_kinds(job, scheme, past ? past->of[row] : NULL, row);
+
+		if (routes->lanes.vl)
+			routes->lanes.vl[row] = lane_map(scheme, kinds, graph->switches[row].port_count);
+		if (!graph_routes(graph, row))
+			continue;
+		write_table(weave, routes, row);
+		record.switches[record.count++] = (struct switch_record){
+			.guid = graph->switches[row].guid,
+			.digest = history_table_digest(routes_table(routes, row), routes->stride),
+			.position = scheme->position ? scheme->position[row] : 0,
+			.tree_port = routes->tree_port[row],
+			.port_count = graph->switches[row].port_count,
+			.kinds = kinds,
+		};
+	}
+	record.links = lanes_count_links(graph, &record.cabling);
+	record.most_links = MAX(record.links, past ? past->most_links : 0);
+	record_store(&record, job->remember);
+	judge_path_sls(job, scheme, past);
+}

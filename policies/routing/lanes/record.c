@@ -1,0 +1,114 @@
+#include "policies/routing/lanes/record.h"
+
+enum { SWITCH_RECORD_SIZE = 19 };
+
+static size_t triangle(size_t side)
+{
+	return side ? side * (side - 1) / 2 : 0;
+}
+
+static void recall_grid(struct blob_reader *reader, struct grid *grid)
+{
+	uint64_t cells = 1;
+
+	grid->dimensions = (uint8_t)blob_get(reader, 1);
+	reader->failed |= grid->dimensions > MAX_DIMENSIONS;
+	for (unsigned i = 0; !reader->failed && i < grid->dimensions; i++) {
+		grid->size[i] = (uint16_t)blob_get(reader, 2);
+		grid->wraps[i] = blob_get(reader, 1);
+		cells *= grid->size[i];
+		reader->failed |= grid->size[i] < 2 || cells > UINT16_MAX;
+	}
+}
+
+static bool all_below(const uint8_t *bytes, size_t count, unsigned limit)
+{
+	for (size_t i = 0; bytes && i < count; i++)
+		if (bytes[i] >= limit)
+			return false;
+	return bytes;
+}
+
+static void recall_switch(struct blob_reader *reader, struct switch_record *record)
+{
+	record->guid = blob_get(reader, 8);
+	record->digest = (uint32_t)blob_get(reader, 4);
+	record->position = (uint32_t)blob_get(reader, 4);
+	record->tree_port = (uint8_t)blob_get(reader, 1);
+	record->port_count = (uint8_t)blob_get(reader, 1);
+	record->kinds = blob_bytes(reader, record->port_count + 1U);
+	reader->failed |= !all_below(record->kinds, record->port_count + 1U, PORT_KINDS);
+}
+
+const struct record *record_recall(const struct routing_job *job)
+{
+	const struct graph *graph = job->graph;
+	struct blob_reader reader = job->recalled;
+	struct record *record = arena_array(job->arena, struct record, 1);
+
+	record->sl_count = (uint8_t)blob_get(&reader, 1);
+	record->vl_count = (uint8_t)blob_get(&reader, 1);
+	record->mapped = blob_get(&reader, 1);
+	record->links = (uint32_t)blob_get(&reader, 4);
+	record->most_links = (uint32_t)blob_get(&reader, 4);
+	record->cabling = (uint32_t)blob_get(&reader, 4);
+	recall_grid(&reader, &record->grid);
+	record->count = (uint32_t)blob_get(&reader, 4);
+	if (reader.failed || record->count > reader.left / SWITCH_RECORD_SIZE)
+		return NULL;
+	record->switches = arena_array(job->arena, struct switch_record, record->count + 1);
+	for (uint32_t i = 0; i < record->count; i++)
+		recall_switch(&reader, &record->switches[i]);
+	if (record->sl_count > 1) {
+		record->pair_sls = blob_bytes(&reader, triangle(record->count));
+		reader.failed |= !all_below(record->pair_sls, triangle(record->count), record->sl_count);
+	}
+	if (reader.failed || reader.left)
+		return NULL;
+	record->of = arena_array(job->arena, const struct switch_record *, graph->size);
+	for (uint32_t row = 0, next = 0; row < graph->size; row++) {
+		while (next < record->count && record->switches[next].guid < graph->switches[row].guid)
+			next++;
+		if (next < record->count && record->switches[next].guid == graph->switches[row].guid &&
+		    graph_routes(graph, row))
+			record->of[row] = &record->switches[next];
+	}
+	return record;
+}
+
+void record_store(const struct record *record, GByteArray *blob)
+{
+	blob_put(blob, record->sl_count, 1);
+	blob_put(blob, record->vl_count, 1);
+	blob_put(blob, record->mapped, 1);
+	blob_put(blob, record->links, 4);
+	blob_put(blob, record->most_links, 4);
+	blob_put(blob, record->cabling, 4);
+	blob_put(blob, record->grid.dimensions, 1);
+	for (unsigned i = 0; i < record->grid.dimensions; i++) {
+		blob_put(blob, record->grid.size[i], 2);
+		blob_put(blob, record->grid.wraps[i], 1);
+	}
+	blob_put(blob, record->count, 4);
+	for (const struct switch_record *one = record->switches; one < record->switches + record->count; one++) {
+		blob_put(blob, one->guid, 8);
+		blob_put(blob, one->digest, 4);
+		blob_put(blob, one->position, 4);
+		blob_put(blob, one->tree_port, 1);
+		blob_put(blob, one->port_count, 1);
+		g_byte_array_append(blob, one->kinds, one->port_count + 1U);
+	}
+	if (record->pair_sls)
+		g_byte_array_append(blob, record->pair_sls, (unsigned)triangle(record->count));
+}
+
+unsigned record_sl(const struct record *record, uint32_t a, uint32_t b)
+{
+	if (!record->of[a] || !record->of[b])
+		return NO_SL;
+	size_t first = (size_t)(record->of[a] - record->switches), second = (size_t)(record->of[b] - record->switches);
+
+	if (!record->pair_sls || first == second)
+		return 0;
+	return record->pair_sls[triangle(MAX(first, second)) + MIN(first, second)];
+}

@@ -1,0 +1,76 @@
+/*
+ * What tells the engines with lanes apart: how paths get their SLs, how switches turn those into lanes, and which
+ * routes they would like. Everything else is shared, and admits a route only if it closes no credit loop.
+ */
+#pragma once
+
+#include "policies/routing/engine.h"
+
+enum {
+	MAX_DIMENSIONS = 12,
+	PORT_KINDS = MAX_DIMENSIONS + 1, /* kind 0 is any port that leads to no switch */
+	NO_WAY = UINT8_MAX,
+	NO_SL = UINT8_MAX,
+};
+
+/* A column has each switch's way towards one destination: a link, counted from the switch's first; or NO_WAY. */
+static inline uint32_t column_link(const struct graph *graph, const uint8_t *column, uint32_t row)
+{
+	return column[row] == NO_WAY ? NONE : graph->switches[row].first_link + column[row];
+}
+
+static inline uint8_t way_of(const struct graph *graph, uint32_t link)
+{
+	return link == NONE ? NO_WAY : (uint8_t)(link - graph->switches[graph->links[link].from].first_link);
+}
+
+/* Of the cables that join the same two switches as `first` does, one for each `turn` in rotation. */
+static inline uint32_t parallel_link(const struct graph *graph, uint32_t first, uint32_t turn)
+{
+	uint32_t count = 1;
+
+	while (first + count < graph->link_count && link_is_parallel(graph, first + count))
+		count++;
+	return first + turn % count;
+}
+
+/* The outline of a torus or mesh. A position is a number whose digits are the coordinates, the first one lowest. */
+struct grid {
+	uint8_t dimensions;
+	uint16_t size[MAX_DIMENSIONS];
+	bool wraps[MAX_DIMENSIONS];
+};
+
+struct scheme {
+	unsigned sl_count, vl_count;
+	/* NULL where each SL keeps to one lane. Else by the kinds of the ports that a packet enters and leaves by. */
+	uint8_t (*lane)[PORT_KINDS][SL_COUNT];
+	uint8_t *kind;    /* by link, the same in both directions; only with `lane` */
+	uint8_t *pair_sl; /* at [row * size + row], symmetric; NO_SL leaves the choice open. NULL: one SL */
+	bool exact;       /* the wishes are as good as routes can be */
+
+	/*
+	 * Fills in a column, which may have gaps, for an index in graph->destinations; or for the spanning tree if that
+	 * is NONE. Without it, balanced shortest paths are wished for.
+	 */
+	void (*wish)(const struct scheme *scheme, uint32_t row, uint32_t destination, uint8_t *column);
+	const struct graph *graph;
+	const void *context;
+
+	/* Remembered for the engine. */
+	struct grid grid;
+	const uint32_t *position; /* by row, or NULL */
+};
+
+static inline unsigned scheme_sl(const struct scheme *scheme, uint32_t from, uint32_t to)
+{
+	return scheme->pair_sl ? scheme->pair_sl[(size_t)to * scheme->graph->size + from] : 0;
+}
+
+/* `in` is NONE at the switch where a packet starts. */
+static inline unsigned scheme_lane(const struct scheme *scheme, uint32_t in, uint32_t out, unsigned sl)
+{
+	if (!scheme->lane)
+		return sl < scheme->vl_count ? sl : sl % scheme->vl_count;
+	return scheme->lane[in == NONE ? 0 : scheme->kind[in]][scheme->kind[out]][sl];
+}

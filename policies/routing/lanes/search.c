@@ -1,0 +1,413 @@
+/*
+ * Grows the tree of one destination outwards. A switch joins by its cheapest link whose turns are admitted. If some
+ * switch can join by none, the search starts over with that switch pinned to a path that is known to be admitted.
+ */
+#include "policies/routing/lanes/weave.h"
+
+enum { CAREFUL_ROUNDS = 6 };     /* in which only one stranded switch is pinned */
+static const double LOYALTY = 1; /* the hops that it is worth to keep a wished way */
+
+struct offer {
+	double cost;
+	uint32_t row;
+};
+
+struct search {
+	struct weave *weave;
+	const struct graph *graph;
+	const struct scheme *scheme;
+	uint32_t routed; /* switches */
+	uint32_t home, weight;
+	const uint8_t *wish; /* or NULL */
+	double inertia;
+	double cost; /* of the load that this tree has added */
+	size_t mark;
+	uint32_t joined;
+	/* By row. */
+	uint8_t *column, *escape;
+	bool *descends; /* its path enters a lower stage */
+	bool *pinned, *visited;
+	double *offered;
+	uint16_t *lanes; /* at [row * sl_count + sl]: the set on which such packets leave */
+	uint32_t *chain;
+	int64_t *flow;
+	bool *tried; /* by link */
+	struct offer *heap;
+	uint32_t heap_size;
+};
+
+struct search *search_new(struct weave *weave)
+{
+	struct arena *arena = weave->arena;
+	struct search *search = arena_array(arena, struct search, 1);
+	uint32_t rows = weave->graph->size, links = weave->graph->link_count;
+
+	*search = (struct search){
+		.weave = weave,
+		.graph = weave->graph,
+		.scheme = weave->scheme,
+		.column = arena_array(arena, uint8_t, rows),
+		.escape = arena_array(arena, uint8_t, rows),
+		.descends = arena_array(arena, bool, rows),
+		.pinned = arena_array(arena, bool, rows),
+		.visited = arena_array(arena, bool, rows),
+		.offered = arena_array(arena, double, rows),
+		.lanes = arena_array(arena, uint16_t, (size_t)rows * weave->scheme->sl_count),
+		.chain = arena_array(arena, uint32_t, rows),
+		.flow = arena_array(arena, int64_t, rows),
+		.tried = arena_array(arena, bool, links + 1),
+		.heap = arena_array(arena, struct offer, links + 1),
+	};
+	for (uint32_t row = 0; row < rows; row++)
+		search->routed += graph_routes(weave->graph, row);
+	return search;
+}
+
+static void heap_push(struct search *search, struct offer offer)
+{
+	uint32_t at = search->heap_size++;
+
+	for (; at && offer.cost < search->heap[(at - 1) / 2].cost; at = (at - 1) / 2)
+		search->heap[at] = search->heap[(at - 1) / 2];
+	search->heap[at] = offer;
+}
+
+static uint32_t heap_pop(struct search *search)
+{
+	struct offer *heap = search->heap, last = heap[--search->heap_size];
+	uint32_t row = heap[0].row, at = 0;
+
+	for (uint32_t child = 1; child < search->heap_size; at = child, child = 2 * at + 1) {
+		child += child + 1 < search->heap_size && heap[child + 1].cost < heap[child].cost;
+		if (last.cost <= heap[child].cost)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = last;
+	return row;
+}
+
+static inline bool has_joined(const struct search *search, uint32_t row)
+{
+	return search->column[row] != NO_WAY || row == search->home;
+}
+
+enum step { STEP_TAKE, STEP_NOTE, STEP_DROP };
+
+/* Follows a switch's packets until they meet others of their SL and lane, whose turns are counted already. */
+static inline bool follow(struct search *search, const uint8_t *column, uint32_t row, enum step step)
+{
+	const struct graph *graph = search->graph;
+	struct dependencies *dependencies = search->weave->dependencies;
+	unsigned sl = scheme_sl(search->scheme, row, search->home);
+	struct channel here = { column_link(graph, column, row), 0 }, next;
+
+	for (here.lane = scheme_lane(search->scheme, NONE, here.link, sl);; here = next) {
+		uint16_t *lanes = &search->lanes[row * search->scheme->sl_count + sl];
+
+		row = graph->links[here.link].to;
+		if (*lanes >> here.lane & 1 || row == search->home)
+			return true;
+		if (step != STEP_TAKE)
+			*lanes |= (uint16_t)(1U << here.lane);
+		next.link = column_link(graph, column, row);
+		next.lane = scheme_lane(search->scheme, here.link, next.link, sl);
+		if (step == STEP_DROP)
+			dependencies_drop(dependencies, here, next);
+		else if (step == STEP_TAKE && !dependencies_take(dependencies, here, next))
+			return false;
+	}
+}
+
+/* The far end of the link must have joined. */
+static bool join(struct search *search, uint32_t link)
+{
+	const struct graph *graph = search->graph;
+	struct dependencies *dependencies = search->weave->dependencies;
+	uint32_t row = graph->links[link].from, far = graph->links[link].to;
+
+	if (graph->switches[far].stage > graph->switches[row].stage && search->descends[far])
+		return false;
+	search->column[row] = way_of(graph, link);
+	if (dependencies) {
+		size_t mark = dependencies_mark(dependencies);
+
+		if (!follow(search, search->column, row, STEP_TAKE)) {
+			dependencies_undo(dependencies, mark);
+			search->column[row] = NO_WAY;
+			return false;
+		}
+		follow(search, search->column, row, STEP_NOTE);
+	}
+	search->descends[row] = search->descends[far] || graph->switches[far].stage < graph->switches[row].stage;
+	search->joined++;
+	return true;
+}
+
+/* Joins a switch, and first those on its way, as `column` says. */
+static void join_along(struct search *search, const uint8_t *column, uint32_t row)
+{
+	const struct graph *graph = search->graph;
+	uint32_t length = 0;
+
+	while (!has_joined(search, row) && !search->visited[row] && column[row] != NO_WAY) {
+		search->visited[row] = true;
+		search->chain[length] = column_link(graph, column, row);
+		row = graph->links[search->chain[length++]].to;
+	}
+	for (bool open = has_joined(search, row); open && length;)
+		open = join(search, search->chain[--length]);
+}
+
+/* Adds the load of a column that has no loop, or takes it away. Returns the change in cost. */
+static double weigh(struct search *search, const uint8_t *column, int sign)
+{
+	const struct graph *graph = search->graph;
+	uint32_t *feeders = memset(search->chain, 0, graph->size * sizeof *search->chain);
+	double cost = 0;
+
+	if (!search->weight)
+		return 0;
+	for (uint32_t row = 0; row < graph->size; row++) {
+		search->flow[row] = sign * (int64_t)search->weight * graph->switches[row].places;
+		if (column[row] != NO_WAY)
+			feeders[graph->links[column_link(graph, column, row)].to]++;
+	}
+	for (uint32_t first = 0; first < graph->size; first++)
+		for (uint32_t row = first; !feeders[row] && column[row] != NO_WAY; feeders[row]--) {
+			uint32_t link = column_link(graph, column, row);
+
+			cost += weave_add_load(search->weave, link, search->flow[row]);
+			search->flow[graph->links[link].to] += search->flow[row];
+			feeders[row] = NONE;
+			row = graph->links[link].to;
+		}
+	return cost;
+}
+
+static double path_price(const struct search *search, uint32_t row)
+{
+	double price = 0;
+
+	while (row != search->home) {
+		uint32_t link = column_link(search->graph, search->column, row);
+
+		price += search->weave->price[link];
+		row = search->graph->links[link].to;
+	}
+	return price;
+}
+
+static inline double hop_price(const struct search *search, uint32_t link)
+{
+	bool strays = search->wish && column_link(search->graph, search->wish, search->graph->links[link].from) != link;
+
+	return search->weave->price[link] + (strays ? search->inertia : 0);
+}
+
+static void offer_neighbours(struct search *search, uint32_t row)
+{
+	const struct graph *graph = search->graph;
+	double price = path_price(search, row);
+
+	graph_each_link(link, graph, row) {
+		uint32_t far = graph->links[link].to;
+
+		if (has_joined(search, far))
+			continue;
+		double cost = price + hop_price(search, graph->links[link].back);
+
+		if (cost < search->offered[far]) {
+			search->offered[far] = cost;
+			heap_push(search, (struct offer){ cost, far });
+		}
+	}
+}
+
+/* At today's prices, which include what this tree has added. NONE if every link to the tree has been refused. */
+static uint32_t cheapest_link(const struct search *search, uint32_t row, double *cost)
+{
+	const struct graph *graph = search->graph;
+	uint32_t best = NONE;
+
+	*cost = G_MAXDOUBLE;
+	graph_each_link(link, graph, row) {
+		if (search->tried[link] || !has_joined(search, graph->links[link].to))
+			continue;
+		double price = hop_price(search, link) + path_price(search, graph->links[link].to);
+
+		if (price < *cost) {
+			*cost = price;
+			best = link;
+		}
+	}
+	return best;
+}
+
+static void carry_hosts(struct search *search, uint32_t row)
+{
+	int64_t pairs = (int64_t)search->weight * search->graph->switches[row].places;
+
+	while (pairs && row != search->home) {
+		uint32_t link = column_link(search->graph, search->column, row);
+
+		search->cost += weave_add_load(search->weave, link, pairs);
+		row = search->graph->links[link].to;
+	}
+}
+
+static void spread(struct search *search)
+{
+	const struct graph *graph = search->graph;
+
+	search->heap_size = 0;
+	for (uint32_t row = 0; row < graph->size; row++) {
+		if (has_joined(search, row))
+			continue;
+		graph_each_link(link, graph, row)
+			search->tried[link] = false;
+		if (cheapest_link(search, row, &search->offered[row]) != NONE)
+			heap_push(search, (struct offer){ search->offered[row], row });
+	}
+	while (search->heap_size) {
+		double cost;
+		uint32_t row = heap_pop(search),
+			 link = has_joined(search, row) ? NONE : cheapest_link(search, row, &cost);
+
+		if (link == NONE)
+			continue;
+		search->tried[link] = true;
+		if (join(search, link)) {
+			carry_hosts(search, row);
+			offer_neighbours(search, row);
+		} else if (cheapest_link(search, row, &search->offered[row]) != NONE) {
+			heap_push(search, (struct offer){ search->offered[row], row });
+		}
+	}
+}
+
+static void forget_lanes(struct search *search)
+{
+	memset(search->lanes, 0, (size_t)search->graph->size * search->scheme->sl_count * sizeof *search->lanes);
+}
+
+/* Takes the model's load off the links, and returns what that saves. Its turns stay until it is replaced. */
+static double begin(struct search *search, uint32_t model, const uint8_t *wish, double inertia)
+{
+	struct weave *weave = search->weave;
+
+	search->home = search->graph->destinations[model].row;
+	search->weight = weave->weight[model];
+	search->wish = wish;
+	search->inertia = inertia;
+	search->mark = weave->dependencies ? dependencies_mark(weave->dependencies) : 0;
+	memset(search->pinned, 0, search->graph->size);
+	return -weigh(search, weave->columns[model], -1);
+}
+
+/* Starts a tree with the pinned switches on `safe`, and then all that `kept` allows. Either may be NULL. */
+static void sow(struct search *search, const uint8_t *safe, const uint8_t *kept)
+{
+	uint32_t rows = search->graph->size;
+
+	memset(search->column, NO_WAY, rows);
+	memset(search->visited, 0, rows);
+	forget_lanes(search);
+	search->descends[search->home] = false;
+	search->joined = 1;
+	for (uint32_t row = 0; safe && row < rows; row++)
+		if (search->pinned[row])
+			join_along(search, safe, row);
+	for (uint32_t row = 0; kept && row < rows; row++)
+		join_along(search, kept, row);
+	search->cost = weigh(search, search->column, 1);
+}
+
+static void abandon(struct search *search)
+{
+	weigh(search, search->column, -1);
+	if (search->weave->dependencies)
+		dependencies_undo(search->weave->dependencies, search->mark);
+}
+
+static void replace(struct search *search, uint8_t *column)
+{
+	if (search->weave->dependencies) {
+		dependencies_keep(search->weave->dependencies, search->mark);
+		forget_lanes(search);
+		for (uint32_t row = 0; row < search->graph->size; row++)
+			if (column[row] != NO_WAY)
+				follow(search, column, row, STEP_DROP);
+	}
+	memcpy(column, search->column, search->graph->size);
+}
+
+/* False if there is none left to pin. */
+static bool pin_stranded(struct search *search, const uint8_t *safe, bool all)
+{
+	const struct graph *graph = search->graph;
+	bool any = false;
+
+	for (uint32_t row = 0; row < graph->size && (all || !any); row++)
+		if (graph_routes(graph, row) && !has_joined(search, row) && !search->pinned[row] &&
+		    has_joined(search, graph->links[column_link(graph, safe, row)].to))
+			any = search->pinned[row] = true;
+	return any;
+}
+
+/* On failure, nothing is left of the attempt. */
+static bool grow(struct search *search, const uint8_t *safe, const uint8_t *kept)
+{
+	for (unsigned round = 0;; round++) {
+		sow(search, safe, kept);
+		spread(search);
+		if (search->joined == search->routed)
+			return true;
+		abandon(search);
+		if (!pin_stranded(search, safe, round >= CAREFUL_ROUNDS))
+			return false;
+	}
+}
+
+bool search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
+{
+	struct search *search = weave->search;
+
+	begin(search, model, NULL, 0);
+	sow(search, NULL, wish);
+	replace(search, weave->columns[model]);
+	return search->joined == search->routed;
+}
+
+bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish)
+{
+	struct search *search = weave->search;
+
+	begin(search, model, wish, LOYALTY);
+	if (weave->dependencies)
+		escape_column(weave, search->home, search->escape);
+	if (!grow(search, search->escape, weave->columns[model]))
+		return false;
+	replace(search, weave->columns[model]);
+	return true;
+}
+
+double search_improve(struct weave *weave, uint32_t model, double inertia)
+{
+	struct search *search = weave->search;
+	uint8_t *column = weave->columns[model];
+
+	if (!weave->weight[model])
+		return 0;
+	double cost = begin(search, model, column, inertia);
+
+	if (grow(search, column, NULL)) {
+		if (search->cost < cost * (1 - 1e-6)) {
+			replace(search, column);
+			return cost - search->cost;
+		}
+		abandon(search);
+	}
+	weigh(search, column, 1);
+	return 0;
+}

@@ -1,0 +1,59 @@
+/* Routes in the making: a tree towards each destination, with the turns and the load that they put on the links. */
+#pragma once
+
+#include "policies/routing/lanes/dependencies.h"
+#include "policies/routing/lanes/scheme.h"
+
+struct weave {
+	struct arena *arena;
+	const struct graph *graph;
+	const struct scheme *scheme;
+	struct dependencies *dependencies; /* NULL while credit loops are ignored */
+
+	/* Destinations on one switch may share a tree: that of their model. */
+	uint32_t *model;  /* by destination */
+	uint32_t *models; /* in the order of routing */
+	uint32_t model_count;
+	uint32_t *weight;  /* by model: its host LIDs */
+	uint8_t **columns; /* by model */
+
+	uint32_t root;
+	uint8_t *tree; /* a column towards the root */
+
+	/* By link. */
+	int64_t *load;    /* host pairs */
+	double *slowness; /* 1 for the fastest */
+	double *price;    /* of one more host pair */
+	double per_mean, per_peak;
+
+	struct search *search;
+};
+
+/* With `share`, switch LIDs follow a host; and so do hosts, in a fabric too large to route each by itself. */
+struct weave *weave_new(struct arena *arena, const struct scheme *scheme, bool share);
+/* Forgets all routes, and from now on admits only those that close no credit loop. Returns the former columns. */
+uint8_t **weave_restart(struct weave *weave);
+/* Returns by how much that raises the cost of the routing as a whole. */
+double weave_add_load(struct weave *weave, uint32_t link, int64_t pairs);
+/* Routes every destination again, several times over, and keeps what is better. `inertia` is in hops. */
+void weave_improve(struct weave *weave, double inertia);
+/* Sets the prices by the present loads. */
+void weave_calibrate(struct weave *weave);
+
+/* search.c. Each replaces the column of a model. */
+struct search *search_new(struct weave *weave);
+/* Takes as much of the wish as arrives and is admitted. Returns whether that is all of it. */
+bool search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish);
+/* Fills the gaps, leaning to the wish, which may be NULL. Can fail only where lanes depend on both ports and SLs. */
+bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish);
+/* Returns the cost that it saved. */
+double search_improve(struct weave *weave, uint32_t model, double inertia);
+
+/* escape.c. Grows the spanning tree, along the wish where it can. Never fails before any route is admitted. */
+bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish);
+/* The column that leads along the spanning tree to a switch. */
+void escape_column(const struct weave *weave, uint32_t row, uint8_t *column);
+
+/* layers.c. Gives each pair of switches that has no SL the first in which its wished paths fit, and holds their turns.
+ */
+void layers_assign(struct weave *weave, uint8_t *const *wishes);
