@@ -64,8 +64,8 @@ static uint8_t *lane_map(const struct scheme *scheme, const uint8_t *kinds, unsi
 	for (unsigned in = 0; in <= port_count; in++)
 		for (unsigned out = 0; out <= port_count; out++)
 			for (unsigned sl = 0; sl < scheme->sl_count; sl++)
-				*next++ = scheme->lane ? scheme->lane[kinds[in]][kinds[out]][sl]
-						       : (uint8_t)(sl % scheme->vl_count);
+				*next++ = (uint8_t)(scheme->lane ? scheme->lane[kinds[in]][kinds[out]][sl]
+								 : sl % scheme->vl_count);
 	return map;
 }
 
@@ -83,11 +83,14 @@ static const uint8_t *list_pair_sls(const struct routing_job *job, const struct 
 
 static bool replaces_routes(const struct routing_job *job)
 {
-	const struct routes *old = job->request->installed, *new = job->result->routes;
+	for (uint32_t row = 0; row < job->graph->size; row++) {
+		const uint8_t *old = routes_table(job->request->installed, row);
+		const uint8_t *new = routes_table(job->result->routes, row);
 
-	for (size_t at = 0; at < (size_t)old->switch_count * old->stride; at++)
-		if (old->lft[at] != new->lft[at] && old->lft[at] != LFT_NO_ROUTE)
-			return true;
+		for (uint32_t lid = 0; lid < job->request->installed->stride; lid++)
+			if (old[lid] != new[lid] && old[lid] != LFT_NO_ROUTE)
+				return true;
+	}
 	return false;
 }
 

@@ -1,0 +1,250 @@
+/* The engines with lanes, through the whole pipeline. */
+#include "tests/support/test.h"
+#include "tests/support/topologies.h"
+#include "tests/unit/lanes/judge.h"
+
+#define EIGHT_VLS "qos: {vls: 8}"
+#define TWO_CLASSES(vls) \
+	"qos: {vls: " #vls ", classes: [{name: compute, sl: 0, vl: 0}, {name: storage, sl: 1, vl: 1, weight: 9}]}\n"
+
+static struct lab *lab_with(struct fabric *fabric, const char *yaml)
+{
+	struct lab *lab = lab_new(fabric);
+
+	lab_declare(lab, yaml);
+	return lab;
+}
+
+static struct fabric *random_fabric(void)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(5);
+
+	return topology_random(rand, 24, 4, 1);
+}
+
+static struct outcome expect_choice(struct fabric *fabric, const char *yaml, enum engine engine, const char *said)
+{
+	g_autoptr(lab_t) lab = lab_with(fabric, yaml);
+	struct outcome outcome = apply_and_judge(lab);
+
+	assert_contains(outcome.said, said);
+	assert_string_equal(engine_name(outcome.engine), engine_name(engine));
+	return outcome;
+}
+
+static void auto_tells_the_shapes_apart(void **state)
+{
+	expect_choice(topology_torus(5, 4, 3, 1), EIGHT_VLS, ENGINE_TORUS, "a torus of 5x4x3 switches");
+	expect_choice(topology_torus(7, 1, 1, 1), EIGHT_VLS, ENGINE_TORUS, "a ring of 7 switches");
+	expect_choice(topology_mesh((unsigned[]){ 3, 5, 0 }), EIGHT_VLS, ENGINE_TORUS, "a mesh of 5x3 switches");
+	expect_choice(topology_dragonfly(3, 2, 1), EIGHT_VLS, ENGINE_DRAGONFLY, "a dragonfly of 7 groups");
+	expect_choice(topology_dragonfly_plus(4, 3, 3), EIGHT_VLS, ENGINE_DRAGONFLY, "a dragonfly+ of 4 groups");
+	expect_choice(random_fabric(), EIGHT_VLS, ENGINE_LAYERED, "it is no fat tree");
+	assert_int_equal(expect_choice(topology_two_level(3, 2, 2), EIGHT_VLS, ENGINE_FAT_TREE, "").map_sets, 0);
+}
+
+static void a_file_that_grants_no_lanes_gets_one(void **state)
+{
+	static const char *const files[] = { "", "qos: {vls: 1}", "qos: {vls: 8}\nrouting: {vls: 1}",
+					     "qos: {vls: 8, tables: {host: {vlarb_low: [{vl: 0, weight: 1}]}}}" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		struct outcome outcome = expect_choice(topology_torus(5, 4, 1, 1), files[i], ENGINE_LAYERED,
+						       "needs 4 SLs and 2 VLs in each class");
+
+		assert_int_equal(outcome.lanes.vl_count, 1);
+		assert_int_equal(outcome.map_sets, 0);
+		assert_false(outcome.needs_sa);
+	}
+}
+
+static void the_routing_section_grants_lanes_too(void **state)
+{
+	expect_choice(random_fabric(), "routing: {vls: 3}", ENGINE_LAYERED, "on SLs 0-2 and VLs 0-2");
+	expect_choice(topology_torus(5, 4, 1, 1), "routing: {engine: torus}", ENGINE_TORUS, "on SLs 0-3 and VLs 0-3");
+}
+
+static void a_whole_torus_has_shortest_paths_and_needs_the_sa(void **state)
+{
+	struct outcome outcome = expect_choice(topology_torus(5, 5, 1, 1), EIGHT_VLS, ENGINE_TORUS, "ask the SA");
+
+	/* 25 x 25 pairs at 2.4 hops, evenly over 100 directed links. */
+	assert_int_equal(outcome.verdict.busiest_link_load, 15);
+	assert_int_equal(outcome.verdict.max_hops, 4);
+	assert_true(outcome.needs_sa && !outcome.moves_path_sls);
+}
+
+static void a_hypercube_needs_no_lanes(void **state)
+{
+	struct outcome outcome = expect_choice(topology_mesh((unsigned[]){ 2, 2, 2, 2, 0 }),
+					       "routing: {engine: torus, vls: 1}", ENGINE_TORUS, "");
+
+	assert_int_equal(outcome.verdict.busiest_link_load, 8);
+	assert_false(outcome.needs_sa);
+}
+
+static void a_dragonfly_has_minimal_routes_on_one_sl(void **state)
+{
+	struct fabric *fabrics[] = { topology_dragonfly(4, 2, 1), topology_dragonfly_plus(5, 3, 3) };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fabrics); i++) {
+		struct outcome outcome =
+			expect_choice(fabrics[i], "qos: {vls: 2}", ENGINE_DRAGONFLY, "SL 0 and VLs 0-1");
+
+		assert_int_equal(outcome.verdict.max_hops, 3);
+		assert_false(outcome.needs_sa);
+	}
+}
+
+static void classes_share_out_the_sls_and_vls(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 4, 1, 1), TWO_CLASSES(4));
+	struct outcome outcome = apply_and_judge(lab);
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+
+	assert_contains(outcome.said, "the class compute travels on SLs 0, 2-4 and VLs 0, 2");
+	assert_contains(outcome.said, "the class storage travels on SLs 1, 5-7 and VLs 1, 3");
+	assert_memory_equal(fabric_port(lab->devices, random_cable(lab, rand))->vlarb[0],
+			    "\x00\x40\x02\x40\x01\x09\x03\x09\x00\x00", 10);
+	const struct port *host = fabric_port(lab->devices, topology_port(lab->devices, "node0002 mlx5_0", 1));
+
+	assert_int_equal(field_get(host->sl2vl[0], sl2vl_entry(4)), 0);
+	assert_int_equal(field_get(host->sl2vl[0], sl2vl_entry(5)), 1);
+}
+
+static void an_impossible_allocation_gives_the_arithmetic(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 4, 1, 1), TWO_CLASSES(2) "routing: {engine: torus}");
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+
+	lab_expect_refusal(lab, "needs 4 SLs and 2 VLs in each class, but there are 16 SLs / 2 in use = 8, and 2 VLs "
+				"(qos.vls) / 2 in use = 1");
+	lab_declare(lab, "routing: {engine: dragonfly}");
+	lab_expect_refusal(lab, "the cabling is no dragonfly");
+	lab_declare(lab, "routing: {engine: torus}");
+	field_set(fabric_port(lab->devices, random_cable(lab, rand))->info, PI_VL_CAP, vl_code(1));
+	lab_expect_refusal(lab, "1 VL (all that ");
+}
+
+static void new_path_sls_are_disruptive(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(random_fabric(), "qos: {vls: 8}\nrouting: {vls: 2}");
+
+	apply_and_judge(lab);
+	lab_declare(lab, EIGHT_VLS);
+	struct outcome outcome = apply_and_judge(lab);
+
+	assert_true(outcome.moves_path_sls && outcome.disruptive);
+}
+
+static void auto_follows_the_lanes_that_the_file_grants(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(topology_dragonfly(3, 1, 1));
+
+	assert_int_equal(apply_and_judge(lab).engine, ENGINE_LAYERED);
+	lab_declare(lab, EIGHT_VLS);
+	assert_int_equal(apply_and_judge(lab).engine, ENGINE_DRAGONFLY);
+	lab_declare(lab, "qos: {vls: 1}");
+	assert_int_equal(apply_and_judge(lab).engine, ENGINE_LAYERED);
+}
+
+static void a_lost_memory_changes_nothing(void **state)
+{
+	struct fabric *fabrics[] = { topology_torus(5, 4, 1, 1), topology_dragonfly(3, 1, 2), random_fabric() };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fabrics); i++) {
+		g_autoptr(lab_t) lab = lab_with(fabrics[i], EIGHT_VLS);
+
+		apply_and_judge(lab);
+		g_clear_pointer(&lab->memory->routing, g_bytes_unref);
+		struct outcome outcome = apply_and_judge(lab);
+
+		assert_int_equal(outcome.sets, 0);
+		assert_false(outcome.moves_path_sls);
+	}
+}
+
+static void a_failed_link_moves_little_and_its_return_restores_all(void **state)
+{
+	struct fabric *fabrics[] = { topology_torus(5, 5, 1, 1), topology_dragonfly(4, 2, 1), random_fabric() };
+	g_autoptr(GRand) rand = g_rand_new_with_seed(2);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fabrics); i++) {
+		g_autoptr(lab_t) lab = lab_with(fabrics[i], EIGHT_VLS);
+		struct outcome whole = apply_and_judge(lab);
+		uint32_t port = random_cable(lab, rand), peer = fabric_port(lab->devices, port)->peer;
+		size_t switches = lab->devices->nodes.count / 2;
+
+		sim_unplug(lab->sim, port);
+		struct outcome cut = apply_and_judge(lab);
+
+		assert_in_range(cut.moved_entries, 1, 2 * switches * switches / 8);
+		assert_false(cut.moves_path_sls || cut.map_sets || cut.disruptive);
+		sim_plug(lab->sim, port, peer);
+		struct outcome healed = apply_and_judge(lab);
+
+		assert_int_equal(healed.verdict.busiest_link_load, whole.verdict.busiest_link_load);
+		assert_false(healed.moves_path_sls);
+	}
+}
+
+static void a_torus_keeps_its_sls_and_maps_when_any_switch_dies(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 4, 1, 1), EIGHT_VLS);
+	uint32_t home = fabric_port(lab->devices, fabric_port(lab->devices, lab->devices->local_port)->peer)->node;
+
+	apply_and_judge(lab);
+	for (uint32_t node = 0; node < lab->devices->nodes.count; node++) {
+		if (fabric_node(lab->devices, node)->type != NODE_SWITCH || node == home)
+			continue;
+		sim_power(lab->sim, node, false);
+		struct outcome dead = apply_and_judge(lab);
+
+		assert_int_equal(dead.engine, ENGINE_TORUS);
+		assert_false(dead.moves_path_sls || dead.map_sets);
+		sim_power(lab->sim, node, true);
+		assert_false(apply_and_judge(lab).moves_path_sls);
+	}
+}
+
+static void a_drained_switch_carries_only_its_own_hosts(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_mesh((unsigned[]){ 3, 3, 0 }), EIGHT_VLS);
+
+	apply_and_judge(lab);
+	lab_declare(lab, EIGHT_VLS "\ntopology: {exceptions: [{port: sw4, state: drained}]}");
+	assert_int_equal(apply_and_judge(lab).engine, ENGINE_TORUS);
+	const struct node *centre = fabric_node(lab->devices, topology_node(lab->devices, "sw4"));
+	unsigned own[] = { lab_field(lab, "sw4", 0, PI_LID), lab_field(lab, "node0005 mlx5_0", 1, PI_LID) };
+
+	for (unsigned number = 2; number <= centre->port_count; number++) {
+		uint32_t port = fabric_port(lab->devices, centre->first_port + number)->peer;
+
+		for (unsigned lid = 1; lid <= 18; lid++)
+			assert_true(port_node(lab->devices, port)->lft[lid] !=
+					    fabric_port(lab->devices, port)->number ||
+				    lid == own[0] || lid == own[1]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(auto_tells_the_shapes_apart),
+		cmocka_unit_test(a_file_that_grants_no_lanes_gets_one),
+		cmocka_unit_test(the_routing_section_grants_lanes_too),
+		cmocka_unit_test(a_whole_torus_has_shortest_paths_and_needs_the_sa),
+		cmocka_unit_test(a_hypercube_needs_no_lanes),
+		cmocka_unit_test(a_dragonfly_has_minimal_routes_on_one_sl),
+		cmocka_unit_test(classes_share_out_the_sls_and_vls),
+		cmocka_unit_test(an_impossible_allocation_gives_the_arithmetic),
+		cmocka_unit_test(new_path_sls_are_disruptive),
+		cmocka_unit_test(auto_follows_the_lanes_that_the_file_grants),
+		cmocka_unit_test(a_lost_memory_changes_nothing),
+		cmocka_unit_test(a_failed_link_moves_little_and_its_return_restores_all),
+		cmocka_unit_test(a_torus_keeps_its_sls_and_maps_when_any_switch_dies),
+		cmocka_unit_test(a_drained_switch_carries_only_its_own_hosts),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
