@@ -77,15 +77,15 @@ def test_the_sls_of_the_sa_and_the_maps_of_the_switches_leave_no_credit_loop(ibs
     fabric = ibsim(topology.text())
     file = fabric.write("fabric.yaml", f"version: 1\nqos: {{vls: 2}}\nrouting: {{engine: {engine}}}\n")
     daemon = daemons(fabric, "daemon", "-f", file)
-    daemon.wait(converged=True, engine=chosen)
+    daemon.wait(role="master", sync="in-sync")
     before = Readings(fabric, topology)
     assert before.lanes_without_loop() == {0, 1} and set(before.sls.values()) == sls
 
     switch = topology.switches[1]
     peer, there = topology.links[switch].pop(2)
     del topology.links[peer][there]
-    passes = daemon.status()["passes"]
+    links = daemon.status()["fabric"]["links"]
     fabric.console(f'Unlink "{topology.id(switch)}"[2]')
-    daemon.wait(lambda status: status["passes"] > passes, converged=True, engine=chosen)
+    daemon.wait(lambda status: status["fabric"]["links"] < links, sync="in-sync")
     after = Readings(fabric, topology)
     assert after.lanes_without_loop() == {0, 1} and after.sls == before.sls

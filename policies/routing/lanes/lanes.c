@@ -57,6 +57,11 @@ static void make_wishes(struct weave *weave)
 	}
 }
 
+static bool has_open_pairs(const struct scheme *scheme)
+{
+	return scheme->pair_sl && memchr(scheme->pair_sl, NO_SL, (size_t)scheme->graph->size * scheme->graph->size);
+}
+
 static bool route_afresh_from(const struct run *run, uint32_t root)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -71,6 +76,12 @@ static bool route_afresh_from(const struct run *run, uint32_t root)
 	if (scheme->wish) {
 		tree = memset(arena_array(arena, uint8_t, run->graph->size), NO_WAY, run->graph->size);
 		scheme->wish(scheme, root, NONE, tree);
+	}
+	/* The trials leave no trace, so that the same SLs give the same routes when they are only remembered. */
+	if (has_open_pairs(scheme)) {
+		escape_grow(weave, root, tree);
+		layers_assign(weave, wishes);
+		weave_restart(weave);
 	}
 	escape_grow(weave, root, tree);
 	uint32_t gaps = adopt_wishes(weave, wishes, true, whole);
@@ -135,11 +146,6 @@ static bool regrow_tree(const struct run *run, struct weave *weave)
 			root = row;
 	}
 	return escape_grow(weave, root == NONE ? order_centre(graph) : root, wish);
-}
-
-static bool has_open_pairs(const struct scheme *scheme)
-{
-	return scheme->pair_sl && memchr(scheme->pair_sl, NO_SL, (size_t)scheme->graph->size * scheme->graph->size);
 }
 
 /* A spanning tree that must fit the installed routes moves none of them, but there may be no such tree. */

@@ -24,4 +24,4 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 	return lanes_route(job, &scheme, past);
 }
 
-const struct routing_engine layered_engine = { ENGINE_LAYERED, true, NULL, route };
+const struct routing_engine layered_engine = { ENGINE_LAYERED, true, NULL, route, false };

@@ -118,9 +118,10 @@ static struct outcome summarize(const struct plan *plan)
 		outcome.disruptive |= change->disruption != NULL;
 	vec_each(set, &plan->sets)
 		outcome.map_sets += set->attribute == UMAD_SM_ATTR_SLVL_TABLE;
-	for (size_t at = 0; at < (size_t)old->switch_count * old->stride; at++)
-		outcome.moved_entries += old->lft[at] != new->lft[at] && old->lft[at] != LFT_NO_ROUTE &&
-					 plan->target->lids->owner[at % old->stride] != NONE;
+	for (uint32_t row = 0; row < old->switch_count; row++)
+		table_each_difference(lid, routes_table(old, row), routes_table(new, row), old->stride)
+			outcome.moved_entries +=
+				routes_table(old, row)[lid] != LFT_NO_ROUTE && plan->target->lids->owner[lid] != NONE;
 	return outcome;
 }
 
