@@ -177,6 +177,29 @@ static json_t *list_health(const struct fabric *fabric, const struct health *hea
 	return list;
 }
 
+/* The ports where the file has a cable and the fabric has none. */
+static json_t *list_absent(const struct scope *scope)
+{
+	const struct spec_topology *topology = &scope->spec->topology;
+	json_t *list = json_array();
+
+	vec_each(link, &topology->links) {
+		for (unsigned end = 0; scope->identity && end < 2; end++) {
+			struct spec_port here = link->ends[end], there = link->ends[!end];
+			uint32_t node = scope->identity->found[here.node], far = scope->identity->found[there.node];
+			const struct node *found = node == NONE ? NULL : fabric_node(scope->fabric, node);
+
+			if (found && here.number <= found->port_count &&
+			    fabric_port(scope->fabric, found->first_port + here.number)->peer == NONE)
+				json_array_append_new(
+					list, json_pack("[iiiisb]", node, here.number, far == NONE ? -1 : (int)far,
+							there.number, topology->nodes.items[there.node].name,
+							topology->nodes.items[there.node].type == NODE_SWITCH));
+		}
+	}
+	return list;
+}
+
 GString *map_data(const struct map_inputs *inputs)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -192,7 +215,9 @@ GString *map_data(const struct map_inputs *inputs)
 		g_string_append(json, node ? "," : "");
 		append_node(&drawing, node, json);
 	}
-	g_string_append(json, "],\"about\":");
+	g_string_append(json, "],\"absent\":");
+	json_append_to(json, list_absent(scope), JSON_COMPACT);
+	g_string_append(json, ",\"about\":");
 	json_append_to(json,
 		       json_pack("{si sI ss? ss? so so so?}", "format_version", REPORT_FORMAT_VERSION, "made",
 				 (json_int_t)(g_get_real_time() / G_USEC_PER_SEC), "file", file, "live", inputs->live,

@@ -9,12 +9,13 @@ const CARD = { padding: 10, gap: 30 };
 const FEW_SWITCHES = 16; // in every tier: then none are grouped
 const ROLE_TIERS = new Map([["leaf", 0], ["spine", 1], ["core", 2]]);
 
-/* Returns the hosts that no switch holds. */
+/* A host that is absent keeps its dot, as the switch's port. Returns the hosts that no switch holds. */
 function attachHosts(model, switches) {
   for (const node of switches) {
     const peers = node.ports.filter(port => port.peer).map(port => port.peer);
     node.neighbours = [...new Set(peers.map(peer => peer.node).filter(peer => peer.isSwitch && peer !== node))];
-    node.hosts = peers.filter(peer => !peer.node.isSwitch && peer.node.kind !== "aggregation");
+    const isHost = port => port.peer ? !port.peer.node.isSwitch && port.peer.node.kind !== "aggregation" : port.expected?.isSwitch === false;
+    node.hosts = node.ports.filter(isHost).map(port => port.peer || port);
   }
   return model.nodes.filter(node => !node.isSwitch && !node.ports.some(port => port.peer?.node.isSwitch));
 }
@@ -47,18 +48,22 @@ function lowerEmptyLeaves(switches) {
   }
 }
 
-/* Likeness, not equality, so that a lost or miswired cable moves no switch to a card of its own. */
+/*
+ * Leaves go by their spines, spines by their leaves, and cores by the cards below. It asks for likeness, not equality,
+ * so that a lost or miswired cable moves no switch to a card of its own.
+ */
 function groupAlike(tier) {
   const groups = [];
   for (const node of tier) {
-    const towards = node.neighbours.filter(peer => node.tier ? peer.tier < node.tier : peer.tier > 0);
+    const peers = node.neighbours.filter(peer => node.tier ? peer.tier < node.tier : peer.tier > 0);
+    const towards = node.tier > 1 ? [...new Set(peers.map(peer => peer.group))] : peers;
     const isAlike = group => {
       const shared = towards.filter(peer => group.towards.has(peer)).length;
       return 2 * shared >= Math.max(towards.length, group.towards.size);
     };
-    const group = groups.find(isAlike);
-    if (group) group.members.push(node);
-    else groups.push({ members: [node], towards: new Set(towards) });
+    node.group = groups.find(isAlike);
+    if (!node.group) groups.push(node.group = { members: [], towards: new Set(towards) });
+    node.group.members.push(node);
   }
   return groups;
 }
@@ -68,8 +73,8 @@ function titleOf(members) {
   let shared = 0;
   while (shared < first.length && first[shared] === last[shared]) shared++;
   const stem = first.slice(0, shared).replace(/\d+$/, "");
-  return [`${first} … ${last}`, ...(stem.length > 1 ? [stem + "…"] : []), count(members.length, "switch", "switches"),
-    String(members.length)];
+  const range = `${first} … ${last}`, size = count(members.length, "switch", "switches");
+  return [`${range}  (${size})`, range, ...stem.length > 1 ? [stem + "…"] : [], size];
 }
 
 const hostRows = node => Math.ceil(node.hosts.length / DOT.columns);
@@ -135,7 +140,7 @@ function layOutTree(levels, aspect) {
   };
   const columns = [8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192].reduce((a, b) => extent(b) < extent(a) ? b : a);
   const { sizes, width, solid, height: least } = measureTiers(tiers, columns);
-  const between = tiers.length > 1 ? (Math.max(least, Math.min(width / aspect, least * 1.8)) - solid) / (tiers.length - 1) : 0;
+  const between = tiers.length > 1 ? (Math.max(least, Math.min(width / aspect * 0.9, least * 2.2)) - solid) / (tiers.length - 1) : 0;
   const height = solid + between * (tiers.length - 1);
   let y = height;
   tiers.forEach((groups, level) => {

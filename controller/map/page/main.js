@@ -19,7 +19,7 @@ function goTo(chosen) {
   choose(chosen);
   if (!chosen) return;
   if (chosen.port?.health && !chosen.port.drift) setMode("health");
-  picture.reveal(chosen.port?.link?.ends || chosen.node.ports.slice(0, 1));
+  picture.reveal(chosen.port ? chosen.port.link?.ends || [chosen.port] : chosen.node.ports.slice(0, 1));
 }
 
 function setMode(mode) {
@@ -62,12 +62,17 @@ async function follow(version) {
   setTimeout(follow, REFRESH_MS, version);
 }
 
+function describeSpot({ node, port }) {
+  if (port?.expected) return `${port.expected.name}\nabsent from ${portName(port)}`;
+  return node.name + (port ? `\non ${portName(port.peer)}` : "");
+}
+
 function showTip(event) {
   const found = picture.hit(event.offsetX, event.offsetY), tip = byId("tip");
   picture.canvas.classList.toggle("pointing", Boolean(found));
   tip.hidden = !found;
   if (!found) return;
-  tip.textContent = found.node.name + (found.port ? `\non ${portName(found.port.peer)}` : "");
+  tip.textContent = describeSpot(found);
   tip.style.left = Math.max(0, Math.min(event.offsetX + 14, picture.width - tip.offsetWidth)) + "px";
   tip.style.top = event.offsetY + 14 + "px";
 }

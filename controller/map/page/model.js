@@ -3,6 +3,7 @@
  * The data, as objects. On the wire:
  *   nodes         [[name, guid, kind, role, description], ports]
  *   a port        [number, peer node, peer port, link*, label*, use*, load], and on an endport [lid, guid, partitions*]
+ *   absent        [node, port, far node, far port, far name, far is a switch] for declared cables that are not there
  *   about.words   the texts that the starred members are indexes of
  *   about.health  [node, port, over a threshold, counters], or null if none were read
  */
@@ -44,30 +45,47 @@ function joinPorts(nodes) {
   return links;
 }
 
-function placeFindings(nodes, findings) {
+/* Returns the ports at which a cable is absent. */
+function placeAbsent(nodes, absent) {
+  return absent.flatMap(([node, number, far, farNumber, name, isSwitch]) => {
+    const port = findPort(nodes[node], number);
+    if (!port) return [];
+    port.expected = { name, number: farNumber, isSwitch, node: nodes[far] };
+    return [port];
+  });
+}
+
+/* What concerns a node that is not there is shown at the ports where it should be. */
+function placeFindings(nodes, findings, gaps) {
+  const awaiting = new Map(), pending = gaps.filter(port => !port.expected.node || !port.expected.isSwitch);
+  for (const port of pending) awaiting.set(port.expected.name, [...awaiting.get(port.expected.name) || [], port]);
   for (const finding of findings) {
     finding.node = nodes[finding.node];
     finding.port = finding.port ? findPort(finding.node, finding.port) : undefined;
+    const places = finding.node ? [] : awaiting.get(finding.subject) || [];
+    if (places.length) Object.assign(finding, { node: places[0].node, port: places[0] });
+    for (const port of places) port.drift = Math.max(port.drift, SEVERITY[finding.severity]);
     const link = finding.port?.link;
     for (const node of new Set(link ? link.ends.map(end => end.node) : [finding.node])) node?.findings.push(finding);
     if (finding.kind === "link-health") continue;
-    for (const marked of link ? [link, ...link.ends] : [finding.node, finding.port]) {
+    for (const marked of link ? [link, ...link.ends] : [finding.port || finding.node]) {
       if (marked) marked.drift = Math.max(marked.drift, SEVERITY[finding.severity]);
     }
   }
 }
 
-function readModel({ nodes: records, about }) {
+function readModel({ nodes: records, absent, about }) {
   const nodes = records.map(record => readNode(record, about.words));
   const links = joinPorts(nodes);
-  placeFindings(nodes, about.findings);
+  const gaps = placeAbsent(nodes, absent);
+  placeFindings(nodes, about.findings, gaps);
   for (const [node, number, over, counters] of about.health || []) {
     const port = findPort(nodes[node], number);
     if (!port?.link) continue;
     port.counters = counters;
     port.health = port.link.health = over ? SEVERITY.error : SEVERITY.warning;
   }
-  return { nodes, links, about, peakLoad: links.reduce((peak, link) => Math.max(peak, link.load), 0) };
+  return { nodes, links, gaps, about, peakLoad: links.reduce((peak, link) => Math.max(peak, link.load), 0) };
 }
 
 /* Every word must occur. A GUID may be written with colons, and "lid:N" matches exactly. */

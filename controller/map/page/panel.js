@@ -38,10 +38,10 @@ function findingRow(finding, choose) {
 }
 
 function portRow(port, chosen, choose) {
-  const { peer } = port, tone = SEVERITY_CLASSES[Math.max(port.drift, port.health)] || (port.use ? "held" : "");
+  const { peer, expected } = port, tone = SEVERITY_CLASSES[Math.max(port.drift, port.health)] || (port.use ? "held" : "");
   const load = port.link?.load && `${count(port.load, "host pair")} out, ${peer.load.toLocaleString("en")} in`;
   return row(tone + (port === chosen.port ? " chosen" : ""), peer ? `${port.number} → ${portName(peer)}` : String(port.number),
-    [port.use, port.label].filter(Boolean).join(", "), [port.state, load, port.counters],
+    [port.use, port.label].filter(Boolean).join(", "), [port.state, load, port.counters, expected && `Should lead to ${expected.name}:${expected.number}`],
     () => choose(peer ? { node: peer.node, port: peer } : { node: port.node, port }));
 }
 
@@ -55,8 +55,8 @@ function showDetails(chosen, choose) {
   const details = byId("details");
   details.hidden = !chosen;
   if (!chosen) return;
-  const { node, port } = chosen, first = item => item === port || (port && item.port?.link === port.link) ? 0 : 1;
-  const ports = node.ports.filter(each => each.number && (each.state !== "Down" || each.drift || each.use));
+  const { node, port } = chosen, first = item => item === port || (port && (item.port === port || (port.link && item.port?.link === port.link))) ? 0 : 1;
+  const ports = node.ports.filter(each => each.number && (each.state !== "Down" || each.drift || each.use || each.expected));
   const unused = node.ports.filter(each => each.number).length - ports.length;
   details.replaceChildren(
     element("h2", "", node.name, button("", () => choose(null), "Close")),

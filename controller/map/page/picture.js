@@ -5,15 +5,15 @@ const COLOUR = Object.fromEntries(
   ["ground", "card", "rule", "text", "faint", "tile", "host", "link", "accent", "warning", "error", "held", "idle"]
     .map(name => [name, theme.getPropertyValue("--" + name).trim()]));
 const LOAD_COLOURS = ["#3d6fb4", "#35a7c2", "#62c98a", "#e3d24b", "#ff8a3d"];
-const MARGIN = 36, MOST_ZOOM = 3.5, MANY_MARKED = 400;
+const MARGIN = 28, TITLE_ROOM = 64, MOST_ZOOM = 3.5, MANY_MARKED = 400;
 
 const loadColour = (load, peak) => LOAD_COLOURS[Math.min(Math.floor(load / peak * LOAD_COLOURS.length), LOAD_COLOURS.length - 1)];
 const severityColour = severity => [null, COLOUR.warning, COLOUR.error][severity];
 
 /* The rectangle of a node, or of the host's dot at a port. Undefined for what is inside a switch. */
 function boxOf(port) {
-  if (port.node.x !== undefined) return port.node;
-  return port.x === undefined ? undefined : { x: port.x, y: port.y, width: DOT.size, height: DOT.size };
+  if (port.x !== undefined) return { x: port.x, y: port.y, width: DOT.size, height: DOT.size };
+  return port.node.x === undefined ? undefined : port.node;
 }
 
 class Picture {
@@ -25,13 +25,13 @@ class Picture {
   get height() { return this.canvas.clientHeight; }
 
   scaleToFit(box, most) {
-    return Math.max(1e-3, Math.min((this.width - 2 * MARGIN) / box.width, (this.height - 2 * MARGIN) / box.height, most));
+    return Math.max(1e-3, Math.min((this.width - 2 * MARGIN) / box.width, (this.height - MARGIN - TITLE_ROOM) / box.height, most));
   }
 
   frame(box, most = 1.5) {
     this.scale = this.scaleToFit(box, most);
     this.left = this.width / 2 - ((box.x || 0) + box.width / 2) * this.scale;
-    this.top = this.height / 2 - ((box.y || 0) + box.height / 2) * this.scale;
+    this.top = (this.height + MARGIN - TITLE_ROOM) / 2 - ((box.y || 0) + box.height / 2) * this.scale;
     this.redraw();
   }
 
@@ -143,15 +143,18 @@ class Picture {
     pen.globalAlpha = 1;
   }
 
-  /* A card's only bundle on that side is a band as wide as the cards; others are lines, thicker for more cables. */
+  /* A bundle with most of both cards' cables on that side is a wide band; others are lines, thicker for more cables. */
   drawBundles() {
     const { bundles } = this.layout;
     const alpha = (this.mode === "load" ? 0.85 : 0.5) * (this.chosen ? 0.45 : 1) * Math.min(1, Math.max(0.25, 10 / Math.sqrt(bundles.length)));
     const sides = new Map(), key = (a, b) => 2 * a.index + (b.y > a.y);
-    for (const { a, b } of bundles) for (const side of [key(a, b), key(b, a)]) sides.set(side, (sides.get(side) || 0) + 1);
+    for (const { a, b, links } of bundles) {
+      for (const side of [key(a, b), key(b, a)]) sides.set(side, (sides.get(side) || 0) + links.length);
+    }
     for (const bundle of bundles) {
       const { a, b, links } = bundle;
-      bundle.isBand = !this.layout.ring && a.y !== b.y && a.padding && b.padding && sides.get(key(a, b)) + sides.get(key(b, a)) === 2;
+      bundle.isBand = !this.layout.ring && a.y !== b.y && a.padding && b.padding &&
+        links.length > 0.7 * Math.max(sides.get(key(a, b)), sides.get(key(b, a)));
       if (bundle.isBand) this.drawBand(a, b, this.colourOf(links), alpha * 0.5);
       else if (a !== b) this.drawCurve(a, b, this.colourOf(links), Math.min(0.7 + Math.log2(links.length) * 0.4, 4), alpha);
     }
@@ -182,18 +185,24 @@ class Picture {
       if (link) this.drawLink(link, this.mode === "load" ? this.colourOf([link]) : COLOUR.accent, 1.2, 0.7);
     }
     for (const link of marked) this.drawLink(link, this.markOf(link), few ? 2.2 : 1, few ? 1 : 0.3);
+    this.pen.setLineDash([7 / this.scale, 5 / this.scale]);
+    for (const { node, expected, drift } of this.mode === "drift" ? this.model.gaps : []) {
+      if (drift && node.group && expected.node?.group) this.drawCurve(node, expected.node, severityColour(drift), 2.2);
+    }
+    this.pen.setLineDash([]);
     const link = this.chosen?.port?.link;
     if (link) this.drawLink(link, this.markOf(link) || COLOUR.text, 4.5);
   }
 
   drawSwitch(node) {
-    const { pen } = this, own = port => port.link?.trunk || !port.link ? port[this.mode] : 0;
+    const { pen } = this, own = port => port.link?.trunk || (!port.link && port.x === undefined) ? port[this.mode] : 0;
     const mark = this.mode === "load" ? null : severityColour(Math.max(this.mode === "drift" ? node.drift : 0, ...node.ports.map(own)));
     const busiest = this.mode === "load" && node.group.padding && this.colourOf(node.ports.flatMap(port => port.link || []));
     this.drawBox(node, COLOUR.tile, mark || busiest || null, mark ? 2 : 1.2);
     for (const port of node.hosts) {
-      const colour = this.markOf(port.link) || (this.mode === "drift" && severityColour(port.node.drift));
-      pen.fillStyle = colour || (port.link.active ? COLOUR.host : COLOUR.idle);
+      const { link } = port, drift = this.mode === "drift" && severityColour(link ? port.node.drift : port.drift);
+      const colour = (link && this.markOf(link)) || drift;
+      pen.fillStyle = link ? colour || (link.active ? COLOUR.host : COLOUR.idle) : COLOUR.rule;
       pen.fillRect(port.x, port.y, DOT.size, DOT.size);
       if (colour) this.drawBox(boxOf(port), null, colour, 1.5, 20, 3 / this.scale);
     }
@@ -216,6 +225,23 @@ class Picture {
     Object.assign(pen, { fillStyle: colour }).fillText(text, ...at);
   }
 
+  /* Across the card where its range of names or their stem fits; else, for a narrow one, upright. */
+  drawTitle(group) {
+    const { pen, scale } = this, room = (group.width + CARD.gap) * scale - 6;
+    const x = group.x + group.width / 2, y = group.titleBelow ? group.y + group.height : group.y;
+    const fits = (texts, limit) => texts.find(text => pen.measureText(text).width <= limit);
+    if (fits(group.titles, room)) return this.write(group.titles, x, y, room, COLOUR.faint, group.titleBelow ? -11 : 10);
+    const text = room > 7 && fits(group.titles, 1.3 * TITLE_ROOM);
+    if (!text) return;
+    pen.save();
+    pen.translate(this.left + x * scale, this.top + y * scale + (group.titleBelow ? 5 : -5));
+    pen.rotate(-Math.PI / 2);
+    Object.assign(pen, { textAlign: group.titleBelow ? "right" : "left", strokeStyle: COLOUR.ground, lineWidth: 4, lineJoin: "round" });
+    pen.strokeText(text, 0, 0);
+    Object.assign(pen, { fillStyle: COLOUR.faint }).fillText(text, 0, 0);
+    pen.restore();
+  }
+
   drawTexts(tiles) {
     const { pen, scale } = this, font = size => `500 ${size}px Inter, system-ui, sans-serif`;
     Object.assign(pen, { textAlign: "center", textBaseline: "middle", font: font(Math.min(12, Math.max(9, 12 * scale))) });
@@ -224,13 +250,10 @@ class Picture {
       this.write(node.shortNames, node.x + TILE.width / 2, node.y + TILE.height / 2, TILE.width * scale - 4, COLOUR.text);
     }
     pen.font = font(11);
-    for (const group of this.layout.groups) {
-      this.write(group.titles, group.x + group.width / 2, group.titleBelow ? group.y + group.height : group.y,
-        (group.width + CARD.gap) * scale - 4, COLOUR.faint, group.titleBelow ? -11 : 10);
-    }
+    for (const group of this.layout.groups) this.drawTitle(group);
     for (const { a, b, links } of this.layout.bundles.filter(bundle => bundle.isBand)) {
       const [upper, lower] = a.y < b.y ? [a, b] : [b, a];
-      this.write([count(links.length, "link"), String(links.length)], (a.x + a.width / 2 + b.x + b.width / 2) / 2,
+      this.write([count(links.length, "link")], (a.x + a.width / 2 + b.x + b.width / 2) / 2,
         (upper.y + upper.height + lower.y) / 2, Math.min(a.width, b.width) * scale * 0.8, COLOUR.faint);
     }
   }
