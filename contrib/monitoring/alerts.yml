@@ -1,0 +1,94 @@
+# Prometheus alert rules for fabctl. They expect one job for each subnet, with a name that starts with "fabctl", and
+# every manager of that subnet among its targets.
+groups:
+  - name: fabctl-managers
+    rules:
+      - alert: FabctlDown
+        expr: up{job=~"fabctl.*"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The manager at {{ $labels.instance }} does not answer"
+      - alert: FabricHasNoMaster
+        expr: count by (job) (up{job=~"fabctl.*"}) unless on (job) (fabctl_role{role=~"master|observer"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No manager of {{ $labels.job }} is master, so new connections fail"
+      - alert: FabricHasSeveralMasters
+        expr: sum by (job) (fabctl_role{role="master"}) > 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has several masters; check that they share an SM_Key and reach each other"
+      - alert: FabctlManagersDisagree
+        expr: count by (job) (count by (job, digest) (fabctl_info)) > 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The managers of {{ $labels.job }} run different files, so a failover would change the fabric"
+      - alert: FabctlFailing
+        expr: fabctl_sync{state="failing"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot bring the fabric in line; see `fabctl status`"
+      - alert: FabctlWaitsForOperator
+        expr: fabctl_paused + fabctl_partitions_held > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is holding changes back until `fabctl resume`"
+      - alert: FabctlThrottlesQueries
+        expr: rate(fabctl_sa_throttled_total[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A host is flooding the subnet administrator at {{ $labels.instance }}"
+
+  - name: fabctl-fabric
+    rules:
+      - alert: FabricRoutesUnsound
+        expr: fabctl_findings{kind=~"route-unreachable|credit-loop", severity="error"} > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The routes of {{ $labels.job }} have a fault: {{ $labels.kind }}"
+      - alert: FabricDrift
+        expr: fabctl_findings{kind!~"route-unreachable|credit-loop", severity="error"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} differs from its file: {{ $value }} of kind {{ $labels.kind }}"
+      - alert: FabricLinkErrors
+        expr: fabctl_link_over_threshold == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The link from {{ $labels.port }} to {{ $labels.peer }} is over a threshold; reseat or replace it"
+      - alert: FabricLinksOutOfService
+        expr: fabctl_holds{cause!="operator"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} links are out of service for {{ $labels.cause }}; `fabctl status` has the evidence"
+      - alert: FabricCountersUnread
+        expr: fabctl_health_ports_silent > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ports of {{ $labels.job }} give no counters, so their health is unknown"
+
+  # For `fabctl audit --format prometheus` and a textfile collector.
+  - name: fabctl-audit
+    rules:
+      - alert: FabricAuditFoundDrift
+        expr: fabctl_audit_findings{severity="error"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The audit on {{ $labels.instance }} found {{ $value }} of kind {{ $labels.kind }}"
+      - alert: FabricAuditIsStale
+        expr: time() - fabctl_audit_timestamp_seconds > 3 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "No audit has finished on {{ $labels.instance }} for three hours"

@@ -1,0 +1,19 @@
+# For `promtool test rules`: the master dies after ten minutes, and the standby does not take over.
+rule_files: [../../contrib/monitoring/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="fabctl", instance="a"}', values: 1+0x10 0+0x10}
+      - {series: 'up{job="fabctl", instance="b"}', values: 1+0x21}
+      - {series: 'fabctl_role{job="fabctl", instance="a", role="master"}', values: 1+0x10 stale}
+      - {series: 'fabctl_role{job="fabctl", instance="b", role="master"}', values: 0+0x21}
+      - {series: 'fabctl_role{job="fabctl", instance="b", role="standby"}', values: 1+0x21}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 9m
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="FabctlDown"}', value: 1}
+          - {labels: '{alertname="FabricHasNoMaster"}', value: 1}
