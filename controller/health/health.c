@@ -86,6 +86,11 @@ static void judge_counter(const struct judge *judge, struct counter_health *coun
 		about.share = (double)about.value / (double)about.limit;
 		/* A stuck counter cannot reach a limit that lies above its top, though the errors may have. */
 		about.passed = about.value > about.limit || (counter->stuck && !is_rate);
+		/* Nor has it a rate, unless it is cleared. That is no clean bill. */
+		if (counter->stuck && is_rate && !about.passed) {
+			judge->health->rates_unknown++;
+			about.share = 1;
+		}
 		counter->passed |= about.passed;
 		keep_worse(worst, about);
 	}

@@ -50,6 +50,7 @@ struct health {
 	VEC(struct link_health) links; /* those with any error, the worst first */
 	size_t passed_links;           /* which come first */
 	size_t ports_read, ports_silent;
+	size_t rates_unknown;              /* counters with an hourly limit that are stuck at their top */
 	VEC(const char *) silent;          /* the devices with ports that gave no counters */
 	uint64_t sums[PORT_COUNTER_COUNT]; /* as in the history */
 };
@@ -67,8 +68,8 @@ uint32_t health_watched(const struct spec *spec);
 
 /* Adds the finding for a link that has passed a threshold. `sequel` says what was done about it, or is NULL. */
 void health_add_finding(struct findings *findings, const struct link_health *link, const char *sequel);
-/* Adds a warning if any port gave no counters. */
-void health_note_silence(struct findings *findings, const struct health *health);
+/* Adds warnings for what could not be judged: ports that gave no counters, and counters that have no rate. */
+void health_note_gaps(struct findings *findings, const struct health *health);
 
 /* These show every link that has passed a threshold, and others up to a total of `limit`. */
 void health_render_text(const struct health *health, size_t limit, bool colour, GString *out);

@@ -1,5 +1,6 @@
 #include "controller/health/history.h"
 
+#include "policies/cabling/identity.h"
 #include "schema/state/memory.h"
 
 enum { RISE_SPAN_MS = 5 * 60 * 1000, FORGET_AFTER_MS = 24 * HOUR_MS };
@@ -45,19 +46,30 @@ struct port_history *history_find(const struct history *history, const struct fa
 	return entry ? &entry->history : NULL;
 }
 
+static struct port_history *find_or_add(struct history *history, const struct fabric *fabric, uint32_t port)
+{
+	struct port_history *found = history_find(history, fabric, port);
+
+	if (found)
+		return found;
+	struct entry *entry = g_new0(struct entry, 1);
+
+	if (!history->ports)
+		history->ports = g_hash_table_new_full(hash_place, same_place, free_entry, NULL);
+	entry->place = place_of(fabric, port);
+	g_hash_table_add(history->ports, entry);
+	return &entry->history;
+}
+
 /*
  * A value that has fallen was reset, unless it fell from just under the top of a large counter to just over 0. The
  * small ones never wrap, and mistaking a reset of one for a wrap would invent errors.
  */
-static uint64_t rise_between(uint64_t before, uint64_t after, uint64_t top)
+static bool was_reset(uint64_t before, uint64_t after, uint64_t top)
 {
 	uint64_t margin = top / 16;
 
-	if (after >= before)
-		return after - before;
-	if (top >= UINT32_MAX && before != top && before > top - margin && after < margin)
-		return top - before + after + 1;
-	return after;
+	return after < before && !(top >= UINT32_MAX && before != top && before > top - margin && after < margin);
 }
 
 static void note_rise(struct port_history *port, unsigned counter, uint64_t amount, uint64_t now)
@@ -87,20 +99,20 @@ static void add_reading(struct history *history, struct port_history *port, cons
 	/* Values of different widths cannot be compared. */
 	uint32_t comparable = port->offered & ~(port->wide ^ reading->wide);
 
-	forget_old_rises(port, now);
-	port->risen = 0;
 	for (unsigned counter = 0; counter < PORT_COUNTER_COUNT; counter++) {
-		uint64_t value = reading->values[counter], amount = 0;
+		uint64_t value = reading->values[counter], top = reading_top(reading, counter), amount = 0;
 
 		if (!(reading->offered >> counter & 1))
 			continue;
+		bool reset = comparable >> counter & 1 && was_reset(port->last[counter], value, top);
+
 		if (comparable >> counter & 1)
-			amount = rise_between(port->last[counter], value, reading_top(reading, counter));
+			amount = reset ? value : (value - port->last[counter]) & top;
 		port->last[counter] = reading->cleared >> counter & 1 ? 0 : value;
+		/* A total follows a reset, which is how an operator says that the cable has been mended. */
 		port->totals[counter] =
-			port->offered >> counter & 1 ? add_saturating(port->totals[counter], amount) : value;
+			port->offered >> counter & 1 && !reset ? add_saturating(port->totals[counter], amount) : value;
 		history->sums[counter] = add_saturating(history->sums[counter], amount);
-		port->risen |= (uint32_t)(amount > 0) << counter;
 		if (amount && watched >> counter & 1)
 			note_rise(port, counter, amount, now);
 	}
@@ -109,31 +121,55 @@ static void add_reading(struct history *history, struct port_history *port, cons
 	port->seen = now;
 }
 
-static gboolean is_long_gone(void *key, void *value G_GNUC_UNUSED, void *now)
+/* Returns whether the port has been gone for long. */
+static gboolean age(void *key, void *value G_GNUC_UNUSED, void *context)
 {
-	return *(const uint64_t *)now - ((const struct entry *)key)->history.seen > FORGET_AFTER_MS;
+	struct port_history *port = &((struct entry *)key)->history;
+	const uint64_t *now = context;
+
+	forget_old_rises(port, *now);
+	return *now - port->seen > FORGET_AFTER_MS;
 }
 
 void history_add(struct history *history, const struct fabric *fabric, const struct reading *readings, uint64_t now,
 		 uint32_t watched)
 {
-	if (!history->ports)
-		history->ports = g_hash_table_new_full(hash_place, same_place, free_entry, NULL);
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		if (readings[p].outcome == READING_TAKEN)
+			add_reading(history, find_or_add(history, fabric, p), &readings[p], now, watched);
+	if (history->ports)
+		g_hash_table_foreach_remove(history->ports, age, &now);
+}
+
+static void note_hold(struct history *history, const struct fabric *fabric, uint32_t port, uint64_t now)
+{
+	struct port_history *held = find_or_add(history, fabric, port);
+
+	held->was_held = true;
+	held->seen = now;
+}
+
+static void start_afresh(struct port_history *port)
+{
+	memset(port->totals, 0, sizeof port->totals);
+	port->rises.count = 0;
+	port->was_held = false;
+}
+
+void history_follow_service(struct history *history, const struct fabric *fabric, const struct reading *readings,
+			    const uint8_t *use, uint64_t now)
+{
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (readings[p].outcome != READING_TAKEN)
-			continue;
-		struct port_history *port = history_find(history, fabric, p);
+		uint32_t peer = fabric_port(fabric, p)->peer;
 
-		if (!port) {
-			struct entry *entry = g_new0(struct entry, 1);
-
-			entry->place = place_of(fabric, p);
-			g_hash_table_add(history->ports, entry);
-			port = &entry->history;
+		if (use[p] != USE_NORMAL) {
+			note_hold(history, fabric, p, now);
+		} else if (readings[p].outcome == READING_TAKEN && history_find(history, fabric, p)->was_held) {
+			start_afresh(history_find(history, fabric, p));
+			/* While a link is disabled, its far end is unknown and so cannot be noted. */
+			start_afresh(find_or_add(history, fabric, peer));
 		}
-		add_reading(history, port, &readings[p], now, watched);
 	}
-	g_hash_table_foreach_remove(history->ports, is_long_gone, &now);
 }
 
 uint64_t history_recent(const struct port_history *port, unsigned counter)

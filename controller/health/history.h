@@ -14,12 +14,11 @@ struct rise {
 struct port_history {
 	uint64_t seen; /* when it was last read */
 	uint32_t offered, wide;
-	uint32_t risen; /* the counters that rose between the last two readings */
 	uint64_t last[PORT_COUNTER_COUNT];
-	uint64_t totals[PORT_COUNTER_COUNT]; /* the first reading, and every rise since */
+	uint64_t totals[PORT_COUNTER_COUNT]; /* since someone else reset it, or it came back into service */
 	VEC(struct rise) rises;              /* of the last hour */
+	bool was_held;                       /* out of service, and not read in service since */
 	/* For the monitor. */
-	bool excused; /* it has been held, and is not held again until a counter rises */
 	uint64_t retry_at;
 	char *refusal;
 };
@@ -33,9 +32,15 @@ struct history {
 /* Adds readings taken at `now`, in milliseconds. Rises are kept for the counters in the mask `watched`. */
 void history_add(struct history *history, const struct fabric *fabric, const struct reading *readings, uint64_t now,
 		 uint32_t watched);
-/* NULL if the port has never been read. */
+/*
+ * After history_add(): a link that is back in service counts from 0, since its errors were those of the old cable,
+ * and of the repair. `use` is the identity's.
+ */
+void history_follow_service(struct history *history, const struct fabric *fabric, const struct reading *readings,
+			    const uint8_t *use, uint64_t now);
+/* NULL if nothing is known of the port. */
 struct port_history *history_find(const struct history *history, const struct fabric *fabric, uint32_t port);
-/* The rise within the hour before the port's last reading. */
+/* The rise within the hour before the last history_add(). */
 uint64_t history_recent(const struct port_history *port, unsigned counter);
 void history_clear(struct history *history);
 

@@ -7,6 +7,8 @@
 
 enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20 };
 
+#define OUT_OF_SERVICE "it is out of service; reseat or replace the cable"
+
 struct monitor {
 	struct daemon *daemon;
 	bool always;
@@ -52,20 +54,7 @@ static bool is_stopping(void *context)
 	return ((struct monitor *)context)->stopping;
 }
 
-/* Whether a counter that is over its threshold has risen since the poll before. */
-static bool is_worsening(const struct monitor *monitor, const struct fabric *fabric, const struct link_health *link)
-{
-	for (const struct port_health *end = link->ends; end < link->ends + 2; end++) {
-		const struct port_history *history = history_find(&monitor->history, fabric, end->port);
-
-		for (enum counter counter = 0; history && end->answered && counter < COUNTER_COUNT; counter++)
-			if (end->counters[counter].passed && history->risen >> counter & 1)
-				return true;
-	}
-	return false;
-}
-
-static void try_hold(struct monitor *monitor, const struct spec *spec, const struct link_health *link,
+static bool try_hold(struct monitor *monitor, const struct spec *spec, const struct link_health *link,
 		     struct port_history *record)
 {
 	g_autoptr(GError) error = NULL;
@@ -75,10 +64,13 @@ static void try_hold(struct monitor *monitor, const struct spec *spec, const str
 			     .cause = HOLD_HEALTH };
 
 	g_strlcpy(hold.reason, link->evidence, sizeof hold.reason);
-	record->excused = daemon_add_hold(monitor->daemon, &hold, &error);
+	bool held = daemon_add_hold(monitor->daemon, &hold, &error);
+
 	record->retry_at = monitor->counters.polls + POLLS_BETWEEN_ATTEMPTS;
 	g_free(record->refusal);
 	record->refusal = error ? g_strdup(error->message) : NULL;
+	record->was_held |= held;
+	return held;
 }
 
 /* Returns what became of the link, or NULL. An attempt costs the daemon a turn, so one that failed is not soon
@@ -89,29 +81,26 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 	const struct spec_health *settings = &state->spec->health;
 	struct port_history *record = history_find(&monitor->history, scope->fabric, link->ends[0].port);
 
-	if (scope->identity->use[link->ends[0].port] != USE_NORMAL) {
-		record->excused = true;
-		return "it is out of service; reseat or replace the cable";
-	}
+	if (scope->identity->use[link->ends[0].port] != USE_NORMAL)
+		return OUT_OF_SERVICE;
 	if (settings->action == HEALTH_REPORT)
 		return NULL;
 	if (!may_write(state))
 		return state->paused ? "it stays in service while the daemon is paused"
 				     : "it stays in service, since this daemon only observes";
-	if (record->excused && !is_worsening(monitor, scope->fabric, link))
-		return "it was put back in service, and stays until the counter rises again";
 	if (!port_on_switch(scope->fabric, link->ends[0].port) || !port_on_switch(scope->fabric, link->ends[1].port))
 		return "it stays in service, since a host would be cut off; reseat or replace the cable";
-	record->excused = false;
 	if (monitor->holds >= settings->max_links)
 		return arena_printf(arena, "it stays in service, since health.max_links (%u) is reached",
 				    settings->max_links);
-	if (!monitor->stopping && (!record->refusal || monitor->counters.polls >= record->retry_at))
-		try_hold(monitor, state->spec, link, record);
-	monitor->holds += record->excused;
+	if (!monitor->stopping && (!record->refusal || monitor->counters.polls >= record->retry_at) &&
+	    try_hold(monitor, state->spec, link, record)) {
+		monitor->holds++;
+		return OUT_OF_SERVICE;
+	}
 	if (record->refusal)
 		return arena_printf(arena, "it could not be taken out of service: %s", record->refusal);
-	return record->excused ? "it is out of service; reseat or replace the cable" : NULL;
+	return NULL;
 }
 
 /* Acts on the worst links first, and logs those that are newly over a threshold. */
@@ -140,7 +129,7 @@ static void respond(struct monitor *monitor, const struct daemon_state *state, c
 				(struct event){ .level = LOG_LEVEL_WARNING, .kind = "link-health", .subject = name },
 				"%s", vec_last(&findings.list)->message);
 	}
-	health_note_silence(&findings, health);
+	health_note_gaps(&findings, health);
 	daemon_report_health(monitor->daemon, &findings);
 }
 
@@ -181,6 +170,7 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	const struct scope scope = monitor_scope(state, arena);
 
 	history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
+	history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use, monitor->polled_at);
 	struct health *health =
 		health_judge(&(struct health_inputs){ &scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0 });
 

@@ -40,16 +40,19 @@ static char *describe_silence(const struct health *health)
 	return g_string_free(text, FALSE);
 }
 
-void health_note_silence(struct findings *findings, const struct health *health)
+void health_note_gaps(struct findings *findings, const struct health *health)
 {
-	if (!health->ports_silent)
-		return;
-	g_autofree char *text = describe_silence(health);
+	const struct finding gap = { .kind = FINDING_LINK_HEALTH, .severity = SEVERITY_WARNING, .subject = "counters" };
 
-	findings_add(
-		findings,
-		(struct finding){ .kind = FINDING_LINK_HEALTH, .severity = SEVERITY_WARNING, .subject = "counters" },
-		"%s", text);
+	if (health->ports_silent) {
+		g_autofree char *text = describe_silence(health);
+
+		findings_add(findings, gap, "%s", text);
+	}
+	if (health->rates_unknown)
+		findings_add(findings, gap,
+			     "no rate is known for %s counter%s stuck at the top; clear with `perfquery -R LID PORT`",
+			     text_count(health->rates_unknown).text, text_plural(health->rates_unknown));
 }
 
 static bool is_shown(const struct health *health, const struct counter_health *counter)
@@ -103,6 +106,7 @@ static void render_link(const struct health *health, const struct link_health *l
 void health_render_text(const struct health *health, size_t limit, bool colour, GString *out)
 {
 	size_t shown = shown_links(health, limit), under = health->links.count - health->passed_links;
+	g_auto(findings_t) gaps = { 0 };
 
 	for (size_t i = 0; i < shown; i++)
 		render_link(health, &health->links.items[i], colour, out);
@@ -115,11 +119,9 @@ void health_render_text(const struct health *health, size_t limit, bool colour, 
 	g_string_append_printf(out, ": %s link%s over a threshold, %s more with errors%s.\n",
 			       text_count(health->passed_links).text, text_plural(health->passed_links),
 			       text_count(under).text, shown < health->links.count ? " (--top shows more)" : "");
-	if (health->ports_silent) {
-		g_autofree char *text = describe_silence(health);
-
-		g_string_append_printf(out, "Incomplete: %s.\n", text);
-	}
+	health_note_gaps(&gaps, health);
+	vec_each(gap, &gaps.list)
+		g_string_append_printf(out, "Incomplete: %s.\n", gap->message);
 }
 
 static json_t *count_to_json(uint64_t count)
@@ -164,7 +166,7 @@ json_t *health_to_json(const struct health *health, size_t limit)
 	}
 	vec_each(name, &health->silent)
 		json_array_append_new(silent, json_string(*name));
-	health_note_silence(&findings, health);
+	health_note_gaps(&findings, health);
 	vec_each(finding, &findings.list)
 		json_array_append_new(list, finding_to_json(finding));
 	return json_pack("{si s{ss sI sI sI sI} so so so}", "format_version", REPORT_FORMAT_VERSION, "summary", "basis",

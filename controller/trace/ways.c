@@ -98,10 +98,16 @@ static void ask_lanes(const struct fabric *fabric, struct way *way, struct smp_p
 
 static void check_lanes(struct arena *arena, const struct scope *scope, struct way *way)
 {
-	for (const struct hop *hop = way->hops; hop < way->hops + way->hop_count && !way->fault; hop++)
+	for (const struct hop *hop = way->hops; hop < way->hops + way->hop_count && !way->fault; hop++) {
+		unsigned lanes = vl_count(port_get(scope->fabric, hop->port, PI_OPERATIONAL_VLS));
+
 		if (hop->vl == VL_DROP)
 			way->fault = arena_printf(arena, "%s maps SL %u to VL 15, which discards it",
 						  port_name(arena, scope, hop->port), way->sl);
+		else if (hop->vl != NONE && lanes && hop->vl >= lanes)
+			way->fault = arena_printf(arena, "%s maps SL %u to VL %u, which its link does not run",
+						  port_name(arena, scope, hop->port), way->sl, hop->vl);
+	}
 }
 
 unsigned trace_default_sl(const struct trace *trace, const struct target *target)

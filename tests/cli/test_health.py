@@ -13,7 +13,8 @@ def test_it_reads_both_ends_of_every_link(fabctl):
     fabctl.run("apply", "--sim", fabctl.write("cold.net", fat_tree().text()), "--sim-save", "live", "--auto-approve")
     summary = fabctl.json("health", "--sim", "live", "--interval", "2min")["summary"]
     assert (summary["basis"], summary["ports_read"], summary["ports_silent"]) == ("sample", 48, 0)
-    assert "fabric.yaml:3: the limit on link_downs is judged only with" in fabctl.run("health", "-f", "fabric.yaml", "--sim", "live").stderr
+    warning = fabctl.run("health", "-f", "fabric.yaml", "--sim", "live").stderr
+    assert "fabric.yaml:3: the limit on link_downs is judged only with" in warning
     # The switch is gone and the routes still lead through it.
     assert "Incomplete" in fabctl.run("health", "--sim", "live", "--without", "spine01", status=1).stdout
 

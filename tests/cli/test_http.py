@@ -15,7 +15,8 @@ PATHS = ["/", "/map.json", "/metrics", "/healthz", "/status", "/events", "/links
 @pytest.fixture
 def daemon(fabctl):
     fabctl.write("keys", f"m_key = 0x{KEY}\n").chmod(0o600)
-    with listening(fabctl, "--sim", fabctl.write("tree.net", fat_tree().text()), "--state-dir", "state", "--key-file", "keys") as started:
+    with listening(fabctl, "--sim", fabctl.write("tree.net", fat_tree().text()), "--state-dir", "state",
+                   "--key-file", "keys") as started:
         yield started
 
 
@@ -35,7 +36,8 @@ def test_every_page_answers_and_holds_no_key(daemon):
 
 
 def test_it_only_reads(daemon):
-    assert [daemon.ask("/status", method).status for method in ("POST", "PUT", "DELETE", "HEAD")] == [405, 405, 405, 200]
+    for method, status in {"POST": 405, "PUT": 405, "DELETE": 405, "HEAD": 200}.items():
+        assert daemon.ask("/status", method).status == status
     assert daemon.ask("/nothing").status == 404
     assert daemon.ask("/status", Host="elsewhere.example").status == 403
     assert daemon.ask("/status", Host="localhost:1234").status == 200
@@ -65,8 +67,9 @@ def test_a_bad_request_is_refused(daemon, request_bytes):
 
 
 def test_stalled_clients_hold_up_neither_the_loop_nor_others(fabctl, daemon):
+    unfinished, unread = b"GET /metrics HTTP/1.1\r\nHost: loc", b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 200
     with contextlib.ExitStack() as stack:
-        for request in [b"GET /metrics HTTP/1.1\r\nHost: loc"] * 150 + [b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 200] * 3:
+        for request in [unfinished] * 150 + [unread] * 3:
             stack.enter_context(connect(daemon)).sendall(request)
         before = daemon.metrics()["fabctl_reconciles_total"]
         fabctl.run("drain", "leaf01:5", "--reason", "trial", "--state-dir", "state")

@@ -20,8 +20,8 @@ def test_the_page_stands_alone_and_descriptions_stay_text(fabctl):
 
 
 def test_the_load_counts_the_host_pairs(fabctl):
-    fabctl.run("apply", "-f", fabctl.write("plain.yaml", "version: 1\n"), "--sim", fabctl.write("cold.net", fat_tree().text()),
-               "--sim-save", "live", "--auto-approve")
+    fabctl.run("apply", "-f", fabctl.write("plain.yaml", "version: 1\n"),
+               "--sim", fabctl.write("cold.net", fat_tree().text()), "--sim-save", "live", "--auto-approve")
     nodes = data_of(fabctl.run("report", "--sim", "live").stdout)["nodes"]
     # Each of 4 hosts sends to 12 on other leaves.
     assert [sum(port[6] for port in ports) for about, ports in nodes if about[0].startswith("leaf")] == [48] * 4

@@ -12,10 +12,13 @@ TREE = fat_tree(leaves=3, spines=3, hosts=2)
 # Ours, as perfquery prints it, and a value that its width can hold.
 COUNTERS = [("symbol_errors", "SymbolErrorCounter", 4321), ("link_recoveries", "LinkErrorRecoveryCounter", 12),
             ("link_downs", "LinkDownedCounter", 13), ("receive_errors", "PortRcvErrors", 14),
-            ("remote_physical_errors", "PortRcvRemotePhysicalErrors", 15), ("relay_errors", "PortRcvSwitchRelayErrors", 16),
-            ("transmit_discards", "PortXmitDiscards", 17), ("transmit_constraint_errors", "PortXmitConstraintErrors", 18),
+            ("remote_physical_errors", "PortRcvRemotePhysicalErrors", 15),
+            ("relay_errors", "PortRcvSwitchRelayErrors", 16),
+            ("transmit_discards", "PortXmitDiscards", 17),
+            ("transmit_constraint_errors", "PortXmitConstraintErrors", 18),
             ("receive_constraint_errors", "PortRcvConstraintErrors", 19),
-            ("link_integrity_errors", "LocalLinkIntegrityErrors", 2), ("buffer_overruns", "ExcessiveBufferOverrunErrors", 3),
+            ("link_integrity_errors", "LocalLinkIntegrityErrors", 2),
+            ("buffer_overruns", "ExcessiveBufferOverrunErrors", 3),
             ("vl15_drops", "VL15Dropped", 20)]
 
 
@@ -72,6 +75,8 @@ def test_counters_agree_with_perfquery(live):
     assert "OVER   leaf02:4 <-> spine02:2" in live.run("health", status=2).stdout
     assert live.json("health", "--interval", "50ms")["summary"]["links_over"] == 0
     assert "symbol_errors 4,321" in live.run("report").stdout
+    set_counter(live, "leaf02", 4, 65535)
+    assert "no rate is known for 1 counter" in live.run("health", "--interval", "50ms", status=1).stdout
 
 
 def test_a_bad_link_is_drained_and_stays_so(lab):
@@ -83,9 +88,10 @@ def test_a_bad_link_is_drained_and_stays_so(lab):
         wait_until(lambda: holds(daemon), "the drain")
         await_finding(daemon, "it is out of service")
         assert "symbol_errors 101 in the last hour, limit 100" in lab.run("status", status=None).stdout
-        assert daemon.metrics()['fabctl_port_errors_total{port="leaf02:4",peer="spine02:2",counter="symbol_errors"}'] == 101
+        series = 'fabctl_port_errors_total{port="leaf02:4",peer="spine02:2",counter="symbol_errors"}'
+        assert daemon.metrics()[series] == 101
         assert not re.search(r"^0x\w+ 004 ", lab.tool("ibroute", lid_of(lab, "leaf02")).stdout, re.M)
-        assert not [finding for finding in lab.json("audit", "-f", "fabric.yaml")["findings"] if finding["severity"] == "error"]
+        assert re.search(r"verdict +sound", lab.run("audit", "-f", "fabric.yaml").stdout)
     with listening(lab, "-f", "fabric.yaml") as daemon:
         assert [hold["cause"] for hold in holds(daemon)] == ["health"]
 
@@ -103,15 +109,34 @@ def test_the_action_has_a_cap_and_spares_hosts(lab):
             lab.tool("smpquery", "portinfo", lid_of(lab, "spine02"), 2).stdout
 
 
-def test_an_undrained_link_stays_until_it_worsens(lab):
-    with listening(lab, "-f", rule(lab, "drain")) as daemon:
+@pytest.mark.parametrize("action", ["drain", "disable"])
+def test_a_link_that_is_put_back_counts_from_zero(lab, action):
+    with listening(lab, "-f", rule(lab, action)) as daemon:
         set_counter(lab, "leaf02", 4, 500)
-        wait_until(lambda: holds(daemon), "the drain")
+        wait_until(lambda: holds(daemon), "the hold")
+        wait_until(lambda: action == "drain" or daemon.metrics()["fabctl_health_ports_read"] == 28, "the link to go")
+        # Changing the cable makes errors at both ends.
+        set_counter(lab, "leaf02", 4, 900)
+        set_counter(lab, "spine02", 2, 900)
         lab.run("undrain", "leaf02:4")
-        await_finding(daemon, "put back in service")
-        assert not holds(daemon)
-        set_counter(lab, "leaf02", 4, 501)
-        wait_until(lambda: holds(daemon), "the second drain")
+        if action == "disable":  # ibsim trains a link only when its cable is plugged in
+            lab.console(f'Unlink "{TREE.id("leaf02")}"[4]')
+            lab.console(f'ReLink "{TREE.id("leaf02")}"[4]')
+        wait_until(lambda: daemon.metrics()["fabctl_health_ports_read"] == 30, "the link to be read")
+        daemon.await_polls()
+        set_counter(lab, "leaf02", 4, 1000)
+        daemon.await_polls()
+        assert not holds(daemon) and daemon.metrics()["fabctl_health_links_over_threshold"] == 0
+        set_counter(lab, "leaf02", 4, 1001)
+        wait_until(lambda: holds(daemon), "the second hold")
+
+
+def test_clearing_the_counters_ends_the_alert(lab):
+    with listening(lab, "-f", rule(lab, "report")) as daemon:
+        set_counter(lab, "leaf02", 1, 500)
+        await_finding(daemon, "symbol_errors 500")
+        lab.tool("perfquery", "-R", lid_of(lab, "leaf02"), 1)
+        wait_until(lambda: daemon.metrics()["fabctl_health_links_over_threshold"] == 0, "the alert to end")
 
 
 def test_a_paused_daemon_neither_acts_nor_clears(lab):
@@ -132,7 +157,8 @@ def test_trace_agrees_with_ibtracert(lab, manager):
     for ends in itertools.combinations(["node01 mlx5_0", "node02 mlx5_0", "node06 mlx5_0", "leaf02"], 2):
         for way in lab.json("trace", *ends)["ways"]:
             stock = lab.tool("ibtracert", way["from"]["lid"], way["to"]["lid"]).stdout
-            hops = [(int(out), int(into), name) for out, into, name in re.findall(r'^\[(\d+)\] -> .*\[(\d+)\] lid.* "(.*)"', stock, re.M)]
+            hops = [(int(out), int(into), name)
+                    for out, into, name in re.findall(r'^\[(\d+)\] -> .*\[(\d+)\] lid.* "(.*)"', stock, re.M)]
             assert hops and hops == [(hop["from"]["port"], hop["to"]["port"], hop["to"]["node"]) for hop in way["hops"]]
 
 
@@ -145,7 +171,8 @@ def test_trace_names_where_a_route_breaks(live):
 
 def test_doctor_sees_another_master(lab):
     def said(**options):
-        return {(check["check"], check["severity"]): check["message"] for check in lab.json("doctor", **options)["checks"]}
+        return {(check["check"], check["severity"]): check["message"]
+                for check in lab.json("doctor", **options)["checks"]}
 
     assert "no subnet manager is master" in said()["manager", "warning"]
     lab.start_opensm(SIM_HOST=TREE.id("node04 mlx5_0"))

@@ -29,14 +29,17 @@ def show(fabctl, browser, *options):
 
 def click_on_switch(browser, name):
     browser.click_at(*browser.run(f"""
-        const node = picture.model.nodes.find(each => each.name === "{name}"), at = picture.canvas.getBoundingClientRect();
-        return [at.x + picture.left + (node.x + 44) * picture.scale, at.y + picture.top + (node.y + 14) * picture.scale];"""))
+        const node = picture.model.nodes.find(each => each.name === "{name}");
+        const at = picture.canvas.getBoundingClientRect();
+        return [at.x + picture.left + (node.x + 44) * picture.scale,
+                at.y + picture.top + (node.y + 14) * picture.scale];"""))
 
 
 def red_pixels(browser):
     return browser.run("""
         const { data } = picture.pen.getImageData(0, 0, picture.canvas.width, picture.canvas.height);
-        return data.filter((value, i) => i % 4 === 0 && value > 240 && data[i + 1] < 110 && data[i + 3] > 200).length;""")
+        return data.filter((value, i) =>
+            i % 4 === 0 && value > 240 && data[i + 1] < 110 && data[i + 3] > 200).length;""")
 
 
 def test_search_and_click_through_to_a_miswire(fabctl, browser):
@@ -67,7 +70,8 @@ def test_search_and_click_through_to_a_miswire(fabctl, browser):
     browser.type("#search", "<script>")
     browser.click("#results .row")
     assert HOSTILE in browser.text("#details")
-    assert browser.run("return [document.title, document.scripts.length, document.images.length]") == ["Fabric map", 2, 0]
+    page = browser.run("return [document.title, document.scripts.length, document.images.length]")
+    assert page == ["Fabric map", 2, 0]
 
     browser.click("#modes button", "Route load")
     assert "Host pairs" in browser.text("#legend") and red_pixels(browser) == 0
@@ -75,7 +79,8 @@ def test_search_and_click_through_to_a_miswire(fabctl, browser):
 
 
 def test_a_missing_host_is_shown_where_it_should_be(fabctl, browser):
-    show(fabctl, browser, "-f", ROOT / "examples/multi-tenant/fabric.yaml", "--sim", "declared", "--without", "node12 mlx5_0")
+    show(fabctl, browser, "-f", ROOT / "examples/multi-tenant/fabric.yaml", "--sim", "declared",
+         "--without", "node12 mlx5_0")
     browser.click("#findings .row", "node-missing")
     assert browser.text("#details h2").startswith("leaf2")
     assert "Should lead to node12 mlx5_0:1" in browser.text("#details .row.chosen") and not browser.errors()
@@ -86,7 +91,8 @@ def test_no_two_switches_overlap(fabctl, browser, shape, cards):
     if shape == "pair":
         show(fabctl, browser, "-f", ROOT / "examples/lab/fabric.yaml", "--sim", "declared")
     else:
-        show(fabctl, browser, "--sim", fabctl.write("f.net", (fat_tree(24, 4, 9) if shape == "tree" else torus()).text()))
+        fabric = fat_tree(24, 4, 9) if shape == "tree" else torus()
+        show(fabctl, browser, "--sim", fabctl.write("f.net", fabric.text()))
     tiles = browser.run("return picture.layout.tiles.map(node => [node.x, node.y, node.width, heightOf(node)])")
     for i, (x, y, width, height) in enumerate(tiles):
         assert not [other for other in tiles[:i] if abs(other[0] - x) < width and -other[3] < other[1] - y < height]

@@ -21,8 +21,9 @@ ODD_NAME = 'odd "host\\ {x}'
 def daemon(ibsim):
     tree = fat_tree()
     lab = ibsim(tree.text())
+    escaped = json.dumps(ODD_NAME.replace("\\", "\\\\"))
     lab.write("fabric.yaml", "version: 1\nhealth: {interval: 100ms}\ntopology:\n  hosts:\n"
-                             f"    - {{name: {json.dumps(ODD_NAME)}, guid: {tree.guids['node05 mlx5_0']:#x}}}\n")
+                             f"    - {{name: {escaped}, guid: {tree.guids['node05 mlx5_0']:#x}}}\n")
     with listening(lab, "-f", "fabric.yaml") as started:
         lab.console(f'PerformanceSet "{tree.id("leaf02")}"[1] PortCounters.SymbolErrorCounter=500')
         started.await_polls()
@@ -35,11 +36,13 @@ def prometheus(directory, target):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     config = Runner(directory).write("prometheus.yml", json.dumps({
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": [str(MONITORING / "alerts.yml")],
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(MONITORING / "alerts.yml")],
         "scrape_configs": [{"job_name": "fabctl", "static_configs": [{"targets": [target]}]}]}))
 
     def query(expression):
-        with contextlib.suppress(ConnectionError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as server:
+        server = http.client.HTTPConnection("127.0.0.1", port)
+        with contextlib.suppress(ConnectionError), contextlib.closing(server):
             server.request("GET", "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
             response = server.getresponse()
             assert response.status in (200, 503), response.read()
@@ -55,7 +58,7 @@ def prometheus(directory, target):
 
 
 def test_promtool_accepts_the_metrics(fabctl, daemon):
-    audit = fabctl.run("audit", "-f", ROOT / "examples/lab/fabric.yaml", "--sim", "declared", "--format", "prometheus", status=2)
+    audit = fabctl.run("audit", "-f", ROOT / "examples/lab/fabric.yaml", "--sim", "declared", "--format", "prometheus")
     exposed = daemon.ask("/metrics").text + audit.stdout
     fabctl.tool("promtool", "check", "metrics", stdin=exposed)
     names = set(re.findall(r"^# TYPE (\w+)", exposed, re.M))

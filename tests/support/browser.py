@@ -62,7 +62,8 @@ class Browser:
         self.call("POST", self.find(selector) + "/value", text=text)
 
     def errors(self):
-        return [entry["message"] for entry in self.call("POST", "/se/log", type="browser") if entry["level"] == "SEVERE"]
+        log = self.call("POST", "/se/log", type="browser")
+        return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
 
     def screenshot(self):
         self.run("")

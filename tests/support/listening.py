@@ -11,8 +11,8 @@ from support.runner import FABCTL, wait_until
 class Listening:
     def __init__(self, process, log):
         self.process, self.log = process, log
-        found = wait_until(lambda: re.search(r"http://127\.0\.0\.1:(\d+)/", log.read_text()) or process.poll() is not None,
-                           "the listener")
+        found = wait_until(lambda: re.search(r"http://127\.0\.0\.1:(\d+)/", log.read_text())
+                           or process.poll() is not None, "the listener")
         assert process.poll() is None, log.read_text()
         self.url, self.port = found[0], int(found[1])
 

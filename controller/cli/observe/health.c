@@ -122,7 +122,7 @@ static enum exit_status run(const struct options *options, GError **error)
 		return EXIT_ERROR;
 	if (health->passed_links)
 		return EXIT_DRIFT;
-	return health->ports_silent ? EXIT_ERROR : EXIT_FINE;
+	return health->ports_silent || health->rates_unknown ? EXIT_ERROR : EXIT_FINE;
 }
 
 const struct command health_command = {

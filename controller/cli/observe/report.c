@@ -51,7 +51,7 @@ static void draw(struct session *session, bool has_file, GString *page)
 	for (size_t i = 0; health && i < health->passed_links; i++)
 		health_add_finding(&findings, &health->links.items[i], NULL);
 	if (health)
-		health_note_silence(&findings, health);
+		health_note_gaps(&findings, health);
 	findings_append(&findings, &session->findings);
 	findings_sort(&findings);
 	g_autoptr(GString) data = map_data(&(struct map_inputs){ &scope, &findings, health, has_file, NULL });

@@ -19,6 +19,9 @@ static void open_bench(struct bench *bench, struct fabric *devices, const char *
 	lab_declare(bench->lab, yaml);
 	lab_apply(bench->lab);
 	lab_expect_settled(bench->lab);
+	/* Changing a link's MTU took it down once. */
+	for (uint32_t port = 0; port < devices->ports.count; port++)
+		sim_set_counter(bench->lab->sim, port, COUNTER_LINK_DOWNS, 0);
 }
 
 static void close_bench(struct bench *bench)
@@ -91,7 +94,7 @@ static void the_last_hour_is_counted_across_resets(void **state G_GNUC_UNUSED)
 	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 4 in the last hour, limit 3");
 	assert_int_equal(bench.health->passed_links, 1);
 	bench.now += HOUR_MS;
-	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 254");
+	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 2");
 	assert_int_equal(bench.health->passed_links, 0);
 }
 
@@ -112,6 +115,31 @@ static void a_stuck_counter_passes_until_it_is_cleared(void **state G_GNUC_UNUSE
 	assert_int_equal(history_find(&bench.history, bench.lab->seen, topology_port(bench.lab->seen, "leaf01", 2))
 				 ->last[COUNTER_SYMBOL_ERRORS],
 			 5);
+}
+
+static void a_stuck_counter_has_no_rate(void **state G_GNUC_UNUSED)
+{
+	g_auto(bench_t) bench = { 0 };
+
+	open_bench(&bench, topology_two_level(2, 1, 1), "");
+	set(&bench, "leaf01", 2, COUNTER_LINK_DOWNS, 1000);
+	judge(&bench, JUDGE_SAMPLE);
+	assert_string_equal(judge(&bench, JUDGE_SAMPLE), "link_downs 0 an hour (stuck at its top), limit 10");
+	assert_int_equal(bench.health->rates_unknown, 1);
+}
+
+static void the_rises_of_a_silent_port_grow_old(void **state G_GNUC_UNUSED)
+{
+	g_auto(bench_t) bench = { 0 };
+
+	open_bench(&bench, topology_two_level(2, 1, 1), "health: {thresholds: [{counter: link_downs, per_hour: 3}]}");
+	judge(&bench, JUDGE_LAST_HOUR);
+	set(&bench, "node0002 mlx5_0", 1, COUNTER_LINK_DOWNS, 4);
+	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 4 in the last hour, limit 3");
+	sim_power(bench.lab->sim, topology_node(bench.lab->devices, "node0002 mlx5_0"), false);
+	bench.now += HOUR_MS;
+	judge(&bench, JUDGE_LAST_HOUR);
+	assert_int_equal(bench.health->passed_links, 0);
 }
 
 static void wide_counters_are_used_and_may_wrap(void **state G_GNUC_UNUSED)
@@ -148,6 +176,8 @@ int main(void)
 		cmocka_unit_test(links_are_ranked_despite_losses),
 		cmocka_unit_test(the_last_hour_is_counted_across_resets),
 		cmocka_unit_test(a_stuck_counter_passes_until_it_is_cleared),
+		cmocka_unit_test(a_stuck_counter_has_no_rate),
+		cmocka_unit_test(the_rises_of_a_silent_port_grow_old),
 		cmocka_unit_test(wide_counters_are_used_and_may_wrap),
 		cmocka_unit_test(a_port_that_gives_nothing_is_named),
 	};

@@ -65,6 +65,8 @@ static void a_discarded_service_level_is_named(void **state G_GNUC_UNUSED)
 	expect_trace(lab, "They can talk");
 	field_set(fabric_port(lab->devices, port)->sl2vl[1], sl2vl_entry(0), VL_DROP);
 	expect_trace(lab, "cannot talk: spine01:2 maps SL 0 to VL 15");
+	field_set(fabric_port(lab->devices, port)->sl2vl[1], sl2vl_entry(0), 14);
+	expect_trace(lab, "cannot talk: spine01:2 maps SL 0 to VL 14, which its link does not run");
 }
 
 int main(void)
