@@ -1,1 +1,2 @@
-executable('bench-scale', 'scale.c', '../unit/pipeline/lab.c', dependencies: support)
+executable('bench-routes', 'fabrics.c', 'routes.c', dependencies: support)
+executable('bench-scale', 'fabrics.c', 'scale.c', '../unit/pipeline/lab.c', dependencies: support)

@@ -6,11 +6,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "schema/fabric/snapshot.h"
-#include "tests/support/topologies.h"
+#include "tests/bench/fabrics.h"
 #include "tests/unit/pipeline/lab.h"
-
-enum { RADIX = 32 };
 
 struct clock {
 	gint64 last;
@@ -27,28 +24,6 @@ static void lap(struct clock *clock, const char *step, size_t sets)
 		printf(" %9zu Sets", sets);
 	putchar('\n');
 	clock->last = g_get_monotonic_time();
-}
-
-static uint32_t random_trunk(const struct fabric *fabric, GRand *rand)
-{
-	for (;;) {
-		uint32_t port = (uint32_t)g_rand_int_range(rand, 0, (gint32)fabric->ports.count);
-		uint32_t peer = fabric_port(fabric, port)->peer;
-
-		if (peer != NONE && port_on_switch(fabric, port) && port_on_switch(fabric, peer))
-			return port;
-	}
-}
-
-static void cut_cables(struct lab *lab, double percent, GRand *rand)
-{
-	size_t ends = 0;
-
-	for (uint32_t p = 0; p < lab->devices->ports.count; p++)
-		ends += port_on_switch(lab->devices, p) && fabric_port(lab->devices, p)->peer != NONE &&
-			!port_faces_endport(lab->devices, p);
-	for (size_t left = (size_t)((double)ends / 2 * percent / 100); left; left--)
-		sim_unplug(lab->sim, random_trunk(lab->devices, rand));
 }
 
 static double count_entries(const struct fabric *fabric)
@@ -90,28 +65,16 @@ static void take_traps_from(struct lab *lab, uint32_t port, uint32_t peer)
 	discover_forget_ports(lab->seen, fabric_find_node(lab->seen, port_node(lab->devices, peer)->guid));
 }
 
-static struct fabric *build(const char *name)
-{
-	g_auto(snapshot_t) snapshot = { 0 };
-	g_autoptr(GError) error = NULL;
-	guint64 pods = 0;
-
-	if (g_ascii_string_to_unsigned(name, 10, 1, 40, &pods, NULL))
-		return topology_three_level((unsigned)pods, RADIX);
-	if (!snapshot_load(name, &snapshot, &error))
-		g_error("%s", error->message);
-	return g_steal_pointer(&snapshot.fabric);
-}
-
 static void measure(const char *name, double cut_percent)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
-	g_autoptr(lab_t) lab = lab_new(build(name));
+	g_autoptr(lab_t) lab = lab_new(bench_fabric(name));
 	struct rusage usage;
 
-	cut_cables(lab, cut_percent, rand);
+	for (size_t left = bench_share_of_trunks(lab->devices, cut_percent); left; left--)
+		sim_unplug(lab->sim, bench_random_trunk(lab->devices, rand));
 	struct clock clock = { .entries = count_entries(lab->devices) };
-	uint32_t port = random_trunk(lab->devices, rand);
+	uint32_t port = bench_random_trunk(lab->devices, rand);
 	uint32_t peer = fabric_port(lab->devices, port)->peer;
 
 	reconcile(lab, &clock, "cold");
