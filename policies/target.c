@@ -4,6 +4,7 @@
 #include "policies/multicast/multicast.h"
 #include "policies/partitions.h"
 #include "policies/ports.h"
+#include "policies/verify/proof.h"
 
 /* The port that `self` means: ours, unless we are only looking at a fabric that another runs. */
 static uint32_t manager_port(const struct target_inputs *inputs)
@@ -86,6 +87,7 @@ static void target_clear(void *data)
 {
 	struct target *target = data;
 
+	proof_free(target->proof);
 	multicast_routes_free(target->multicast);
 	routing_free(target->routing);
 	routes_free(target->installed);

@@ -37,6 +37,7 @@ struct target {
 	struct routes *installed;
 	struct routing *routing;
 	struct multicast_routes *multicast; /* or NULL */
+	struct proof *proof;                /* of the routes, once a plan has found one; else NULL */
 };
 
 /* Fails if the fabric cannot hold what the spec asks for. */

@@ -51,17 +51,13 @@ static struct route_quality judge(const struct scope *scope, const struct tables
 	return quality;
 }
 
-/* Proves the intended tables and, unless `way` is NULL, finds a safe way to them. */
-static bool prove(struct plan *plan, const struct tables *installed, const struct tables *intended,
-		  struct transition *way, GError **error)
+/* The verifier's full judgement, for tables that have no quick proof or whose figures are wanted. */
+static bool judge_intended(struct plan *plan, const struct tables *intended, bool with_bandwidth, GError **error)
 {
 	const struct scope scope = plan_scope(plan);
-	struct verdict *verdict = &plan->after.verdict;
 	g_auto(findings_t) faults = { 0 };
 
-	plan->after.known = true;
-	plan->after.sound = way ? transition_prove(plan->arena, &scope, installed, intended, verdict, &faults, way)
-				: verify_tables(&scope, intended, TABLES_INTENDED, verdict, &faults);
+	plan->after = judge(&scope, intended, TABLES_INTENDED, with_bandwidth, &faults);
 	if (plan->after.sound) {
 		findings_append(&plan->findings, &faults);
 		return true;
@@ -141,20 +137,21 @@ static bool check_fabric(struct plan *plan, const struct plan_inputs *inputs, GE
 static bool plan_routes(struct builder *builder, struct lid_map *installed_lids, GError **error)
 {
 	const struct plan_inputs *inputs = builder->inputs;
-	const struct target *target = builder->plan->target;
+	struct target *target = builder->plan->target;
+	const struct target *previous = inputs->target.previous;
 	g_autoptr(multicast_routes_t) trees =
 		target->multicast ? multicast_routes_installed(builder->scope.fabric, target->installed) : NULL;
 	const struct tables installed = { installed_lids, target->installed, trees, NULL };
 	const struct tables intended = { target->lids, target->routing->routes, target->multicast,
 					 inputs->target.multicast };
 
-	struct transition way;
-
-	drop_lids_above(installed_lids, target->installed->top);
-	if (!prove(builder->plan, &installed, &intended, &way, error))
+	target->proof = proof_make(&builder->scope, &intended, previous ? previous->proof : NULL);
+	if ((!target->proof || inputs->assess) && !judge_intended(builder->plan, &intended, inputs->assess, error))
 		return false;
-	if (inputs->assess)
-		builder->plan->after.bandwidth = verify_bandwidth(&builder->scope, &intended, TABLES_INTENDED);
+	drop_lids_above(installed_lids, target->installed->top);
+	struct transition way =
+		transition_plan(builder->plan->arena, &builder->scope, &installed, &intended, target->proof);
+
 	if (builder->plan->before.known && target->spec->routing.rebalance == REBALANCE_MANUAL &&
 	    !inputs->target.rebalance)
 		assess_rebalance(builder->plan, &inputs->target);
@@ -199,9 +196,10 @@ struct plan *plan_multicast(const struct fabric *fabric, struct target *target, 
 		multicast_compute(&builder.scope, target->routing->routes, demand, &plan->findings);
 
 	diff_multicast(&builder, multicast);
-	if (plan->sets.count &&
-	    !prove(plan, NULL, &(struct tables){ target->lids, target->routing->routes, multicast, demand }, NULL,
-		   error))
+	const struct tables intended = { target->lids, target->routing->routes, multicast, demand };
+	g_autoptr(proof_t) proof = plan->sets.count ? proof_make(&builder.scope, &intended, target->proof) : NULL;
+
+	if (plan->sets.count && !proof && !judge_intended(plan, &intended, false, error))
 		return NULL;
 	builder_finish(&builder);
 	return g_steal_pointer(&plan);

@@ -1,18 +1,14 @@
 /*
- * The tables are taken a tile at a time: one block of 64 LIDs on every switch, which fits in the cache. All senders
- * start together and advance hop by hop, and those that meet at a switch go on as one crowd. Routes to one LID merge
- * quickly, so nearly all the work is the first hop: one sequential pass over the entries.
+ * In each tile, all senders start together and advance hop by hop, and those that meet at a switch go on as one crowd.
+ * Routes to one LID merge quickly, so nearly all the work is the first hop: one sequential pass over the entries.
  */
 #include "policies/verify/flow.h"
 
+#include "policies/verify/tile.h"
 #include "policies/verify/walk.h"
+#include "schema/base/parallel.h"
 
-enum {
-	TILE = LFT_BLOCK_SIZE,
-	MAX_HOPS = 255,                /* no switch is over 63 hops from the manager, so this is a loop */
-	ENTRIES_FOR_THREADS = 1 << 22, /* below this, a second thread costs about what it saves */
-	PREFETCH_ROWS = 8,
-};
+enum { MAX_HOPS = 255 }; /* no switch is over 63 hops from the manager, so this is a loop */
 
 /* Where packets are after some number of hops. */
 struct wave {
@@ -25,14 +21,14 @@ struct worker {
 	const struct routes *routes;
 	const uint64_t *apart;
 	bool quick;
-	unsigned first_block, block_step;
+	struct arena *arena;
 	struct flow *flow;
 	struct walk *walk; /* only with several lanes; it then finds the turns */
 	struct trail trail;
 
 	unsigned first_lid;
 	uint64_t tile_apart;
-	uint8_t (*entries)[TILE];  /* by row; within the network's width */
+	tile_row *entries;
 	uint32_t host_pairs[TILE]; /* CROWD_HOSTS for a host's LID, else 0 */
 	uint64_t *sent;            /* by row: the LIDs whose packets have left it, and whose turns are known */
 	struct wave now, next;
@@ -73,36 +69,12 @@ static void leave(struct worker *worker, uint32_t row, uint32_t channel, unsigne
 	}
 }
 
-/* Adds the turns that packets to some LIDs take at the switch after this one. Returns the LIDs that lead to none. */
-static uint64_t add_turns(const struct worker *worker, struct turns *graph, uint32_t row, uint64_t lids)
-{
-	const uint32_t first = row * worker->network->width;
-	const size_t words = graph->words;
-	const uint16_t *restrict next = worker->network->next + first;
-	uint64_t *restrict turns = turns_from(graph, first), leaving = 0;
-	uint8_t(*restrict entries)[TILE] = worker->entries;
-	uint32_t bits[TILE], count = 0;
-
-	/* Two loops are faster than one: no look-up waits for a store whose address comes from the one before. */
-	for (; lids; lids &= lids - 1) {
-		size_t slot = (size_t)__builtin_ctzll(lids), port = entries[row][slot], far = next[port];
-
-		if (G_UNLIKELY(far == NO_ROW))
-			leaving |= lids & -lids;
-		else
-			bits[count++] = (uint32_t)(port * words * 64 + entries[far][slot]);
-	}
-	for (uint32_t i = 0; i < count; i++)
-		bitset_add(turns, bits[i]);
-	return leaving;
-}
-
 static uint64_t take_turns(const struct worker *worker, uint32_t row, uint64_t lids)
 {
-	uint64_t leaving = add_turns(worker, worker->flow->turns, row, lids & ~worker->tile_apart);
+	uint64_t leaving = tile_add_turns(worker->entries, worker->flow->turns, row, lids & ~worker->tile_apart);
 
 	if (lids & worker->tile_apart)
-		leaving |= add_turns(worker, worker->flow->apart, row, lids & worker->tile_apart);
+		leaving |= tile_add_turns(worker->entries, worker->flow->apart, row, lids & worker->tile_apart);
 	return leaving;
 }
 
@@ -130,26 +102,12 @@ static void forward(struct worker *worker, uint32_t row, uint64_t lids, const ui
 
 static void load_tile(struct worker *worker, unsigned block)
 {
-	const struct routes *routes = worker->routes;
-	const uint8_t dead_end = (uint8_t)(worker->network->width - 1);
-
 	worker->first_lid = block * TILE;
+	worker->tile_apart = worker->apart ? worker->apart[block] : 0;
 	for (unsigned slot = 0; slot < TILE; slot++)
 		worker->host_pairs[slot] =
 			network_owner(worker->network, worker->first_lid + slot) == SENDER_HOST ? CROWD_HOSTS : 0;
-	if (worker->first_lid >= routes->stride) {
-		memset(worker->entries, dead_end, (size_t)routes->switch_count * TILE);
-		return;
-	}
-	for (uint32_t row = 0; row < routes->switch_count; row++) {
-		const uint8_t *restrict from = routes_table(routes, row) + worker->first_lid;
-		uint8_t *restrict to = worker->entries[row];
-
-		if (row + PREFETCH_ROWS < routes->switch_count)
-			__builtin_prefetch(routes_table(routes, row + PREFETCH_ROWS) + worker->first_lid);
-		for (unsigned slot = 0; slot < TILE; slot++)
-			to[slot] = MIN(from[slot], dead_end);
-	}
+	tile_load(worker->entries, worker->network, worker->routes, block);
 }
 
 static void first_hop(struct worker *worker)
@@ -255,13 +213,11 @@ static void walk_lanes(struct worker *worker)
 	}
 }
 
-static void *work(void *data)
+static void equip(struct worker *worker)
 {
-	struct worker *worker = data;
 	const struct network *network = worker->network;
 	const struct lanes *lanes = &worker->routes->lanes;
-	unsigned last = MAX(network->lids->top, worker->routes->top) / TILE;
-	g_autoptr(arena_t) arena = arena_new();
+	struct arena *arena = worker->arena = arena_new();
 
 	worker->flow = g_new0(struct flow, 1);
 	worker->flow->turns = turns_new(network, lanes->vl_count);
@@ -279,16 +235,20 @@ static void *work(void *data)
 			arena_array(arena, uint64_t, network->rows),
 			arena_alloc(arena, network->rows, sizeof *worker->now.crowd),
 		};
-	for (unsigned block = worker->first_block; network->rows && block <= last; block += worker->block_step) {
-		worker->tile_apart = worker->apart ? worker->apart[block] : 0;
-		load_tile(worker, block);
-		first_hop(worker);
-		for (unsigned hops = 1; later_hop(worker, hops);)
-			hops++;
-		if (worker->walk)
-			walk_lanes(worker);
-	}
-	return NULL;
+}
+
+static void follow_tile(void *workers, size_t block, unsigned index)
+{
+	struct worker *worker = (struct worker *)workers + index;
+
+	if (!worker->flow)
+		equip(worker);
+	load_tile(worker, (unsigned)block);
+	first_hop(worker);
+	for (unsigned hops = 1; later_hop(worker, hops);)
+		hops++;
+	if (worker->walk)
+		walk_lanes(worker);
 }
 
 static void merge(struct flow *flow, const struct flow *more)
@@ -323,24 +283,22 @@ static bool every_switch_sends(const struct network *network)
 struct flow *flow_run(const struct network *network, const struct routes *routes, enum flow_detail detail,
 		      const uint64_t *apart)
 {
-	struct worker even = { .network = network, .routes = routes, .apart = apart, .block_step = 2 };
-	GThread *thread = NULL;
+	struct worker workers[PARALLEL_WORKERS];
+	size_t blocks = network->rows ? MAX(network->lids->top, routes->top) / TILE + 1U : 0;
+	bool quick = detail == FLOW_QUICK && every_switch_sends(network);
 
-	even.quick = detail == FLOW_QUICK && every_switch_sends(network);
-	struct worker odd = even;
-
-	odd.first_block = 1;
-	if ((size_t)network->rows * routes->stride >= ENTRIES_FOR_THREADS)
-		thread = g_thread_try_new("verify", work, &odd, NULL);
-	if (!thread)
-		even.block_step = 1;
-	work(&even);
-	if (thread) {
-		g_thread_join(thread);
-		merge(even.flow, odd.flow);
-		flow_free(odd.flow);
+	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
+		workers[i] = (struct worker){ .network = network, .routes = routes, .apart = apart, .quick = quick };
+	equip(&workers[0]);
+	parallel_each(blocks, (size_t)network->rows * routes->stride, follow_tile, workers);
+	for (unsigned i = 0; i < PARALLEL_WORKERS; i++) {
+		if (i && workers[i].flow) {
+			merge(workers[0].flow, workers[i].flow);
+			flow_free(workers[i].flow);
+		}
+		arena_free(workers[i].arena);
 	}
-	return even.flow;
+	return workers[0].flow;
 }
 
 void flow_free(struct flow *flow)

@@ -1,10 +1,13 @@
 sources += files(
   'bandwidth.c',
   'flow.c',
+  'harmless.c',
   'mixture.c',
   'network.c',
   'order.c',
   'phases.c',
+  'proof.c',
+  'tile.c',
   'transition.c',
   'trees.c',
   'turns.c',

@@ -82,7 +82,7 @@ static void add_senders(struct network *network, enum network_view view)
 	if (start == NONE)
 		return;
 	g_autofree uint32_t *queue = g_new(uint32_t, network->rows);
-	g_autofree bool *seen = g_new0(bool, network->rows);
+	bool *seen = network->reached;
 
 	seen[queue[tail++] = start / network->width] = true;
 	for (uint32_t head = 0; head < tail; head++) {
@@ -143,6 +143,7 @@ struct network *network_new(struct arena *arena, const struct scope *scope, cons
 	network->next = filled(arena, network->channels, sizeof *network->next);
 	network->arrival = arena_array(arena, uint8_t, network->channels);
 	network->sender = arena_array(arena, uint8_t, network->channels);
+	network->reached = arena_array(arena, bool, network->rows);
 	network->crowd = arena_alloc(arena, network->rows, sizeof *network->crowd);
 	network->exit =
 		filled(arena, MAX(tables->routes->stride, tables->lids->top + LFT_BLOCK_SIZE), sizeof(uint32_t));

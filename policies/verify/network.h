@@ -29,6 +29,7 @@ struct network {
 	uint16_t *next;   /* the switch at the far end, or NO_ROW if there is none or the link carries nothing */
 	uint8_t *arrival; /* the port number there */
 	uint8_t *sender;  /* the enum sender attached here, or 0 */
+	bool *reached;    /* by row: its senders take part */
 	/* By row, then by set of senders: how many of them it has. */
 	uint32_t (*crowd)[SENDER_ANY + 1];
 	/* By LID: the channel that delivers it; NONE if it has no owner, or none that anybody is meant to reach. */
@@ -54,6 +55,12 @@ uint32_t network_exit(const struct network *network, uint32_t endport);
 /* Whether intended tables may use the cable at this port. */
 bool link_is_permitted(const struct scope *scope, uint32_t port);
 bool link_carries(const struct scope *scope, uint32_t port, enum network_view view);
+
+/* How many entries can be looked up one by one in about the time of a pass over all of them. */
+static inline int64_t network_patience(const struct network *network)
+{
+	return 4096 + (int64_t)network->rows * network->routes->stride / 8;
+}
 
 static inline const struct node *network_switch(const struct network *network, uint32_t row)
 {

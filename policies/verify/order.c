@@ -82,6 +82,13 @@ static bool sort_vertices(struct order *order)
 	return !peeling.unplaced;
 }
 
+bool order_places(struct turns *turns, uint32_t *place)
+{
+	g_autofree uint32_t *vertex = g_new(uint32_t, turns->vertices);
+
+	return sort_vertices(&(struct order){ .turns = turns, .place = place, .vertex = vertex });
+}
+
 struct order *order_new(struct turns *turns)
 {
 	g_autoptr(order_t) order = g_new0(struct order, 1);

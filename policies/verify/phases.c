@@ -5,6 +5,7 @@
 #include "policies/verify/phases.h"
 
 #include "policies/verify/flow.h"
+#include "policies/verify/harmless.h"
 #include "policies/verify/mixture.h"
 #include "policies/verify/trees.h"
 
@@ -115,6 +116,8 @@ static void advance_block(struct planner *planner, struct column *columns, unsig
 	memset(planner->waiting, 0, rows * sizeof *planner->waiting);
 	memset(planner->moving, 0, rows * sizeof *planner->moving);
 	for (unsigned i = 0; i < count; i++) {
+		if (!planner->mixtures[i])
+			planner->mixtures[i] = mixture_new(planner->arena, planner->mixer);
 		mixture_start(planner->mixer, planner->mixtures[i], &columns[i]);
 		for (uint32_t row = 0; row < rows; row++)
 			planner->waiting[row] |= (uint64_t)(columns[i].now[row] != columns[i].goal[row]) << i;
@@ -207,31 +210,87 @@ static void plan_phase(struct planner *planner)
 			  "some new routes cross a switch that cannot forward them until its LinearFDBTop rises", NULL);
 }
 
-void schedule_phases(struct schedule *schedule)
+/* Orders the entries of some LIDs. `settled` has the turns of all others. False if it gave up a promise, or would have.
+ */
+static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct turns *settled, bool at_any_price)
 {
 	const struct network *network = schedule->network;
 	g_autoptr(arena_t) arena = arena_new();
-	struct routes unchanged = *schedule->intended;
-	struct tables trees = { .routes = schedule->lanes, .multicast = schedule->installed->multicast };
+	g_autoptr(turns_t) turns = turns_new(network, settled->lanes);
+	struct planner planner = { .schedule = schedule, .arena = arena, .settled = settled };
 
-	unchanged.lanes = schedule->lanes->lanes;
-	g_autoptr(flow_t) flow = schedule->steady ? NULL : flow_run(network, &unchanged, FLOW_QUICK, schedule->changed);
-	struct planner planner = { .schedule = schedule,
-				   .arena = arena,
-				   .settled = flow ? flow->turns : schedule->steady };
-	g_autoptr(turns_t) turns = turns_new(network, planner.settled->lanes);
-
-	trees_check(planner.settled, &trees);
 	planner.mixer = mixer_new(arena, network, schedule->lanes);
 	planner.mixer->turns = turns;
 	planner.trail = walk_new_trail(arena, planner.mixer->walk, 1);
 	planner.waiting = arena_array(arena, uint64_t, network->rows);
 	planner.moving = arena_array(arena, uint64_t, network->rows);
-	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-		planner.mixtures[i] = mixture_new(arena, planner.mixer);
-	bitset_each(lid, schedule->changed, schedule->intended->stride)
+	bitset_each(lid, lids, schedule->intended->stride)
 		add_column(&planner, lid);
-	for (retire_columns(&planner); planner.columns.count; retire_columns(&planner))
+	for (retire_columns(&planner); planner.columns.count && (at_any_price || planner.care == CARE_ALL_LOOPS);
+	     retire_columns(&planner))
 		plan_phase(&planner);
 	vec_free(&planner.columns);
+	return planner.care == CARE_ALL_LOOPS;
+}
+
+static void add_installed_trees(const struct schedule *schedule, struct turns *turns)
+{
+	trees_check(turns, &(struct tables){ .routes = schedule->lanes, .multicast = schedule->installed->multicast });
+}
+
+/* The blocks that no phase has written since `first` hold only harmless changes, and join the earliest. */
+static void write_other_blocks(struct schedule *schedule, size_t first, unsigned phase)
+{
+	uint32_t rows = schedule->network->rows, blocks = schedule->intended->stride / LFT_BLOCK_SIZE * rows;
+	g_autofree uint64_t *left = g_memdup2(schedule->in_effect, bitset_words(blocks) * sizeof *left);
+
+	for (size_t i = first; i < schedule->writes.count; i++)
+		bitset_remove(left, schedule->writes.items[i].block * rows + schedule->writes.items[i].row);
+	bitset_each(at, left, blocks)
+		schedule_write(schedule, at % rows, at / rows, phase);
+	schedule->phases = MAX(schedule->phases, phase + 1);
+}
+
+/* Orders only what is not harmless. The proof has more turns than packets take, so this can fail; it then adds nothing.
+ */
+static bool plan_from_proof(struct schedule *schedule)
+{
+	const struct schedule before = *schedule;
+	uint32_t stride = schedule->intended->stride;
+	g_autofree uint64_t *delicate = g_new0(uint64_t, bitset_words(stride));
+	g_autoptr(turns_t) settled = turns_new(schedule->network, 1);
+
+	turns_merge(settled, schedule->proof->turns);
+	harmless_sift(schedule, settled, delicate);
+	if (schedule->trees_change)
+		add_installed_trees(schedule, settled);
+	if ((bitset_next(delicate, stride, 0) == stride || plan_phases(schedule, delicate, settled, false)) &&
+	    !(schedule->trees_change && schedule->phases == before.phases && turns_find_cycle(settled, NULL))) {
+		write_other_blocks(schedule, before.writes.count, before.phases);
+		return true;
+	}
+	schedule->writes.count = before.writes.count;
+	schedule->phases = before.phases;
+	schedule->disruption = before.disruption;
+	return false;
+}
+
+void schedule_phases(struct schedule *schedule)
+{
+	if (schedule->proof && plan_from_proof(schedule))
+		return;
+	struct routes unchanged = *schedule->intended;
+
+	unchanged.lanes = schedule->lanes->lanes;
+	g_autoptr(flow_t) flow = flow_run(schedule->network, &unchanged, FLOW_QUICK, schedule->changed);
+
+	add_installed_trees(schedule, flow->turns);
+	plan_phases(schedule, schedule->changed, flow->turns, true);
+}
+
+void schedule_write(struct schedule *schedule, uint32_t row, unsigned block, unsigned phase)
+{
+	vec_push(&schedule->writes,
+		 (struct lft_write){ row, (uint16_t)block, (uint16_t)phase,
+				     routes_table(schedule->intended, row) + block * LFT_BLOCK_SIZE });
 }

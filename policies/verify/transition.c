@@ -1,14 +1,7 @@
 /* Finds what differs, and whether the order of writing it can matter. Mostly it cannot, and one phase does. */
 #include "policies/verify/phases.h"
-#include "policies/verify/proof.h"
 #include "policies/verify/walk.h"
 #include "schema/base/text.h"
-
-enum block_state {
-	BLOCK_SAME,
-	BLOCK_IDLE, /* to be written, but no packet will notice: its switch is cold, or its changes above the top */
-	BLOCK_IN_EFFECT, /* an entry that packets may use now differs */
-};
 
 struct survey {
 	const struct scope *scope;
@@ -16,16 +9,19 @@ struct survey {
 	struct network *network;
 	bool *live; /* by row: has a link that carries packets */
 	bool any_live;
-	uint8_t *blocks;   /* enum block_state, at [block * rows + row] */
-	uint64_t *changed; /* the LIDs with an entry that differs at a live switch */
-	size_t differing;  /* blocks in effect */
+	/* Sets of blocks, at [block * rows + row]: all to write, and those in which an entry that packets may use
+	 * differs. */
+	uint64_t *to_write, *in_effect;
+	bool any_in_effect;
+	uint64_t *changed;      /* the LIDs with an entry that differs at a live switch */
+	entry_list differences; /* those entries, unless the patience has run out */
+	int64_t patience;
 	/*
 	 * Unless this is set, each entry that changes drops its packets now. Then every state on the way is a part of
 	 * the intended routes, which are sound, and no path that works is touched.
 	 */
 	bool diverts;
 	bool unverified_links; /* a link that is to be disabled still carries packets, which no verdict has covered */
-	bool needs_order;
 };
 
 static void find_live_switches(struct survey *survey)
@@ -41,43 +37,37 @@ static void find_live_switches(struct survey *survey)
 		}
 }
 
-static enum block_state compare_block(struct survey *survey, uint32_t row, unsigned first, unsigned top)
+static void compare_entry(struct survey *survey, uint32_t row, unsigned lid, unsigned top)
 {
 	const struct network *network = survey->network;
-	const uint8_t *old = routes_table(survey->installed->routes, row);
-	const uint8_t *new = routes_table(survey->intended->routes, row);
-	enum block_state state = BLOCK_IDLE;
 
-	if (!memcmp(old + first, new + first, LFT_BLOCK_SIZE))
-		return top < MIN(first + LFT_BLOCK_SIZE - 1, survey->intended->routes->top) ? BLOCK_IDLE : BLOCK_SAME;
-	for (unsigned lid = first; survey->live[row] && lid < first + LFT_BLOCK_SIZE; lid++) {
-		if (old[lid] == new[lid])
-			continue;
-		bitset_add(survey->changed, lid);
-		if (lid > top)
-			continue;
-		uint32_t channel = network_channel(network, row, old[lid]);
+	bitset_add(survey->changed, lid);
+	if ((survey->patience -= network->width) >= 0)
+		vec_push(&survey->differences, (struct entry){ (uint16_t)row, (uint16_t)lid });
+	if (lid > top)
+		return;
+	uint32_t channel = network_channel(network, row, routes_table(survey->installed->routes, row)[lid]);
 
-		state = BLOCK_IN_EFFECT;
-		survey->diverts |= network->next[channel] != NO_ROW || channel == network->exit[lid];
-	}
-	return state;
+	bitset_add(survey->in_effect, lid / LFT_BLOCK_SIZE * network->rows + row);
+	survey->any_in_effect = true;
+	survey->diverts |= network->next[channel] != NO_ROW || channel == network->exit[lid];
 }
 
-static void compare_tables(struct survey *survey)
+static void compare_table(struct survey *survey, uint32_t row)
 {
-	uint32_t rows = survey->network->rows;
+	const struct routes *intended = survey->intended->routes;
+	unsigned top = node_lft_top(network_switch(survey->network, row)), rows = survey->network->rows;
 
-	for (uint32_t row = 0; row < rows; row++) {
-		unsigned top = node_lft_top(network_switch(survey->network, row));
-
-		for (unsigned first = 0; first < survey->intended->routes->stride; first += LFT_BLOCK_SIZE) {
-			enum block_state state = compare_block(survey, row, first, top);
-
-			survey->blocks[(size_t)first / LFT_BLOCK_SIZE * rows + row] = (uint8_t)state;
-			survey->differing += state == BLOCK_IN_EFFECT;
-		}
+	table_each_difference(lid, routes_table(survey->installed->routes, row), routes_table(intended, row),
+			      intended->stride) {
+		bitset_add(survey->to_write, lid / LFT_BLOCK_SIZE * rows + row);
+		if (survey->live[row])
+			compare_entry(survey, row, lid, top);
+		else
+			lid |= LFT_BLOCK_SIZE - 1;
 	}
+	for (unsigned lid = top + 1; lid <= intended->top; lid = (lid | (LFT_BLOCK_SIZE - 1)) + 1)
+		bitset_add(survey->to_write, lid / LFT_BLOCK_SIZE * rows + row);
 }
 
 /* Multicast tables are written after the routes, so the installed trees meet the intended routes. */
@@ -181,24 +171,24 @@ static void bring_up_links(struct arena *arena, const struct survey *survey, str
 	transition->link_count = links.count;
 }
 
-/* Adds to the next phase the blocks, up to a state, of the live switches or of the others or of both. */
-static size_t write_blocks(struct schedule *schedule, const struct survey *survey, enum block_state most, bool live,
-			   bool cold)
+enum selection {
+	ALL_BLOCKS,
+	COLD_BLOCKS, /* of switches that are not live */
+	IDLE_BLOCKS, /* of live switches, with changes only above the top */
+};
+
+/* Adds some blocks to the next phase. False if there are none. */
+static bool write_blocks(struct schedule *schedule, const struct survey *survey, enum selection selection)
 {
 	uint32_t rows = survey->network->rows;
 	size_t before = schedule->writes.count;
 
-	for (unsigned block = 0; block < schedule->intended->stride / LFT_BLOCK_SIZE; block++)
-		for (uint32_t row = 0; row < rows; row++) {
-			enum block_state state = survey->blocks[(size_t)block * rows + row];
-
-			if (state != BLOCK_SAME && state <= most && (survey->live[row] ? live : cold))
-				vec_push(&schedule->writes,
-					 (struct lft_write){ row, (uint16_t)block, (uint16_t)schedule->phases,
-							     routes_table(schedule->intended, row) +
-								     block * LFT_BLOCK_SIZE });
-		}
-	return schedule->writes.count - before;
+	bitset_each(at, survey->to_write, schedule->intended->stride / LFT_BLOCK_SIZE * rows)
+		if (selection == ALL_BLOCKS ||
+		    (survey->live[at % rows] ? selection == IDLE_BLOCKS && !bitset_has(survey->in_effect, at)
+					     : selection == COLD_BLOCKS))
+			schedule_write(schedule, at % rows, at / rows, schedule->phases);
+	return schedule->writes.count > before;
 }
 
 static int by_phase(const void *a, const void *b)
@@ -214,6 +204,7 @@ static struct survey survey_change(struct arena *arena, const struct scope *scop
 				   const struct tables *intended)
 {
 	const struct routes *routes = intended->routes;
+	size_t block_words = bitset_words((size_t)routes->switch_count * routes->stride / LFT_BLOCK_SIZE);
 	struct survey survey = {
 		.scope = scope,
 		.installed = installed,
@@ -221,17 +212,28 @@ static struct survey survey_change(struct arena *arena, const struct scope *scop
 		/* Ports get their LIDs before switches get their routes. */
 		.network = network_new(arena, scope, intended, VIEW_CHANGING),
 		.live = arena_array(arena, bool, routes->switch_count),
-		.blocks = arena_array(arena, uint8_t, (size_t)routes->switch_count * routes->stride / LFT_BLOCK_SIZE),
+		.to_write = arena_array(arena, uint64_t, block_words),
+		.in_effect = arena_array(arena, uint64_t, block_words),
 		.changed = arena_array(arena, uint64_t, bitset_words(MAX(routes->stride, intended->lids->top))),
 	};
 
 	find_live_switches(&survey);
-	compare_tables(&survey);
-	survey.needs_order = survey.differing && (survey.diverts || survey.unverified_links || trees_change(&survey));
+	survey.patience = network_patience(survey.network);
+	for (uint32_t row = 0; row < routes->switch_count; row++)
+		compare_table(&survey, row);
 	return survey;
 }
 
-static struct transition order_writes(struct arena *arena, const struct survey *survey, struct turns *steady)
+/* Whether the proof speaks of the links and lanes that are in use during the change. */
+static bool proof_applies(const struct survey *survey, const struct proof *proof)
+{
+	const struct network *network = survey->network;
+
+	return proof && survey->patience >= 0 && lanes_in_force(survey) == survey->intended->routes &&
+	       !memcmp(proof->network->next, network->next, network->channels * sizeof *network->next);
+}
+
+static struct transition order_writes(struct arena *arena, const struct survey *survey, const struct proof *proof)
 {
 	struct transition transition = { 0 };
 	struct schedule schedule = {
@@ -242,18 +244,21 @@ static struct transition order_writes(struct arena *arena, const struct survey *
 		.lanes = lanes_in_force(survey),
 		.live = survey->live,
 		.changed = survey->changed,
-		.steady = steady,
+		.in_effect = survey->in_effect,
+		.differences = &survey->differences,
+		.trees_change = survey->any_in_effect && trees_change(survey),
 		.disruption = survey->any_live ? unavoidable_disruption(arena, survey) : NULL,
 	};
 
-	if (survey->needs_order) {
+	if (survey->any_in_effect && (survey->diverts || survey->unverified_links || schedule.trees_change)) {
 		bring_up_links(arena, survey, &transition);
-		schedule.phases = transition.links_phase = write_blocks(&schedule, survey, BLOCK_IDLE, false, true) > 0;
-		write_blocks(&schedule, survey, BLOCK_IDLE, true, false);
+		schedule.phases = transition.links_phase = write_blocks(&schedule, survey, COLD_BLOCKS);
+		write_blocks(&schedule, survey, IDLE_BLOCKS);
+		schedule.proof = proof_applies(survey, proof) ? proof : NULL;
 		schedule_phases(&schedule);
 		vec_sort(&schedule.writes, by_phase);
 	} else {
-		schedule.phases = write_blocks(&schedule, survey, BLOCK_IN_EFFECT, true, true) > 0;
+		schedule.phases = write_blocks(&schedule, survey, ALL_BLOCKS);
 	}
 	transition.writes = arena_adopt(arena, schedule.writes.items, g_free);
 	transition.count = schedule.writes.count;
@@ -263,27 +268,12 @@ static struct transition order_writes(struct arena *arena, const struct survey *
 }
 
 struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
-				  const struct tables *intended)
+				  const struct tables *intended, const struct proof *proof)
 {
 	g_autoptr(arena_t) scratch = arena_new();
 	struct survey survey = survey_change(scratch, scope, installed, intended);
+	struct transition transition = order_writes(arena, &survey, proof);
 
-	return order_writes(arena, &survey, NULL);
-}
-
-bool transition_prove(struct arena *arena, const struct scope *scope, const struct tables *installed,
-		      const struct tables *intended, struct verdict *verdict, struct findings *findings,
-		      struct transition *transition)
-{
-	g_autoptr(arena_t) scratch = arena_new();
-	struct survey survey = survey_change(scratch, scope, installed, intended);
-	/* The verdict then covers the same links and lanes, and at least the same senders. */
-	bool shares = survey.needs_order && !survey.unverified_links && lanes_in_force(&survey) == intended->routes;
-	g_autoptr(turns_t) steady = shares ? turns_new(survey.network, intended->routes->lanes.vl_count) : NULL;
-	struct proof proof = { verdict, findings, shares ? survey.changed : NULL, steady };
-
-	if (!proof_make(scope, intended, TABLES_INTENDED, &proof))
-		return false;
-	*transition = order_writes(arena, &survey, steady);
-	return true;
+	vec_free(&survey.differences);
+	return transition;
 }

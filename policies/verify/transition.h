@@ -1,7 +1,7 @@
 /* The way from the installed forwarding tables to the intended ones. */
 #pragma once
 
-#include "policies/verify/verify.h"
+#include "policies/verify/proof.h"
 
 struct lft_write {
 	uint32_t row;
@@ -37,13 +37,8 @@ struct transition {
  *
  * The intended tables must be sound. Ports are taken to have their intended LIDs already; switches that carry traffic,
  * to keep their tops and their installed multicast trees (if given) until after the last phase. Installed routes that
- * have one lane are taken to use the intended lanes.
+ * have one lane are taken to use the intended lanes. A `proof` of the intended tables, which may be NULL,
+ * makes a small change quick to order.
  */
 struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
-				  const struct tables *intended);
-
-/* verify_tables() on the intended tables and then, if they are sound, transition_plan(); in little more than half the
- * time. */
-bool transition_prove(struct arena *arena, const struct scope *scope, const struct tables *installed,
-		      const struct tables *intended, struct verdict *verdict, struct findings *findings,
-		      struct transition *transition);
+				  const struct tables *intended, const struct proof *proof);

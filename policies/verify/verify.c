@@ -1,6 +1,5 @@
 /* Turns what the flow and the trees show into a verdict and a few findings. */
 #include "policies/verify/flow.h"
-#include "policies/verify/proof.h"
 #include "policies/verify/trees.h"
 #include "policies/verify/walk.h"
 #include "schema/base/text.h"
@@ -274,11 +273,9 @@ static void look_closer(const struct inquiry *inquiry, struct flow **flow)
 	*flow = full;
 }
 
-bool proof_make(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
-		const struct proof *proof)
+bool verify_tables(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
+		   struct verdict *verdict, struct findings *findings)
 {
-	struct verdict *verdict = proof->verdict;
-	struct findings *findings = proof->findings;
 	g_autoptr(arena_t) arena = arena_new();
 	struct inquiry inquiry = { arena, network_new(arena, scope, tables, (enum network_view)origin), tables,
 				   origin == TABLES_INTENDED ? SEVERITY_ERROR : SEVERITY_WARNING, findings };
@@ -290,12 +287,7 @@ bool proof_make(const struct scope *scope, const struct tables *tables, enum tab
 			     tables->routes->lanes.sl_count, tables->routes->lanes.vl_count);
 		return false;
 	}
-	g_autoptr(flow_t) flow = flow_run(inquiry.network, tables->routes, FLOW_QUICK, proof->changing);
-
-	if (proof->steady)
-		turns_merge(proof->steady, flow->turns);
-	if (flow->apart)
-		turns_merge(flow->turns, flow->apart);
+	g_autoptr(flow_t) flow = flow_run(inquiry.network, tables->routes, FLOW_QUICK, NULL);
 	struct tree_faults trees = trees_check(flow->turns, tables);
 
 	verdict->multicast_fault = trees.cyclic_groups || trees.incomplete_groups;
@@ -314,10 +306,4 @@ bool proof_make(const struct scope *scope, const struct tables *tables, enum tab
 		return false;
 	return origin == TABLES_INSTALLED ||
 	       !(verdict->unreachable_service_pairs || verdict->forwarding_loop || verdict->multicast_fault);
-}
-
-bool verify_tables(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
-		   struct verdict *verdict, struct findings *findings)
-{
-	return proof_make(scope, tables, origin, &(struct proof){ .verdict = verdict, .findings = findings });
 }

@@ -68,16 +68,19 @@ struct transition replay(struct rig *rig, const struct routes *intended, GRand *
 {
 	g_autoptr(routes_t) installed = routes_installed(rig->fabric, intended->top);
 	struct tables from = { .lids = rig->lids, .routes = installed }, to = { .lids = rig->lids, .routes = intended };
+	struct proof *proof = proof_make(&rig->scope, &to, rig->proof);
+	/* There are two ways to a transition, and both get their share of the tests. */
 	struct player player = { .rig = rig,
-				 .transition = transition_plan(rig->arena, &rig->scope, &from, &to),
+				 .transition = transition_plan(rig->arena, &rig->scope, &from, &to,
+							       g_rand_int_range(rand, 0, 4) ? proof : NULL),
 				 .state = copy_of(rig, installed) };
-	struct transition proved;
 	size_t done = 0;
 
-	/* Sound tables have two ways to a transition, and both get their share of the tests. */
-	if (transition_prove(rig->arena, &rig->scope, &from, &to, &rig->verdict, &rig->findings, &proved) &&
-	    g_rand_boolean(rand))
-		player.transition = proved;
+	if (proof) {
+		assert_true(rig_verify(rig, intended, TABLES_INTENDED));
+		proof_free(rig->proof);
+		rig->proof = proof;
+	}
 	const struct lft_write *writes = player.transition.writes;
 
 	player.state.lanes = intended->lanes;

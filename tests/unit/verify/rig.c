@@ -32,6 +32,7 @@ struct rig *rig_new(struct fabric *fabric, unsigned lmc, GRand *rand)
 void rig_free(struct rig *rig)
 {
 	findings_clear(&rig->findings);
+	proof_free(rig->proof);
 	arena_free(rig->arena);
 	g_free(rig);
 }

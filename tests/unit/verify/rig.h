@@ -13,6 +13,7 @@ struct rig {
 	struct lid_map *lids;
 	struct findings findings; /* of the last rig_verify() */
 	struct verdict verdict;
+	struct proof *proof; /* of the last replay() that had one */
 };
 
 /* Takes the fabric. Adapters get 2^lmc LIDs each; with `rand`, there are gaps between ports' LIDs. */

@@ -142,7 +142,12 @@ static const char *disruption_of(struct rig *rig, struct tables installed, struc
 	installed.routes = installed.routes ? installed.routes : routes;
 	installed.lids = installed.lids ? installed.lids : rig->lids;
 	intended.lids = rig->lids;
-	return transition_plan(rig->arena, &rig->scope, &installed, &intended).disruption;
+	g_autoptr(proof_t) proof = proof_make(&rig->scope, &intended, NULL);
+	const char *disruption = transition_plan(rig->arena, &rig->scope, &installed, &intended, NULL).disruption;
+
+	assert_int_equal(!transition_plan(rig->arena, &rig->scope, &installed, &intended, proof).disruption,
+			 !disruption);
+	return disruption;
 }
 
 static void live_switch_with_a_low_top_disrupts(void **state)

@@ -230,7 +230,7 @@ static void hosts_back_to_back(void **state)
 
 	assert_true(rig_verify(rig, tables.routes, TABLES_INTENDED));
 	assert_true(verify_bandwidth(&rig->scope, &tables, TABLES_INTENDED) == 1);
-	assert_int_equal(transition_plan(rig->arena, &rig->scope, &tables, &tables).phases, 0);
+	assert_int_equal(transition_plan(rig->arena, &rig->scope, &tables, &tables, NULL).phases, 0);
 }
 
 /* A wide switch with a self-loop, an adapter with two ports, a router and an aggregation node. */
