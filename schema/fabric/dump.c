@@ -216,7 +216,7 @@ static char *clean_line(char *line)
 	return g_strstrip(line);
 }
 
-struct fabric *dump_parse(const char *name, const char *text, GError **error)
+static struct fabric *parse(const char *name, const char *text, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GPtrArray) lines = g_ptr_array_new();
@@ -233,4 +233,27 @@ struct fabric *dump_parse(const char *name, const char *text, GError **error)
 	vec_free(&sketch.nodes);
 	vec_free(&sketch.ends);
 	return fabric;
+}
+
+/* Descriptions may hold curly quotes of their own, so those of a word processor are undone only as a last resort. */
+struct fabric *dump_parse(const char *name, const char *text, GError **error)
+{
+	static const char *const quotes[][2] = {
+		{ "\u2018", "'" }, { "\u2019", "'" }, { "\u201c", "\"" }, { "\u201d", "\"" }
+	};
+	struct fabric *fabric = parse(name, text, NULL);
+
+	if (fabric)
+		return fabric;
+	g_autoptr(GString) straight = g_string_new(NULL);
+
+	while (*text) {
+		size_t i = 0;
+
+		while (i < G_N_ELEMENTS(quotes) && strncmp(text, quotes[i][0], strlen(quotes[i][0])) != 0)
+			i++;
+		g_string_append_c(straight, i < G_N_ELEMENTS(quotes) ? *quotes[i][1] : *text);
+		text += i < G_N_ELEMENTS(quotes) ? strlen(quotes[i][0]) : 1;
+	}
+	return parse(name, straight->str, error);
 }

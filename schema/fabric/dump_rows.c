@@ -251,13 +251,6 @@ static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, 
 	return true;
 }
 
-static bool has_curly_quotes(const char *line)
-{
-	struct row_port port;
-
-	return scan_listed_port(&line, &port) && (strstr(line, "\u2018") || strstr(line, "\u2019"));
-}
-
 bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error)
 {
 	struct reader reader = { .sketch = sketch };
@@ -269,11 +262,6 @@ bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error)
 		if (!read_heading(&reader, lines[i]) &&
 		    (read_port_list_row(sketch, lines[i], &row) || read_link_row(&reader, lines[i], &row)))
 			vec_push(&reader.rows, row);
-		else if (has_curly_quotes(lines[i])) {
-			vec_free(&reader.rows);
-			return sketch_error(sketch, i + 1, error,
-					    "an editor has made the quotes curly; use the output as it was printed");
-		}
 	}
 	infer_types(&reader, &row_by_guid);
 	gather_nodes(&reader, &row_by_guid);
