@@ -3,21 +3,7 @@
 #include "policies/qos_lanes.h"
 #include "schema/base/text.h"
 
-enum { VLARB_MAX_ENTRIES = 2 * VLARB_BLOCK_SIZE, UNCLASSED_WEIGHT = 16 };
-enum priority { PRIORITY_LOW, PRIORITY_HIGH };
-
-struct arbitration {
-	bool managed;
-	unsigned count;
-	struct vlarb_entry entries[VLARB_MAX_ENTRIES];
-};
-
-struct port_tables {
-	bool has_sl2vl, has_high_limit;
-	uint8_t sl2vl[SL_COUNT];
-	uint8_t high_limit;
-	struct arbitration arbitration[2]; /* by enum priority */
-};
+enum { UNCLASSED_WEIGHT = 16 };
 
 struct qos_plan {
 	struct port_tables types[PORT_TYPE_COUNT];
@@ -26,7 +12,7 @@ struct qos_plan {
 	struct lane_shares shares;
 };
 
-static enum port_type type_of(const struct fabric *fabric, uint32_t port)
+enum port_type port_type_of(const struct fabric *fabric, uint32_t port)
 {
 	if (port_on_switch(fabric, port))
 		return fabric_port(fabric, port)->number ? PORT_TYPE_SWITCH : PORT_TYPE_SWITCH_PORT0;
@@ -42,7 +28,7 @@ static bool is_trunk(const struct fabric *fabric, uint32_t port)
 
 static const struct port_tables *tables_of(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port)
 {
-	return is_trunk(fabric, port) ? &plan->trunks : &plan->types[type_of(fabric, port)];
+	return is_trunk(fabric, port) ? &plan->trunks : &plan->types[port_type_of(fabric, port)];
 }
 
 /* With `vls` alone they are read too, so that no map is left pointing at a lane that has gone. */
@@ -95,6 +81,18 @@ static void take_raw_tables(struct port_tables *tables, const struct spec_qos_ta
 		take_arbitration(&tables->arbitration[PRIORITY_HIGH], raw->vlarb_high.items, raw->vlarb_high.count);
 	tables->has_sl2vl |= raw->has_sl2vl;
 	tables->has_high_limit |= raw->has_high_limit;
+}
+
+struct port_tables qos_tables_of(const struct spec *spec, enum port_type type)
+{
+	const struct lane_shares shares =
+		lane_shares_allot(&(struct scope){ .spec = spec }, &(struct lanes){ .sl_count = 1, .vl_count = 1 });
+	struct port_tables tables = { 0 };
+
+	if (spec->qos.classes.count)
+		compile_classes(&tables, &spec->qos, &shares, 1);
+	take_raw_tables(&tables, &spec->qos.tables[type]);
+	return tables;
 }
 
 static unsigned entries_needed(const struct arbitration *list)
@@ -222,6 +220,9 @@ bool qos_sl2vl(const struct qos_plan *plan, const struct fabric *fabric, uint32_
 	const struct routes *routes = plan->routes;
 	uint8_t map[SL_COUNT];
 
+	/* What comes in from outside is mapped alike for every output, as OpenSM has it. */
+	if (in && !out->number && plan->types[PORT_TYPE_SWITCH].has_sl2vl)
+		tables = &plan->types[PORT_TYPE_SWITCH];
 	if (!tables->has_sl2vl)
 		return rescue_map(out, in, vls, table);
 	memcpy(map, tables->sl2vl, SL_COUNT);

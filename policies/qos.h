@@ -4,6 +4,26 @@
 #include "policies/cabling/identity.h"
 #include "schema/fabric/routes.h"
 
+enum { VLARB_MAX_ENTRIES = 2 * VLARB_BLOCK_SIZE };
+enum priority { PRIORITY_LOW, PRIORITY_HIGH };
+
+struct arbitration {
+	bool managed;
+	unsigned count;
+	struct vlarb_entry entries[VLARB_MAX_ENTRIES];
+};
+
+struct port_tables {
+	bool has_sl2vl, has_high_limit;
+	uint8_t sl2vl[SL_COUNT];
+	uint8_t high_limit;
+	struct arbitration arbitration[2]; /* by enum priority */
+};
+
+enum port_type port_type_of(const struct fabric *fabric, uint32_t port);
+/* What the file asks of a type of port, where routing takes no lanes of its own. */
+struct port_tables qos_tables_of(const struct spec *spec, enum port_type type);
+
 struct qos_plan;
 
 /* The SLs and VLs that each class can spare for routing lanes. */

@@ -56,8 +56,8 @@ static struct table read_table(const struct fabric *fabric, uint32_t p, enum par
 	if (port->number && !link_is_configured(fabric, p))
 		return table;
 	if (part == PART_SL2VL && port->sl2vl) {
-		/* On a switch, the map for packets that come in by a port other than its own. */
-		unsigned in = port_on_switch(fabric, p) && port->number != 1;
+		/* For a switch's external port, the map for packets that come in by another. */
+		unsigned in = port_on_switch(fabric, p) && port->number > 1;
 
 		table = (struct table){ .known = true, .count = SL_COUNT };
 		for (unsigned sl = 0; sl < SL_COUNT; sl++)
