@@ -5,6 +5,7 @@ sources += files(
   'ports.c',
   'qos.c',
   'qos_lanes.c',
+  'takeover.c',
   'target.c',
 )
 subdir('cabling')

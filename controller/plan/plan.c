@@ -4,6 +4,7 @@
 #include "policies/guardrails/guardrails.h"
 #include "policies/managers.h"
 #include "policies/multicast/multicast.h"
+#include "policies/takeover.h"
 #include "schema/base/bitset.h"
 
 static struct plan *plan_new(const struct fabric *fabric)
@@ -128,6 +129,9 @@ static bool check_fabric(struct plan *plan, const struct plan_inputs *inputs, GE
 	const struct scope scope = plan_scope(plan);
 
 	cabling_check(&scope, inputs->target.today, &plan->findings);
+	if (!inputs->judge_only &&
+	    (inputs->target.beside_manager || takeover_is_due(plan->fabric, inputs->target.memory)))
+		takeover_check(plan->fabric, &plan->findings);
 	if (!inputs->judge_only && (inputs->assess || scope.spec->guardrails.protected_partitions.count))
 		plan->impact = impact_compute(plan->arena, &scope, NULL, plan->target->pkeys);
 	return guardrails_check(&scope, plan->target->pkeys, &plan->findings, error) &&

@@ -1,6 +1,7 @@
 /* Reads a plan as an audit: what would have to change is what has drifted. */
 #include "controller/report/groups.h"
 #include "controller/report/plan_report.h"
+#include "policies/takeover.h"
 #include "schema/base/text.h"
 
 /* More findings of one sort than this become one. */
@@ -59,14 +60,6 @@ static void add_changes(const struct plan *plan, size_t max_alike, struct findin
 			findings_add(findings, finding_of(plan, change), "%s", change->drift);
 		}
 	}
-}
-
-/* NVIDIA's switches since Switch-IB. Whether it is switched on can be read only with the vendor's own MADs. */
-static bool can_route_adaptively(const struct node *node)
-{
-	unsigned device = field_get(node->info, NI_DEVICE_ID);
-
-	return node->type == NODE_SWITCH && (device == 0xcb20 || device == 0xcf08 || (device & 0xfff0) == 0xd2f0);
 }
 
 static void note_adaptive_routing(const struct plan *plan, struct findings *findings)

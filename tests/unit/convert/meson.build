@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'takeover': files('test_takeover.c')}

@@ -1,0 +1,73 @@
+#include "policies/takeover.h"
+
+#include "schema/base/text.h"
+
+#define REMEDY "If that is in use, keep NVIDIA's manager, and write its files with `fabctl export opensm`"
+
+bool can_route_adaptively(const struct node *node)
+{
+	unsigned device = field_get(node->info, NI_DEVICE_ID);
+
+	return node->type == NODE_SWITCH && (device == 0xcb20 || device == 0xcf08 || (device & 0xfff0) == 0xd2f0);
+}
+
+static bool has_lid(const struct fabric *fabric, uint32_t port)
+{
+	unsigned lid = port_get(fabric, port, PI_LID);
+
+	return port_is_endport(fabric, port) && lid && lid <= LID_UNICAST_MAX;
+}
+
+bool takeover_is_due(const struct fabric *fabric, const struct memory *memory)
+{
+	for (uint32_t p = 0; p < fabric->ports.count && !*memory->spec_digest; p++)
+		if (has_lid(fabric, p))
+			return true;
+	return false;
+}
+
+/* With one way out, a switch has nothing to adapt. */
+static bool has_choice_of_routes(const struct fabric *fabric, const struct node *node)
+{
+	unsigned trunks = 0;
+
+	fabric_each_port(p, node)
+		trunks += fabric_port(fabric, p)->peer != NONE && !port_faces_endport(fabric, p);
+	return trunks > 1;
+}
+
+static bool offers_virtual_ports(const struct fabric *fabric, uint32_t port)
+{
+	return port_is_endport(fabric, port) && port_node(fabric, port)->type == NODE_ADAPTER &&
+	       port_can(fabric, port, CAP_CAPABILITIES2) &&
+	       port_get(fabric, port, PI_CAPABILITIES2) & CAP2_VIRTUALIZATION;
+}
+
+void takeover_check(const struct fabric *fabric, struct findings *findings)
+{
+	const struct finding finding = { .kind = FINDING_MANAGER, .severity = SEVERITY_WARNING, .subject = "takeover" };
+	size_t adaptive = 0, engines = 0, virtual = 0;
+
+	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
+		const struct node *node = fabric_node(fabric, n);
+
+		adaptive += can_route_adaptively(node) && has_choice_of_routes(fabric, node);
+		engines += node_is_aggregation(fabric, n);
+	}
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		virtual += offers_virtual_ports(fabric, p);
+	if (adaptive > 1)
+		findings_add(findings, finding,
+			     "%s switches are capable of adaptive routing, which fabctl can neither provide nor "
+			     "switch off. " REMEDY,
+			     text_count(adaptive).text);
+	if (engines)
+		findings_add(findings, finding,
+			     "the fabric has %s aggregation node%s for SHARP, which fabctl cannot provide. " REMEDY,
+			     text_count(engines).text, text_plural(engines));
+	if (virtual)
+		findings_add(findings, finding,
+			     "the fabric has %s host port%s with support for virtual ports (SR-IOV), which stay down "
+			     "under fabctl. " REMEDY,
+			     text_count(virtual).text, text_plural(virtual));
+}

@@ -1,0 +1,13 @@
+/* What a fabric may lose when fabctl replaces its manager. */
+#pragma once
+
+#include "schema/fabric/fabric.h"
+#include "schema/fabric/finding.h"
+#include "schema/state/memory.h"
+
+/* Some manager has handed out LIDs here, and fabctl remembers applying nothing. */
+bool takeover_is_due(const struct fabric *fabric, const struct memory *memory);
+/* Warns of each feature of NVIDIA's manager that the hardware suggests is in use. */
+void takeover_check(const struct fabric *fabric, struct findings *findings);
+/* NVIDIA's switches since Switch-IB. Whether it is switched on can be read only with the vendor's own MADs. */
+bool can_route_adaptively(const struct node *node);
