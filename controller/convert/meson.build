@@ -1,2 +1,16 @@
 sources += files(
+  'export_cables.c',
+  'export_env.c',
+  'export_opensm.c',
+  'export_slurm.c',
+  'import_cabling.c',
+  'opensm/conf.c',
+  'opensm/lists.c',
+  'opensm/members.c',
+  'opensm/partitions.c',
+  'opensm/policy.c',
+  'opensm/site.c',
+  'opensm/subnet.c',
+  'opensm/tables.c',
+  'sheet.c',
 )

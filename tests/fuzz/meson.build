@@ -1,6 +1,6 @@
 # With -Dfuzz=true and clang, each target is a libFuzzer program. Otherwise it replays its seeds as a test.
 lab = static_library('lab', '../unit/pipeline/lab.c', dependencies: support)
-foreach name : ['control', 'dump', 'keyfile', 'mad', 'pipeline', 'plan', 'snapshot', 'spec', 'state']
+foreach name : ['cabling', 'control', 'dump', 'keyfile', 'mad', 'opensm', 'pipeline', 'plan', 'snapshot', 'spec', 'state']
   source = 'fuzz_@0@.c'.format(name)
   if get_option('fuzz')
     executable('fuzz-' + name, source, link_with: lab, dependencies: support, link_args: '-fsanitize=fuzzer')

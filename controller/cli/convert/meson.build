@@ -1,3 +1,5 @@
 cli_sources += files(
   'commands.c',
+  'export.c',
+  'import.c',
 )

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "controller/cli/cli.h"
+
+extern const struct command import_command, export_command;

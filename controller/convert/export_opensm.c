@@ -1,0 +1,296 @@
+/* OpenSM's files, kept within what its parsers take: short lines, plain names, and each `;` beside a member. */
+#include <arpa/inet.h>
+
+#include "controller/convert/export.h"
+#include "policies/cabling/select.h"
+#include "policies/lids.h"
+#include "policies/qos.h"
+#include "schema/base/log.h"
+
+#define HEADING "# Written by fabctl from fabric.yaml. Edit that file, not this one.\n"
+
+static const char *const keywords[] = { [SELECT_ALL] = "ALL",
+					[SELECT_HOSTS] = "ALL_CAS",
+					[SELECT_SWITCHES] = "ALL_SWITCHES",
+					[SELECT_ROUTERS] = "ALL_ROUTERS",
+					[SELECT_SELF] = "SELF" };
+
+static bool is_literal(const struct spec *spec, const struct selectors *selectors)
+{
+	vec_each(selector, selectors)
+		if (selector->kind == SELECT_GROUP ? !is_literal(spec, &spec->groups.items[selector->group].members)
+						   : selector->kind > SELECT_GUID)
+			return false;
+	return true;
+}
+
+bool export_opensm_needs_fabric(const struct spec *spec)
+{
+	vec_each(partition, &spec->partitions)
+		if (!is_literal(spec, &partition->full) || !is_literal(spec, &partition->limited) ||
+		    !is_literal(spec, &partition->full_except))
+			return true;
+	return false;
+}
+
+/* Adds OpenSM's words for the selectors, in the arena. */
+struct listing {
+	const struct export *export;
+	struct arena *arena;
+	GPtrArray *words;
+};
+
+static void add_port(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
+{
+	struct listing *listing = context;
+
+	g_ptr_array_add(listing->words, arena_printf(listing->arena, "0x%016" PRIx64,
+						     fabric_port(listing->export->scope.fabric, port)->guid));
+}
+
+static bool list_members(struct listing *listing, const struct selectors *selectors, GError **error)
+{
+	const struct scope *scope = &listing->export->scope;
+	g_auto(findings_t) findings = { 0 };
+	bool listed = true;
+
+	vec_each(selector, selectors) {
+		if (selector->kind < SELECT_GUID)
+			g_ptr_array_add(listing->words, (char *)keywords[selector->kind]);
+		else if (selector->kind == SELECT_GUID)
+			g_ptr_array_add(listing->words, arena_printf(listing->arena, "0x%016" PRIx64, selector->guid));
+		else if (selector->kind == SELECT_GROUP)
+			listed = list_members(listing, &scope->spec->groups.items[selector->group].members, error);
+		else
+			listed = select_each(scope, &(struct selectors){ selector, 1 }, add_port, listing, &findings,
+					     error);
+		if (!listed)
+			return false;
+	}
+	vec_each(finding, &findings.list)
+		log_warning("%s: %s", finding->subject ? finding->subject : "", finding->message);
+	return true;
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool format_members(const struct export *export, const struct selectors *selectors, const char *membership,
+			   GString *out, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+
+	if (!list_members(&(struct listing){ export, arena, words }, selectors, error))
+		return false;
+	g_ptr_array_sort(words, by_text);
+	for (guint i = 0; i < words->len; i++)
+		if (!i || !g_str_equal(words->pdata[i], words->pdata[i - 1]))
+			g_string_append_printf(out, "    %s=%s,\n", (char *)words->pdata[i], membership);
+	return true;
+}
+
+/* OpenSM can demote a port, but not remove it. */
+static bool check_exceptions(const struct spec_partition *partition, GError **error)
+{
+	g_autoptr(GHashTable) limited = g_hash_table_new(g_str_hash, g_str_equal);
+
+	if (partition->pkey == PKEY_DEFAULT)
+		return true;
+	vec_each(selector, &partition->limited) {
+		if (selector->kind == SELECT_ALL)
+			return true;
+		g_hash_table_add(limited, (char *)selector->text);
+	}
+	vec_each(selector, &partition->full_except)
+		if (!g_hash_table_contains(limited, selector->text))
+			return error_set(error,
+					 "%s:%u: OpenSM cannot take `%s` out of a partition; add it to `limited`, or "
+					 "list the full members without it",
+					 selector->at.file, selector->at.line, selector->text);
+	return true;
+}
+
+static void format_settings(GString *out, const struct spec_group_settings *settings, bool with_scope)
+{
+	g_string_append_printf(out, ", mtu=%u, rate=%u, sl=%u, Q_Key=%#x", mtu_code(settings->mtu),
+			       rate_code(settings->rate_mbps), settings->sl, settings->q_key);
+	if (with_scope)
+		g_string_append_printf(out, ", scope=%u", settings->scope);
+	if (settings->traffic_class || settings->flow_label)
+		g_string_append_printf(out, ", TClass=%u, FlowLabel=%u", settings->traffic_class, settings->flow_label);
+}
+
+static bool format_partition(const struct export *export, const struct spec_partition *partition, GString *out,
+			     GError **error)
+{
+	bool is_default = partition->pkey == PKEY_DEFAULT;
+	g_autofree char *name = g_strcanon(g_strndup(is_default ? "Default" : partition->name, 31),
+					   G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.", '_');
+
+	g_string_append_printf(out, "\n%s=0x%04x%s%s", name, partition->pkey, partition->index0 ? ", indx0" : "",
+			       partition->ipoib ? ", ipoib" : "");
+	format_settings(out, &partition->settings, partition->settings.scope != 2);
+	g_string_append(out, ":\n");
+	vec_each(group, &partition->multicast) {
+		char mgid[INET6_ADDRSTRLEN];
+
+		g_string_append_printf(out, "    mgid=%s", inet_ntop(AF_INET6, group->mgid, mgid, sizeof mgid));
+		format_settings(out, &group->settings,
+				(group->mgid[1] & 0xf) == group->settings.scope && group->settings.scope != 2);
+		g_string_append_c(out, '\n');
+	}
+	size_t before = out->len;
+
+	/* The last mention wins. */
+	if (!check_exceptions(partition, error) ||
+	    !format_members(export, &partition->limited, "limited", out, error) ||
+	    !format_members(export, &partition->full, "full", out, error) ||
+	    !format_members(export, &partition->full_except, "limited", out, error))
+		return false;
+	if (is_default || out->len == before)
+		g_string_append(out, is_default ? "    SELF=full,\n" : "    NONE,\n");
+	out->str[out->len - 2] = ';';
+	return true;
+}
+
+bool export_opensm_partitions(const struct export *export, GString *out, GError **error)
+{
+	g_string_append(out, HEADING);
+	if (export->scope.spec->topology.unexpected == UNEXPECTED_ISOLATE)
+		log_warning("OpenSM cannot isolate undeclared devices: ALL and its kin include them");
+	vec_each(partition, &export->scope.spec->partitions)
+		if (!format_partition(export, partition, out, error))
+			return false;
+	return true;
+}
+
+static void format_vlarb(GString *out, const char *prefix, const char *priority, const struct arbitration *list)
+{
+	if (!list->managed)
+		return;
+	g_string_append_printf(out, "qos_%s_vlarb_%s %s", prefix, priority, list->count ? "" : "0:0");
+	for (unsigned i = 0; i < list->count; i++)
+		g_string_append_printf(out, "%s%u:%u", i ? "," : "", list->entries[i].vl, list->entries[i].weight);
+	g_string_append_c(out, '\n');
+}
+
+static void format_qos(const struct spec *spec, GString *out)
+{
+	static const char *const prefixes[PORT_TYPE_COUNT] = { "ca", "swe", "sw0", "rtr" };
+	bool needed = spec->qos.managed;
+
+	vec_each(partition, &spec->partitions)
+		needed |= partition->settings.sl > 0;
+	g_string_append_printf(out, "max_op_vls %u\nqos %s\n", vl_code(spec->qos.vls ? spec->qos.vls : VL_DROP),
+			       needed ? "TRUE" : "FALSE");
+	for (enum port_type type = 0; type < PORT_TYPE_COUNT && spec->qos.managed; type++) {
+		const struct port_tables tables = qos_tables_of(spec, type);
+
+		if (tables.has_high_limit)
+			g_string_append_printf(out, "qos_%s_high_limit %u\n", prefixes[type], tables.high_limit);
+		format_vlarb(out, prefixes[type], "low", &tables.arbitration[PRIORITY_LOW]);
+		format_vlarb(out, prefixes[type], "high", &tables.arbitration[PRIORITY_HIGH]);
+		if (tables.has_sl2vl)
+			g_string_append_printf(out, "qos_%s_sl2vl ", prefixes[type]);
+		for (unsigned sl = 0; sl < SL_COUNT && tables.has_sl2vl; sl++)
+			g_string_append_printf(out, "%u%c", tables.sl2vl[sl], sl + 1 < SL_COUNT ? ',' : '\n');
+	}
+	if (spec->qos.rules.count)
+		log_warning("qos.rules are not exported; OpenSM takes such rules from its qos-policy.conf");
+}
+
+static enum role top_role(const struct spec *spec)
+{
+	enum role top = ROLE_SPINE;
+
+	vec_each(node, &spec->topology.nodes)
+		if (node->role == ROLE_CORE)
+			top = ROLE_CORE;
+	return top;
+}
+
+static size_t format_roots(const struct export *export, GString *out)
+{
+	const struct spec *spec = export->scope.spec;
+	enum role top = top_role(spec);
+	size_t unknown = 0;
+
+	vec_each(node, &spec->topology.nodes) {
+		uint32_t found =
+			export->real_guids ? export->scope.identity->found[node - spec->topology.nodes.items] : NONE;
+		uint64_t guid = found == NONE ? node->guid : fabric_node(export->scope.fabric, found)->guid;
+
+		if (node->role == top && guid)
+			g_string_append_printf(out, "0x%016" PRIx64 "\n", guid);
+		unknown += node->role == top && !guid;
+	}
+	return unknown;
+}
+
+bool export_opensm_roots(const struct export *export, GString *out, GError **error G_GNUC_UNUSED)
+{
+	size_t unknown = format_roots(export, out);
+
+	if (unknown)
+		log_warning(
+			"the GUIDs of %zu roots are unknown, so they are left out; export from a fabric that has them",
+			unknown);
+	return true;
+}
+
+bool export_opensm_conf(const struct export *export, GString *out, GError **error G_GNUC_UNUSED)
+{
+	static const char *const engines[] = { "ftree,updn,nue", "ftree", "updn", "minhop", "nue", "nue", "nue" };
+	const struct spec *spec = export->scope.spec;
+	const struct spec_subnet *subnet = &spec->subnet;
+	g_autoptr(GString) roots = g_string_new(NULL);
+
+	g_string_append_printf(
+		out, HEADING "subnet_prefix 0x%016" PRIx64 "\nlmc %u\nsm_priority %u\nsweep_interval %" PRIu64 "\n",
+		subnet->prefix, subnet->lmc, subnet->manager.priority,
+		MAX(subnet->manager.sweep_interval_ms / 1000, 1));
+	g_string_append_printf(
+		out,
+		"subnet_timeout %u\npacket_life_time %u\nhead_of_queue_lifetime %u\nleaf_head_of_queue_lifetime %u\n",
+		subnet->timeout, subnet->switch_lifetime, subnet->queue_lifetime, subnet->host_queue_lifetime);
+	g_string_append_printf(out, "part_enforce %s\nrouting_engine %s\n", subnet->enforce_partitions ? "both" : "off",
+			       engines[spec->routing.engine]);
+	g_string_append_printf(out, "partition_config_file %s/partitions.conf\n", export->directory);
+	format_roots(export, roots);
+	if (roots->len)
+		g_string_append_printf(out, "root_guid_file %s/root_guid.conf\n", export->directory);
+	if (subnet->manager.sa.consolidate_ipv6)
+		g_string_append(out, "consolidate_ipv6_snm_req TRUE\n");
+	format_qos(spec, out);
+	if (subnet->manager.key_file)
+		log_warning(
+			"keys are never exported; copy m_key, sm_key and sa_key from the key file into opensm.conf");
+	if (subnet->mtu < 4096 || spec->topology.exceptions.count)
+		log_warning("OpenSM has no setting for subnet.mtu or topology.exceptions");
+	return true;
+}
+
+static void format_lids(GString *out, uint64_t guid, unsigned base, unsigned lmc)
+{
+	g_string_append_printf(out, "0x%016" PRIx64 " 0x%04x 0x%04x\n\n", guid, base, base + (1U << lmc) - 1);
+}
+
+bool export_opensm_lids(const struct export *export, GString *out, GError **error)
+{
+	const struct spec_subnet *subnet = &export->scope.spec->subnet;
+	const struct fabric *fabric = export->real_guids ? export->scope.fabric : NULL;
+	g_autoptr(lid_map_t) lids = fabric ? lids_assign(&export->scope, export->memory, error) : NULL;
+
+	if (fabric && !lids)
+		return false;
+	for (uint32_t p = 0; fabric && p < fabric->ports.count; p++)
+		if (lids->base[p])
+			format_lids(out, fabric_port(fabric, p)->guid, lids->base[p], lids->lmc[p]);
+	vec_each(pin, &subnet->lids)
+		if (!fabric || fabric_find_port(fabric, pin->port_guid) == NONE)
+			format_lids(out, pin->port_guid, pin->lid, pin->lid % (1U << subnet->lmc) ? 0 : subnet->lmc);
+	return true;
+}

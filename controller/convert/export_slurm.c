@@ -1,0 +1,174 @@
+/*
+ * topology.conf for Slurm's tree plugin, which wants each host under one leaf. Leaves that share a host, as rails do,
+ * become one switch; so do the switches of each higher tier that share a switch below.
+ */
+#include "controller/capture/yaml.h"
+#include "controller/convert/export.h"
+#include "policies/cabling/description.h"
+#include "schema/base/log.h"
+#include "schema/base/text.h"
+#include "schema/spec/ranges.h"
+
+struct tree {
+	const struct scope *scope;
+	struct arena *arena;
+	const uint32_t *nodes;
+	uint32_t *joined; /* by node: another of its group, or itself */
+	uint32_t *tier;   /* by node; 0 until it is reached */
+	GHashTable *taken;
+};
+
+static uint32_t group_of(struct tree *tree, uint32_t node)
+{
+	while (tree->joined[node] != node)
+		node = tree->joined[node] = tree->joined[tree->joined[node]];
+	return node;
+}
+
+static void attach(struct tree *tree, GHashTable *parents, const char *name, uint32_t parent, uint32_t tier)
+{
+	uint32_t earlier = GPOINTER_TO_UINT(g_hash_table_lookup(parents, name)) - 1;
+
+	tree->tier[parent] = tier;
+	if (earlier == NONE)
+		g_hash_table_insert(parents, (char *)name, GUINT_TO_POINTER(parent + 1));
+	else
+		tree->joined[group_of(tree, parent)] = group_of(tree, earlier);
+}
+
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_."
+
+/* The first word of an adapter's name. NULL, with *unnamed counted, if that is no host name. */
+static const char *compute_host(struct tree *tree, uint32_t node, size_t *unnamed)
+{
+	const struct identity *identity = tree->scope->identity;
+	const char *name = identity->name[node];
+	size_t length = strspn(name, NAME_CHARACTERS);
+
+	if (fabric_node(tree->scope->fabric, node)->type != NODE_ADAPTER || identity->role[node] == ROLE_STORAGE ||
+	    identity->role[node] == ROLE_SERVICE ||
+	    (identity->declared[node] == NONE && tree->scope->spec->topology.links.count))
+		return NULL;
+	if (length && (!name[length] || strchr(" @", name[length])) && !description_is_factory(name) &&
+	    !g_str_has_prefix(name, "0x"))
+		return arena_printf(tree->arena, "%.*s", (int)length, name);
+	++*unnamed;
+	return NULL;
+}
+
+/* Hangs `name` from each neighbouring switch that is not in a lower tier. */
+static void attach_upwards(struct tree *tree, GHashTable *parents, const char *name, uint32_t node, uint32_t tier)
+{
+	const struct fabric *fabric = tree->scope->fabric;
+
+	fabric_each_port(p, fabric_node(fabric, node)) {
+		uint32_t peer = fabric_port(fabric, p)->peer;
+		uint32_t above = peer == NONE || !port_on_switch(fabric, peer) ? NONE : fabric_port(fabric, peer)->node;
+
+		if (above != NONE && (!tree->tier[above] || tree->tier[above] == tier))
+			attach(tree, parents, name, above, tier);
+	}
+}
+
+static const char *unique_name(struct tree *tree, const char *name)
+{
+	char *unique = g_strcanon(arena_strdup(tree->arena, name), NAME_CHARACTERS, '_');
+
+	while (g_hash_table_contains(tree->taken, unique))
+		unique = arena_printf(tree->arena, "%s_", unique);
+	g_hash_table_add(tree->taken, unique);
+	return unique;
+}
+
+static void format_switch(GString *out, const char *name, const char *key, const GPtrArray *children)
+{
+	g_autoptr(GPtrArray) folded = fold_names((const char *const *)children->pdata, children->len);
+
+	g_string_append_printf(out, "SwitchName=%s %s=", name, key);
+	for (guint i = 0; i < folded->len; i++) {
+		/* Slurm takes no text after a range. */
+		const char *expression = folded->pdata[i];
+		const char *close = strchr(expression, ']');
+		g_autoptr(GPtrArray) names = close && close[1] ? ranges_expand(expression, children->len, NULL) : NULL;
+
+		for (guint n = 0; n < (names ? names->len : 1); n++)
+			g_string_append_printf(out, "%s%s", i || n ? "," : "",
+					       names ? (char *)names->pdata[n] : expression);
+	}
+	g_string_append_c(out, '\n');
+}
+
+/* Writes the switches of a tier, and replaces `parents` with theirs. Those with none go to `tops`. */
+static void format_tier(struct tree *tree, GHashTable *parents, uint32_t tier, GPtrArray *tops, GString *out)
+{
+	size_t count = tree->scope->fabric->nodes.count;
+	g_autofree GPtrArray **children = g_new0(GPtrArray *, count);
+	g_autofree const char **names = g_new0(const char *, count);
+	g_autoptr(GPtrArray) written = g_ptr_array_new();
+	GHashTableIter each;
+	gpointer name, parent;
+
+	for (g_hash_table_iter_init(&each, parents); g_hash_table_iter_next(&each, &name, &parent);) {
+		GPtrArray **list = &children[group_of(tree, GPOINTER_TO_UINT(parent) - 1)];
+
+		if (!*list)
+			*list = arena_adopt(tree->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+		g_ptr_array_add(*list, name);
+	}
+	g_hash_table_remove_all(parents);
+	for (const uint32_t *n = tree->nodes; *n != NONE; n++) {
+		if (tree->tier[*n] != tier)
+			continue;
+		uint32_t group = group_of(tree, *n);
+
+		if (!names[group]) {
+			names[group] = unique_name(tree, tree->scope->identity->name[*n]);
+			g_ptr_array_add(written, (char *)names[group]);
+			format_switch(out, names[group], tier == 1 ? "Nodes" : "Switches", children[group]);
+		}
+		attach_upwards(tree, parents, names[group], *n, tier + 1);
+	}
+	if (written->len == 1)
+		g_hash_table_remove_all(parents);
+	for (guint i = 0; i < written->len; i++)
+		if (!g_hash_table_contains(parents, written->pdata[i]))
+			g_ptr_array_add(tops, written->pdata[i]);
+}
+
+bool export_slurm(const struct export *export, GString *out, GError **error)
+{
+	size_t count = export->scope.fabric->nodes.count, unnamed = 0;
+	g_autoptr(arena_t) arena = arena_new();
+	g_autofree uint32_t *nodes = export_nodes_by_name(&export->scope);
+	g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) parents = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) tops = g_ptr_array_new();
+	struct tree tree = {
+		&export->scope, arena, nodes, arena_array(arena, uint32_t, count), arena_array(arena, uint32_t, count),
+		taken
+	};
+
+	for (uint32_t n = 0; n < count; n++)
+		tree.joined[n] = n;
+	for (const uint32_t *n = nodes; *n != NONE; n++) {
+		const char *host = compute_host(&tree, *n, &unnamed);
+
+		if (host)
+			attach_upwards(&tree, parents, host, *n, 1);
+	}
+	if (unnamed)
+		log_warning("left out: %zu adapter%s with no host name; name them under topology.hosts", unnamed,
+			    text_plural(unnamed));
+	if (!g_hash_table_size(parents))
+		return error_set(error,
+				 "no named compute host is cabled to a switch; declare them under topology.hosts");
+	g_string_append(
+		out,
+		"# Written by fabctl. Switches that serve the same hosts are merged under the first one's name.\n");
+	for (uint32_t tier = 1; g_hash_table_size(parents); tier++)
+		format_tier(&tree, parents, tier, tops, out);
+	/* A job can span only switches that have one above them all. */
+	if (tops->len > 1)
+		format_switch(out, unique_name(&tree, "fabric"), "Switches", tops);
+	return true;
+}

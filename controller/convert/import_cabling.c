@@ -1,0 +1,202 @@
+#include "controller/convert/import_cabling.h"
+
+#include "controller/capture/sketch.h"
+#include "schema/fabric/fabric.h"
+#include "schema/spec/ranges.h"
+
+enum { MOST_ADAPTER_PORTS = 2, LONGEST_CELL = 100 };
+enum form { FORM_NUMBER, FORM_CAGE, FORM_BLADE, FORM_ADAPTER, FORM_DATE, FORM_COUNT };
+
+static const char *const form_patterns[FORM_COUNT] = {
+	"^(?:port|p)? ?(\\d{1,3})(?:[.,]0+)?$",
+	"^(?:port |ib)?(?:1/(?=\\d+/))?(\\d{1,3}) ?/ ?(\\d)$|^sw(\\d{1,3})p(\\d)$",
+	"^blade ?(\\d{1,2})[ _]*port ?(\\d)/(\\d{1,3})$",
+	"^(?:.* )?((?:mlx|ib|hca|qib|hfi|mthca)[\\w-]*)(?:(?:[:/]p?| port ?)(\\d))?$",
+	"^\\d+[-/.]\\d+[-/.]\\d+|^\\d{5}$|^(\\d+[-. "
+	"]*)?(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\\w*[-. \\d]*$",
+};
+
+struct builder {
+	struct arena *arena;
+	struct diags *diags;
+	GRegex *forms[FORM_COUNT], *switch_name, *adapter_name;
+	struct sketch sketch;
+	GHashTable *node_by_name;    /* in lower case, to its index + 1 */
+	struct idmap cable_by_port;  /* node << 8 | number */
+	VEC(struct position) places; /* by cable */
+};
+
+static uint32_t find_node(struct builder *b, const char *name, enum node_type type)
+{
+	char *folded = arena_adopt(b->arena, g_ascii_strdown(name, -1), g_free);
+	uint32_t node = GPOINTER_TO_UINT(g_hash_table_lookup(b->node_by_name, folded)) - 1;
+
+	if (node == NONE) {
+		node = (uint32_t)b->sketch.nodes.count;
+		vec_push(&b->sketch.nodes, (struct sketch_node){ .name = name });
+		g_hash_table_insert(b->node_by_name, folded, GUINT_TO_POINTER(node + 1));
+	}
+	if (type)
+		b->sketch.nodes.items[node].type = type;
+	return node;
+}
+
+static unsigned number_in(const GMatchInfo *match, int group)
+{
+	g_autofree char *text = g_match_info_fetch(match, group);
+
+	return text ? (unsigned)g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
+/* The node, its type where the form tells, and the port's number; which is 0 if the form allows none such. */
+static unsigned decode(struct builder *b, const struct sheet_end *end, enum form form, const GMatchInfo *match,
+		       const char **name, enum node_type *type)
+{
+	unsigned first = number_in(match, 1), second = number_in(match, 2);
+	bool names_host = end->is_adapter && !g_regex_match(b->switch_name, end->device, 0, NULL);
+
+	if (form == FORM_BLADE) {
+		*name = arena_printf(b->arena, "%s/L%02u/U%u", end->device, first, second);
+		*type = NODE_SWITCH;
+		return number_in(match, 3);
+	}
+	if (form == FORM_ADAPTER) {
+		g_autofree char *adapter = g_match_info_fetch(match, 1);
+
+		*name = strchr(end->device, ' ') ? end->device : arena_printf(b->arena, "%s %s", end->device, adapter);
+		*type = NODE_ADAPTER;
+		return MAX(second, 1);
+	}
+	/* Sheets count a host's adapters from 1. */
+	if (names_host && first && !strchr(end->device, ' ')) {
+		*name = arena_printf(b->arena, "%s mlx5_%u", end->device, first - 1);
+		*type = NODE_ADAPTER;
+		return form == FORM_CAGE ? second : 1;
+	}
+	if (form == FORM_NUMBER) {
+		*type = first > MOST_ADAPTER_PORTS ? NODE_SWITCH : 0;
+		return first;
+	}
+	first += number_in(match, 3);
+	second += number_in(match, 4);
+	*type = NODE_SWITCH;
+	return first && second && second <= 2 ? 2 * (first - 1) + second : 0;
+}
+
+static bool read_end(struct builder *b, const struct sheet_row *row, const struct sheet_end *end,
+		     struct spec_port *port)
+{
+	const char *fault = "is no port; write it as 21, Port 21, 17/1, Blade 3_Port 1/1 or mlx5_0";
+
+	for (enum form form = 0; form < FORM_COUNT && strlen(end->port) <= LONGEST_CELL; form++) {
+		g_autoptr(GMatchInfo) match = NULL;
+		const char *name = end->device;
+		enum node_type type = 0;
+
+		if (!g_regex_match(b->forms[form], end->port, 0, &match))
+			continue;
+		if (form == FORM_DATE) {
+			fault = "looks like a port such as 1/2 that a spreadsheet has turned into a date; format the "
+				"column as text, and type it again";
+			break;
+		}
+		unsigned number = decode(b, end, form, match, &name, &type);
+
+		if (strlen(name) > MAX_NAME_LENGTH)
+			fault = "is on a device whose name is over 255 bytes; shorten it";
+		else if (number && number <= MAX_PORT_NUMBER) {
+			*port = (struct spec_port){ find_node(b, name, type), (uint8_t)number };
+			return true;
+		}
+	}
+	diags_error(b->diags, row->at, "row %u: `%.100s` of %.100s %s", row->at.line, end->port, end->device, fault);
+	return false;
+}
+
+static uint64_t key_of(struct spec_port port)
+{
+	return (uint64_t)port.node << 8 | port.number;
+}
+
+static void add_cable(struct builder *b, const struct sheet_row *row)
+{
+	unsigned lanes = (unsigned)g_ascii_strtoull(row->width, NULL, 10);
+	struct sketch_cable cable = { .rate = { width_code(lanes) ? (uint8_t)lanes : 0, speed_from_name(row->speed) } };
+	bool readable = read_end(b, row, &row->ends[0], &cable.ends[0]);
+
+	if (!read_end(b, row, &row->ends[1], &cable.ends[1]) || !readable)
+		return;
+	if (key_of(cable.ends[0]) == key_of(cable.ends[1])) {
+		diags_error(b->diags, row->at, "row %u joins a port to itself; correct one end", row->at.line);
+		return;
+	}
+	const uint32_t earlier[2] = { idmap_get(&b->cable_by_port, key_of(cable.ends[0])),
+				      idmap_get(&b->cable_by_port, key_of(cable.ends[1])) };
+
+	/* Many sheets list each cable from both ends. */
+	if (earlier[0] != NONE && earlier[0] == earlier[1])
+		return;
+	for (unsigned end = 0; end < 2; end++) {
+		if (earlier[end] == NONE)
+			continue;
+		const struct position *other = &b->places.items[earlier[end]];
+
+		diags_error(b->diags, row->at,
+			    "row %u: `%s` of %s is cabled twice, here and in row %u of %s; correct one of them",
+			    row->at.line, row->ends[end].port, row->ends[end].device, other->line, other->file);
+		return;
+	}
+	for (unsigned end = 0; end < 2; end++)
+		idmap_put(&b->cable_by_port, key_of(cable.ends[end]), (uint32_t)b->sketch.cables.count);
+	vec_push(&b->sketch.cables, cable);
+	vec_push(&b->places, row->at);
+}
+
+/* A node with no port above 2 is an adapter, unless its name or a host's cable says otherwise. */
+static void settle_types(struct builder *b)
+{
+	struct sketch_node *nodes = b->sketch.nodes.items;
+
+	vec_each(node, &b->sketch.nodes) {
+		if (!node->type && g_regex_match(b->adapter_name, node->name, 0, NULL))
+			node->type = NODE_ADAPTER;
+		else if (!node->type && g_regex_match(b->switch_name, node->name, 0, NULL))
+			node->type = NODE_SWITCH;
+	}
+	vec_each(cable, &b->sketch.cables)
+		for (unsigned end = 0; end < 2; end++)
+			if (!nodes[cable->ends[end].node].type && nodes[cable->ends[!end].node].type == NODE_ADAPTER)
+				nodes[cable->ends[end].node].type = NODE_SWITCH;
+	vec_each(node, &b->sketch.nodes)
+		if (!node->type)
+			node->type = NODE_ADAPTER;
+}
+
+static GRegex *compile(struct arena *arena, const char *pattern)
+{
+	return arena_adopt(arena, g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL), (GDestroyNotify)g_regex_unref);
+}
+
+bool import_cabling(const struct sheet_rows *rows, GString *yaml, struct diags *diags)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+	struct builder b = { arena, diags, .node_by_name = names,
+			     .switch_name = compile(arena, "leaf|spine|core|switch|(^|[^a-z])(ib)?sw|/[LS]\\d\\d"),
+			     .adapter_name = compile(arena, " (mlx|ib|hca|qib|hfi)") };
+
+	for (enum form form = 0; form < FORM_COUNT; form++)
+		b.forms[form] = compile(arena, form_patterns[form]);
+	vec_each(row, &rows->list)
+		add_cable(&b, row);
+	if (!diags->errors) {
+		settle_types(&b);
+		sketch_guess_roles(&b.sketch);
+		g_string_append(yaml, "# Imported from a cabling sheet.\nversion: 1\n\n");
+		sketch_format(&b.sketch, yaml);
+	}
+	sketch_clear(&b.sketch);
+	idmap_clear(&b.cable_by_port);
+	vec_free(&b.places);
+	return !diags->errors;
+}

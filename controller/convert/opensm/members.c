@@ -1,0 +1,192 @@
+/* Writing the partitions. In OpenSM's file the last mention of a port wins; in ours, order means nothing. */
+#include <arpa/inet.h>
+
+#include "controller/capture/yaml.h"
+#include "controller/convert/opensm/site.h"
+#include "schema/base/text.h"
+#include "schema/spec/defaults.h"
+
+static void list_types(const struct site_partition *partition, enum membership least, enum membership most,
+		       GPtrArray *selectors)
+{
+	static const char *const names[MEMBER_TYPES] = { "all", "hosts", "switches", "routers" };
+	guint before = selectors->len;
+
+	for (unsigned type = NODE_ADAPTER; type < MEMBER_TYPES; type++)
+		if (partition->types[type].membership >= least && partition->types[type].membership <= most)
+			g_ptr_array_add(selectors, (char *)names[type]);
+	if (selectors->len - before == MEMBER_TYPES - 1) {
+		g_ptr_array_set_size(selectors, (gint)before);
+		g_ptr_array_add(selectors, (char *)names[0]);
+	}
+}
+
+static char *port_selector(struct site *site, const struct mention *port)
+{
+	return port->guid ? arena_printf(site->arena, GUID_FORMAT, port->guid) : (char *)"self";
+}
+
+void partition_list_members(struct site *site, const struct site_partition *partition, GPtrArray *selectors)
+{
+	list_types(partition, MEMBER_LIMITED, MEMBER_FULL, selectors);
+	vec_each(port, &partition->ports)
+		g_ptr_array_add(selectors, port_selector(site, port));
+}
+
+/* The keyword that covers a port. One that no fabric shows to be otherwise is taken for an adapter's. */
+static const struct mention *keyword_for(const struct site *site, const struct site_partition *partition,
+					 const struct mention *port)
+{
+	enum node_type type = site_node_type(site, port->guid);
+
+	return &partition->types[type ? type : NODE_ADAPTER];
+}
+
+static enum membership settle(struct site *site, const struct site_partition *partition, const struct mention *port)
+{
+	const struct mention *keyword = keyword_for(site, partition, port);
+	const struct mention *last = keyword->order > port->order ? keyword : port;
+
+	if (partition->pkey == PKEY_DEFAULT && !port->guid) {
+		if (last->membership != MEMBER_FULL)
+			diags_warning(site->diags, last->at,
+				      "this makes the manager a limited member of the default partition, which limited "
+				      "hosts cannot reach; fabctl keeps it a full member");
+		return MEMBER_FULL;
+	}
+	if (last->membership != port->membership)
+		diags_warning(site->diags, last->at,
+			      "this overrides the mention of %s on line %u, and makes it a %s member: the last mention "
+			      "counts",
+			      port_selector(site, port), port->at.line,
+			      last->membership == MEMBER_FULL ? "full" : "limited");
+	return last->membership;
+}
+
+static void format_members(struct site *site, const struct site_partition *partition, GString *out)
+{
+	g_autoptr(GPtrArray) full = g_ptr_array_new();
+	g_autoptr(GPtrArray) limited = g_ptr_array_new();
+	g_autoptr(GPtrArray) except = g_ptr_array_new();
+
+	list_types(partition, MEMBER_FULL, MEMBER_FULL, full);
+	list_types(partition, MEMBER_LIMITED, MEMBER_LIMITED, limited);
+	bool all_full = full->len && g_str_equal(full->pdata[0], "all");
+
+	vec_each(port, &partition->ports) {
+		enum membership membership = settle(site, partition, port);
+
+		if (membership == MEMBER_FULL && all_full)
+			continue;
+		g_ptr_array_add(membership == MEMBER_FULL ? full : limited, port_selector(site, port));
+		if (membership == MEMBER_FULL)
+			continue;
+		for (unsigned type = NODE_ADAPTER; type < MEMBER_TYPES; type++) {
+			if (partition->types[type].membership == MEMBER_FULL &&
+			    partition->types[type].order < port->order) {
+				g_ptr_array_add(except, port_selector(site, port));
+				break;
+			}
+		}
+	}
+	site_format_list(out, 4, "full", full);
+	site_format_list(out, 4, "full_except", except);
+	site_format_list(out, 4, "limited", limited);
+}
+
+/* Each that differs from `usual`, between `lead` and `end`. */
+static void format_settings(GString *out, const struct spec_group_settings *settings,
+			    const struct spec_group_settings *usual, const char *lead, const char *end)
+{
+	if (settings->mtu != usual->mtu)
+		g_string_append_printf(out, "%smtu: %u%s", lead, settings->mtu, end);
+	if (settings->rate_mbps != usual->rate_mbps)
+		g_string_append_printf(out, "%srate: %g%s", lead, settings->rate_mbps / 1000.0, end);
+	if (settings->sl != usual->sl)
+		g_string_append_printf(out, "%ssl: %u%s", lead, settings->sl, end);
+	if (settings->q_key != usual->q_key)
+		g_string_append_printf(out, "%sq_key: %#x%s", lead, settings->q_key, end);
+	if (settings->scope != usual->scope)
+		g_string_append_printf(out, "%sscope: %u%s", lead, settings->scope, end);
+	if (settings->traffic_class != usual->traffic_class)
+		g_string_append_printf(out, "%straffic_class: %u%s", lead, settings->traffic_class, end);
+	if (settings->flow_label != usual->flow_label)
+		g_string_append_printf(out, "%sflow_label: %u%s", lead, settings->flow_label, end);
+}
+
+static void format_partition(struct site *site, const struct site_partition *partition, const char *name, GString *out)
+{
+	yaml_scalar(g_string_append(out, "  - name: "), name);
+	g_string_append_printf(out, "\n    pkey: 0x%04x\n%s%s", partition->pkey,
+			       partition->index0 ? "    index0: true\n" : "",
+			       partition->ipoib ? "    ipoib: true\n" : "");
+	format_settings(out, &partition->settings, &default_group_settings, "    ", "\n");
+	format_members(site, partition, out);
+	if (partition->groups.count)
+		g_string_append(out, "    multicast:\n");
+	vec_each(group, &partition->groups) {
+		char mgid[INET6_ADDRSTRLEN];
+
+		g_string_append_printf(out, "      - {mgid: \"%s\"",
+				       inet_ntop(AF_INET6, group->mgid, mgid, sizeof mgid));
+		format_settings(out, &group->settings, &partition->settings, ", ", "");
+		g_string_append(out, "}\n");
+	}
+}
+
+/* OpenSM lets one of them have index 0; fabctl would refuse to choose. */
+static void check_index0(struct site *site)
+{
+	struct idmap claimed = { 0 }; /* port GUIDs, and node types as 1 to 3 */
+	bool any_port = false;
+
+	vec_each(partition, &site->partitions) {
+		bool overlaps = false;
+
+		if (!partition->index0 || partition->pkey == PKEY_DEFAULT)
+			continue;
+		bool has_hosts = partition->types[NODE_ADAPTER].membership;
+
+		overlaps = (has_hosts && any_port) ||
+			   (partition->ports.count && idmap_get(&claimed, NODE_ADAPTER) != NONE);
+		vec_each(port, &partition->ports) {
+			overlaps |= idmap_get(&claimed, port->guid) != NONE;
+			idmap_put(&claimed, port->guid, 0);
+		}
+		for (unsigned type = NODE_ADAPTER; type < MEMBER_TYPES; type++) {
+			if (!partition->types[type].membership)
+				continue;
+			overlaps |= idmap_get(&claimed, type) != NONE;
+			idmap_put(&claimed, type, 0);
+		}
+		any_port |= partition->ports.count > 0;
+		if (overlaps)
+			diags_warning(
+				site->diags, partition->at,
+				"`%s` shares members with an earlier partition that has `indx0` too, which `fabctl "
+				"plan` will refuse; remove `index0` from one of them",
+				partition->name);
+	}
+	idmap_clear(&claimed);
+}
+
+void partitions_format(struct site *site, GString *out)
+{
+	g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+
+	g_string_append_c(out, '\n');
+	if (site->partitions_discarded)
+		yaml_comment(out, 0, "OpenSM discards its partition file, so NO PORT IS KEPT FROM ANY OTHER.");
+	g_string_append(out, "partitions:\n");
+	vec_each(partition, &site->partitions) {
+		char *name = arena_printf(site->arena, "%.200s",
+					  partition->pkey == PKEY_DEFAULT ? "default" : partition->name);
+
+		text_make_inert(name);
+		while (g_hash_table_contains(taken, name))
+			name = arena_printf(site->arena, "%s-%04x", name, partition->pkey);
+		g_hash_table_add(taken, name);
+		format_partition(site, partition, name, out);
+	}
+	check_index0(site);
+}

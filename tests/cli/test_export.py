@@ -1,0 +1,108 @@
+"""export, for each tool. tests/ibsim runs OpenSM on its files."""
+import csv
+import json
+
+import pytest
+
+from support.fabrics import Topology, fat_tree
+
+RAILS = """version: 1
+topology:
+  switches:
+    - {name: "leaf[1-5]", role: leaf}
+    - {name: "spine[1-2]", role: spine}
+  hosts:
+    - {name: "gpu[01-04] mlx5_[0-1]"}
+    - {name: stor01, role: storage}
+  links:
+    - {from: "leaf[1,3]:[1-2]", to: "gpu[01-04] mlx5_0"}
+    - {from: "leaf[2,4]:[1-2]", to: "gpu[01-04] mlx5_1"}
+    - {from: "leaf5:1", to: stor01}
+    - {from: "leaf[1-5]:[9-10]", to: "spine[1-2]:[1-5]", pattern: mesh}
+partitions:
+  - {name: research, pkey: 0x10, index0: true, class: compute, full: [hosts]}
+qos:
+  classes:
+    - {name: compute, sl: 3, vl: 0}
+    - {name: storage, sl: 5, vl: 1, weight: 32, priority: high}
+"""
+ODD_NAMES = ['=HYPERLINK("x")', '@a" ]; b\\', "-1+2 #3", "a&amp;b,c"]
+
+
+@pytest.fixture
+def odd(fabctl):
+    """Exports a fabric whose hosts have chosen awkward names."""
+    topology = Topology()
+    topology.switch("leaf01")
+    for name in ODD_NAMES:
+        topology.cable("leaf01", topology.host(name))
+    fabctl.write("odd.net", topology.text())
+    return lambda kind: fabctl.run("export", kind, "--sim", "odd.net").stdout
+
+
+def export(fabctl, *arguments, **options):
+    fabctl.write("fabric.yaml", RAILS)
+    return fabctl.run("export", *arguments, **options)
+
+
+def test_slurm_gets_each_compute_host_under_one_leaf(fabctl):
+    assert export(fabctl, "slurm").stdout.splitlines()[1:] == [
+        "SwitchName=leaf1 Nodes=gpu[01-02]", "SwitchName=leaf3 Nodes=gpu[03-04]", "SwitchName=spine1 Switches=leaf[1,3]"]
+
+
+def test_env_can_be_sourced(fabctl):
+    def sourced(*options):
+        script = export(fabctl, "env", "--partition", "research", *options).stdout
+        return fabctl.tool("sh", stdin=script + "echo $NCCL_IB_SL $NCCL_IB_PKEY $UCX_IB_SL $UCX_IB_PKEY").stdout.split()
+
+    assert sourced() == ["3", "0", "3", "0x0010"]
+    assert sourced("--class", "storage") == ["5", "0", "5", "0x0010"]
+    assert "it has: default research" in export(fabctl, "env", "--partition", "x", status=1).stderr
+
+
+def test_classes_become_opensm_tables_and_a_foreign_conf_is_kept(fabctl):
+    conf = export(fabctl, "opensm", "opensm.conf").stdout.splitlines()
+    assert {"qos TRUE", "max_op_vls 2", "qos_ca_vlarb_high 1:32", "qos_swe_sl2vl 0,0,0,0,0,1" + ",0" * 10} <= set(conf)
+    theirs = fabctl.write("etc/opensm.conf", "m_key 7\n")
+    assert "is kept" in export(fabctl, "opensm", "--dir", "etc").stderr
+    assert theirs.read_text() == "m_key 7\n" and "research=0x0010" in (fabctl.dir / "etc/partitions.conf").read_text()
+
+
+def test_the_dump_and_the_sheet_describe_the_declared_fabric(fabctl):
+    export(fabctl, "ibsim", "-o", "fabric.net")
+    export(fabctl, "cabling", "-o", "sheet.csv")
+    fabctl.write("again.yaml", fabctl.run("import", "cabling", "sheet.csv").stdout)
+    for spec in "fabric.yaml", "again.yaml":
+        findings = fabctl.json("plan", "-f", spec, "--sim", "fabric.net")["findings"]
+        assert not [finding for finding in findings if finding["kind"].startswith(("link-", "node-"))]
+
+
+def test_topoconfig_lists_trunks_from_both_ends(fabctl):
+    fabctl.write("fabric.net", fat_tree(1, 1, 1).text())
+    assert set(fabctl.run("export", "topoconfig", "--sim", "fabric.net").stdout.split()) == {
+        "0x0002c90200000010,1,0x0002c90300000010,1,Any,Active",
+        "0x0002c90200000010,2,0x0002c90200000020,1,Any,Active",
+        "0x0002c90200000020,1,0x0002c90200000010,2,Any,Active"}
+
+
+def test_names_stay_text_in_a_graph(fabctl, odd):
+    graph = json.loads(fabctl.tool("dot", "-Tjson", stdin=odd("dot")).stdout)
+    drawn = [step["text"] for node in graph["objects"] for step in node["_ldraw_"] if step["op"] == "T"]
+    assert sorted(drawn) == sorted(ODD_NAMES + ["leaf01"]) and len(graph["edges"]) == len(ODD_NAMES)
+
+
+def test_no_cell_is_a_formula(odd):
+    cells = [cell for row in csv.reader(odd("cabling").splitlines()) for cell in row]
+    assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
+    assert set(ODD_NAMES) <= {cell.lstrip("'") for cell in cells}
+
+
+def test_the_name_map_holds_nothing_that_ends_a_name(odd):
+    lines = odd("node-name-map").splitlines()
+    assert '0x0002c90200000010 "leaf01"' in lines and len(lines) == 1 + len(ODD_NAMES)
+    assert all(line.count('"') == 2 and "#" not in line for line in lines)
+
+
+def test_an_export_never_overwrites_the_file(fabctl):
+    export(fabctl, "dot", "-o", "fabric.yaml", status=1)
+    assert (fabctl.dir / "fabric.yaml").read_text() == RAILS

@@ -1,0 +1,99 @@
+"""import opensm: what each file meant, and what the operator is told. tests/ibsim checks the meaning against OpenSM."""
+import stat
+
+import pytest
+import yaml
+
+from support.fabrics import fat_tree
+from support.runner import ROOT
+
+NAMES = ["opensm.conf", "partitions.conf", "qos-policy.conf", "root_guid.conf", "guid2lid", "ib-node-name-map"]
+SITE = dict(zip(NAMES, (ROOT / "tests/fuzz/corpus/opensm/site").read_text().split("~")))
+SITE["opensm.conf"] += "root_guid_file /etc/rdma/root_guid.conf\n"
+OPEN = [{"name": "default", "pkey": 0x7fff, "ipoib": True, "full": ["all"]}]
+
+
+def imported(fabctl, files, *options):
+    """The file, which must validate, and the diagnostics."""
+    for name, text in files.items():
+        fabctl.write(f"etc/{name}", text)
+    done = fabctl.run("import", "opensm", "--dir", "etc", *options)
+    fabctl.write("fabric.yaml", done.stdout)
+    fabctl.run("validate")
+    return yaml.safe_load(done.stdout), done.stderr
+
+
+def test_a_whole_site(fabctl):
+    fabctl.write("fabric.net", fat_tree(2, 1, 2).text())
+    spec, told = imported(fabctl, SITE, "--sim", "fabric.net")
+    assert spec["routing"] == {"engine": "fat-tree", "rebalance": "manual"}
+    assert spec["subnet"]["lids"] == [{"guid": 0x2c90200000030, "lid": 3}, {"guid": 0x2c90300000021, "lid": 16}]
+    assert (spec["subnet"]["lmc"], spec["subnet"]["manager"]["priority"], spec["qos"]["vls"]) == (1, 13, 4)
+    assert spec["topology"] == {"switches": [{"name": "top", "guid": 0x2c90200000030, "role": "spine"}],
+                                "hosts": [{"name": "node02 HCA-1", "guid": 0x2c90300000020}]}
+    default, red, blue = spec["partitions"]
+    assert (default["mtu"], default["full"], default["full_except"]) == (4096, ["all"], ["0x0002c90300000021"])
+    assert (red["pkey"], red["index0"], red["rate"], red["limited"]) == (0x10, True, 40, ["0x0002c90300000031"])
+    assert (blue["pkey"], blue["full"], blue["limited"]) == (1, ["hosts"], ["switches"])
+    assert [rule["sl"] for rule in spec["qos"]["rules"]] == [2, 1, 3, 0]
+    assert "`log_flags 0x07` differs from the default" in told and "fallback to `updn`" in told
+    fabctl.run("apply", "--sim", "fabric.net", "--auto-approve")
+
+
+def test_keys_go_only_to_the_key_file(fabctl):
+    _, told = imported(fabctl, {"opensm.conf": "m_key 0x1122334455667788\nvs_key 0x99aabbcc\n"})
+    keys = fabctl.dir / "fabric.keys"
+    assert "m_key = 0x1122334455667788" in keys.read_text() and stat.S_IMODE(keys.stat().st_mode) == 0o600
+    shown = told + (fabctl.dir / "fabric.yaml").read_text()
+    assert "11223344" not in shown and "99aabbcc" not in shown and "vs_key" in shown
+
+    fabctl.write("etc/opensm.conf", "m_key 5\n")
+    assert "is not overwritten" in fabctl.run("import", "opensm", "--dir", "etc", status=1).stderr
+    assert "0x1122334455667788" in keys.read_text()
+
+
+@pytest.mark.parametrize("name, text, warning", [
+    ("partitions.conf", "a=1: 0x11=Full;", "to OpenSM it means limited"),
+    ("partitions.conf", "a=010: ALL;", "octal"),
+    ("partitions.conf", "a=0x10: ALL;\nb=0x8010: ALL;", "partitions.conf:2:1: warning: `b` has the P_Key 0x0010 of `a`"),
+    ("partitions.conf", "a=1: 0x11=full, ALL=limited;", "overrides the mention"),
+    ("partitions.conf", "a=1: ALL\n;", "may not be in force"),
+    ("partitions.conf", "a=1: " + "0x0002c90300000021, " * 210 + "SELF;", "may not be in force"),
+    ("opensm.conf", "qos true", "means off"),
+    ("opensm.conf", "lmc=2", "is not in force"),
+    ("opensm.conf", "routing_engine ar_updn", "adaptive routing"),
+    ("opensm.conf", "sharp_enabled 2", "SHARP"),
+    ("opensm.conf", "partition_config_file /nowhere/p.conf", "was not found"),
+    ("qos-policy.conf", "qos-ulps\ndefault: 1\nend-qos-ulps", "QoS is off"),
+    ("root_guid.conf", "0x10\nspine2\n0x30", "stops reading here"),
+    ("guid2lid", "0x11 0x4 0x4\n0x21 0x4 0x4", "repeats the LID"),
+], ids=lambda value: value[:20])
+def test_traps_are_pointed_out(fabctl, name, text, warning):
+    assert warning in imported(fabctl, {name: text + "\n"})[1]
+
+
+def test_a_file_that_opensm_discards_opens_the_fabric_and_says_so(fabctl):
+    spec, told = imported(fabctl, {"partitions.conf": "red=1: 0x11=full;\nblue=2: node01;\n"})
+    assert spec["partitions"] == OPEN
+    assert "partitions.conf:2:1" in told and "EVERY PORT A FULL MEMBER" in told
+
+
+def test_every_default_that_opensm_writes_passes_in_silence(fabctl):
+    fabctl.tool("/usr/sbin/opensm", "-F", "/dev/null", "-c", fabctl.write("etc/opensm.conf", ""))
+    spec, told = imported(fabctl, {"partitions.conf": "Default=0x7fff, ipoib: ALL=full;\n"})
+    assert spec == {"version": 1, "subnet": {"manager": {"priority": 0}}, "partitions": OPEN,
+                    "routing": {"engine": "auto", "rebalance": "manual"}}
+    assert "warning" not in told and "not carried over" not in told
+
+
+@pytest.mark.parametrize("save", [lambda text: text.replace("\n", "\r\n").encode(), lambda text: text.encode("utf-16"),
+                                  lambda text: text.encode("utf-8-sig")], ids=["crlf", "utf-16", "bom"])
+def test_how_the_files_were_saved_changes_only_the_warnings(fabctl, save):
+    clean, _ = imported(fabctl, SITE)
+    spec, told = imported(fabctl, {name: save(text) for name, text in SITE.items()})
+    assert spec == clean and "may not be in force" in told
+
+
+def test_a_directory_with_none_of_the_files_is_an_error(fabctl):
+    done = fabctl.run("import", "opensm", "--dir", ".", status=1)
+    assert "holds none of OpenSM's files" in done.stderr and not done.stdout

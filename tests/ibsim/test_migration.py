@@ -1,0 +1,121 @@
+"""import, export and takeover, judged by the real OpenSM and read back with the stock tools."""
+import os
+import re
+
+import pytest
+
+from support import opensm_sites
+from support.fabrics import fat_tree
+
+SEEDS = range(*map(int, os.environ.get("FABCTL_TEST_SEEDS", "0:5").split(":")))
+TENANTS = """Default=0x7fff, ipoib: ALL=limited, SELF=full;
+storage=0x30: ALL_CAS=full;
+red=0x20, indx0, ipoib, defmember=full: 0x0002c90300000021, 0x0002c90300000051;
+blue=0x10: 0x0002c90300000031=full, 0x0002c90300000051;
+"""
+
+
+def install(fabric, files):
+    for name, text in files.items():
+        fabric.write(f"etc/{name}", text)
+
+
+def run_opensm(fabric, sweeps=1):
+    for _ in range(sweeps):
+        fabric.tool("opensm", "--once", "-F", "etc/opensm.conf", "-P", "etc/partitions.conf", "-f", "opensm.log")
+
+
+def import_files(fabric, *options):
+    return fabric.write("fabric.yaml", fabric.run("import", "opensm", "--dir", "etc", *options).stdout)
+
+
+def lids(fabric):
+    found = re.findall(r"^\w+ +(\d+) +\d+ 0x.*?'([^']*)'", fabric.tool("ibnetdiscover", "-p").stdout, re.M)
+    return {name: lid for lid, name in found}
+
+
+def pkeys(fabric, lid, port):
+    return re.findall(r"0x\w{4}", fabric.tool("smpquery", "pkeys", lid, port).stdout)
+
+
+def tables(fabric, topology):
+    """Each port's set of P_Keys, SL2VL and VLArb. Ports between switches hold no keys that count."""
+    address, found = lids(fabric), {}
+    for name, links in topology.links.items():
+        for port in [0] * (name in topology.switches) + list(links):
+            if not port or name in topology.hosts or links[port][0] in topology.hosts:
+                found[name, port, "pkeys"] = set(pkeys(fabric, address[name], port)) - {"0x0000"}
+            for table in "sl2vl", "vlarb":
+                rows = fabric.tool("smpquery", table, address[name], port).stdout.splitlines()
+                found[name, port, table] = [row for row in rows if not row.startswith("#")]
+    return found
+
+
+def differences(found, expected):
+    return "".join(f"{key}: {sorted(found[key])[:4]}\n   OpenSM: {sorted(expected[key])[:4]}\n"
+                   for key in expected if found[key] != expected[key])
+
+
+def compare_with_opensm(ibsim, topology, files, *options):
+    """OpenSM's first sweep writes a switch's tables before it has cut down the VLs, so it gets two."""
+    original, imported, exported = (ibsim(topology.text()) for _ in range(3))
+    install(original, files)
+    run_opensm(original, sweeps=2)
+    expected = tables(original, topology)
+
+    install(imported, files)
+    spec = import_files(imported, *options)
+    imported.run("apply", "--auto-approve")
+    assert not (text := differences(tables(imported, topology), expected)), text
+
+    exported.run("export", "opensm", "-f", spec, "--dir", "etc")
+    run_opensm(exported, sweeps=2)
+    assert "PARSE" not in exported.log("opensm.log")
+    assert not (text := differences(tables(exported, topology), expected)), text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_import_and_its_export_mean_what_the_files_meant(ibsim, seed):
+    topology = fat_tree(2, 1, 2)
+    compare_with_opensm(ibsim, topology, opensm_sites.generate(seed, topology), "--live")
+
+
+def test_a_partition_too_long_for_one_line_is_exported_whole(ibsim):
+    topology = fat_tree(1, 0, 2)
+    fabric = ibsim(topology.text())
+    absent = ", ".join(f"{0x1000 + n:#018x}" for n in range(400))
+    fabric.write("fabric.yaml", "version: 1\npartitions:\n  - {name: empty, pkey: 7}\n"
+                 f"  - {{name: 'a: b; #c', pkey: 8, full: [{absent}, 'at:leaf01:2']}}\n")
+    fabric.run("export", "opensm", "--dir", "etc")
+    run_opensm(fabric)
+    assert pkeys(fabric, lids(fabric)["node02 mlx5_0"], 1)[:3] == ["0x7fff", "0x8008", "0x0000"]
+
+
+def traffic_state(fabric, topology):
+    """What running jobs depend on: LIDs, P_Key indexes, and the routes to hosts."""
+    address = lids(fabric)
+    routes = {name: re.findall(r"^(0x\w{4} \d{3}) : .*(?:Channel Adapter|path #)",
+                               fabric.tool("ibroute", address[name]).stdout, re.M) for name in topology.switches}
+    assert all(len(rows) >= len(topology.hosts) for rows in routes.values())
+    return address, {name: pkeys(fabric, address[name], 1) for name in topology.hosts}, routes
+
+
+@pytest.mark.parametrize("engine, lmc", [("ftree", 0), ("updn", 1), ("minhop", 0)])
+def test_a_takeover_and_the_way_back_move_nothing(ibsim, engine, lmc):
+    topology = fat_tree(3, 2, 2)
+    fabric = ibsim(topology.text())
+    install(fabric, {"partitions.conf": TENANTS,
+                     "roots": "".join(f"{topology.guids[name]:#x}\n" for name in ("spine01", "spine02")),
+                     "opensm.conf": f"routing_engine {engine}\nlmc {lmc}\nroot_guid_file etc/roots\n"})
+    run_opensm(fabric)
+    before = traffic_state(fabric, topology)
+
+    import_files(fabric)
+    report = fabric.json("apply", "--auto-approve")
+    assert traffic_state(fabric, topology) == before
+    assert any("adaptive routing" in finding["message"] for finding in report["findings"])
+    assert "takeover" not in fabric.run("plan", "--detailed-exitcode").stdout
+
+    fabric.run("export", "opensm", "--live", "--dir", "back")
+    fabric.tool("opensm", "--once", "-F", "back/opensm.conf", "-f", "opensm.log", OSM_CACHE_DIR="back")
+    assert traffic_state(fabric, topology)[:2] == before[:2]
