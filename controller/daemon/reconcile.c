@@ -237,12 +237,22 @@ static void count_pass(struct daemon *daemon)
 	counters->reconcile_seconds += counters->last_reconcile_seconds;
 }
 
+/* Before the first Set, since the findings last only until the next pass. */
+static void log_takeover(struct daemon *daemon, const struct plan *plan)
+{
+	vec_each(finding, &plan->findings.list)
+		if (finding->kind == FINDING_MANAGER && !g_strcmp0(finding->subject, "takeover"))
+			journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "takeover" },
+				    "%s", finding->message);
+}
+
 static void carry_out(struct daemon *daemon, const struct plan *plan, const struct pass *pass)
 {
 	g_autofree char *cause = g_steal_pointer(&daemon->cause);
 	g_autoptr(GError) failure = NULL;
 	struct apply_result result = { 0 };
 
+	log_takeover(daemon, plan);
 	remember(daemon, plan);
 	if (!daemon->sa_published || brings_hosts_up(plan))
 		publish_to_sa(daemon, plan->target);

@@ -5,8 +5,10 @@ import re
 import pytest
 
 from support import opensm_sites
+from support.daemons import start_daemons
 from support.fabrics import fat_tree
 
+daemons = pytest.fixture(start_daemons)
 SEEDS = range(*map(int, os.environ.get("FABCTL_TEST_SEEDS", "0:5").split(":")))
 TENANTS = """Default=0x7fff, ipoib: ALL=limited, SELF=full;
 storage=0x30: ALL_CAS=full;
@@ -119,3 +121,20 @@ def test_a_takeover_and_the_way_back_move_nothing(ibsim, engine, lmc):
     fabric.run("export", "opensm", "--live", "--dir", "back")
     fabric.tool("opensm", "--once", "-F", "back/opensm.conf", "-f", "opensm.log", OSM_CACHE_DIR="back")
     assert traffic_state(fabric, topology)[:2] == before[:2]
+
+
+def test_the_daemon_takes_over_from_a_running_opensm_and_logs_what_is_lost(ibsim, daemons):
+    topology = fat_tree(3, 2, 2)
+    fabric = ibsim(topology.text())
+    install(fabric, {"partitions.conf": TENANTS, "opensm.conf": "routing_engine ftree\n"})
+    fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf")
+    before = traffic_state(fabric, topology)
+    import_files(fabric)
+    assert "adaptive routing" in fabric.run("plan").stdout
+
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15, SIM_HOST=topology.id("node06 mlx5_0"))
+    daemon.wait(role="master", sync="in-sync")
+    assert ["adaptive routing" in event["message"] for event in daemon.events() if event["event"] == "takeover"] == [True]
+    # SELF has moved with the manager.
+    before[1]["node06 mlx5_0"][0] = "0xffff"
+    assert traffic_state(fabric, topology) == before
