@@ -12,8 +12,8 @@ static const char *const form_patterns[FORM_COUNT] = {
 	"^(?:port |ib)?(?:1/(?=\\d+/))?(\\d{1,3}) ?/ ?(\\d)$|^sw(\\d{1,3})p(\\d)$",
 	"^blade ?(\\d{1,2})[ _]*port ?(\\d)/(\\d{1,3})$",
 	"^(?:.* )?((?:mlx|ib|hca|qib|hfi|mthca)[\\w-]*)(?:(?:[:/]p?| port ?)(\\d))?$",
-	"^\\d+[-/.]\\d+[-/.]\\d+|^\\d{5}$|^(\\d+[-. "
-	"]*)?(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\\w*[-. \\d]*$",
+	("^\\d+[-/.]\\d+[-/.]\\d+|^\\d{5}$|^(\\d+[-. ]*)?"
+	 "(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])\\w*[-. \\d]*$"),
 };
 
 struct builder {

@@ -47,7 +47,8 @@ def export(fabctl, *arguments, **options):
 
 def test_slurm_gets_each_compute_host_under_one_leaf(fabctl):
     assert export(fabctl, "slurm").stdout.splitlines()[1:] == [
-        "SwitchName=leaf1 Nodes=gpu[01-02]", "SwitchName=leaf3 Nodes=gpu[03-04]", "SwitchName=spine1 Switches=leaf[1,3]"]
+        "SwitchName=leaf1 Nodes=gpu[01-02]", "SwitchName=leaf3 Nodes=gpu[03-04]",
+        "SwitchName=spine1 Switches=leaf[1,3]"]
 
 
 def test_env_can_be_sourced(fabctl):

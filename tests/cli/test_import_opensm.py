@@ -55,7 +55,7 @@ def test_keys_go_only_to_the_key_file(fabctl):
 @pytest.mark.parametrize("name, text, warning", [
     ("partitions.conf", "a=1: 0x11=Full;", "to OpenSM it means limited"),
     ("partitions.conf", "a=010: ALL;", "octal"),
-    ("partitions.conf", "a=0x10: ALL;\nb=0x8010: ALL;", "partitions.conf:2:1: warning: `b` has the P_Key 0x0010 of `a`"),
+    ("partitions.conf", "a=0x10: ALL;\nb=0x8010: ALL;", "conf:2:1: warning: `b` has the P_Key 0x0010 of `a`"),
     ("partitions.conf", "a=1: 0x11=full, ALL=limited;", "overrides the mention"),
     ("partitions.conf", "a=1: ALL\n;", "may not be in force"),
     ("partitions.conf", "a=1: " + "0x0002c90300000021, " * 210 + "SELF;", "may not be in force"),

@@ -127,14 +127,16 @@ def test_the_daemon_takes_over_from_a_running_opensm_and_logs_what_is_lost(ibsim
     topology = fat_tree(3, 2, 2)
     fabric = ibsim(topology.text())
     install(fabric, {"partitions.conf": TENANTS, "opensm.conf": "routing_engine ftree\n"})
-    fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf")
+    fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf", SIM_HOST=topology.id("node04 mlx5_0"))
     before = traffic_state(fabric, topology)
     import_files(fabric)
     assert "adaptive routing" in fabric.run("plan").stdout
 
     daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15, SIM_HOST=topology.id("node06 mlx5_0"))
-    daemon.wait(role="master", sync="in-sync")
-    assert ["adaptive routing" in event["message"] for event in daemon.events() if event["event"] == "takeover"] == [True]
+    daemon.wait(lambda status: [peer["state"] for peer in status["managers"]] == ["standby"], sync="in-sync")
+    warning, = [event["message"] for event in daemon.events() if event["event"] == "takeover"]
+    assert "adaptive routing" in warning
     # SELF has moved with the manager.
-    before[1]["node06 mlx5_0"][0] = "0xffff"
+    keys = before[1]
+    keys["node04 mlx5_0"][0], keys["node06 mlx5_0"][0] = "0x7fff", "0xffff"
     assert traffic_state(fabric, topology) == before

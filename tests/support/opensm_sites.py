@@ -20,7 +20,8 @@ def definition(rng, topology):
     heading = ", ".join([rng.choice(HEADINGS)] + rng.sample(FLAGS, rng.randrange(3)))
     separator = rng.choice([",", ", ", " ,\t", ",\n    ", "\n  ", ", # a comment; really\n  "])
     members = separator.join(member(rng, topology) for _ in range(rng.randint(1, 5)))
-    return heading + rng.choice([":", " : ", ":\n  ", ":\n  mgid=ff12::77,sl=0\n  "]) + members + rng.choice([";", " ;"])
+    colon = rng.choice([":", " : ", ":\n  ", ":\n  mgid=ff12::77,sl=0\n  "])
+    return heading + colon + members + rng.choice([";", " ;"])
 
 
 def partitions(rng, topology):

@@ -35,10 +35,11 @@ static void only_recent_switches_route_adaptively(void **state)
 
 static void an_aggregation_node_means_sharp(void **state)
 {
-	g_autoptr(fabric_t) fabric = dump_parse("dump",
-						"devid=0xd2f0\nSwitch 41 \"s\"\n[41] \"a\"[1]\n"
-						"Ca 1 \"a\" # \"Mellanox Technologies Aggregation Node\"\n[1] \"s\"[41]\n",
-						NULL);
+	g_autoptr(fabric_t) fabric =
+		dump_parse("dump",
+			   "devid=0xd2f0\nSwitch 41 \"s\"\n[41] \"a\"[1]\n"
+			   "Ca 1 \"a\" # \"Mellanox Technologies Aggregation Node\"\n[1] \"s\"[41]\n",
+			   NULL);
 
 	expect_warning(fabric, "1 aggregation node for SHARP");
 }
