@@ -50,8 +50,8 @@ static void refresh_map(struct pages *pages, struct daemon_view *view, struct he
 					       arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_free), NULL };
 	const char *live = arena_printf(arena, "%s, %s", daemon_role_name(state.role),
 					state.paused ? "paused" : sync_state_name(state.sync));
-	GString *data =
-		map_data(&(struct map_inputs){ &scope, &state.findings, health, state.sync != SYNC_UNKNOWN, live });
+	GString *data = map_data(
+		&(struct map_inputs){ &scope, &state.findings, health, state.sync != SYNC_UNKNOWN, live, false });
 
 	map_page(data, html);
 	pages_clear(pages);

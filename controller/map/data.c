@@ -8,6 +8,7 @@ struct drawing {
 	uint32_t *load;     /* by port: the host pairs that leave by it */
 	GHashTable *places; /* of the words */
 	json_t *words;
+	bool cabling_only;
 };
 
 static uint32_t *measure_load(struct arena *arena, const struct scope *scope)
@@ -60,9 +61,12 @@ static unsigned describe_link(struct drawing *drawing, uint32_t port)
 		return word(drawing, "Disabled");
 	if (state <= PORT_DOWN)
 		return word(drawing, "Down");
-	g_snprintf(text, sizeof text, "%s, %ux %s, MTU %u, %u VL", port_state_name(state), rate.lanes,
-		   speed_name(rate.speed), mtu_bytes(port_get(fabric, port, PI_NEIGHBOR_MTU)),
-		   vl_count(port_get(fabric, port, PI_OPERATIONAL_VLS)));
+	if (drawing->cabling_only)
+		g_snprintf(text, sizeof text, "Cabled, %ux %s", rate.lanes, speed_name(rate.speed));
+	else
+		g_snprintf(text, sizeof text, "%s, %ux %s, MTU %u, %u VL", port_state_name(state), rate.lanes,
+			   speed_name(rate.speed), mtu_bytes(port_get(fabric, port, PI_NEIGHBOR_MTU)),
+			   vl_count(port_get(fabric, port, PI_OPERATIONAL_VLS)));
 	return word(drawing, text);
 }
 
@@ -71,7 +75,7 @@ static unsigned describe_partitions(struct drawing *drawing, const struct port *
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	for (unsigned i = 0; port->pkeys && i < port->pkey_count; i++) {
+	for (unsigned i = 0; !drawing->cabling_only && port->pkeys && i < port->pkey_count; i++) {
 		uint16_t base = port->pkeys[i] & PKEY_BASE;
 		const struct spec_partition *partition = base ? spec_find_partition(drawing->scope->spec, base) : NULL;
 
@@ -177,7 +181,17 @@ static json_t *list_health(const struct fabric *fabric, const struct health *hea
 	return list;
 }
 
-/* The ports where the file has a cable and the fabric has none. */
+static bool lacks_cable(const struct fabric *fabric, uint32_t node, unsigned number, uint32_t far, unsigned far_number)
+{
+	if (node == NONE || number > fabric_node(fabric, node)->port_count)
+		return false;
+	uint32_t peer = fabric_port(fabric, fabric_node(fabric, node)->first_port + number)->peer;
+
+	return peer == NONE || fabric_port(fabric, peer)->node != far ||
+	       fabric_port(fabric, peer)->number != far_number;
+}
+
+/* The ports where the file has a cable, and the fabric has none or another. */
 static json_t *list_absent(const struct scope *scope)
 {
 	const struct spec_topology *topology = &scope->spec->topology;
@@ -187,10 +201,8 @@ static json_t *list_absent(const struct scope *scope)
 		for (unsigned end = 0; scope->identity && end < 2; end++) {
 			struct spec_port here = link->ends[end], there = link->ends[!end];
 			uint32_t node = scope->identity->found[here.node], far = scope->identity->found[there.node];
-			const struct node *found = node == NONE ? NULL : fabric_node(scope->fabric, node);
 
-			if (found && here.number <= found->port_count &&
-			    fabric_port(scope->fabric, found->first_port + here.number)->peer == NONE)
+			if (lacks_cable(scope->fabric, node, here.number, far, there.number))
 				json_array_append_new(
 					list, json_pack("[iiiisb]", node, here.number, far == NONE ? -1 : (int)far,
 							there.number, topology->nodes.items[there.node].name,
@@ -206,7 +218,9 @@ GString *map_data(const struct map_inputs *inputs)
 	g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GString) json = g_string_new("{\"nodes\":[");
 	const struct scope *scope = inputs->scope;
-	struct drawing drawing = { arena, scope, measure_load(arena, scope), places, json_array() };
+	struct drawing drawing = {
+		arena, scope, measure_load(arena, scope), places, json_array(), inputs->cabling_only
+	};
 	g_autofree char *file = inputs->has_file && scope->spec->sources.count
 					? g_utf8_make_valid(scope->spec->sources.items[0].path, -1)
 					: NULL;
@@ -219,10 +233,11 @@ GString *map_data(const struct map_inputs *inputs)
 	json_append_to(json, list_absent(scope), JSON_COMPACT);
 	g_string_append(json, ",\"about\":");
 	json_append_to(json,
-		       json_pack("{si sI ss? ss? so so so?}", "format_version", REPORT_FORMAT_VERSION, "made",
+		       json_pack("{si sI ss? ss? sb so so so?}", "format_version", REPORT_FORMAT_VERSION, "made",
 				 (json_int_t)(g_get_real_time() / G_USEC_PER_SEC), "file", file, "live", inputs->live,
-				 "words", drawing.words, "findings", list_findings(&drawing, inputs->findings),
-				 "health", inputs->health ? list_health(scope->fabric, inputs->health) : NULL),
+				 "cabling_only", inputs->cabling_only, "words", drawing.words, "findings",
+				 list_findings(&drawing, inputs->findings), "health",
+				 inputs->health ? list_health(scope->fabric, inputs->health) : NULL),
 		       JSON_COMPACT);
 	g_string_append_c(json, '}');
 	/* In JSON this character occurs only within strings, and without it no text can end the script element. */

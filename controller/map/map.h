@@ -9,6 +9,7 @@ struct map_inputs {
 	const struct health *health; /* or NULL; perhaps of an earlier state of the fabric */
 	bool has_file;               /* else there is nothing to drift from */
 	const char *live;            /* a daemon's role and state, which makes the page ask it for news; or NULL */
+	bool cabling_only;           /* the ports' settings are a simulator's, and are left out */
 };
 
 /* What the page draws, as JSON that is safe inside HTML. It holds no key. page/model.js describes it. */

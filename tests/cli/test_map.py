@@ -34,6 +34,13 @@ def test_a_file_that_the_fabric_cannot_hold_still_gives_a_map(fabctl):
     assert "only the cabling could be checked" in data_of(page)["about"]["findings"][0]["message"]
 
 
+def test_a_dump_shows_its_cabling_and_no_made_up_settings(fabctl):
+    data = data_of(fabctl.run("report", "-f", fabctl.write("f.yaml", "version: 1\n"),
+                              "--sim", fabctl.write("cold.net", fat_tree().text())).stdout)["about"]
+    assert data["cabling_only"] and not data["findings"]
+    assert sorted(data["words"]) == ["", "Cabled, 4x EDR", "Down"]
+
+
 def test_it_spares_its_inputs(fabctl):
     fabctl.run("report", "--sim", fabctl.write("cold.net", fat_tree().text()), "-o", "cold.net", status=1)
     assert (fabctl.dir / "cold.net").read_text() == fat_tree().text()

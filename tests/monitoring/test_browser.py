@@ -2,7 +2,7 @@
 import pytest
 
 from support.browser import browsing
-from support.fabrics import fat_tree, torus
+from support.fabrics import fat_tree, three_level_tree, torus
 from support.listening import listening
 from support.runner import ROOT, wait_until
 
@@ -54,11 +54,15 @@ def test_search_and_click_through_to_a_miswire(fabctl, browser):
     show(fabctl, browser, "-f", "fabric.yaml", "--sim", "live")
     assert "error" in browser.text("#verdict") and red_pixels(browser) > 200
 
+    marked = browser.run("return picture.model.links.filter(link => link.drift).map(link => link.ends.map(portName))")
+    assert sorted(map(sorted, marked)) == [["leaf02:5", "spine02:3"], ["leaf03:6", "spine01:2"]]
+
     browser.type("#search", "leaf02")
     assert "1 match" in browser.text("#results").lower()
     browser.click("#results .row", "leaf02")
     browser.click("#details .row", "link-miswired")
     assert "spine02:3" in browser.text("#details .row.chosen")
+    assert "Should lead to spine01:2" in browser.text("#details .row.chosen")
     assert sorted(browser.run("return picture.chosen.port.link.ends.map(portName)")) == ["leaf02:5", "spine02:3"]
 
     browser.type("#search", f"{tree.port_guid('node07 mlx5_0'):x}")
@@ -97,6 +101,18 @@ def test_no_two_switches_overlap(fabctl, browser, shape, cards):
     for i, (x, y, width, height) in enumerate(tiles):
         assert not [other for other in tiles[:i] if abs(other[0] - x) < width and -other[3] < other[1] - y < height]
     assert browser.run("return picture.layout.groups.length") == cards and not browser.errors()
+
+
+def test_a_branch_with_no_hosts_keeps_its_tiers_and_labels_differ(fabctl, browser):
+    tree = three_level_tree(pods=3, radix=2)
+    spine, leaf = tree.switch("spine04-01"), tree.switch("leaf04-01")
+    tree.cable(spine, "core01-01")
+    tree.cable(spine, leaf)
+    show(fabctl, browser, "--sim", fabctl.write("f.net", tree.text().replace("Switch\t4 ", "Switch\t8 ")))
+    tiles = browser.run("return picture.layout.tiles.map(node => [node.name, node.tier, labelsOf(node)])")
+    assert {(name[:4], tier) for name, tier, _ in tiles} == {("leaf", 0), ("spin", 1), ("core", 2)}
+    assert [labels[:3] for name, _, labels in tiles if name == leaf] == [[leaf, "…04-01", "04-01"]]
+    assert not any("01" in labels for _, _, labels in tiles)
 
 
 def test_the_live_map_follows_the_daemon(fabctl, browser):

@@ -24,7 +24,10 @@ static void audit(const struct session *session, const struct scope *scope, stru
 	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
 
 	if (plan) {
-		plan_drift(plan, findings);
+		if (session->cabling_only)
+			findings_append(findings, &plan->findings);
+		else
+			plan_drift(plan, findings);
 		return;
 	}
 	cabling_check(scope, plan_today(), findings);
@@ -54,7 +57,8 @@ static void draw(struct session *session, bool has_file, GString *page)
 		health_note_gaps(&findings, health);
 	findings_append(&findings, &session->findings);
 	findings_sort(&findings);
-	g_autoptr(GString) data = map_data(&(struct map_inputs){ &scope, &findings, health, has_file, NULL });
+	g_autoptr(GString) data =
+		map_data(&(struct map_inputs){ &scope, &findings, health, has_file, NULL, session->cabling_only });
 
 	map_page(data, page);
 }

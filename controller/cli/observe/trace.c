@@ -74,6 +74,10 @@ static enum exit_status run(const struct options *options, GError **error)
 	if (!spec || !session_open(&session, options, spec, false, error) ||
 	    !session_discover(&session, DISCOVER_PKEYS | DISCOVER_LFT, error))
 		return EXIT_ERROR;
+	if (session.cabling_only)
+		log_warning("%s gives only the cabling, so nothing is routed; trace the fabric, a snapshot, or what "
+			    "`fabctl apply --sim-save FILE` leaves",
+			    options->sim);
 	const struct scope scope = observe_scope(&session, arena);
 	struct trace trace = { .scope = &scope, .has_file = !is_default };
 

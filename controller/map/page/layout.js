@@ -34,17 +34,21 @@ function assignTiers(switches) {
     }
   }
   for (const node of switches) node.tier ??= 0;
-  lowerEmptyLeaves(switches);
+  lowerEmptyBranches(queue);
   const levels = [...new Set(switches.map(node => node.tier))].sort((a, b) => a - b);
   return levels.map(level => switches.filter(node => node.tier === level));
 }
 
-/* A leaf with no host looks like a core, but all its neighbours serve one and the same other leaf. */
-function lowerEmptyLeaves(switches) {
+/*
+ * A leaf with no host looks like a core, and a spine with no such leaf like something higher still. But all that it
+ * hangs from serves one and the same lower switch, whose tier it takes. The switches come lowest first.
+ */
+function lowerEmptyBranches(switches) {
   for (const node of switches) {
-    if (node.tier !== 2 || ROLE_TIERS.has(node.role) || node.neighbours.some(peer => peer.tier !== 1)) continue;
-    const serves = leaf => node.neighbours.every(peer => leaf.neighbours.includes(peer));
-    if (node.neighbours[0].neighbours.some(leaf => leaf.tier === 0 && serves(leaf))) node.tier = 0;
+    const holders = node.neighbours.filter(peer => peer.tier < node.tier), tier = holders[0]?.tier - 1;
+    if (ROLE_TIERS.has(node.role) || !(tier >= 0) || (!tier && holders.length < node.neighbours.length)) continue;
+    const isTwin = other => other.tier === tier && holders.every(peer => other.neighbours.includes(peer));
+    if (node.tier > tier + 2 || holders[0].neighbours.some(isTwin)) node.tier = tier;
   }
 }
 
@@ -68,13 +72,23 @@ function groupAlike(tier) {
   return groups;
 }
 
-function titleOf(members) {
-  const first = members[0].name, last = members.at(-1).name;
-  let shared = 0;
-  while (shared < first.length && first[shared] === last[shared]) shared++;
-  const stem = first.slice(0, shared).replace(/\d+$/, "");
-  const range = `${first} … ${last}`, size = count(members.length, "switch", "switches");
-  return [`${range}  (${size})`, range, ...stem.length > 1 ? [stem + "…"] : [], size];
+const wordsOf = name => name.match(/\d+|[a-z]+|[^]/giu) || [];
+
+/* From the longest to the shortest. All but the last tell this card from the others. */
+function titlesOf(members) {
+  const first = members[0].name, range = `${first} … ${members.at(-1).name}`, words = wordsOf(first);
+  const size = count(members.length, "switch", "switches");
+  const stems = words.map((_, i) => words.slice(0, words.length - i).join(""));
+  const isOwn = stem => !members[0].level.some(other => other.group !== members[0].group && other.name.startsWith(stem));
+  return [`${range}  (${size})`, range, ...stems.filter(isOwn).map(stem => stem + "…"), size];
+}
+
+/* A name, then ever shorter ends of it: cut between words, and only while no other switch of the card ends so. */
+function labelsOf(node) {
+  const words = wordsOf(node.name), others = node.group.padding ? node.group.members : node.level;
+  const isOwn = end => !others.some(other => other.name !== node.name && other.name.endsWith(end));
+  const ends = words.map((_, i) => words.slice(i).join("")).slice(1).filter(end => /^[\da-z]/i.test(end) && isOwn(end));
+  return [node.name, ...ends.flatMap(end => ["…" + end, end]), ...[14, 10, 6].map(length => node.name.slice(0, length) + "…")];
 }
 
 const hostRows = node => Math.ceil(node.hosts.length / DOT.columns);
@@ -114,7 +128,7 @@ function placeSwitch(node, x, y) {
 }
 
 function placeGroup(group, x, y) {
-  Object.assign(group, { x, y, titles: group.padding ? titleOf(group.members) : [] });
+  Object.assign(group, { x, y });
   group.members.forEach((node, i) => {
     node.group = group;
     placeSwitch(node, x + group.padding + i % group.columns * (TILE.width + TILE.gap),
@@ -138,7 +152,7 @@ function layOutTree(levels, aspect) {
     const { width, height } = measureTiers(tiers, columns);
     return Math.max(width / aspect, height);
   };
-  const columns = [8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192].reduce((a, b) => extent(b) < extent(a) ? b : a);
+  const columns = [8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192].reduce((a, b) => extent(b) <= extent(a) ? b : a);
   const { sizes, width, solid, height: least } = measureTiers(tiers, columns);
   const between = tiers.length > 1 ? (Math.max(least, Math.min(width / aspect * 0.9, least * 2.2)) - solid) / (tiers.length - 1) : 0;
   const height = solid + between * (tiers.length - 1);
@@ -195,8 +209,10 @@ function layOut(model, aspect) {
   const tiles = [...switches, ...loose];
   if (!tiles.length) return { groups: [], bundles: [], tiles, width: 1, height: 1 };
   const levels = assignTiers(tiles);
+  for (const level of levels) for (const node of level) node.level = level;
   const trunks = model.links.filter(link => link.trunk);
   const level = trunks.filter(({ ends: [a, b] }) => a.node.tier === b.node.tier).length;
   const layout = switches.length > 2 && level > trunks.length / 3 ? layOutRing(tiles, aspect) : layOutTree(levels, aspect);
+  for (const group of layout.groups) group.titles = group.padding ? titlesOf(group.members) : [];
   return { ...layout, tiles, bundles: bundleLinks(model, layout.groups) };
 }

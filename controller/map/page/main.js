@@ -63,7 +63,7 @@ async function follow(version) {
 }
 
 function describeSpot({ node, port }) {
-  if (port?.expected) return `${port.expected.name}\nabsent from ${portName(port)}`;
+  if (port && !port.link) return `${port.expected.name}\nabsent from ${portName(port)}`;
   return node.name + (port ? `\non ${portName(port.peer)}` : "");
 }
 

@@ -37,7 +37,7 @@ function joinPorts(nodes) {
       if (!port.peer || port.link) continue;
       port.link = port.peer.link = {
         ends: [port, port.peer], load: Math.max(port.load, port.peer.load), use: port.use, drift: 0, health: 0,
-        active: port.state.startsWith("Active"), trunk: node.isSwitch && port.peer.node.isSwitch,
+        active: /^(Active|Cabled)/.test(port.state), trunk: node.isSwitch && port.peer.node.isSwitch,
       };
       links.push(port.link);
     }
@@ -45,14 +45,26 @@ function joinPorts(nodes) {
   return links;
 }
 
-/* Returns the ports at which a cable is absent. */
+/* Returns the ports that have no cable at all. */
 function placeAbsent(nodes, absent) {
   return absent.flatMap(([node, number, far, farNumber, name, isSwitch]) => {
     const port = findPort(nodes[node], number);
     if (!port) return [];
     port.expected = { name, number: farNumber, isSwitch, node: nodes[far] };
-    return [port];
+    return port.link ? [] : [port];
   });
+}
+
+/* One finding covers all the cables that have changed places: each holds the port that the one before should have. */
+function linksOf({ kind, port }) {
+  const links = new Set(port?.link ? [port.link] : []);
+  for (const link of kind === "link-miswired" ? links : []) {
+    for (const { expected } of link.ends) {
+      const next = expected && findPort(expected.node, expected.number)?.link;
+      if (next) links.add(next);
+    }
+  }
+  return [...links];
 }
 
 /* What concerns a node that is not there is shown at the ports where it should be. */
@@ -65,10 +77,10 @@ function placeFindings(nodes, findings, gaps) {
     const places = finding.node ? [] : awaiting.get(finding.subject) || [];
     if (places.length) Object.assign(finding, { node: places[0].node, port: places[0] });
     for (const port of places) port.drift = Math.max(port.drift, SEVERITY[finding.severity]);
-    const link = finding.port?.link;
-    for (const node of new Set(link ? link.ends.map(end => end.node) : [finding.node])) node?.findings.push(finding);
+    const links = linksOf(finding), ends = links.flatMap(link => link.ends);
+    for (const node of new Set([finding.node, ...ends.map(end => end.node)])) node?.findings.push(finding);
     if (finding.kind === "link-health") continue;
-    for (const marked of link ? [link, ...link.ends] : [finding.port || finding.node]) {
+    for (const marked of links.length ? [...links, ...ends] : [finding.port || finding.node]) {
       if (marked) marked.drift = Math.max(marked.drift, SEVERITY[finding.severity]);
     }
   }

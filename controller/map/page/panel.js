@@ -47,7 +47,7 @@ function portRow(port, chosen, choose) {
 
 function addressOf(port) {
   const chips = port.partitions.split("\n").filter(Boolean).map(partition => element("span", "chip", partition));
-  return [element("h3", "", `Port ${port.number}: ${port.lid ? "LID " + port.lid : "no LID"}`),
+  return [element("h3", "", `Port ${port.number}: ${port.lid ? "LID " + port.lid : "no LID known"}`),
     element("p", "faint", port.guid), element("p", "", ...chips)];
 }
 
@@ -75,8 +75,8 @@ function showResults(query, matches, choose) {
     ...rows(matches, node => row(SEVERITY_CLASSES[node.drift], node.name, node.kind, [node.guid], () => choose({ node }))));
 }
 
-function showFindings({ findings, file }, choose) {
-  const nothing = file ? "The fabric is as the file describes it." : "With -f, the fabric is checked against its file.";
+function showFindings({ findings, file, cabling_only }, choose) {
+  const nothing = file ? `The ${cabling_only ? "cabling" : "fabric"} is as the file describes it.` : "With -f, the fabric is checked against its file.";
   byId("findings").replaceChildren(element("h3", "", count(findings.length, "finding")),
     ...(findings.length ? rows(findings, finding => findingRow(finding, choose)) : [element("p", "faint", nothing)]));
 }
@@ -90,17 +90,18 @@ function showSummary({ nodes, links, about }) {
   const [errors, warnings] = ["error", "warning"].map(severity => about.findings.filter(each => each.severity === severity).length);
   const faults = [errors && count(errors, "error"), warnings && count(warnings, "warning")].filter(Boolean).join(", ");
   byId("census").textContent = [count(of("host"), "host"), count(of("switch"), "switch", "switches"),
-    count(links.length, "link"), about.live].filter(Boolean).join(" · ");
+    count(links.length, "link"), about.live, about.cabling_only && "only the cabling is known"].filter(Boolean).join(" · ");
   if (faults) showVerdict(errors ? "error" : "warning", faults);
-  else showVerdict(about.file ? "fine" : "", about.file ? "No drift" : "Not checked against a file");
+  else showVerdict(about.file ? "fine" : "", about.file ? "No drift" + (about.cabling_only ? " in the cabling" : "") : "Not checked against a file");
   byId("stamp").textContent = [about.file, new Date(about.made * 1000).toLocaleString()].filter(Boolean).join(" · ");
 }
 
 function legendOf({ peakLoad, about }, mode) {
   const common = [[COLOUR.held, "out of service"], [COLOUR.idle, "not active"]];
-  if (mode === "drift") return [[COLOUR.link, "active"], [COLOUR.error, "drift"], [COLOUR.warning, "warning"], ...common];
+  if (mode === "drift") return [[COLOUR.link, about.cabling_only ? "cabled" : "active"], [COLOUR.error, "drift"], [COLOUR.warning, "warning"], ...common];
   if (mode === "health" && !about.health) return [[null, "No counters were read."]];
   if (mode === "health") return [[COLOUR.link, "no errors seen"], [COLOUR.warning, "errors"], [COLOUR.error, "over a threshold"], ...common];
+  if (about.cabling_only) return [[null, "The routes are unknown."]];
   if (!peakLoad) return [[null, "No route between hosts crosses a link between switches."]];
   return [[null, "Host pairs on the busiest cable, up to"],
     ...LOAD_COLOURS.map((colour, i) => [colour, Math.ceil(peakLoad * (i + 1) / LOAD_COLOURS.length).toLocaleString("en")])];

@@ -122,9 +122,14 @@ class Picture {
 
   drawCurve(a, b, colour, pixels, alpha = 1) {
     const { pen } = this, [upper, lower] = a.y < b.y ? [a, b] : [b, a];
-    const x1 = upper.x + upper.width / 2, x2 = lower.x + lower.width / 2;
+    const middle = box => box.x + box.width / 2;
+    // Lines spread along a card's edge, each towards its far end.
+    const x2 = middle(lower), lean = upper.padding && !this.layout.ring ? (x2 - middle(upper)) / this.layout.width : 0;
+    const x1 = middle(upper) + Math.max(-0.45, Math.min(0.9 * lean, 0.45)) * upper.width;
     pen.beginPath();
-    if (this.layout.ring) {
+    if (a === b) {
+      pen.arc(a.x + a.width * 0.8, a.y, 10, 0, 2 * Math.PI);
+    } else if (this.layout.ring) {
       const y1 = upper.y + upper.height / 2, y2 = lower.y + lower.height / 2;
       const pull = Math.min(0.7, 0.15 + Math.hypot(x2 - x1, y2 - y1) / this.layout.width);
       pen.moveTo(x1, y1);
@@ -156,7 +161,7 @@ class Picture {
       bundle.isBand = !this.layout.ring && a.y !== b.y && a.padding && b.padding &&
         links.length > 0.7 * Math.max(sides.get(key(a, b)), sides.get(key(b, a)));
       if (bundle.isBand) this.drawBand(a, b, this.colourOf(links), alpha * 0.5);
-      else if (a !== b) this.drawCurve(a, b, this.colourOf(links), Math.min(0.7 + Math.log2(links.length) * 0.4, 4), alpha);
+      else if (a !== b) this.drawCurve(a, b, this.colourOf(links), Math.min((bundles.length < 30 ? 1.6 : 0.7) + Math.log2(links.length) * 0.4, 4), alpha);
     }
   }
 
@@ -245,9 +250,8 @@ class Picture {
   drawTexts(tiles) {
     const { pen, scale } = this, font = size => `500 ${size}px Inter, system-ui, sans-serif`;
     Object.assign(pen, { textAlign: "center", textBaseline: "middle", font: font(Math.min(12, Math.max(9, 12 * scale))) });
-    for (const node of scale > 0.33 ? tiles : []) {
-      node.shortNames ??= [node.name, ...[24, 18, 14, 11, 8, 6, 4].map(length => "…" + node.name.slice(-length))];
-      this.write(node.shortNames, node.x + TILE.width / 2, node.y + TILE.height / 2, TILE.width * scale - 4, COLOUR.text);
+    for (const node of scale > 0.3 ? tiles : []) {
+      this.write(node.labels ??= labelsOf(node), node.x + TILE.width / 2, node.y + TILE.height / 2, TILE.width * scale - 4, COLOUR.text);
     }
     pen.font = font(11);
     for (const group of this.layout.groups) this.drawTitle(group);
