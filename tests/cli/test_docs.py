@@ -13,9 +13,11 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("tests/*
 # A block with more after its language, such as ```yaml title="prometheus.yml", is another program's.
 FENCED = re.compile(r"^ *```(.*?)\n(.*?)^ *```$", re.M | re.S)
 # The fabric that a page speaks of, unless it is the README, which shows its own.
-EXAMPLE = ROOT / "examples/gpu-cluster/fabric.yaml"
+EXAMPLE = (ROOT / "examples/gpu-cluster/fabric.yaml").read_text()
 SHEET = "StartDevice,StartPort,EndDevice,EndPort\n"
 INPUTS = {
+    "fabric.yaml": EXAMPLE,
+    "etc/fabctl/fabric.yaml": EXAMPLE,
     "hosts.csv": SHEET + "leaf01,1,gpu01,mlx5_0\n",
     "switches.csv": SHEET + "leaf01,33,spine01,1\n",
     "etc/opensm/partitions.conf": "Default=0x7fff, ipoib : ALL=full;\n",
@@ -63,7 +65,7 @@ def example_site(tmp_path_factory):
     site = Runner(tmp_path_factory.mktemp("site"))
     shutil.copytree(ROOT / "examples", site.dir / "examples")
     shutil.copytree(ROOT / "examples", site.dir / "usr/share/fabctl/examples")
-    for name, text in {**INPUTS, "fabric.yaml": EXAMPLE.read_text(), "etc/fabctl/fabric.yaml": EXAMPLE.read_text()}.items():
+    for name, text in INPUTS.items():
         site.write(name, text)
     site.run("apply", "--sim", "declared", "--sim-save", "live.snap", "--auto-approve")
     dump = site.run("export", "ibsim").stdout
@@ -125,7 +127,8 @@ def test_each_command_named_in_prose_has_the_options_that_it_is_given(options_of
     # These are the first words of stored files.
     calls = [call for call in calls if call[1] not in ("memory", "sa")]
     unknown = [(name_of(page), command, option) for page, command, rest in calls
-               for option in ["--help", *re.findall(r" (--?[a-zA-Z][a-z-]*)", rest)] if option not in options_of(command)]
+               for option in ["--help", *re.findall(r" (--?[a-zA-Z][a-z-]*)", rest)]
+               if option not in options_of(command)]
     assert len(calls) > 20 and unknown == []
 
 
