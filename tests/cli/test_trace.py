@@ -32,7 +32,7 @@ def test_it_shows_both_ways_and_cites_the_file(fabctl, trace):
     assert traced["file"] == "allows it in red (0x0010), at fabric.yaml:3"
     assert [member["at"] for member in traced["partitions"][0]["members"]] == ["fabric.yaml:3", "fabric.yaml:4"]
     assert {hop["vl"] for hop in trace(2, 5, "--sl", 0)["ways"][0]["hops"]} == {0}
-    text = fabctl.run("trace", f"lid:{traced['ways'][0]['from']['lid']}", "node05 mlx5_0",
+    text = fabctl.run("trace", f"lid:{traced['ways'][0]['from']['lid']:#06x}", "node05 mlx5_0",
                       "--sim", "live", "-f", "fabric.yaml").stdout
     assert "node02 mlx5_0:1  leaf01:2" in text and "limited, by `node0[5-6] mlx5_0` at fabric.yaml:4" in text
 
@@ -50,7 +50,8 @@ def test_the_fabric_decides_where_it_differs_from_the_file(fabctl, trace):
 @pytest.mark.parametrize("arguments, status, said", [
     (["leaf01", "leaf02"], 2, "has no LID"), (["leaf01", "leaf01:3"], 1, "two different"),
     (["leaf01", "laef02"], 1, "leaf02"), (["leaf01", "lid:9"], 1, "no port has LID 9"),
-    (["leaf01", "leaf02", "--sl", 16], 1, "0 to 15"), (["leaf01"], 1, "trace A B")])
+    (["leaf01", "9"], 1, "write lid:9"), (["leaf01", "leaf02", "--sl", 16], 1, "0 to 15"),
+    (["leaf01"], 1, "trace A B")])
 def test_what_cannot_be_traced_is_explained(fabctl, arguments, status, said):
     done = fabctl.run("trace", *arguments, "--sim", fabctl.write("cold.net", fat_tree().text()), status=status)
     assert said in done.stdout + done.stderr

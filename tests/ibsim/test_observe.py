@@ -110,6 +110,16 @@ def test_the_action_has_a_cap_and_spares_hosts(lab):
 
 
 @pytest.mark.parametrize("action", ["drain", "disable"])
+def test_the_last_uplink_stays(lab, action):
+    with listening(lab, "-f", rule(lab, action)) as daemon:
+        for port in (3, 4, 5):
+            set_counter(lab, "leaf02", port, 1000 - port)
+        await_finding(daemon, "would cut off 2 host ports")
+        wait_until(lambda: len(holds(daemon)) == 2, "two holds")
+        assert lab.json("trace", "node01 mlx5_0", "node03 mlx5_0")["ways"][1]["hops"][1]["from"]["port"] == 5
+
+
+@pytest.mark.parametrize("action", ["drain", "disable"])
 def test_a_link_that_is_put_back_counts_from_zero(lab, action):
     with listening(lab, "-f", rule(lab, action)) as daemon:
         set_counter(lab, "leaf02", 4, 500)

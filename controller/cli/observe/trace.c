@@ -13,9 +13,11 @@ static const GOptionEntry entries[] = {
 static bool find_by_lid(const struct fabric *fabric, const char *number, uint32_t *port, GError **error)
 {
 	g_autoptr(lid_map_t) lids = lid_map_installed(fabric);
+	bool is_hex = !g_ascii_strncasecmp(number, "0x", 2);
 	guint64 lid = 0;
 
-	if (g_ascii_string_to_unsigned(number, 10, 1, LID_UNICAST_MAX, &lid, NULL) &&
+	if (g_ascii_string_to_unsigned(is_hex ? number + 2 : number, is_hex ? 16 : 10, 1, LID_UNICAST_MAX, &lid,
+				       NULL) &&
 	    (*port = lids->owner[lid]) != NONE)
 		return true;
 	return error_set(error, "no port has LID %s; name the node instead", number);
@@ -25,8 +27,11 @@ static bool find_end(const struct scope *scope, const char *text, uint32_t *port
 {
 	if (g_str_has_prefix(text, "lid:"))
 		return find_by_lid(scope->fabric, text + strlen("lid:"), port, error);
-	if (!identity_lookup(scope, text, port, error))
+	if (!identity_lookup(scope, text, port, error)) {
+		if (g_ascii_string_to_unsigned(text, 10, 1, LID_UNICAST_MAX, NULL, NULL))
+			g_prefix_error(error, "if a LID is meant, write lid:%s; ", text);
 		return false;
+	}
 	*port = port_endport(scope->fabric, *port);
 	return port_is_endport(scope->fabric, *port) ||
 	       error_set(error, "`%s` is not cabled to this subnet; name another port", text);
