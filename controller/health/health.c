@@ -150,6 +150,7 @@ static void judge_link(const struct judge *judge, uint32_t port, uint32_t peer)
 	}
 	link.score = worst.share;
 	link.passed = worst.passed;
+	link.out_of_service = scope->identity->use[port] != USE_NORMAL;
 	link.evidence = state_evidence(judge, &worst, link.ends[0].counters[worst.counter].stuck);
 	link.at = judge->thresholds[worst.counter].at;
 	link.at.file = link.at.file ? arena_strdup(health->arena, link.at.file) : NULL;

@@ -40,6 +40,7 @@ struct link_health {
 	bool passed;
 	const char *evidence; /* of the worst counter: "symbol_errors 312 in the last hour, limit 100" */
 	struct position at;   /* of its threshold */
+	bool out_of_service;
 };
 
 /* Immutable once made. It keeps no pointer into the fabric or the spec. */
@@ -65,6 +66,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(health_t, health_unref)
 struct spec_threshold health_threshold(const struct spec *spec, enum counter counter);
 /* A mask of the counters that have a limit. */
 uint32_t health_watched(const struct spec *spec);
+
+#define HEALTH_OUT_OF_SERVICE "it is out of service; reseat or replace the cable"
 
 /* Adds the finding for a link that has passed a threshold. `sequel` says what was done about it, or is NULL. */
 void health_add_finding(struct findings *findings, const struct link_health *link, const char *sequel);

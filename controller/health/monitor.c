@@ -7,8 +7,6 @@
 
 enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20 };
 
-#define OUT_OF_SERVICE "it is out of service; reseat or replace the cable"
-
 struct monitor {
 	struct daemon *daemon;
 	bool always;
@@ -81,9 +79,7 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 	const struct spec_health *settings = &state->spec->health;
 	struct port_history *record = history_find(&monitor->history, scope->fabric, link->ends[0].port);
 
-	if (scope->identity->use[link->ends[0].port] != USE_NORMAL)
-		return OUT_OF_SERVICE;
-	if (settings->action == HEALTH_REPORT)
+	if (link->out_of_service || settings->action == HEALTH_REPORT)
 		return NULL;
 	if (!may_write(state))
 		return state->paused ? "it stays in service while the daemon is paused"
@@ -96,7 +92,7 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 	if (!monitor->stopping && (!record->refusal || monitor->counters.polls >= record->retry_at) &&
 	    try_hold(monitor, state->spec, link, record)) {
 		monitor->holds++;
-		return OUT_OF_SERVICE;
+		return HEALTH_OUT_OF_SERVICE;
 	}
 	if (record->refusal)
 		return arena_printf(arena, "it could not be taken out of service: %s", record->refusal);

@@ -14,6 +14,8 @@ void health_add_finding(struct findings *findings, const struct link_health *lin
 {
 	g_autofree char *here = place_of(&link->ends[0]), *there = place_of(&link->ends[1]);
 
+	if (!sequel)
+		sequel = link->out_of_service ? HEALTH_OUT_OF_SERVICE : "reseat or replace the cable";
 	findings_add(findings,
 		     (struct finding){ .kind = FINDING_LINK_HEALTH,
 				       .severity = SEVERITY_WARNING,
@@ -21,8 +23,7 @@ void health_add_finding(struct findings *findings, const struct link_health *lin
 				       .at = link->at,
 				       .node_guid = link->ends[0].node_guid,
 				       .port_number = link->ends[0].number },
-		     "the link from %s to %s has %s; %s", here, there, link->evidence,
-		     sequel ? sequel : "reseat or replace the cable");
+		     "the link from %s to %s has %s; %s", here, there, link->evidence, sequel);
 }
 
 static char *describe_silence(const struct health *health)
@@ -89,8 +90,8 @@ static void render_link(const struct health *health, const struct link_health *l
 	g_autofree char *here = place_of(&link->ends[0]), *there = place_of(&link->ends[1]);
 	const char *paint = link->passed ? "\033[1;31m" : "\033[33m";
 
-	g_string_append_printf(out, "%s%s%s  %s <-> %s\n", colour ? paint : "", link->passed ? "OVER " : "under",
-			       colour ? "\033[0m" : "", here, there);
+	g_string_append_printf(out, "%s%s%s  %s <-> %s%s\n", colour ? paint : "", link->passed ? "OVER " : "under",
+			       colour ? "\033[0m" : "", here, there, link->out_of_service ? ", out of service" : "");
 	if (link->passed && link->at.file)
 		g_string_append_printf(out, "       %s (%s:%u)\n", link->evidence, link->at.file, link->at.line);
 	else if (link->passed)
@@ -158,8 +159,9 @@ json_t *health_to_json(const struct health *health, size_t limit)
 	for (size_t i = 0; i < shown_links(health, limit); i++) {
 		const struct link_health *link = &health->links.items[i];
 
-		json_array_append_new(links, json_pack("{sb ss s[oo]}", "over", link->passed, "evidence",
-						       link->evidence, "ends", port_to_json(health, &link->ends[0]),
+		json_array_append_new(links, json_pack("{sb sb ss s[oo]}", "over", link->passed, "out_of_service",
+						       link->out_of_service, "evidence", link->evidence, "ends",
+						       port_to_json(health, &link->ends[0]),
 						       port_to_json(health, &link->ends[1])));
 		if (link->passed)
 			health_add_finding(&findings, link, NULL);

@@ -88,6 +88,7 @@ def test_a_bad_link_is_drained_and_stays_so(lab):
         wait_until(lambda: holds(daemon), "the drain")
         await_finding(daemon, "it is out of service")
         assert "symbol_errors 101 in the last hour, limit 100" in lab.run("status", status=None).stdout
+        assert "leaf02:4 <-> spine02:2, out of service" in lab.run("health").stdout
         series = 'fabctl_port_errors_total{port="leaf02:4",peer="spine02:2",counter="symbol_errors"}'
         assert daemon.metrics()[series] == 101
         assert not re.search(r"^0x\w+ 004 ", lab.tool("ibroute", lid_of(lab, "leaf02")).stdout, re.M)
