@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "controller/http/pages.h"
 #include "schema/base/log.h"
 
 enum { MAX_CLIENTS = 64, SPARE_CLIENTS = 16, BACKLOG = 128, IDLE_SECONDS = 10, REQUEST_BYTES = 16 * 1024 };
+enum { NICENESS = 10 };
 
 struct listener {
 	int socket; /* -1 once the server has it */
@@ -16,6 +18,7 @@ struct listener {
 	char *url;
 	struct MHD_Daemon *server;
 	/* For the server's thread. */
+	bool has_yielded;
 	struct pages pages;
 	GQueue clients; /* their connections, the one that has waited longest for a whole request first */
 };
@@ -78,6 +81,14 @@ static struct listener *bind_socket(const char *where, GError **error)
 	return bound ? g_steal_pointer(&listener) : NULL;
 }
 
+/* When cores are short, the reconcile loop comes first. On Linux this touches only the calling thread. */
+static void yield_to_the_loop(struct listener *listener)
+{
+	if (!listener->has_yielded)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+	listener->has_yielded = true;
+}
+
 /* Clients that dribble never time out, so once there are too many, the stalest makes room. */
 static void track_client(void *context, struct MHD_Connection *connection, void **own G_GNUC_UNUSED,
 			 enum MHD_ConnectionNotificationCode code)
@@ -88,6 +99,7 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
 		g_queue_remove(&listener->clients, connection);
 		return;
 	}
+	yield_to_the_loop(listener);
 	g_queue_push_tail(&listener->clients, connection);
 	if (listener->clients.length > MAX_CLIENTS)
 		shutdown(

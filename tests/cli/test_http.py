@@ -1,5 +1,6 @@
 """The daemon's HTTP listener."""
 import contextlib
+import os
 import socket
 
 import pytest
@@ -75,6 +76,12 @@ def test_stalled_clients_hold_up_neither_the_loop_nor_others(fabctl, daemon):
         fabctl.run("drain", "leaf01:5", "--reason", "trial", "--state-dir", "state")
         metrics = daemon.metrics()
         assert metrics["fabctl_reconciles_total"] > before and metrics['fabctl_holds{cause="operator"}'] == 1
+
+
+def test_only_the_listener_yields_the_processor(daemon):
+    own = os.getpriority(os.PRIO_PROCESS, 0)
+    threads = [os.getpriority(os.PRIO_PROCESS, int(task)) for task in os.listdir(f"/proc/{daemon.process.pid}/task")]
+    assert sorted(threads) == [own] * (len(threads) - 1) + [min(own + 10, 19)]
 
 
 @pytest.mark.parametrize("where", ["", "http", "65536", "-1", "127.0.0.1:", "::1:80", "name.invalid:80", "[:80"])
