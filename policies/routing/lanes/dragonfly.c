@@ -105,7 +105,8 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 					    ? KIND_LOCAL
 					    : KIND_GLOBAL;
 	map_lanes(job, &scheme);
-	return lanes_route(job, &scheme, past);
+	lanes_route(job, &scheme, past);
+	return true;
 }
 
 static bool is_dragonfly(const struct routing_job *job, const char **why)

@@ -215,6 +215,75 @@ static const struct layout *open_rings(const struct puzzle *puzzle, const struct
 	return 4 * puzzle->cables >= 3 * cables ? layout : NULL;
 }
 
+/* A dimension as it is seen from the first switch. */
+struct axis {
+	unsigned dimension;
+	uint16_t size;
+	bool wraps, reversed;
+	uint32_t neighbour; /* the lower row of the two beside it */
+};
+
+static int by_precedence(const void *a, const void *b)
+{
+	const struct axis *x = a, *y = b;
+
+	if (x->size != y->size)
+		return COMPARE(y->size, x->size);
+	return x->neighbour != y->neighbour ? COMPARE(x->neighbour, y->neighbour) : COMPARE(x->dimension, y->dimension);
+}
+
+static struct axis axis_at(const struct layout *layout, uint32_t position, unsigned dimension)
+{
+	uint32_t up = layout_neighbour(layout, position, dimension, true);
+	uint32_t down = layout_neighbour(layout, position, dimension, false);
+
+	up = up == NONE ? NONE : layout->row[up];
+	down = down == NONE ? NONE : layout->row[down];
+	return (struct axis){ dimension, layout->grid.size[dimension], layout->grid.wraps[dimension], down < up,
+			      MIN(up, down) };
+}
+
+/*
+ * Turns the grid so that it depends on the switch with the lowest GUID and those around it, and not on which cables
+ * are there: a manager with no memory then finds the same coordinates, and so the same SLs.
+ */
+static const struct layout *orient(const struct puzzle *puzzle, const struct layout *found)
+{
+	const struct graph *graph = puzzle->graph;
+	struct axis axes[MAX_DIMENSIONS];
+	struct grid grid = found->grid;
+	uint32_t first = 0;
+
+	while (found->position[first] == NONE)
+		first++;
+	for (unsigned i = 0; i < grid.dimensions; i++)
+		axes[i] = axis_at(found, found->position[first], i);
+	qsort(axes, grid.dimensions, sizeof *axes, by_precedence);
+	for (unsigned i = 0; i < grid.dimensions; i++) {
+		grid.size[i] = axes[i].size;
+		grid.wraps[i] = axes[i].wraps;
+	}
+	struct layout *layout = layout_new(puzzle->arena, graph, grid);
+
+	for (uint32_t index = 0; index < puzzle->count; index++) {
+		uint32_t row = puzzle->order[index], position = 0;
+
+		for (const struct axis *axis = axes; axis < axes + grid.dimensions; axis++) {
+			unsigned at = layout_coordinate(found, found->position[row], axis->dimension);
+			unsigned origin = axis->wraps
+						  ? layout_coordinate(found, found->position[first], axis->dimension)
+					  : axis->reversed ? axis->size - 1U
+							   : 0;
+
+			position += (axis->size + (axis->reversed ? origin - at : at - origin)) % axis->size *
+				    layout->step[axis - axes];
+		}
+		layout->position[row] = position;
+		layout->row[position] = row;
+	}
+	return layout;
+}
+
 static const struct layout *try_grid(const struct puzzle *puzzle, struct grid grid)
 {
 	unsigned degree = 0;
@@ -228,7 +297,9 @@ static const struct layout *try_grid(const struct puzzle *puzzle, struct grid gr
 	struct layout *layout = layout_new(puzzle->arena, puzzle->graph, grid);
 
 	try_place(layout, puzzle->graph, puzzle->order[0], 0);
-	return solve(puzzle, layout, 1) ? open_rings(puzzle, layout) : NULL;
+	const struct layout *found = solve(puzzle, layout, 1) ? open_rings(puzzle, layout) : NULL;
+
+	return found ? orient(puzzle, found) : NULL;
 }
 
 static uint32_t most_cells(const struct puzzle *puzzle)

@@ -5,110 +5,18 @@
 #include "policies/routing/order.h"
 #include "schema/base/text.h"
 
-enum { ROOTS_TO_TRY = 4 };
-static const double INERTIA = 0.5; /* the hops that an installed entry is worth when links return */
+static const double INERTIA = 0.5;   /* the hops that an installed entry is worth when links return */
+static const double TOLERANCE = 1.1; /* how much more strain than fresh tables those of unknown origin may have */
 
 struct run {
 	struct routing_job *job;
 	const struct graph *graph;
 	const struct scheme *scheme;
 	const struct record *past;
+	/* The spanning tree to keep, as far as it goes. */
+	uint32_t root;
+	const uint8_t *tree;
 };
-
-/* Takes what it can of the wishes before it looks for any other way. Returns the models that have gaps. */
-static uint32_t adopt_wishes(struct weave *weave, uint8_t *const *wishes, bool hold, bool *whole)
-{
-	size_t mark = dependencies_mark(weave->dependencies);
-	uint32_t gaps = 0;
-
-	if (hold)
-		layers_assign(weave, wishes);
-	for (uint32_t i = 0; i < weave->model_count; i++) {
-		whole[i] = search_adopt(weave, weave->models[i], wishes[weave->models[i]]);
-		gaps += !whole[i];
-	}
-	dependencies_undo(weave->dependencies, mark);
-	dependencies_forgive(weave->dependencies);
-	return gaps;
-}
-
-static bool fill_gaps(struct weave *weave, uint8_t *const *wishes, const bool *whole)
-{
-	for (uint32_t i = 0; i < weave->model_count; i++)
-		if (!(whole && whole[i]) &&
-		    !search_complete(weave, weave->models[i], wishes ? wishes[weave->models[i]] : NULL))
-			return false;
-	return true;
-}
-
-static void make_wishes(struct weave *weave)
-{
-	const struct scheme *scheme = weave->scheme;
-
-	if (!scheme->wish) {
-		fill_gaps(weave, NULL, NULL);
-		weave_improve(weave, 0);
-		return;
-	}
-	for (uint32_t i = 0; i < weave->model_count; i++) {
-		uint32_t model = weave->models[i];
-
-		scheme->wish(scheme, weave->graph->destinations[model].row, model, weave->columns[model]);
-	}
-}
-
-static bool has_open_pairs(const struct scheme *scheme)
-{
-	return scheme->pair_sl && memchr(scheme->pair_sl, NO_SL, (size_t)scheme->graph->size * scheme->graph->size);
-}
-
-static bool route_afresh_from(const struct run *run, uint32_t root)
-{
-	g_autoptr(arena_t) arena = arena_new();
-	const struct scheme *scheme = run->scheme;
-	struct weave *weave = weave_new(arena, scheme, true);
-	bool *whole = arena_array(arena, bool, weave->model_count + 1);
-	uint8_t *tree = NULL;
-
-	make_wishes(weave);
-	uint8_t **wishes = weave_restart(weave);
-
-	if (scheme->wish) {
-		tree = memset(arena_array(arena, uint8_t, run->graph->size), NO_WAY, run->graph->size);
-		scheme->wish(scheme, root, NONE, tree);
-	}
-	/* The trials leave no trace, so that the same SLs give the same routes when they are only remembered. */
-	if (has_open_pairs(scheme)) {
-		escape_grow(weave, root, tree);
-		layers_assign(weave, wishes);
-		weave_restart(weave);
-	}
-	escape_grow(weave, root, tree);
-	uint32_t gaps = adopt_wishes(weave, wishes, true, whole);
-
-	if (!fill_gaps(weave, wishes, whole))
-		return false;
-	if (gaps || (scheme->wish && !scheme->exact))
-		weave_improve(weave, 0);
-	lanes_publish(run->job, weave, run->past);
-	return true;
-}
-
-static bool route_afresh(const struct run *run)
-{
-	const struct graph *graph = run->graph;
-	uint32_t root = order_centre(graph);
-
-	for (unsigned tries = 0; tries < ROOTS_TO_TRY; tries++) {
-		if (route_afresh_from(run, root))
-			return true;
-		root += graph->size / ROOTS_TO_TRY;
-		do
-			root = (root + 1) % graph->size;
-		while (graph->switches[root].stage);
-	}
-	return false;
-}
 
 /* A destination that no switch has a route to gets the scheme's own wish. */
 static void read_installed(const struct run *run, struct weave *weave)
@@ -132,48 +40,81 @@ static void read_installed(const struct run *run, struct weave *weave)
 			run->scheme->wish(run->scheme, graph->destinations[i].row, i, weave->columns[i]);
 }
 
-static bool regrow_tree(const struct run *run, struct weave *weave)
+static void recall_tree(struct run *run)
 {
 	const struct graph *graph = run->graph;
-	uint8_t *wish = arena_array(weave->arena, uint8_t, graph->size);
-	uint32_t root = NONE;
+	uint8_t *tree = arena_array(run->job->arena, uint8_t, graph->size);
 
+	run->tree = tree;
+	run->root = NONE;
 	for (uint32_t row = 0; row < graph->size; row++) {
 		const struct switch_record *record = run->past ? run->past->of[row] : NULL;
 
-		wish[row] = record ? way_of(graph, graph->link_at[row][record->tree_port]) : NO_WAY;
+		tree[row] = record ? way_of(graph, graph->link_at[row][record->tree_port]) : NO_WAY;
 		if (record && !record->tree_port && !graph->switches[row].stage)
-			root = row;
+			run->root = row;
 	}
-	return escape_grow(weave, root == NONE ? order_centre(graph) : root, wish);
+	if (run->root == NONE)
+		run->root = order_centre(graph);
 }
 
-/* A spanning tree that must fit the installed routes moves none of them, but there may be no such tree. */
-static bool repair(const struct run *run, bool tree_first)
+/*
+ * A spanning tree that must fit the installed routes moves none of them, but there may be no such tree. NULL if the
+ * routes cannot be completed, or have gaps and must not.
+ */
+static struct weave *repair(const struct run *run, bool tree_first, bool allow_gaps)
 {
-	g_autoptr(arena_t) arena = arena_new();
-	struct weave *weave = weave_new(arena, run->scheme, false);
-	bool *whole = arena_array(arena, bool, weave->model_count + 1);
-	uint32_t cabling;
+	struct weave *weave = weave_new(run->job->arena, run->scheme, false);
 
 	read_installed(run, weave);
 	uint8_t **wishes = weave_restart(weave);
 
 	if (tree_first)
-		regrow_tree(run, weave);
-	uint32_t gaps = adopt_wishes(weave, wishes, has_open_pairs(run->scheme), whole);
+		escape_grow(weave, run->root, run->tree);
+	uint32_t gaps = weave_adopt(weave, wishes, scheme_has_open_pairs(run->scheme));
 
-	if (!tree_first && !regrow_tree(run, weave))
-		return false;
-	if (gaps < weave->model_count)
+	if ((gaps && !allow_gaps) || (!tree_first && !escape_grow(weave, run->root, run->tree)))
+		return NULL;
+	if (2 * (uint64_t)gaps < (uint64_t)weave->model_count * run->graph->size)
 		weave_calibrate(weave);
-	if (!fill_gaps(weave, wishes, whole))
-		return false;
-	if (run->past && lanes_count_links(run->graph, &cabling) > run->past->links &&
+	return weave_fill_gaps(weave, wishes) ? weave : NULL;
+}
+
+static struct weave *keep_and_repair(struct run *run)
+{
+	uint32_t cabling;
+
+	recall_tree(run);
+	struct weave *weave = repair(run, false, true);
+
+	if (!weave)
+		weave = repair(run, true, true);
+	if (weave && run->past && lanes_count_links(run->graph, &cabling) > run->past->links &&
 	    run->job->request->scope->spec->routing.rebalance == REBALANCE_AUTO)
 		weave_improve(weave, INERTIA);
-	lanes_publish(run->job, weave, run->past);
+	return weave;
+}
+
+static bool same_routes(const struct weave *a, const struct weave *b)
+{
+	for (uint32_t i = 0; i < a->graph->destination_count; i++)
+		if (memcmp(a->columns[a->model[i]], b->columns[b->model[i]], a->graph->size) != 0)
+			return false;
 	return true;
+}
+
+/* For a standby that takes over, or a lost state directory: tables that are whole and nearly as good as fresh stay. */
+static const struct weave *installed_if_good(struct run *run, const struct weave *fresh)
+{
+	run->root = fresh->root;
+	run->tree = fresh->tree;
+	const struct weave *installed = repair(run, false, false);
+
+	if (!installed || same_routes(installed, fresh))
+		return fresh;
+	struct strain old = weave_strain(installed), new = weave_strain(fresh);
+
+	return old.peak <= TOLERANCE * new.peak &&old.typical <= TOLERANCE *new.typical ? installed : fresh;
 }
 
 bool lanes_healed(const struct routing_job *job, const struct record *past)
@@ -183,7 +124,9 @@ bool lanes_healed(const struct routing_job *job, const struct record *past)
 	return lanes_count_links(job->graph, &cabling) >= past->most_links && cabling != past->cabling;
 }
 
-static bool keeps_installed(const struct run *run)
+enum course { COURSE_AFRESH, COURSE_COMPARE, COURSE_REPAIR };
+
+static enum course choose_course(const struct run *run)
 {
 	const struct graph *graph = run->graph;
 	const struct routing_request *request = run->job->request;
@@ -201,21 +144,28 @@ static bool keeps_installed(const struct run *run)
 		foreign += !past || !past->of[row] || past->of[row]->digest != digest;
 	}
 	if (request->rebalance || 2 * blank > routed)
-		return false;
+		return COURSE_AFRESH;
 	if (request->scope->spec->routing.rebalance == REBALANCE_MANUAL)
-		return true;
-	if (!past || past->sl_count != run->scheme->sl_count || past->vl_count != run->scheme->vl_count ||
-	    past->mapped != !!run->scheme->lane || lanes_healed(run->job, past))
-		return false;
+		return COURSE_REPAIR;
+	/* Tables say nothing of SLs that were chosen freely. */
+	if (!past)
+		return scheme_has_open_pairs(run->scheme) ? COURSE_AFRESH : COURSE_COMPARE;
+	if (past->sl_count != run->scheme->sl_count || past->vl_count != run->scheme->vl_count ||
+	    lanes_healed(run->job, past))
+		return COURSE_AFRESH;
 	/* A few strange tables are switches that restarted, or writes that were cut short. */
-	return foreign <= 1 + routed / 8;
+	return foreign <= 1 + routed / 8 ? COURSE_REPAIR : COURSE_AFRESH;
 }
 
-bool lanes_route(struct routing_job *job, const struct scheme *scheme, const struct record *past)
+void lanes_route(struct routing_job *job, const struct scheme *scheme, const struct record *past)
 {
-	const struct run run = { job, job->graph, scheme, past };
+	struct run run = { .job = job, .graph = job->graph, .scheme = scheme, .past = past };
+	enum course course = choose_course(&run);
+	const struct weave *weave = course == COURSE_REPAIR ? keep_and_repair(&run) : NULL;
 
-	return (keeps_installed(&run) && (repair(&run, false) || repair(&run, true))) || route_afresh(&run);
+	if (!weave)
+		weave = weave_afresh(job->arena, scheme);
+	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, weave) : weave, past);
 }
 
 bool lanes_check_budget(const struct routing_job *job, const char *shape, unsigned sls, unsigned vls, const char **why)

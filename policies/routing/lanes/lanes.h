@@ -4,11 +4,8 @@
 #include "policies/routing/lanes/record.h"
 #include "policies/routing/lanes/weave.h"
 
-/*
- * Fills in the job's result and memory. `past` may be NULL. False, with nothing changed, only where lanes depend on
- * both ports and SLs: any other path can fall back on the spanning tree.
- */
-bool lanes_route(struct routing_job *job, const struct scheme *scheme, const struct record *past);
+/* Fills in the job's result and memory. `past` may be NULL. */
+void lanes_route(struct routing_job *job, const struct scheme *scheme, const struct record *past);
 
 /* Whether the fabric has regained every link that it ever had. */
 bool lanes_healed(const struct routing_job *job, const struct record *past);

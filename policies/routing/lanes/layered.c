@@ -9,7 +9,8 @@ static uint8_t *recall_layers(const struct routing_job *job, const struct record
 	for (uint32_t a = 0; a < size; a++)
 		for (uint32_t b = 0; b < size; b++)
 			if (a != b && graph_routes(job->graph, a) && graph_routes(job->graph, b))
-				layers[a * size + b] = (uint8_t)(past ? record_sl(past, a, b) : NO_SL);
+				layers[a * size + b] =
+					(uint8_t)(past ? record_sl(past, past->of[a], past->of[b]) : NO_SL);
 	return layers;
 }
 
@@ -21,7 +22,8 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 
 	if (layers > 1)
 		scheme.pair_sl = recall_layers(job, past && past->sl_count == layers ? past : NULL);
-	return lanes_route(job, &scheme, past);
+	lanes_route(job, &scheme, past);
+	return true;
 }
 
 const struct routing_engine layered_engine = { ENGINE_LAYERED, true, NULL, route, false };

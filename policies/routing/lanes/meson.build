@@ -1,4 +1,5 @@
 sources += files(
+  'afresh.c',
   'dependencies.c',
   'dragonfly.c',
   'escape.c',

@@ -64,21 +64,79 @@ static uint8_t *lane_map(const struct scheme *scheme, const uint8_t *kinds, unsi
 	for (unsigned in = 0; in <= port_count; in++)
 		for (unsigned out = 0; out <= port_count; out++)
 			for (unsigned sl = 0; sl < scheme->sl_count; sl++)
-				*next++ = (uint8_t)(scheme->lane ? scheme->lane[kinds[in]][kinds[out]][sl]
-								 : sl % scheme->vl_count);
+				*next++ = scheme->lane[kinds[in]][kinds[out]][sl];
 	return map;
 }
 
-static const uint8_t *list_pair_sls(const struct routing_job *job, const struct scheme *scheme)
+/* Switches that are away keep their SLs until the fabric is whole again, unless the others got new ones. */
+static bool remembers_absent(const struct routing_job *job, const struct record *record, const struct record *past)
+{
+	return past && record->sl_count > 1 && past->sl_count == record->sl_count &&
+	       record->links < record->most_links && !job->result->moves_path_sls;
+}
+
+/* Where a switch of the new record comes from: today's graph, the old record, or both. */
+struct source {
+	uint32_t row;
+	const struct switch_record *past;
+};
+
+/* Merges the switches of `past`, which may be NULL, into a record of the routed ones, and adds the SLs of all pairs. */
+static void record_pairs(const struct routing_job *job, const struct scheme *scheme, struct record *record,
+			 const struct record *past)
 {
 	const struct graph *graph = job->graph;
-	uint8_t *list = arena_alloc(job->arena, graph->size, graph->size / 2 + 1), *next = list;
+	const struct switch_record *routed = record->switches;
+	uint32_t known = past ? past->count : 0, count = 0;
+	struct source *sources = arena_array(job->arena, struct source, graph->size + known);
 
-	for (uint32_t a = 0; a < graph->size; a++)
-		for (uint32_t b = 0; graph_routes(graph, a) && b < a; b++)
-			if (graph_routes(graph, b))
-				*next++ = (uint8_t)scheme_sl(scheme, b, a);
-	return list;
+	record->switches = arena_array(job->arena, struct switch_record, graph->size + known);
+	for (uint32_t row = 0, next = 0; row <= graph->size; row++) {
+		bool last = row == graph->size;
+
+		if (!last && !graph_routes(graph, row))
+			continue;
+		for (; next < known && (last || past->switches[next].guid <= routed->guid); next++)
+			if (last || past->switches[next].guid < routed->guid) {
+				sources[count] = (struct source){ NONE, &past->switches[next] };
+				record->switches[count++] = past->switches[next];
+			}
+		if (!last) {
+			sources[count] = (struct source){ row, past ? past->of[row] : NULL };
+			record->switches[count++] = *routed++;
+		}
+	}
+	uint8_t *sl = arena_alloc(job->arena, count, count / 2 + 1);
+
+	record->count = count;
+	record->pair_sls = sl;
+	for (const struct source *a = sources; a < sources + count; a++)
+		for (const struct source *b = sources; b < a; b++)
+			*sl++ = (uint8_t)(a->row != NONE && b->row != NONE ? scheme_sl(scheme, a->row, b->row)
+									   : record_sl(past, a->past, b->past));
+}
+
+/* Until their entries are gone, packets still travel towards the LIDs of a switch that died, on the SLs they had. */
+static void recall_lost_paths(const struct routing_job *job, const struct record *past)
+{
+	const struct graph *graph = job->graph;
+	struct routes *routes = job->result->routes;
+
+	vec_each(range, &job->request->memory->lids) {
+		if (range->lmc > 7 || range->lid >= routes->stride || graph->destination_of[range->lid] != NONE)
+			continue;
+		const struct switch_record *home =
+			record_find(past, range->switch_port ? range->switch_guid : range->port_guid);
+
+		for (uint32_t row = 0; home && row < graph->size; row++) {
+			unsigned sl = record_sl(past, past->of[row], home);
+
+			for (unsigned lid = range->lid; lid < MIN(range->lid + (1U << range->lmc), routes->stride);
+			     lid++)
+				if (sl < routes->lanes.sl_count && graph->destination_of[lid] == NONE)
+					routes->lanes.path_sl[(size_t)row * routes->stride + lid] = (uint8_t)sl;
+		}
+	}
 }
 
 static bool replaces_routes(const struct routing_job *job)
@@ -102,7 +160,8 @@ static void judge_path_sls(struct routing_job *job, const struct scheme *scheme,
 
 	for (uint32_t a = 0; a < graph->size; a++)
 		for (uint32_t b = 0; graph_routes(graph, a) && b < a; b++) {
-			unsigned sl = scheme_sl(scheme, b, a), before = past ? record_sl(past, a, b) : NO_SL;
+			unsigned sl = scheme_sl(scheme, b, a),
+				 before = past ? record_sl(past, past->of[a], past->of[b]) : NO_SL;
 
 			result->needs_sa |= sl && graph_routes(graph, b);
 			result->moves_path_sls |= before != NO_SL && before != sl;
@@ -129,17 +188,14 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 	struct record record = {
 		.sl_count = (uint8_t)scheme->sl_count,
 		.vl_count = (uint8_t)scheme->vl_count,
-		.mapped = scheme->lane,
 		.grid = scheme->grid,
 		.switches = arena_array(job->arena, struct switch_record, graph->size),
 	};
 
 	routes->lanes = (struct lanes){ .sl_count = record.sl_count, .vl_count = record.vl_count };
-	if (scheme->sl_count > 1) {
+	if (scheme->sl_count > 1)
 		routes->lanes.path_sl = g_malloc0_n(graph->size, routes->stride);
-		record.pair_sls = list_pair_sls(job, scheme);
-	}
-	if (scheme->lane || scheme->sl_count > scheme->vl_count)
+	if (scheme->lane)
 		routes->lanes.vl = g_new(uint8_t *, graph->size);
 	for (uint32_t row = 0; row < graph->size; row++) {
 		const uint8_t *kinds = port_kinds(job, scheme, past ? past->of[row] : NULL, row);
@@ -160,6 +216,10 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 	}
 	record.links = lanes_count_links(graph, &record.cabling);
 	record.most_links = MAX(record.links, past ? past->most_links : 0);
-	record_store(&record, job->remember);
 	judge_path_sls(job, scheme, past);
+	if (scheme->sl_count > 1)
+		record_pairs(job, scheme, &record, remembers_absent(job, &record, past) ? past : NULL);
+	if (scheme->sl_count > 1 && past)
+		recall_lost_paths(job, past);
+	record_store(&record, job->remember);
 }

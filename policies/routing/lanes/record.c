@@ -48,7 +48,6 @@ const struct record *record_recall(const struct routing_job *job)
 
 	record->sl_count = (uint8_t)blob_get(&reader, 1);
 	record->vl_count = (uint8_t)blob_get(&reader, 1);
-	record->mapped = blob_get(&reader, 1);
 	record->links = (uint32_t)blob_get(&reader, 4);
 	record->most_links = (uint32_t)blob_get(&reader, 4);
 	record->cabling = (uint32_t)blob_get(&reader, 4);
@@ -61,18 +60,14 @@ const struct record *record_recall(const struct routing_job *job)
 		recall_switch(&reader, &record->switches[i]);
 	if (record->sl_count > 1) {
 		record->pair_sls = blob_bytes(&reader, triangle(record->count));
-		reader.failed |= !all_below(record->pair_sls, triangle(record->count), record->sl_count);
+		for (size_t i = 0; record->pair_sls && i < triangle(record->count); i++)
+			reader.failed |= record->pair_sls[i] >= record->sl_count && record->pair_sls[i] != NO_SL;
 	}
 	if (reader.failed || reader.left)
 		return NULL;
 	record->of = arena_array(job->arena, const struct switch_record *, graph->size);
-	for (uint32_t row = 0, next = 0; row < graph->size; row++) {
-		while (next < record->count && record->switches[next].guid < graph->switches[row].guid)
-			next++;
-		if (next < record->count && record->switches[next].guid == graph->switches[row].guid &&
-		    graph_routes(graph, row))
-			record->of[row] = &record->switches[next];
-	}
+	for (uint32_t row = 0; row < graph->size; row++)
+		record->of[row] = graph_routes(graph, row) ? record_find(record, graph->switches[row].guid) : NULL;
 	return record;
 }
 
@@ -80,7 +75,6 @@ void record_store(const struct record *record, GByteArray *blob)
 {
 	blob_put(blob, record->sl_count, 1);
 	blob_put(blob, record->vl_count, 1);
-	blob_put(blob, record->mapped, 1);
 	blob_put(blob, record->links, 4);
 	blob_put(blob, record->most_links, 4);
 	blob_put(blob, record->cabling, 4);
@@ -102,11 +96,21 @@ void record_store(const struct record *record, GByteArray *blob)
 		g_byte_array_append(blob, record->pair_sls, (unsigned)triangle(record->count));
 }
 
-unsigned record_sl(const struct record *record, uint32_t a, uint32_t b)
+static int by_guid(const void *guid, const void *record)
 {
-	if (!record->of[a] || !record->of[b])
+	return COMPARE(*(const uint64_t *)guid, ((const struct switch_record *)record)->guid);
+}
+
+const struct switch_record *record_find(const struct record *record, uint64_t guid)
+{
+	return bsearch(&guid, record->switches, record->count, sizeof *record->switches, by_guid);
+}
+
+unsigned record_sl(const struct record *record, const struct switch_record *a, const struct switch_record *b)
+{
+	if (!a || !b)
 		return NO_SL;
-	size_t first = (size_t)(record->of[a] - record->switches), second = (size_t)(record->of[b] - record->switches);
+	size_t first = (size_t)(a - record->switches), second = (size_t)(b - record->switches);
 
 	if (!record->pair_sls || first == second)
 		return 0;

@@ -14,13 +14,12 @@ struct switch_record {
 
 struct record {
 	uint8_t sl_count, vl_count;
-	bool mapped;                /* lanes depended on ports */
 	uint32_t links, most_links; /* in use then; and at the best of times */
 	uint32_t cabling;           /* a digest of the former */
 	struct grid grid;
 	uint32_t count;
-	struct switch_record *switches; /* by GUID: those that were routed */
-	const uint8_t *pair_sls;        /* a triangle; NULL with one SL */
+	struct switch_record *switches; /* by GUID: those that were routed, and those that were away */
+	const uint8_t *pair_sls;        /* a triangle, with NO_SL for pairs that never met; NULL with one SL */
 
 	const struct switch_record **of; /* by today's rows; NULL for a switch that is new */
 };
@@ -30,5 +29,7 @@ const struct record *record_recall(const struct routing_job *job);
 /* Ignores `of`. */
 void record_store(const struct record *record, GByteArray *blob);
 
-/* By today's rows. NO_SL if either switch is new. */
-unsigned record_sl(const struct record *record, uint32_t a, uint32_t b);
+/* NULL if there is none. */
+const struct switch_record *record_find(const struct record *record, uint64_t guid);
+/* NO_SL if either is NULL. */
+unsigned record_sl(const struct record *record, const struct switch_record *a, const struct switch_record *b);

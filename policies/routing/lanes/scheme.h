@@ -67,10 +67,15 @@ static inline unsigned scheme_sl(const struct scheme *scheme, uint32_t from, uin
 	return scheme->pair_sl ? scheme->pair_sl[(size_t)to * scheme->graph->size + from] : 0;
 }
 
+static inline bool scheme_has_open_pairs(const struct scheme *scheme)
+{
+	return scheme->pair_sl && memchr(scheme->pair_sl, NO_SL, (size_t)scheme->graph->size * scheme->graph->size);
+}
+
 /* `in` is NONE at the switch where a packet starts. */
 static inline unsigned scheme_lane(const struct scheme *scheme, uint32_t in, uint32_t out, unsigned sl)
 {
 	if (!scheme->lane)
-		return sl < scheme->vl_count ? sl : sl % scheme->vl_count;
+		return sl;
 	return scheme->lane[in == NONE ? 0 : scheme->kind[in]][scheme->kind[out]][sl];
 }

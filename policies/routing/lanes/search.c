@@ -369,14 +369,14 @@ static bool grow(struct search *search, const uint8_t *safe, const uint8_t *kept
 	}
 }
 
-bool search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
+uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
 {
 	struct search *search = weave->search;
 
 	begin(search, model, NULL, 0);
 	sow(search, NULL, wish);
 	replace(search, weave->columns[model]);
-	return search->joined == search->routed;
+	return search->routed - search->joined;
 }
 
 bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish)

@@ -40,7 +40,7 @@ static bool take_layout(const struct routing_job *job, const struct layout *layo
 		return false;
 	*torus = (struct torus){ .layout = layout, .name = describe(job->arena, &layout->grid), .sl_count = 1 };
 	for (unsigned i = 0; i < layout->grid.dimensions; i++)
-		if (layout->grid.wraps[i] && layout->grid.size[i] > 3) {
+		if (layout->grid.wraps[i] && layout->grid.size[i] > 4) {
 			torus->sl_bit[i] = (uint8_t)torus->sl_count;
 			torus->sl_count *= 2;
 		}
@@ -84,6 +84,16 @@ static uint8_t *pair_sls(const struct routing_job *job, const struct torus *toru
 	return sls;
 }
 
+/* A ring of four is a square: it needs no dateline if paths to the far corner all take the same pair of sides first. */
+static bool goes_up(const struct grid *grid, unsigned dimension, unsigned from, unsigned to, bool avoid_dateline)
+{
+	bool square = grid->wraps[dimension] && grid->size[dimension] == 4;
+
+	if (square && (from ^ to) == 2)
+		return from % 2 == 0;
+	return (to > from) != ((square || !avoid_dateline) && crosses_dateline(grid, dimension, from, to));
+}
+
 /* The first link of a way along one ring to a coordinate; NONE if it is broken, or crosses a drained switch. */
 static uint32_t along_ring(const struct scheme *scheme, uint32_t row, uint32_t home, unsigned dimension, bool up)
 {
@@ -115,7 +125,7 @@ static void wish(const struct scheme *scheme, uint32_t home, uint32_t destinatio
 		unsigned dimension = layout_first_difference(layout, layout->position[row], layout->position[home]);
 		unsigned from = layout_coordinate(layout, layout->position[row], dimension);
 		unsigned to = layout_coordinate(layout, layout->position[home], dimension);
-		bool up = (to > from) != (destination != NONE && crosses_dateline(&layout->grid, dimension, from, to));
+		bool up = goes_up(&layout->grid, dimension, from, to, destination == NONE);
 		uint32_t link = along_ring(scheme, row, home, dimension, up);
 
 		if (link == NONE)
@@ -170,20 +180,6 @@ static void map_lanes(const struct routing_job *job, const struct torus *torus, 
 					(uint8_t)(!!(sl & torus->sl_bit[out - 1]) + (sets > 1 && in > out ? plain : 0));
 }
 
-/* For damage that the datelines cannot get round: the same SLs, each in one layer, where routing cannot fail. */
-static bool route_in_layers(struct routing_job *job, struct scheme *scheme, const struct record *past)
-{
-	if (scheme->lane)
-		findings_add(
-			job->findings,
-			(struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
-			"the torus is too damaged for dimension order, so its routes are layered until it is "
-			"mended; path SLs stay the same");
-	scheme->lane = NULL;
-	scheme->vl_count = MIN(scheme->sl_count, job->request->max_vls);
-	return lanes_route(job, scheme, past);
-}
-
 static bool route(struct routing_job *job, GError **error)
 {
 	const struct record *past = record_recall(job);
@@ -208,9 +204,8 @@ static bool route(struct routing_job *job, GError **error)
 
 	scheme.exact = map_links(job, &torus, scheme.kind);
 	map_lanes(job, &torus, &scheme);
-	bool stays_layered = past && !past->mapped && past->vl_count > 1 && !lanes_healed(job, past) && !scheme.exact;
-
-	return (!stays_layered && lanes_route(job, &scheme, past)) || route_in_layers(job, &scheme, past);
+	lanes_route(job, &scheme, past);
+	return true;
 }
 
 static bool is_torus(const struct routing_job *job, const char **why)

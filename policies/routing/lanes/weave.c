@@ -1,5 +1,7 @@
 #include "policies/routing/lanes/weave.h"
 
+#include <math.h>
+
 /* Efforts count links looked at: a search for one destination looks at each. */
 enum { SHARING_EFFORT = 60000000, IMPROVING_EFFORT = 12000000, MAX_PASSES = 24 };
 /* A pass that saves less than this many hops for each host pair on a link is the last. */
@@ -98,6 +100,7 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, bool s
 		.scheme = scheme,
 		.model = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.models = arena_array(arena, uint32_t, graph->destination_count + 1),
+		.gaps = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.weight = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.tree = arena_array(arena, uint8_t, graph->size),
 		.load = arena_array(arena, int64_t, graph->link_count + 1),
@@ -151,17 +154,26 @@ double weave_add_load(struct weave *weave, uint32_t link, int64_t pairs)
 	return link_cost(weave, link, &weave->price[link]) - before;
 }
 
-void weave_calibrate(struct weave *weave)
+struct strain weave_strain(const struct weave *weave)
 {
-	double sum = 0, peak = 0;
+	double peak = 0, squares = 0;
 
 	for (uint32_t link = 0; link < weave->graph->link_count; link++) {
 		double busy = (double)weave->load[link] * weave->slowness[link];
 
-		sum += busy;
+		squares += busy * busy;
 		peak = MAX(peak, busy);
 	}
-	set_scale(weave, sum / MAX(weave->graph->link_count, 1), peak);
+	return (struct strain){ peak, sqrt(squares / MAX(weave->graph->link_count, 1)) };
+}
+
+void weave_calibrate(struct weave *weave)
+{
+	double sum = 0;
+
+	for (uint32_t link = 0; link < weave->graph->link_count; link++)
+		sum += (double)weave->load[link] * weave->slowness[link];
+	set_scale(weave, sum / MAX(weave->graph->link_count, 1), weave_strain(weave).peak);
 }
 
 void weave_improve(struct weave *weave, double inertia)

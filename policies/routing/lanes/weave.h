@@ -14,6 +14,7 @@ struct weave {
 	uint32_t *model;  /* by destination */
 	uint32_t *models; /* in the order of routing */
 	uint32_t model_count;
+	uint32_t *gaps;    /* in that order: the switches that could not have their wish */
 	uint32_t *weight;  /* by model: its host LIDs */
 	uint8_t **columns; /* by model */
 
@@ -40,10 +41,25 @@ void weave_improve(struct weave *weave, double inertia);
 /* Sets the prices by the present loads. */
 void weave_calibrate(struct weave *weave);
 
+/* The host pairs on links, with those on slow links counting for more: the most, and the root of the mean square. */
+struct strain {
+	double peak, typical;
+};
+
+struct strain weave_strain(const struct weave *weave);
+
+/* afresh.c. Routes every destination, and gives an SL to each pair that has none. Never fails. */
+struct weave *weave_afresh(struct arena *arena, const struct scheme *scheme);
+/* Takes what it can of all wishes, and returns the entries left out. With `hold`, whole paths go first, pair by pair.
+ */
+uint32_t weave_adopt(struct weave *weave, uint8_t *const *wishes, bool hold);
+/* Finds ways for those left out. Can fail only where lanes depend on both ports and SLs. */
+bool weave_fill_gaps(struct weave *weave, uint8_t *const *wishes);
+
 /* search.c. Each replaces the column of a model. */
 struct search *search_new(struct weave *weave);
-/* Takes as much of the wish as arrives and is admitted. Returns whether that is all of it. */
-bool search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish);
+/* Takes as much of the wish as arrives and is admitted. Returns the switches that are left out. */
+uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish);
 /* Fills the gaps, leaning to the wish, which may be NULL. Can fail only where lanes depend on both ports and SLs. */
 bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish);
 /* Returns the cost that it saved. */

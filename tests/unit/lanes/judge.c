@@ -1,5 +1,6 @@
 #include "tests/unit/lanes/judge.h"
 
+#include "policies/routing/blob.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 
@@ -115,7 +116,15 @@ static struct outcome summarize(const struct plan *plan)
 		g_strlcat(outcome.said, finding->message, sizeof outcome.said);
 	}
 	vec_each(change, &plan->changes)
-		outcome.disruptive |= change->disruption != NULL;
+		if (change->disruption && !outcome.disruptive) {
+			outcome.disruptive = true;
+			g_strlcat(outcome.said, "\n", sizeof outcome.said);
+			g_strlcat(outcome.said, change->disruption, sizeof outcome.said);
+		}
+	for (uint32_t row = 0; row < new->switch_count; row++)
+		for (unsigned lid = 1; lid <= plan->target->lids->top; lid++)
+			if (plan->target->lids->owner[lid] != NONE)
+				outcome.path_sls = blob_mix(outcome.path_sls + 1, routes_path_sl(new, row, lid));
 	vec_each(set, &plan->sets)
 		outcome.map_sets += set->attribute == UMAD_SM_ATTR_SLVL_TABLE;
 	for (uint32_t row = 0; row < old->switch_count; row++)

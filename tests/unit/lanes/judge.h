@@ -11,6 +11,7 @@ struct outcome {
 	bool needs_sa, moves_path_sls, disruptive;
 	size_t sets, map_sets;
 	size_t moved_entries; /* that had a route, to a LID that has an owner */
+	uint64_t path_sls;    /* a digest of those to LIDs that have an owner */
 	char said[2048];      /* the reason and the findings, a line each */
 };
 

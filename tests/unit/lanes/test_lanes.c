@@ -49,7 +49,7 @@ static void a_file_that_grants_no_lanes_gets_one(void **state)
 					     "qos: {vls: 8, tables: {host: {vlarb_low: [{vl: 0, weight: 1}]}}}" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-		struct outcome outcome = expect_choice(topology_torus(5, 4, 1, 1), files[i], ENGINE_LAYERED,
+		struct outcome outcome = expect_choice(topology_torus(5, 5, 1, 1), files[i], ENGINE_LAYERED,
 						       "needs 4 SLs and 2 VLs in each class");
 
 		assert_int_equal(outcome.lanes.vl_count, 1);
@@ -61,7 +61,7 @@ static void a_file_that_grants_no_lanes_gets_one(void **state)
 static void the_routing_section_grants_lanes_too(void **state)
 {
 	expect_choice(random_fabric(), "routing: {vls: 3}", ENGINE_LAYERED, "on SLs 0-2 and VLs 0-2");
-	expect_choice(topology_torus(5, 4, 1, 1), "routing: {engine: torus}", ENGINE_TORUS, "on SLs 0-3 and VLs 0-3");
+	expect_choice(topology_torus(5, 5, 1, 1), "routing: {engine: torus}", ENGINE_TORUS, "on SLs 0-3 and VLs 0-3");
 }
 
 static void a_whole_torus_has_shortest_paths_and_needs_the_sa(void **state)
@@ -83,6 +83,25 @@ static void a_hypercube_needs_no_lanes(void **state)
 	assert_false(outcome.needs_sa);
 }
 
+static void rings_of_four_need_no_datelines(void **state)
+{
+	struct outcome outcome = expect_choice(topology_torus(4, 4, 4, 1), EIGHT_VLS, ENGINE_TORUS, "4x4x4");
+
+	/* 64 x 64 pairs at 3 hops, evenly over 384 directed links. */
+	assert_int_equal(outcome.verdict.busiest_link_load, 32);
+	assert_false(outcome.needs_sa);
+}
+
+static void more_layers_are_no_worse_than_one(void **state)
+{
+	struct outcome one =
+		expect_choice(topology_torus(7, 7, 1, 1), "routing: {engine: layered, vls: 1}", ENGINE_LAYERED, "");
+	struct outcome two =
+		expect_choice(topology_torus(7, 7, 1, 1), "routing: {engine: layered, vls: 2}", ENGINE_LAYERED, "");
+
+	assert_true(two.verdict.busiest_link_load <= one.verdict.busiest_link_load);
+}
+
 static void a_dragonfly_has_minimal_routes_on_one_sl(void **state)
 {
 	struct fabric *fabrics[] = { topology_dragonfly(4, 2, 1), topology_dragonfly_plus(5, 3, 3) };
@@ -98,7 +117,7 @@ static void a_dragonfly_has_minimal_routes_on_one_sl(void **state)
 
 static void classes_share_out_the_sls_and_vls(void **state)
 {
-	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 4, 1, 1), TWO_CLASSES(4));
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), TWO_CLASSES(4));
 	struct outcome outcome = apply_and_judge(lab);
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 
@@ -114,7 +133,7 @@ static void classes_share_out_the_sls_and_vls(void **state)
 
 static void an_impossible_allocation_gives_the_arithmetic(void **state)
 {
-	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 4, 1, 1), TWO_CLASSES(2) "routing: {engine: torus}");
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), TWO_CLASSES(2) "routing: {engine: torus}");
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 
 	lab_expect_refusal(lab, "needs 4 SLs and 2 VLs in each class, but there are 16 SLs / 2 in use = 8, and 2 VLs "
@@ -150,7 +169,7 @@ static void auto_follows_the_lanes_that_the_file_grants(void **state)
 
 static void a_lost_memory_changes_nothing(void **state)
 {
-	struct fabric *fabrics[] = { topology_torus(5, 4, 1, 1), topology_dragonfly(3, 1, 2), random_fabric() };
+	struct fabric *fabrics[] = { topology_torus(5, 5, 1, 1), topology_dragonfly(3, 1, 2), random_fabric() };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fabrics); i++) {
 		g_autoptr(lab_t) lab = lab_with(fabrics[i], EIGHT_VLS);
@@ -162,6 +181,45 @@ static void a_lost_memory_changes_nothing(void **state)
 		assert_int_equal(outcome.sets, 0);
 		assert_false(outcome.moves_path_sls);
 	}
+}
+
+static void a_manager_with_no_memory_finds_the_same_sls_on_a_damaged_torus(void **state)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(3);
+	g_autoptr(lab_t) lab = lab_with(topology_torus(6, 5, 1, 1), EIGHT_VLS);
+
+	apply_and_judge(lab);
+	for (unsigned cuts = 0; cuts < 3; cuts++) {
+		sim_unplug(lab->sim, random_cable(lab, rand));
+		struct outcome before = apply_and_judge(lab);
+
+		g_clear_pointer(&lab->memory->routing, g_bytes_unref);
+		struct outcome after = apply_and_judge(lab);
+
+		/* Repairs stay if they are within a tenth of fresh routes. */
+		assert_int_equal(after.moved_entries == 0,
+				 10 * before.verdict.busiest_link_load <= 11 * after.verdict.busiest_link_load);
+		assert_int_equal(after.path_sls, before.path_sls);
+	}
+}
+
+static void layers_outlast_the_loss_of_most_switches(void **state)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(4);
+	g_autoptr(lab_t) lab = lab_with(random_fabric(), EIGHT_VLS);
+	uint32_t home = fabric_port(lab->devices, fabric_port(lab->devices, lab->devices->local_port)->peer)->node;
+
+	apply_and_judge(lab);
+	sim_unplug(lab->sim, random_cable(lab, rand));
+	struct outcome outcomes[2] = { apply_and_judge(lab) };
+
+	for (unsigned on = 0; on < 2; on++) {
+		for (uint32_t node = 0; node < lab->devices->nodes.count; node++)
+			if (fabric_node(lab->devices, node)->type == NODE_SWITCH && node != home)
+				sim_power(lab->sim, node, on);
+		outcomes[1] = apply_and_judge(lab);
+	}
+	assert_int_equal(outcomes[1].path_sls, outcomes[0].path_sls);
 }
 
 static void a_failed_link_moves_little_and_its_return_restores_all(void **state)
@@ -190,7 +248,7 @@ static void a_failed_link_moves_little_and_its_return_restores_all(void **state)
 
 static void a_torus_keeps_its_sls_and_maps_when_any_switch_dies(void **state)
 {
-	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 4, 1, 1), EIGHT_VLS);
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), EIGHT_VLS);
 	uint32_t home = fabric_port(lab->devices, fabric_port(lab->devices, lab->devices->local_port)->peer)->node;
 
 	apply_and_judge(lab);
@@ -201,7 +259,7 @@ static void a_torus_keeps_its_sls_and_maps_when_any_switch_dies(void **state)
 		struct outcome dead = apply_and_judge(lab);
 
 		assert_int_equal(dead.engine, ENGINE_TORUS);
-		assert_false(dead.moves_path_sls || dead.map_sets);
+		assert_false(dead.moves_path_sls || dead.map_sets || strstr(dead.said, "have a loop"));
 		sim_power(lab->sim, node, true);
 		assert_false(apply_and_judge(lab).moves_path_sls);
 	}
@@ -235,12 +293,16 @@ int main(void)
 		cmocka_unit_test(the_routing_section_grants_lanes_too),
 		cmocka_unit_test(a_whole_torus_has_shortest_paths_and_needs_the_sa),
 		cmocka_unit_test(a_hypercube_needs_no_lanes),
+		cmocka_unit_test(rings_of_four_need_no_datelines),
+		cmocka_unit_test(more_layers_are_no_worse_than_one),
 		cmocka_unit_test(a_dragonfly_has_minimal_routes_on_one_sl),
 		cmocka_unit_test(classes_share_out_the_sls_and_vls),
 		cmocka_unit_test(an_impossible_allocation_gives_the_arithmetic),
 		cmocka_unit_test(new_path_sls_are_disruptive),
 		cmocka_unit_test(auto_follows_the_lanes_that_the_file_grants),
 		cmocka_unit_test(a_lost_memory_changes_nothing),
+		cmocka_unit_test(a_manager_with_no_memory_finds_the_same_sls_on_a_damaged_torus),
+		cmocka_unit_test(layers_outlast_the_loss_of_most_switches),
 		cmocka_unit_test(a_failed_link_moves_little_and_its_return_restores_all),
 		cmocka_unit_test(a_torus_keeps_its_sls_and_maps_when_any_switch_dies),
 		cmocka_unit_test(a_drained_switch_carries_only_its_own_hosts),
