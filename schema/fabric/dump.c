@@ -235,12 +235,11 @@ static struct fabric *parse(const char *name, const char *text, GError **error)
 	return fabric;
 }
 
-/* Descriptions may hold curly quotes of their own, so those of a word processor are undone only as a last resort. */
+/* Descriptions may hold curly quotes and dashes of their own, so a word processor's are undone as a last resort. */
 struct fabric *dump_parse(const char *name, const char *text, GError **error)
 {
-	static const char *const quotes[][2] = {
-		{ "\u2018", "'" }, { "\u2019", "'" }, { "\u201c", "\"" }, { "\u201d", "\"" }
-	};
+	static const char *const marks[][2] = { { "\u2018", "'" },  { "\u2019", "'" }, { "\u201c", "\"" },
+						{ "\u201d", "\"" }, { "\u2013", "-" }, { "\u2014", "-" } };
 	struct fabric *fabric = parse(name, text, NULL);
 
 	if (fabric)
@@ -250,10 +249,10 @@ struct fabric *dump_parse(const char *name, const char *text, GError **error)
 	while (*text) {
 		size_t i = 0;
 
-		while (i < G_N_ELEMENTS(quotes) && strncmp(text, quotes[i][0], strlen(quotes[i][0])) != 0)
+		while (i < G_N_ELEMENTS(marks) && strncmp(text, marks[i][0], strlen(marks[i][0])) != 0)
 			i++;
-		g_string_append_c(straight, i < G_N_ELEMENTS(quotes) ? *quotes[i][1] : *text);
-		text += i < G_N_ELEMENTS(quotes) ? strlen(quotes[i][0]) : 1;
+		g_string_append_c(straight, i < G_N_ELEMENTS(marks) ? *marks[i][1] : *text);
+		text += i < G_N_ELEMENTS(marks) ? strlen(marks[i][0]) : 1;
 	}
 	return parse(name, straight->str, error);
 }

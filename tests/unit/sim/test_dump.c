@@ -60,6 +60,7 @@ static void every_dialect_gives_the_same_fabric(void **state)
 		g_string_prepend(text, "=~=~= PuTTY log =~=~=\n[root@ufm ~]# ibnetdiscover\n[1]+ Done\n");
 		g_string_append(text, "[root@ufm ~]# ");
 		assert_sample_fabric(text->str);
+		g_string_replace(text, " - ", " \u2013 ", 0);
 		g_string_replace(text, " '", " \u2018", 0);
 		g_string_replace(text, "'", "\u2019", 0);
 		g_string_replace(text, " \"", " \u201c", 0);
