@@ -21,7 +21,8 @@ struct builder {
 	struct diags *diags;
 	GRegex *forms[FORM_COUNT], *switch_name, *adapter_name;
 	struct sketch sketch;
-	GHashTable *node_by_name;    /* in lower case, to its index + 1 */
+	GHashTable *node_by_name; /* in lower case, to its index + 1 */
+	GHashTable *odd_rates;
 	struct idmap cable_by_port;  /* node << 8 | number */
 	VEC(struct position) places; /* by cable */
 };
@@ -118,10 +119,23 @@ static uint64_t key_of(struct spec_port port)
 	return (uint64_t)port.node << 8 | port.number;
 }
 
-static void add_cable(struct builder *b, const struct sheet_row *row)
+/* A sheet repeats its values in every row, so each one that is not understood is warned of once. */
+static struct link_rate read_rate(struct builder *b, const struct sheet_row *row)
 {
 	unsigned lanes = (unsigned)g_ascii_strtoull(row->width, NULL, 10);
-	struct sketch_cable cable = { .rate = { width_code(lanes) ? (uint8_t)lanes : 0, speed_from_name(row->speed) } };
+	struct link_rate rate = { width_code(lanes) ? (uint8_t)lanes : 0, speed_from_name(row->speed) };
+
+	if (*row->width && !rate.lanes && g_hash_table_add(b->odd_rates, (char *)row->width))
+		diags_warning(b->diags, row->at, "the width `%.100s` will not be checked; write it as 4x", row->width);
+	if (*row->speed && !rate.speed && g_hash_table_add(b->odd_rates, (char *)row->speed))
+		diags_warning(b->diags, row->at, "the speed `%.100s` will not be checked; write it as HDR or NDR",
+			      row->speed);
+	return rate;
+}
+
+static void add_cable(struct builder *b, const struct sheet_row *row)
+{
+	struct sketch_cable cable = { .rate = read_rate(b, row) };
 	bool readable = read_end(b, row, &row->ends[0], &cable.ends[0]);
 
 	if (!read_end(b, row, &row->ends[1], &cable.ends[1]) || !readable)
@@ -181,7 +195,11 @@ bool import_cabling(const struct sheet_rows *rows, GString *yaml, struct diags *
 {
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-	struct builder b = { arena, diags, .node_by_name = names,
+	g_autoptr(GHashTable) odd_rates = g_hash_table_new(g_str_hash, g_str_equal);
+	struct builder b = { arena,
+			     diags,
+			     .node_by_name = names,
+			     .odd_rates = odd_rates,
 			     .switch_name = compile(arena, "leaf|spine|core|switch|(^|[^a-z])(ib)?sw|/[LS]\\d\\d"),
 			     .adapter_name = compile(arena, " (mlx|ib|hca|qib|hfi)") };
 

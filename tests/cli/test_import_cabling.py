@@ -59,3 +59,7 @@ def test_any_saving_reads_like_the_clean_sheet(fabctl, saving):
 def test_a_bad_row_is_named_and_nothing_is_printed(fabctl, old, new, error):
     done = sheet(fabctl, P2P.replace(old, new).replace("\n", "\r\n"), status=1)
     assert error in done.stderr and not done.stdout
+
+
+def test_a_speed_that_is_not_understood_is_warned_of_once(fabctl):
+    assert sheet(fabctl, P2P.replace("ndr", "fast")).stderr.count("the speed `fast` will not be checked") == 1
