@@ -97,3 +97,8 @@ def test_how_the_files_were_saved_changes_only_the_warnings(fabctl, save):
 def test_a_directory_with_none_of_the_files_is_an_error(fabctl):
     done = fabctl.run("import", "opensm", "--dir", ".", status=1)
     assert "holds none of OpenSM's files" in done.stderr and not done.stdout
+
+
+def test_a_limit_on_vls_grants_routing_no_lanes(fabctl):
+    spec, _ = imported(fabctl, {"opensm.conf": "max_op_vls 3\n"})
+    assert (spec["qos"]["vls"], spec["routing"]["vls"]) == (4, 1)

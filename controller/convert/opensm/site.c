@@ -180,6 +180,9 @@ static void format_sections(struct site *site, GString *out, GString *keys)
 	site_format_section(out, "\ngroups", groups);
 	site_format_section(out, "\nqos", qos);
 	g_string_append_printf(out, "\nrouting:\n  engine: %s\n  rebalance: manual\n", engine_name(site->engine));
+	/* To `auto`, qos.vls would be leave to give paths SLs of their own, which OpenSM did not. */
+	if (site->engine == ENGINE_AUTO && site->limits_vls)
+		g_string_append(out, "  vls: 1\n");
 	conf_list_rest(site, out);
 }
 

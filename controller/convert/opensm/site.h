@@ -46,7 +46,7 @@ struct site {
 
 	VEC(struct setting) settings;
 	GHashTable *setting_by_name;
-	bool qos;
+	bool qos, limits_vls;
 	unsigned lmc;
 	enum engine engine;
 

@@ -200,6 +200,7 @@ static unsigned format_vls(struct site *site, GString *qos)
 	conf_number(site, "max_op_vls", UINT8_MAX, &code);
 	if (!code || code >= vl_code(VL_DROP))
 		return VL_DROP;
+	site->limits_vls = true;
 	g_string_append_printf(qos, "  vls: %u\n", vl_count((unsigned)code));
 	return vl_count((unsigned)code);
 }
