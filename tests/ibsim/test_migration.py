@@ -40,6 +40,16 @@ def pkeys(fabric, lid, port):
     return re.findall(r"0x\w{4}", fabric.tool("smpquery", "pkeys", lid, port).stdout)
 
 
+def maps(text):
+    return re.findall(r"^ports: .*", text, re.M)
+
+
+def arbitration(text):
+    """Each entry in its place. The arbiter skips one of weight 0, so its VL means nothing."""
+    vls, weights = (re.findall(r"0x\w+", " ".join(re.findall(rf"^{row} *:.*", text, re.M))) for row in ("VL", "WEIGHT"))
+    return [(place, vl, weight) for place, (vl, weight) in enumerate(zip(vls, weights)) if int(weight, 16)]
+
+
 def tables(fabric, topology):
     """Each port's set of P_Keys, SL2VL and VLArb. Ports between switches hold no keys that count."""
     address, found = lids(fabric), {}
@@ -47,9 +57,9 @@ def tables(fabric, topology):
         for port in [0] * (name in topology.switches) + list(links):
             if not port or name in topology.hosts or links[port][0] in topology.hosts:
                 found[name, port, "pkeys"] = set(pkeys(fabric, address[name], port)) - {"0x0000"}
-            for table in "sl2vl", "vlarb":
-                rows = fabric.tool("smpquery", table, address[name], port).stdout.splitlines()
-                found[name, port, table] = [row for row in rows if not row.startswith("#")]
+            for table, read in ("sl2vl", maps), ("vlarb", arbitration):
+                found[name, port, table] = read(fabric.tool("smpquery", table, address[name], port).stdout)
+    assert all(rows for (_, _, table), rows in found.items() if table != "vlarb")
     return found
 
 
