@@ -7,8 +7,6 @@
 #include "policies/qos.h"
 #include "schema/base/log.h"
 
-#define HEADING "# Written by fabctl from fabric.yaml. Edit that file, not this one.\n"
-
 static const char *const keywords[] = { [SELECT_ALL] = "ALL",
 					[SELECT_HOSTS] = "ALL_CAS",
 					[SELECT_SWITCHES] = "ALL_SWITCHES",
@@ -29,6 +27,9 @@ bool export_opensm_needs_fabric(const struct spec *spec)
 	vec_each(partition, &spec->partitions)
 		if (!is_literal(spec, &partition->full) || !is_literal(spec, &partition->limited) ||
 		    !is_literal(spec, &partition->full_except))
+			return true;
+	vec_each(rule, &spec->qos.rules)
+		if (!is_literal(spec, &rule->source) || !is_literal(spec, &rule->destination))
 			return true;
 	return false;
 }
@@ -77,7 +78,7 @@ static int by_text(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool format_members(const struct export *export, const struct selectors *selectors, const char *membership,
+bool export_opensm_members(const struct export *export, const struct selectors *selectors, member_writer *write,
 			   GString *out, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -88,8 +89,18 @@ static bool format_members(const struct export *export, const struct selectors *
 	g_ptr_array_sort(words, by_text);
 	for (guint i = 0; i < words->len; i++)
 		if (!i || !g_str_equal(words->pdata[i], words->pdata[i - 1]))
-			g_string_append_printf(out, "    %s=%s,\n", (char *)words->pdata[i], membership);
+			write(out, words->pdata[i]);
 	return true;
+}
+
+static void write_full(GString *out, const char *member)
+{
+	g_string_append_printf(out, "    %s=full,\n", member);
+}
+
+static void write_limited(GString *out, const char *member)
+{
+	g_string_append_printf(out, "    %s=limited,\n", member);
 }
 
 /* OpenSM can demote a port, but not remove it. */
@@ -146,9 +157,9 @@ static bool format_partition(const struct export *export, const struct spec_part
 
 	/* The last mention wins. */
 	if (!check_exceptions(partition, error) ||
-	    !format_members(export, &partition->limited, "limited", out, error) ||
-	    !format_members(export, &partition->full, "full", out, error) ||
-	    !format_members(export, &partition->full_except, "limited", out, error))
+	    !export_opensm_members(export, &partition->limited, write_limited, out, error) ||
+	    !export_opensm_members(export, &partition->full, write_full, out, error) ||
+	    !export_opensm_members(export, &partition->full_except, write_limited, out, error))
 		return false;
 	if (is_default || out->len == before)
 		g_string_append(out, is_default ? "    SELF=full,\n" : "    NONE,\n");
@@ -158,7 +169,7 @@ static bool format_partition(const struct export *export, const struct spec_part
 
 bool export_opensm_partitions(const struct export *export, GString *out, GError **error)
 {
-	g_string_append(out, HEADING);
+	g_string_append(out, EXPORT_HEADING);
 	if (export->scope.spec->topology.unexpected == UNEXPECTED_ISOLATE)
 		log_warning("OpenSM cannot isolate undeclared devices: ALL and its kin include them");
 	vec_each(partition, &export->scope.spec->partitions)
@@ -180,7 +191,7 @@ static void format_vlarb(GString *out, const char *prefix, const char *priority,
 static void format_qos(const struct spec *spec, GString *out)
 {
 	static const char *const prefixes[PORT_TYPE_COUNT] = { "ca", "swe", "sw0", "rtr" };
-	bool needed = spec->qos.managed;
+	bool needed = spec->qos.managed || spec->qos.rules.count;
 
 	vec_each(partition, &spec->partitions)
 		needed |= partition->settings.sl > 0;
@@ -198,8 +209,6 @@ static void format_qos(const struct spec *spec, GString *out)
 		for (unsigned sl = 0; sl < SL_COUNT && tables.has_sl2vl; sl++)
 			g_string_append_printf(out, "%u%c", tables.sl2vl[sl], sl + 1 < SL_COUNT ? ',' : '\n');
 	}
-	if (spec->qos.rules.count)
-		log_warning("qos.rules are not exported; OpenSM takes such rules from its qos-policy.conf");
 }
 
 static enum role top_role(const struct spec *spec)
@@ -248,10 +257,11 @@ bool export_opensm_conf(const struct export *export, GString *out, GError **erro
 	const struct spec_subnet *subnet = &spec->subnet;
 	g_autoptr(GString) roots = g_string_new(NULL);
 
-	g_string_append_printf(
-		out, HEADING "subnet_prefix 0x%016" PRIx64 "\nlmc %u\nsm_priority %u\nsweep_interval %" PRIu64 "\n",
-		subnet->prefix, subnet->lmc, subnet->manager.priority,
-		MAX(subnet->manager.sweep_interval_ms / 1000, 1));
+	g_string_append_printf(out,
+			       EXPORT_HEADING "subnet_prefix 0x%016" PRIx64
+					      "\nlmc %u\nsm_priority %u\nsweep_interval %" PRIu64 "\n",
+			       subnet->prefix, subnet->lmc, subnet->manager.priority,
+			       MAX(subnet->manager.sweep_interval_ms / 1000, 1));
 	g_string_append_printf(
 		out,
 		"subnet_timeout %u\npacket_life_time %u\nhead_of_queue_lifetime %u\nleaf_head_of_queue_lifetime %u\n",
@@ -262,6 +272,8 @@ bool export_opensm_conf(const struct export *export, GString *out, GError **erro
 	format_roots(export, roots);
 	if (roots->len)
 		g_string_append_printf(out, "root_guid_file %s/root_guid.conf\n", export->directory);
+	if (spec->qos.rules.count)
+		g_string_append_printf(out, "qos_policy_file %s/qos-policy.conf\n", export->directory);
 	if (subnet->manager.sa.consolidate_ipv6)
 		g_string_append(out, "consolidate_ipv6_snm_req TRUE\n");
 	format_qos(spec, out);

@@ -2,6 +2,7 @@ sources += files(
   'export_cables.c',
   'export_env.c',
   'export_opensm.c',
+  'export_policy.c',
   'export_slurm.c',
   'import_cabling.c',
   'opensm/conf.c',

@@ -32,6 +32,7 @@ static const struct format_entry formats[] = {
 static const struct format_entry opensm_files[] = {
 	{ "partitions.conf", export_opensm_partitions, NEED_FILE },
 	{ "opensm.conf", export_opensm_conf, NEED_FILE },
+	{ "qos-policy.conf", export_opensm_policy, NEED_FILE },
 	{ "root_guid.conf", export_opensm_roots, NEED_FILE },
 	{ "guid2lid", export_opensm_lids, NEED_FILE },
 };
@@ -104,7 +105,7 @@ static bool write_out(const struct options *options, const struct format_entry *
 	if (directory)
 		return write_directory(options, export, error);
 	if (format == formats)
-		log_info("this is partitions.conf; --dir DIR also writes opensm.conf, the root GUIDs and guid2lid");
+		log_info("this is partitions.conf; --dir DIR writes all of OpenSM's files");
 	return format->write(export, text, error) &&
 	       (output ? store(options, export->scope.spec, output, text, error) : cli_print(text, error));
 }

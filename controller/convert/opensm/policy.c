@@ -32,7 +32,7 @@ struct policy {
 	enum section section;
 	struct block *block; /* the open one, or NULL */
 	VEC(struct block) blocks;
-	GHashTable *named[SECTIONS]; /* groups and levels, to their index + 1 */
+	GHashTable *named[SECTIONS]; /* groups and levels, in lower case, to their index + 1 */
 	size_t listed;               /* from ranges */
 };
 
@@ -232,9 +232,8 @@ static bool read_rule_key(struct policy *policy, const char *key, char *value)
 	if (!g_str_equal(key, "source") && !g_str_equal(key, "destination"))
 		return discard(policy, key, "is not a key of a match rule");
 	while (value)
-		g_ptr_array_add(
-			lists[*key == 's' ? LIST_SOURCE : LIST_DESTINATION],
-			arena_printf(policy->site->arena, "group:%s", inert_name(policy, site_cut(&value, ','))));
+		g_ptr_array_add(lists[*key == 's' ? LIST_SOURCE : LIST_DESTINATION],
+				inert_name(policy, site_cut(&value, ',')));
 	return true;
 }
 
@@ -314,14 +313,23 @@ static bool read_ulp(struct policy *policy, char *line)
 	return rule->name || read_ulp_match(policy, ulp, key, values, rule->lists);
 }
 
+/* Letter case does not count in a name. */
+static const struct block *find_named(const struct policy *policy, enum section section, const char *name)
+{
+	g_autofree char *folded = g_ascii_strdown(name, -1);
+	size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(policy->named[section], folded));
+
+	return found ? &policy->blocks.items[found - 1] : NULL;
+}
+
 static bool close_block(struct policy *policy)
 {
 	const struct block *block = g_steal_pointer(&policy->block);
 
 	if (!block->name || !*block->name || (block->section == SECTION_LEVELS && block->sl == SL_COUNT))
 		return discard(policy, block_names[block->section], "ends here without its name, level or SL");
-	if (block->section != SECTION_RULES && !g_hash_table_contains(policy->named[block->section], block->name))
-		g_hash_table_insert(policy->named[block->section], (char *)block->name,
+	if (block->section != SECTION_RULES && !find_named(policy, block->section, block->name))
+		g_hash_table_insert(policy->named[block->section], g_ascii_strdown(block->name, -1),
 				    GSIZE_TO_POINTER(policy->blocks.count));
 	return true;
 }
@@ -357,22 +365,37 @@ static bool read_line(struct policy *policy, char *line)
 	return true;
 }
 
-static const struct block *find_named(const struct policy *policy, enum section section, const char *name)
+/* Ends the line after its first word, if that opens or closes a section or a block. Returns the rest, or NULL. */
+static char *cut_after_keyword(char *line)
 {
-	size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(policy->named[section], name));
+	size_t length = strcspn(line, " \t");
+	g_autofree char *word = g_strndup(line, length);
+	const char *name = g_str_has_prefix(word, "end-") ? word + strlen("end-") : word;
 
-	return found ? &policy->blocks.items[found - 1] : NULL;
+	for (enum section section = SECTION_GROUPS; section < SECTIONS && line[length] && *name; section++) {
+		if (g_str_equal(name, section_names[section]) || g_str_equal(name, block_names[section])) {
+			line[length] = '\0';
+			return g_strchug(line + length + 1);
+		}
+	}
+	return NULL;
 }
 
-static bool check_rule(struct policy *policy, const struct block *rule)
+/* Turns the names of its groups into selectors. */
+static bool resolve_rule(struct policy *policy, const struct block *rule)
 {
 	policy->at = rule->at;
 	if (!find_named(policy, SECTION_LEVELS, rule->name))
 		return discard(policy, rule->name, "is not a level");
-	for (enum list list = LIST_SOURCE; list <= LIST_DESTINATION; list++)
-		for (guint i = 0; i < rule->lists[list]->len; i++)
-			if (!find_named(policy, SECTION_GROUPS, strchr(rule->lists[list]->pdata[i], ':') + 1))
+	for (enum list list = LIST_SOURCE; list <= LIST_DESTINATION; list++) {
+		for (guint i = 0; i < rule->lists[list]->len; i++) {
+			const struct block *group = find_named(policy, SECTION_GROUPS, rule->lists[list]->pdata[i]);
+
+			if (!group)
 				return discard(policy, rule->lists[list]->pdata[i], "is not a port group");
+			rule->lists[list]->pdata[i] = arena_printf(policy->site->arena, "group:%s", group->name);
+		}
+	}
 	return true;
 }
 
@@ -382,23 +405,21 @@ static const struct block *read_policy(struct policy *policy)
 	char **lines = policy->site->lines[OPENSM_POLICY];
 
 	for (size_t i = 0; lines[i]; i++) {
-		if (!*lines[i])
-			continue;
-		policy->at = site_position(policy->site, OPENSM_POLICY, i);
-		if (!read_line(policy, lines[i]))
-			return NULL;
+		for (char *piece = lines[i], *rest = NULL; piece && *piece; piece = rest) {
+			rest = cut_after_keyword(piece);
+			policy->at = site_position(policy->site, OPENSM_POLICY, i);
+			if (!read_line(policy, piece))
+				return NULL;
+		}
 	}
 	if (policy->section) {
 		discard(policy, section_names[policy->section], "is not closed");
 		return NULL;
 	}
-	const struct block *fallback = NULL;
+	const struct block *fallback = find_named(policy, SECTION_LEVELS, "default");
 
-	vec_each(block, &policy->blocks)
-		if (block->section == SECTION_LEVELS && !fallback && !g_ascii_strcasecmp(block->name, "default"))
-			fallback = block;
 	vec_each(block, &policy->blocks) {
-		if (block->section == SECTION_RULES && !check_rule(policy, block))
+		if (block->section == SECTION_RULES && !resolve_rule(policy, block))
 			return NULL;
 		if (block->section == SECTION_ULPS && block->name && (!fallback || fallback->section == SECTION_ULPS))
 			fallback = block;
@@ -439,8 +460,8 @@ static void format_policy(const struct policy *policy, const struct block *fallb
 
 void policy_format(struct site *site, GString *groups, GString *qos)
 {
-	g_autoptr(GHashTable) group_names = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) level_names = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) group_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) level_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct policy policy = { site, site_position(site, OPENSM_POLICY, 0),
 				 .named = { [SECTION_GROUPS] = group_names, [SECTION_LEVELS] = level_names } };
 
@@ -448,8 +469,7 @@ void policy_format(struct site *site, GString *groups, GString *qos)
 		if (policy.at.file)
 			diags_warning(site->diags, policy.at,
 				      "the policy is not in force, and is not imported, since QoS is off; if OpenSM is "
-				      "started "
-				      "with -Q, import with --qos");
+				      "started with -Q, import with --qos");
 		return;
 	}
 	const struct block *fallback = read_policy(&policy);
