@@ -30,6 +30,7 @@ struct reader {
 	unsigned busy;
 	uint32_t next_endport, next_tid;
 	uint16_t pkey_index;
+	bool stopping; /* nothing more is asked, but what has been is waited for */
 	GError *broken;
 };
 
@@ -98,8 +99,18 @@ static unsigned attribute_of(enum question question)
 	return question == ASK_EXTENDED ? PERF_ATTR_PORT_COUNTERS_EXTENDED : PERF_ATTR_PORT_COUNTERS;
 }
 
+static void end_visit(struct reader *reader, struct visit *visit)
+{
+	reader->busy -= visit->endport != NONE;
+	visit->endport = NONE;
+}
+
 static void transmit(struct reader *reader, struct visit *visit)
 {
+	if (reader->stopping) {
+		end_visit(reader, visit);
+		return;
+	}
 	const struct fabric *fabric = reader->fabric;
 	struct transport *transport = reader->transport;
 	uint8_t mad[MAD_SIZE] = { 0 };
@@ -139,8 +150,7 @@ static void begin_visit(struct reader *reader, struct visit *visit)
 {
 	const struct fabric *fabric = reader->fabric;
 
-	reader->busy -= visit->endport != NONE;
-	visit->endport = NONE;
+	end_visit(reader, visit);
 	while (reader->next_endport < fabric->ports.count) {
 		uint32_t endport = reader->next_endport++;
 		uint32_t first = has_agent(fabric, endport) ? next_port(fabric, endport, endport) : NONE;
@@ -283,11 +293,11 @@ struct reading *counters_read(const struct fabric *fabric, struct transport *tra
 		begin_visit(&reader, visit);
 	}
 	while (reader.busy && !reader.broken) {
-		if (options->stop && options->stop(options->context))
-			error_set(&reader.broken, "stopped before every counter was read");
-		else
-			wait_once(&reader);
+		reader.stopping |= options->stop && options->stop(options->context);
+		wait_once(&reader);
 	}
+	if (reader.stopping && !reader.broken)
+		error_set(&reader.broken, "stopped before every counter was read");
 	if (!reader.broken)
 		return g_steal_pointer(&readings);
 	g_propagate_error(error, reader.broken);

@@ -170,6 +170,26 @@ static void a_port_that_gives_nothing_is_named(void **state G_GNUC_UNUSED)
 	assert_string_equal(bench.health->silent.items[0], "node0003 mlx5_0");
 }
 
+static bool at_once(void *context G_GNUC_UNUSED)
+{
+	return true;
+}
+
+static void a_reading_that_is_stopped_leaves_nothing_in_flight(void **state G_GNUC_UNUSED)
+{
+	g_auto(bench_t) bench = { 0 };
+	g_autoptr(GError) error = NULL;
+	struct mad_packet packet;
+
+	open_bench(&bench, topology_two_level(2, 1, 1), "");
+	struct transport *transport = bench.lab->transport;
+
+	assert_null(counters_read(bench.lab->seen, transport,
+				  &(struct reader_options){ .timeout_ms = 100, .stop = at_once }, &error));
+	assert_contains(error->message, "stopped");
+	assert_int_equal(transport->ops->receive(transport, &packet, 1000, NULL), TRANSPORT_IDLE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -180,6 +200,7 @@ int main(void)
 		cmocka_unit_test(the_rises_of_a_silent_port_grow_old),
 		cmocka_unit_test(wide_counters_are_used_and_may_wrap),
 		cmocka_unit_test(a_port_that_gives_nothing_is_named),
+		cmocka_unit_test(a_reading_that_is_stopped_leaves_nothing_in_flight),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
