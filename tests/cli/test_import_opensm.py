@@ -102,3 +102,9 @@ def test_a_directory_with_none_of_the_files_is_an_error(fabctl):
 def test_a_limit_on_vls_grants_routing_no_lanes(fabctl):
     spec, _ = imported(fabctl, {"opensm.conf": "max_op_vls 3\n"})
     assert (spec["qos"]["vls"], spec["routing"]["vls"]) == (4, 1)
+
+
+@pytest.mark.parametrize("lanes, engine", [("", "up-down"), ("nue_max_num_vls 4", "layered")])
+def test_nue_needs_lanes_only_if_it_had_them(fabctl, lanes, engine):
+    spec, told = imported(fabctl, {"opensm.conf": f"routing_engine nue\n{lanes}\n"})
+    assert spec["routing"]["engine"] == engine and lanes in told

@@ -171,8 +171,26 @@ static const struct {
 	{ "dfp2", ENGINE_DRAGONFLY, true },
 };
 
+/* On one lane, which is its default, Nue's routes need no path SLs, and `up-down` can keep them all. */
+static bool take_plain_nue(struct site *site, struct position at)
+{
+	struct setting *lanes = conf_take(site, "nue_max_num_vls");
+
+	if (lanes && !g_str_equal(lanes->value, "1")) {
+		lanes->handled = false;
+		return false;
+	}
+	site->engine = ENGINE_UP_DOWN;
+	diags_add(
+		site->diags, SEVERITY_INFO, at,
+		"`nue` on one lane becomes `up-down`, which keeps its routes; before a rebalance, consider `layered`");
+	return true;
+}
+
 static bool take_engine(struct site *site, const char *name, struct position at)
 {
+	if (g_str_equal(name, "nue") && take_plain_nue(site, at))
+		return true;
 	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++) {
 		if (!g_str_equal(name, engines[i].name))
 			continue;
