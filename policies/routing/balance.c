@@ -1,7 +1,10 @@
 #include "policies/routing/balance.h"
 
+#include "policies/routing/fill.h"
+#include "policies/routing/recount.h"
 #include "policies/routing/refine.h"
 #include "policies/routing/trunks.h"
+#include "schema/base/parallel.h"
 
 /* Compute's load breaks the ties among storage trunks, at this fraction of its weight. */
 enum { BACKGROUND_DIVISOR = 64 };
@@ -20,27 +23,37 @@ static bool class_has(const struct traffic *traffic, const uint8_t *lids, enum l
 	return false;
 }
 
+struct eraser {
+	struct draft *draft;
+	uint8_t *mask; /* by LID: LFT_NO_ROUTE or 0 */
+	unsigned first, end;
+};
+
+static void erase_row(void *context, size_t row, unsigned worker G_GNUC_UNUSED)
+{
+	const struct eraser eraser = *(struct eraser *)context;
+
+	if (!graph_routes(eraser.draft->graph, (uint32_t)row))
+		return;
+	uint8_t *table = routes_edit(eraser.draft->routes, (uint32_t)row);
+
+	for (size_t lid = eraser.first; lid < eraser.end; lid++)
+		table[lid] |= eraser.mask[lid];
+}
+
 /* Removes the routes of every destination, or of those marked as arrived. */
 static void erase(struct draft *draft, const uint8_t *lids)
 {
-	const struct graph *graph = draft->graph;
 	g_autofree uint8_t *mask = g_malloc0(draft->stride);
-	unsigned first = draft->stride, end = 0;
+	struct eraser eraser = { draft, mask, draft->stride, 0 };
 
 	for (unsigned lid = 0; lid < draft->stride; lid++)
-		if (graph->destination_of[lid] != NONE && (!lids || lids[lid] == LID_ARRIVED)) {
+		if (draft->graph->destination_of[lid] != NONE && (!lids || lids[lid] == LID_ARRIVED)) {
 			mask[lid] = LFT_NO_ROUTE;
-			first = MIN(first, lid);
-			end = lid + 1;
+			eraser.first = MIN(eraser.first, lid);
+			eraser.end = lid + 1;
 		}
-	for (uint32_t row = 0; row < graph->size; row++) {
-		if (!graph_routes(graph, row))
-			continue;
-		uint8_t *table = routes_edit(draft->routes, row);
-
-		for (unsigned lid = first; lid < end; lid++)
-			table[lid] |= mask[lid];
-	}
+	parallel_each(draft->graph->size, (size_t)draft->graph->size * draft->stride / 4, erase_row, &eraser);
 }
 
 void balance_afresh(struct draft *draft)
@@ -57,11 +70,13 @@ void balance_afresh(struct draft *draft)
 		if (draft->tiers && class_has(&traffic, NULL, LID_UNTOUCHED))
 			trunks_plant(&traffic, NULL);
 	} while (traffic_next_class(graph, &traffic.class));
-	draft_fill(draft);
+	fill_all(draft);
 	traffic.class = (struct traffic_class){ 0 };
 	do {
-		if (traffic_count(&traffic, NULL).links)
-			refine_all(&traffic);
+		if (!class_has(&traffic, NULL, LID_UNTOUCHED) || !traffic_count(&traffic, NULL).links)
+			continue;
+		refine_all(&traffic);
+		traffic_note(&traffic);
 	} while (traffic_next_class(graph, &traffic.class));
 }
 
@@ -91,20 +106,24 @@ void balance_mend(struct draft *draft, const struct damage *damage, bool relieve
 	struct traffic traffic;
 	bool arrivals = memchr(damage->lids, LID_ARRIVED, draft->stride);
 
-	if (!damage->cleared && !arrivals)
-		return;
+	draft->tally = NULL;
 	traffic_init(&traffic, draft);
-	draft_fill_few(draft);
+	if (damage->cleared)
+		fill_few(draft);
 	if (draft->tiers && arrivals) {
 		erase(draft, damage->lids);
 		plant_arrivals(&traffic, damage->lids);
-		draft_fill_few(draft);
+		fill_few(draft);
 	}
 	do {
-		if (class_has(&traffic, damage->lids, LID_MENDED)) {
+		bool counted = recount_traffic(&traffic), mended = class_has(&traffic, damage->lids, LID_MENDED);
+
+		if (mended && !counted)
 			traffic_count(&traffic, NULL);
+		if (mended)
 			refine_repair(&traffic, damage->lids, &allowance);
-		}
+		if (mended || counted)
+			traffic_note(&traffic);
 	} while (traffic_next_class(draft->graph, &traffic.class));
 }
 

@@ -6,23 +6,19 @@ enum { SIBLING_GROUP = 16 };
 void draft_digest_paths(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
-	g_autofree uint64_t *columns = g_new0(uint64_t, graph->size);
 
 	draft->exits = arena_array(draft->job->arena, uint32_t, graph->size);
 	draft->approaches = arena_array(draft->job->arena, uint32_t, graph->size);
 	for (uint32_t row = 0; row < graph->size; row++) {
-		const uint8_t *labels = paths_labels(&draft->paths, row);
-		uint64_t exits = 1, weight = blob_mix(1, graph->switches[row].guid) | 1;
+		uint64_t exits = 1;
 
 		graph_each_link(link, graph, row)
 			exits = blob_mix(blob_mix(exits, graph->switches[graph->links[link].to].guid),
 					 graph->links[link].port * 2U + draft->paths.up[link]);
 		draft->exits[row] = (uint32_t)exits;
-		for (uint32_t to = 0; to < graph->size; to++)
-			columns[to] += weight * labels[to];
 	}
 	for (uint32_t to = 0; to < graph->size; to++) {
-		uint64_t digest = blob_mix(1, columns[to]);
+		uint64_t digest = blob_mix(1, draft->paths.digests[to]);
 
 		graph_each_destination(destination, graph, to)
 			digest = blob_mix(digest, (uint32_t)destination->lid << 8 | destination->port);
@@ -107,101 +103,6 @@ void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bo
 		if (graph_routes(graph, row))
 			clear_forbidden_at(draft, row, sound_from[row] ? doubtful : graph->destinations,
 					   sound_from[row] ? count : graph->destination_count, damage);
-}
-
-/* Lists the ports of up to `wanted` allowed links, from a place that varies with both switches. */
-static unsigned list_choices(const struct draft *draft, uint32_t row, uint32_t to, unsigned wanted, uint8_t *ports)
-{
-	const struct vertex *vertex = &draft->graph->switches[row];
-	const struct link *links = draft->graph->links + vertex->first_link;
-	const bool *up = draft->paths.up + vertex->first_link;
-	const uint8_t *labels = draft->paths.labels + to;
-	size_t size = draft->paths.size;
-	unsigned degree = vertex->end_link - vertex->first_link, count = 0, here = labels[row * size];
-
-	for (unsigned tried = 0, i = (row + to) % degree; tried < degree && count < wanted; tried++) {
-		ports[count] = links[i].port;
-		count += paths_step_allowed(here, labels[links[i].to * size], up[i]);
-		i = i + 1 < degree ? i + 1 : 0;
-	}
-	return count;
-}
-
-static uint8_t least_overlapping(const struct draft *draft, uint32_t row, const uint8_t *ports, unsigned count,
-				 unsigned first, const struct destination *destination)
-{
-	uint8_t best = LFT_NO_ROUTE;
-	unsigned least = UINT_MAX;
-
-	for (unsigned i = 0; i < count && least; i++) {
-		uint8_t port = ports[(first + i) % count];
-		unsigned overlap = draft_overlap(draft, draft->graph->link_at[row][port], destination);
-
-		if (overlap < least) {
-			best = port;
-			least = overlap;
-		}
-	}
-	return best;
-}
-
-static void fill_towards(struct draft *draft, uint32_t row, uint32_t to)
-{
-	const struct graph *graph = draft->graph;
-	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
-	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
-	uint8_t *table = routes_edit(draft->routes, row), ports[PORT_NUMBERS];
-
-	if (row == to) {
-		for (; destination < end; destination++)
-			table[destination->lid] = destination->port;
-		return;
-	}
-	/* Any link will do for a switch's own LIDs. */
-	unsigned wanted = 0;
-
-	for (const struct destination *gap = destination; gap < end && wanted < PORT_NUMBERS; gap++)
-		if (table[gap->lid] == LFT_NO_ROUTE)
-			wanted = gap->kind == DESTINATION_SWITCH ? 1 : PORT_NUMBERS;
-	if (!wanted)
-		return;
-	unsigned count = list_choices(draft, row, to, wanted, ports);
-	unsigned turn = count > 1 ? (unsigned)(blob_mix(to, (uint64_t)row << 32) >> 40) % count : 0;
-
-	for (; destination < end; destination++) {
-		if (table[destination->lid] != LFT_NO_ROUTE)
-			continue;
-		table[destination->lid] =
-			destination->lmc ? least_overlapping(draft, row, ports, count, turn, destination) : ports[turn];
-		turn = turn + 1 < count ? turn + 1 : 0;
-	}
-}
-
-void draft_fill(struct draft *draft)
-{
-	for (uint32_t row = 0; row < draft->graph->size; row++)
-		for (uint32_t to = 0; graph_routes(draft->graph, row) && to < draft->graph->size; to++)
-			fill_towards(draft, row, to);
-}
-
-void draft_fill_few(struct draft *draft)
-{
-	const struct graph *graph = draft->graph;
-
-	for (uint32_t row = 0; row < graph->size; row++) {
-		for (size_t lid = 1; graph_routes(graph, row) && lid < draft->stride; lid++) {
-			if (graph->destination_of[lid] == NONE)
-				continue;
-			const uint8_t *table = draft_table(draft, row);
-			const uint8_t *gap = memchr(table + lid, LFT_NO_ROUTE, draft->stride - lid);
-
-			if (!gap)
-				break;
-			lid = (size_t)(gap - table);
-			if (graph->destination_of[lid] != NONE)
-				fill_towards(draft, row, graph->destinations[graph->destination_of[lid]].row);
-		}
-	}
 }
 
 static bool stray_does_harm(const struct draft *draft, uint32_t row, unsigned lid)

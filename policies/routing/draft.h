@@ -2,7 +2,6 @@
 #pragma once
 
 #include "policies/routing/engine.h"
-#include "policies/routing/paths.h"
 
 struct draft {
 	const struct routing_job *job;
@@ -20,6 +19,7 @@ struct draft {
 	uint32_t stride;
 	struct routes *routes; /* for its tables */
 	const struct routes *installed;
+	struct tally *tally; /* of its tables as they were last balanced, or NULL */
 };
 
 /* By LID, what a repair did. */
@@ -65,14 +65,10 @@ bool draft_allows(const struct draft *draft, uint32_t row, unsigned port, const 
 unsigned draft_overlap(const struct draft *draft, uint32_t link, const struct destination *destination);
 
 struct damage damage_new(const struct draft *draft);
-/* Removes one entry, for draft_fill() to replace. */
+/* Removes one entry, for fill_few() to replace. */
 void draft_clear(struct draft *draft, uint32_t row, const struct destination *destination, struct damage *damage);
 /* Removes each entry that the paths do not allow. It takes on trust those from a `sound_from` to a `sound_to` row. */
 void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage);
-/* Gives each missing entry an allowed link, taking them in turn. */
-void draft_fill(struct draft *draft);
-/* The same, but quick where few are missing. */
-void draft_fill_few(struct draft *draft);
 /* Packets for a LID that nobody has follow its old entries, so this removes those that make a forbidden turn. */
 void draft_clear_stray(struct draft *draft);
 /* The blocks that differ from the installed ones. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policies/routing/blob.h"
-#include "policies/routing/graph.h"
+#include "policies/routing/memo.h"
 
 struct routing_job {
 	struct arena *arena; /* for whatever the result does not keep */
@@ -12,7 +12,9 @@ struct routing_job {
 	enum engine engine;
 	/* The fabric has more links, or more switches with hosts, than when its shape was last judged. */
 	bool grown;
-	struct blob_reader recalled; /* what this engine stored last time, or nothing. Not to be trusted */
+	struct blob_reader recalled;  /* what this engine stored last time, or nothing. Not to be trusted */
+	struct routing_memo *earlier; /* of `request->previous`, or NULL */
+	struct routing_memo *memo;    /* holds the graph. An engine that fills it refers to it from the result */
 
 	/* `routes` starts as a copy of the installed tables, on one lane and with no tree. `reason` may be replaced. */
 	struct routing *result;

@@ -25,7 +25,7 @@ static void add_links_of(struct graph *graph, const struct routing_request *requ
 		graph->links[graph->link_count++] = (struct link){
 			.from = row,
 			.to = far,
-			.back = fabric_port(fabric, fabric_port(fabric, port)->peer)->number, /* until all exist */
+			.far_port = fabric_port(fabric, fabric_port(fabric, port)->peer)->number,
 			.mbps = MAX(link_rate_mbps(port_rate(fabric, port)), 1),
 			.port = fabric_port(fabric, port)->number,
 		};
@@ -49,7 +49,7 @@ static void add_links(struct arena *arena, struct graph *graph, const struct rou
 	for (uint32_t row = 0; row < graph->size; row++)
 		add_links_of(graph, request, row);
 	for (struct link *link = graph->links; link < graph->links + graph->link_count; link++)
-		link->back = graph->link_at[link->to][link->back];
+		link->back = graph->link_at[link->to][link->far_port];
 }
 
 static void add_lids(struct graph *graph, const struct routes *installed, struct destination first)

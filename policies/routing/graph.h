@@ -11,6 +11,7 @@ struct link {
 	uint32_t back;     /* the other direction */
 	uint32_t mbps;     /* never 0 */
 	uint8_t port;      /* on `from` */
+	uint8_t far_port;
 };
 
 /* Hosts of one kind are balanced among themselves. Routers count as hosts. */

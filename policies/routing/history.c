@@ -1,5 +1,7 @@
 #include "policies/routing/history.h"
 
+#include "schema/base/parallel.h"
+
 enum { SWITCH_RECORD_SIZE = 34, DISPLACED_RECORD_SIZE = 4 };
 
 static void decode_switch(struct arena *arena, struct blob_reader *reader, struct switch_history *record)
@@ -97,6 +99,51 @@ uint32_t history_table_digest(const uint8_t *table, uint32_t stride)
 		digest += blob_mix(0, ~GUINT64_FROM_LE(word)) * (at + 1);
 	}
 	return (uint32_t)(digest ^ digest >> 32);
+}
+
+uint32_t *history_digests(const struct history *history, const struct graph *graph)
+{
+	uint32_t *digests = g_new0(uint32_t, graph->size);
+	uint32_t row = 0;
+
+	for (const struct switch_history *record = history->switches; record < history->switches + history->count;
+	     record++) {
+		while (row < graph->size && graph->switches[row].guid < record->guid)
+			row++;
+		if (row < graph->size && graph->switches[row].guid == record->guid && graph_routes(graph, row))
+			digests[row] = record->after;
+	}
+	return digests;
+}
+
+struct digesting {
+	const struct routes *routes;
+	uint32_t *digests;
+};
+
+static void digest_row(void *context, size_t row, unsigned worker G_GNUC_UNUSED)
+{
+	const struct digesting *digesting = context;
+
+	if (!digesting->digests[row])
+		digesting->digests[row] =
+			history_table_digest(routes_table(digesting->routes, (uint32_t)row), digesting->routes->stride);
+}
+
+/* By row. Reads only the tables that are not shared with `known`, whose digests may be NULL. */
+static uint32_t *digest_tables(struct arena *arena, const struct routes *routes, const struct routes *known,
+			       const uint32_t *known_digests)
+{
+	uint32_t *digests = arena_array(arena, uint32_t, routes->switch_count);
+	size_t effort = 0;
+
+	for (uint32_t row = 0; row < routes->switch_count; row++)
+		if (known_digests && row < known->switch_count && routes_table(known, row) == routes_table(routes, row))
+			digests[row] = known_digests[row];
+		else
+			effort += routes->stride / 8;
+	parallel_each(routes->switch_count, effort, digest_row, &(struct digesting){ routes, digests });
+	return digests;
 }
 
 uint64_t history_inputs_digest(const struct routing_job *job)
@@ -199,10 +246,9 @@ static uint8_t *find_recast(const struct routing_job *job, const struct history 
 struct comparison history_compare(const struct routing_job *job, const struct history *history)
 {
 	const struct graph *graph = job->graph;
-	const struct routes *installed = job->request->installed;
+	const struct routing *previous = job->request->previous;
 	struct comparison comparison = {
 		.of = arena_array(job->arena, struct switch_history *, graph->size),
-		.digest = arena_array(job->arena, uint32_t, graph->size),
 		.foreign = arena_array(job->arena, bool, graph->size),
 		.recast = find_recast(job, history),
 		.settled = true,
@@ -210,6 +256,10 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 	};
 	size_t next = 0;
 
+	if (history)
+		comparison.digest =
+			digest_tables(job->arena, job->request->installed, previous ? previous->routes : NULL,
+				      previous ? previous->digests : NULL);
 	for (uint32_t row = 0; history && row < graph->size; row++) {
 		while (next < history->count && history->switches[next].guid < graph->switches[row].guid)
 			next++;
@@ -218,9 +268,8 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 		if (!graph_routes(graph, row))
 			continue;
 		const struct switch_history *record = comparison.of[row];
-		uint32_t digest = history_table_digest(routes_table(installed, row), installed->stride);
+		uint32_t digest = comparison.digest[row];
 
-		comparison.digest[row] = digest;
 		comparison.settled &= record && record->after == digest;
 		comparison.foreign[row] = !record || (record->after != digest && record->before != digest);
 		comparison.foreign_count += comparison.foreign[row];
@@ -247,13 +296,12 @@ static void record_links(const struct draft *draft, uint32_t row, const struct s
 			rates[graph->links[link].port - 1] = rate_rank(graph->links[link].mbps);
 }
 
-static struct switch_history record_switch(const struct draft *draft, uint32_t row, const struct comparison *comparison)
+static struct switch_history record_switch(const struct draft *draft, uint32_t row, uint32_t digest,
+					   const struct comparison *comparison)
 {
-	const uint8_t *table = draft_table(draft, row);
-	bool same = comparison && table == draft_installed(draft, row);
 	struct switch_history record = {
 		.guid = draft->graph->switches[row].guid,
-		.after = same ? comparison->digest[row] : history_table_digest(table, draft->stride),
+		.after = digest,
 		.exits = draft->exits ? draft->exits[row] : 0,
 		.approaches = draft->approaches ? draft->approaches[row] : 0,
 		.level = draft->levels ? draft->levels[row] : 0,
@@ -298,6 +346,8 @@ struct history *history_record(const struct draft *draft, const struct history *
 	const struct graph *graph = draft->graph;
 	struct history *history = arena_array(draft->job->arena, struct history, 1);
 	size_t past_count = past ? past->count : 0, next = 0;
+	const uint32_t *digests =
+		digest_tables(draft->job->arena, draft->routes, draft->installed, past ? comparison->digest : NULL);
 
 	history->tree = draft->tiers != NULL;
 	history->root = graph->switches[draft->order.root].guid;
@@ -313,7 +363,7 @@ struct history *history_record(const struct draft *draft, const struct history *
 				history->switches[history->count++] = while_away(past->switches[next]);
 		struct switch_history *record = &history->switches[history->count++];
 
-		*record = record_switch(draft, row, past ? comparison : NULL);
+		*record = record_switch(draft, row, digests[row], past ? comparison : NULL);
 		if (displaced) {
 			record->displaced = displaced[row].displaced;
 			record->displaced_count = displaced[row].displaced_count;

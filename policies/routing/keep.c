@@ -103,6 +103,7 @@ bool keep_tables(struct draft *draft, const struct comparison *comparison, enum 
 	struct damage damage = damage_new(draft);
 
 	routes_take_tables(draft->routes, draft->installed);
+	draft->tally = NULL;
 	clear_failing(draft, scope, &damage);
 	draft_clear_stray(draft);
 	if (scope == KEEP_HOST_ROUTES_BY_TREE) {

@@ -96,9 +96,9 @@ static bool find_paths(struct draft *draft, GError **error)
 {
 	const struct routing_job *job = draft->job;
 
-	draft->paths = paths_find(job->arena, job->graph, &draft->order);
+	draft->paths = paths_find(job->arena, job->graph, &draft->order, job->earlier ? &job->earlier->paths : NULL);
 	if (job->engine == ENGINE_MIN_HOP) {
-		struct paths shortest = paths_find(job->arena, job->graph, NULL);
+		struct paths shortest = paths_find(job->arena, job->graph, NULL, NULL);
 
 		draft->unordered = lengthens_host_paths(job->graph, &draft->paths, &shortest);
 		if (draft->unordered)
@@ -334,6 +334,8 @@ static bool stays_as_it_is(struct run *run)
 		return false;
 	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
 	history_encode(past, run->job->remember);
+	run->job->result->digests = history_digests(past, run->graph);
+	run->job->result->memo = memo_ref(run->job->earlier);
 	return true;
 }
 
@@ -368,6 +370,11 @@ static bool route(struct routing_job *job, GError **error)
 	outcome.history->tree_ports = job->result->routes->tree_port;
 	outcome.history->tree_port_count = job->graph->size;
 	history_encode(outcome.history, job->remember);
+	job->result->digests = history_digests(outcome.history, job->graph);
+	/* Else the memo would hold a second copy of each table that came out as it was. */
+	routes_share_equal(job->result->routes, job->request->installed);
+	memo_fill(job->memo, job->result->routes, &outcome.draft.paths, outcome.draft.tally);
+	job->result->memo = memo_ref(job->memo);
 	return true;
 }
 

@@ -1,134 +1,233 @@
+/*
+ * A switch's label follows from those of its neighbours, and just one set of labels agrees with itself everywhere. So
+ * they are recomputed until none changes, starting from any that are at hand, for a strip of destinations at a time.
+ */
 #include "policies/routing/paths.h"
 
+#include "policies/routing/blob.h"
 #include "schema/base/bitset.h"
+#include "schema/base/parallel.h"
 
-/* A breadth-first search from all destinations at once. Each array has, for each switch, a set of destinations. */
-struct search {
-	const struct graph *graph;
-	struct paths *paths;
-	size_t words;
-	uint64_t *seen;
-	uint64_t *reached, *descends;           /* in the last round; and of those, by ways that only go down */
-	uint64_t *next_reached, *next_descends; /* in this round */
-	uint64_t *pinned;                       /* must go down, or the root would have no way */
+enum { STRIP = 64, LAST_LABEL = 2 * PATHS_MAX_HOPS + 1 };
+
+/* The memory of a `struct paths`, and all that its labels and digests follow from. */
+struct paths_basis {
+	struct arena *arena;
+	uint32_t size;
+	uint64_t *weights; /* by row, for the digests */
+	/* The neighbours of a row, each once: those up from first[2 * row], those down from first[2 * row + 1]. */
+	uint32_t *first;
+	uint16_t *neighbours;
+	uint64_t *pinned; /* by row, a set of destinations: must go down, or the root would have no way. Or NULL */
 };
 
-static void unite(uint64_t *restrict into, const uint64_t *restrict from, size_t words)
+struct search {
+	struct paths *paths;
+	const struct paths *earlier; /* whose labels and digests it started from, or NULL */
+	const bool *doubtful;        /* by row: may disagree with its neighbours */
+};
+
+static uint8_t *strip_of(const struct paths *paths, uint32_t row, size_t strip)
 {
-	for (size_t word = 0; word < words; word++)
-		into[word] |= from[word];
+	return paths->labels + row * paths->stride + strip * STRIP;
 }
 
-/* True if the switch reached another destination. */
-static bool extend(struct search *search, uint32_t row, unsigned hops)
+/* True if a label changed. */
+static bool relabel(struct paths *paths, uint32_t row, size_t strip)
 {
-	const struct graph *graph = search->graph;
-	size_t words = search->words, at = row * words;
-	uint64_t *by_up = memset(search->next_reached + at, 0, words * sizeof(uint64_t));
-	uint64_t *by_down = memset(search->next_descends + at, 0, words * sizeof(uint64_t));
-	uint8_t *labels = search->paths->labels + (size_t)row * graph->size;
-	bool any = false;
+	const struct paths_basis *basis = paths->basis;
+	const uint32_t *first = basis->first + 2 * row;
+	uint8_t up[STRIP], down[STRIP], *labels = strip_of(paths, row, strip);
 
-	graph_each_link(link, graph, row) {
-		size_t far = graph->links[link].to * words;
+	memset(up, PATHS_NO_WAY, STRIP);
+	memset(down, PATHS_NO_WAY, STRIP);
+	for (uint32_t n = first[0]; n < first[1]; n++) {
+		const uint8_t *there = strip_of(paths, basis->neighbours[n], strip);
 
-		if (link_is_parallel(graph, link))
-			continue;
-		if (search->paths->up[link])
-			unite(by_up, search->reached + far, words);
-		else
-			unite(by_down, search->descends + far, words);
+		for (unsigned i = 0; i < STRIP; i++)
+			up[i] = MIN(up[i], there[i]);
 	}
-	for (size_t word = 0; word < words; word++) {
-		uint64_t up = by_up[word] & ~search->seen[at + word] & ~search->pinned[at + word];
-		uint64_t down = by_down[word] & ~search->seen[at + word] & ~up;
+	for (uint32_t n = first[1]; n < first[2]; n++) {
+		const uint8_t *there = strip_of(paths, basis->neighbours[n], strip);
 
-		by_up[word] = up | down;
-		by_down[word] = down;
-		search->seen[at + word] |= up | down;
-		for (uint64_t rest = up | down; rest; rest &= rest - 1) {
-			unsigned bit = (unsigned)__builtin_ctzll(rest);
+		for (unsigned i = 0; i < STRIP; i++) {
+			uint8_t if_odd = there[i] | (uint8_t)((there[i] & 1) - 1);
 
-			labels[word * 64 + bit] = (uint8_t)(hops * 2 + (down >> bit & 1));
-			any = true;
+			down[i] = MIN(down[i], if_odd);
 		}
 	}
-	return any;
+	if (basis->pinned)
+		bitset_each(i, basis->pinned + row * (paths->stride / STRIP) + strip, STRIP)
+			up[i] = PATHS_NO_WAY;
+	for (unsigned i = 0; i < STRIP; i++) {
+		uint8_t by_up = up[i] | 1, by_down = down[i], nearest = MIN(by_up, by_down);
+
+		up[i] = nearest >= LAST_LABEL ? PATHS_NO_WAY : (uint8_t)(nearest + 1 + (by_down < by_up));
+	}
+	if (row / STRIP == strip)
+		up[row % STRIP] = 1;
+	if (!memcmp(labels, up, STRIP))
+		return false;
+	memcpy(labels, up, STRIP);
+	return true;
 }
 
-static void swap_sets(uint64_t **a, uint64_t **b)
+static void digest_strip(const struct search *search, uint32_t row, size_t strip)
 {
-	uint64_t *first = *a;
+	static const uint8_t nothing[STRIP];
+	const uint8_t *now = strip_of(search->paths, row, strip);
+	const uint8_t *before = search->earlier ? strip_of(search->earlier, row, strip) : nothing;
+	uint64_t *digests = search->paths->digests + strip * STRIP, weight = search->paths->basis->weights[row];
 
-	*a = *b;
-	*b = first;
+	for (unsigned i = 0; i < STRIP; i++)
+		digests[i] += weight * (uint64_t)(now[i] - before[i]);
 }
 
-static void run(struct search *search)
+static void settle_strip(void *context, size_t strip, unsigned worker G_GNUC_UNUSED)
 {
-	uint32_t size = search->graph->size;
-	size_t bytes = size * search->words * sizeof(uint64_t);
-	bool more = true;
+	const struct search *search = context;
+	const struct paths_basis *basis = search->paths->basis;
+	uint32_t size = basis->size;
+	g_autofree bool *doubtful = g_memdup2(search->doubtful, size), *changed = g_new0(bool, size);
 
-	memset(search->paths->labels, PATHS_NO_WAY, (size_t)size * size);
-	memset(search->seen, 0, bytes);
+	for (bool backwards = false; memchr(doubtful, true, size); backwards = !backwards)
+		for (uint32_t i = 0; i < size; i++) {
+			uint32_t row = backwards ? size - 1 - i : i;
+
+			if (!doubtful[row])
+				continue;
+			doubtful[row] = false;
+			if (!relabel(search->paths, row, strip))
+				continue;
+			changed[row] = true;
+			for (uint32_t n = basis->first[2 * row], end = basis->first[2 * row + 2]; n < end; n++)
+				doubtful[basis->neighbours[n]] = true;
+		}
+	for (uint32_t row = 0; row < size; row++)
+		if (changed[row] || !search->earlier)
+			digest_strip(search, row, strip);
+}
+
+static bool has_same_neighbours(const struct paths_basis *a, const struct paths_basis *b, uint32_t row)
+{
+	const uint32_t *x = a->first + 2 * row, *y = b->first + 2 * row;
+
+	return x[1] - x[0] == y[1] - y[0] && x[2] - x[0] == y[2] - y[0] &&
+	       !memcmp(a->neighbours + x[0], b->neighbours + y[0], (x[2] - x[0]) * sizeof *a->neighbours);
+}
+
+static void settle(struct paths *paths, const struct paths *earlier)
+{
+	uint32_t size = paths->basis->size;
+	g_autofree bool *doubtful = g_new(bool, size);
+	size_t effort = size * paths->stride / 16;
+
 	for (uint32_t row = 0; row < size; row++) {
-		bitset_add(search->seen + row * search->words, row);
-		search->paths->labels[(size_t)row * size + row] = 1;
+		doubtful[row] = !earlier || !has_same_neighbours(paths->basis, earlier->basis, row);
+		effort += doubtful[row] * paths->stride;
 	}
-	memcpy(search->reached, search->seen, bytes);
-	memcpy(search->descends, search->seen, bytes);
-	for (unsigned hops = 1; more && hops <= PATHS_MAX_HOPS; hops++) {
-		more = false;
-		for (uint32_t row = 0; row < size; row++)
-			more |= extend(search, row, hops);
-		swap_sets(&search->reached, &search->next_reached);
-		swap_sets(&search->descends, &search->next_descends);
+	if (earlier) {
+		memcpy(paths->labels, earlier->labels, size * paths->stride);
+		memcpy(paths->digests, earlier->digests, paths->stride * sizeof *paths->digests);
+	} else {
+		memset(paths->labels, PATHS_NO_WAY, size * paths->stride);
+		memset(paths->digests, 0, paths->stride * sizeof *paths->digests);
 	}
+	parallel_each(paths->stride / STRIP, effort, settle_strip, &(struct search){ paths, earlier, doubtful });
 }
 
 /*
  * A switch that has a way up as short as its way down keeps both, which closes it to traffic from above. Where that
  * leaves the root with no way, the switches on the tree between it and the destination must give up going up.
  */
-static bool pin_stranded(struct search *search, const struct order *order)
+static bool pin_stranded(struct paths *paths, const struct graph *graph, const struct order *order)
 {
-	const struct graph *graph = search->graph;
-	bool any = false;
+	struct paths_basis *basis = paths->basis;
+	size_t words = paths->stride / STRIP;
 
 	for (uint32_t to = 0; to < graph->size; to++) {
-		if (!graph_routes(graph, to) || paths_labels(search->paths, order->root)[to] != PATHS_NO_WAY)
+		if (!graph_routes(graph, to) || paths_labels(paths, order->root)[to] != PATHS_NO_WAY)
 			continue;
+		if (!basis->pinned)
+			basis->pinned = arena_array(basis->arena, uint64_t, graph->size * words);
 		for (uint32_t row = to; row != order->root; row = graph->links[order->parent[row]].to)
-			bitset_add(search->pinned + row * search->words, to);
-		any = true;
+			bitset_add(basis->pinned + row * words, to);
 	}
-	return any;
+	return basis->pinned;
 }
 
-struct paths paths_find(struct arena *arena, const struct graph *graph, const struct order *order)
+static bool joins_all(const struct paths *paths, const struct graph *graph)
 {
-	size_t words = bitset_words(graph->size), set = graph->size * words, routed = 0;
-	g_autofree uint64_t *sets = g_new0(uint64_t, 6 * set);
-	struct paths paths = {
-		.size = graph->size,
-		.labels = arena_alloc(arena, graph->size, graph->size),
-		.up = arena_array(arena, bool, graph->link_count + 1),
-	};
-	struct search search = {
-		graph, &paths, words, sets, sets + set, sets + 2 * set, sets + 3 * set, sets + 4 * set, sets + 5 * set,
-	};
+	for (uint32_t row = 0; row < graph->size; row++) {
+		const uint8_t *labels = paths_labels(paths, row), *gap = labels;
 
+		for (; graph_routes(graph, row) && (gap = memchr(gap, PATHS_NO_WAY, labels + graph->size - gap)); gap++)
+			if (graph_routes(graph, (uint32_t)(gap - labels)))
+				return false;
+	}
+	return true;
+}
+
+static void list_neighbours(struct paths *paths, const struct graph *graph)
+{
+	struct paths_basis *basis = paths->basis;
+	uint32_t count = 0;
+
+	basis->size = graph->size;
+	basis->weights = arena_array(basis->arena, uint64_t, graph->size);
+	basis->first = arena_array(basis->arena, uint32_t, 2 * graph->size + 1);
+	basis->neighbours = arena_array(basis->arena, uint16_t, graph->link_count);
+	for (uint32_t row = 0; row < graph->size; row++) {
+		basis->weights[row] = blob_mix(1, graph->switches[row].guid) | 1;
+		for (unsigned down = 0; down < 2; down++) {
+			graph_each_link(link, graph, row)
+				if (paths->up[link] != down && !link_is_parallel(graph, link))
+					basis->neighbours[count++] = (uint16_t)graph->links[link].to;
+			basis->first[2 * row + down + 1] = count;
+		}
+	}
+}
+
+static bool can_start_from(const struct paths_basis *basis, const struct paths_basis *earlier)
+{
+	return !earlier->pinned && earlier->size == basis->size &&
+	       !memcmp(earlier->weights, basis->weights, basis->size * sizeof *basis->weights);
+}
+
+struct paths paths_find(struct arena *arena, const struct graph *graph, const struct order *order,
+			const struct paths *earlier)
+{
+	/* An odd number of strips spreads the rows of one over the whole cache. */
+	struct paths paths = { .stride = ((graph->size + STRIP - 1) / STRIP | 1) * (size_t)STRIP,
+			       .basis = g_atomic_rc_box_new0(struct paths_basis) };
+	struct arena *own = paths.basis->arena = arena_new();
+
+	paths_keep(arena, &paths);
+	g_atomic_rc_box_release(paths.basis);
+	paths.labels = arena_adopt(own, g_aligned_alloc(graph->size, paths.stride, STRIP), g_aligned_free);
+	paths.digests = arena_array(own, uint64_t, paths.stride);
+	paths.up = arena_array(own, bool, graph->link_count + 1);
 	for (uint32_t link = 0; order && link < graph->link_count; link++)
 		paths.up[link] = order_goes_up(order, &graph->links[link]);
-	run(&search);
-	if (order && pin_stranded(&search, order))
-		run(&search);
-	for (uint32_t row = 0; row < graph->size; row++)
-		routed += graph_routes(graph, row);
-	paths.complete = true;
-	for (uint32_t row = 0; row < graph->size; row++)
-		if (graph_routes(graph, row) && bitset_count(search.seen + row * words, graph->size) != routed)
-			paths.complete = false;
+	list_neighbours(&paths, graph);
+	settle(&paths, earlier && can_start_from(paths.basis, earlier->basis) ? earlier : NULL);
+	if (order && pin_stranded(&paths, graph, order))
+		settle(&paths, NULL);
+	paths.complete = joins_all(&paths, graph);
 	return paths;
+}
+
+static void clear_basis(void *basis)
+{
+	arena_free(((struct paths_basis *)basis)->arena);
+}
+
+static void release_basis(void *basis)
+{
+	g_atomic_rc_box_release_full(basis, clear_basis);
+}
+
+void paths_keep(struct arena *arena, const struct paths *paths)
+{
+	arena_adopt(arena, g_atomic_rc_box_acquire(paths->basis), release_basis);
 }

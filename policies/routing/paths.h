@@ -9,22 +9,27 @@
 enum { PATHS_MAX_HOPS = 62, PATHS_NO_WAY = UINT8_MAX };
 
 struct paths {
-	uint32_t size;
+	size_t stride; /* a multiple of 64 */
 	/*
-	 * At [from * size + to]: twice the hops, plus 1 if every way from here goes only down. Tables ignore the input
-	 * port, so a hop down may only enter such a switch.
+	 * At [from * stride + to]: twice the hops, plus 1 if every way from here goes only down. Tables ignore the
+	 * input port, so a hop down may only enter such a switch.
 	 */
 	uint8_t *labels;
-	bool *up;      /* by link */
-	bool complete; /* no path would be longer than PATHS_MAX_HOPS */
+	uint64_t *digests;         /* by destination: of its labels */
+	bool *up;                  /* by link */
+	bool complete;             /* no path would be longer than PATHS_MAX_HOPS */
+	struct paths_basis *basis; /* private */
 };
 
-/* Without an order, all shortest paths: these can form credit loops. */
-struct paths paths_find(struct arena *arena, const struct graph *graph, const struct order *order);
+/* Without an order, all shortest paths: these can form credit loops. Any `earlier` paths, or NULL, only save time. */
+struct paths paths_find(struct arena *arena, const struct graph *graph, const struct order *order,
+			const struct paths *earlier);
+/* Makes the paths last as long as another arena too. */
+void paths_keep(struct arena *arena, const struct paths *paths);
 
 static inline const uint8_t *paths_labels(const struct paths *paths, uint32_t from)
 {
-	return paths->labels + (size_t)from * paths->size;
+	return paths->labels + from * paths->stride;
 }
 
 static inline unsigned paths_hops(const struct paths *paths, uint32_t from, uint32_t to)
@@ -36,9 +41,9 @@ static inline unsigned paths_hops(const struct paths *paths, uint32_t from, uint
  * Whether a hop is allowed, from the labels of its two ends for one destination: it must get one hop nearer, and a
  * hop up must not start at an odd label, while a hop down must end at one.
  */
-static inline bool paths_step_allowed(unsigned here, unsigned there, bool up)
+static inline bool paths_step_allowed(uint8_t here, uint8_t there, bool up)
 {
-	return (there | up) + 2 - up == (here | !up);
+	return (uint8_t)((there | up) + 2 - up) == (uint8_t)(here | !up);
 }
 
 static inline bool paths_allow(const struct paths *paths, const struct graph *graph, uint32_t link, uint32_t to)

@@ -149,11 +149,14 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(routing_t) routing = g_new0(struct routing, 1);
 	g_autoptr(GByteArray) remember = g_byte_array_new();
+	g_autoptr(routing_memo_t) memo = memo_new();
 	struct choice choice = { 0 };
 	struct routing_job job = {
 		.arena = arena,
 		.request = request,
-		.graph = graph_build(arena, request, findings),
+		.graph = memo->graph = graph_build(memo->arena, request, findings),
+		.earlier = request->previous ? request->previous->memo : NULL,
+		.memo = memo,
 		.findings = findings,
 		.result = routing,
 		.remember = remember,
@@ -178,6 +181,8 @@ void routing_free(struct routing *routing)
 	if (!routing)
 		return;
 	routes_free(routing->routes);
+	memo_unref(routing->memo);
+	g_free(routing->digests);
 	g_free(routing->reason);
 	g_bytes_unref(routing->memory);
 	g_free(routing);

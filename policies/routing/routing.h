@@ -26,6 +26,9 @@ struct routing {
 	bool needs_sa;       /* free of deadlock only for applications that ask the SA for their SL */
 	bool moves_path_sls; /* some pair that had a path gets another SL */
 	GBytes *memory;      /* the next memory->routing */
+	/* Private, and each may be NULL: they spare the next routing some work. */
+	struct routing_memo *memo;
+	uint32_t *digests; /* by row: of the table, or 0 */
 };
 
 /*

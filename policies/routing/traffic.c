@@ -1,5 +1,7 @@
 #include "policies/routing/traffic.h"
 
+#include "schema/base/parallel.h"
+
 void traffic_init(struct traffic *traffic, struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
@@ -46,6 +48,17 @@ bool traffic_next_class(const struct graph *graph, struct traffic_class *class)
 	return more;
 }
 
+void traffic_note(const struct traffic *traffic)
+{
+	struct draft *draft = traffic->draft;
+
+	if (!draft->tally)
+		draft->tally = arena_array(draft->job->arena, struct tally, 1);
+	draft->tally->senders = traffic->senders;
+	draft->tally->load[traffic_class_index(traffic->class)] =
+		arena_copy(draft->job->arena, traffic->load, draft->graph->link_count * sizeof *traffic->load);
+}
+
 /* Moves hosts one hop from `row`, into the next wave. Returns that wave's new length. */
 static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned lid, uint32_t hosts, uint32_t length)
 {
@@ -70,6 +83,9 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 
 	while (traffic->carrier_count)
 		traffic->flow[traffic->carriers[--traffic->carrier_count]] = 0;
+	/* Each entry is far from the last, and a loop that does nothing else has many on their way at once. */
+	vec_each(source, &traffic->sources)
+		__builtin_prefetch(draft_table(traffic->draft, *source) + destination->lid);
 	vec_each(source, &traffic->sources)
 		length = advance(traffic, *source, destination->lid, traffic->senders[*source], length);
 	for (uint32_t hops = 0; length; hops++) {
@@ -92,11 +108,13 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 enum { TILE = 256 };
 
 struct tile {
-	struct traffic *traffic;
+	const struct traffic *traffic;
+	const uint8_t *lids;
 	unsigned first;
+	uint32_t *load;
 	uint16_t (*waiting)[TILE]; /* by row: the hosts whose packets have got this far. One more row takes the rest */
 	bool *pending;             /* by row */
-	uint64_t links;
+	_Alignas(64) uint64_t links; /* each worker writes to a cache line of its own */
 };
 
 /* Passes on what waits at one switch. */
@@ -115,7 +133,7 @@ static void forward_tile(struct tile *tile, uint32_t row)
 			uint32_t link = waiting[i] ? graph->link_at[row][table[i]] : NONE;
 
 			if (link != NONE) {
-				tile->traffic->load[link] += waiting[i];
+				tile->load[link] += waiting[i];
 				tile->waiting[graph->links[link].to][i] += waiting[i];
 				tile->pending[graph->links[link].to] = true;
 				tile->links++;
@@ -148,23 +166,25 @@ static void send_tile(struct tile *tile, uint32_t row, const uint8_t *wanted, un
 		uses[port]++;
 	}
 	graph_each_link(link, graph, row) {
-		tile->traffic->load[link] += uses[graph->links[link].port] * (uint32_t)hosts;
+		tile->load[link] += uses[graph->links[link].port] * (uint32_t)hosts;
 		tile->links += uses[graph->links[link].port];
 		tile->pending[graph->links[link].to] = true;
 	}
 }
 
-static void count_tile(struct tile *tile, const uint8_t *lids)
+static void count_tile(void *tiles, size_t index, unsigned worker)
 {
+	struct tile *tile = (struct tile *)tiles + worker;
 	const struct graph *graph = tile->traffic->draft->graph;
 	uint8_t wanted[TILE];
 	unsigned count = 0;
 
+	tile->first = (unsigned)index * TILE;
 	for (unsigned lid = tile->first; lid < MIN(tile->first + TILE, tile->traffic->draft->stride); lid++) {
-		uint32_t index = graph->destination_of[lid];
+		uint32_t place = graph->destination_of[lid];
 
-		if (index != NONE && traffic_includes(tile->traffic, &graph->destinations[index]) &&
-		    !(lids && lids[lid] == LID_ARRIVED))
+		if (place != NONE && traffic_includes(tile->traffic, &graph->destinations[place]) &&
+		    !(tile->lids && tile->lids[lid] == LID_ARRIVED))
 			wanted[count++] = (uint8_t)(lid - tile->first);
 	}
 	if (!count)
@@ -191,16 +211,25 @@ static void count_tile(struct tile *tile, const uint8_t *lids)
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids)
 {
 	const struct graph *graph = traffic->draft->graph;
-	g_autofree void *waiting = g_malloc0_n(graph->size + 1, TILE * sizeof(uint16_t));
-	g_autofree bool *pending = g_new0(bool, graph->size);
-	struct tile tile = { .traffic = traffic, .waiting = waiting, .pending = pending };
+	unsigned stride = traffic->draft->stride;
+	g_autoptr(arena_t) arena = arena_new();
+	struct tile tiles[PARALLEL_WORKERS];
 	struct traffic_figures figures = { 0 };
 
+	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
+		tiles[i] = (struct tile){ .traffic = traffic,
+					  .lids = lids,
+					  .load = arena_array(arena, uint32_t, graph->link_count),
+					  .waiting = arena_alloc(arena, graph->size + 1, sizeof *tiles->waiting),
+					  .pending = arena_array(arena, bool, graph->size) };
+	parallel_each((stride + TILE - 1) / TILE, (size_t)graph->size * stride, count_tile, tiles);
 	memset(traffic->load, 0, graph->link_count * sizeof *traffic->load);
-	for (; tile.first < traffic->draft->stride; tile.first += TILE)
-		count_tile(&tile, lids);
+	for (unsigned i = 0; i < PARALLEL_WORKERS; i++) {
+		for (uint32_t link = 0; link < graph->link_count; link++)
+			traffic->load[link] += tiles[i].load[link];
+		figures.links += tiles[i].links;
+	}
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		figures.busiest = MAX(figures.busiest, traffic->load[link] * traffic->cost[link]);
-	figures.links = tile.links;
 	return figures;
 }

@@ -42,6 +42,13 @@ static inline bool traffic_includes(const struct traffic *traffic, const struct 
 	return destination->kind == traffic->class.kind && destination->offset == traffic->class.offset;
 }
 
+static inline unsigned traffic_class_index(struct traffic_class class)
+{
+	return class.offset * 2 + class.kind;
+}
+
+/* Notes `load` in the draft's tally. It must be that of all the class's hosts. */
+void traffic_note(const struct traffic *traffic);
 /* Sets `flow` and `carriers`. The destination's entries must be complete. */
 void traffic_trace(struct traffic *traffic, const struct destination *destination);
 /* Sets `load` from the complete entries of the class's hosts, less those that `lids` marks as arrived. */

@@ -4,7 +4,19 @@
 enum { CROWDING = 8 };
 
 struct feeder {
-	uint32_t link, from;
+	uint32_t link;
+	uint16_t from;
+	uint8_t port;
+};
+
+/* One switch's part in the routes of one LID. */
+struct junction {
+	uint8_t *table;
+	uint32_t chosen; /* a link, or NONE; with its port and far end */
+	uint32_t flow;
+	uint16_t senders, to;
+	uint8_t port;
+	bool settled;
 };
 
 struct planter {
@@ -21,70 +33,79 @@ struct planter {
 	/* For the switch whose hosts are being routed: by row, the allowed links that enter it. */
 	struct feeder *feeders;
 	uint32_t *first_feeder, *end_feeder;
+	uint8_t *label;        /* by row, towards that switch */
+	unsigned farthest;     /* the hops from any sender */
+	bool *stale;           /* by row: its feeders were listed under other labels */
 	uint32_t sender_count; /* the other switches that have senders */
 	bool *fed;             /* some sender's packets can enter it */
 
 	/* For one LID. */
-	uint32_t *chosen; /* by row: a link, or NONE */
-	uint32_t *flow;
+	struct junction *junctions;     /* by row */
 	uint32_t *joined, joined_count; /* rows, each after the one that it forwards to */
-	bool *settled;
 	uint32_t senders_joined;
 };
 
-/* Lists the switches in `queue`, the nearest first, and the allowed links into each. Returns how many switches. */
-static uint32_t list_feeders(struct planter *planter, uint32_t to, uint32_t *queue)
+static void doubt_neighbours(struct planter *planter, uint32_t row)
+{
+	graph_each_link(link, planter->graph, row)
+		planter->stale[planter->graph->links[link].to] = true;
+}
+
+/* Switches that follow each other by name are mostly cabled alike, so few labels differ. */
+static void read_labels(struct planter *planter, uint32_t to)
+{
+	uint32_t size = planter->graph->size;
+	unsigned farthest = 0;
+
+	for (uint32_t row = 0; row < size; row++) {
+		uint8_t label = paths_labels(&planter->draft->paths, row)[to];
+
+		if (planter->senders[row])
+			farthest = MAX(farthest, label / 2U);
+		if (label == planter->label[row])
+			continue;
+		planter->label[row] = label;
+		planter->stale[row] = true;
+		doubt_neighbours(planter, row);
+	}
+	if (farthest != planter->farthest)
+		memset(planter->stale, true, size);
+	planter->farthest = farthest;
+}
+
+/* Lists the allowed links into a switch that some sender's packets can take. Those further out must be known. */
+static void list_feeders(struct planter *planter, uint32_t row)
 {
 	const struct graph *graph = planter->graph;
 	const struct draft *draft = planter->draft;
-	g_autofree uint8_t *label = g_malloc(graph->size);
-	uint32_t length = 0, count = 0;
-	unsigned farthest = 0;
+	const uint8_t *label = planter->label;
+	uint32_t first = graph->switches[row].first_link, end = first;
 
-	for (uint32_t row = 0; row < graph->size; row++) {
-		label[row] = paths_labels(&draft->paths, row)[to];
-		if (planter->senders[row])
-			farthest = MAX(farthest, label[row] / 2U);
-		planter->fed[row] = false;
+	for (uint32_t link = first; label[row] / 2 < planter->farthest && link < graph->switches[row].end_link;
+	     link++) {
+		const struct link *out = &graph->links[link];
+		bool up = !draft->unordered && !draft->paths.up[link];
+
+		if (paths_step_allowed(label[out->to], label[row], up) &&
+		    (planter->senders[out->to] || planter->fed[out->to]))
+			planter->feeders[end++] = (struct feeder){ out->back, (uint16_t)out->to, out->far_port };
 	}
-	for (unsigned hops = 0; hops <= farthest; hops++)
-		for (uint32_t row = 0; row < graph->size; row++) {
-			if (label[row] / 2 != hops)
-				continue;
-			uint32_t link = graph->switches[row].first_link;
-			uint32_t end = hops < farthest ? graph->switches[row].end_link : link;
-
-			queue[length++] = row;
-			planter->first_feeder[row] = count;
-			for (; link < end; link++) {
-				const struct link *out = &graph->links[link];
-				bool up = !draft->unordered && !draft->paths.up[link];
-
-				planter->feeders[count] = (struct feeder){ out->back, out->to };
-				count += paths_step_allowed(label[out->to], label[row], up);
-			}
-			planter->end_feeder[row] = count;
-		}
-	return length;
+	planter->first_feeder[row] = first;
+	planter->end_feeder[row] = end;
+	planter->stale[row] = false;
+	if (planter->fed[row] != (end > first))
+		doubt_neighbours(planter, row);
+	planter->fed[row] = end > first;
 }
 
 static void find_feeders(struct planter *planter, uint32_t to)
 {
-	uint32_t *queue = planter->joined, length = list_feeders(planter, to, queue);
-	struct feeder *feeders = planter->feeders;
-
-	planter->sender_count = 0;
-	/* From the far end, drop the links that no sender's packets can take. */
-	while (length--) {
-		uint32_t row = queue[length], kept = planter->first_feeder[row];
-
-		for (uint32_t i = kept, end = planter->end_feeder[row]; i < end; i++)
-			if (planter->senders[feeders[i].from] || planter->fed[feeders[i].from])
-				feeders[kept++] = feeders[i];
-		planter->sender_count += length && planter->senders[row];
-		planter->end_feeder[row] = kept;
-		planter->fed[row] = kept > planter->first_feeder[row];
-	}
+	read_labels(planter, to);
+	for (unsigned hops = planter->farthest + 1; hops--;)
+		for (uint32_t row = 0; row < planter->graph->size; row++)
+			if (planter->stale[row] && planter->label[row] / 2 == hops)
+				list_feeders(planter, row);
+	planter->sender_count = (uint32_t)planter->traffic->sources.count - (planter->senders[to] > 0);
 }
 
 /* How busy a link would be with more traffic. A link that a sibling LID takes is the last resort. */
@@ -171,43 +192,57 @@ static uint32_t extend_trunk(const struct planter *planter, uint32_t row, const 
 	return best;
 }
 
+static void choose(struct junction *junction, uint32_t link, uint8_t port, uint32_t to)
+{
+	junction->chosen = link;
+	junction->port = port;
+	junction->to = (uint16_t)to;
+}
+
 /* Joins to a switch of the trunk every switch that can reach it and has not joined further up. */
 static void flood(struct planter *planter, uint32_t top, const struct destination *destination)
 {
-	for (uint32_t head = planter->joined_count, row = top;; row = planter->joined[head++]) {
-		planter->settled[row] = true;
-		for (uint32_t i = planter->first_feeder[row]; i < planter->end_feeder[row]; i++) {
-			uint32_t link = planter->feeders[i].link, from = planter->feeders[i].from;
-			uint32_t *chosen = &planter->chosen[from];
+	struct junction *junctions = planter->junctions;
+	uint32_t *joined = planter->joined, count = planter->joined_count, senders = 0;
 
-			if (*chosen == NONE) {
-				planter->joined[planter->joined_count++] = from;
-				planter->senders_joined += planter->senders[from] > 0;
-			} else if (planter->settled[from] ||
-				   burden(planter, link, 1, destination) >= burden(planter, *chosen, 1, destination)) {
+	for (uint32_t head = count, row = top;; row = joined[head++]) {
+		const struct feeder *end = planter->feeders + planter->end_feeder[row];
+
+		junctions[row].settled = true;
+		for (const struct feeder *feeder = planter->feeders + planter->first_feeder[row]; feeder < end;
+		     feeder++) {
+			struct junction *from = &junctions[feeder->from];
+
+			if (from->chosen == NONE) {
+				joined[count++] = feeder->from;
+				senders += from->senders > 0;
+			} else if (from->settled || burden(planter, feeder->link, 1, destination) >=
+							    burden(planter, from->chosen, 1, destination)) {
 				continue;
 			}
-			*chosen = link;
+			choose(from, feeder->link, feeder->port, row);
 		}
-		if (head == planter->joined_count)
-			return;
+		if (head == count)
+			break;
 	}
+	planter->joined_count = count;
+	planter->senders_joined += senders;
 }
 
 /* Passes a switch's flow on, and makes its entry if it has any. */
-static void commit(struct planter *planter, uint32_t row, unsigned lid)
+static inline void commit(struct junction *junctions, uint32_t *load, uint32_t row, unsigned lid)
 {
-	const struct link *link = &planter->graph->links[planter->chosen[row]];
-	uint32_t flow = planter->flow[row] + planter->senders[row];
+	const struct junction here = junctions[row];
+	uint32_t flow = here.flow + here.senders;
 
+	junctions[row].flow = 0;
+	junctions[row].chosen = NONE;
+	junctions[row].settled = false;
 	if (flow) {
-		draft_set(planter->draft, row, lid, link->port);
-		planter->traffic->load[planter->chosen[row]] += flow;
-		planter->flow[link->to] += flow;
+		load[here.chosen] += flow;
+		junctions[here.to].flow += flow;
+		here.table[lid] = here.port;
 	}
-	planter->flow[row] = 0;
-	planter->chosen[row] = NONE;
-	planter->settled[row] = false;
 }
 
 /* For each earlier LID of the port: the link into its switch that most senders' packets for it take. */
@@ -266,6 +301,9 @@ static unsigned choose_trunk(struct planter *planter, const struct destination *
 static void plant(struct planter *planter, const struct destination *destination)
 {
 	const struct link *links = planter->graph->links;
+	struct junction *junctions = planter->junctions;
+	const uint32_t *joined = planter->joined;
+	uint32_t *load = planter->traffic->load, lid = destination->lid;
 	uint32_t trunk[PATHS_MAX_HOPS + 1], starts[PATHS_MAX_HOPS + 1];
 	unsigned height = choose_trunk(planter, destination, trunk);
 
@@ -273,8 +311,8 @@ static void plant(struct planter *planter, const struct destination *destination
 	for (unsigned level = height; level; level--) {
 		uint32_t row = links[trunk[level]].from;
 
-		planter->chosen[row] = trunk[level];
-		planter->settled[row] = true;
+		choose(&junctions[row], trunk[level], links[trunk[level]].port, links[trunk[level]].to);
+		junctions[row].settled = true;
 		planter->senders_joined += planter->senders[row] > 0;
 	}
 	/* Those who could join only at the last switch have no use for the trunk, and take their links in turn. */
@@ -286,10 +324,10 @@ static void plant(struct planter *planter, const struct destination *destination
 	starts[0] = planter->joined_count;
 	for (unsigned level = height; level; level--) {
 		for (uint32_t i = starts[level - 1]; i > starts[level]; i--)
-			commit(planter, planter->joined[i - 1], destination->lid);
-		commit(planter, links[trunk[level]].from, destination->lid);
+			commit(junctions, load, joined[i - 1], lid);
+		commit(junctions, load, links[trunk[level]].from, lid);
 	}
-	planter->flow[destination->row] = 0;
+	junctions[destination->row].flow = 0;
 }
 
 static bool is_wanted(const struct planter *planter, const struct destination *destination, const uint8_t *lids)
@@ -347,13 +385,16 @@ static struct planter planter_new(struct arena *arena, struct traffic *traffic)
 		.first_feeder = arena_array(arena, uint32_t, graph->size),
 		.end_feeder = arena_array(arena, uint32_t, graph->size),
 		.fed = arena_array(arena, bool, graph->size),
-		.chosen = arena_array(arena, uint32_t, graph->size),
-		.flow = arena_array(arena, uint32_t, graph->size),
+		.label = arena_array(arena, uint8_t, graph->size),
+		.stale = arena_array(arena, bool, graph->size),
+		.junctions = arena_array(arena, struct junction, graph->size),
 		.joined = arena_array(arena, uint32_t, graph->size),
-		.settled = arena_array(arena, bool, graph->size),
 	};
 
-	memset(planter.chosen, 0xff, graph->size * sizeof *planter.chosen);
+	for (uint32_t row = 0; row < graph->size; row++)
+		planter.junctions[row] = (struct junction){ .table = routes_edit(traffic->draft->routes, row),
+							    .chosen = NONE,
+							    .senders = (uint16_t)traffic->senders[row] };
 	/* Around hosts that are already routed, the load stands in for the trunks. */
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		planter.trunks_across[graph->links[link].from] += traffic->load[link];

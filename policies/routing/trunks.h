@@ -9,6 +9,6 @@
 
 /*
  * For each destination of the class, or with `lids` only those marked as arrived, sets the entries that carry hosts'
- * packets into its trunk and adds them to the load. The other entries are left to draft_fill().
+ * packets into its trunk and adds them to the load. The other entries are left to fill_all().
  */
 void trunks_plant(struct traffic *traffic, const uint8_t *lids);

@@ -29,7 +29,6 @@ struct rig *rig_new(struct fabric *fabric, const char *yaml)
 
 static void drop_observation(struct rig *rig)
 {
-	g_clear_pointer(&rig->routing, routing_free);
 	routes_free(rig->installed);
 	lid_map_free(rig->lids);
 	arena_free(rig->arena);
@@ -40,6 +39,7 @@ static void drop_observation(struct rig *rig)
 void rig_free(struct rig *rig)
 {
 	drop_observation(rig);
+	routing_free(rig->routing);
 	memory_free(rig->memory);
 	spec_unref(rig->spec);
 	fabric_free(rig->whole);
@@ -110,7 +110,8 @@ void rig_observe(struct rig *rig)
 			if (port_is_endport(rig->seen, port) && port_on_switch(rig->seen, port) == switches)
 				give_lid(rig, &known, port);
 	idmap_clear(&known);
-	rig->installed = routes_installed(rig->seen, rig->next_lid - 1);
+	rig->installed =
+		routes_installed_like(rig->seen, rig->next_lid - 1, rig->routing ? rig->routing->routes : NULL);
 	rig->scope = (struct scope){
 		rig->spec,
 		rig->seen,
@@ -118,13 +119,30 @@ void rig_observe(struct rig *rig)
 	};
 }
 
+/* What the last routing hands on must change nothing. */
+static void assert_same_without_previous(struct routing_request request, const struct routing *routing)
+{
+	g_auto(findings_t) ignored = { 0 };
+
+	request.previous = NULL;
+	g_autoptr(routing_t) alone = routing_compute(&request, &ignored, NULL);
+
+	assert_non_null(alone);
+	assert_true(g_bytes_equal(alone->memory, routing->memory));
+	for (uint32_t row = 0; row < alone->routes->switch_count; row++)
+		assert_memory_equal(routes_table(alone->routes, row), routes_table(routing->routes, row),
+				    alone->routes->stride);
+}
+
 bool rig_compute(struct rig *rig, GError **error)
 {
-	struct routing_request request = { &rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance, 1,
-					   1,           NULL };
+	g_autoptr(routing_t) previous = rig->routing;
+	struct routing_request request = { &rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance,
+					   1,           1,         previous };
 
-	routing_free(rig->routing);
 	rig->routing = routing_compute(&request, &rig->findings, error);
+	if (previous && rig->routing && rig->routing->memo != previous->memo)
+		assert_same_without_previous(request, rig->routing);
 	return rig->routing;
 }
 

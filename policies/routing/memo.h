@@ -1,0 +1,32 @@
+/* What one routing hands the next in memory, to save it work. It describes tables of its own, so it is never stale. */
+#pragma once
+
+#include "policies/routing/paths.h"
+
+/* Two kinds of host, at each LMC offset. */
+enum { TRAFFIC_CLASSES = 2 << 7 };
+
+/* Loads that have been counted, as in `struct traffic`. */
+struct tally {
+	const uint32_t *senders;
+	const uint32_t *load[TRAFFIC_CLASSES]; /* each may be NULL */
+};
+
+struct routing_memo {
+	struct arena *arena;
+	const struct graph *graph;
+	const struct routes *routes;
+	struct paths paths;
+	struct tally tally;
+};
+
+/* Empty, but for its arena. */
+struct routing_memo *memo_new(void);
+/* Takes what it needs of finished tables for the memo's graph. `tally` may be NULL. */
+void memo_fill(struct routing_memo *memo, const struct routes *routes, const struct paths *paths,
+	       const struct tally *tally);
+/* Both accept NULL. */
+struct routing_memo *memo_ref(struct routing_memo *memo);
+void memo_unref(struct routing_memo *memo);
+typedef struct routing_memo routing_memo_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(routing_memo_t, memo_unref)
