@@ -1,5 +1,7 @@
 #include "policies/routing/draft.h"
 
+#include "schema/base/parallel.h"
+
 /* A port's LIDs keep apart in groups of this many. More than that, few fabrics could. */
 enum { SIBLING_GROUP = 16 };
 
@@ -90,19 +92,46 @@ static void clear_forbidden_at(struct draft *draft, uint32_t row, const struct d
 	}
 }
 
+struct inspection {
+	struct draft *draft;
+	const bool *sound_from;
+	struct destination *doubtful;
+	uint32_t doubtful_count;
+	struct damage damages[PARALLEL_WORKERS];
+};
+
+static void inspect_row(void *context, size_t index, unsigned worker)
+{
+	struct inspection *inspection = context;
+	const struct graph *graph = inspection->draft->graph;
+	uint32_t row = (uint32_t)index;
+	bool sound = inspection->sound_from[row];
+
+	if (graph_routes(graph, row))
+		clear_forbidden_at(inspection->draft, row, sound ? inspection->doubtful : graph->destinations,
+				   sound ? inspection->doubtful_count : graph->destination_count,
+				   &inspection->damages[worker]);
+}
+
 void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage)
 {
 	const struct graph *graph = draft->graph;
 	g_autofree struct destination *doubtful = g_new(struct destination, graph->destination_count + 1);
-	uint32_t count = 0;
+	struct inspection inspection = { .draft = draft, .sound_from = sound_from, .doubtful = doubtful };
 
 	for (uint32_t i = 0; i < graph->destination_count; i++)
 		if (!sound_to[graph->destinations[i].row])
-			doubtful[count++] = graph->destinations[i];
-	for (uint32_t row = 0; row < graph->size; row++)
-		if (graph_routes(graph, row))
-			clear_forbidden_at(draft, row, sound_from[row] ? doubtful : graph->destinations,
-					   sound_from[row] ? count : graph->destination_count, damage);
+			doubtful[inspection.doubtful_count++] = graph->destinations[i];
+	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
+		inspection.damages[i] = damage_new(draft);
+	parallel_each(graph->size, (size_t)graph->size * (inspection.doubtful_count * 10 + draft->stride / 32),
+		      inspect_row, &inspection);
+	for (const struct damage *found = inspection.damages; found < inspection.damages + PARALLEL_WORKERS; found++) {
+		damage->cleared += found->cleared;
+		damage->dead += found->dead;
+		for (unsigned lid = 0; lid < draft->stride; lid++)
+			damage->lids[lid] = MAX(damage->lids[lid], found->lids[lid]);
+	}
 }
 
 static bool stray_does_harm(const struct draft *draft, uint32_t row, unsigned lid)

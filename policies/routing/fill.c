@@ -3,7 +3,7 @@
 #include "schema/base/bitset.h"
 #include "schema/base/parallel.h"
 
-enum { STRIP = 64, LINK_SET_WORDS = PORT_NUMBERS / 64 };
+enum { STRIP = 512, LINK_SET_WORDS = PORT_NUMBERS / 64 };
 
 /* One switch's table. Its links are numbered from 0 here. */
 struct filler {
@@ -118,26 +118,29 @@ static void fill_towards(struct filler *filler, uint32_t to, const uint64_t *all
 			table[destination->lid] = filler->links[first].port;
 }
 
+static void mark_allowed(uint8_t *restrict bits, uint8_t bit, const uint8_t *here, const uint8_t *there, bool up,
+			 size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		bits[i] |= bit & -paths_step_allowed(here[i], there[i], up);
+}
+
 /* Finds the allowed links towards a strip of switches, eight links at a time: a byte each suits vector instructions. */
 static void find_allowed(const struct filler *filler, uint32_t first, uint64_t (*allowed)[LINK_SET_WORDS])
 {
 	const struct paths *paths = &filler->draft->paths;
 	const uint8_t *here = paths_labels(paths, filler->row) + first;
 	const bool *goes_up = paths->up + (filler->links - filler->draft->graph->links);
+	size_t count = MIN(STRIP, paths->stride - first);
 
-	memset(allowed, 0, STRIP * sizeof *allowed);
+	memset(allowed, 0, count * sizeof *allowed);
 	for (unsigned group = 0; group < filler->degree; group += 8) {
 		uint8_t bits[STRIP] = { 0 };
 
-		for (unsigned link = group; link < MIN(group + 8, filler->degree); link++) {
-			const uint8_t *there = paths_labels(paths, filler->links[link].to) + first;
-			uint8_t bit = (uint8_t)(1U << link % 8);
-			bool up = goes_up[link];
-
-			for (unsigned i = 0; i < STRIP; i++)
-				bits[i] |= paths_step_allowed(here[i], there[i], up) ? bit : 0;
-		}
-		for (unsigned i = 0; i < STRIP; i++)
+		for (unsigned link = group; link < MIN(group + 8, filler->degree); link++)
+			mark_allowed(bits, (uint8_t)(1U << link % 8), here,
+				     paths_labels(paths, filler->links[link].to) + first, goes_up[link], count);
+		for (size_t i = 0; i < count; i++)
 			allowed[i][group / 64] |= (uint64_t)bits[i] << group % 64;
 	}
 }

@@ -9,24 +9,27 @@ static int by_far_switch(const void *a, const void *b)
 	return x->to != y->to ? COMPARE(x->to, y->to) : COMPARE(x->port, y->port);
 }
 
-static void add_links_of(struct graph *graph, const struct routing_request *request, uint32_t row)
+static void add_links_of(struct graph *graph, const struct routing_request *request, const struct switch_port *ports,
+			 uint32_t row)
 {
 	const struct fabric *fabric = request->scope->fabric;
 	const struct node *node = fabric_node(fabric, request->installed->switches[row]);
+	const struct port *own = fabric_port(fabric, node->first_port);
 	struct vertex *vertex = &graph->switches[row];
 
 	vertex->first_link = graph->link_count;
 	fabric_each_port(port, node) {
-		uint32_t far = stages_far_row(request, port, USE_DRAINED);
+		const struct switch_port *far = stages_far_end(request->scope, ports, port);
 
-		if (far == NONE || !graph_routes(graph, row) ||
-		    (request->scope->identity->use[port] == USE_DRAINED && graph->switches[far].stage == vertex->stage))
+		if (!far || !graph_routes(graph, row) ||
+		    (request->scope->identity->use[port] == USE_DRAINED &&
+		     graph->switches[far->row].stage == vertex->stage))
 			continue;
 		graph->links[graph->link_count++] = (struct link){
 			.from = row,
-			.to = far,
-			.far_port = fabric_port(fabric, fabric_port(fabric, port)->peer)->number,
-			.mbps = MAX(link_rate_mbps(port_rate(fabric, port)), 1),
+			.to = far->row,
+			.far_port = (uint8_t)far->number,
+			.mbps = MAX(link_rate_mbps(link_rate_decode(fabric_port(fabric, port)->info, own->info)), 1),
 			.port = fabric_port(fabric, port)->number,
 		};
 	}
@@ -38,16 +41,17 @@ static void add_links_of(struct graph *graph, const struct routing_request *requ
 		graph->link_at[row][graph->links[link].port] = link;
 }
 
-static void add_links(struct arena *arena, struct graph *graph, const struct routing_request *request)
+static void add_links(struct arena *arena, struct graph *graph, const struct routing_request *request,
+		      const struct switch_port *ports)
 {
-	size_t ports = 0;
+	size_t most = 0;
 
 	for (uint32_t row = 0; row < graph->size; row++)
-		ports += graph->switches[row].port_count;
-	graph->links = arena_array(arena, struct link, ports + 1);
+		most += graph->switches[row].port_count;
+	graph->links = arena_array(arena, struct link, most + 1);
 	graph->link_at = arena_alloc(arena, graph->size + 1, sizeof *graph->link_at);
 	for (uint32_t row = 0; row < graph->size; row++)
-		add_links_of(graph, request, row);
+		add_links_of(graph, request, ports, row);
 	for (struct link *link = graph->links; link < graph->links + graph->link_count; link++)
 		link->back = graph->link_at[link->to][link->far_port];
 }
@@ -123,6 +127,8 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 		struct destination first = { .row = row, .endport = NONE, .port = here->number };
 		uint32_t endport = here->number ? here->peer : port, absentee;
 
+		if (graph->link_at[row][here->number] != NONE)
+			continue;
 		if (!here->number ||
 		    (port_faces_endport(scope->fabric, port) && scope->identity->use[port] <= USE_DRAINED)) {
 			first.endport = endport;
@@ -159,7 +165,8 @@ static void add_destinations(struct arena *arena, struct graph *graph, const str
 struct graph *graph_build(struct arena *arena, const struct routing_request *request, struct findings *findings)
 {
 	struct graph *graph = arena_array(arena, struct graph, 1);
-	const uint32_t *stages = stages_assign(arena, request, findings);
+	g_autofree struct switch_port *ports = switch_ports_new(request->scope->fabric, request->installed);
+	const uint32_t *stages = stages_assign(arena, request, ports, findings);
 
 	graph->size = request->installed->switch_count;
 	graph->switches = arena_array(arena, struct vertex, graph->size + 1);
@@ -173,7 +180,7 @@ struct graph *graph_build(struct arena *arena, const struct routing_request *req
 			.port_count = fabric_node(request->scope->fabric, node)->port_count,
 		};
 	}
-	add_links(arena, graph, request);
+	add_links(arena, graph, request, ports);
 	add_destinations(arena, graph, request);
 	return graph;
 }

@@ -28,6 +28,8 @@ struct search {
 	double unit;  /* 1 over the load of one host's own link */
 	int64_t effort;
 	size_t *allowance; /* NULL if every entry is free */
+	/* Unless NULL, by LID: the only rows whose entry may differ from the installed one, each folded onto a bit. */
+	const uint64_t *edited;
 };
 
 static double weighted_load(const struct search *search, uint32_t link)
@@ -173,6 +175,9 @@ static unsigned improve(struct search *search, const struct destination *destina
 	/* From the back, so that large flows are tried whole before their sources are, one by one. */
 	for (uint32_t i = traffic->carrier_count; i--;) {
 		uint32_t row = traffic->carriers[i];
+
+		if (search->edited && !(search->edited[destination->lid] >> row % 64 & 1))
+			continue;
 		bool changed = draft_table(search->draft, row)[destination->lid] !=
 			       draft_installed(search->draft, row)[destination->lid];
 		bool rationed = search->allowance && !changed;
@@ -275,16 +280,29 @@ void refine_all(struct traffic *traffic)
 	}
 }
 
+static uint64_t *find_edited(const struct draft *draft)
+{
+	uint64_t *edited = g_new0(uint64_t, draft->stride);
+
+	for (uint32_t row = 0; row < draft->graph->size; row++)
+		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride)
+			edited[lid] |= UINT64_C(1) << row % 64;
+	return edited;
+}
+
 void refine_repair(struct traffic *traffic, const uint8_t *lids, size_t *allowance)
 {
 	g_autofree double *fair = g_new(double, traffic->draft->graph->link_count + 1);
 	struct search search = search_new(traffic, fair);
 	g_autofree uint8_t *busy = g_malloc(traffic->draft->stride);
+	g_autofree uint64_t *edited = find_edited(traffic->draft);
 	size_t nothing = 0;
 
 	/* The entries that must change anyway go first. */
 	search.allowance = &nothing;
+	search.edited = edited;
 	sweep(&search, lids, 0);
+	search.edited = NULL;
 	search.allowance = allowance;
 	search.effort = MIN(search.effort, REPAIR_BASE_EFFORT + EFFORT_PER_MOVE * (int64_t)*allowance);
 	search.level = G_MAXDOUBLE;

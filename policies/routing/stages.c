@@ -10,6 +10,7 @@ struct part {
 struct survey {
 	struct arena *arena;
 	const struct routing_request *request;
+	const struct switch_port *ports;
 	uint32_t size;
 	uint32_t *part_of; /* by row */
 	struct part *parts;
@@ -40,15 +41,15 @@ static void flood_part(struct survey *survey, uint32_t first, uint32_t *queue)
 		const struct node *node = switch_at(survey, queue[head]);
 
 		fabric_each_port(port, node) {
-			uint32_t far = stages_far_row(request, port, USE_DRAINED);
+			const struct switch_port *far = stages_far_end(request->scope, survey->ports, port);
 
-			if (far == NONE) {
+			if (!far) {
 				part->hosts += faces_host(request->scope, port);
 			} else if (request->scope->identity->use[port] == USE_DRAINED) {
 				vec_push(&survey->drained, port);
-			} else if (survey->part_of[far] == NONE) {
-				survey->part_of[far] = first;
-				queue[part->switches++] = far;
+			} else if (survey->part_of[far->row] == NONE) {
+				survey->part_of[far->row] = first;
+				queue[part->switches++] = far->row;
 			}
 		}
 	}
@@ -142,7 +143,8 @@ static void report_switch(const struct survey *survey, uint32_t row, struct find
 			     port_name(survey->arena, scope, node->first_port), part->hosts);
 }
 
-const uint32_t *stages_assign(struct arena *arena, const struct routing_request *request, struct findings *findings)
+const uint32_t *stages_assign(struct arena *arena, const struct routing_request *request,
+			      const struct switch_port *ports, struct findings *findings)
 {
 	uint32_t size = request->installed->switch_count, home = home_row(request);
 	uint32_t *stages = arena_array(arena, uint32_t, size + 1);
@@ -150,6 +152,7 @@ const uint32_t *stages_assign(struct arena *arena, const struct routing_request 
 	struct survey survey = {
 		.arena = arena,
 		.request = request,
+		.ports = ports,
 		.size = size,
 		.part_of = memset(arena_array(arena, uint32_t, size + 1), 0xff, size * sizeof(uint32_t)),
 		.parts = arena_array(arena, struct part, size + 1),

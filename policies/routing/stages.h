@@ -2,19 +2,19 @@
 #pragma once
 
 #include "policies/routing/routing.h"
+#include "schema/fabric/switch_ports.h"
 
-/* The row of another switch behind a switch's port, if the cable is no more restricted than `limit`; else NONE. */
-static inline uint32_t stages_far_row(const struct routing_request *request, uint32_t port, enum port_use limit)
+/* The other switch's port behind a switch's port, if the cable is no more restricted than drained; else NULL. */
+static inline const struct switch_port *stages_far_end(const struct scope *scope, const struct switch_port *ports,
+						       uint32_t port)
 {
-	const struct fabric *fabric = request->scope->fabric;
-	const struct port *here = fabric_port(fabric, port);
+	uint32_t peer = fabric_port(scope->fabric, port)->peer;
 
-	if (here->peer == NONE || request->scope->identity->use[port] > limit)
-		return NONE;
-	uint32_t far = fabric_port(fabric, here->peer)->node;
-
-	return far == here->node ? NONE : request->installed->row[far];
+	if (peer == NONE || scope->identity->use[port] > USE_DRAINED)
+		return NULL;
+	return ports[peer].row == NO_SWITCH_ROW || ports[peer].row == ports[port].row ? NULL : &ports[peer];
 }
 
 /* The stage of each row, in the arena. */
-const uint32_t *stages_assign(struct arena *arena, const struct routing_request *request, struct findings *findings);
+const uint32_t *stages_assign(struct arena *arena, const struct routing_request *request,
+			      const struct switch_port *ports, struct findings *findings);

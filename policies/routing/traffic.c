@@ -2,6 +2,17 @@
 
 #include "schema/base/parallel.h"
 
+static void map_ports(struct traffic *traffic, struct arena *arena, const struct graph *graph)
+{
+	for (uint32_t row = 0; row < graph->size; row++)
+		traffic->width = MAX(traffic->width, graph->switches[row].port_count + 2U);
+	traffic->far = arena_array(arena, uint16_t, graph->size * traffic->width);
+	for (size_t i = 0; i < (size_t)graph->size * traffic->width; i++)
+		traffic->far[i] = (uint16_t)graph->size;
+	for (const struct link *link = graph->links; link < graph->links + graph->link_count; link++)
+		traffic->far[link->from * traffic->width + link->port] = (uint16_t)link->to;
+}
+
 void traffic_init(struct traffic *traffic, struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
@@ -20,6 +31,7 @@ void traffic_init(struct traffic *traffic, struct draft *draft)
 		.wave = arena_array(arena, uint32_t, graph->size + 1),
 		.next_wave = arena_array(arena, uint32_t, graph->size + 1),
 	};
+	map_ports(traffic, arena, graph);
 	for (uint32_t row = 0; row < graph->size; row++) {
 		bool leaf = draft->tiers && !draft->tiers->tier[row] && graph->switches[row].stage == 0;
 
@@ -60,14 +72,13 @@ void traffic_note(const struct traffic *traffic)
 }
 
 /* Moves hosts one hop from `row`, into the next wave. Returns that wave's new length. */
-static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned lid, uint32_t hosts, uint32_t length)
+static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned port, uint32_t hosts, uint32_t length,
+			       uint32_t size)
 {
-	uint32_t link = draft_link(traffic->draft, row, lid);
+	uint32_t next = traffic->far[row * traffic->width + MIN(port, traffic->width - 1)];
 
-	if (link == NONE)
+	if (next == size)
 		return length;
-	uint32_t next = traffic->draft->graph->links[link].to;
-
 	if (!traffic->flow[row])
 		traffic->carriers[traffic->carrier_count++] = row;
 	traffic->flow[row] += hosts;
@@ -79,29 +90,34 @@ static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned l
 
 void traffic_trace(struct traffic *traffic, const struct destination *destination)
 {
+	/* Copies, which the compiler need not read again after each store. */
+	struct traffic here = *traffic;
+	uint8_t *const *tables = traffic->draft->routes->tables;
+	const uint32_t size = traffic->draft->graph->size, lid = destination->lid, *sources = here.sources.items;
 	uint32_t length = 0;
 
-	while (traffic->carrier_count)
-		traffic->flow[traffic->carriers[--traffic->carrier_count]] = 0;
+	while (here.carrier_count)
+		here.flow[here.carriers[--here.carrier_count]] = 0;
 	/* Each entry is far from the last, and a loop that does nothing else has many on their way at once. */
-	vec_each(source, &traffic->sources)
-		__builtin_prefetch(draft_table(traffic->draft, *source) + destination->lid);
-	vec_each(source, &traffic->sources)
-		length = advance(traffic, *source, destination->lid, traffic->senders[*source], length);
+	for (size_t i = 0; i < here.sources.count; i++)
+		here.wave[i] = tables[sources[i]][lid];
+	for (size_t i = 0; i < here.sources.count; i++)
+		length = advance(&here, sources[i], here.wave[i], here.senders[sources[i]], length, size);
 	for (uint32_t hops = 0; length; hops++) {
-		uint32_t *wave = traffic->next_wave, count = length;
+		uint32_t *wave = here.next_wave, count = length;
 
-		traffic->next_wave = traffic->wave;
-		traffic->wave = wave;
+		here.next_wave = here.wave;
+		here.wave = wave;
 		length = 0;
 		for (uint32_t i = 0; i < count; i++) {
-			uint32_t hosts = traffic->waiting[wave[i]];
+			uint32_t hosts = here.waiting[wave[i]];
 
-			traffic->waiting[wave[i]] = 0;
-			if (hops < traffic->draft->graph->size)
-				length = advance(traffic, wave[i], destination->lid, hosts, length);
+			here.waiting[wave[i]] = 0;
+			if (hops < size)
+				length = advance(&here, wave[i], tables[wave[i]][lid], hosts, length, size);
 		}
 	}
+	traffic->carrier_count = here.carrier_count;
 }
 
 /* Counting goes through the tables in tiles of LIDs, so that it reads each switch's entries in a row. */
@@ -147,16 +163,12 @@ static void forward_tile(struct tile *tile, uint32_t row)
 static void send_tile(struct tile *tile, uint32_t row, const uint8_t *wanted, unsigned count)
 {
 	const struct graph *graph = tile->traffic->draft->graph;
-	const struct vertex *source = &graph->switches[row];
 	const uint8_t *table = draft_table(tile->traffic->draft, row) + tile->first;
+	const unsigned nowhere = tile->traffic->width - 1;
 	uint16_t *next[PORT_NUMBERS], uses[PORT_NUMBERS], hosts = (uint16_t)tile->traffic->senders[row];
 
-	unsigned nowhere = source->port_count + 1U;
-
 	for (unsigned port = 0; port <= nowhere; port++) {
-		uint32_t link = graph->link_at[row][port];
-
-		next[port] = tile->waiting[link == NONE ? graph->size : graph->links[link].to];
+		next[port] = tile->waiting[tile->traffic->far[row * (nowhere + 1) + port]];
 		uses[port] = 0;
 	}
 	for (unsigned k = 0; k < count; k++) {

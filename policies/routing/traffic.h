@@ -20,6 +20,8 @@ struct traffic {
 	uint32_t *senders;
 	uint32_t sender_total;
 	VEC(uint32_t) sources; /* the rows that have senders */
+	uint16_t *far;  /* at [row * width + port number]: the row there, or the graph's size. It fits the cache */
+	unsigned width; /* the last number stands for all that are higher */
 
 	/* Of the destination last traced. */
 	uint32_t *flow;                    /* by row: the hosts whose packets leave it */

@@ -1,22 +1,26 @@
 #include "policies/verify/network.h"
 
+#include "schema/fabric/switch_ports.h"
+
 bool link_is_permitted(const struct scope *scope, uint32_t port)
 {
-	uint32_t peer = fabric_port(scope->fabric, port)->peer;
+	return link_carries(scope, port, VIEW_INTENDED);
+}
 
-	return peer != NONE && scope->identity->use[port] < USE_ISOLATED && scope->identity->use[peer] < USE_ISOLATED;
+/* A link carries packets if both its ends do. */
+static bool end_carries(const struct scope *scope, uint32_t port, enum network_view view)
+{
+	if (view == VIEW_INTENDED)
+		return scope->identity->use[port] < USE_ISOLATED;
+	return !(view == VIEW_CHANGING && scope->identity->use[port] == USE_ISOLATED) &&
+	       port_get(scope->fabric, port, PI_STATE) == PORT_ACTIVE;
 }
 
 bool link_carries(const struct scope *scope, uint32_t port, enum network_view view)
 {
 	uint32_t peer = fabric_port(scope->fabric, port)->peer;
 
-	if (view == VIEW_INTENDED)
-		return link_is_permitted(scope, port);
-	if (peer == NONE || (view == VIEW_CHANGING && scope->identity->use[port] == USE_ISOLATED))
-		return false;
-	return port_get(scope->fabric, port, PI_STATE) == PORT_ACTIVE &&
-	       port_get(scope->fabric, peer, PI_STATE) == PORT_ACTIVE;
+	return peer != NONE && end_carries(scope, port, view) && end_carries(scope, peer, view);
 }
 
 /* The channel of a switch port, or of the switch port that another is cabled to. NONE if there is no such switch. */
@@ -73,11 +77,33 @@ static void add_sender(struct network *network, uint32_t channel, uint32_t endpo
 		network->exit[lid] = channel;
 }
 
-/* Spreads out from the manager's switch, since what lies behind a forbidden link is not meant to be reached. */
-static void add_senders(struct network *network, enum network_view view)
+/* The cables of the switches, read once and in order: the fabric's ports are too large to visit at random. */
+struct cables {
+	struct switch_port *ports;
+	uint32_t *peer; /* by port */
+	bool *carries;  /* by port: it is a switch's, and this end does */
+};
+
+static struct cables read_cables(struct arena *arena, const struct network *network, enum network_view view)
 {
 	const struct fabric *fabric = network->scope->fabric;
-	uint32_t start = channel_at(network, fabric->local_port), tail = 0;
+	struct cables cables = { arena_adopt(arena, switch_ports_new(fabric, network->routes), g_free),
+				 arena_array(arena, uint32_t, fabric->ports.count),
+				 arena_array(arena, bool, fabric->ports.count) };
+
+	for (uint32_t row = 0; row < network->rows; row++)
+		fabric_each_port(port, network_switch(network, row)) {
+			cables.peer[port] = fabric_port(fabric, port)->peer;
+			cables.carries[port] = end_carries(network->scope, port, view);
+		}
+	return cables;
+}
+
+/* Spreads out from the manager's switch, since what lies behind a forbidden link is not meant to be reached. */
+static void add_senders(struct network *network, const struct cables *cables, enum network_view view)
+{
+	const struct scope *scope = network->scope;
+	uint32_t start = channel_at(network, scope->fabric->local_port), tail = 0;
 
 	if (start == NONE)
 		return;
@@ -91,34 +117,33 @@ static void add_senders(struct network *network, enum network_view view)
 
 		add_sender(network, first, node->first_port);
 		for (unsigned number = 1; number <= node->port_count; number++) {
-			uint32_t port = node->first_port + number, peer = fabric_port(fabric, port)->peer;
+			uint32_t port = node->first_port + number, peer = cables->peer[port];
 
-			if (view == VIEW_CHANGING ? peer == NONE : !link_is_permitted(network->scope, port))
+			if (peer == NONE || (view != VIEW_CHANGING && !(end_carries(scope, port, VIEW_INTENDED) &&
+									end_carries(scope, peer, VIEW_INTENDED))))
 				continue;
-			uint32_t row = network->routes->row[fabric_port(fabric, peer)->node];
+			uint32_t row = cables->ports[peer].row;
 
-			if (row == NONE && link_carries(network->scope, port, view))
+			if (row == NO_SWITCH_ROW && cables->carries[port] && end_carries(scope, peer, view))
 				add_sender(network, first + number, peer);
-			else if (row != NONE && !seen[row])
+			else if (row != NO_SWITCH_ROW && !seen[row])
 				seen[queue[tail++] = row] = true;
 		}
 	}
 }
 
-static void add_links(struct network *network, enum network_view view)
+static void add_links(struct network *network, const struct cables *cables)
 {
-	const struct fabric *fabric = network->scope->fabric;
-
 	for (uint32_t row = 0; row < network->rows; row++) {
 		const struct node *node = network_switch(network, row);
 
 		for (unsigned number = 1; number <= node->port_count; number++) {
-			uint32_t port = node->first_port + number, peer = fabric_port(fabric, port)->peer;
+			uint32_t port = node->first_port + number, peer = cables->peer[port];
 
-			if (peer == NONE || peer < port || !port_on_switch(fabric, peer))
+			if (peer == NONE || !cables->carries[port] || !cables->carries[peer])
 				continue;
-			if (link_carries(network->scope, port, view))
-				network_connect(network, port);
+			network->next[row * network->width + number] = cables->ports[peer].row;
+			network->arrival[row * network->width + number] = (uint8_t)cables->ports[peer].number;
 		}
 	}
 }
@@ -147,7 +172,10 @@ struct network *network_new(struct arena *arena, const struct scope *scope, cons
 	network->crowd = arena_alloc(arena, network->rows, sizeof *network->crowd);
 	network->exit =
 		filled(arena, MAX(tables->routes->stride, tables->lids->top + LFT_BLOCK_SIZE), sizeof(uint32_t));
-	add_links(network, view);
-	add_senders(network, view);
+	g_autoptr(arena_t) scratch = arena_new();
+	struct cables cables = read_cables(scratch, network, view);
+
+	add_links(network, &cables);
+	add_senders(network, &cables, view);
 	return network;
 }

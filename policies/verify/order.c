@@ -11,39 +11,76 @@ struct order {
 	uint32_t *vertex;      /* by place */
 	uint32_t *trial_turns; /* by vertex: how many of its turns are on trial */
 	bool *reached;         /* by vertex; all false between searches */
-	VEC(struct step) trial, path;
-	VEC(uint32_t) found;
+	uint64_t *seen;        /* by row, a set numbered like turns: the vertices that this search has come to */
+	VEC(struct step) trial;
+	VEC(uint32_t) path, found;
 	struct cycle obstacle;
 };
 
 /* The vertices are peeled off from the end of the order, in rounds. */
 struct peeling {
-	uint64_t *peeled;         /* by row: a set, numbered like turns */
+	/* By row, sets numbered like turns: its vertices that are peeled, and those whose reverse is not placed yet. */
+	uint64_t *peeled, *waiting;
+	uint64_t *arriving;       /* by vertex: the turns of its reverse. Those at one switch so lie together */
 	VEC(uint32_t) changed;    /* the rows that lost a vertex in this round */
 	uint32_t *changed_in;     /* by row: the last round in which it did */
 	uint32_t round, unplaced; /* the next vertex takes the place before `unplaced` */
 };
 
-/* Places a vertex if all that it leads to was peeled in earlier rounds. */
-static void try_to_place(struct order *order, struct peeling *peeling, uint32_t vertex)
+static void place_vertex(struct order *order, struct peeling *peeling, uint32_t vertex)
 {
-	const struct turns *turns = order->turns;
-	uint32_t row = turns->network->next[vertex / turns->lanes];
-
-	if (order->place[vertex] != NONE)
-		return;
-	for (uint32_t word = 0; row != NO_ROW && word < turns->words; word++)
-		if (turns_from(turns, vertex)[word] & ~peeling->peeled[row * turns->words + word])
-			return;
 	order->place[vertex] = --peeling->unplaced;
 	order->vertex[peeling->unplaced] = vertex;
+}
+
+/* Places the vertices that have no turn, and lets the others wait at the switch that they lead to. */
+static void start_peeling(struct order *order, struct peeling *peeling)
+{
+	const struct turns *turns = order->turns;
+	const struct network *network = turns->network;
+	const size_t words = turns->words, lanes = turns->lanes;
+
+	for (uint32_t channel = 0, vertex = 0; channel < network->channels; channel++)
+		for (uint32_t lane = 0; lane < lanes; lane++, vertex++) {
+			size_t row = network->next[channel], back = network->arrival[channel] * lanes + lane;
+			uint64_t any = 0;
+
+			for (size_t word = 0; row != NO_ROW && word < words; word++)
+				any |= peeling->arriving[(row * turns->fan + back) * words + word] =
+					turns_from(turns, vertex)[word];
+			if (any)
+				bitset_add(peeling->waiting + row * words, back);
+			else
+				place_vertex(order, peeling, vertex);
+		}
+}
+
+/* Places the vertices that enter a switch, and lead only to what was peeled in earlier rounds. */
+static void place_arrivals(struct order *order, struct peeling *peeling, uint32_t row)
+{
+	const struct turns *turns = order->turns;
+	const size_t words = turns->words;
+	const uint64_t *peeled = peeling->peeled + row * words;
+
+	bitset_each(back, peeling->waiting + row * words, turns->fan) {
+		const uint64_t *arriving = peeling->arriving + ((size_t)row * turns->fan + back) * words;
+		uint64_t left = 0;
+
+		for (size_t word = 0; word < words; word++)
+			left |= arriving[word] & ~peeled[word];
+		if (left)
+			continue;
+		uint32_t channel = network_reverse(turns->network, row * turns->network->width + back / turns->lanes);
+
+		bitset_remove(peeling->waiting + row * words, back);
+		place_vertex(order, peeling, channel * turns->lanes + back % turns->lanes);
+	}
 }
 
 /* Peels the vertices that the last round placed, before `end`, and tries those that lead to their switches. */
 static void peel_round(struct order *order, struct peeling *peeling, uint32_t end)
 {
 	const struct turns *turns = order->turns;
-	const struct network *network = turns->network;
 
 	peeling->round++;
 	peeling->changed.count = 0;
@@ -56,22 +93,24 @@ static void peel_round(struct order *order, struct peeling *peeling, uint32_t en
 		peeling->changed_in[row] = peeling->round;
 	}
 	vec_each(row, &peeling->changed)
-		for (uint32_t back = *row * network->width; back < (*row + 1) * network->width; back++)
-			for (uint32_t lane = 0; network->next[back] != NO_ROW && lane < turns->lanes; lane++)
-				try_to_place(order, peeling, network_reverse(network, back) * turns->lanes + lane);
+		place_arrivals(order, peeling, *row);
 }
 
 /* Places the vertices by the length of the longest path from them, which most turns yet to come will agree with. */
 static bool sort_vertices(struct order *order)
 {
 	const struct turns *turns = order->turns;
-	g_autofree uint64_t *peeled = g_new0(uint64_t, (size_t)turns->network->rows * turns->words);
-	g_autofree uint32_t *changed_in = g_new0(uint32_t, turns->network->rows);
-	struct peeling peeling = { .peeled = peeled, .changed_in = changed_in, .unplaced = turns->vertices };
+	size_t rows = turns->network->rows;
+	g_autoptr(arena_t) arena = arena_new();
+	struct peeling peeling = {
+		.peeled = arena_array(arena, uint64_t, rows * turns->words),
+		.waiting = arena_array(arena, uint64_t, rows * turns->words),
+		.arriving = arena_array(arena, uint64_t, (size_t)turns->vertices * turns->words),
+		.changed_in = arena_array(arena, uint32_t, rows),
+		.unplaced = turns->vertices,
+	};
 
-	memset(order->place, 0xff, turns->vertices * sizeof *order->place);
-	for (uint32_t vertex = 0; vertex < turns->vertices; vertex++)
-		try_to_place(order, &peeling, vertex);
+	start_peeling(order, &peeling);
 	for (uint32_t end = turns->vertices; peeling.unplaced < end;) {
 		uint32_t start = peeling.unplaced;
 
@@ -99,6 +138,7 @@ struct order *order_new(struct turns *turns)
 	order->vertex = g_new(uint32_t, turns->vertices);
 	order->trial_turns = g_new0(uint32_t, turns->vertices);
 	order->reached = g_new0(bool, turns->vertices);
+	order->seen = g_new(uint64_t, (size_t)turns->network->rows * turns->words + 1);
 	return sort_vertices(order) ? g_steal_pointer(&order) : NULL;
 }
 
@@ -111,6 +151,7 @@ void order_free(struct order *order)
 	g_free(order->vertex);
 	g_free(order->trial_turns);
 	g_free(order->reached);
+	g_free(order->seen);
 	vec_free(&order->trial);
 	vec_free(&order->path);
 	vec_free(&order->found);
@@ -122,7 +163,25 @@ static void enter(struct order *order, uint32_t vertex)
 {
 	order->reached[vertex] = true;
 	vec_push(&order->found, vertex);
-	vec_push(&order->path, (struct step){ vertex, 0 });
+	vec_push(&order->path, vertex);
+}
+
+/* A vertex that this one leads to, and that the search has not come to until now; or NONE. */
+static uint32_t take_successor(struct order *order, uint32_t vertex)
+{
+	const struct turns *turns = order->turns;
+	uint32_t row = turns->network->next[vertex / turns->lanes];
+
+	for (uint32_t word = 0; row != NO_ROW && word < turns->words; word++) {
+		uint64_t *seen = &order->seen[row * turns->words + word],
+			 left = turns_from(turns, vertex)[word] & ~*seen;
+
+		if (left) {
+			*seen |= left & -left;
+			return row * turns->fan + word * 64 + (uint32_t)__builtin_ctzll(left);
+		}
+	}
+	return NONE;
 }
 
 /* Marks what `from` leads to, among the vertices placed before `to`. If it leads to `to`, leaves the path there. */
@@ -131,19 +190,14 @@ static bool leads_to(struct order *order, uint32_t from, uint32_t to)
 	const struct turns *turns = order->turns;
 
 	order->path.count = order->found.count = 0;
+	memset(order->seen, 0, (size_t)turns->network->rows * turns->words * sizeof *order->seen);
 	enter(order, from);
 	while (order->path.count && !order->reached[to]) {
-		struct step *step = vec_last(&order->path);
-		uint32_t turn = bitset_next(turns_from(turns, step->vertex), turns->fan, step->turn);
+		uint32_t next = take_successor(order, *vec_last(&order->path));
 
-		if (turn >= turns->fan) {
+		if (next == NONE)
 			order->path.count--;
-			continue;
-		}
-		uint32_t next = turns_target(turns, step->vertex, turn);
-
-		step->turn = turn + 1;
-		if (!order->reached[next] && order->place[next] <= order->place[to])
+		else if (!order->reached[next] && order->place[next] <= order->place[to])
 			enter(order, next);
 	}
 	return order->reached[to];
@@ -175,14 +229,14 @@ static void note_refusal(struct order *order, uint32_t vertex, uint32_t turn)
 {
 	bool lasting = true;
 
-	vec_each(step, &order->path)
-		lasting &= !order->trial_turns[step->vertex];
+	vec_each(on_path, &order->path)
+		lasting &= !order->trial_turns[*on_path];
 	if (lasting)
 		bitset_add(turns_from(order->refused, vertex), turn);
 	if (lasting || !order->obstacle.vertices.count) {
 		order->obstacle.vertices.count = 0;
-		vec_each(step, &order->path)
-			vec_push(&order->obstacle.vertices, step->vertex);
+		vec_each(on_path, &order->path)
+			vec_push(&order->obstacle.vertices, *on_path);
 	}
 }
 

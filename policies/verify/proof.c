@@ -149,26 +149,24 @@ static bool read_changes(struct turns *turns, const struct proof *earlier)
 	return update_links(&update) && update_owners(&update) && update_entries(&update);
 }
 
-/* Takes over the earlier order, if no link is new and the new turns keep to it. */
+/* Takes over the earlier order, if the turns that are new or lead somewhere else keep to it. */
 static bool keep_order(struct proof *proof, const struct proof *earlier)
 {
-	const struct network *network = proof->network;
+	const struct turns *turns = proof->turns;
 
-	for (uint32_t channel = 0; channel < network->channels; channel++)
-		if (network->next[channel] != earlier->network->next[channel] && network->next[channel] != NO_ROW)
-			return false;
-	for (size_t word = 0; word < (size_t)network->channels * proof->turns->words; word++) {
-		uint64_t added = proof->turns->bits[word] & ~earlier->turns->bits[word];
+	for (uint32_t channel = 0; channel < turns->vertices; channel++) {
+		const uint64_t *now = turns_from(turns, channel), *known = turns_from(earlier->turns, channel);
+		bool same_link = proof->network->next[channel] == earlier->network->next[channel];
 
-		bitset_each(bit, &added, 64) {
-			uint32_t from = (uint32_t)(word / proof->turns->words);
-			uint32_t turn = (uint32_t)(word % proof->turns->words) * 64 + bit;
+		for (uint32_t word = 0; word < turns->words; word++)
+			for (uint64_t added = now[word] & ~(same_link ? known[word] : 0); added; added &= added - 1) {
+				uint32_t turn = word * 64 + (uint32_t)__builtin_ctzll(added);
 
-			if (earlier->place[from] >= earlier->place[turns_target(proof->turns, from, turn)])
-				return false;
-		}
+				if (earlier->place[channel] >= earlier->place[turns_target(turns, channel, turn)])
+					return false;
+			}
 	}
-	memcpy(proof->place, earlier->place, network->channels * sizeof *proof->place);
+	memcpy(proof->place, earlier->place, turns->vertices * sizeof *proof->place);
 	return true;
 }
 

@@ -156,12 +156,15 @@ static void bring_up_links(struct arena *arena, const struct survey *survey, str
 	VEC(uint32_t) links = { 0 };
 
 	for (uint32_t row = 0; row < survey->network->rows; row++)
-		fabric_each_port(port, network_switch(survey->network, row)) {
-			uint32_t number = port - network_switch(survey->network, row)->first_port;
-			uint32_t channel = network_channel(survey->network, row, number);
+		for (unsigned number = 1, last = network_switch(survey->network, row)->port_count; number <= last;
+		     number++) {
+			uint32_t channel = row * survey->network->width + number;
 
-			if (survey->network->next[channel] != NO_ROW || survey->network->sender[channel] ||
-			    !link_is_permitted(survey->scope, port) ||
+			if (survey->network->next[channel] != NO_ROW || survey->network->sender[channel])
+				continue;
+			uint32_t port = network_port(survey->network, channel);
+
+			if (!link_is_permitted(survey->scope, port) ||
 			    !port_on_switch(fabric, fabric_port(fabric, port)->peer))
 				continue;
 			network_connect(survey->network, port);

@@ -11,4 +11,5 @@ sources += files(
   'path.c',
   'routes.c',
   'snapshot.c',
+  'switch_ports.c',
 )

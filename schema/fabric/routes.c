@@ -2,6 +2,9 @@
 
 #include "schema/base/parallel.h"
 
+/* Entries to compare at once, since tables mostly agree. */
+enum { LONG_STEP = 16 * LFT_BLOCK_SIZE };
+
 struct lid_map *lid_map_new(const struct fabric *fabric)
 {
 	struct lid_map *lids = g_new0(struct lid_map, 1);
@@ -121,7 +124,9 @@ static bool blocks_differ(const uint8_t *a, const uint8_t *b)
 unsigned table_difference(const uint8_t *a, const uint8_t *b, unsigned lid, unsigned stride)
 {
 	while (a != b && lid < stride) {
-		if (lid % LFT_BLOCK_SIZE == 0 && !blocks_differ(a + lid, b + lid))
+		if (lid % LONG_STEP == 0 && lid + LONG_STEP <= stride && !memcmp(a + lid, b + lid, LONG_STEP))
+			lid += LONG_STEP;
+		else if (lid % LFT_BLOCK_SIZE == 0 && !blocks_differ(a + lid, b + lid))
 			lid += LFT_BLOCK_SIZE;
 		else if (a[lid] == b[lid])
 			lid++;
