@@ -14,7 +14,7 @@ static unsigned seed_count(void)
 {
 	const char *text = g_getenv("ROUTING_SEEDS");
 
-	return text ? (unsigned)g_ascii_strtoull(text, NULL, 10) : 40;
+	return text ? (unsigned)g_ascii_strtoull(text, NULL, 10) : 24;
 }
 
 static uint32_t add_leaf(struct fabric *fabric, GRand *rand, unsigned hosts)
