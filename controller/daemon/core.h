@@ -270,6 +270,8 @@ const struct fabric *published_fabric(const struct daemon *daemon);
 /* "leaf03:41" as the last pass knew it, else by description or GUID. Release with g_free(). */
 char *published_name(const struct daemon *daemon, struct port_place place);
 void publish_to_sa(struct daemon *daemon, struct target *target);
+/* Both of those, from one copy. There must be a target. */
+void publish_to_all(struct daemon *daemon);
 /* Updates what daemon_view() returns. */
 void publish_view(struct daemon *daemon);
 void publish_drop_picture(struct daemon *daemon);

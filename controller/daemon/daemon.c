@@ -195,10 +195,8 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 		return false;
 	if (daemon->role != DAEMON_MASTER)
 		return true;
-	if (daemon_now(daemon) >= daemon->publish_at && daemon->target && !daemon->cause) {
-		publish_to_sa(daemon, daemon->target);
-		publish_picture(daemon);
-	}
+	if (daemon_now(daemon) >= daemon->publish_at && daemon->target && !daemon->cause)
+		publish_to_all(daemon);
 	watch_recheck(daemon);
 	if (daemon_now(daemon) >= daemon->registry_at)
 		registry_save(daemon);

@@ -93,11 +93,22 @@ char *view_name(const struct daemon_view *view, struct port_place place)
 	return name_place(view->state->fabric, view->state->target, NULL, place);
 }
 
-void publish_to_sa(struct daemon *daemon, struct target *target)
+static void hand_to_sa(struct daemon *daemon, struct fabric *frozen, struct target *target)
 {
-	sa_publish(daemon->sa, fabric_freeze(daemon->fabric), target, &daemon->regime.keyring);
+	sa_publish(daemon->sa, frozen, target, &daemon->regime.keyring);
 	daemon->sa_published = true;
 	daemon->groups_changed |= sa_take_reregister(daemon->sa);
+}
+
+void publish_to_sa(struct daemon *daemon, struct target *target)
+{
+	hand_to_sa(daemon, fabric_freeze(daemon->fabric), target);
+}
+
+void publish_to_all(struct daemon *daemon)
+{
+	publish_picture(daemon);
+	hand_to_sa(daemon, fabric_ref(daemon->picture->fabric), daemon->target);
 }
 
 void daemon_report_health(struct daemon *daemon, const struct findings *findings)

@@ -266,7 +266,7 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	/* One port that keeps failing must not make every host register over and over. */
 	daemon->reregister &= !complete && daemon->failures < REREGISTER_RETRIES;
 	election_describe_self(daemon);
-	publish_to_sa(daemon, daemon->target);
+	publish_to_all(daemon);
 	log_pass(daemon, plan, &result, cause, failure);
 	reconcile_save_memory(daemon, NULL);
 	regime_prove(daemon);
@@ -341,8 +341,8 @@ bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
 		carry_out(daemon, plan, pass);
 	} else {
 		give_up_pass(daemon, cause);
+		publish_picture(daemon);
 	}
-	publish_picture(daemon);
 	return plan || error_set(error, "%s", cause->message);
 }
 
