@@ -17,7 +17,8 @@ struct claimant {
 struct assignment {
 	const struct scope *scope;
 	struct lid_map *lids;
-	VEC(struct claimant) claimants;
+	VEC(struct claimant) claimants; /* those not settled at first sight */
+	size_t ports, lids_needed;
 	uint64_t *kept_for; /* by LID: a port GUID, or 0 */
 	uint64_t *pinned_for;
 	unsigned limit; /* the highest LID that every switch can forward */
@@ -51,36 +52,6 @@ static int by_place(const void *left, const void *right)
 	if (a->switch_guid != b->switch_guid)
 		return COMPARE(a->switch_guid, b->switch_guid);
 	return a->switch_port == b->switch_port ? COMPARE(a->guid, b->guid) : COMPARE(a->switch_port, b->switch_port);
-}
-
-static void list_claimants(struct assignment *work, const struct memory *memory)
-{
-	const struct fabric *fabric = work->scope->fabric;
-	struct idmap remembered = { 0 };
-
-	vec_each(entry, &memory->lids)
-		idmap_put(&remembered, entry->port_guid, (uint32_t)(entry - memory->lids.items));
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (!port_is_endport(fabric, p) ||
-		    (work->scope->identity->use[p] >= USE_ISOLATED && p != fabric->local_port))
-			continue;
-		const struct port *port = fabric_port(fabric, p);
-		uint32_t entry = idmap_get(&remembered, port->guid);
-		struct claimant claimant = { .port = p, .class = 2, .guid = port->guid };
-
-		if (!port_on_switch(fabric, p)) {
-			claimant.lmc = (uint8_t)work->scope->spec->subnet.lmc;
-			claimant.class = node_is_aggregation(fabric, port->node);
-		}
-		if (port->peer != NONE) {
-			claimant.switch_guid = port_node(fabric, port->peer)->guid;
-			claimant.switch_port = fabric_port(fabric, port->peer)->number;
-		}
-		claimant.remembered = entry == NONE ? NULL : &memory->lids.items[entry];
-		vec_push(&work->claimants, claimant);
-	}
-	vec_sort(&work->claimants, by_place);
-	idmap_clear(&remembered);
 }
 
 static void keep_range(uint64_t *kept_for, unsigned base, unsigned lmc, uint64_t guid)
@@ -152,6 +123,49 @@ static bool carries_traffic(const struct fabric *fabric, uint32_t port)
 					    : port_get(fabric, port, PI_STATE) == PORT_ACTIVE;
 }
 
+/* Most ports are using the very LIDs that we gave them, which no other can then claim before them. */
+static bool settle(struct assignment *work, const struct claimant *claimant)
+{
+	const struct fabric *fabric = work->scope->fabric;
+	unsigned lid = port_get(fabric, claimant->port, PI_LID);
+
+	return lid <= LID_UNICAST_MAX && work->kept_for[lid] == claimant->guid &&
+	       port_get(fabric, claimant->port, PI_LMC) == claimant->lmc && carries_traffic(fabric, claimant->port) &&
+	       take(work, claimant, lid, true);
+}
+
+static void list_claimants(struct assignment *work, const struct memory *memory)
+{
+	const struct fabric *fabric = work->scope->fabric;
+	struct idmap listed = { 0 };
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (!port_is_endport(fabric, p) ||
+		    (work->scope->identity->use[p] >= USE_ISOLATED && p != fabric->local_port))
+			continue;
+		const struct port *port = fabric_port(fabric, p);
+		struct claimant claimant = { .port = p, .guid = port->guid };
+
+		claimant.lmc = port->on_switch ? 0 : (uint8_t)work->scope->spec->subnet.lmc;
+		work->ports++;
+		work->lids_needed += 1U << claimant.lmc;
+		if (work->lids->base[p] || settle(work, &claimant))
+			continue;
+		claimant.class = port->on_switch ? 2 : node_is_aggregation(fabric, port->node);
+		if (port->peer != NONE) {
+			claimant.switch_guid = port_node(fabric, port->peer)->guid;
+			claimant.switch_port = fabric_port(fabric, port->peer)->number;
+		}
+		idmap_put(&listed, port->guid, (uint32_t)work->claimants.count);
+		vec_push(&work->claimants, claimant);
+	}
+	vec_each(entry, &memory->lids)
+		if (idmap_get(&listed, entry->port_guid) != NONE)
+			work->claimants.items[idmap_get(&listed, entry->port_guid)].remembered = entry;
+	vec_sort(&work->claimants, by_place);
+	idmap_clear(&listed);
+}
+
 /* Where two ports hold one LID, the one that is using it keeps it, and then the one that we gave it to. */
 static void take_installed(struct assignment *work)
 {
@@ -198,13 +212,10 @@ static bool out_of_lids(const struct assignment *work, GError **error)
 	g_autofree char *place =
 		at->file ? g_strdup_printf("%s:%u:%u: ", at->file, at->line, at->column) : g_strdup("");
 	bool switch_limits = work->limit < LID_UNICAST_MAX;
-	size_t needed = 0;
 
-	vec_each(claimant, &work->claimants)
-		needed += 1U << claimant->lmc;
 	return error_set(
 		error, "%swith LMC %u, %s ports need %s LIDs in aligned ranges, but %s%s holds only %s; %s", place,
-		scope->spec->subnet.lmc, text_count(work->claimants.count).text, text_count(needed).text,
+		scope->spec->subnet.lmc, text_count(work->ports).text, text_count(work->lids_needed).text,
 		switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
 		switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
 		text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
@@ -212,10 +223,10 @@ static bool out_of_lids(const struct assignment *work, GError **error)
 
 static bool assign(struct assignment *work, const struct memory *memory, GError **error)
 {
-	list_claimants(work, memory);
 	keep_for_absentees(work, memory);
 	if (!take_pinned(work, error))
 		return false;
+	list_claimants(work, memory);
 	take_installed(work);
 	vec_each(claimant, &work->claimants)
 		if (claimant->remembered)

@@ -20,6 +20,10 @@ struct work {
 	const struct spec_partition **excepted; /* by port: the latest partition whose `full_except` selects it */
 	uint16_t *wanted; /* by the low 15 bits, for the port in hand: the key, until it has been placed */
 	VEC(uint16_t) keys;
+	struct {
+		const uint16_t *table;
+		unsigned count;
+	} latest[2]; /* laid out for an adapter and for a switch; neighbours mostly have the same, and share it */
 };
 
 static void except(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
@@ -143,7 +147,12 @@ static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index
 		if (port->pkeys[i])
 			place(work, table, i, port->pkeys[i]);
 	place_new_keys(work, port, table);
-	return arena_copy(work->arena, table, size);
+	__auto_type latest = &work->latest[port->on_switch];
+
+	if (!latest->table || latest->count != port->pkey_count || memcmp(latest->table, table, size) != 0)
+		latest->table = arena_copy(work->arena, table, size);
+	latest->count = port->pkey_count;
+	return latest->table;
 }
 
 static bool check_room(struct work *work, uint32_t member, uint32_t holder, GError **error)
@@ -204,7 +213,8 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 		uint32_t peer = fabric_port(fabric, p)->peer;
 		uint16_t index0 = 0;
 
-		if (work->scope->spec->subnet.enforce_partitions && port_faces_silent_host(work->scope, p))
+		if (work->scope->spec->subnet.enforce_partitions && fabric_port(fabric, p)->fault &&
+		    port_faces_silent_host(work->scope, p))
 			tables[p] = fence(work, p);
 		if (!port_is_endport(fabric, p))
 			continue;
@@ -233,8 +243,11 @@ static void report_unenforced(struct work *work, struct findings *findings)
 	if (!scope->spec->subnet.enforce_partitions || scope->spec->partitions.count < 2)
 		return;
 	for (uint32_t p = 0; p < scope->fabric->ports.count; p++) {
-		if (port_faces_endport(scope->fabric, p) && !port_can_enforce(scope->fabric, p)) {
-			example = MIN(example, p);
+		uint32_t peer = fabric_port(scope->fabric, p)->peer;
+
+		if (!port_on_switch(scope->fabric, p) && peer != NONE && port_on_switch(scope->fabric, peer) &&
+		    !port_can_enforce(scope->fabric, peer)) {
+			example = MIN(example, peer);
 			count++;
 		}
 	}

@@ -74,7 +74,7 @@ static bool is_impersonated(const struct work *work, uint32_t port)
 {
 	const struct fabric *fabric = work->scope.fabric;
 
-	return !port_on_switch(fabric, port) && port != fabric->local_port &&
+	return work->duplicated.count && !port_on_switch(fabric, port) && port != fabric->local_port &&
 	       (idmap_get(&work->duplicated, fabric_port(fabric, port)->guid) != NONE ||
 		idmap_get(&work->duplicated, port_node(fabric, port)->guid) != NONE);
 }
@@ -216,8 +216,10 @@ bool ports_compute(struct target *target, const struct target_inputs *inputs, st
 		if (port->fault == FAULT_DUPLICATE)
 			idmap_put(&work.duplicated, port->fault_guid, port->node);
 	target->ports = arena_array(target->arena, struct port_target, fabric->ports.count);
-	for (uint32_t p = 0; computed && p < fabric->ports.count; p++)
+	for (uint32_t p = 0; computed && p < fabric->ports.count; p++) {
+		fabric_prefetch_peer(fabric, p);
 		computed = want_port(&work, p, error);
+	}
 	idmap_clear(&work.duplicated);
 	return computed;
 }

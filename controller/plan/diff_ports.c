@@ -154,9 +154,11 @@ void diff_ports(struct builder *builder)
 	const struct fabric *fabric = builder->scope.fabric;
 	g_autofree uint32_t *fields = g_new0(uint32_t, fabric->ports.count);
 
-	for (uint32_t p = 0; p < fabric->ports.count; p++)
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		fabric_prefetch_peer(fabric, p);
 		if (builder->plan->target->ports[p].managed)
 			fields[p] = fields_to_write(builder, p);
+	}
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		if (builder->plan->target->ports[p].managed)
 			diff_port(builder, p, fields);

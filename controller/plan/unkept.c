@@ -89,9 +89,7 @@ void unkept_remember(struct memory *memory, const struct unkept_fields *records,
 		if (record->attribute)
 			memory->unkept.items[kept++] = *record;
 	memory->unkept.count = kept;
-	for (size_t i = 0; i < count; i++)
-		vec_push(&memory->unkept, records[i]);
-	memory_sort_unkept(memory);
+	memory_add_unkept(memory, records, count);
 }
 
 void unkept_count(struct unkept_tally *tally, uint32_t port, unsigned attribute, uint32_t fields)

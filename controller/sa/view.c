@@ -83,6 +83,11 @@ static struct keyset gather_keys(struct view *view, uint32_t port)
 {
 	const struct port *observed = fabric_port(view->fabric, port);
 	const uint16_t *table = view->target->ports[port].pkeys ? view->target->ports[port].pkeys : observed->pkeys;
+	const struct view_port *last = view->endports.count ? &view->ports[*vec_last(&view->endports)] : NULL;
+
+	/* The target gives neighbours with the same keys one table. */
+	if (last && table && table == view->target->pkeys[*vec_last(&view->endports)])
+		return last->keys;
 	g_autofree uint16_t *keys = g_new(uint16_t, observed->pkey_count + 1);
 	unsigned used = 0, count = 0;
 
@@ -123,8 +128,8 @@ static void add_endport(struct view *view, uint32_t port)
 {
 	const struct node *node = port_node(view->fabric, port);
 
-	vec_push(&view->endports, port);
 	view->ports[port].keys = gather_keys(view, port);
+	vec_push(&view->endports, port);
 	view->ports[port].rate_codes = quality_rate_codes(view->fabric, port);
 	if (node->type == NODE_SWITCH) {
 		unsigned capacity = field_get(node->switch_info, SI_MULTICAST_CAP);
@@ -211,6 +216,7 @@ struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t 
 			       .least_mbps = UINT32_MAX };
 	view->ports = arena_array(view->arena, struct view_port, fabric->ports.count);
 	for (uint32_t port = 0; port < fabric->ports.count; port++) {
+		fabric_prefetch_peer(fabric, port);
 		measure_link(view, port);
 		any_silent |= fabric_port(fabric, port)->fault == FAULT_SILENT;
 	}

@@ -127,6 +127,7 @@ static void survey_observed(struct links *l)
 	for (uint32_t p = 0; p < check->fabric->ports.count; p++) {
 		uint32_t peer = peer_of(l, p);
 
+		fabric_prefetch_peer(check->fabric, p);
 		if (peer == NONE || peer < p || l->wanted[p] == peer || check->index->port_excepted[p])
 			continue;
 		uint32_t near = node_of(l, p);

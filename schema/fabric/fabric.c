@@ -127,7 +127,10 @@ uint32_t fabric_add_node(struct fabric *fabric, uint64_t guid, enum node_type ty
 	field_set(node.info, NI_PORT_COUNT, port_count);
 	vec_push(&fabric->nodes, node);
 	for (unsigned number = 0; number <= port_count; number++)
-		vec_push(&fabric->ports, (struct port){ .node = index, .peer = NONE, .number = (uint8_t)number });
+		vec_push(&fabric->ports, (struct port){ .node = index,
+							.peer = NONE,
+							.number = (uint8_t)number,
+							.on_switch = type == NODE_SWITCH });
 	index_first(&fabric->node_by_guid, guid, index);
 	return index;
 }
@@ -150,6 +153,7 @@ void node_set_description(struct node *node, const char *text, size_t size)
 	size_t length = strlen(node->description);
 
 	memset(node->description + length, 0, sizeof node->description - length);
+	node->says_aggregation = strstr(node->description, "Aggregation Node");
 }
 
 void fabric_link(struct fabric *fabric, uint32_t a, uint32_t b)
@@ -292,7 +296,7 @@ bool node_is_aggregation(const struct fabric *fabric, uint32_t node)
 {
 	const struct node *candidate = fabric_node(fabric, node);
 
-	if (candidate->type != NODE_ADAPTER || candidate->port_count != 1)
+	if (!candidate->says_aggregation || candidate->type != NODE_ADAPTER || candidate->port_count != 1)
 		return false;
 	uint32_t peer = fabric_port(fabric, candidate->first_port + 1)->peer;
 
@@ -301,8 +305,7 @@ bool node_is_aggregation(const struct fabric *fabric, uint32_t node)
 	unsigned last = port_node(fabric, peer)->port_count;
 
 	/* The internal port comes on top of an even number of external ones. */
-	return fabric_port(fabric, peer)->number == last && last % 2 &&
-	       strstr(candidate->description, "Aggregation Node");
+	return fabric_port(fabric, peer)->number == last && last % 2;
 }
 
 bool node_is_live(const struct fabric *fabric, uint32_t node)

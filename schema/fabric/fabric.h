@@ -46,8 +46,9 @@ struct port {
 	uint32_t node;
 	uint32_t peer; /* the port at the other end of the cable, or NONE */
 	uint8_t number;
-	uint8_t known; /* enum port_known */
-	uint8_t fault; /* enum port_fault */
+	uint8_t known;  /* enum port_known */
+	uint8_t fault;  /* enum port_fault */
+	bool on_switch; /* as its node says, which would cost a cache miss to ask */
 	uint16_t pkey_count;
 	uint64_t guid;       /* of an endport, once seen; else 0 */
 	uint64_t fault_guid; /* the GUID behind a faulty port, if it gave one */
@@ -63,10 +64,11 @@ struct port {
 struct node {
 	uint64_t guid;
 	enum node_type type;
-	uint8_t port_count;  /* external ports, numbered from 1 */
-	uint8_t known;       /* enum node_known */
-	uint32_t first_port; /* port n is ports[first_port + n]; on an adapter or router, port 0 is an unused slot */
-	uint32_t via;        /* on a switch: the neighbour's port that the directed route to it leaves by, or NONE */
+	uint8_t port_count;    /* external ports, numbered from 1 */
+	uint8_t known;         /* enum node_known */
+	bool says_aggregation; /* its description is that of a SHARP aggregation node */
+	uint32_t first_port;   /* port n is ports[first_port + n]; on an adapter or router, port 0 is an unused slot */
+	uint32_t via;          /* on a switch: the neighbour's port that the directed route to it leaves by, or NONE */
 	char description[SMP_DATA_SIZE + 1]; /* inert and trimmed, but chosen by the host: never trust it */
 	uint8_t info[SMP_DATA_SIZE];
 	uint8_t switch_info[SMP_DATA_SIZE];
@@ -159,7 +161,19 @@ static inline struct node *port_node(const struct fabric *fabric, uint32_t port)
 
 static inline bool port_on_switch(const struct fabric *fabric, uint32_t port)
 {
-	return port_node(fabric, port)->type == NODE_SWITCH;
+	return fabric_port(fabric, port)->on_switch;
+}
+
+/* For a pass over the ports in order that looks at their peers, which lie all over memory: fetches one ahead. */
+static inline void fabric_prefetch_peer(const struct fabric *fabric, uint32_t port)
+{
+	enum { AHEAD = 16, CACHE_LINE = 64 };
+	uint32_t peer = port + AHEAD < fabric->ports.count ? fabric_port(fabric, port + AHEAD)->peer : NONE;
+
+	if (peer == NONE)
+		return;
+	__builtin_prefetch(fabric_port(fabric, peer));
+	__builtin_prefetch((const char *)fabric_port(fabric, peer) + CACHE_LINE);
 }
 
 /* The port that holds the LID, M_Key and capability masks for this one: port 0 on a switch, else itself. */

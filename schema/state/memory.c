@@ -49,6 +49,22 @@ void memory_sort_unkept(struct memory *memory)
 	vec_sort(&memory->unkept, by_port);
 }
 
+void memory_add_unkept(struct memory *memory, const struct unkept_fields *records, size_t count)
+{
+	g_autofree struct unkept_fields *fresh = g_memdup2(records, count * sizeof *records);
+	size_t old = memory->unkept.count;
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(&memory->unkept, records[i]);
+	if (count)
+		qsort(fresh, count, sizeof *fresh, by_port);
+	for (struct unkept_fields *all = memory->unkept.items; count;) {
+		size_t to = old + count - 1;
+
+		all[to] = old && by_port(&all[old - 1], &fresh[count - 1]) > 0 ? all[--old] : fresh[--count];
+	}
+}
+
 size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near)
 {
 	const struct unkept_fields key = { .node_guid = node_guid, .port_number = (uint8_t)port_number };

@@ -76,6 +76,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
 
 /* Restores the order of `unkept` after additions. */
 void memory_sort_unkept(struct memory *memory);
+void memory_add_unkept(struct memory *memory, const struct unkept_fields *records, size_t count);
 /* The first entry of `unkept` for this port, or where it would be. Quick if that is at or just after `near`. */
 size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near);
 
