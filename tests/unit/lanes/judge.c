@@ -104,12 +104,15 @@ static struct outcome summarize(const struct plan *plan)
 	struct outcome outcome = {
 		.engine = routing->engine,
 		.lanes = { .sl_count = new->lanes.sl_count, .vl_count = new->lanes.vl_count },
-		.verdict = plan->after.verdict,
 		.needs_sa = routing->needs_sa,
 		.moves_path_sls = routing->moves_path_sls,
 		.sets = plan->sets.count,
 	};
+	const struct scope scope = plan_scope(plan);
+	g_auto(findings_t) faults = { 0 };
 
+	assert_true(verify_tables(&scope, &(struct tables){ .lids = plan->target->lids, .routes = new },
+				  TABLES_INTENDED, &outcome.verdict, &faults));
 	g_strlcpy(outcome.said, routing->reason, sizeof outcome.said);
 	vec_each(finding, &plan->findings.list) {
 		g_strlcat(outcome.said, "\n", sizeof outcome.said);
