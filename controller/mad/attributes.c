@@ -177,8 +177,9 @@ void port_info_unchanged(const struct fabric *fabric, uint32_t port, uint8_t *da
 	memcpy(data, fabric_port(fabric, port)->info, SMP_DATA_SIZE);
 	for (size_t i = 0; i < G_N_ELEMENTS(zero_means_no_change); i++)
 		field_set(data, zero_means_no_change[i], 0);
-	/* A port that is down may report no MTU, but no Set may lack one. */
-	if (!mtu_bytes(field_get(data, PI_NEIGHBOR_MTU)))
+	/* A port that is down may report no MTU, or one that it cannot do, but every Set needs a valid one. */
+	if (!mtu_bytes(field_get(data, PI_NEIGHBOR_MTU)) ||
+	    field_get(data, PI_NEIGHBOR_MTU) > field_get(data, PI_MTU_CAP))
 		field_set(data, PI_NEIGHBOR_MTU, MAX(field_get(data, PI_MTU_CAP), 1));
 }
 

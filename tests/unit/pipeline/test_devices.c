@@ -1,0 +1,153 @@
+/* Devices of other generations and makes than the simulator's usual ones. docs/hardware.md lists what they demand. */
+#include "tests/support/test.h"
+#include "tests/support/topologies.h"
+#include "tests/unit/pipeline/lab.h"
+
+#define EVERYTHING                                                                               \
+	"subnet: {lmc: 1}\nqos: {classes: [{name: a, sl: 0, vl: 0}, {name: b, sl: 1, vl: 0}]}\n" \
+	"partitions: [{name: red, pkey: 0x10, full: [hosts]}]\n"
+
+static struct fabric *small_tree(void)
+{
+	return topology_two_level(2, 2, 3);
+}
+
+static struct fabric *with_switch_field(unsigned field, unsigned value)
+{
+	struct fabric *fabric = small_tree();
+
+	vec_each(node, &fabric->nodes)
+		if (node->type == NODE_SWITCH)
+			field_set(node->switch_info, field, value);
+	return fabric;
+}
+
+static struct fabric *with_port_field(unsigned field, unsigned value)
+{
+	struct fabric *fabric = small_tree();
+
+	vec_each(port, &fabric->ports)
+		field_set(port->info, field, value);
+	return fabric;
+}
+
+/* Takes over the fabric. */
+static struct lab *brought_up(struct fabric *fabric)
+{
+	struct lab *lab = lab_new(fabric);
+
+	lab_declare(lab, EVERYTHING);
+	lab_apply(lab);
+	vec_each(port, &lab->devices->ports)
+		if (port->peer != NONE)
+			assert_int_equal(field_get(port->info, PI_STATE), PORT_ACTIVE);
+	lab_expect_settled(lab);
+	assert_int_equal(sim_totals(lab->sim).refused, 0);
+	return lab;
+}
+
+static void an_impossible_top_means_an_empty_table(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(with_switch_field(SI_LINEAR_TOP, 0xffff));
+
+	assert_in_range(node_lft_top(fabric_node(lab->devices, topology_node(lab->devices, "leaf01"))), 1, 63);
+}
+
+static void a_base_port_0_is_given_no_state(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(with_switch_field(SI_ENHANCED_PORT0, 0));
+
+	assert_int_not_equal(lab_field(lab, "leaf01", 0, PI_LID), 0);
+}
+
+static void maps_go_one_by_one_where_optimized_programming_is_not_offered(void **state)
+{
+	g_autoptr(lab_t) plain = brought_up(with_switch_field(SI_OPTIMIZED_SL2VL, 0));
+	g_autoptr(lab_t) optimized = brought_up(with_switch_field(SI_OPTIMIZED_SL2VL, 1));
+
+	assert_true(sim_totals(optimized->sim).sets < sim_totals(plain->sim).sets);
+}
+
+static void a_switch_that_cannot_enforce_is_not_asked_to(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(with_switch_field(SI_ENFORCEMENT_CAP, 0));
+	const struct port *host = fabric_port(lab->devices, topology_port(lab->devices, "node0002 mlx5_0", 1));
+	g_autoptr(plan_t) plan = lab_plan(lab);
+
+	assert_false(port_get(lab->devices, host->peer, PI_ENFORCE_INBOUND));
+	assert_int_equal(findings_count(&plan->findings, SEVERITY_WARNING), 1);
+}
+
+static void ports_of_one_lane_get_no_arbitration_table(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(with_port_field(PI_VL_CAP, 1));
+
+	assert_int_equal(lab_field(lab, "leaf01", 1, PI_OPERATIONAL_VLS), 1);
+}
+
+static void ports_with_no_optional_capability_are_asked_for_none(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(with_port_field(PI_CAPABILITIES, 0));
+
+	assert_int_equal(sim_totals(lab->sim).reregisters, 0);
+}
+
+static void a_link_gets_the_lesser_mtu_and_lanes_of_its_ends(void **state)
+{
+	struct fabric *fabric = small_tree();
+	struct port *host = fabric_port(fabric, topology_port(fabric, "node0002 mlx5_0", 1));
+
+	field_set(host->info, PI_MTU_CAP, mtu_code(1024));
+	field_set(host->info, PI_VL_CAP, vl_code(2));
+	g_autoptr(lab_t) lab = brought_up(fabric);
+
+	lab_declare(lab, "qos: {vls: 4}");
+	lab_apply(lab);
+	assert_int_equal(mtu_bytes(port_get(lab->devices, host->peer, PI_NEIGHBOR_MTU)), 1024);
+	assert_int_equal(vl_count(port_get(lab->devices, host->peer, PI_OPERATIONAL_VLS)), 2);
+}
+
+static void a_set_that_restarts_its_own_link_may_go_unanswered(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(small_tree());
+
+	sim_set_faults(lab->sim, &(struct sim_faults){ .lose_bounce_replies = true });
+	lab_declare(lab, "subnet: {mtu: 1024}");
+	lab_apply(lab);
+	assert_int_equal(mtu_bytes(lab_field(lab, "node0005 mlx5_0", 1, PI_NEIGHBOR_MTU)), 1024);
+	lab_expect_settled(lab);
+}
+
+static void speeds_are_read_by_the_capabilities_that_vouch_for_them(void **state)
+{
+	uint8_t info[SMP_DATA_SIZE] = { 0 };
+
+	info[31] = 16;     /* LinkWidthActive */
+	info[35] = 4 << 4; /* LinkSpeedActive */
+	info[62] = 8 << 4; /* LinkSpeedExtActive */
+	info[56] = 1 << 5; /* LinkSpeedExtActive2 */
+	field_set(info, PI_CAPABILITIES2, 1 << 11 | 1 << 12);
+	assert_int_equal(link_rate_decode(info, info).lanes, 2);
+	assert_int_equal(link_rate_decode(info, info).speed, SPEED_QDR);
+	field_set(info, PI_CAPABILITIES, 1 << 14);
+	assert_int_equal(link_rate_decode(info, info).speed, SPEED_NDR);
+	field_set(info, PI_CAPABILITIES, 1 << 14 | 1 << 15);
+	assert_int_equal(link_rate_decode(info, info).speed, SPEED_XDR);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_impossible_top_means_an_empty_table),
+		cmocka_unit_test(a_base_port_0_is_given_no_state),
+		cmocka_unit_test(maps_go_one_by_one_where_optimized_programming_is_not_offered),
+		cmocka_unit_test(a_switch_that_cannot_enforce_is_not_asked_to),
+		cmocka_unit_test(ports_of_one_lane_get_no_arbitration_table),
+		cmocka_unit_test(ports_with_no_optional_capability_are_asked_for_none),
+		cmocka_unit_test(a_link_gets_the_lesser_mtu_and_lanes_of_its_ends),
+		cmocka_unit_test(a_set_that_restarts_its_own_link_may_go_unanswered),
+		cmocka_unit_test(speeds_are_read_by_the_capabilities_that_vouch_for_them),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
