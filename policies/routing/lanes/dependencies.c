@@ -71,27 +71,50 @@ static void find(struct dependencies *self, uint32_t vertex)
 	self->moving[self->moving_count++] = (uint64_t)self->place[vertex] << 32 | vertex;
 }
 
-/* Finds all that `start` leads to, or that leads to it, within a range of places. Stops once it has found `goal`. */
-static void explore(struct dependencies *self, uint32_t start, uint32_t goal, bool forwards)
+static inline void find_within(struct dependencies *self, uint32_t vertex, uint32_t low, uint32_t high)
+{
+	if (self->place[vertex] - low <= high - low && !self->found[vertex])
+		find(self, vertex);
+}
+
+/* Finds all that `start` leads to, up to the place of `goal`. Stops once it has found that. */
+static void explore_forwards(struct dependencies *self, uint32_t start, uint32_t goal)
 {
 	const struct graph *graph = self->graph;
-	uint32_t low = MIN(self->place[start], self->place[goal]), high = MAX(self->place[start], self->place[goal]);
+	uint32_t low = self->place[start], high = self->place[goal], spread = self->spread;
 	size_t head = self->moving_count;
 
 	for (find(self, start); head < self->moving_count && !self->found[goal]; head++) {
 		uint32_t vertex = (uint32_t)self->moving[head];
 		struct channel here = { vertex / self->lanes, vertex % self->lanes };
-		uint32_t row = forwards ? graph->links[here.link].to : graph->links[here.link].from;
+		const struct vertex *at = &graph->switches[graph->links[here.link].to];
+		struct channel first = { at->first_link, spread > 1 ? 0 : here.lane };
+		const uint16_t *uses = &self->uses[turn_of(self, here, first)];
+		uint32_t next = vertex_of(self, first), step = spread > 1 ? 1 : self->lanes;
 
-		graph_each_link(link, graph, row)
+		for (uint32_t left = (at->end_link - at->first_link) * spread; left; left--, next += step)
+			if (*uses++)
+				find_within(self, next, low, high);
+	}
+}
+
+/* Finds all that leads to `start`, down to the place `low`. */
+static void explore_backwards(struct dependencies *self, uint32_t start, uint32_t low)
+{
+	const struct graph *graph = self->graph;
+	uint32_t high = self->place[start];
+	size_t head = self->moving_count;
+
+	for (find(self, start); head < self->moving_count; head++) {
+		uint32_t vertex = (uint32_t)self->moving[head];
+		struct channel here = { vertex / self->lanes, vertex % self->lanes };
+
+		graph_each_link(link, graph, graph->links[here.link].from)
 			for (uint32_t lane = 0; lane < self->spread; lane++) {
-				struct channel other = { forwards ? link : graph->links[link].back,
-							 self->spread > 1 ? lane : here.lane };
-				uint32_t next = vertex_of(self, other);
+				struct channel other = { graph->links[link].back, self->spread > 1 ? lane : here.lane };
 
-				if (self->uses[forwards ? turn_of(self, here, other) : turn_of(self, other, here)] &&
-				    !self->found[next] && self->place[next] >= low && self->place[next] <= high)
-					find(self, next);
+				if (self->uses[turn_of(self, other, here)])
+					find_within(self, vertex_of(self, other), low, high);
 			}
 	}
 }
@@ -120,7 +143,7 @@ static void reorder(struct dependencies *self, size_t later)
 static bool make_room(struct dependencies *self, uint32_t from, uint32_t to)
 {
 	self->moving_count = 0;
-	explore(self, to, from, true);
+	explore_forwards(self, to, from);
 	bool possible = !self->found[from];
 	size_t later = self->moving_count;
 
@@ -128,7 +151,7 @@ static bool make_room(struct dependencies *self, uint32_t from, uint32_t to)
 		self->found[(uint32_t)self->moving[i]] = false;
 	if (!possible)
 		return false;
-	explore(self, from, to, false);
+	explore_backwards(self, from, self->place[to]);
 	for (size_t i = later; i < self->moving_count; i++)
 		self->found[(uint32_t)self->moving[i]] = false;
 	reorder(self, later);
@@ -165,6 +188,11 @@ static void drop_turn(struct dependencies *self, size_t turn)
 void dependencies_drop(struct dependencies *self, struct channel from, struct channel to)
 {
 	drop_turn(self, turn_of(self, from, to));
+}
+
+uint32_t dependencies_place(const struct dependencies *self, struct channel channel)
+{
+	return self->place[vertex_of(self, channel)];
 }
 
 size_t dependencies_mark(const struct dependencies *self)

@@ -21,6 +21,9 @@ bool dependencies_hold(struct dependencies *dependencies, struct channel from, s
 /* Takes away a use that was kept. */
 void dependencies_drop(struct dependencies *dependencies, struct channel from, struct channel to);
 
+/* Any set of turns that each lead to a higher place closes no cycle. Places change as turns are added. */
+uint32_t dependencies_place(const struct dependencies *dependencies, struct channel channel);
+
 /* Trials nest: each begins with a mark, and ends by undoing or keeping what was added since. */
 size_t dependencies_mark(const struct dependencies *dependencies);
 void dependencies_undo(struct dependencies *dependencies, size_t mark);

@@ -1,6 +1,6 @@
 /*
  * Grows the tree of one destination outwards. A switch joins by its cheapest link whose turns are admitted. If some
- * switch can join by none, the search starts over with that switch pinned to a path that is known to be admitted.
+ * switch can join by none, the search is repeated with that switch pinned to a path that is known to be admitted.
  */
 #include "policies/routing/lanes/weave.h"
 
@@ -25,7 +25,9 @@ struct search {
 	uint32_t joined;
 	/* By row. */
 	uint8_t *column, *escape;
-	bool *descends; /* its path enters a lower stage */
+	uint8_t *attempt; /* the tree of the last round, which left switches stranded */
+	bool *diverted;   /* its path is not that of the attempt */
+	bool *descends;   /* its path enters a lower stage */
 	bool *pinned, *visited;
 	double *offered;
 	uint16_t *lanes; /* at [row * sl_count + sl]: the set on which such packets leave */
@@ -48,6 +50,8 @@ struct search *search_new(struct weave *weave)
 		.scheme = weave->scheme,
 		.column = arena_array(arena, uint8_t, rows),
 		.escape = arena_array(arena, uint8_t, rows),
+		.attempt = arena_array(arena, uint8_t, rows),
+		.diverted = arena_array(arena, bool, rows),
 		.descends = arena_array(arena, bool, rows),
 		.pinned = arena_array(arena, bool, rows),
 		.visited = arena_array(arena, bool, rows),
@@ -140,6 +144,7 @@ static bool join(struct search *search, uint32_t link)
 		follow(search, search->column, row, STEP_NOTE);
 	}
 	search->descends[row] = search->descends[far] || graph->switches[far].stage < graph->switches[row].stage;
+	search->diverted[row] = search->diverted[far] || search->column[row] != search->attempt[row];
 	search->joined++;
 	return true;
 }
@@ -155,7 +160,9 @@ static void join_along(struct search *search, const uint8_t *column, uint32_t ro
 		search->chain[length] = column_link(graph, column, row);
 		row = graph->links[search->chain[length++]].to;
 	}
-	for (bool open = has_joined(search, row); open && length;)
+	bool open = has_joined(search, row) && !(column == search->attempt && search->diverted[row]);
+
+	while (open && length)
 		open = join(search, search->chain[--length]);
 }
 
@@ -301,11 +308,12 @@ static double begin(struct search *search, uint32_t model, const uint8_t *wish, 
 	search->wish = wish;
 	search->inertia = inertia;
 	search->mark = weave->dependencies ? dependencies_mark(weave->dependencies) : 0;
-	memset(search->pinned, 0, search->graph->size);
+	memset(search->attempt, NO_WAY, search->graph->size);
 	return -weigh(search, weave->columns[model], -1);
 }
 
-/* Starts a tree with the pinned switches on `safe`, and then all that `kept` allows. Either may be NULL. */
+/* Starts a tree with the pinned switches on `safe`, and then all that `kept` allows; either may be NULL. The paths of
+ * the last attempt that these leave alone are not sought again. */
 static void sow(struct search *search, const uint8_t *safe, const uint8_t *kept)
 {
 	uint32_t rows = search->graph->size;
@@ -313,13 +321,16 @@ static void sow(struct search *search, const uint8_t *safe, const uint8_t *kept)
 	memset(search->column, NO_WAY, rows);
 	memset(search->visited, 0, rows);
 	forget_lanes(search);
-	search->descends[search->home] = false;
+	search->descends[search->home] = search->diverted[search->home] = false;
 	search->joined = 1;
 	for (uint32_t row = 0; safe && row < rows; row++)
 		if (search->pinned[row])
 			join_along(search, safe, row);
 	for (uint32_t row = 0; kept && row < rows; row++)
 		join_along(search, kept, row);
+	memset(search->visited, 0, rows);
+	for (uint32_t row = 0; row < rows; row++)
+		join_along(search, search->attempt, row);
 	search->cost = weigh(search, search->column, 1);
 }
 
@@ -358,12 +369,14 @@ static bool pin_stranded(struct search *search, const uint8_t *safe, bool all)
 /* On failure, nothing is left of the attempt. */
 static bool grow(struct search *search, const uint8_t *safe, const uint8_t *kept)
 {
+	memset(search->pinned, 0, search->graph->size);
 	for (unsigned round = 0;; round++) {
 		sow(search, safe, kept);
 		spread(search);
 		if (search->joined == search->routed)
 			return true;
 		abandon(search);
+		memcpy(search->attempt, search->column, search->graph->size);
 		if (!pin_stranded(search, safe, round >= CAREFUL_ROUNDS))
 			return false;
 	}
@@ -379,14 +392,53 @@ uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
 	return search->routed - search->joined;
 }
 
+/*
+ * On one lane, a complete tree that keeps to the order of the channels: each switch takes the latest that it can, which
+ * leaves the most to those behind it. Unlike the spanning tree, it has no link that all destinations share.
+ */
+static void find_ordered_tree(struct search *search, uint8_t *column)
+{
+	const struct graph *graph = search->graph;
+	double *latest = search->offered;
+
+	memset(column, NO_WAY, graph->size);
+	memset(search->visited, 0, graph->size);
+	for (uint32_t row = 0; row < graph->size; row++)
+		latest[row] = row == search->home ? G_MAXDOUBLE : -1;
+	search->heap_size = 0;
+	heap_push(search, (struct offer){ 0, search->home });
+	while (search->heap_size) {
+		uint32_t row = heap_pop(search);
+
+		if (search->visited[row])
+			continue;
+		search->visited[row] = true;
+		graph_each_link(link, graph, row) {
+			uint32_t far = graph->links[link].to, back = graph->links[link].back;
+			double place = dependencies_place(search->weave->dependencies, (struct channel){ back, 0 });
+
+			if (place < latest[row] && place > latest[far]) {
+				latest[far] = place;
+				column[far] = way_of(graph, back);
+				heap_push(search, (struct offer){ -place, far });
+			}
+		}
+	}
+}
+
 bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish)
 {
 	struct search *search = weave->search;
+	bool grown = false;
 
 	begin(search, model, wish, LOYALTY);
-	if (weave->dependencies)
+	if (weave->dependencies && weave->scheme->vl_count == 1) {
+		find_ordered_tree(search, search->escape);
+		grown = grow(search, search->escape, weave->columns[model]);
+	}
+	if (!grown && weave->dependencies)
 		escape_column(weave, search->home, search->escape);
-	if (!grow(search, search->escape, weave->columns[model]))
+	if (!grown && !grow(search, search->escape, weave->columns[model]))
 		return false;
 	replace(search, weave->columns[model]);
 	return true;
