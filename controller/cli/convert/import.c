@@ -57,14 +57,20 @@ static const char *locate(struct arena *arena, const struct opensm_source *conf,
 	return copy ? copy : existing(arena, NULL, named);
 }
 
+static bool names_a_file(void)
+{
+	for (enum opensm_file file = 0; file < OPENSM_FILES; file++)
+		if (paths[file])
+			return true;
+	return false;
+}
+
 static bool read_files(struct arena *arena, struct opensm_inputs *inputs, GError **error)
 {
 	const char *folder = directory;
 	bool any = false;
 
-	for (enum opensm_file file = 0; file < OPENSM_FILES; file++)
-		any |= paths[file] != NULL;
-	if (!folder && !any)
+	if (!folder && !names_a_file())
 		folder = access("/etc/rdma/opensm.conf", F_OK) ? "/etc/opensm" : "/etc/rdma";
 	if (folder && !g_file_test(folder, G_FILE_TEST_IS_DIR))
 		return error_set(error, "%s is not a directory; name OpenSM's with --dir", folder);
@@ -156,6 +162,8 @@ static bool from_sheets(const struct options *options, GString *yaml, GError **e
 	bool readable =
 		options->argument_count > 1 || error_set(error, "name the sheets: `fabctl import cabling FILE...`");
 
+	if (readable && (directory || names_a_file() || qos || live))
+		readable = error_set(error, "those options are for `import opensm`; give `import cabling` only sheets");
 	for (char **path = options->arguments + 1; *path && readable; path++) {
 		g_autofree char *text = NULL;
 
