@@ -161,7 +161,7 @@ static bool format_partition(const struct export *export, const struct spec_part
 	    !export_opensm_members(export, &partition->full, write_full, out, error) ||
 	    !export_opensm_members(export, &partition->full_except, write_limited, out, error))
 		return false;
-	if (is_default || out->len == before)
+	if (is_default ? !g_str_has_suffix(out->str, " SELF=full,\n") : out->len == before)
 		g_string_append(out, is_default ? "    SELF=full,\n" : "    NONE,\n");
 	out->str[out->len - 2] = ';';
 	return true;

@@ -42,6 +42,34 @@ static const struct mention *keyword_for(const struct site *site, const struct s
 	return &partition->types[type ? type : NODE_ADAPTER];
 }
 
+static void warn_of_limited_manager(struct site *site, struct position at)
+{
+	diags_warning(site->diags, at,
+		      "this makes the manager a limited member of the default partition, which limited hosts cannot "
+		      "reach; fabctl keeps it a full member");
+}
+
+/* SELF and the GUID of the local port are one port, so either can demote the other. Only a fabric tells that GUID. */
+static bool demotes_manager(const struct site *site, const struct site_partition *partition, const struct mention *port)
+{
+	const struct fabric *fabric = site->inputs->fabric;
+	uint64_t local = fabric ? fabric_port(fabric, fabric->local_port)->guid : 0;
+	uint32_t twin = local && (!port->guid || port->guid == local)
+				? idmap_get(&partition->port_by_guid, port->guid ? 0 : local)
+				: NONE;
+
+	return twin != NONE && partition->ports.items[twin].membership == MEMBER_FULL &&
+	       partition->ports.items[twin].order < port->order;
+}
+
+static bool demotes_from_keyword(const struct site_partition *partition, const struct mention *port)
+{
+	for (unsigned type = NODE_ADAPTER; type < MEMBER_TYPES; type++)
+		if (partition->types[type].membership == MEMBER_FULL && partition->types[type].order < port->order)
+			return true;
+	return false;
+}
+
 static enum membership settle(struct site *site, const struct site_partition *partition, const struct mention *port)
 {
 	const struct mention *keyword = keyword_for(site, partition, port);
@@ -49,9 +77,7 @@ static enum membership settle(struct site *site, const struct site_partition *pa
 
 	if (partition->pkey == PKEY_DEFAULT && !port->guid) {
 		if (last->membership != MEMBER_FULL)
-			diags_warning(site->diags, last->at,
-				      "this makes the manager a limited member of the default partition, which limited "
-				      "hosts cannot reach; fabctl keeps it a full member");
+			warn_of_limited_manager(site, last->at);
 		return MEMBER_FULL;
 	}
 	if (last->membership != port->membership)
@@ -81,13 +107,10 @@ static void format_members(struct site *site, const struct site_partition *parti
 		g_ptr_array_add(membership == MEMBER_FULL ? full : limited, port_selector(site, port));
 		if (membership == MEMBER_FULL)
 			continue;
-		for (unsigned type = NODE_ADAPTER; type < MEMBER_TYPES; type++) {
-			if (partition->types[type].membership == MEMBER_FULL &&
-			    partition->types[type].order < port->order) {
-				g_ptr_array_add(except, port_selector(site, port));
-				break;
-			}
-		}
+		if (demotes_manager(site, partition, port) && partition->pkey == PKEY_DEFAULT)
+			warn_of_limited_manager(site, port->at);
+		else if (demotes_manager(site, partition, port) || demotes_from_keyword(partition, port))
+			g_ptr_array_add(except, port_selector(site, port));
 	}
 	site_format_list(out, 4, "full", full);
 	site_format_list(out, 4, "full_except", except);
