@@ -182,6 +182,23 @@ static void agrees_through_changes_and_faults(void **state)
 	assert_true(story.holes > 100 && story.forwarding_loops > 100 && story.credit_loops > 20);
 }
 
+/* Nobody asks what a switch holds while it is cut off, so its return must. */
+static void returning_switch_is_read_in_full(void **state)
+{
+	g_autoptr(rig_t) rig = rig_new(ring_of(4, 1), 0, NULL);
+	uint32_t last = topology_port(rig->fabric, "sw2", 2), first = topology_port(rig->fabric, "sw2", 3);
+
+	rig_set_use(rig, last, USE_DISABLED);
+	const struct tables tables = { .lids = rig->lids, .routes = rig_up_down(rig, 0, 0) };
+
+	*rig_entry(rig, tables.routes, "sw2", "host0") = LFT_NO_ROUTE;
+	rig_set_use(rig, first, USE_DISABLED);
+	rig->proof = proof_make(&rig->scope, &tables, NULL);
+	assert_non_null(rig->proof);
+	rig_set_use(rig, first, USE_NORMAL);
+	assert_null(proof_make(&rig->scope, &tables, rig->proof));
+}
+
 /* The routes stay, and a multicast tree alone closes the loop. */
 static void new_tree_is_judged(void **state)
 {
@@ -201,6 +218,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(agrees_through_changes_and_faults),
+		cmocka_unit_test(returning_switch_is_read_in_full),
 		cmocka_unit_test(new_tree_is_judged),
 	};
 

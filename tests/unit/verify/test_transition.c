@@ -260,6 +260,28 @@ static void garbage_is_replaced_without_new_harm(void **state)
 	}
 }
 
+/* Where few entries differ, the proof's order passes most of them without a search. */
+static void few_strange_entries_are_replaced_safely(void **state)
+{
+	unsigned safe = 0, disruptive = 0;
+
+	for (uint32_t seed = 0; seed < 200; seed++) {
+		g_autoptr(rig_t) rig =
+			rig_new(seed % 2 ? ring_of(4 + seed % 3, 1) : topology_torus(3, 3, 1, 1), 0, NULL);
+		struct routes *intended = rig_up_down(rig, 0, seed), *installed = rig_copy_routes(rig, intended);
+
+		for (unsigned count = 1 + seed % 5; count; count--) {
+			uint8_t *table =
+				routes_edit(installed, g_rand_int_range(*state, 0, (int)installed->switch_count));
+
+			table[g_rand_int_range(*state, 1, installed->top)] = g_rand_int_range(*state, 1, 6);
+		}
+		run(rig, installed);
+		*(replay(rig, intended, *state).disruption ? &disruptive : &safe) += 1;
+	}
+	assert_true(safe > 40 && disruptive > 40);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -276,6 +298,7 @@ int main(void)
 		cmocka_unit_test(changed_lids_disrupt),
 		cmocka_unit_test(unrelated_routings),
 		cmocka_unit_test(garbage_is_replaced_without_new_harm),
+		cmocka_unit_test(few_strange_entries_are_replaced_safely),
 	};
 
 	return cmocka_run_group_tests(tests, seed_rand, free_rand);
