@@ -270,9 +270,26 @@ static struct transition order_writes(struct arena *arena, const struct survey *
 	return transition;
 }
 
+/* Most events touch no route, which takes no look at the cables to see. */
+static bool is_in_place(const struct scope *scope, const struct tables *installed, const struct tables *intended)
+{
+	const struct routes *old = installed->routes, *new = intended->routes;
+
+	for (uint32_t row = 0; row < new->switch_count; row++)
+		if (routes_table(old, row) != routes_table(new, row) ||
+		    node_lft_top(fabric_node(scope->fabric, new->switches[row])) < new->top)
+			return false;
+	for (uint32_t port = 0; installed->lids && port < scope->fabric->ports.count; port++)
+		if (installed->lids->base[port] && installed->lids->base[port] != intended->lids->base[port])
+			return false;
+	return old->lanes.vl_count == 1;
+}
+
 struct transition transition_plan(struct arena *arena, const struct scope *scope, const struct tables *installed,
 				  const struct tables *intended, const struct proof *proof)
 {
+	if (is_in_place(scope, installed, intended))
+		return (struct transition){ 0 };
 	g_autoptr(arena_t) scratch = arena_new();
 	struct survey survey = survey_change(scratch, scope, installed, intended);
 	struct transition transition = order_writes(arena, &survey, proof);
