@@ -31,4 +31,6 @@ void diff_pkeys(struct builder *builder);
 void diff_routes(struct builder *builder, const struct transition *way);
 void diff_ports(struct builder *builder);
 void diff_qos(struct builder *builder);
+/* Whether the switches map SLs to VLs as the intended routes need. */
+bool lanes_are_mapped(const struct builder *builder);
 void diff_multicast(struct builder *builder, const struct multicast_routes *multicast);

@@ -143,6 +143,16 @@ static bool moves_lanes(const struct builder *builder, uint32_t port, const stru
 	return false;
 }
 
+bool lanes_are_mapped(const struct builder *builder)
+{
+	struct maps maps;
+
+	for (uint32_t port = 0; routes_use_lanes(builder) && port < builder->scope.fabric->ports.count; port++)
+		if (compute_maps(builder, port, &maps) && moves_lanes(builder, port, &maps))
+			return false;
+	return true;
+}
+
 static void diff_maps(struct builder *builder, uint32_t port, struct maps *maps)
 {
 	const struct fabric *fabric = builder->scope.fabric;

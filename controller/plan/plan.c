@@ -81,15 +81,24 @@ static bool carries_traffic(const struct fabric *fabric)
 	return false;
 }
 
-static void assess_installed(struct plan *plan, const struct lid_map *lids, bool with_bandwidth)
+/* Path SLs are not stored in the fabric. Tables have our lanes if we remember routing it, or they look like ours. */
+static bool has_our_lanes(const struct builder *builder)
 {
+	const struct memory *memory = builder->inputs->target.memory;
+
+	return (memory && memory->routing) ||
+	       (!builder->plan->target->routing->moves_path_sls && lanes_are_mapped(builder));
+}
+
+static void assess_installed(const struct builder *builder, const struct lid_map *lids, bool with_bandwidth)
+{
+	struct plan *plan = builder->plan;
 	const struct scope scope = plan_scope(plan);
 	const struct routes *intended = plan->target->routing->routes;
 	g_autoptr(routes_t) wider = lids->top > intended->top ? routes_installed(plan->fabric, lids->top) : NULL;
 	struct routes routes = wider ? *wider : *plan->target->installed;
 
-	/* Path SLs are not stored in the fabric. If these are our own tables, they have our lanes. */
-	if (!wider)
+	if (!wider && has_our_lanes(builder))
 		routes.lanes = intended->lanes;
 	plan->before = judge(&scope, &(struct tables){ .lids = lids, .routes = &routes }, TABLES_INSTALLED,
 			     with_bandwidth, &plan->installed);
@@ -178,7 +187,7 @@ struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
 	struct builder builder = builder_for(plan, inputs);
 
 	if ((inputs->assess || inputs->judge_only) && carries_traffic(plan->fabric))
-		assess_installed(plan, installed_lids, !inputs->judge_only);
+		assess_installed(&builder, installed_lids, !inputs->judge_only);
 	if (!inputs->judge_only && !plan_routes(&builder, installed_lids, error))
 		return NULL;
 	diff_pkeys(&builder);

@@ -34,5 +34,8 @@ struct routing_engine {
 	bool edits_tables; /* it calls routes_edit(); else it is handed tables of its own */
 };
 
+/* For an engine that cannot keep every working route under `rebalance: manual`. */
+void routing_warn_of_moves(const struct routing_job *job);
+
 extern const struct routing_engine fat_tree_engine, up_down_engine, min_hop_engine;
 extern const struct routing_engine layered_engine, torus_engine, dragonfly_engine;

@@ -270,11 +270,7 @@ static bool route_manually(struct run *run, struct outcome *outcome, GError **er
 	outcome->draft = kept.draft;
 	set_aside(&kept.draft);
 	if (!keep_what_can_stay(run, &kept.draft)) {
-		findings_add(
-			run->job->findings,
-			(struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
-			"some routes between hosts change in spite of `rebalance: manual`, since keeping them all "
-			"could form a credit loop");
+		routing_warn_of_moves(run->job);
 		set_aside(&kept.draft);
 		repair_tables(&kept.draft, &run->comparison);
 	}

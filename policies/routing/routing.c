@@ -136,6 +136,14 @@ static bool choose(struct routing_job *job, struct choice *choice, GError **erro
 	return true;
 }
 
+void routing_warn_of_moves(const struct routing_job *job)
+{
+	findings_add(job->findings,
+		     (struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
+		     "some routes between hosts change in spite of `rebalance: manual`, since keeping them all could "
+		     "form a credit loop");
+}
+
 static bool any_switch_routed(const struct graph *graph)
 {
 	for (uint32_t row = 0; row < graph->size; row++)

@@ -80,6 +80,38 @@ static struct weave *repair(const struct run *run, bool tree_first, bool allow_g
 	return weave_fill_gaps(weave, wishes) ? weave : NULL;
 }
 
+static bool arrives_as_installed(const struct run *run, uint32_t row, const struct destination *destination)
+{
+	for (unsigned hops = 0; hops < MAX_HOPS && row != destination->row; hops++) {
+		uint32_t link =
+			run->graph->link_at[row][routes_table(run->job->request->installed, row)[destination->lid]];
+
+		if (link == NONE)
+			return false;
+		row = run->graph->links[link].to;
+	}
+	return row == destination->row;
+}
+
+static bool moves_host_routes(const struct run *run, const struct weave *weave)
+{
+	const struct graph *graph = run->graph;
+
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *destination = &graph->destinations[i];
+
+		for (uint32_t row = 0; destination->kind != DESTINATION_SWITCH && row < graph->size; row++) {
+			uint32_t link = column_link(graph, weave->columns[weave->model[i]], row);
+			uint8_t port = routes_table(run->job->request->installed, row)[destination->lid];
+
+			if (link != NONE && graph->links[link].port != port &&
+			    arrives_as_installed(run, row, destination))
+				return true;
+		}
+	}
+	return false;
+}
+
 static struct weave *keep_and_repair(struct run *run)
 {
 	uint32_t cabling;
@@ -165,6 +197,9 @@ void lanes_route(struct routing_job *job, const struct scheme *scheme, const str
 
 	if (!weave)
 		weave = weave_afresh(job->arena, scheme);
+	if (course == COURSE_REPAIR && job->request->scope->spec->routing.rebalance == REBALANCE_MANUAL &&
+	    moves_host_routes(&run, weave))
+		routing_warn_of_moves(job);
 	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, weave) : weave, past);
 }
 

@@ -1,8 +1,6 @@
 /* A path record has one SL for both directions, so an SL is chosen for all the paths between two switches at once. */
 #include "policies/routing/lanes/weave.h"
 
-enum { MAX_HOPS = 64 }; /* a wish may have a loop */
-
 static bool hold_path(struct weave *weave, const uint8_t *column, uint32_t from, unsigned sl)
 {
 	const struct graph *graph = weave->graph;

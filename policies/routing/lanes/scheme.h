@@ -9,6 +9,7 @@
 enum {
 	MAX_DIMENSIONS = 12,
 	PORT_KINDS = MAX_DIMENSIONS + 1, /* kind 0 is any port that leads to no switch */
+	MAX_HOPS = 64,                   /* a wish may have a loop */
 	NO_WAY = UINT8_MAX,
 	NO_SL = UINT8_MAX,
 };

@@ -32,6 +32,20 @@ static struct outcome expect_choice(struct fabric *fabric, const char *yaml, enu
 	return outcome;
 }
 
+static bool installed_routes_are_sound(struct lab *lab)
+{
+	lab_restart(lab);
+	lab_update(lab);
+	const struct plan_inputs inputs = {
+		.target = { .spec = lab->spec, .fabric = lab->seen, .memory = lab->memory, .keyring = &lab->keyring },
+		.assess = true
+	};
+	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+
+	assert_true(plan && plan->before.known);
+	return plan->before.sound;
+}
+
 static void auto_tells_the_shapes_apart(void **state)
 {
 	expect_choice(topology_torus(5, 4, 3, 1), EIGHT_VLS, ENGINE_TORUS, "a torus of 5x4x3 switches");
@@ -167,6 +181,31 @@ static void auto_follows_the_lanes_that_the_file_grants(void **state)
 	assert_int_equal(apply_and_judge(lab).engine, ENGINE_LAYERED);
 }
 
+static void manual_warns_when_working_routes_must_move(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), EIGHT_VLS "\nrouting: {rebalance: manual}");
+
+	apply_and_judge(lab);
+	assert_null(strstr(apply_and_judge(lab).said, "in spite of"));
+	lab_declare(lab, "qos: {vls: 1}\nrouting: {rebalance: manual}");
+	assert_contains(apply_and_judge(lab).said, "in spite of `rebalance: manual`");
+}
+
+static void tables_without_their_maps_are_judged_on_one_lane(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_dragonfly(4, 2, 1), EIGHT_VLS);
+
+	apply_and_judge(lab);
+	g_clear_pointer(&lab->memory->routing, g_bytes_unref);
+	assert_true(installed_routes_are_sound(lab));
+	vec_each(port, &lab->devices->ports)
+		if (port->sl2vl)
+			memset(port->sl2vl, 0,
+			       SL2VL_SIZE *
+				       port_sl2vl_count(lab->devices, (uint32_t)(port - lab->devices->ports.items)));
+	assert_false(installed_routes_are_sound(lab));
+}
+
 static void a_lost_memory_changes_nothing(void **state)
 {
 	struct fabric *fabrics[] = { topology_torus(5, 5, 1, 1), topology_dragonfly(3, 1, 2), random_fabric() };
@@ -300,6 +339,8 @@ int main(void)
 		cmocka_unit_test(an_impossible_allocation_gives_the_arithmetic),
 		cmocka_unit_test(new_path_sls_are_disruptive),
 		cmocka_unit_test(auto_follows_the_lanes_that_the_file_grants),
+		cmocka_unit_test(manual_warns_when_working_routes_must_move),
+		cmocka_unit_test(tables_without_their_maps_are_judged_on_one_lane),
 		cmocka_unit_test(a_lost_memory_changes_nothing),
 		cmocka_unit_test(a_manager_with_no_memory_finds_the_same_sls_on_a_damaged_torus),
 		cmocka_unit_test(layers_outlast_the_loss_of_most_switches),
