@@ -22,14 +22,14 @@ _fabctl() {
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
 	[[ $current != = ]] || current=
 	help=$(LC_ALL=C "$program" "$command" --help 2>/dev/null)
-	if [[ $previous =~ ^-[a-zA-Z-]+$ ]]; then
-		value=$(sed -nE -e "s/^  $previous, --[a-z-]+=([^ ]+).*/\1/p" -e "s/^  (-., )?$previous=([^ ]+).*/\2/p" <<<"$help")
+	if [[ $previous =~ ^-[a-zA-Z0-9-]+$ ]]; then
+		value=$(sed -nE -e "s/^  $previous, --[a-z0-9-]+=([^ ]+).*/\1/p" -e "s/^  (-., )?$previous=([^ ]+).*/\2/p" <<<"$help")
 	fi
 
 	case ${value-} in
 	'')
 		if [[ $current == -* ]]; then
-			words=$(sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help")
+			words=$(sed -nE 's/^  (-., )?(--[a-z0-9-]+).*/\2/p' <<<"$help")
 		elif ((!arguments)); then
 			words=$(sed -n 's/^  fabctl [a-z-]* \[OPTION[^]]*\]//p' <<<"$help" | grep -owE '[a-z][a-z-]+')
 		fi

@@ -127,7 +127,7 @@ def test_each_command_named_in_prose_has_the_options_that_it_is_given(options_of
     # These are the first words of stored files.
     calls = [call for call in calls if call[1] not in ("memory", "sa")]
     unknown = [(name_of(page), command, option) for page, command, rest in calls
-               for option in ["--help", *re.findall(r" (--?[a-zA-Z][a-z-]*)", rest)]
+               for option in ["--help", *re.findall(r" (--?[a-zA-Z][a-z0-9-]*)", rest)]
                if option not in options_of(command)]
     assert len(calls) > 20 and unknown == []
 

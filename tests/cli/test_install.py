@@ -34,7 +34,7 @@ class Installation(Runner):
 
 
 def options_in(text, where):
-    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", " ".join(re.findall(where, text, re.M))))
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z0-9-]*", " ".join(re.findall(where, text, re.M))))
 
 
 @pytest.fixture(scope="module")
