@@ -4,7 +4,7 @@ top = meson.project_source_root()
 
 install_data(top / 'schema/spec/fabric.schema.json', install_dir: data_dir)
 install_subdir(top / 'examples', install_dir: data_dir)
-foreach directory : ['ci', 'git']
+foreach directory : ['ci', 'git', 'monitoring']
   install_subdir(directory, install_dir: data_dir / 'contrib')
 endforeach
 install_subdir(top / 'docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/fabctl')
