@@ -1,5 +1,6 @@
 #include "policies/lids.h"
 
+#include "policies/culprit.h"
 #include "schema/base/text.h"
 
 /* Stands for the unknown owner of a LID that is routed to a node that does not answer. */
@@ -213,12 +214,12 @@ static bool out_of_lids(const struct assignment *work, GError **error)
 		at->file ? g_strdup_printf("%s:%u:%u: ", at->file, at->line, at->column) : g_strdup("");
 	bool switch_limits = work->limit < LID_UNICAST_MAX;
 
-	return error_set(
-		error, "%swith LMC %u, %s ports need %s LIDs in aligned ranges, but %s%s holds only %s; %s", place,
-		scope->spec->subnet.lmc, text_count(work->ports).text, text_count(work->lids_needed).text,
-		switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
-		switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
-		text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
+	error_set(error, "%swith LMC %u, %s ports need %s LIDs in aligned ranges, but %s%s holds only %s; %s", place,
+		  scope->spec->subnet.lmc, text_count(work->ports).text, text_count(work->lids_needed).text,
+		  switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
+		  switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
+		  text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
+	return switch_limits && error_blame(error, (uint32_t)(smallest - scope->fabric->nodes.items));
 }
 
 static bool assign(struct assignment *work, const struct memory *memory, GError **error)

@@ -1,4 +1,5 @@
 sources += files(
+  'culprit.c',
   'lids.c',
   'managers.c',
   'partitions.c',

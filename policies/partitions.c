@@ -2,6 +2,7 @@
 
 #include "policies/cabling/select.h"
 #include "policies/cabling/silent.h"
+#include "policies/culprit.h"
 #include "schema/base/text.h"
 
 /* A port's memberships form a list, the latest partition first. */
@@ -219,16 +220,16 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 		if (!port_is_endport(fabric, p))
 			continue;
 		if (!list_keys(work, p, &index0, error))
-			return false;
+			return error_blame(error, fabric_port(fabric, p)->node);
 		/* A port with no table at all is in the default partition by nature. */
 		if ((fabric_port(fabric, p)->pkeys || work->keys.count > 1) && !check_room(work, p, p, error))
-			return false;
+			return error_blame(error, fabric_port(fabric, p)->node);
 		if (fabric_port(fabric, p)->pkeys)
 			tables[p] = lay_out(work, p, index0, scratch);
 		if (peer == NONE || !work->scope->spec->subnet.enforce_partitions || !port_can_enforce(fabric, peer))
 			continue;
 		if (!check_room(work, p, peer, error))
-			return false;
+			return error_blame(error, fabric_port(fabric, p)->node);
 		tables[peer] = lay_out(work, peer, 0, scratch);
 	}
 	return true;

@@ -199,7 +199,7 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 	struct run run = { .writer = { plan, fabric, smp, result, failed_ports }, .options = options };
 	const struct scope scope = plan_scope(plan);
 
-	*result = (struct apply_result){ 0 };
+	*result = (struct apply_result){ .refuser = NONE };
 	bool applied = run_phases(&run, error) && explain(&run, error);
 
 	if (plan->sets.count)

@@ -13,6 +13,8 @@ struct apply_options {
 struct apply_result {
 	size_t sent;
 	size_t failed;
+	/* The first port, or port 0 of a switch, that answered but did not take a Set that routes wait for; or NONE. */
+	uint32_t refuser;
 	bool replan;              /* ports were enabled, so there may be more fabric to discover */
 	struct findings findings; /* each failure, and each field that was not kept */
 };

@@ -87,6 +87,13 @@ static void accept_reply(struct writer *writer, const struct set *set, const uin
 	writer->done++;
 }
 
+static bool holds_up_routes(const struct set *set)
+{
+	return set->attribute == UMAD_SM_ATTR_SWITCH_INFO || set->attribute == UMAD_SM_ATTR_LINEAR_FT ||
+	       set->attribute == UMAD_SM_ATTR_MCAST_FT || set->stage == STAGE_ARM_TRUNKS ||
+	       set->stage == STAGE_ACTIVATE_TRUNKS;
+}
+
 /* A Set whose reply left room for doubt, while a Get finds out. */
 struct doubt {
 	struct writer *writer;
@@ -111,6 +118,9 @@ static void read_back(const struct smp_request *request, const struct smp_reply 
 		accept_reply(writer, set, reply->data);
 		return;
 	}
+	if (reply->outcome != SMP_SILENT && outcome != SMP_SILENT && holds_up_routes(set) &&
+	    writer->result->refuser == NONE)
+		writer->result->refuser = set->port;
 	g_snprintf(refusal, sizeof refusal, "was refused with status 0x%04x", doubt->status);
 	writer->done++;
 	writer_fail(writer, set,

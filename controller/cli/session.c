@@ -168,7 +168,7 @@ static bool ask_daemon(struct session *session, GError **error)
 
 static bool read_fabric(struct session *session, unsigned tables, GError **error)
 {
-	const struct discover_options options = { tables, &session->keyring, session->memory };
+	const struct discover_options options = { tables, &session->keyring, session->memory, NULL };
 
 	if (session->client)
 		return ask_daemon(session, error);

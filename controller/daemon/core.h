@@ -44,6 +44,15 @@ struct flap {
 	uint64_t forget_at;
 };
 
+/* A node or a link that discovery is told to leave out. */
+struct outcast {
+	struct port_place place;
+	bool is_whole_switch;
+	char *name, *reason;
+	char spec_digest[65]; /* of the spec that it failed under */
+	uint64_t retrial_at;
+};
+
 struct daemon {
 	struct daemon_config config;
 	int lock;
@@ -89,8 +98,12 @@ struct daemon {
 	char *cause;                /* why a pass is due, or NULL if none is */
 	uint64_t work_began;
 	unsigned failures; /* in a row */
+	unsigned refusals; /* the last of those, in which a switch refused what routes wait for */
 	uint32_t today;
 	VEC(struct flap) flaps;
+	VEC(struct outcast) outcasts;
+	struct idmap outcast_places;
+	unsigned rechecks; /* of acknowledged switches, since the last trap or sweep */
 
 	bool sa_published, multicast_due;
 	bool has_stood_by;   /* so what an earlier run saved of the SA's records is out of date */
@@ -250,6 +263,16 @@ void flaps_hold(struct daemon *daemon);
 void flaps_expire(struct daemon *daemon);
 void flaps_report(const struct daemon *daemon, struct findings *findings);
 void flaps_clear(struct daemon *daemon);
+
+/* outcasts.c */
+/* After each apply, with its result's `refuser`. */
+void outcasts_note_refusal(struct daemon *daemon, uint32_t port);
+/* After a plan has failed. True if that was one node's doing, and the next pass goes without it. */
+bool outcasts_note_misfit(struct daemon *daemon, const GError *cause);
+/* Lets the next sweep find those that deserve another try. */
+void outcasts_review(struct daemon *daemon);
+void outcasts_report(const struct daemon *daemon, struct findings *findings);
+void outcasts_clear(struct daemon *daemon);
 
 /* registry.c: what hosts have told the SA, across restarts. */
 /* On becoming master. Decides whether hosts must register again. */

@@ -387,6 +387,7 @@ void daemon_free(struct daemon *daemon)
 	responder_free(daemon->responder);
 	publish_clear(daemon);
 	flaps_clear(daemon);
+	outcasts_clear(daemon);
 	regime_clear(&daemon->regime);
 	regime_clear(&daemon->fallback);
 	target_unref(daemon->target);

@@ -9,6 +9,7 @@ sources += files(
   'holds.c',
   'journal.c',
   'keyfile.c',
+  'outcasts.c',
   'peers.c',
   'protocol.c',
   'publish.c',

@@ -148,6 +148,7 @@ static void gather_findings(struct daemon *daemon, struct findings *findings)
 	g_mutex_unlock(&daemon->view_lock);
 	regime_report(daemon, findings);
 	flaps_report(daemon, findings);
+	outcasts_report(daemon, findings);
 	peers_report(daemon, findings);
 	findings_sort(findings);
 }

@@ -274,6 +274,7 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	if (complete && is_restricted(daemon))
 		report_withheld(daemon);
 	findings_append(&daemon->findings, &result.findings);
+	outcasts_note_refusal(daemon, result.refuser);
 	if (complete) {
 		daemon->failures = 0;
 		registry_write_aliases(daemon);
@@ -297,6 +298,8 @@ static void give_up_pass(struct daemon *daemon, const GError *cause)
 
 	settle(daemon);
 	g_clear_pointer(&daemon->target, target_unref);
+	if (outcasts_note_misfit(daemon, cause))
+		return;
 	if (had_fallback) {
 		regime_refuse(daemon, cause);
 	} else {

@@ -43,7 +43,8 @@ static struct fabric *observe(struct daemon *daemon, const struct spec *spec, GE
 		return copy;
 	}
 	g_autoptr(fabric_t) fabric = fabric_new();
-	const struct discover_options options = { tables | DISCOVER_MANAGERS, &daemon->regime.keyring, daemon->memory };
+	const struct discover_options options = { tables | DISCOVER_MANAGERS, &daemon->regime.keyring, daemon->memory,
+						  &daemon->outcast_places };
 
 	return discover(fabric, daemon->smp, &options, error) ? g_steal_pointer(&fabric) : NULL;
 }

@@ -5,7 +5,7 @@
 #include "controller/daemon/keyfile.h"
 #include "controller/mad/attributes.h"
 
-enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3 };
+enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3, MAX_RECHECKS = 4 };
 
 void watch_forget_everything(struct daemon *daemon)
 {
@@ -57,6 +57,7 @@ void watch_trap(struct daemon *daemon, const struct trap *trap, bool muted)
 	uint32_t port = trap->lid ? fabric_find_port(fabric, trap->port_guid) : fabric->local_port;
 	const char *complaint = trap_complaint(trap->number);
 
+	daemon->rechecks = 0;
 	if (port == NONE) {
 		daemon->sweep_at = MIN(daemon->sweep_at, daemon_now(daemon) + RESCAN_STEP_MS / 4);
 		return;
@@ -85,7 +86,8 @@ unsigned watch_tables(const struct daemon *daemon)
 
 bool watch_discover(struct daemon *daemon, unsigned tables, GError **error)
 {
-	const struct discover_options options = { tables, &daemon->regime.keyring, daemon->memory };
+	const struct discover_options options = { tables, &daemon->regime.keyring, daemon->memory,
+						  &daemon->outcast_places };
 
 	if (!discover(daemon->fabric, daemon->smp, &options, error))
 		return false;
@@ -110,6 +112,8 @@ bool watch_sweep(struct daemon *daemon, GError **error)
 	struct smp_request request;
 
 	daemon->counters.sweeps++;
+	daemon->rechecks = 0;
+	outcasts_review(daemon);
 	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
 		const struct node *node = fabric_node(fabric, n);
 
@@ -300,6 +304,9 @@ bool watch_acknowledge(struct daemon *daemon, GError **error)
 
 void watch_recheck(struct daemon *daemon)
 {
+	/* A switch whose bit never clears would keep the loop busy for ever. */
+	if (!daemon->acknowledged.count || ++daemon->rechecks > MAX_RECHECKS)
+		return;
 	vec_each(guid, &daemon->acknowledged) {
 		uint32_t node = fabric_find_node(daemon->fabric, *guid);
 

@@ -171,12 +171,31 @@ static void take_link(struct sweep *sweep, uint32_t near, const uint8_t *info, u
 		distrust_far_end(sweep, far);
 }
 
+static bool is_unwanted(const struct sweep *sweep, uint32_t near, const uint8_t *info)
+{
+	uint64_t far_guid = field_get64(info, NI_NODE_GUID);
+	const uint64_t places[] = {
+		discover_place_id(far_guid, 0),
+		discover_place_id(far_guid, field_get(info, NI_LOCAL_PORT)),
+		discover_place_id(port_node(sweep->fabric, near)->guid, fabric_port(sweep->fabric, near)->number),
+	};
+
+	for (size_t i = 0; sweep->options->unwanted && i < G_N_ELEMENTS(places); i++)
+		if (idmap_get(sweep->options->unwanted, places[i]) != NONE)
+			return true;
+	return false;
+}
+
 static void take_answer(struct sweep *sweep, uint32_t near, const uint8_t *info, uint64_t m_key)
 {
 	struct fabric *fabric = sweep->fabric;
 	uint64_t guid = field_get64(info, NI_NODE_GUID);
 	uint32_t node = fabric_find_node(fabric, guid);
 
+	if (is_unwanted(sweep, near, info)) {
+		reject(sweep, near, FAULT_NONSENSE, guid);
+		return;
+	}
 	if (node != NONE && sweep->nodes.items[node].fault) {
 		reject(sweep, near, sweep->nodes.items[node].fault, guid);
 		return;
@@ -217,11 +236,6 @@ static void judge_suspect(struct sweep *sweep, uint32_t node)
 	notes->suspect = false;
 }
 
-static uint64_t place_id(uint64_t node_guid, unsigned port_number)
-{
-	return node_guid * 257 + port_number;
-}
-
 /* The port GUID that is probably behind a port, from which its M_Key may be derived. */
 static uint64_t expected_guid(struct sweep *sweep, uint32_t near)
 {
@@ -236,9 +250,9 @@ static uint64_t expected_guid(struct sweep *sweep, uint32_t near)
 	if (!sweep->neighbours.count)
 		vec_each(neighbour, &memory->neighbours)
 			idmap_put(&sweep->neighbours,
-				  place_id(neighbour->place.node_guid, neighbour->place.port_number),
+				  discover_place_id(neighbour->place.node_guid, neighbour->place.port_number),
 				  (uint32_t)(neighbour - memory->neighbours.items));
-	uint32_t known = idmap_get(&sweep->neighbours, place_id(port_node(fabric, near)->guid, port->number));
+	uint32_t known = idmap_get(&sweep->neighbours, discover_place_id(port_node(fabric, near)->guid, port->number));
 
 	return known == NONE ? 0 : memory->neighbours.items[known].port_guid;
 }

@@ -2,6 +2,8 @@
 #include "controller/discover/sweep.h"
 #include "controller/mad/attributes.h"
 
+enum { PORT_ACTIVE_DEFER = PORT_ACTIVE + 1 };
+
 static void got_description(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct sweep *sweep = request->context;
@@ -95,6 +97,9 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 		    field_get(port->info, PI_LID) != field_get(reply->data, PI_LID))
 			forget_rest_of_switch(sweep, index);
 		memcpy(port->info, reply->data, SMP_DATA_SIZE);
+		/* A link in a state that does not exist cannot be brought up. */
+		if (!port_get(fabric, index, PI_STATE) || port_get(fabric, index, PI_STATE) > PORT_ACTIVE_DEFER)
+			field_set(port->info, PI_STATE, PORT_DOWN);
 	}
 	port->known |= KNOWN_PORT_INFO;
 	if (port->number && (is_external || index == fabric->local_port))

@@ -57,7 +57,7 @@ static void report_device(const struct check *check, const struct fault *faults,
 {
 	static const char *const problems[] = {
 		[FAULT_SILENT] = "does not answer, though the link is up; check its firmware and its M_Key",
-		[FAULT_NONSENSE] = "reports attributes that no device can have; check its firmware",
+		[FAULT_NONSENSE] = "gives answers that cannot be worked with; check its firmware",
 		[FAULT_TOO_FAR] = "lies beyond the 63 hops that management packets can travel",
 	};
 	struct finding finding =

@@ -1,6 +1,7 @@
 #include "policies/cabling/select.h"
 
 #include "policies/cabling/internal.h"
+#include "policies/culprit.h"
 #include "schema/base/bitset.h"
 #include "schema/spec/pattern.h"
 
@@ -129,10 +130,11 @@ static bool select_pattern(struct selection *s, const struct selector *selector,
 
 		if (result == PATTERN_NO_MATCH && !declared && strcmp(name, description) != 0)
 			result = pattern_match(selector->pattern, description);
-		if (result == PATTERN_RUNAWAY)
-			return error_set(error, "%s:%u:%u: the pattern %s takes too long on `%s`; simplify it",
-					 selector->at.file, selector->at.line, selector->at.column, selector->text,
-					 name);
+		if (result == PATTERN_RUNAWAY) {
+			error_set(error, "%s:%u:%u: the pattern %s takes too long on `%s`; simplify it",
+				  selector->at.file, selector->at.line, selector->at.column, selector->text, name);
+			return error_blame(error, n);
+		}
 		if (result == PATTERN_MATCH)
 			offer_node(s, n);
 	}

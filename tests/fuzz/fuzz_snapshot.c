@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(smp_pipeline_t) smp = smp_pipeline_new(transport, &limits);
 	g_autoptr(fabric_t) seen = fabric_new();
 
-	if (discover(seen, smp, &(struct discover_options){ DISCOVER_EVERYTHING, &KEYRING_DEFAULT, NULL }, NULL))
+	if (discover(seen, smp, &(struct discover_options){ DISCOVER_EVERYTHING, .keyring = &KEYRING_DEFAULT }, NULL))
 		plan_and_apply(seen, snapshot.memory, smp);
 	g_autoptr(GBytes) saved = snapshot_encode(sim_fabric(sim), snapshot.memory, snapshot.taken);
 	g_auto(snapshot_t) again = { 0 };

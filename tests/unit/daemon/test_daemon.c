@@ -508,6 +508,30 @@ static void keys_are_stored_before_they_are_set_and_can_be_rotated(void **state)
 	assert_int_not_equal(m_key_of(site, "node0004 mlx5_0"), m_key_of(site, "node0003 mlx5_0"));
 }
 
+static void a_host_that_renames_itself_into_a_conflict_is_set_aside(void **state)
+{
+	g_autoptr(site_t) site = running_site("partitions:\n"
+					      "  - {name: red, pkey: 0x10, index0: true, full: [/red/]}\n"
+					      "  - {name: blue, pkey: 0x11, index0: true, full: [/blue/]}");
+	uint32_t host = topology_node(site->lab->devices, "node0004 mlx5_0");
+	uint32_t port = port_of(site, "node0004 mlx5_0", 1);
+
+	sim_describe(site->lab->sim, host, "red blue");
+	site_run(site, 1000);
+	assert_says(site, "is set aside");
+	assert_says(site, "each want P_Key index 0");
+	assert_false(site_holds_pkey(site, port, 0x10));
+	unplug(site, port_of(site, "leaf03", 3));
+	assert_true(site_run(site, 1000) > 0);
+	assert_says(site, "\"sync\":\"drifted\"");
+
+	sim_describe(site->lab->sim, host, "red");
+	site_run(site, 11 * 60 * 1000);
+	assert_says(site, IN_SYNC);
+	assert_true(site_holds_pkey(site, port, 0x10));
+	site_expect_settled(site);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -528,6 +552,7 @@ int main(void)
 		cmocka_unit_test(a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting),
 		cmocka_unit_test(under_a_broken_guardrail_a_rebooted_host_loses_its_factory_key),
 		cmocka_unit_test(a_silent_host_is_reported_and_found_again),
+		cmocka_unit_test(a_host_that_renames_itself_into_a_conflict_is_set_aside),
 		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),

@@ -13,8 +13,8 @@ static struct fabric *discover_all(struct sim *sim)
 	g_autoptr(smp_pipeline_t) smp = smp_pipeline_new(transport, &spec->subnet.manager.smp);
 	struct fabric *fabric = fabric_new();
 
-	assert_true(
-		discover(fabric, smp, &(struct discover_options){ DISCOVER_EVERYTHING, &KEYRING_DEFAULT, NULL }, NULL));
+	assert_true(discover(fabric, smp,
+			     &(struct discover_options){ DISCOVER_EVERYTHING, .keyring = &KEYRING_DEFAULT }, NULL));
 	return fabric;
 }
 
