@@ -1,9 +1,20 @@
 # With -Dfuzz=true and clang, each target is a libFuzzer program. Otherwise it replays its seeds as a test.
-lab = static_library('lab', '../unit/pipeline/lab.c', dependencies: support)
-foreach name : ['cabling', 'control', 'dump', 'keyfile', 'mad', 'opensm', 'pipeline', 'plan', 'snapshot', 'spec', 'state']
+lab = static_library('lab', '../unit/daemon/site.c', '../unit/pipeline/lab.c', dependencies: support)
+# Its edits keep the syntax of YAML and JSON.
+mutator = static_library('mutator', 'mutator.c', dependencies: support)
+foreach name : [
+  'cabling', 'control', 'device', 'dump', 'keyfile', 'mad', 'opensm', 'pipeline', 'plan', 'snapshot', 'spec', 'state',
+]
   source = 'fuzz_@0@.c'.format(name)
   if get_option('fuzz')
-    executable('fuzz-' + name, source, link_with: lab, dependencies: support, link_args: '-fsanitize=fuzzer')
+    executable(
+      'fuzz-' + name,
+      source,
+      link_with: lab,
+      link_whole: name in ['control', 'pipeline'] ? mutator : [],
+      dependencies: support,
+      link_args: '-fsanitize=fuzzer',
+    )
   else
     test(
       'fuzz-' + name,
