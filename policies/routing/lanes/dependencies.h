@@ -1,5 +1,4 @@
-/* A channel dependency graph that refuses any turn that would close a cycle. Turns are counted, so they can go again.
- */
+/* A channel dependency graph that refuses any turn that would close a cycle. Turns are counted, so they can go. */
 #pragma once
 
 #include "policies/routing/graph.h"
@@ -15,19 +14,19 @@ struct dependencies;
 struct dependencies *dependencies_new(struct arena *arena, const struct graph *graph, unsigned lanes, bool separate);
 
 /* Adds one use of a turn, on trial. False, and nothing is added, if it would close a cycle or has been seen to. */
-bool dependencies_take(struct dependencies *dependencies, struct channel from, struct channel to);
+bool dependencies_take(struct dependencies *self, struct channel from, struct channel to);
 /* The same, but adds nothing to a turn that is in use. */
-bool dependencies_hold(struct dependencies *dependencies, struct channel from, struct channel to);
+bool dependencies_hold(struct dependencies *self, struct channel from, struct channel to);
 /* Takes away a use that was kept. */
-void dependencies_drop(struct dependencies *dependencies, struct channel from, struct channel to);
+void dependencies_drop(struct dependencies *self, struct channel from, struct channel to);
 
 /* Any set of turns that each lead to a higher place closes no cycle. Places change as turns are added. */
-uint32_t dependencies_place(const struct dependencies *dependencies, struct channel channel);
+uint32_t dependencies_place(const struct dependencies *self, struct channel channel);
 
 /* Trials nest: each begins with a mark, and ends by undoing or keeping what was added since. */
-size_t dependencies_mark(const struct dependencies *dependencies);
-void dependencies_undo(struct dependencies *dependencies, size_t mark);
-void dependencies_keep(struct dependencies *dependencies, size_t mark);
+size_t dependencies_mark(const struct dependencies *self);
+void dependencies_undo(struct dependencies *self, size_t mark);
+void dependencies_keep(struct dependencies *self, size_t mark);
 
 /* Gives the turns that were refused another chance. */
-void dependencies_forgive(struct dependencies *dependencies);
+void dependencies_forgive(struct dependencies *self);

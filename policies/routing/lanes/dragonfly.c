@@ -11,27 +11,43 @@ enum kind { KIND_EDGE, KIND_LOCAL, KIND_GLOBAL };
 struct sweep {
 	uint32_t *queue;
 	uint32_t *distance; /* global cables in the high half, hops in the low */
-	uint32_t *equals;   /* the ways found that are as short */
+	uint32_t *branch;   /* by which link of that switch, counted from the one that the destination favours */
+	uint32_t *equals;   /* the ways found that are as good */
 };
 
 enum { GLOBAL_HOP = 1 << 16 };
 
-/* Among equal ways, a hash of the destination picks one. */
+static uint32_t branch_of(const struct scheme *scheme, uint32_t link, uint32_t destination)
+{
+	const struct sweep *sweep = scheme->context;
+	uint32_t row = scheme->graph->links[link].from;
+	const struct vertex *home = &scheme->graph->switches[row];
+
+	return sweep->distance[row] ? sweep->branch[row]
+				    : (link - home->first_link + destination) % (home->end_link - home->first_link);
+}
+
+/*
+ * Paths to one destination converge on one last link, since a destination's flows share its own link anyway, and then
+ * meet fewer others. Among ways that are still equal, a hash of the destination picks one.
+ */
 static void reach(const struct scheme *scheme, uint32_t link, uint32_t destination, uint8_t *column, uint32_t *tail)
 {
 	const struct sweep *sweep = scheme->context;
 	const struct link *cable = &scheme->graph->links[link];
 	uint32_t distance = sweep->distance[cable->from] + 1 + (scheme->kind[link] == KIND_GLOBAL ? GLOBAL_HOP : 0);
+	uint32_t branch = branch_of(scheme, link, destination), far = cable->to;
 
-	if (sweep->distance[cable->to] == NONE)
-		sweep->queue[(*tail)++] = cable->to;
-	if (distance < sweep->distance[cable->to]) {
-		sweep->distance[cable->to] = distance;
-		sweep->equals[cable->to] = 0;
+	if (sweep->distance[far] == NONE)
+		sweep->queue[(*tail)++] = far;
+	if (distance < sweep->distance[far] || (distance == sweep->distance[far] && branch < sweep->branch[far])) {
+		sweep->distance[far] = distance;
+		sweep->branch[far] = branch;
+		sweep->equals[far] = 0;
 	}
-	if (distance == sweep->distance[cable->to] &&
-	    blob_mix(blob_mix(1, destination), link) % ++sweep->equals[cable->to] == 0)
-		column[cable->to] = way_of(scheme->graph, cable->back);
+	if (distance == sweep->distance[far] && branch == sweep->branch[far] &&
+	    blob_mix(blob_mix(1, destination), link) % ++sweep->equals[far] == 0)
+		column[far] = way_of(scheme->graph, cable->back);
 }
 
 static void wish(const struct scheme *scheme, uint32_t home, uint32_t destination, uint8_t *column)
@@ -54,8 +70,7 @@ static void wish(const struct scheme *scheme, uint32_t home, uint32_t destinatio
 	}
 }
 
-/* The groups of last time, unless there is more to go by now. In a fabric too damaged to tell, a new switch is alone.
- */
+/* The groups of last time, unless there is more to go by now. Where none can be told, a new switch is alone. */
 static const uint32_t *choose_groups(const struct routing_job *job, const struct record *past)
 {
 	const struct graph *graph = job->graph;
@@ -72,8 +87,7 @@ static const uint32_t *choose_groups(const struct routing_job *job, const struct
 	return news && groups_find(job->arena, graph, &groups) ? groups.of : known;
 }
 
-/* A third lane, where the file grants it, sets the first hop apart: that makes room for ways round failures and for
- * short cuts. */
+/* A third lane, if granted, sets the first hop apart: that makes room for short cuts, and for ways round failures. */
 static void map_lanes(const struct routing_job *job, struct scheme *scheme)
 {
 	scheme->vl_count = MIN(job->request->max_vls, 3);
@@ -89,6 +103,7 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 	const struct graph *graph = job->graph;
 	const struct record *past = record_recall(job);
 	struct sweep sweep = { arena_array(job->arena, uint32_t, graph->size),
+			       arena_array(job->arena, uint32_t, graph->size),
 			       arena_array(job->arena, uint32_t, graph->size),
 			       arena_array(job->arena, uint32_t, graph->size) };
 	struct scheme scheme = {

@@ -70,6 +70,5 @@ bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish);
 /* The column that leads along the spanning tree to a switch. */
 void escape_column(const struct weave *weave, uint32_t row, uint8_t *column);
 
-/* layers.c. Gives each pair of switches that has no SL the first in which its wished paths fit, and holds their turns.
- */
+/* layers.c. Gives each pair of switches without an SL the first in which its wishes fit, and holds their turns. */
 void layers_assign(struct weave *weave, uint8_t *const *wishes);
