@@ -62,6 +62,58 @@ void g_atomic_rc_box_release_full(gpointer mem_block, GDestroyNotify clear_func)
 	REAL(g_atomic_rc_box_release_full)(mem_block, acquire_and_clear);
 }
 
+/* Whoever drops the last reference comes after all who dropped theirs. */
+gboolean g_atomic_ref_count_dec(gatomicrefcount *arc)
+{
+	return __atomic_fetch_sub(arc, 1, __ATOMIC_ACQ_REL) == 1;
+}
+
+static void follow_others(void *object)
+{
+	__tsan_release(object);
+	__tsan_acquire(object);
+}
+
+void g_bytes_unref(GBytes *bytes)
+{
+	if (bytes)
+		follow_others(bytes);
+	REAL(g_bytes_unref)(bytes);
+}
+
+gpointer g_bytes_unref_to_data(GBytes *bytes, gsize *size)
+{
+	follow_others(bytes);
+	return REAL(g_bytes_unref_to_data)(bytes, size);
+}
+
+void g_async_queue_push(GAsyncQueue *queue, gpointer data)
+{
+	__tsan_release(data);
+	REAL(g_async_queue_push)(queue, data);
+}
+
+gpointer g_async_queue_timeout_pop(GAsyncQueue *queue, guint64 timeout)
+{
+	void *data = REAL(g_async_queue_timeout_pop)(queue, timeout);
+
+	if (data)
+		__tsan_acquire(data);
+	return data;
+}
+
+gpointer g_async_queue_try_pop(GAsyncQueue *queue)
+{
+	return g_async_queue_timeout_pop(queue, 0);
+}
+
+/* GLib's queues free their own links, under their own lock. */
+const char *__tsan_default_suppressions(void); /* NOLINT: the sanitizer's name */
+const char *__tsan_default_suppressions(void)  /* NOLINT */
+{
+	return "race:g_queue_pop_tail\n";
+}
+
 struct pool_work {
 	GFunc function;
 	void *context;

@@ -10,7 +10,7 @@
 enum { LEAVES = 4, SPINES = 3, HOSTS_PER_LEAF = 3, HOSTS = LEAVES * HOSTS_PER_LEAF, TENANTS = 2, FIRST_PKEY = 0x10 };
 enum { SWEEP_MS = 2000, QUIET_MS = 3 * SWEEP_MS, EVENTS_PER_ROUND = 5 };
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 size_t __sanitizer_get_current_allocated_bytes(void);
 #define allocated_bytes() __sanitizer_get_current_allocated_bytes()
 #else
