@@ -156,6 +156,13 @@ static void stand_by(struct daemon *daemon, const struct peer *master, const cha
 	publish_picture(daemon);
 }
 
+/* The cabling has just been read. Only a master has a use for the tables. */
+static bool become_master(struct daemon *daemon, const char *why, GError **error)
+{
+	election_enter(daemon, DAEMON_MASTER, why);
+	return watch_discover(daemon, watch_tables(daemon) | DISCOVER_CONTINUED, error);
+}
+
 bool election_run(struct daemon *daemon, GError **error)
 {
 	bool observes = daemon_settings(daemon)->mode == MODE_OBSERVE;
@@ -178,10 +185,9 @@ bool election_run(struct daemon *daemon, GError **error)
 			return true;
 		}
 	}
-	if (superior)
-		stand_by(daemon, superior, "a manager of higher rank is on");
-	else
-		election_enter(daemon, DAEMON_MASTER, "no other manager is master");
+	if (!superior)
+		return become_master(daemon, "no other manager is master", error);
+	stand_by(daemon, superior, "a manager of higher rank is on");
 	return true;
 }
 
@@ -200,9 +206,7 @@ void election_obey(struct daemon *daemon)
 		/* The old master has had its hands on everything since we last looked. */
 		watch_forget_everything(daemon);
 		daemon->peers.count = 0;
-		if (watch_discover(daemon, 0, &error))
-			election_enter(daemon, DAEMON_MASTER, "the master handed over");
-		else
+		if (!watch_discover(daemon, 0, &error) || !become_master(daemon, "the master handed over", &error))
 			daemon_lose_fabric(daemon, error);
 	}
 }

@@ -121,6 +121,8 @@ bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct disc
 	struct sweep sweep = { .fabric = fabric, .smp = smp, .options = options, .mft_blocks = 1 };
 
 	sweep_cover_new_nodes(&sweep);
+	for (uint32_t p = 0; options->tables & DISCOVER_CONTINUED && p < fabric->ports.count; p++)
+		sweep.ports.items[p].probed = fabric_port(fabric, p)->peer != NONE;
 	bool complete = run_rounds(&sweep, error);
 
 	if (complete && options->tables & DISCOVER_SAMPLE_MAPS) {

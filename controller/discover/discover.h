@@ -17,6 +17,8 @@ enum discover_tables {
 	 * the rest only where some two differ. No apply may rest on it.
 	 */
 	DISCOVER_SAMPLE_MAPS = 1 << 5,
+	/* The whole model has only just been discovered, so the cables on the way to a node need no second look. */
+	DISCOVER_CONTINUED = 1 << 6,
 };
 
 /* Port 0 stands for the whole node. */

@@ -47,7 +47,7 @@ static bool read_fabric(struct session *session, GError **error)
 			maps += port_sl2vl_count(session->fabric, p);
 	if (maps > MOST_MAPS_READ_UNASKED && !qos_manages_tables(session->spec))
 		tables |= DISCOVER_SAMPLE_MAPS;
-	return session_discover(session, tables, error);
+	return session_discover(session, tables | DISCOVER_CONTINUED, error);
 }
 
 static bool save(const struct session *session, GError **error)
