@@ -33,7 +33,8 @@ struct dispatcher {
 	GCond interrupt; /* for the listener */
 	struct mailbox mailboxes[CHANNEL_COUNT];
 	bool reading, stopping;
-	unsigned uses; /* by the SMP channel */
+	unsigned waiting; /* for `news`, which costs a system call to broadcast */
+	unsigned uses;    /* by the SMP channel */
 	GError *broken;
 };
 
@@ -98,7 +99,8 @@ static bool read_device(struct dispatcher *dispatcher, struct mailbox *own, unsi
 		dispatcher->hooks.broken(dispatcher->hooks.context);
 	}
 	dispatcher->reading = false;
-	g_cond_broadcast(&dispatcher->news);
+	if (dispatcher->waiting)
+		g_cond_broadcast(&dispatcher->news);
 	return mailbox && mailbox == own;
 }
 
@@ -122,6 +124,13 @@ static bool collect(struct mailbox *mailbox)
 	return response;
 }
 
+static void await_news(struct dispatcher *dispatcher, unsigned wait_ms)
+{
+	dispatcher->waiting++;
+	g_cond_wait_until(&dispatcher->news, &dispatcher->lock, g_get_monotonic_time() + (gint64)wait_ms * 1000);
+	dispatcher->waiting--;
+}
+
 static enum transport_event channel_receive(struct transport *transport, struct mad_packet *packet, unsigned wait_ms,
 					    GError **error)
 {
@@ -135,8 +144,7 @@ static enum transport_event channel_receive(struct transport *transport, struct 
 	dispatcher->uses += for_smps;
 	while (!(found = collect(mailbox)) && !dispatcher->broken) {
 		if (dispatcher->reading || (!for_smps && dispatcher->listener))
-			g_cond_wait_until(&dispatcher->news, &dispatcher->lock,
-					  g_get_monotonic_time() + (gint64)wait_ms * 1000);
+			await_news(dispatcher, wait_ms);
 		else if ((found = read_device(dispatcher, mailbox, wait_ms)))
 			break;
 		uint64_t now = channel_now(transport);
