@@ -11,7 +11,7 @@ as_root() {
 	elif command -v sudo >/dev/null; then
 		sudo "$@"
 	else
-		echo "There is no sudo here. Run this as root, then try again: $*" >&2
+		echo "There is no sudo here. Run this as root, then try again: ${*@Q}" >&2
 		return 1
 	fi
 }
