@@ -17,6 +17,7 @@ static void add_links_of(struct graph *graph, const struct routing_request *requ
 	const struct port *own = fabric_port(fabric, node->first_port);
 	struct vertex *vertex = &graph->switches[row];
 
+	switch_ports_prefetch(fabric, request->installed, row + 1);
 	vertex->first_link = graph->link_count;
 	fabric_each_port(port, node) {
 		const struct switch_port *far = stages_far_end(request->scope, ports, port);
@@ -78,12 +79,12 @@ static void add_lids(struct graph *graph, const struct routes *installed, struct
 	graph->hosts += present;
 }
 
-static enum destination_kind kind_of(const struct scope *scope, uint32_t endport)
+static enum destination_kind kind_of(const struct scope *scope, const struct node *node, unsigned number,
+				     uint32_t endport)
 {
-	uint32_t node = fabric_port(scope->fabric, endport)->node;
-	enum role role = scope->identity->role[node];
+	enum role role = scope->identity->role[fabric_port(scope->fabric, endport)->node];
 
-	if (port_on_switch(scope->fabric, endport) || node_is_aggregation(scope->fabric, node))
+	if (!number || switch_faces_aggregation(scope->fabric, node, number))
 		return DESTINATION_SWITCH;
 	return role == ROLE_STORAGE || role == ROLE_SERVICE ? DESTINATION_STORAGE : DESTINATION_COMPUTE;
 }
@@ -123,18 +124,19 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 	const struct node *node = fabric_node(scope->fabric, request->installed->switches[row]);
 
 	fabric_each_port(port, node) {
+		if (graph->link_at[row][port - node->first_port] != NONE)
+			continue;
 		const struct port *here = fabric_port(scope->fabric, port);
 		struct destination first = { .row = row, .endport = NONE, .port = here->number };
 		uint32_t endport = here->number ? here->peer : port, absentee;
 
-		if (graph->link_at[row][here->number] != NONE)
-			continue;
+		fabric_prefetch_peer(scope->fabric, port);
 		if (!here->number ||
 		    (port_faces_endport(scope->fabric, port) && scope->identity->use[port] <= USE_DRAINED)) {
 			first.endport = endport;
 			first.lid = request->lids->base[endport];
 			first.lmc = request->lids->lmc[endport];
-			first.kind = kind_of(scope, endport);
+			first.kind = kind_of(scope, node, here->number, endport);
 		} else if ((endport == NONE || scope->identity->use[port] > USE_DRAINED) &&
 			   (absentee = idmap_get(absentees, port)) != NONE) {
 			first.lid = request->memory->lids.items[absentee].lid;

@@ -25,6 +25,7 @@ struct search {
 	const struct graph *graph;
 	double *fair; /* by link: the weighted load above which it is busy */
 	double level; /* and for this round, on any link */
+	bool *busy;   /* by traffic_exit() */
 	double unit;  /* 1 over the load of one host's own link */
 	int64_t effort;
 	size_t *allowance; /* NULL if every entry is free */
@@ -37,11 +38,15 @@ static double weighted_load(const struct search *search, uint32_t link)
 	return search->traffic->load[link] * search->traffic->cost[link];
 }
 
-static bool is_busy(const struct search *search, uint32_t link)
+/* To be called whenever a link's load or a threshold changes. Returns whether the link is busy. */
+static bool rate_link(struct search *search, uint32_t link)
 {
+	const struct link *at = &search->graph->links[link];
 	double load = weighted_load(search, link);
+	bool busy = load > search->fair[link] && load > search->level;
 
-	return load > search->fair[link] && load > search->level;
+	search->busy[traffic_exit(search->traffic, at->from, at->port)] = busy;
+	return busy;
 }
 
 /* In a tree, a link's peers are those that join the same switch to the tier above, in the same direction. */
@@ -119,6 +124,7 @@ static void shift_load(struct search *search, uint32_t row, const struct destina
 
 		search->traffic->flow[row] += (uint32_t)hosts;
 		search->traffic->load[link] += (uint32_t)hosts;
+		rate_link(search, link);
 		row = search->graph->links[link].to;
 	}
 }
@@ -130,12 +136,12 @@ static bool is_worth_moving(const struct search *search, uint32_t row, const str
 	bool worth = !if_busy;
 
 	for (unsigned hops = 0; row != destination->row; hops++) {
-		uint32_t link = draft_link(search->draft, row, destination->lid);
+		uint32_t exit = traffic_exit(search->traffic, row, draft_table(search->draft, row)[destination->lid]);
 
-		if (link == NONE || hops == PATHS_MAX_HOPS)
+		row = search->traffic->far[exit];
+		if (row == search->graph->size || hops == PATHS_MAX_HOPS)
 			return false;
-		worth = worth || is_busy(search, link);
-		row = search->graph->links[link].to;
+		worth |= search->busy[exit];
 	}
 	return worth;
 }
@@ -178,9 +184,8 @@ static unsigned improve(struct search *search, const struct destination *destina
 
 		if (search->edited && !(search->edited[destination->lid] >> row % 64 & 1))
 			continue;
-		bool changed = draft_table(search->draft, row)[destination->lid] !=
-			       draft_installed(search->draft, row)[destination->lid];
-		bool rationed = search->allowance && !changed;
+		bool rationed = search->allowance && draft_table(search->draft, row)[destination->lid] ==
+							     draft_installed(search->draft, row)[destination->lid];
 
 		if (!traffic->flow[row] || (rationed && !*search->allowance))
 			continue;
@@ -227,7 +232,7 @@ static bool mark_busy_lids(struct search *search, uint8_t *lids)
 		bool busy[PORT_NUMBERS] = { 0 }, here = false;
 
 		graph_each_link(link, graph, row)
-			here |= busy[graph->links[link].port] = is_busy(search, link);
+			here |= busy[graph->links[link].port] = rate_link(search, link);
 		for (unsigned lid = 0; here && lid < search->draft->stride; lid++)
 			lids[lid] |= busy[table[lid]];
 		search->effort -= here ? search->draft->stride / 8 : 0;
@@ -236,7 +241,7 @@ static bool mark_busy_lids(struct search *search, uint8_t *lids)
 	return any;
 }
 
-static struct search search_new(struct traffic *traffic, double *fair)
+static struct search search_new(struct arena *arena, struct traffic *traffic)
 {
 	const struct graph *graph = traffic->draft->graph;
 	unsigned lmc = traffic->draft->job->request->scope->spec->subnet.lmc;
@@ -245,7 +250,8 @@ static struct search search_new(struct traffic *traffic, double *fair)
 		.traffic = traffic,
 		.draft = traffic->draft,
 		.graph = graph,
-		.fair = fair,
+		.fair = arena_array(arena, double, graph->link_count + 1),
+		.busy = arena_array(arena, bool, graph->size * traffic->width),
 		.unit = 1.0 / MAX(traffic->sender_total, 1),
 		.effort = (BASE_EFFORT + (int64_t)graph->size * graph->destination_count / ENTRIES_PER_STEP) >>
 			  (traffic->class.offset ? lmc : 0),
@@ -265,9 +271,9 @@ static double worst_excess(const struct search *search)
 
 void refine_all(struct traffic *traffic)
 {
-	g_autofree double *fair = g_new(double, traffic->draft->graph->link_count + 1);
+	g_autoptr(arena_t) arena = arena_new();
 	g_autofree uint8_t *lids = g_malloc(traffic->draft->stride);
-	struct search search = search_new(traffic, fair);
+	struct search search = search_new(arena, traffic);
 
 	search.level = G_MAXDOUBLE;
 	for (unsigned round = 0; round < ROUNDS && search.effort > 0; round++) {
@@ -292,8 +298,8 @@ static uint64_t *find_edited(const struct draft *draft)
 
 void refine_repair(struct traffic *traffic, const uint8_t *lids, size_t *allowance)
 {
-	g_autofree double *fair = g_new(double, traffic->draft->graph->link_count + 1);
-	struct search search = search_new(traffic, fair);
+	g_autoptr(arena_t) arena = arena_new();
+	struct search search = search_new(arena, traffic);
 	g_autofree uint8_t *busy = g_malloc(traffic->draft->stride);
 	g_autofree uint64_t *edited = find_edited(traffic->draft);
 	size_t nothing = 0;

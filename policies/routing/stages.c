@@ -22,12 +22,13 @@ static const struct node *switch_at(const struct survey *survey, uint32_t row)
 	return fabric_node(survey->request->scope->fabric, survey->request->installed->switches[row]);
 }
 
-static bool faces_host(const struct scope *scope, uint32_t port)
+static bool faces_host(const struct survey *survey, const struct node *node, uint32_t port)
 {
-	const struct fabric *fabric = scope->fabric;
+	const struct scope *scope = survey->request->scope;
+	uint32_t peer = fabric_port(scope->fabric, port)->peer;
 
-	return port_faces_endport(fabric, port) && scope->identity->use[port] <= USE_DRAINED &&
-	       !node_is_aggregation(fabric, fabric_port(fabric, fabric_port(fabric, port)->peer)->node);
+	return peer != NONE && survey->ports[peer].row == NO_SWITCH_ROW && scope->identity->use[port] <= USE_DRAINED &&
+	       !switch_faces_aggregation(scope->fabric, node, port - node->first_port);
 }
 
 static void flood_part(struct survey *survey, uint32_t first, uint32_t *queue)
@@ -40,11 +41,13 @@ static void flood_part(struct survey *survey, uint32_t first, uint32_t *queue)
 	for (uint32_t head = 0; head < part->switches; head++) {
 		const struct node *node = switch_at(survey, queue[head]);
 
+		if (head + 1 < part->switches)
+			switch_ports_prefetch(request->scope->fabric, request->installed, queue[head + 1]);
 		fabric_each_port(port, node) {
 			const struct switch_port *far = stages_far_end(request->scope, survey->ports, port);
 
 			if (!far) {
-				part->hosts += faces_host(request->scope, port);
+				part->hosts += faces_host(survey, node, port);
 			} else if (request->scope->identity->use[port] == USE_DRAINED) {
 				vec_push(&survey->drained, port);
 			} else if (survey->part_of[far->row] == NONE) {
@@ -125,7 +128,7 @@ static void report_switch(const struct survey *survey, uint32_t row, struct find
 		return;
 	}
 	fabric_each_port(port, node)
-		if (scope->identity->use[port] == USE_DRAINED && faces_host(scope, port)) {
+		if (scope->identity->use[port] == USE_DRAINED && faces_host(survey, node, port)) {
 			drained_hosts++;
 			last = port;
 		}

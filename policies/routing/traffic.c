@@ -10,7 +10,7 @@ static void map_ports(struct traffic *traffic, struct arena *arena, const struct
 	for (size_t i = 0; i < (size_t)graph->size * traffic->width; i++)
 		traffic->far[i] = (uint16_t)graph->size;
 	for (const struct link *link = graph->links; link < graph->links + graph->link_count; link++)
-		traffic->far[link->from * traffic->width + link->port] = (uint16_t)link->to;
+		traffic->far[traffic_exit(traffic, link->from, link->port)] = (uint16_t)link->to;
 }
 
 void traffic_init(struct traffic *traffic, struct draft *draft)
@@ -75,7 +75,7 @@ void traffic_note(const struct traffic *traffic)
 static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned port, uint32_t hosts, uint32_t length,
 			       uint32_t size)
 {
-	uint32_t next = traffic->far[row * traffic->width + MIN(port, traffic->width - 1)];
+	uint32_t next = traffic->far[traffic_exit(traffic, row, port)];
 
 	if (next == size)
 		return length;

@@ -44,6 +44,12 @@ static inline bool traffic_includes(const struct traffic *traffic, const struct 
 	return destination->kind == traffic->class.kind && destination->offset == traffic->class.offset;
 }
 
+/* Where `far` has the port that an entry names. */
+static inline uint32_t traffic_exit(const struct traffic *traffic, uint32_t row, unsigned entry)
+{
+	return row * traffic->width + MIN(entry, traffic->width - 1);
+}
+
 static inline unsigned traffic_class_index(struct traffic_class class)
 {
 	return class.offset * 2 + class.kind;

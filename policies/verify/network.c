@@ -59,20 +59,20 @@ void network_connect(struct network *network, uint32_t port)
 	join(network, channel_at(network, near->peer), near);
 }
 
-static void add_sender(struct network *network, uint32_t channel, uint32_t endport)
+static void add_sender(struct network *network, uint32_t row, unsigned number, uint32_t endport)
 {
+	uint32_t channel = row * network->width + number;
 	const struct fabric *fabric = network->scope->fabric;
 	unsigned base = network->lids->base[endport], kind = SENDER_HOST;
 
 	if (!base)
 		return;
-	if (port_on_switch(fabric, endport) || node_is_aggregation(fabric, fabric_port(fabric, endport)->node))
+	if (!number || switch_faces_aggregation(fabric, network_switch(network, row), number))
 		kind = endport == fabric->local_port ? SENDER_MANAGER : SENDER_SERVICE;
 	network->sender[channel] = (uint8_t)kind;
 	for (unsigned set = 0; set <= SENDER_ANY; set++)
 		if (set & kind)
-			network->crowd[channel / network->width][set] +=
-				kind == SENDER_HOST ? CROWD_HOST : CROWD_SERVICE;
+			network->crowd[row][set] += kind == SENDER_HOST ? CROWD_HOST : CROWD_SERVICE;
 	for (unsigned lid = base; lid < base + (1U << network->lids->lmc[endport]); lid++)
 		network->exit[lid] = channel;
 }
@@ -91,11 +91,13 @@ static struct cables read_cables(struct arena *arena, const struct network *netw
 				 arena_array(arena, uint32_t, fabric->ports.count),
 				 arena_array(arena, bool, fabric->ports.count) };
 
-	for (uint32_t row = 0; row < network->rows; row++)
+	for (uint32_t row = 0; row < network->rows; row++) {
+		switch_ports_prefetch(fabric, network->routes, row + 1);
 		fabric_each_port(port, network_switch(network, row)) {
 			cables.peer[port] = fabric_port(fabric, port)->peer;
 			cables.carries[port] = end_carries(network->scope, port, view);
 		}
+	}
 	return cables;
 }
 
@@ -113,9 +115,8 @@ static void add_senders(struct network *network, const struct cables *cables, en
 	seen[queue[tail++] = start / network->width] = true;
 	for (uint32_t head = 0; head < tail; head++) {
 		const struct node *node = network_switch(network, queue[head]);
-		uint32_t first = queue[head] * network->width;
 
-		add_sender(network, first, node->first_port);
+		add_sender(network, queue[head], 0, node->first_port);
 		for (unsigned number = 1; number <= node->port_count; number++) {
 			uint32_t port = node->first_port + number, peer = cables->peer[port];
 
@@ -125,7 +126,7 @@ static void add_senders(struct network *network, const struct cables *cables, en
 			uint32_t row = cables->ports[peer].row;
 
 			if (row == NO_SWITCH_ROW && cables->carries[port] && end_carries(scope, peer, view))
-				add_sender(network, first + number, peer);
+				add_sender(network, queue[head], number, peer);
 			else if (row != NO_SWITCH_ROW && !seen[row])
 				seen[queue[tail++] = row] = true;
 		}

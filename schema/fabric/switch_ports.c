@@ -13,3 +13,13 @@ struct switch_port *switch_ports_new(const struct fabric *fabric, const struct r
 	}
 	return ports;
 }
+
+void switch_ports_prefetch(const struct fabric *fabric, const struct routes *routes, uint32_t row)
+{
+	if (row >= routes->switch_count)
+		return;
+	fabric_each_port(port, fabric_node(fabric, routes->switches[row])) {
+		__builtin_prefetch(&fabric_port(fabric, port)->peer);
+		__builtin_prefetch(fabric_port(fabric, port)->info + SMP_DATA_SIZE / 2);
+	}
+}
