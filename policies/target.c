@@ -78,6 +78,11 @@ struct target *target_compute(const struct target_inputs *inputs, struct finding
 	return g_steal_pointer(&target);
 }
 
+void target_drop_installed(struct target *target)
+{
+	g_clear_pointer(&target->installed, routes_free);
+}
+
 struct target *target_ref(struct target *target)
 {
 	return g_atomic_rc_box_acquire(target);

@@ -44,6 +44,8 @@ struct target {
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
 /* The routing that `rebalance` would have given, to compare with. */
 struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error);
+/* Once its plan has been carried out, the tables that it replaced only take memory. Leaves `installed` NULL. */
+void target_drop_installed(struct target *target);
 struct target *target_ref(struct target *target);
 void target_unref(struct target *target);
 typedef struct target target_t;

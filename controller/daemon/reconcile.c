@@ -263,6 +263,7 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	settle(daemon);
 	target_unref(daemon->target);
 	daemon->target = target_ref(plan->target);
+	target_drop_installed(daemon->target);
 	/* One port that keeps failing must not make every host register over and over. */
 	daemon->reregister &= !complete && daemon->failures < REREGISTER_RETRIES;
 	election_describe_self(daemon);
