@@ -19,6 +19,7 @@ struct lab *lab_new(struct fabric *devices)
 
 static void detach(struct lab *lab)
 {
+	g_clear_pointer(&lab->previous, target_unref);
 	fabric_free(lab->seen);
 	smp_pipeline_free(lab->smp);
 	transport_close(lab->transport);
@@ -65,7 +66,8 @@ void lab_update(struct lab *lab)
 struct plan *lab_try_plan(struct lab *lab, GError **error)
 {
 	const struct plan_inputs inputs = {
-		.target = { lab->spec, lab->seen, lab->memory, &lab->keyring, .today = 20260101 },
+		.target = { lab->spec, lab->seen, lab->memory, &lab->keyring, .today = 20260101,
+			    .previous = lab->previous },
 	};
 
 	return plan_build(&inputs, error);
@@ -78,6 +80,8 @@ bool lab_try_apply(struct lab *lab, const struct plan *plan, GError **error)
 	apply_remember(plan, lab->memory);
 	bool applied = apply_plan(plan, lab->seen, lab->memory, lab->smp, NULL, &result, error);
 
+	target_unref(lab->previous);
+	lab->previous = target_ref(plan->target);
 	findings_clear(&result.findings);
 	return applied;
 }

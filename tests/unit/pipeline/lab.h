@@ -14,6 +14,7 @@ struct lab {
 	struct spec *spec;
 	struct memory *memory;
 	struct keyring keyring;
+	struct target *previous; /* the last applied since the restart, as a daemon would have it; or NULL */
 };
 
 /* Takes over the fabric. The spec starts as `version: 1`. */
