@@ -86,9 +86,14 @@ static void describe(struct builder *builder, uint32_t row, unsigned blocks, con
 	unsigned added = 0;
 	unsigned moved = 0;
 
-	for (unsigned lid = 0; lid < target->installed->stride; lid++) {
-		added += from[lid] != to[lid] && from[lid] == LFT_NO_ROUTE;
-		moved += from[lid] != to[lid] && from[lid] != LFT_NO_ROUTE;
+	table_each_difference(at, from, to, target->installed->stride) {
+		size_t first = at - at % LFT_BLOCK_SIZE;
+
+		for (size_t lid = first; lid < first + LFT_BLOCK_SIZE; lid++) {
+			added += (from[lid] != to[lid]) & (from[lid] == LFT_NO_ROUTE);
+			moved += (from[lid] != to[lid]) & (from[lid] != LFT_NO_ROUTE);
+		}
+		at |= LFT_BLOCK_SIZE - 1;
 	}
 	const char *size = builder_text(builder, "%s table block%s", text_count(blocks).text, text_plural(blocks));
 	const char *text =
