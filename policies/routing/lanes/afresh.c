@@ -8,6 +8,9 @@
 /* Shares of the wished entries that are refused: up to which mending is trusted, and up to which it is tried. */
 static const double FEW_GAPS = 0.05, MANY_GAPS = 1.0 / 3;
 
+/* In links looked at, of which a tree takes one look at each. Beyond that, the hosts of a switch share trees. */
+enum { WISHING_EFFORT = 60000000, SEARCHING_EFFORT = 6000000 };
+
 uint32_t weave_adopt(struct weave *weave, uint8_t *const *wishes, bool hold)
 {
 	size_t mark = dependencies_mark(weave->dependencies);
@@ -50,10 +53,10 @@ static uint8_t **make_wishes(struct weave *weave)
 }
 
 /* NULL if the wishes cannot be mended, or that is not worth trying. Never on one lane. */
-static struct weave *mend_wishes(struct arena *arena, const struct scheme *scheme, double *refused)
+static struct weave *mend_wishes(struct arena *arena, const struct scheme *scheme, uint64_t trees, double *refused)
 {
 	const struct graph *graph = scheme->graph;
-	struct weave *weave = weave_new(arena, scheme, true);
+	struct weave *weave = weave_new(arena, scheme, trees);
 	uint8_t **wishes = make_wishes(weave), *tree = NULL;
 	uint32_t root = order_centre(graph);
 
@@ -76,12 +79,12 @@ static struct weave *mend_wishes(struct arena *arena, const struct scheme *schem
 	return weave;
 }
 
-static struct weave *spread_from_one_lane(struct arena *arena, const struct scheme *scheme)
+static struct weave *spread_from_one_lane(struct arena *arena, const struct scheme *scheme, uint64_t trees)
 {
 	const struct scheme one_lane = { .graph = scheme->graph, .sl_count = 1, .vl_count = 1 };
 	double refused;
-	const struct weave *plain = mend_wishes(arena, &one_lane, &refused);
-	struct weave *weave = weave_new(arena, scheme, true);
+	const struct weave *plain = mend_wishes(arena, &one_lane, trees, &refused);
+	struct weave *weave = weave_new(arena, scheme, trees);
 
 	weave_restart(weave);
 	escape_grow(weave, plain->root, plain->tree);
@@ -100,12 +103,14 @@ static double badness(const struct weave *weave)
 
 struct weave *weave_afresh(struct arena *arena, const struct scheme *scheme)
 {
+	uint64_t effort = scheme->wish ? WISHING_EFFORT : SEARCHING_EFFORT;
+	uint64_t trees = MAX(effort / ((uint64_t)scheme->graph->size * scheme->graph->link_count + 1), 1);
 	double refused;
-	struct weave *mended = mend_wishes(arena, scheme, &refused);
+	struct weave *mended = mend_wishes(arena, scheme, trees, &refused);
 
 	if (mended && (refused <= FEW_GAPS || (scheme->vl_count == 1 && !scheme->wish)))
 		return mended;
-	struct weave *spread = spread_from_one_lane(arena, scheme);
+	struct weave *spread = spread_from_one_lane(arena, scheme, trees);
 
 	return mended && badness(mended) <= badness(spread) ? mended : spread;
 }

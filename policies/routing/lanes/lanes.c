@@ -64,7 +64,7 @@ static void recall_tree(struct run *run)
  */
 static struct weave *repair(const struct run *run, bool tree_first, bool allow_gaps)
 {
-	struct weave *weave = weave_new(run->job->arena, run->scheme, false);
+	struct weave *weave = weave_new(run->job->arena, run->scheme, 0);
 
 	read_installed(run, weave);
 	uint8_t **wishes = weave_restart(weave);

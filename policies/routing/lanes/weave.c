@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Efforts count links looked at: a search for one destination looks at each. */
-enum { SHARING_EFFORT = 60000000, IMPROVING_EFFORT = 12000000, MAX_PASSES = 24 };
+enum { IMPROVING_EFFORT = 12000000, MAX_PASSES = 24 };
 /* A pass that saves less than this many hops for each host pair on a link is the last. */
 static const double WORTHWHILE = 0.001;
 
@@ -87,11 +87,10 @@ static void guess_scale(struct weave *weave)
 	set_scale(weave, mean, 4 * mean);
 }
 
-struct weave *weave_new(struct arena *arena, const struct scheme *scheme, bool share)
+struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64_t trees)
 {
 	const struct graph *graph = scheme->graph;
 	struct weave *weave = arena_array(arena, struct weave, 1);
-	uint64_t trees = MAX(SHARING_EFFORT / ((uint64_t)graph->size * graph->link_count + 1), 1);
 	uint32_t fastest = 1;
 
 	*weave = (struct weave){
@@ -108,7 +107,7 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, bool s
 		.price = arena_array(arena, double, graph->link_count + 1),
 	};
 	for (uint32_t row = 0; row < graph->size; row++)
-		choose_models_at(weave, row, share ? trees : 0);
+		choose_models_at(weave, row, trees);
 	order_models(weave);
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		fastest = MAX(fastest, graph->links[link].mbps);

@@ -30,8 +30,8 @@ struct weave {
 	struct search *search;
 };
 
-/* With `share`, switch LIDs follow a host; and so do hosts, in a fabric too large to route each by itself. */
-struct weave *weave_new(struct arena *arena, const struct scheme *scheme, bool share);
+/* The hosts of a switch share so many trees, and its own LIDs follow one of them. With 0, each LID has its own. */
+struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64_t trees);
 /* Forgets all routes, and from now on admits only those that close no credit loop. Returns the former columns. */
 uint8_t **weave_restart(struct weave *weave);
 /* Returns by how much that raises the cost of the routing as a whole. */
