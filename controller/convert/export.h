@@ -21,6 +21,9 @@ typedef bool exporter(const struct export *export, GString *out, GError **error)
 exporter export_opensm_conf, export_opensm_partitions, export_opensm_policy, export_opensm_roots, export_opensm_lids;
 exporter export_topoconfig, export_name_map, export_ibsim, export_dot, export_cabling, export_slurm, export_env;
 
+/* Appends the settings of an earlier opensm.conf that export_opensm_conf() never writes, such as keys. */
+void export_opensm_keep_settings(const char *before, GString *out);
+
 /* Writes each member once, as partitions.conf spells it: a port GUID, or a keyword such as ALL_CAS. */
 typedef void member_writer(GString *out, const char *member);
 bool export_opensm_members(const struct export *export, const struct selectors *selectors, member_writer *write,

@@ -3,6 +3,7 @@
 
 #include "controller/convert/export.h"
 #include "policies/cabling/select.h"
+#include "policies/cabling/summary.h"
 #include "policies/lids.h"
 #include "policies/qos.h"
 #include "schema/base/log.h"
@@ -49,6 +50,36 @@ static void add_port(void *context, uint32_t port, const struct selector *select
 						     fabric_port(listing->export->scope.fabric, port)->guid));
 }
 
+/*
+ * A host that is switched off has no port to select, and OpenSM would not know it when it returns. Its declared GUID
+ * stands in where the whole node is meant.
+ */
+static void list_absent(struct listing *listing, const struct selector *selector)
+{
+	const struct scope *scope = &listing->export->scope;
+	g_autoptr(GPtrArray) absent = g_ptr_array_new();
+
+	vec_each(name, &selector->names) {
+		uint32_t declared = spec_find_node(scope->spec, *name);
+		uint64_t guid = declared == NONE ? 0 : scope->spec->topology.nodes.items[declared].guid;
+		struct selector one = *selector;
+		struct listing trial = { listing->export, listing->arena, g_ptr_array_new() };
+
+		one.names.items = name;
+		one.names.count = 1;
+		select_each(scope, &(struct selectors){ &one, 1 }, add_port, &trial, NULL, NULL);
+		if (!trial.words->len && guid && !selector->ports.count && scope->identity->found[declared] == NONE)
+			g_ptr_array_add(listing->words, arena_printf(listing->arena, "0x%016" PRIx64, guid));
+		else if (!trial.words->len)
+			g_ptr_array_add(absent, (char *)*name);
+		g_ptr_array_unref(trial.words);
+	}
+	if (absent->len)
+		log_warning("%s:%u: left out, being off the fabric or miswired: %s; export again once that is mended",
+			    selector->at.file, selector->at.line,
+			    names_summary(listing->arena, (const char *const *)absent->pdata, absent->len));
+}
+
 static bool list_members(struct listing *listing, const struct selectors *selectors, GError **error)
 {
 	const struct scope *scope = &listing->export->scope;
@@ -67,6 +98,8 @@ static bool list_members(struct listing *listing, const struct selectors *select
 					     error);
 		if (!listed)
 			return false;
+		if (selector->kind == SELECT_NAMES)
+			list_absent(listing, selector);
 	}
 	vec_each(finding, &findings.list)
 		log_warning("%s: %s", finding->subject ? finding->subject : "", finding->message);
@@ -241,8 +274,11 @@ static size_t format_roots(const struct export *export, GString *out)
 
 bool export_opensm_roots(const struct export *export, GString *out, GError **error G_GNUC_UNUSED)
 {
+	size_t start = out->len;
 	size_t unknown = format_roots(export, out);
 
+	if (out->len > start)
+		g_string_insert(out, (gssize)start, EXPORT_HEADING);
 	if (unknown)
 		log_warning(
 			"the GUIDs of %zu roots are unknown, so they are left out; export from a fabric that has them",
@@ -283,6 +319,21 @@ bool export_opensm_conf(const struct export *export, GString *out, GError **erro
 	if (subnet->mtu < 4096 || spec->topology.exceptions.count)
 		log_warning("OpenSM has no setting for subnet.mtu or topology.exceptions");
 	return true;
+}
+
+void export_opensm_keep_settings(const char *before, GString *out)
+{
+	g_autoptr(GRegex) ours =
+		g_regex_new("^(subnet_prefix|lmc|sm_priority|sweep_interval|subnet_timeout|packet_life_time|"
+			    "(leaf_)?head_of_queue_lifetime|part_enforce|routing_engine|"
+			    "(partition_config|root_guid|qos_policy)_file|consolidate_ipv6_snm_req|max_op_vls|qos|"
+			    "qos_(ca|swe|sw0|rtr)_(high_limit|vlarb_low|vlarb_high|sl2vl))(\\s|$)",
+			    0, 0, NULL);
+	g_auto(GStrv) lines = g_strsplit(before + strlen(EXPORT_HEADING), "\n", 0);
+
+	for (char **line = lines; *line; line++)
+		if (*g_strstrip(*line) && !g_regex_match(ours, *line, 0, NULL))
+			g_string_append_printf(out, "%s\n", *line);
 }
 
 static void format_lids(GString *out, uint64_t guid, unsigned base, unsigned lmc)

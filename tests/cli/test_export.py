@@ -107,3 +107,55 @@ def test_the_name_map_holds_nothing_that_ends_a_name(odd):
 def test_an_export_never_overwrites_the_file(fabctl):
     export(fabctl, "dot", "-o", "fabric.yaml", status=1)
     assert (fabctl.dir / "fabric.yaml").read_text() == RAILS
+
+
+def test_opensm_gets_no_partition_that_breaks_a_guardrail(fabctl):
+    rule = "guardrails: {never: [{from: 0x11, to: 0x21}]}\n"
+    fabctl.write("guids.yaml", "version: 1\npartitions: [{name: a, pkey: 1, full: [0x11, 0x21]}]\n" + rule)
+    assert "guardrail broken" in fabctl.run("export", "opensm", "-f", "guids.yaml", "--dir", "etc", status=1).stderr
+
+    # Only the fabric shows that the name and the place are one port.
+    topology = fat_tree(1, 1, 4)
+    fabctl.write("fabric.net", topology.text())
+    _manager, second, first, third = topology.hosts
+    for members, status in ([first, second], 1), ([first, third], 0):
+        assert not (fabctl.dir / "etc").exists()
+        fabctl.write("fabric.yaml", json.dumps({
+            "version": 1, "partitions": [{"name": "a", "pkey": 1, "full": members}],
+            "guardrails": {"never": [{"from": f"at:{topology.switches[0]}:2", "to": first}]}}))
+        told = fabctl.run("export", "opensm", "--sim", "fabric.net", "--dir", "etc", status=status).stderr
+        assert ("guardrail broken" in told) == bool(status)
+
+
+def test_a_second_export_keeps_the_keys_and_drops_a_stale_policy(fabctl):
+    fabctl.write("rules.yaml", RAILS + "  rules: [{partitions: [research], class: storage}]\n")
+    fabctl.run("export", "opensm", "-f", "rules.yaml", "--dir", "etc")
+    conf, policy = fabctl.dir / "etc/opensm.conf", fabctl.dir / "etc/qos-policy.conf"
+    assert policy.exists()
+    conf.write_text(conf.read_text() + "m_key 0x77\n")
+    conf.chmod(0o600)
+    export(fabctl, "opensm", "--dir", "etc")
+    fresh = export(fabctl, "opensm", "opensm.conf").stdout.replace("/etc/opensm", str(conf.parent))
+    assert conf.read_text() == fresh + "m_key 0x77\n" and conf.stat().st_mode & 0o777 == 0o600
+    assert not policy.exists()
+
+
+def test_a_site_loses_no_partitions_conf(fabctl):
+    theirs = fabctl.write("etc/partitions.conf", "red=1: ALL;\n")
+    fabctl.write("cables.yaml", "version: 1\n")
+    told = fabctl.run("export", "opensm", "-f", "cables.yaml", "--dir", "etc", status=1).stderr
+    assert "declares no partition" in told and list(theirs.parent.iterdir()) == [theirs]
+    for _ in range(2):
+        export(fabctl, "opensm", "--dir", "etc")
+    assert [copy.read_text() for copy in theirs.parent.glob("*.orig*")] == ["red=1: ALL;\n"]
+
+
+def test_a_member_that_is_switched_off_is_not_dropped_in_silence(fabctl):
+    topology = Topology()
+    topology.switch("leaf01")
+    topology.cable("leaf01", topology.host("n1"))
+    fabctl.write("fabric.net", topology.text())
+    fabctl.write("fabric.yaml", "version: 1\ntopology: {hosts: [{name: n2, guid: 0x77}]}\n"
+                                "partitions: [{name: a, pkey: 1, full: ['n[1-3]']}]\n")
+    done = fabctl.run("export", "opensm", "--sim", "fabric.net")
+    assert "0x0000000000000077=full" in done.stdout and "or miswired: n3;" in done.stderr

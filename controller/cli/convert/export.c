@@ -2,14 +2,20 @@
 #include "controller/convert/export.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "controller/cli/convert/commands.h"
 #include "controller/cli/core/commands.h"
 #include "controller/cli/session.h"
 #include "controller/sim/declared.h"
+#include "policies/guardrails/guardrails.h"
+#include "policies/partitions.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 
+enum { FILE_LIMIT = 64 << 20 };
 enum need { NEED_FILE, NEED_CABLES, NEED_GUIDS };
 
 struct format_entry {
@@ -42,6 +48,7 @@ static gboolean live;
 
 static const GOptionEntry entries[] = {
 	{ "out", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, not to standard output", "FILE" },
+	{ "output", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &output, NULL, NULL },
 	{ "dir", 0, 0, G_OPTION_ARG_FILENAME, &directory, "opensm: write all of its files here", "DIR" },
 	{ "partition", 0, 0, G_OPTION_ARG_FILENAME, &partition, "env: the partition", "NAME" },
 	{ "class", 0, 0, G_OPTION_ARG_FILENAME, &class, "env: the QoS class, if not the partition's", "NAME" },
@@ -62,37 +69,124 @@ static const struct format_entry *find(const struct format_entry *list, size_t c
 	return NULL;
 }
 
+/* A file that is replaced keeps its permissions, since it may hold keys. */
+static int mode_of(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) ? 0666 : (int)(status.st_mode & 0777);
+}
+
 static bool store(const struct options *options, const struct spec *spec, const char *path, const GString *text,
 		  GError **error)
 {
-	return output_spares_inputs(path, options, spec, error) && file_write(path, text->str, text->len, 0666, error);
+	return output_spares_inputs(path, options, spec, error) &&
+	       file_write(path, text->str, text->len, mode_of(path), error);
+}
+
+/* One of the files under --dir. */
+struct replacement {
+	exporter *write;
+	char *path;
+	GString *text;
+	GBytes *bytes; /* what is there now, or NULL */
+	char *before;  /* the same, as text */
+};
+
+static bool prepare(const struct export *export, struct replacement *file, GError **error)
+{
+	const struct spec *spec = export->scope.spec;
+
+	if (!file->write(export, file->text, error))
+		return false;
+	if (access(file->path, F_OK))
+		return true;
+	if (!(file->bytes = file_read(file->path, FILE_LIMIT, error)) ||
+	    !(file->before = file_decode_text(file->path, g_bytes_get_data(file->bytes, NULL),
+					      g_bytes_get_size(file->bytes), error)))
+		return false;
+	if (file->write == export_opensm_partitions && spec->partitions.count == 1 && spec->partitions.items->implied &&
+	    !g_str_equal(file->before, file->text->str))
+		return error_set(error,
+				 "the file declares no partition, so replacing %s would let every port talk to every "
+				 "other; import that one first, or declare `default` with `full: [all]`",
+				 file->path);
+	return true;
+}
+
+static bool keep_copy(const struct replacement *file, GError **error)
+{
+	g_autofree char *copy = g_strconcat(file->path, ".orig", NULL);
+
+	for (unsigned number = 2; !access(copy, F_OK); number++) {
+		g_free(copy);
+		copy = g_strdup_printf("%s.orig.%u", file->path, number);
+	}
+	if (!file_write(copy, g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes), mode_of(file->path),
+			error))
+		return false;
+	log_info("%s was not fabctl's, so a copy is kept as %s", file->path, copy);
+	return true;
+}
+
+/* OpenSM reads a policy from its usual place even if opensm.conf names none. */
+static bool retire_policy(const struct replacement *file, bool foreign, GError **error)
+{
+	if (foreign)
+		log_warning("%s is not fabctl's, and stays in force while QoS is on; import it, or remove it",
+			    file->path);
+	else if (unlink(file->path))
+		return error_set(error, "%s: cannot remove it: %s; remove it by hand", file->path, g_strerror(errno));
+	else
+		log_info("removed %s, since the file has no qos.rules now", file->path);
+	return true;
+}
+
+static bool replace(const struct options *options, const struct spec *spec, const struct replacement *file,
+		    GError **error)
+{
+	/* guid2lid is a cache, and has no comments. */
+	bool foreign =
+		file->before && file->write != export_opensm_lids && !g_str_has_prefix(file->before, EXPORT_HEADING);
+
+	if (!file->text->len)
+		return !file->before || file->write != export_opensm_policy || retire_policy(file, foreign, error);
+	/* A site's own opensm.conf holds keys and settings that the export lacks. */
+	if (file->write == export_opensm_conf && foreign) {
+		log_warning(
+			"%s is not fabctl's, so it is kept; merge in what `fabctl export opensm opensm.conf` prints",
+			file->path);
+		return true;
+	}
+	if (file->write == export_opensm_conf && file->before)
+		export_opensm_keep_settings(file->before, file->text);
+	if ((foreign && !keep_copy(file, error)) || !store(options, spec, file->path, file->text, error))
+		return false;
+	log_info("wrote %s", file->path);
+	return true;
 }
 
 /* Nothing is written until every file has been made. */
 static bool write_directory(const struct options *options, const struct export *export, GError **error)
 {
-	GString *texts[G_N_ELEMENTS(opensm_files)];
+	struct replacement files[G_N_ELEMENTS(opensm_files)];
 	bool fine = !strpbrk(export->directory, "#\n") ||
 		    error_set(error, "--dir: OpenSM cannot read a path with # in it; choose another");
 
-	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-		texts[i] = g_string_new(NULL);
-		fine = fine && opensm_files[i].write(export, texts[i], error);
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		files[i] = (struct replacement){ .write = opensm_files[i].write,
+						 .path = g_build_filename(directory, opensm_files[i].name, NULL),
+						 .text = g_string_new(NULL) };
+		fine = fine && prepare(export, &files[i], error);
 	}
 	if (fine && g_mkdir_with_parents(directory, 0777))
 		fine = error_set(error, "--dir %s: %s; name a writable directory", directory, g_strerror(errno));
-	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-		g_autofree char *path = g_build_filename(directory, opensm_files[i].name, NULL);
-		g_autofree char *before = i == 1 ? file_read_text(path, 1 << 20, NULL) : NULL;
-
-		/* A site's own opensm.conf holds keys and settings that the export lacks. */
-		if (fine && before && !g_str_has_prefix(before, "# Written by fabctl"))
-			log_warning("%s is not fabctl's, so it is kept; merge in what `fabctl export opensm "
-				    "opensm.conf` prints",
-				    path);
-		else if (fine && texts[i]->len && (fine = store(options, export->scope.spec, path, texts[i], error)))
-			log_info("wrote %s", path);
-		g_string_free(texts[i], TRUE);
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		fine = fine && replace(options, export->scope.spec, &files[i], error);
+		g_free(files[i].path);
+		g_free(files[i].before);
+		g_bytes_unref(files[i].bytes);
+		g_string_free(files[i].text, TRUE);
 	}
 	return fine;
 }
@@ -120,10 +214,34 @@ static bool check_answers(const struct fabric *fabric, GError **error)
 	return true;
 }
 
+/* OpenSM knows no guardrails, so this is their last chance. Without a fabric, only the file is judged. */
+static bool check_guardrails(const struct scope *scope, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_auto(diags_t) diags = { 0 };
+	g_auto(findings_t) findings = { 0 };
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (guardrails_check_spec(scope->spec, &diags) && scope->fabric) {
+		const uint16_t **pkeys = partitions_compute(arena, scope, scope->fabric->local_port, &findings, error);
+
+		if (!pkeys || !guardrails_check(scope, pkeys, &findings, error))
+			return false;
+	}
+	vec_each(finding, &findings.list)
+		if (finding->kind == FINDING_GUARDRAIL)
+			diags_error(&diags, finding->at, "guardrail broken: %s", finding->message);
+	diags_format(&diags, text);
+	fputs(text->str, stderr);
+	return !diags.errors || error_set(error, "the file breaks a guardrail; nothing was exported");
+}
+
 static bool export_from(const struct options *options, const struct format_entry *format, struct spec *spec,
 			GError **error)
 {
 	bool is_opensm = g_str_equal(options->arguments[0], "opensm");
+	bool guarded = format->write == export_opensm_partitions &&
+		       (spec->guardrails.never.count || spec->guardrails.always.count);
 	enum need need = is_opensm && export_opensm_needs_fabric(spec) ? NEED_GUIDS : format->need;
 	bool named = live || options->sim || options->device || options->port;
 	g_autofree char *folder = g_canonicalize_filename(directory ? directory : "/etc/opensm", NULL);
@@ -134,11 +252,13 @@ static bool export_from(const struct options *options, const struct format_entry
 	g_autoptr(fabric_t) declared = NULL;
 
 	if (!named && need == NEED_FILE)
-		return write_out(options, format, &export, error);
+		return (!guarded || check_guardrails(&export.scope, error)) &&
+		       write_out(options, format, &export, error);
 	if (!named && need == NEED_CABLES && spec->topology.links.count) {
 		export.scope.fabric = declared = declared_fabric(spec, error);
 		export.memory = session.memory = memory_new();
-	} else if (session_open(&session, options, spec, false, error) && session_discover(&session, 0, error) &&
+	} else if (session_open(&session, options, spec, false, error) &&
+		   session_discover(&session, guarded ? DISCOVER_PKEYS : 0, error) &&
 		   check_answers(session.fabric, error)) {
 		export.scope.fabric = session.fabric;
 		export.memory = session.memory;
@@ -153,7 +273,7 @@ static bool export_from(const struct options *options, const struct format_entry
 			    "the fabric or a snapshot");
 	export.scope.identity =
 		identity_resolve(arena, spec, export.scope.fabric, export.memory, plan_today(), &ignored);
-	return write_out(options, format, &export, error);
+	return (!guarded || check_guardrails(&export.scope, error)) && write_out(options, format, &export, error);
 }
 
 static enum exit_status run(const struct options *options, GError **error)
