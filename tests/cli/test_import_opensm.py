@@ -4,7 +4,7 @@ import stat
 import pytest
 import yaml
 
-from support.fabrics import fat_tree
+from support.fabrics import Topology, fat_tree
 from support.runner import ROOT
 
 NAMES = ["opensm.conf", "partitions.conf", "qos-policy.conf", "root_guid.conf", "guid2lid", "ib-node-name-map"]
@@ -108,3 +108,28 @@ def test_a_limit_on_vls_grants_routing_no_lanes(fabctl):
 def test_nue_needs_lanes_only_if_it_had_them(fabctl, lanes, engine):
     spec, told = imported(fabctl, {"opensm.conf": f"routing_engine nue\n{lanes}\n"})
     assert spec["routing"]["engine"] == engine and lanes in told
+
+
+def test_conf_alone_finds_the_partitions_beside_it_or_warns(fabctl):
+    fabctl.write("etc/opensm.conf", "lmc 1\n")
+    assert "no partitions.conf was read" in fabctl.run("import", "opensm", "--conf", "etc/opensm.conf").stderr
+    fabctl.write("etc/partitions.conf", "red=1: ALL;\n")
+    assert "name: red" in fabctl.run("import", "opensm", "--conf", "etc/opensm.conf").stdout
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_namesake_does_not_pass_for_the_file_in_force(fabctl, copied):
+    folder = "/nowhere/opensm" if copied else fabctl.dir / "etc"
+    spec, _ = imported(fabctl, {"opensm.conf": f"partition_config_file {folder}/live/partitions.conf\n",
+                                "live/partitions.conf": "red=1: ALL;\n", "partitions.conf": "Default: ALL=full;\n"})
+    assert [partition["name"] for partition in spec["partitions"]] == ["default", "red"]
+
+
+def test_all_cas_takes_in_aggregation_nodes(fabctl):
+    topology = Topology()
+    topology.switch("leaf01", ports=3)
+    for name in "n1", "n2", "Mellanox Technologies Aggregation Node":
+        topology.cable("leaf01", topology.host(name))
+    fabctl.write("fabric.net", topology.text())
+    spec, _ = imported(fabctl, {"partitions.conf": "red=1: ALL_CAS=full;\n"}, "--sim", "fabric.net")
+    assert spec["partitions"][1]["full"] == ["hosts", f"0x{topology.port_guid(name):016x}"]

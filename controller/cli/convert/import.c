@@ -1,5 +1,6 @@
 /* fabctl import */
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "controller/cli/convert/commands.h"
@@ -41,20 +42,40 @@ static char *existing(struct arena *arena, const char *folder, const char *name)
 	return access(path, F_OK) ? NULL : path;
 }
 
-/* A file that opensm.conf names is sought beside it first, since the whole directory may be a copy. */
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* A file that opensm.conf names is sought in its directory first, which may be a copy from another host. */
 static const char *locate(struct arena *arena, const struct opensm_source *conf, const char *folder,
 			  enum opensm_file file)
 {
 	g_autofree char *named = conf->path ? opensm_named_file(conf, file) : NULL;
+	g_autofree char *beside = conf->path ? g_path_get_dirname(conf->path) : NULL;
 
+	/* OpenSM reads these two from its directory unless told otherwise. */
+	if (!folder && (named || file == OPENSM_PARTITIONS || file == OPENSM_POLICY))
+		folder = beside;
 	if (!named)
 		return folder && (file != OPENSM_ROOTS || !conf->path) ? existing(arena, folder, usual_names[file])
 								       : NULL;
-	g_autofree char *beside = g_path_get_dirname(conf->path);
-	g_autofree char *name = g_path_get_basename(named);
-	const char *copy = existing(arena, folder ? folder : beside, name);
+	const char *copy = NULL;
 
-	return copy ? copy : existing(arena, NULL, named);
+	/* Of /etc/opensm/live/p.conf, a copy of the directory holds live/p.conf: the longest tail comes first. */
+	for (const char *tail = named; tail && !copy; tail = strchr(tail + 1, '/'))
+		copy = existing(arena, folder, tail);
+	const char *original = existing(arena, NULL, named);
+
+	if (!copy || !original || same_file(copy, original))
+		return copy ? copy : original;
+	if (same_file(folder, "/etc/opensm") || same_file(folder, "/etc/rdma"))
+		return original;
+	log_warning("%s names %s, but %s is taken for a copy of it; if it is not, name the right one with its option",
+		    conf->path, named, copy);
+	return copy;
 }
 
 static bool names_a_file(void)

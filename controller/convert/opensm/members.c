@@ -89,6 +89,23 @@ static enum membership settle(struct site *site, const struct site_partition *pa
 	return last->membership;
 }
 
+/* ALL_CAS takes in SHARP's aggregation nodes, which `hosts` leaves out. */
+static void list_aggregation_nodes(struct site *site, const struct site_partition *partition, GPtrArray *selectors)
+{
+	const struct fabric *fabric = site->inputs->fabric;
+
+	if (!fabric || !selectors->len || !g_str_equal(selectors->pdata[0], "hosts"))
+		return;
+	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
+		if (!node_is_aggregation(fabric, n))
+			continue;
+		struct mention port = { .guid = fabric_port(fabric, fabric_node(fabric, n)->first_port + 1)->guid };
+
+		if (idmap_get(&partition->port_by_guid, port.guid) == NONE)
+			g_ptr_array_add(selectors, port_selector(site, &port));
+	}
+}
+
 static void format_members(struct site *site, const struct site_partition *partition, GString *out)
 {
 	g_autoptr(GPtrArray) full = g_ptr_array_new();
@@ -97,6 +114,8 @@ static void format_members(struct site *site, const struct site_partition *parti
 
 	list_types(partition, MEMBER_FULL, MEMBER_FULL, full);
 	list_types(partition, MEMBER_LIMITED, MEMBER_LIMITED, limited);
+	list_aggregation_nodes(site, partition, full);
+	list_aggregation_nodes(site, partition, limited);
 	bool all_full = full->len && g_str_equal(full->pdata[0], "all");
 
 	vec_each(port, &partition->ports) {
@@ -200,6 +219,12 @@ void partitions_format(struct site *site, GString *out)
 	g_string_append_c(out, '\n');
 	if (site->partitions_discarded)
 		yaml_comment(out, 0, "OpenSM discards its partition file, so NO PORT IS KEPT FROM ANY OTHER.");
+	if (!site->inputs->files[OPENSM_PARTITIONS].path) {
+		yaml_comment(out, 0, "No partitions.conf was read, so no port is kept from any other.");
+		diags_warning(site->diags, (struct position){ 0 },
+			      "no partitions.conf was read, so every port is a full member of the default partition; "
+			      "if OpenSM has one, name it with --partitions");
+	}
 	g_string_append(out, "partitions:\n");
 	vec_each(partition, &site->partitions) {
 		char *name = arena_printf(site->arena, "%.200s",
