@@ -9,7 +9,7 @@ enum form { FORM_NUMBER, FORM_CAGE, FORM_BLADE, FORM_ADAPTER, FORM_DATE, FORM_CO
 
 static const char *const form_patterns[FORM_COUNT] = {
 	"^(?:port|p)? ?(\\d{1,3})(?:[.,]0+)?$",
-	"^(?:port |ib)?(?:1/(?=\\d+/))?(\\d{1,3}) ?/ ?(\\d)$|^sw(\\d{1,3})p(\\d)$",
+	"^(?:port |ib)?(?:1/(?=\\d+/))?(\\d{1,3}) ?/ ?(\\d{1,3})$|^sw(\\d{1,3})p(\\d)$",
 	"^blade ?(\\d{1,2})[ _]*port ?(\\d)/(\\d{1,3})$",
 	"^(?:.* )?((?:mlx|ib|hca|qib|hfi|mthca)[\\w-]*)(?:(?:[:/]p?| port ?)(\\d))?$",
 	("^\\d+[-/.]\\d+[-/.]\\d+|^\\d{5}$|^(\\d+[-. ]*)?"
@@ -23,6 +23,7 @@ struct builder {
 	struct sketch sketch;
 	GHashTable *node_by_name; /* in lower case, to its index + 1 */
 	GHashTable *odd_rates;
+	GHashTable *facing_hcas;     /* in lower case: the devices across from an HCA column */
 	struct idmap cable_by_port;  /* node << 8 | number */
 	VEC(struct position) places; /* by cable */
 };
@@ -49,12 +50,28 @@ static unsigned number_in(const GMatchInfo *match, int group)
 	return text ? (unsigned)g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
+/* A sheet's HCA/Port column holds the ports of switches too. */
+static bool is_switch(const struct builder *b, const char *name)
+{
+	g_autofree char *folded = g_ascii_strdown(name, -1);
+
+	return g_regex_match(b->switch_name, name, 0, NULL) || g_hash_table_contains(b->facing_hcas, folded);
+}
+
+static void list_facing_hcas(struct builder *b, const struct sheet_rows *rows)
+{
+	vec_each(row, &rows->list)
+		for (unsigned end = 0; end < 2; end++)
+			if (row->ends[!end].is_adapter && !row->ends[end].is_adapter)
+				g_hash_table_add(b->facing_hcas, g_ascii_strdown(row->ends[end].device, -1));
+}
+
 /* The node, its type where the form tells, and the port's number; which is 0 if the form allows none such. */
 static unsigned decode(struct builder *b, const struct sheet_end *end, enum form form, const GMatchInfo *match,
 		       const char **name, enum node_type *type)
 {
 	unsigned first = number_in(match, 1), second = number_in(match, 2);
-	bool names_host = end->is_adapter && !g_regex_match(b->switch_name, end->device, 0, NULL);
+	bool names_host = end->is_adapter && (end->is_host || !is_switch(b, end->device));
 
 	if (form == FORM_BLADE) {
 		*name = arena_printf(b->arena, "%s/L%02u/U%u", end->device, first, second);
@@ -75,12 +92,15 @@ static unsigned decode(struct builder *b, const struct sheet_end *end, enum form
 		return form == FORM_CAGE ? second : 1;
 	}
 	if (form == FORM_NUMBER) {
-		*type = first > MOST_ADAPTER_PORTS ? NODE_SWITCH : 0;
+		*type = end->is_host ? NODE_ADAPTER : first > MOST_ADAPTER_PORTS ? NODE_SWITCH : 0;
 		return first;
 	}
 	first += number_in(match, 3);
 	second += number_in(match, 4);
 	*type = NODE_SWITCH;
+	/* A switch with no split cages calls its ports 1/1 to 1/N, and the first two read the same either way. */
+	if (first == 1 && number_in(match, 1) && strchr(end->port, '/') == strrchr(end->port, '/'))
+		return second;
 	return first && second && second <= 2 ? 2 * (first - 1) + second : 0;
 }
 
@@ -105,6 +125,8 @@ static bool read_end(struct builder *b, const struct sheet_row *row, const struc
 
 		if (strlen(name) > MAX_NAME_LENGTH)
 			fault = "is on a device whose name is over 255 bytes; shorten it";
+		else if (form == FORM_NUMBER && type == NODE_ADAPTER && number > MOST_ADAPTER_PORTS)
+			fault = "is no port of an adapter; if it counts the host's adapters, head its column HCA";
 		else if (number && number <= MAX_PORT_NUMBER) {
 			*port = (struct spec_port){ find_node(b, name, type), (uint8_t)number };
 			return true;
@@ -196,15 +218,19 @@ bool import_cabling(const struct sheet_rows *rows, GString *yaml, struct diags *
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) odd_rates = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) facing_hcas = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct builder b = { arena,
 			     diags,
 			     .node_by_name = names,
 			     .odd_rates = odd_rates,
-			     .switch_name = compile(arena, "leaf|spine|core|switch|(^|[^a-z])(ib)?sw|/[LS]\\d\\d"),
+			     .facing_hcas = facing_hcas,
+			     .switch_name = compile(
+				     arena, "leaf|spine|core|switch|(^|[^a-z])(ib)?sw(ib|[^a-z]|$)|/[LS]\\d\\d"),
 			     .adapter_name = compile(arena, " (mlx|ib|hca|qib|hfi)") };
 
 	for (enum form form = 0; form < FORM_COUNT; form++)
 		b.forms[form] = compile(arena, form_patterns[form]);
+	list_facing_hcas(&b, rows);
 	vec_each(row, &rows->list)
 		add_cable(&b, row);
 	if (!diags->errors) {

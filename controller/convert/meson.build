@@ -14,4 +14,5 @@ sources += files(
   'opensm/subnet.c',
   'opensm/tables.c',
   'sheet.c',
+  'sheet_heading.c',
 )

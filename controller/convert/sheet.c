@@ -2,34 +2,19 @@
 
 #include <csv.h>
 
+#include "controller/convert/sheet_heading.h"
 #include "schema/base/text.h"
-
-enum column { COLUMN_DEVICE, COLUMN_PORT, COLUMN_SPEED, COLUMN_WIDTH, COLUMN_PROTOCOL, COLUMN_KINDS };
-
-/* Where the columns are, by kind and then end, counted from 1. */
-struct layout {
-	size_t at[COLUMN_KINDS][2];
-	bool is_adapter[2];
-};
 
 struct reader {
 	struct arena *arena;
-	GRegex *headings[COLUMN_KINDS], *far_side;
+	struct heading_reader *headings;
+	GRegex *infiniband, *failed_formula;
 	VEC(char *) cells;
-	struct layout layout;
+	struct sheet_layout layout;
+	bool headed, understood; /* there has been a heading; and the latest gave `layout` */
 	struct position at;
 	struct sheet_rows *rows;
 	struct diags *diags;
-};
-
-/* Over a heading's letters and digits, in lower case. */
-#define SIDE "(fields)?(start|end|a|b|z|src|dst|dest|source|destination|from|to|local|remote|peer)?"
-static const char *const heading_patterns[COLUMN_KINDS] = {
-	"^" SIDE "(name|(device|node|host|switch)(name)?)[abz12]?$",
-	"^" SIDE "(hca|hcaport|(device|switch)?port(number|no)?)[abz12]?$",
-	"^speed$",
-	"^width$",
-	"^protocol$",
 };
 
 static void add_cell(void *text, size_t size, void *context)
@@ -49,62 +34,56 @@ static void add_cell(void *text, size_t size, void *context)
 	vec_push(&reader->cells, cell + (*cell == '\''));
 }
 
-static bool read_heading(struct reader *reader)
+static const char *cell(const struct reader *reader, size_t column)
 {
-	struct layout layout = { 0 };
-
-	for (size_t i = 0; i < reader->cells.count; i++) {
-		g_autofree char *word = g_ascii_strdown(reader->cells.items[i], -1);
-		size_t length = 0;
-
-		for (const char *at = word; *at; at++)
-			if (g_ascii_isalnum(*at))
-				word[length++] = *at;
-		word[length] = '\0';
-		for (enum column kind = 0; kind < COLUMN_KINDS && length && !g_ascii_isdigit(*word); kind++) {
-			if (!g_regex_match(reader->headings[kind], word, 0, NULL))
-				continue;
-			unsigned end = layout.at[kind][0] || g_regex_match(reader->far_side, word, 0, NULL);
-
-			if (kind <= COLUMN_PORT && end && layout.at[kind][1])
-				end = 0;
-			if (!layout.at[kind][end] && kind == COLUMN_PORT)
-				layout.is_adapter[end] = strstr(word, "hca");
-			if (!layout.at[kind][end])
-				layout.at[kind][end] = i + 1;
-		}
-	}
-	if (!layout.at[COLUMN_DEVICE][0] || !layout.at[COLUMN_DEVICE][1] || !layout.at[COLUMN_PORT][0] ||
-	    !layout.at[COLUMN_PORT][1])
-		return false;
-	reader->layout = layout;
-	return true;
+	return column && column <= reader->cells.count ? reader->cells.items[column - 1] : "";
 }
 
-static const char *cell(const struct reader *reader, enum column kind, unsigned end)
+static struct sheet_end read_end(const struct reader *reader, unsigned side)
 {
-	size_t column = reader->layout.at[kind][end];
+	const __auto_type columns = &reader->layout.ends[side];
+	const char *adapter = cell(reader, columns->adapter);
+	struct sheet_end end = { cell(reader, columns->device), cell(reader, columns->port),
+				 columns->adapter ? *adapter : columns->is_adapter, columns->is_host };
 
-	return column && column <= reader->cells.count ? reader->cells.items[column - 1] : "";
+	if (*adapter)
+		end.port = *end.port ? arena_printf(reader->arena, "%s/%s", adapter, end.port) : adapter;
+	return end;
+}
+
+/* Not `#12`, a cable's number. */
+static bool is_comment(const struct reader *reader)
+{
+	const char *first = reader->cells.items[0];
+
+	return *first == '#' && !g_regex_match(reader->failed_formula, first, 0, NULL) &&
+	       (!first[1] || first[1 + strspn(first + 1, G_CSET_DIGITS " ")]);
 }
 
 static void read_cable(struct reader *reader)
 {
-	struct sheet_row row = { .speed = cell(reader, COLUMN_SPEED, 0),
-				 .width = cell(reader, COLUMN_WIDTH, 0),
+	struct sheet_row row = { .speed = cell(reader, reader->layout.speed),
+				 .width = cell(reader, reader->layout.width),
 				 .at = reader->at };
-	const char *protocol = cell(reader, COLUMN_PROTOCOL, 0);
+	const char *protocol = cell(reader, reader->layout.protocol);
+	const char *failed = NULL;
 	unsigned filled = 0;
 
 	for (unsigned end = 0; end < 2; end++) {
-		row.ends[end] = (struct sheet_end){ cell(reader, COLUMN_DEVICE, end), cell(reader, COLUMN_PORT, end),
-						    reader->layout.is_adapter[end] };
+		row.ends[end] = read_end(reader, end);
 		filled += !!*row.ends[end].device + !!*row.ends[end].port;
+		if (g_regex_match(reader->failed_formula, row.ends[end].device, 0, NULL))
+			failed = row.ends[end].device;
 	}
-	if (!filled || *reader->cells.items[0] == '#')
+	if (!filled || (filled < 4 && is_comment(reader)))
 		return;
-	if (*protocol && g_ascii_strcasecmp(protocol, "ib") && g_ascii_strcasecmp(protocol, "infiniband"))
+	if (is_comment(reader))
+		diags_add(reader->diags, SEVERITY_INFO, row.at, "this row starts with #, and is left out");
+	else if (*protocol && !g_regex_match(reader->infiniband, protocol, 0, NULL))
 		diags_add(reader->diags, SEVERITY_INFO, row.at, "this %s cable is left out", protocol);
+	else if (failed)
+		diags_error(reader->diags, row.at, "row %u: `%s` is a formula that has failed; type the device's name",
+			    row.at.line, failed);
 	else if (filled == 1)
 		diags_add(reader->diags, SEVERITY_INFO, row.at, "this row is taken for a title or a note");
 	else if (filled == 2 && (!*row.ends[0].device) == (!*row.ends[0].port))
@@ -122,10 +101,21 @@ static void end_row(int terminator G_GNUC_UNUSED, void *context)
 	struct reader *reader = context;
 
 	reader->at.line++;
-	if (reader->cells.count >= 4 && read_heading(reader))
-		reader->cells.count = 0;
-	if (reader->cells.count && reader->layout.at[COLUMN_DEVICE][0])
+	enum heading_result heading = reader->cells.count < 4 ? HEADING_NONE
+							      : heading_read(reader->headings, reader->cells.items,
+									     reader->cells.count, &reader->layout);
+
+	if (heading == HEADING_AMBIGUOUS)
+		diags_error(reader->diags, reader->at,
+			    "row %u heads more than two device columns or port columns; head the ones that count "
+			    "`StartDevice,StartPort,EndDevice,EndPort`",
+			    reader->at.line);
+	if (heading != HEADING_NONE) {
+		reader->headed = true;
+		reader->understood = heading == HEADING_FOUND;
+	} else if (reader->cells.count && reader->understood) {
 		read_cable(reader);
+	}
 	reader->cells.count = 0;
 }
 
@@ -151,21 +141,21 @@ static bool read_with(struct reader *reader, const char *text, char separator)
 	csv_free(&parser);
 	reader->cells.count = 0;
 	reader->at.line++;
-	if (unclosed && reader->layout.at[COLUMN_DEVICE][0])
+	if (unclosed && reader->headed)
 		diags_error(reader->diags, reader->at, "a quote in row %u is never closed; close it", reader->at.line);
-	return reader->layout.at[COLUMN_DEVICE][0];
+	return reader->headed;
 }
 
 void sheet_read(struct arena *arena, const char *path, const char *text, struct sheet_rows *rows, struct diags *diags)
 {
-	g_autoptr(GRegex) far_side = g_regex_new("^(fields)?(end|b|z|dst|dest|to|remote|peer)|[bz2]$", 0, 0, NULL);
-	struct reader reader = { arena, .far_side = far_side, .at = { path, 0, 1 }, .rows = rows, .diags = diags };
+	g_autoptr(GRegex) infiniband = g_regex_new("\\bib\\b|infini|\\b[sdqfehnx]dr", G_REGEX_CASELESS, 0, NULL);
+	g_autoptr(GRegex) failed_formula = g_regex_new("^#(N/A|NV|[A-Z/0]+[!?])$", 0, 0, NULL);
+	struct reader reader = { arena,          heading_reader_new(arena), infiniband,
+				 failed_formula, .at = { path, 0, 1 },      .rows = rows,
+				 .diags = diags };
 	const char *separator = ",;\t|";
 	size_t before = rows->list.count, errors = diags->errors;
 
-	for (enum column kind = 0; kind < COLUMN_KINDS; kind++)
-		reader.headings[kind] = arena_adopt(arena, g_regex_new(heading_patterns[kind], 0, 0, NULL),
-						    (GDestroyNotify)g_regex_unref);
 	while (*separator && !read_with(&reader, text, *separator))
 		separator++;
 	reader.at.line = 1;

@@ -7,6 +7,7 @@
 struct sheet_end {
 	const char *device, *port;
 	bool is_adapter; /* its column is headed HCA */
+	bool is_host;    /* the headings say that the device is a host */
 };
 
 struct sheet_row {

@@ -63,3 +63,30 @@ def test_a_bad_row_is_named_and_nothing_is_printed(fabctl, old, new, error):
 
 def test_a_speed_that_is_not_understood_is_warned_of_once(fabctl):
     assert sheet(fabctl, P2P.replace("ndr", "fast")).stderr.count("the speed `fast` will not be checked") == 1
+
+
+@pytest.mark.parametrize("heading, row, ends", [
+    ("Rack,U,Name,HCA/Port,Rack,Name,Name,Port", "A,28,swx-gpu3,3,B,30,tor-a,1/3", "swx-gpu3 mlx5_2:1|tor-a:3"),
+    ("Name,Source Device,Source Port,Destination Device,Destination Port", "C1,a,3,b,IB1/14", "a:3|b:14"),
+    ("Cable,From,From Port,To,To Port", "#1,a,3,b,4", "a:3|b:4"),
+    ("EndDevice,Port,StartDevice,Port", "a,3,b,4", "a:3|b:4"),
+    ("A-Node,Z-Node,Z-Port,A-Port,Protocol", "a,b,4,3,IB NDR", "a:3|b:4"),
+    ("Host,HCA,Port,Switch,Switch Port", "gpu1,mlx4_0,2,b,5", "gpu1 mlx4_0:2|b:5"),
+    ("Host,Switch,Switch Port,Host Port", "score1,b,5,2", "score1:2|b:5"),
+    ("Device 1,Port 1,Device 2,Port 2", "switch1,Port 1,switch2,Port 2", "switch1:1|switch2:2"),
+])
+def test_each_port_goes_with_its_own_device(fabctl, heading, row, ends):
+    assert cables(fabctl, f"{heading}\n{row}\n{heading}\n") == {frozenset(ends.split("|"))}
+
+
+def test_a_switch_in_the_hca_column_is_known_by_its_hosts(fabctl):
+    assert frozenset(["tor-a:33", "top:4"]) in cables(fabctl, "Name,HCA/Port,Name,Port\nn1,1,tor-a,1\ntor-a,33,top,4\n")
+
+
+@pytest.mark.parametrize("text, error", [
+    ("Name,Port,Name,Port,Name,Port\na,3,panel,4,b,5", "row 1 heads more than two"),
+    ("Name,Port,Name,Port\n#N/A,3,b,5", "row 2: `#N/A` is a formula that has failed"),
+    ("Host,Port,Switch,Port\ngpu1,3,leaf1,5", "head its column HCA"),
+])
+def test_nothing_doubtful_is_guessed(fabctl, text, error):
+    assert error in sheet(fabctl, text, status=1).stderr
