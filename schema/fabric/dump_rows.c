@@ -220,6 +220,24 @@ static bool index_unnamed_cables(struct reader *reader, GHashTable *row_by_cable
 	return true;
 }
 
+/* iblinkinfo can be told to print one kind of node only, which looks much like a dump that stops early. */
+static const char *why_incomplete(const struct reader *reader)
+{
+	bool switches = false, others = false;
+
+	vec_each(row, &reader->rows) {
+		switches |= row->near.type == NODE_SWITCH;
+		others |= row->near.type != NODE_SWITCH;
+	}
+	if (switches && others)
+		return SKETCH_INCOMPLETE;
+	return switches
+		       ? "the dump has lines for switches only, as with `iblinkinfo --switches-only`, or is cut short; "
+			 "save all that plain `iblinkinfo` or `ibnetdiscover` prints"
+		       : "the dump has lines for hosts only, as with `iblinkinfo --cas-only`, or is cut short; "
+			 "save all that plain `iblinkinfo` or `ibnetdiscover` prints";
+}
+
 static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, GError **error)
 {
 	struct sketch *sketch = reader->sketch;
@@ -238,7 +256,7 @@ static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, 
 		if (!far)
 			return sketch_error(sketch, row->line, error,
 					    "the far end of port %u of \"%s\" has no line: %s", row->near.number,
-					    row->near.description, SKETCH_INCOMPLETE);
+					    row->near.description, why_incomplete(reader));
 		vec_push(&sketch->ends, (struct sketch_end){ .node = row->node,
 							     .number = row->near.number,
 							     .far_id = sketch->nodes.items[far->node].id,

@@ -120,6 +120,8 @@ static void contradictions_name_their_line(void **state)
 		{ "Switch 2 \"s\"\n[1] \"\033x\"[2]\n", "dump:2: this cable leads to \"?x\"" },
 		{ "CA: x:\n0x1 0 1[] ==( 4X 5.0)==> 0 1[] \"x\"\n0x3 0 1[] ==( 4X 5.0)==> 0 1[] \"x\"\n",
 		  "iblinkinfo -l" },
+		{ "Switch: 0x1 s:\n1 1[] ==( 4X 5.0)==> 2 1[] \"x\"\n", "`iblinkinfo --switches-only`" },
+		{ "CA: x:\n0x3 2 1[] ==( 4X 5.0)==> 1 1[] \"s\"\n", "`iblinkinfo --cas-only`" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
