@@ -1,14 +1,15 @@
 /* The `qos` section: classes where they compile to just what the devices hold, else the raw tables. */
+#include "policies/qos.h"
 #include "controller/capture/sections.h"
 
 enum part { PART_SL2VL, PART_HIGH, PART_LOW, PART_LIMIT, PART_COUNT };
-enum { MOST_ENTRIES = 2 * VLARB_BLOCK_SIZE, ENTRIES_PER_LINE = 4 };
+enum { ENTRIES_PER_LINE = 4 };
 
 /* One part of a port's QoS. A map has only VLs, and the limit is a lone weight. Idle entries at the end are cut. */
 struct table {
 	bool known;
 	unsigned count;
-	struct vlarb_entry entries[MOST_ENTRIES];
+	struct vlarb_entry entries[VLARB_MAX_ENTRIES];
 };
 
 struct survey {
@@ -20,13 +21,6 @@ struct survey {
 
 static const char *const part_keys[PART_COUNT] = { "sl2vl", "vlarb_high", "vlarb_low", "high_limit" };
 
-static bool is_of_type(const struct fabric *fabric, uint32_t port, enum port_type type)
-{
-	if (!port_on_switch(fabric, port))
-		return type == (port_node(fabric, port)->type == NODE_ROUTER ? PORT_TYPE_ROUTER : PORT_TYPE_HOST);
-	return type == (fabric_port(fabric, port)->number ? PORT_TYPE_SWITCH : PORT_TYPE_SWITCH_PORT0);
-}
-
 static unsigned lanes(const struct fabric *fabric, uint32_t port)
 {
 	return MAX(vl_count(port_get(fabric, port, PI_OPERATIONAL_VLS)), 1);
@@ -34,7 +28,7 @@ static unsigned lanes(const struct fabric *fabric, uint32_t port)
 
 static void read_arbitration(const struct fabric *fabric, uint32_t port, bool high, struct table *table)
 {
-	unsigned capacity = MIN(port_get(fabric, port, high ? PI_VLARB_HIGH_CAP : PI_VLARB_LOW_CAP), MOST_ENTRIES);
+	unsigned capacity = MIN(port_get(fabric, port, high ? PI_VLARB_HIGH_CAP : PI_VLARB_LOW_CAP), VLARB_MAX_ENTRIES);
 
 	table->known = capacity;
 	for (unsigned i = 0; i < capacity; i++) {
@@ -99,7 +93,7 @@ static size_t count_fitting(const struct fabric *fabric, enum port_type type, en
 	size_t count = 0;
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (!is_of_type(fabric, p, type))
+		if (port_type_of(fabric, p) != type)
 			continue;
 		struct table held = read_table(fabric, p, part);
 
@@ -115,7 +109,7 @@ static struct table elect(const struct fabric *fabric, enum port_type type, enum
 	unsigned most = 0;
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (!is_of_type(fabric, p, type))
+		if (port_type_of(fabric, p) != type)
 			continue;
 		struct table held = read_table(fabric, p, part);
 
