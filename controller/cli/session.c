@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "controller/cli/core/commands.h"
 #include "controller/daemon/keyfile.h"
 #include "controller/mad/umad.h"
 #include "controller/sim/declared.h"
@@ -127,6 +128,10 @@ bool session_open(struct session *session, const struct options *options, struct
 	session->keyring = KEYRING_DEFAULT;
 	if (writer && options->without && !options->sim)
 		return error_set(error, "--without only asks what if; use it with `plan`, or with --sim");
+	/* A simulation may be saved over the file that it came from. */
+	if (options->sim_save &&
+	    !output_spares_inputs(options->sim_save, &(struct options){ .key_file = options->key_file }, spec, error))
+		return false;
 	if (!options->sim || options->state_dir || (from_environment && *from_environment))
 		session->state_dir = state_directory(options->state_dir);
 	if (!options->sim && (writer || session->prefer_daemon) && !find_daemon(session, error))

@@ -175,3 +175,11 @@ def test_a_disabled_host_stays_off_however_the_file_names_it(fabctl, topology):
     fabctl.run("plan", "--detailed-exitcode", *live)
     fabctl.write("fabric.yaml", "version: 1\n")
     assert "leaf02:3 is enabled again" in fabctl.run("plan", *live).stdout
+
+
+@pytest.mark.parametrize("command", ["plan -f site.conf --sim-save site.conf", "snapshot -o fabric.yaml"])
+def test_no_output_replaces_a_spec(fabctl, command):
+    fabctl.write("fabric.net", fat_tree(1, 1, 2).text())
+    spec = fabctl.write(command.split()[-1], "version: 1\n")
+    assert "is one of the inputs" in fabctl.run(*command.split(), "--sim", "fabric.net", status=1).stderr
+    assert spec.read_text() == "version: 1\n"

@@ -29,6 +29,8 @@ bool output_spares_inputs(const char *path, const struct options *options, const
 	bool is_input = is_same_file(path, options->sim) || is_same_file(path, options->key_file) ||
 			is_same_file(path, spec->subnet.manager.key_file);
 
+	/* Not every command loads the fabric.yaml that lies beside it, and none writes YAML to a file. */
+	is_input |= (g_str_has_suffix(path, ".yaml") || g_str_has_suffix(path, ".yml")) && is_same_file(path, path);
 	vec_each(source, &spec->sources)
 		is_input |= is_same_file(path, source->path);
 	return !is_input || error_set(error, "%s is one of the inputs; write the result to another file", path);
