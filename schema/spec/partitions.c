@@ -111,6 +111,15 @@ static struct spec_group_settings settings_within(const struct spec_subnet *subn
 	return settings;
 }
 
+/* Linux names an interface ib0.8001 for the P_Key 0x8001. */
+static void review_pkey(struct loader *loader, const struct tree *value, unsigned pkey)
+{
+	if (strlen(value->text) == 4 && value->text[0] == '8' && g_ascii_isdigit(value->text[1]))
+		diags_warning(loader->diags, value->at,
+			      "`%s` is decimal, so this is the P_Key 0x%04x; write that, or 0x%s if it is hexadecimal",
+			      value->text, pkey, value->text);
+}
+
 static bool read_partition(struct loader *loader, const struct field *field, const struct tree *value, void *target)
 {
 	const struct spec *spec = target;
@@ -126,6 +135,8 @@ static bool read_partition(struct loader *loader, const struct field *field, con
 	else if (sound && !partition.pkey)
 		sound = reject(loader, value->at, "the partition `%s` has no `pkey`; add one from 0x0001 to 0x7fff",
 			       partition.name);
+	else if (sound)
+		review_pkey(loader, tree_get(value, "pkey"), partition.pkey);
 	if (partition.qos_class != NONE && spec->qos.classes.items[partition.qos_class].sl != partition.settings.sl)
 		sound = reject(loader, tree_get(value, "sl")->at,
 			       "`sl` is %u, but the partition's class has SL %u; remove `sl`", partition.settings.sl,

@@ -273,3 +273,9 @@ def test_schema_and_manual_have_the_loaders_keys_and_keywords(fabctl):
 def test_tenants_that_are_not_there_do_not_leave_one_open_partition(fabctl):
     assert "would let every port talk to every other" in validate(fabctl, "include: [tenants/*.yaml]\n")
     validate(fabctl, "include: [tenants/*.yaml]\npartitions: [{name: default, full: [all]}]\n", status=0)
+
+
+def test_a_pkey_that_may_lack_its_0x_is_pointed_out(fabctl):
+    fabctl.write("fabric.yaml", "version: 1\npartitions: [{name: a, pkey: 8001}, {name: b, pkey: 0x8002}]\n")
+    told = fabctl.run("validate").stderr
+    assert "this is the P_Key 0x1f41" in told and told.count("warning") == 1
