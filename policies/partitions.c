@@ -70,7 +70,7 @@ static bool gather(struct work *work, uint32_t manager, struct findings *finding
 	seen_from_manager.local_port = manager;
 	vec_each(partition, &scope.spec->partitions) {
 		work->granting = (struct membership){ partition, true, NONE };
-		if (!select_each(&scope, &partition->full_except, except, work, findings, error) ||
+		if (!select_each_suspect(&scope, &partition->full_except, except, work, findings, error) ||
 		    !select_each(&scope, &partition->full, join, work, findings, error))
 			return false;
 		work->granting.full = false;

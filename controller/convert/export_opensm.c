@@ -40,6 +40,7 @@ struct listing {
 	const struct export *export;
 	struct arena *arena;
 	GPtrArray *words;
+	__typeof__(select_each) *select;
 };
 
 static void add_port(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
@@ -63,11 +64,11 @@ static void list_absent(struct listing *listing, const struct selector *selector
 		uint32_t declared = spec_find_node(scope->spec, *name);
 		uint64_t guid = declared == NONE ? 0 : scope->spec->topology.nodes.items[declared].guid;
 		struct selector one = *selector;
-		struct listing trial = { listing->export, listing->arena, g_ptr_array_new() };
+		struct listing trial = { listing->export, listing->arena, g_ptr_array_new(), listing->select };
 
 		one.names.items = name;
 		one.names.count = 1;
-		select_each(scope, &(struct selectors){ &one, 1 }, add_port, &trial, NULL, NULL);
+		listing->select(scope, &(struct selectors){ &one, 1 }, add_port, &trial, NULL, NULL);
 		if (!trial.words->len && guid && !selector->ports.count && scope->identity->found[declared] == NONE)
 			g_ptr_array_add(listing->words, arena_printf(listing->arena, "0x%016" PRIx64, guid));
 		else if (!trial.words->len)
@@ -94,8 +95,8 @@ static bool list_members(struct listing *listing, const struct selectors *select
 		else if (selector->kind == SELECT_GROUP)
 			listed = list_members(listing, &scope->spec->groups.items[selector->group].members, error);
 		else
-			listed = select_each(scope, &(struct selectors){ selector, 1 }, add_port, listing, &findings,
-					     error);
+			listed = listing->select(scope, &(struct selectors){ selector, 1 }, add_port, listing,
+						 &findings, error);
 		if (!listed)
 			return false;
 		if (selector->kind == SELECT_NAMES)
@@ -111,19 +112,26 @@ static int by_text(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-bool export_opensm_members(const struct export *export, const struct selectors *selectors, member_writer *write,
-			   GString *out, GError **error)
+static bool write_members(const struct export *export, const struct selectors *selectors, bool suspects,
+			  member_writer *write, GString *out, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GPtrArray) words = g_ptr_array_new();
 
-	if (!list_members(&(struct listing){ export, arena, words }, selectors, error))
+	if (!list_members(&(struct listing){ export, arena, words, suspects ? select_each_suspect : select_each },
+			  selectors, error))
 		return false;
 	g_ptr_array_sort(words, by_text);
 	for (guint i = 0; i < words->len; i++)
 		if (!i || !g_str_equal(words->pdata[i], words->pdata[i - 1]))
 			write(out, words->pdata[i]);
 	return true;
+}
+
+bool export_opensm_members(const struct export *export, const struct selectors *selectors, member_writer *write,
+			   GString *out, GError **error)
+{
+	return write_members(export, selectors, false, write, out, error);
 }
 
 static void write_full(GString *out, const char *member)
@@ -192,7 +200,7 @@ static bool format_partition(const struct export *export, const struct spec_part
 	if (!check_exceptions(partition, error) ||
 	    !export_opensm_members(export, &partition->limited, write_limited, out, error) ||
 	    !export_opensm_members(export, &partition->full, write_full, out, error) ||
-	    !export_opensm_members(export, &partition->full_except, write_limited, out, error))
+	    !write_members(export, &partition->full_except, true, write_limited, out, error))
 		return false;
 	if (is_default ? !g_str_has_suffix(out->str, " SELF=full,\n") : out->len == before)
 		g_string_append(out, is_default ? "    SELF=full,\n" : "    NONE,\n");

@@ -11,6 +11,7 @@ struct selection {
 	void *context;
 	struct findings *findings;
 	const struct selector *chooser; /* the one in the caller's list that is being resolved */
+	bool suspects;
 	size_t matches;
 	size_t *group_matches; /* by group: 1 + its matches once it has been walked, so that each is walked once */
 };
@@ -53,7 +54,7 @@ static void offer_named(struct selection *s, const struct selector *selector, ui
 
 	if (at && node->type != NODE_SWITCH)
 		return;
-	if (identity->distrusted[n] && !(at && identity->basis[n] == BASIS_POSITION))
+	if (identity->distrusted[n] && !s->suspects && !(at && identity->basis[n] == BASIS_POSITION))
 		return;
 	if (!selector->ports.count && !at)
 		offer_node(s, n);
@@ -121,7 +122,7 @@ static bool select_pattern(struct selection *s, const struct selector *selector,
 	const struct identity *identity = s->scope->identity;
 
 	for (uint32_t n = 0; n < s->scope->fabric->nodes.count; n++) {
-		if (identity->distrusted[n])
+		if (identity->distrusted[n] && !s->suspects)
 			continue;
 		bool declared = identity->declared[n] != NONE;
 		const char *name = declared ? identity->name[n] : identity->index->alias[n];
@@ -139,6 +140,31 @@ static bool select_pattern(struct selection *s, const struct selector *selector,
 			offer_node(s, n);
 	}
 	return true;
+}
+
+static bool means_declared(const struct scope *scope, const struct selector *selector, uint32_t declared)
+{
+	const char *name = declared_node(scope, declared)->name;
+
+	if (selector->kind == SELECT_PATTERN)
+		return pattern_match(selector->pattern, name) != PATTERN_NO_MATCH;
+	vec_each(wanted, &selector->names)
+		if (g_str_equal(*wanted, name))
+			return true;
+	return false;
+}
+
+/* The distrusted hosts that are cabled where a node of the selector belongs. */
+static void select_usurpers(struct selection *s, const struct selector *selector)
+{
+	for (uint32_t n = 0; n < s->scope->fabric->nodes.count; n++) {
+		bool doubtful =
+			s->scope->identity->distrusted[n] && fabric_node(s->scope->fabric, n)->type != NODE_SWITCH;
+		uint32_t seat = doubtful ? identity_seat(s->scope, n) : NONE;
+
+		if (seat != NONE && means_declared(s->scope, selector, seat))
+			offer_named(s, selector, n);
+	}
 }
 
 static void warn_unmatched(const struct selection *s, const struct selector *selector)
@@ -204,15 +230,15 @@ static bool select_one(struct selection *s, const struct selector *selector, GEr
 			if (selector->kind == SELECT_ALL || is_of_kind(fabric, n, selector->kind))
 				offer_node(s, n);
 	}
+	if (s->suspects && (selector->kind == SELECT_NAMES || selector->kind == SELECT_PATTERN))
+		select_usurpers(s, selector);
 	if (s->matches == before)
 		warn_unmatched(s, selector);
 	return true;
 }
 
-bool select_each(const struct scope *scope, const struct selectors *selectors, select_visitor *visit, void *context,
-		 struct findings *findings, GError **error)
+static bool select_list(struct selection selection, const struct selectors *selectors, GError **error)
 {
-	struct selection selection = { .scope = scope, .visit = visit, .context = context, .findings = findings };
 	bool fine = true;
 
 	for (size_t i = 0; fine && i < selectors->count; i++) {
@@ -221,6 +247,18 @@ bool select_each(const struct scope *scope, const struct selectors *selectors, s
 	}
 	g_free(selection.group_matches);
 	return fine;
+}
+
+bool select_each(const struct scope *scope, const struct selectors *selectors, select_visitor *visit, void *context,
+		 struct findings *findings, GError **error)
+{
+	return select_list((struct selection){ scope, visit, context, findings, .suspects = false }, selectors, error);
+}
+
+bool select_each_suspect(const struct scope *scope, const struct selectors *selectors, select_visitor *visit,
+			 void *context, struct findings *findings, GError **error)
+{
+	return select_list((struct selection){ scope, visit, context, findings, .suspects = true }, selectors, error);
 }
 
 static void add_to_set(void *ports, uint32_t port, G_GNUC_UNUSED const struct selector *selector)

@@ -14,6 +14,13 @@ typedef void select_visitor(void *context, uint32_t port, const struct selector 
 bool select_each(const struct scope *scope, const struct selectors *selectors, select_visitor *visit, void *context,
 		 struct findings *findings, GError **error);
 
+/*
+ * The same, for taking rights away: a name or pattern also selects the distrusted devices that pass for such a node or
+ * sit in its place, so that no host gains by being miswired, replaced or renamed.
+ */
+bool select_each_suspect(const struct scope *scope, const struct selectors *selectors, select_visitor *visit,
+			 void *context, struct findings *findings, GError **error);
+
 /* Adds the selection to a bitset of fabric->ports.count members. */
 bool select_ports(const struct scope *scope, const struct selectors *selectors, uint64_t *ports,
 		  struct findings *findings, GError **error);

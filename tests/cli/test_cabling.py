@@ -46,6 +46,17 @@ def test_swapped_hosts_are_one_finding_and_join_no_tenant(fabctl):
     assert 'full: ["node[06-08] mlx5_0"]' in held and 'full: ["node[09-11] mlx5_0"]' in held
 
 
+def test_a_miswired_host_does_not_escape_full_except(fabctl):
+    fabric = fat_tree()
+    swap(fabric, ("leaf02", 1), ("leaf03", 4))
+    fabctl.write("fabric.net", fabric.text())
+    fabctl.write("fabric.yaml", FILE + 'partitions: [{name: default, full: [all], full_except: ["node05 mlx5_0"]}]')
+    fabctl.run("apply", "--auto-approve", "--sim", "fabric.net", "--sim-save", "live.snap")
+    assert '"node[02-04,06-11,13-16] mlx5_0"' in fabctl.run("capture", "--sim", "live.snap").stdout
+    exported = fabctl.run("export", "opensm", "--sim", "fabric.net").stdout
+    assert all(f"{fabric.port_guid(f'node{n:02} mlx5_0'):#018x}=limited" in exported for n in (5, 12))
+
+
 def test_an_isolated_stranger_gets_no_key(fabctl):
     fabric = fat_tree()
     fabric.cable("leaf02", fabric.host("laptop"))
