@@ -3,7 +3,10 @@
 #include "controller/plan/builder.h"
 #include "controller/plan/port_changes.h"
 #include "schema/base/bitset.h"
+#include "schema/base/parallel.h"
 #include "schema/fabric/path.h"
+
+enum { BATCH = 1024, NANOSECONDS_PER_PORT = 50 };
 
 static const uint8_t *wanted_info(const struct builder *builder, uint32_t port)
 {
@@ -50,22 +53,41 @@ static unsigned phase_by_distance(const struct builder *builder, uint32_t port)
 	return SMP_MAX_HOPS + 1 - hops;
 }
 
-static uint32_t fields_to_write(struct builder *builder, uint32_t port)
+/* What differs on each port. Every port is looked at for every plan, so two cores share the work. */
+struct survey {
+	const struct builder *builder;
+	uint32_t *fields; /* by port: those to write */
+	uint32_t *unkept; /* by port: those that differ, but that it is known not to keep */
+};
+
+static void survey_port(const struct survey *survey, struct unkept_reader *reader, uint32_t port)
 {
+	const struct builder *builder = survey->builder;
 	const struct fabric *fabric = builder->scope.fabric;
 	const uint8_t *wanted = wanted_info(builder, port);
 	uint32_t fields = fields_differing(FIELDS_ADDRESS | FIELDS_LINK, fabric_port(fabric, port)->info, wanted);
 	bool is_new_link = state_of(builder, port) == PORT_INIT && wants_state(builder, port, PORT_ACTIVE);
 
-	if (!fields || is_new_link)
-		return fields;
-	uint32_t unkept = fields & unkept_mask(&builder->known_unkept, fabric, port, UMAD_SM_ATTR_PORT_INFO, wanted);
+	if (fields && !is_new_link) {
+		survey->unkept[port] = fields & unkept_mask(reader, fabric, port, UMAD_SM_ATTR_PORT_INFO, wanted);
+		/* The routes are for the wanted LIDs, so those are never left. */
+		if (builder->inputs->routes_only && builder_in_service(builder, port))
+			fields &= FIELDS_ESSENTIAL;
+	}
+	survey->fields[port] = fields & ~survey->unkept[port];
+}
 
-	unkept_count(&builder->unkept, port, UMAD_SM_ATTR_PORT_INFO, unkept);
-	/* The routes are for the wanted LIDs, so those are never left. */
-	if (builder->inputs->routes_only && builder_in_service(builder, port))
-		fields &= FIELDS_ESSENTIAL;
-	return fields & ~unkept;
+static void survey_ports(void *context, size_t batch, unsigned worker G_GNUC_UNUSED)
+{
+	const struct survey *survey = context;
+	const struct fabric *fabric = survey->builder->scope.fabric;
+	struct unkept_reader reader = survey->builder->known_unkept;
+
+	for (uint32_t p = (uint32_t)batch * BATCH; p < MIN((batch + 1) * BATCH, fabric->ports.count); p++) {
+		fabric_prefetch_peer(fabric, p);
+		if (survey->builder->plan->target->ports[p].managed)
+			survey_port(survey, &reader, p);
+	}
 }
 
 /* A link takes a new MTU or VL count when it starts, except that two switches in Init take them at once. */
@@ -151,15 +173,15 @@ static void diff_port(struct builder *builder, uint32_t port, const uint32_t *fi
 
 void diff_ports(struct builder *builder)
 {
-	const struct fabric *fabric = builder->scope.fabric;
-	g_autofree uint32_t *fields = g_new0(uint32_t, fabric->ports.count);
+	size_t ports = builder->scope.fabric->ports.count;
+	g_autofree uint32_t *fields = g_new0(uint32_t, ports);
+	g_autofree uint32_t *unkept = g_new0(uint32_t, ports);
 
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		fabric_prefetch_peer(fabric, p);
-		if (builder->plan->target->ports[p].managed)
-			fields[p] = fields_to_write(builder, p);
-	}
-	for (uint32_t p = 0; p < fabric->ports.count; p++)
+	parallel_each(ports / BATCH + 1, ports * NANOSECONDS_PER_PORT, survey_ports,
+		      &(struct survey){ builder, fields, unkept });
+	for (uint32_t p = 0; p < ports; p++) {
+		unkept_count(&builder->unkept, p, UMAD_SM_ATTR_PORT_INFO, unkept[p]);
 		if (builder->plan->target->ports[p].managed)
 			diff_port(builder, p, fields);
+	}
 }
