@@ -1,5 +1,6 @@
 #include "schema/fabric/fabric.h"
 
+#include "schema/base/arena.h"
 #include "schema/base/text.h"
 
 enum { LFT_GROWTH = 4096 };
@@ -21,6 +22,8 @@ static void free_tables(struct fabric *fabric, struct node *node)
 {
 	node_drop_lft(node);
 	g_free(node->mft);
+	if (fabric->port_tables)
+		return;
 	fabric_each_port(p, node) {
 		g_free(fabric_port(fabric, p)->pkeys);
 		g_free(fabric_port(fabric, p)->sl2vl);
@@ -34,6 +37,7 @@ static void fabric_clear(void *data)
 
 	vec_each(node, &fabric->nodes)
 		free_tables(fabric, node);
+	arena_free(fabric->port_tables);
 	vec_free(&fabric->nodes);
 	vec_free(&fabric->ports);
 	vec_free(&fabric->managers);
@@ -68,9 +72,42 @@ static void rebuild_indexes(struct fabric *fabric)
 		index_first(&fabric->port_by_guid, fabric_port(fabric, p)->guid, p);
 }
 
-static struct fabric *duplicate(const struct fabric *fabric, bool shares_lfts)
+struct latest_table {
+	void *data;
+	size_t size;
+};
+
+static void *copy_table(struct fabric *copy, struct latest_table *latest, const void *table, size_t size)
+{
+	if (!table || !size || !copy->port_tables)
+		return g_memdup2(table, size);
+	if (latest->size != size || memcmp(latest->data, table, size) != 0)
+		*latest = (struct latest_table){ arena_copy(copy->port_tables, table, size), size };
+	return latest->data;
+}
+
+static void copy_ports(struct fabric *copy, const struct fabric *fabric)
+{
+	struct latest_table pkeys[2] = { 0 }, sl2vl[2] = { 0 }, vlarb[2] = { 0 }; /* of adapters, and of switches */
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		struct port port = *fabric_port(fabric, p);
+
+		port.pkeys = copy_table(copy, &pkeys[port.on_switch], port.pkeys,
+					sizeof *port.pkeys * round_up(port.pkey_count, PKEY_BLOCK_SIZE));
+		if (port.sl2vl)
+			port.sl2vl = copy_table(copy, &sl2vl[port.on_switch], port.sl2vl,
+						sizeof *port.sl2vl * port_sl2vl_count(fabric, p));
+		port.vlarb = copy_table(copy, &vlarb[port.on_switch], port.vlarb, sizeof *port.vlarb * VLARB_BLOCKS);
+		vec_push(&copy->ports, port);
+	}
+}
+
+static struct fabric *duplicate(const struct fabric *fabric, bool frozen)
 {
 	struct fabric *copy = fabric_new();
+
+	copy->port_tables = frozen ? arena_new() : NULL;
 
 	copy->local_port = fabric->local_port;
 	vec_reserve(&copy->nodes, fabric->nodes.count);
@@ -80,20 +117,13 @@ static struct fabric *duplicate(const struct fabric *fabric, bool shares_lfts)
 	vec_each(original, &fabric->nodes) {
 		struct node node = *original;
 
-		node.lft_owner = shares_lfts && node.lft ? g_bytes_ref(node.lft_owner) : NULL;
-		if (!shares_lfts)
+		node.lft_owner = frozen && node.lft ? g_bytes_ref(node.lft_owner) : NULL;
+		if (!frozen)
 			node.lft = g_memdup2(node.lft, node.lft_size);
 		node.mft = g_memdup2(node.mft, sizeof *node.mft * node.mft_size * node_mft_positions(&node));
 		vec_push(&copy->nodes, node);
 	}
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		struct port port = *fabric_port(fabric, p);
-
-		port.pkeys = g_memdup2(port.pkeys, sizeof *port.pkeys * round_up(port.pkey_count, PKEY_BLOCK_SIZE));
-		port.sl2vl = g_memdup2(port.sl2vl, sizeof *port.sl2vl * port_sl2vl_count(fabric, p));
-		port.vlarb = g_memdup2(port.vlarb, sizeof *port.vlarb * VLARB_BLOCKS);
-		vec_push(&copy->ports, port);
-	}
+	copy_ports(copy, fabric);
 	copy->node_by_guid = idmap_copy(&fabric->node_by_guid);
 	copy->port_by_guid = idmap_copy(&fabric->port_by_guid);
 	return copy;

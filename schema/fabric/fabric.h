@@ -97,11 +97,15 @@ struct fabric {
 	uint32_t local_port; /* where fabctl is attached: an adapter's port, or a switch's port 0 */
 	struct idmap node_by_guid;
 	struct idmap port_by_guid;
+	struct arena *port_tables; /* of a frozen copy, whose ports share them; else NULL */
 };
 
 struct fabric *fabric_new(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
-/* A copy that nobody may change, which is cheaper: it shares each forwarding table until the original's changes. */
+/*
+ * A copy that nobody may change, which is cheaper: it shares each forwarding table until the original's changes, and
+ * neighbouring ports share the tables that are equal.
+ */
 struct fabric *fabric_freeze(struct fabric *fabric);
 /* Another reference to a fabric, for fabric_free() to drop. */
 struct fabric *fabric_ref(struct fabric *fabric);
