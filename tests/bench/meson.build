@@ -1,2 +1,2 @@
 executable('bench-routes', 'fabrics.c', 'routes.c', dependencies: support)
-executable('bench-scale', 'fabrics.c', 'scale.c', '../unit/pipeline/lab.c', dependencies: support)
+executable('bench-scale', 'fabrics.c', 'scale.c', dependencies: support)

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 #include "tests/bench/fabrics.h"
-#include "tests/unit/pipeline/lab.h"
+#include "tests/support/lab.h"
 
 struct clock {
 	gint64 last;

@@ -6,8 +6,8 @@
 #include "controller/sim/declared.h"
 #include "schema/base/file.h"
 #include "schema/spec/load.h"
+#include "tests/support/lab.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -7,9 +7,9 @@
 
 #include "controller/daemon/store.h"
 #include "schema/base/gzip.h"
+#include "tests/support/lab.h"
 #include "tests/support/sa_rig.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 enum shape { TREE, TREE_WITH_LMC, TORUS, DRAGONFLY, IRREGULAR, SHAPE_COUNT };
 enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80 };

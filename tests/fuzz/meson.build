@@ -1,5 +1,5 @@
 # With -Dfuzz=true and clang, each target is a libFuzzer program. Otherwise it replays its seeds as a test.
-lab = static_library('lab', '../unit/daemon/site.c', '../unit/pipeline/lab.c', dependencies: support)
+lab = static_library('lab', '../unit/daemon/site.c', dependencies: support)
 # Its edits keep the syntax of YAML and JSON.
 mutator = static_library('mutator', 'mutator.c', dependencies: support)
 foreach name : [

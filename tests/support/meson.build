@@ -1,4 +1,5 @@
 support_sources += files(
+  'lab.c',
   'sa_rig.c',
   'topologies.c',
 )

@@ -1,4 +1,4 @@
-site = files('../pipeline/lab.c', 'site.c')
+site = files('site.c')
 unit_tests += {
   'daemon': site + files('test_daemon.c'),
   'keyfile': site + files('test_keyfile.c'),

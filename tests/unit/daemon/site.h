@@ -2,9 +2,9 @@
 #pragma once
 
 #include "controller/daemon/daemon.h"
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 struct site {
 	struct lab *lab; /* the fabric, and a second opinion on it */

@@ -1,7 +1,7 @@
 /* Judges a lab by the forwarding tables and SL-to-VL maps that its devices hold, and the SLs that the SA would give. */
 #pragma once
 
-#include "tests/unit/pipeline/lab.h"
+#include "tests/support/lab.h"
 
 /* What one plan did. */
 struct outcome {

@@ -1,4 +1,4 @@
 unit_tests += {
-  'lanes': files('../pipeline/lab.c', 'judge.c', 'test_lanes.c'),
-  'lanes-properties': files('../pipeline/lab.c', 'judge.c', 'test_properties.c'),
+  'lanes': files('judge.c', 'test_lanes.c'),
+  'lanes-properties': files('judge.c', 'test_properties.c'),
 }

@@ -1,5 +1,5 @@
 unit_tests += {
-  'doctor': files('../pipeline/lab.c', 'test_doctor.c'),
-  'health': files('../pipeline/lab.c', 'test_health.c'),
-  'trace': files('../pipeline/lab.c', 'test_trace.c'),
+  'doctor': files('test_doctor.c'),
+  'health': files('test_health.c'),
+  'trace': files('test_trace.c'),
 }

@@ -1,9 +1,9 @@
 #include <errno.h>
 
 #include "controller/doctor/doctor.h"
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 static const struct machine sound = { .has_devices = true,
 				      .has_umad_module = true,

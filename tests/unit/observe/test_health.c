@@ -1,7 +1,7 @@
 #include "controller/health/health.h"
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 enum { MINUTE_MS = 60000 };
 

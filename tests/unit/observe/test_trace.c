@@ -1,8 +1,8 @@
 /* Traces through tables that are wrong in ways that no manager here would make them. */
 #include "controller/trace/trace.h"
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 static struct lab *live_lab(void)
 {

@@ -1,5 +1,5 @@
 unit_tests += {
-  'apply': files('lab.c', 'test_apply.c'),
-  'devices': files('lab.c', 'test_devices.c'),
-  'discover': files('lab.c', 'test_discover.c'),
+  'apply': files('test_apply.c'),
+  'devices': files('test_devices.c'),
+  'discover': files('test_discover.c'),
 }

@@ -1,7 +1,7 @@
 /* The whole pipeline on the strict simulator, judged by what the simulated devices hold. */
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 #define HOST(n) "node000" #n " mlx5_0"
 #define QOS                                                                                                            \

@@ -1,7 +1,7 @@
 /* Devices of other generations and makes than the simulator's usual ones. docs/hardware.md lists what they demand. */
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 #define EVERYTHING                                                                               \
 	"subnet: {lmc: 1}\nqos: {classes: [{name: a, sl: 0, vl: 0}, {name: b, sl: 1, vl: 0}]}\n" \

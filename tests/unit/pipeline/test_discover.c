@@ -1,6 +1,6 @@
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 static uint32_t seen_port(const struct lab *lab, uint32_t device_port)
 {

@@ -1,4 +1,4 @@
 unit_tests += {
-  'drift': files('../pipeline/lab.c', 'test_drift.c'),
-  'saved-plan': files('../pipeline/lab.c', 'test_saved_plan.c'),
+  'drift': files('test_drift.c'),
+  'saved-plan': files('test_saved_plan.c'),
 }

@@ -1,8 +1,8 @@
 /* Plants each kind of drift other than cabling in random fabrics. An audit must report that, and nothing else. */
 #include "controller/report/plan_report.h"
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 enum { FABRICS = 6, TENANT = 0x10, STRANGER = 0x666 };
 

@@ -1,8 +1,8 @@
 /* What may and may not happen to a fabric between a plan's approval and its apply. */
 #include "controller/plan/saved.h"
+#include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/pipeline/lab.h"
 
 #define TENANTS(red)                                                               \
 	"partitions: [{name: red, pkey: 0x10, full: ['node000[" red "] mlx5_0']}," \

@@ -1,4 +1,4 @@
-#include "tests/unit/pipeline/lab.h"
+#include "tests/support/lab.h"
 
 #include "schema/spec/load.h"
 #include "tests/support/test.h"
