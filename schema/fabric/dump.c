@@ -176,8 +176,9 @@ static struct fabric *build(const struct sketch *sketch, GError **error)
 		return NULL;
 	}
 	if (!sketch->ends.count) {
-		sketch_error(sketch, vec_last(&sketch->nodes)->line, error, "no node has a cable: %s",
-			     SKETCH_INCOMPLETE);
+		sketch_error(sketch, vec_last(&sketch->nodes)->line, error,
+			     "no node has a cable: the dump lists only ports that are down, as with `iblinkinfo -d`, "
+			     "or is cut short; " SKETCH_USE_PLAIN);
 		return NULL;
 	}
 	if (!add_nodes(&builder, error))

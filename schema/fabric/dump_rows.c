@@ -231,11 +231,10 @@ static const char *why_incomplete(const struct reader *reader)
 	}
 	if (switches && others)
 		return SKETCH_INCOMPLETE;
-	return switches
-		       ? "the dump has lines for switches only, as with `iblinkinfo --switches-only`, or is cut short; "
-			 "save all that plain `iblinkinfo` or `ibnetdiscover` prints"
-		       : "the dump has lines for hosts only, as with `iblinkinfo --cas-only`, or is cut short; "
-			 "save all that plain `iblinkinfo` or `ibnetdiscover` prints";
+	return switches ? "the dump has lines for switches only, as with `iblinkinfo --switches-only`, "
+			  "or is cut short; " SKETCH_USE_PLAIN
+			: "the dump has lines for hosts only, as with `iblinkinfo --cas-only`, "
+			  "or is cut short; " SKETCH_USE_PLAIN;
 }
 
 static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, GError **error)

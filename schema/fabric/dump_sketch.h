@@ -42,6 +42,7 @@ bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error)
 bool sketch_error(const struct sketch *sketch, unsigned line, GError **error, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
 #define SKETCH_INCOMPLETE "the dump is cut short or was edited; save it again in full"
+#define SKETCH_USE_PLAIN "save all that plain `iblinkinfo` or `ibnetdiscover` prints"
 
 /* These skip blanks, and move *at only if they find what they look for. */
 bool scan_word(const char **at, const char *word);

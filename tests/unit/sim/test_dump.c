@@ -122,6 +122,7 @@ static void contradictions_name_their_line(void **state)
 		  "iblinkinfo -l" },
 		{ "Switch: 0x1 s:\n1 1[] ==( 4X 5.0)==> 2 1[] \"x\"\n", "`iblinkinfo --switches-only`" },
 		{ "CA: x:\n0x3 2 1[] ==( 4X 5.0)==> 1 1[] \"s\"\n", "`iblinkinfo --cas-only`" },
+		{ "Switch: 0x1 s:\n1 1[] ==( Down/ Polling)==> [] \"\" ( )\n", "`iblinkinfo -d`" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
