@@ -106,6 +106,7 @@ struct daemon {
 	unsigned rechecks; /* of acknowledged switches, since the last trap or sweep */
 
 	bool sa_published, multicast_due;
+	bool keys_withheld;  /* from the last plan, so the ports may hold others than the target has */
 	bool has_stood_by;   /* so what an earlier run saved of the SA's records is out of date */
 	bool reregister;     /* every host must register again */
 	bool groups_changed; /* so they must, in the next pass */

@@ -95,7 +95,8 @@ char *view_name(const struct daemon_view *view, struct port_place place)
 
 static void hand_to_sa(struct daemon *daemon, struct fabric *frozen, struct target *target)
 {
-	sa_publish(daemon->sa, frozen, target, &daemon->regime.keyring);
+	sa_publish(daemon->sa, frozen, target, &daemon->regime.keyring,
+		   daemon->keys_withheld ? MEMBERSHIP_OBSERVED : MEMBERSHIP_DECLARED);
 	daemon->sa_published = true;
 	daemon->groups_changed |= sa_take_reregister(daemon->sa);
 }

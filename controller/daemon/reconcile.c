@@ -132,6 +132,7 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, GE
 		plan = plan_build(&inputs, error);
 	/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
 	inputs.withhold_grants = plan && !plan_check_disruption(plan, true, NULL);
+	daemon->keys_withheld = inputs.routes_only || inputs.hold_partitions || inputs.withhold_grants;
 	return inputs.withhold_grants ? plan_build(&inputs, error) : g_steal_pointer(&plan);
 }
 

@@ -2,6 +2,7 @@
 #include "controller/sa/quality.h"
 #include "controller/sa/registry.h"
 #include "schema/base/log.h"
+#include "schema/spec/defaults.h"
 
 enum { JOIN_RECEIVES = UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER | UMAD_SA_MCM_JOIN_STATE_NON_MEMBER };
 
@@ -173,20 +174,48 @@ struct declarations {
 	size_t count, capacity;
 };
 
-static void declare(struct declarations *list, const struct view *view, struct declaration declaration,
-		    const struct spec_group_settings *settings)
+static void write_broadcast_mgid(uint8_t *mgid, unsigned pkey, unsigned scope)
 {
-	uint8_t *record = declaration.record;
+	mgid[0] = GID_MULTICAST;
+	field_set(mgid, MGID_FLAGS, 1);
+	field_set(mgid, MGID_SCOPE, scope);
+	field_set(mgid, MGID_SIGNATURE, MGID_IPV4);
+	field_set(mgid, MGID_PKEY, pkey | PKEY_FULL);
+	field_set(mgid, GID_GUID, UINT32_MAX);
+}
 
+static void write_settings(uint8_t *record, const struct view *view, unsigned pkey,
+			   const struct spec_group_settings *settings)
+{
 	field_set(record, MCM_Q_KEY, settings->q_key);
 	field_set(record, MCM_MTU, quality_exactly(mtu_code(settings->mtu)));
 	field_set(record, MCM_TRAFFIC_CLASS, settings->traffic_class);
-	field_set(record, MCM_PKEY, declaration.partition->pkey | PKEY_FULL);
+	field_set(record, MCM_PKEY, pkey | PKEY_FULL);
 	field_set(record, MCM_RATE, quality_exactly(rate_code(settings->rate_mbps)));
 	field_set(record, MCM_LIFETIME, quality_exactly(view->spec->subnet.timeout));
 	field_set(record, MCM_SL, qos_service_level(view->target->qos, settings->sl, 0));
 	field_set(record, MCM_FLOW_LABEL, settings->flow_label);
 	field_set(record, MCM_SCOPE, field_get(record, MGID_SCOPE));
+}
+
+bool group_improvise_broadcast(const struct view *view, const uint8_t *mgid, uint8_t *record)
+{
+	unsigned pkey = field_get(mgid, MGID_PKEY) & PKEY_BASE;
+	uint8_t broadcast[GID_SIZE] = { 0 };
+
+	write_broadcast_mgid(broadcast, pkey, field_get(mgid, MGID_SCOPE));
+	if (view->membership != MEMBERSHIP_OBSERVED || memcmp(broadcast, mgid, GID_SIZE) != 0 ||
+	    spec_find_partition(view->spec, (uint16_t)pkey))
+		return false;
+	memcpy(record, mgid, GID_SIZE);
+	write_settings(record, view, pkey, &default_group_settings);
+	return true;
+}
+
+static void declare(struct declarations *list, const struct view *view, struct declaration declaration,
+		    const struct spec_group_settings *settings)
+{
+	write_settings(declaration.record, view, declaration.partition->pkey, settings);
 	vec_push(list, declaration);
 }
 
@@ -194,15 +223,9 @@ static void declare(struct declarations *list, const struct view *view, struct d
 static void list_declarations(const struct view *view, struct declarations *list)
 {
 	vec_each(partition, &view->spec->partitions) {
-		struct declaration broadcast = { .record = { GID_MULTICAST },
-						 .partition = partition,
-						 .broadcast = true };
+		struct declaration broadcast = { .partition = partition, .broadcast = true };
 
-		field_set(broadcast.record, MGID_FLAGS, 1);
-		field_set(broadcast.record, MGID_SCOPE, partition->settings.scope);
-		field_set(broadcast.record, MGID_SIGNATURE, MGID_IPV4);
-		field_set(broadcast.record, MGID_PKEY, partition->pkey | PKEY_FULL);
-		field_set(broadcast.record, GID_GUID, UINT32_MAX);
+		write_broadcast_mgid(broadcast.record, partition->pkey, partition->settings.scope);
 		if (partition->ipoib)
 			declare(list, view, broadcast, &partition->settings);
 		vec_each(group, &partition->multicast) {

@@ -164,13 +164,34 @@ static bool choose_qualities(const struct request *request, uint8_t *record)
 	return true;
 }
 
+static unsigned check_group(const struct request *request, const uint8_t *group)
+{
+	if (!keyset_find(requester_port(request)->keys, field_get(group, MCM_PKEY)))
+		return refuse(request, NOT_IN_PARTITION);
+	if (!group_fits(request, group))
+		return refuse(request, OTHER_SETTINGS);
+	return link_carries(requester_port(request), group) ? UMAD_SA_STATUS_SUCCESS : refuse(request, LINK_TOO_WEAK);
+}
+
+static unsigned assign_mlid(const struct request *request, uint8_t *record)
+{
+	unsigned mlid = group_choose_mlid(request->registry, request->view, record);
+
+	field_set(record, MCM_MLID, mlid);
+	return mlid ? UMAD_SA_STATUS_SUCCESS : refuse(request, NO_MLID);
+}
+
 static unsigned design_group(struct request *request, bool named, uint8_t *record)
 {
 	static const unsigned copied[] = { MCM_Q_KEY, MCM_TRAFFIC_CLASS, MCM_SL, MCM_FLOW_LABEL };
-	unsigned pkey = field_get(request->record, MCM_PKEY);
+	unsigned pkey = field_get(request->record, MCM_PKEY), status;
 
 	if (!(field_get(request->record, MCM_JOIN_STATE) & JOIN_FULL))
 		return UMAD_SA_STATUS_REQ_INVALID;
+	if (group_improvise_broadcast(request->view, request->record, record)) {
+		status = check_group(request, record);
+		return status ? status : assign_mlid(request, record);
+	}
 	if (!request_has(request, NEEDED_TO_CREATE))
 		return named ? refuse(request, NO_SUCH_GROUP) : UMAD_SA_STATUS_INSUF_COMPS;
 	if (!keyset_find(requester_port(request)->keys, pkey))
@@ -186,24 +207,13 @@ static unsigned design_group(struct request *request, bool named, uint8_t *recor
 		return UMAD_SA_STATUS_REQ_INVALID;
 	if (!choose_qualities(request, record) || !link_carries(requester_port(request), record))
 		return refuse(request, LINK_TOO_WEAK);
-	unsigned mlid = group_choose_mlid(request->registry, request->view, record);
-
-	if (!mlid)
-		return refuse(request, NO_MLID);
-	field_set(record, MCM_MLID, mlid);
+	status = assign_mlid(request, record);
+	if (status)
+		return status;
 	if (!named)
 		assign_mgid(request, record);
 	field_set(record, MCM_SCOPE, field_get(record, MGID_SCOPE));
 	return UMAD_SA_STATUS_SUCCESS;
-}
-
-static unsigned check_group(const struct request *request, const uint8_t *group)
-{
-	if (!keyset_find(requester_port(request)->keys, field_get(group, MCM_PKEY)))
-		return refuse(request, NOT_IN_PARTITION);
-	if (!group_fits(request, group))
-		return refuse(request, OTHER_SETTINGS);
-	return link_carries(requester_port(request), group) ? UMAD_SA_STATUS_SUCCESS : refuse(request, LINK_TOO_WEAK);
 }
 
 static unsigned check_change(const struct request *request)

@@ -133,6 +133,11 @@ struct group *group_find(const struct registry *registry, const uint8_t *mgid);
 unsigned group_choose_mlid(struct registry *registry, const struct view *view, const uint8_t *record);
 /* The record has its MLID. Subscribers are told unless `view` is NULL. */
 struct group *group_add(struct registry *registry, const struct view *view, const uint8_t *record);
+/*
+ * While partitions are held back, hosts may be in one that the spec lacks. If this is such a partition's broadcast
+ * MGID, fills in a record with the default settings and no MLID.
+ */
+bool group_improvise_broadcast(const struct view *view, const uint8_t *mgid, uint8_t *record);
 /* The JoinState of a GUID: 0 if it is no member. */
 unsigned group_state(const struct group *group, uint64_t guid);
 /* Adds, changes or, with state 0, removes. */

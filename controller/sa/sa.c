@@ -216,10 +216,11 @@ void sa_free(struct sa *sa)
 	g_free(sa);
 }
 
-void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring)
+void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring,
+		enum membership membership)
 {
 	g_autoptr(view_t) previous = current_view(sa);
-	struct view *view = sa_view_new(fabric, target, keyring->sa_key, previous);
+	struct view *view = sa_view_new(fabric, target, keyring->sa_key, membership, previous);
 	struct registry *registry = lock_registry(sa);
 	g_autoptr(view_t) old = swap_view(sa, view);
 

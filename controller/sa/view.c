@@ -79,20 +79,36 @@ static int compare_keys(const void *left, const void *right)
 	return (a ^ b) & PKEY_BASE ? COMPARE(a & PKEY_BASE, b & PKEY_BASE) : COMPARE(b, a);
 }
 
+/* A host can claim any key, but it cannot use one that its switch port stops. */
+static bool passes_switch(const struct fabric *fabric, uint32_t port, uint16_t key)
+{
+	uint32_t peer = fabric_port(fabric, port)->peer;
+	const struct port *facing = peer == NONE ? NULL : fabric_port(fabric, peer);
+
+	if (!facing || !facing->pkeys || !field_get(facing->info, PI_ENFORCE_INBOUND))
+		return true;
+	for (unsigned i = 0; i < facing->pkey_count; i++)
+		if (!((facing->pkeys[i] ^ key) & PKEY_BASE))
+			return true;
+	return false;
+}
+
 static struct keyset gather_keys(struct view *view, uint32_t port)
 {
 	const struct port *observed = fabric_port(view->fabric, port);
-	const uint16_t *table = view->target->ports[port].pkeys ? view->target->ports[port].pkeys : observed->pkeys;
+	bool declared = view->target->pkeys[port] && (view->membership == MEMBERSHIP_DECLARED ||
+						      field_get(observed->info, PI_STATE) == PORT_INIT);
+	const uint16_t *table = declared ? view->target->pkeys[port] : observed->pkeys;
 	const struct view_port *last = view->endports.count ? &view->ports[*vec_last(&view->endports)] : NULL;
 
 	/* The target gives neighbours with the same keys one table. */
-	if (last && table && table == view->target->pkeys[*vec_last(&view->endports)])
+	if (last && table && view->membership == MEMBERSHIP_DECLARED && table == view->target->pkeys[*vec_last(&view->endports)])
 		return last->keys;
 	g_autofree uint16_t *keys = g_new(uint16_t, observed->pkey_count + 1);
 	unsigned used = 0, count = 0;
 
 	for (unsigned i = 0; table && i < observed->pkey_count; i++)
-		if (table[i] & PKEY_BASE)
+		if (table[i] & PKEY_BASE && (declared || passes_switch(view->fabric, port, table[i])))
 			keys[used++] = table[i];
 	qsort(keys, used, sizeof *keys, compare_keys);
 	for (unsigned i = 0; i < used; i++)
@@ -198,7 +214,8 @@ static void find_hidden(struct view *view, const struct view *previous)
 	}
 }
 
-struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, const struct view *previous)
+struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, enum membership membership,
+			 const struct view *previous)
 {
 	struct view *view = g_atomic_rc_box_new(struct view);
 	bool any_silent = false;
@@ -210,6 +227,7 @@ struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t 
 			       .lids = target->lids,
 			       .routes = target->routing->routes,
 			       .sa_key = sa_key,
+			       .membership = membership,
 			       .router = NONE,
 			       .mlid_capacity = LID_PERMISSIVE - LID_MULTICAST_BASE,
 			       .least_mtu = mtu_code(4096),

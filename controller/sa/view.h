@@ -1,7 +1,7 @@
 /* What the SA knows of the fabric at one moment. Immutable once built, so it is read without a lock. */
 #pragma once
 
-#include "policies/target.h"
+#include "controller/sa/sa.h"
 #include "schema/wire/sa.h"
 
 /* A port's P_Keys: one for each partition, in order of their low 15 bits. */
@@ -36,6 +36,7 @@ struct view {
 	const struct lid_map *lids;
 	const struct routes *routes;
 	uint64_t sa_key;
+	enum membership membership;
 
 	struct view_port *ports;
 	struct view_rule *rules;
@@ -51,7 +52,8 @@ struct view {
 };
 
 /* Takes over the fabric and references the target. `previous` may be NULL. */
-struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, const struct view *previous);
+struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, enum membership membership,
+			 const struct view *previous);
 struct view *sa_view_ref(struct view *view);
 void sa_view_unref(struct view *view);
 typedef struct view view_t;

@@ -16,7 +16,7 @@ static const char spec[] = "subnet: {lmc: 1, manager: {sa: {consolidate_ipv6: tr
 
 static void publish(struct rig *rig)
 {
-	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring);
+	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);
 }
 
 static void take_step(struct rig *rig, unsigned step, const uint8_t *data, size_t length)

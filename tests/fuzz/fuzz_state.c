@@ -127,7 +127,7 @@ static void try_registry(const uint8_t *data, size_t size)
 	sa_withdraw(rig->sa);
 	if (!sa_restore(rig->sa, stored, NULL))
 		return;
-	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring);
+	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);
 	sa_multicast_demand(rig->sa, arena);
 	sa_tick(rig->sa);
 	while (rig_next(rig))

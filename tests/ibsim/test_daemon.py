@@ -59,6 +59,11 @@ def in_red(fabric, host):
     return "0x8010" in stock(fabric, "smpquery", "pkeys", lid_of(fabric, NET.port_guid(host)))
 
 
+def has_path(fabric, host):
+    ends = ":".join(lid_of(fabric, NET.port_guid(end)) for end in (BYSTANDER, host))
+    return "0x8010" in stock(fabric, "saquery", "--src-to-dst", ends)
+
+
 def test_it_reroutes_and_a_restart_sends_nothing(fabric, daemons):
     daemon = daemons(fabric, "one", "-f", "fabric.yaml", **fabric.counting())
     daemon.wait(role="master", sync="in-sync")
@@ -147,8 +152,10 @@ def test_a_standby_with_another_spec_holds_partitions_back(fabric, manager):
     assert in_red(fabric, "node06 mlx5_0")
     # Hosts are limited members of the default partition, so they reach only a manager that is a full one.
     assert "0xffff" in stock(fabric, "smpquery", "pkeys", lid_of(fabric, NET.port_guid(SECOND)))
+    assert has_path(fabric, "node06 mlx5_0")
     standby.run("resume")
     assert not in_red(fabric, "node06 mlx5_0")
+    assert not has_path(fabric, "node06 mlx5_0")
 
 
 def test_the_hold_outlasts_a_stopped_standby_and_passes_to_the_next_master(fabric, manager):

@@ -81,7 +81,7 @@ void rig_publish_unapplied(struct rig *rig, const char *yaml)
 	rig->target = target_compute(&inputs, &findings, &error);
 	if (!rig->target)
 		g_error("%s", error->message);
-	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring);
+	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);
 }
 
 void rig_publish(struct rig *rig, const char *yaml)
@@ -96,7 +96,7 @@ void rig_publish(struct rig *rig, const char *yaml)
 		if (wanted->pkeys)
 			memmove(port->pkeys, wanted->pkeys, port->pkey_count * sizeof *port->pkeys);
 	}
-	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring);
+	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);
 }
 
 uint32_t rig_port(const struct rig *rig, unsigned host)

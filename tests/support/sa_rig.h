@@ -24,6 +24,7 @@ struct rig {
 	struct spec *spec;
 	struct target *target;
 	struct keyring keyring;
+	enum membership membership;
 };
 
 struct query {

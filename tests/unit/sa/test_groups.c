@@ -254,6 +254,30 @@ static void damaged_or_newer_state_restores_nothing(void **state)
 	assert_int_equal(sa_counters(rig->sa).groups, 0);
 }
 
+static void held_partitions_are_served_as_the_ports_have_them(void **state)
+{
+	static const char *const blue = "ff12:401b:8020::ffff:ffff";
+	g_autoptr(rig_t) rig = small_rig(TENANTS);
+	struct port *liar = fabric_port(rig->fabric, rig_port(rig, 8));
+
+	liar->pkeys[1] = 0x8020;
+	rig->membership = MEMBERSHIP_OBSERVED;
+	rig_restart(rig);
+	rig_publish_unapplied(rig, "partitions: [{name: red, pkey: 0x10, ipoib: true, full: ['node000[27] mlx5_0']}]");
+	assert_int_equal(join(rig, 3, RED_BROADCAST, 0x8010, JOIN_BROADCAST), 0);
+	assert_int_equal(join(rig, 7, RED_BROADCAST, 0x8010, JOIN_BROADCAST), SA_STATUS(REQ_INVALID));
+	assert_int_equal(join(rig, 8, blue, 0x8020, JOIN_BROADCAST), SA_STATUS(REQ_INVALID));
+	assert_int_equal(join(rig, 5, blue, 0x8020, JOIN_BROADCAST), 0);
+	assert_int_equal(answered(rig, MCM_Q_KEY), 0x0b1b);
+	rig_publish_unapplied(rig, NULL);
+	assert_int_equal(sa_counters(rig->sa).members, 2);
+
+	rig->membership = MEMBERSHIP_DECLARED;
+	rig_publish(rig, NULL);
+	assert_int_equal(sa_counters(rig->sa).members, 0);
+	assert_int_equal(join(rig, 5, blue, 0x8020, JOIN_BROADCAST), SA_STATUS(INSUF_COMPS));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -268,6 +292,7 @@ int main(void)
 		cmocka_unit_test(solicited_node_groups_can_share_an_mlid),
 		cmocka_unit_test(registrations_survive_a_restart),
 		cmocka_unit_test(damaged_or_newer_state_restores_nothing),
+		cmocka_unit_test(held_partitions_are_served_as_the_ports_have_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -92,7 +92,7 @@ static void *publish_again_and_again(void *data)
 	struct rig *rig = data;
 
 	while (g_atomic_int_get(&publishing)) {
-		sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring);
+		sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);
 		sa_tick(rig->sa);
 		g_bytes_unref(sa_save(rig->sa));
 	}
