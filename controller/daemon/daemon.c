@@ -23,7 +23,7 @@ static void on_packet(void *context, const struct mad_packet *packet)
 			registry_invalidate(daemon);
 	} else if (class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || class == UMAD_CLASS_SUBN_LID_ROUTED) {
 		if (responder_receive(daemon->responder, packet))
-			sa_forward_notice(daemon->sa, packet->data + SMP_DATA_OFFSET);
+			sa_forward_notice(daemon->sa, packet->address.lid, packet->data + SMP_DATA_OFFSET);
 	}
 }
 

@@ -166,9 +166,8 @@ static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 static bool note_trap(struct responder *responder, unsigned lid, uint8_t *mad, uint64_t now)
 {
 	const uint8_t *notice = mad + SMP_DATA_OFFSET;
-	struct sender *sender = &responder->senders[lid <= LID_UNICAST_MAX ? lid : 0];
-	struct trap trap = { sender->port_guid, (uint16_t)(sender - responder->senders),
-			     (uint16_t)field_get(notice, NOTICE_TRAP_NUMBER) };
+	struct sender *sender = &responder->senders[lid];
+	struct trap trap = { sender->port_guid, (uint16_t)lid, (uint16_t)field_get(notice, NOTICE_TRAP_NUMBER) };
 
 	field_set(mad, MAD_METHOD, UMAD_METHOD_TRAP_REPRESS);
 	field_set(mad, SMP_M_KEY, sender->m_key);
@@ -202,7 +201,9 @@ bool responder_receive(struct responder *responder, const struct mad_packet *pac
 	memcpy(mad, packet->data, MAD_SIZE);
 	unsigned method = field_get(mad, MAD_METHOD);
 	unsigned attribute = field_get(mad, MAD_ATTRIBUTE);
-	bool reply = method == UMAD_METHOD_TRAP && attribute == UMAD_ATTR_NOTICE;
+	/* A repress carries an M_Key, so it must go to the LID that the key belongs to, and by no other route. */
+	bool reply = method == UMAD_METHOD_TRAP && attribute == UMAD_ATTR_NOTICE &&
+		     field_get(mad, MAD_CLASS) == UMAD_CLASS_SUBN_LID_ROUTED && packet->address.lid <= LID_UNICAST_MAX;
 	uint64_t now = transport->ops->now(transport);
 
 	g_mutex_lock(&responder->lock);

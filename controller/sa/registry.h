@@ -174,7 +174,7 @@ void subscriptions_follow(const struct turnover *turnover);
 void notice_port(struct registry *registry, const struct view *view, unsigned trap, uint32_t port, uint64_t guid);
 /* Trap 66 or 67. */
 void notice_group(struct registry *registry, const struct view *view, unsigned trap, const struct group *group);
-void notice_forward(struct registry *registry, const struct view *view, const uint8_t *data);
+void notice_forward(struct registry *registry, const struct view *view, unsigned lid, const uint8_t *data);
 bool trap_is_secret(unsigned number);
 /* Starts and repeats Reports, a bounded number at a time. */
 void reports_send(struct registry *registry, const struct view *view, struct transport *transport);

@@ -73,9 +73,9 @@ static bool is_secret(const uint8_t *data)
 	return field_get(data, NOTICE_IS_GENERIC) && trap_is_secret(field_get(data, NOTICE_TRAP_NUMBER));
 }
 
-void notice_forward(struct registry *registry, const struct view *view, const uint8_t *data)
+void notice_forward(struct registry *registry, const struct view *view, unsigned lid, const uint8_t *data)
 {
-	unsigned lid = field_get(data, NOTICE_ISSUER_LID), number = field_get(data, NOTICE_TRAP_NUMBER);
+	unsigned number = field_get(data, NOTICE_TRAP_NUMBER);
 	uint32_t port = lid ? view_port_of_lid(view, lid) : view->fabric->local_port;
 	struct notice notice = { 0 };
 
@@ -87,7 +87,9 @@ void notice_forward(struct registry *registry, const struct view *view, const ui
 	/* A refused M_Key may be right for another port. */
 	if (is_secret(data) && number == UMAD_SM_BAD_MKEY_TRAP)
 		field_set(notice.data, NOTICE_256_M_KEY, 0);
+	/* The sender decides who may hear of it, whoever the notice names. */
 	notice.lid = view->lids->base[port];
+	field_set(notice.data, NOTICE_ISSUER_LID, notice.lid);
 	gid_set(notice.gid, view->spec->subnet.prefix, view_guid(view, port));
 	memcpy(notice.data + NOTICE_ISSUER_GID_AT, notice.gid, GID_SIZE);
 	post(registry, notice, view->ports[port].keys);

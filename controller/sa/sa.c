@@ -239,12 +239,12 @@ void sa_withdraw(struct sa *sa)
 	sa_view_unref(old);
 }
 
-void sa_forward_notice(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE])
+void sa_forward_notice(struct sa *sa, unsigned lid, const uint8_t notice[SMP_DATA_SIZE])
 {
 	struct registry *registry = lock_registry(sa);
 
 	if (sa->view)
-		notice_forward(registry, sa->view, notice);
+		notice_forward(registry, sa->view, lid, notice);
 	unlock_registry(sa);
 }
 

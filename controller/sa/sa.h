@@ -35,8 +35,8 @@ void sa_withdraw(struct sa *sa);
 
 /* Takes any packet of the SA class: a request, a response to a Report, or a timeout. Never waits for the fabric. */
 void sa_receive(struct sa *sa, const struct mad_packet *packet);
-/* Passes a trap's Notice to its subscribers, from the next tick on. */
-void sa_forward_notice(struct sa *sa, const uint8_t notice[SMP_DATA_SIZE]);
+/* Passes the Notice of a trap that came from `lid` to its subscribers, from the next tick on. */
+void sa_forward_notice(struct sa *sa, unsigned lid, const uint8_t notice[SMP_DATA_SIZE]);
 /* Expires leases and resends Reports. Call it a few times a second. */
 void sa_tick(struct sa *sa);
 

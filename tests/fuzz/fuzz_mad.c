@@ -25,7 +25,7 @@ static void take_step(struct rig *rig, unsigned step, const uint8_t *data, size_
 	g_autofree uint8_t *mad = g_memdup2(data, length);
 
 	if (step & STEP_IS_TRAP && length >= SMP_DATA_SIZE)
-		sa_forward_notice(rig->sa, mad);
+		sa_forward_notice(rig->sa, field_get(mad, NOTICE_ISSUER_LID), mad);
 	else
 		rig_deliver(rig, 1 + step % HOSTS, mad, length);
 	if (step & STEP_PUBLISHES)

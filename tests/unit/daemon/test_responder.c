@@ -34,7 +34,8 @@ static struct responder *standby(unsigned protection)
 
 static bool deliver(struct responder *responder, uint8_t *mad, unsigned method, unsigned attribute)
 {
-	field_set(mad, MAD_CLASS, UMAD_CLASS_SUBN_DIRECTED_ROUTE);
+	field_set(mad, MAD_CLASS,
+		  method == UMAD_METHOD_TRAP ? UMAD_CLASS_SUBN_LID_ROUTED : UMAD_CLASS_SUBN_DIRECTED_ROUTE);
 	field_set(mad, MAD_METHOD, method);
 	field_set(mad, MAD_ATTRIBUTE, attribute);
 	field_set(mad, MAD_TID, 0x0102030405060708);
@@ -111,12 +112,27 @@ static void a_storm_of_traps_is_repressed_but_hardly_reaches_the_loop(void **sta
 	responder_free(responder);
 }
 
+static void a_trap_with_no_sender_gets_no_key(void **state)
+{
+	struct responder *responder = standby(0);
+	uint8_t mad[MAD_SIZE] = { 0 };
+
+	assert_true(deliver(responder, mad, UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE));
+	replied = false;
+	responder_receive(responder, &(struct mad_packet){ { .lid = LID_PERMISSIVE }, mad, MAD_SIZE, false });
+	field_set(mad, MAD_CLASS, UMAD_CLASS_SUBN_DIRECTED_ROUTE);
+	responder_receive(responder, &(struct mad_packet){ { .lid = 5 }, mad, MAD_SIZE, false });
+	assert_false(replied);
+	responder_free(responder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_m_key_guards_the_sm_key),
 		cmocka_unit_test(a_control_needs_both_keys_and_the_right_state),
 		cmocka_unit_test(a_storm_of_traps_is_repressed_but_hardly_reaches_the_loop),
+		cmocka_unit_test(a_trap_with_no_sender_gets_no_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

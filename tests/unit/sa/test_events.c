@@ -101,15 +101,16 @@ static void subscribers_hear_of_their_own_partition(void **state)
 	assert_null(rig_next(rig));
 }
 
+/* Each claims to be from host 3. */
 static void trap(struct rig *rig, unsigned host, unsigned number)
 {
 	uint8_t notice[SMP_DATA_SIZE] = { 0 };
 
 	field_set(notice, NOTICE_IS_GENERIC, 1);
 	field_set(notice, NOTICE_TRAP_NUMBER, number);
-	field_set(notice, NOTICE_ISSUER_LID, rig_lid(rig, host));
+	field_set(notice, NOTICE_ISSUER_LID, rig_lid(rig, 3));
 	field_set(notice, NOTICE_256_M_KEY, 0x5ec2e7);
-	sa_forward_notice(rig->sa, notice);
+	sa_forward_notice(rig->sa, rig_lid(rig, host), notice);
 	sa_tick(rig->sa);
 }
 
@@ -150,6 +151,18 @@ static void key_violations_are_for_the_trusted(void **state)
 	assert_null(rig_next(rig));
 }
 
+static void a_trap_stays_in_the_partitions_of_its_sender(void **state)
+{
+	g_autoptr(rig_t) rig = small_rig(TENANTS);
+
+	assert_int_equal(subscribe(rig, 2, UMAD_SM_LOCAL_CHANGES_TRAP, true, 0), 0);
+	trap(rig, 5, UMAD_SM_LOCAL_CHANGES_TRAP);
+	assert_null(rig_next(rig));
+	trap(rig, 4, UMAD_SM_LOCAL_CHANGES_TRAP);
+	expect_report(rig, 2, UMAD_SM_LOCAL_CHANGES_TRAP);
+	assert_int_equal(answered(rig, NOTICE_ISSUER_LID), rig_lid(rig, 4));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +170,7 @@ int main(void)
 		cmocka_unit_test(subscribers_hear_of_their_own_partition),
 		cmocka_unit_test(reports_are_repeated_and_then_given_up),
 		cmocka_unit_test(key_violations_are_for_the_trusted),
+		cmocka_unit_test(a_trap_stays_in_the_partitions_of_its_sender),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
