@@ -52,6 +52,11 @@ static void drop_orphan(void *subscription, const void *context)
 void subscriptions_follow(const struct turnover *turnover)
 {
 	tree_remove_if(turnover->registry->subscriptions, is_orphan, turnover, drop_orphan);
+	if (!turnover->before || turnover->before->sa_key == turnover->after->sa_key)
+		return;
+	tree_each(node, turnover->registry->subscriptions)
+		((struct subscription *)g_tree_node_value(node))->trusted = false;
+	turnover->registry->generation++;
 }
 
 /* Reports go to the queue pair that subscribed. Another may unsubscribe it by naming it. */

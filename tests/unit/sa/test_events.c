@@ -163,6 +163,17 @@ static void a_trap_stays_in_the_partitions_of_its_sender(void **state)
 	assert_int_equal(answered(rig, NOTICE_ISSUER_LID), rig_lid(rig, 4));
 }
 
+static void trust_ends_with_the_key_that_gave_it(void **state)
+{
+	g_autoptr(rig_t) rig = small_rig("");
+
+	assert_int_equal(subscribe(rig, 2, UMAD_SM_BAD_PKEY_TRAP, true, 1), 0);
+	rig->keyring.sa_key = 0x5a;
+	rig_publish(rig, NULL);
+	trap(rig, 4, UMAD_SM_BAD_PKEY_TRAP);
+	assert_null(rig_next(rig));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -171,6 +182,7 @@ int main(void)
 		cmocka_unit_test(reports_are_repeated_and_then_given_up),
 		cmocka_unit_test(key_violations_are_for_the_trusted),
 		cmocka_unit_test(a_trap_stays_in_the_partitions_of_its_sender),
+		cmocka_unit_test(trust_ends_with_the_key_that_gave_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
