@@ -180,6 +180,7 @@ bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control co
 /* Sends trap 144, which makes a master look at us again. */
 void peers_announce(struct daemon *daemon);
 struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid);
+bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer);
 /* Whether it is a fabctl that enforces the very spec that we have. */
 bool peer_enforces_our_spec(const struct daemon *daemon, const struct peer *peer);
 void peers_report(const struct daemon *daemon, struct findings *findings);
@@ -244,6 +245,8 @@ void regime_prove(struct daemon *daemon);
 /* It is not: back to the last good one. */
 void regime_refuse(struct daemon *daemon, const GError *cause);
 bool regime_store(struct daemon *daemon, GError **error);
+/* Stored, since the manager whose spec may be newer may be gone after a restart. */
+void regime_hold_partitions(struct daemon *daemon, bool held);
 json_t *regime_reload(struct daemon *daemon, const struct change_options *options, bool confirms, GError **error);
 void regime_report(const struct daemon *daemon, struct findings *findings);
 

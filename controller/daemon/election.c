@@ -127,23 +127,23 @@ static const struct peer *find_superior(const struct daemon *daemon, enum sm_sta
 	return best;
 }
 
-/*
- * A standby plans nothing, so only a master that enforces the same spec can prove it. Whether to hold partitions back
- * is stored, since the master may be gone after a restart.
- */
+/* A standby plans nothing, so only a master that enforces the same spec can prove it. */
 static void compare_specs(struct daemon *daemon, const struct peer *master)
 {
 	bool agrees = peer_enforces_our_spec(daemon, master);
-	bool hold = *master->digest && !agrees;
 
 	if (master->state != SM_MASTER)
 		return;
-	if (hold != daemon->partitions_held) {
-		daemon->partitions_held = hold;
-		regime_store(daemon, NULL);
-	}
+	regime_hold_partitions(daemon, *master->digest && !agrees);
 	if (agrees || regime_is_known_good(daemon))
 		regime_prove(daemon);
+}
+
+/* Of two that have both been master, either may have had the later apply. */
+static void doubt_own_spec(struct daemon *daemon, const struct peer *rival)
+{
+	if (rival && is_trusted(rival) && peer_runs_other_spec(daemon, rival))
+		regime_hold_partitions(daemon, true);
 }
 
 static void stand_by(struct daemon *daemon, const struct peer *master, const char *relation)
@@ -191,6 +191,17 @@ bool election_run(struct daemon *daemon, GError **error)
 	return true;
 }
 
+static bool take_over(struct daemon *daemon, GError **error)
+{
+	/* The old master has had its hands on everything since we last looked. */
+	watch_forget_everything(daemon);
+	daemon->peers.count = 0;
+	if (!watch_discover(daemon, 0, error) || !peers_survey(daemon, PEERS_ALL, error))
+		return false;
+	doubt_own_spec(daemon, peers_find(daemon, daemon->controller));
+	return become_master(daemon, "the master handed over", error);
+}
+
 void election_obey(struct daemon *daemon)
 {
 	enum sm_control control = daemon->control;
@@ -203,10 +214,7 @@ void election_obey(struct daemon *daemon)
 		election_enter(daemon, DAEMON_DISCOVERING, "the master said so");
 	} else {
 		peers_control(daemon, daemon->controller, SM_CONTROL_ACKNOWLEDGE, SM_STANDBY);
-		/* The old master has had its hands on everything since we last looked. */
-		watch_forget_everything(daemon);
-		daemon->peers.count = 0;
-		if (!watch_discover(daemon, 0, &error) || !become_master(daemon, "the master handed over", &error))
+		if (!take_over(daemon, &error))
 			daemon_lose_fabric(daemon, error);
 	}
 }
@@ -241,8 +249,12 @@ static void await_lesser_master(struct daemon *daemon)
 	uint32_t local = daemon->fabric->local_port;
 	bool found = false;
 
-	vec_each(peer, &daemon->peers)
-		found |= is_trusted(peer) && peer->state == SM_MASTER;
+	vec_each(peer, &daemon->peers) {
+		if (is_trusted(peer) && peer->state == SM_MASTER) {
+			found = true;
+			doubt_own_spec(daemon, peer);
+		}
+	}
 	/* If we were silent for a while and it took over, it has stopped asking us. */
 	if (found && port_get(daemon->fabric, local, PI_SM_LID) != port_get(daemon->fabric, local, PI_LID))
 		peers_announce(daemon);

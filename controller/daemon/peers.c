@@ -63,6 +63,8 @@ static void submit_question(struct daemon *daemon, struct peer *peer)
 		return;
 	}
 	field_set(request.data, SMI_MARK, SMI_MARK_ASKING);
+	field_set(request.data, SMI_WITHHOLDS,
+		  daemon->role == DAEMON_MASTER && daemon->unproven && !regime_is_known_good(daemon));
 	request.done = take_sm_info;
 	request.context = daemon;
 	request.detail = (uint32_t)(peer - daemon->peers.items);
@@ -200,7 +202,7 @@ void peers_announce(struct daemon *daemon)
 	daemon->transport->ops->send(daemon->transport, &packet, 0, NULL);
 }
 
-static bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)
+bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)
 {
 	return *peer->digest && strncmp(peer->digest, daemon->regime.spec->digest, SMI_DIGEST_SIZE) != 0;
 }

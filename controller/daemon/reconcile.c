@@ -207,10 +207,8 @@ static void report_withheld(struct daemon *daemon)
 	plan_drift(plan, &daemon->findings);
 	vec_each(change, &plan->changes)
 		changes_partitions |= change->kind == FINDING_PARTITION;
-	if (daemon->partitions_held && !changes_partitions) {
-		daemon->partitions_held = false;
-		regime_store(daemon, NULL);
-	}
+	if (!changes_partitions)
+		regime_hold_partitions(daemon, false);
 }
 
 static void describe_result(const struct daemon *daemon, const struct plan *plan, const struct apply_result *result,

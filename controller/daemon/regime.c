@@ -74,6 +74,14 @@ bool regime_store(struct daemon *daemon, GError **error)
 	return !cause || error_set(error, "%s", cause->message);
 }
 
+void regime_hold_partitions(struct daemon *daemon, bool held)
+{
+	if (held == daemon->partitions_held)
+		return;
+	daemon->partitions_held = held;
+	regime_store(daemon, NULL);
+}
+
 /* Chooses between the file and the stored spec, which are both good. */
 static void choose(struct daemon *daemon, struct regime *file, struct regime *stored)
 {
@@ -216,6 +224,9 @@ void regime_refuse(struct daemon *daemon, const GError *cause)
 			    "refused spec %.12s: %s", refused.spec->digest, cause->message);
 	else
 		raise_file_alarm(daemon, cause);
+	/* It may have been stored along with a hold. */
+	if (refused.applied)
+		regime_store(daemon, NULL);
 	take_effect(daemon, refused.spec, "a spec was refused");
 	regime_clear(&refused);
 }

@@ -146,6 +146,10 @@ static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 	trusted = trusted && (!is_set || field_get64(info, SMI_KEY) == self->keyring.sm_key);
 	bool refused = is_set && !(trusted && accept_control(responder, field_get(mad, MAD_MODIFIER), info));
 
+	if (trusted && asks_digest && field_get(info, SMI_WITHHOLDS)) {
+		responder->inbox.reasons |= WAKE_NEW_SPEC;
+		g_cond_signal(&responder->word);
+	}
 	self_encode(self, info);
 	field_set(info, SMI_ACTIVITY, ++responder->activity);
 	if (!trusted)

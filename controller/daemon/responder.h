@@ -8,6 +8,7 @@
 /*
  * SMInfo leaves most of its bytes reserved. A fabctl that asks puts a mark there, and only then does one that answers
  * add the start of its spec's digest, and whether it enforces that spec; other managers see the standard attribute.
+ * In a question, the bit says that the asker is a master and is about to change its spec.
  */
 enum { SMI_WITHHOLDS = FIELD(255, 1), SMI_MARK = FIELD(256, 64), SMI_DIGEST_OFFSET = 40, SMI_DIGEST_SIZE = 24 };
 #define SMI_MARK_ASKING UINT64_C(0x66616263746c013f)    /* "fabctl", version 1, "?" */
@@ -34,6 +35,7 @@ enum wake_reason {
 	WAKE_LOOK = 1 << 0, /* nothing in particular */
 	WAKE_MULTICAST = 1 << 1,
 	WAKE_RELOAD = 1 << 2,
+	WAKE_NEW_SPEC = 1 << 3, /* the master's */
 };
 
 /* A zeroed one is empty. */

@@ -158,6 +158,36 @@ def test_a_standby_with_another_spec_holds_partitions_back(fabric, manager):
     assert not has_path(fabric, "node06 mlx5_0")
 
 
+def test_a_master_that_dies_right_after_an_apply_does_not_have_it_undone(fabric, manager):
+    fabric.write("fabric.yaml", "version: 1\nsubnet: {manager: {failover: 4s}}\n" + RED % "1-2")
+    fabric.write("new.yaml", "version: 1\nsubnet: {manager: {failover: 4s}}\n" + RED % "1")
+    master = manager(FIRST, 9)
+    master.wait(role="master", sync="in-sync")
+    standby = manager(SECOND, 1)
+    standby.wait(role="standby")
+    master.wait(lambda status: [peer["state"] for peer in status["managers"]] == ["standby"])
+    master.run("apply", "-f", "new.yaml", "--auto-approve")
+    master.kill()
+    standby.wait(role="master", partitions_held=True, sync="drifted")
+    assert not in_red(fabric, "node06 mlx5_0")
+
+
+def test_a_master_that_was_frozen_does_not_undo_what_its_standby_applied(fabric, manager):
+    fabric.write("fabric.yaml", QUICK % "" + RED % "1-2")
+    fabric.write("new.yaml", QUICK % "" + RED % "1")
+    high = manager(FIRST, 9)
+    high.wait(role="master", sync="in-sync")
+    low = manager(SECOND, 1)
+    high.wait(lambda status: [peer["state"] for peer in status["managers"]] == ["standby"])
+    high.process.send_signal(signal.SIGSTOP)
+    low.wait(lambda status: status["sync"] != "converging", role="master")
+    low.run("apply", "-f", "new.yaml", "--auto-approve")
+    high.process.send_signal(signal.SIGCONT)
+    low.wait(role="standby")
+    high.wait(role="master", partitions_held=True, sync="drifted")
+    assert not in_red(fabric, "node06 mlx5_0")
+
+
 def test_the_hold_outlasts_a_stopped_standby_and_passes_to_the_next_master(fabric, manager):
     fabric.write("new.yaml", QUICK % "" + RED % "1-2")
     fabric.write("old.yaml", QUICK % "" + RED % "1")
