@@ -163,6 +163,13 @@ static bool become_master(struct daemon *daemon, const char *why, GError **error
 	return watch_discover(daemon, watch_tables(daemon) | DISCOVER_CONTINUED, error);
 }
 
+/* OpenSM hands over as soon as it sees us, and is a standby by the time that we ask. */
+static bool was_told_meanwhile(struct daemon *daemon)
+{
+	daemon_read_inbox(daemon);
+	return daemon->control;
+}
+
 bool election_run(struct daemon *daemon, GError **error)
 {
 	bool observes = daemon_settings(daemon)->mode == MODE_OBSERVE;
@@ -177,6 +184,8 @@ bool election_run(struct daemon *daemon, GError **error)
 		election_enter(daemon, DAEMON_OBSERVER, "mode: observe");
 		return true;
 	}
+	if (was_told_meanwhile(daemon))
+		return true;
 	const struct peer *superior = find_superior(daemon, SM_DISCOVERING, SM_STANDBY);
 
 	vec_each(peer, &daemon->peers) {
@@ -231,6 +240,8 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 		return false;
 	if (master && master->answered)
 		compare_specs(daemon, master);
+	if (was_told_meanwhile(daemon))
+		return true;
 	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
 		daemon->master_heard = began;
 		if (is_trusted(master) && !outranks_us(daemon, master) && daemon->polls++ % POLLS_PER_ANNOUNCEMENT == 0)

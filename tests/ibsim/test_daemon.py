@@ -223,6 +223,7 @@ def test_it_takes_over_from_opensm_and_opensm_from_it(fabric, manager):
     daemon = manager(SECOND, 9)
     await_master(fabric, SECOND)
     daemon.wait(lambda status: [peer["state"] for peer in status["managers"]] == ["standby"], sync="in-sync")
+    assert [event["cause"] for event in daemon.events() if event["event"] == "role"][-1] == "the master handed over"
     daemon.kill()
     await_master(fabric, FIRST)
     assert lids(fabric) == before
