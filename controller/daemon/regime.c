@@ -141,6 +141,22 @@ static bool load_stored(struct daemon *daemon, struct regime *regime, GError **e
 	return true;
 }
 
+/* An apply may have named a key file in a checkout that is gone. That is no reason to undo it. */
+static bool load_stored_keys(const struct daemon *daemon, struct regime *stored, const struct regime *file,
+			     GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (regime_load_keys(daemon, stored, &cause))
+		return true;
+	if (!file->spec)
+		return error_set(error, "%s", cause->message);
+	log_warning("spec %.12s, which was last in force, gets the keys of %s, because: %s", stored->spec->digest,
+		    daemon->config.file, cause->message);
+	stored->keyring = file->keyring;
+	return true;
+}
+
 bool regime_start(struct daemon *daemon, GError **error)
 {
 	g_autoptr(GError) bad_file = NULL;
@@ -152,7 +168,7 @@ bool regime_start(struct daemon *daemon, GError **error)
 		return false;
 	if (daemon->config.file)
 		load_file(daemon, &file, &bad_file);
-	if (stored.spec && ((file.spec && daemon->unproven) || !regime_load_keys(daemon, &stored, &bad_keys)))
+	if (stored.spec && ((file.spec && daemon->unproven) || !load_stored_keys(daemon, &stored, &file, &bad_keys)))
 		regime_clear(&stored);
 	if (file.spec && stored.spec) {
 		choose(daemon, &file, &stored);

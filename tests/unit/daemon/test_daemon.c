@@ -532,6 +532,20 @@ static void a_host_that_renames_itself_into_a_conflict_is_set_aside(void **state
 	site_expect_settled(site);
 }
 
+static void an_apply_outlives_its_key_file(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+	g_autofree char *keys = g_build_filename(site->directory, "keys", NULL);
+	g_autofree char *yaml = g_strdup_printf(RED("2") "subnet: {manager: {key_file: '%s'}}", keys);
+
+	site_write(site, "keys", "sa_key = 0x5a\n");
+	lab_declare(site->lab, yaml);
+	apply_declared(site);
+	assert_int_equal(unlink(keys), 0);
+	restart(site);
+	assert_false(is_red(site, "node0003 mlx5_0"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -557,6 +571,7 @@ int main(void)
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
+		cmocka_unit_test(an_apply_outlives_its_key_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
