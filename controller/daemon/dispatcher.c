@@ -7,6 +7,7 @@ enum {
 	LEND_US =
 		2000, /* how long the listener leaves the device to a busy channel, so how late a request may be read */
 	BACKLOG_LIMIT = 4096,
+	CATCH_UP_MS = 3000, /* enough to get through all the requests that the kernel will queue */
 };
 
 struct response {
@@ -33,6 +34,7 @@ struct dispatcher {
 	GCond interrupt; /* for the listener */
 	struct mailbox mailboxes[CHANNEL_COUNT];
 	bool reading, stopping;
+	bool behind;      /* the last read gave a request, so more may be queued */
 	unsigned waiting; /* for `news`, which costs a system call to broadcast */
 	unsigned uses;    /* by the SMP channel */
 	GError *broken;
@@ -98,6 +100,7 @@ static bool read_device(struct dispatcher *dispatcher, struct mailbox *own, unsi
 		dispatcher->broken = error;
 		dispatcher->hooks.broken(dispatcher->hooks.context);
 	}
+	dispatcher->behind = arrived && !mailbox;
 	dispatcher->reading = false;
 	if (dispatcher->waiting)
 		g_cond_broadcast(&dispatcher->news);
@@ -149,11 +152,12 @@ static enum transport_event channel_receive(struct transport *transport, struct 
 			break;
 		uint64_t now = channel_now(transport);
 
-		if (now >= deadline) {
+		/* Answers queue with requests. A storm of those must not make healthy devices look silent. */
+		if (now >= deadline + (dispatcher->behind ? CATCH_UP_MS : 0)) {
 			found = collect(mailbox);
 			break;
 		}
-		wait_ms = (unsigned)(deadline - now);
+		wait_ms = now < deadline ? (unsigned)(deadline - now) : 1;
 	}
 	g_mutex_unlock(&dispatcher->lock);
 	if (!found)

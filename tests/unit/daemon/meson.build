@@ -1,6 +1,7 @@
 site = files('site.c')
 unit_tests += {
   'daemon': site + files('test_daemon.c'),
+  'dispatcher': files('test_dispatcher.c'),
   'keyfile': site + files('test_keyfile.c'),
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),
