@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 enum { RMPP_RETRIES = 3, RMPP_VERSION = 1, METHODS = 128, LONG_BITS = 8 * sizeof(long) };
+enum { QUIET_MS = 50, LONGEST_DRAIN_MS = 1000 };
 enum agent { AGENT_DIRECTED, AGENT_LID_ROUTED, AGENT_PERFORMANCE, AGENT_SA, AGENT_COUNT };
 
 struct umad_transport {
@@ -206,11 +207,24 @@ static bool serve(struct transport *transport, bool serving, GError **error)
 	return true;
 }
 
+/* What stands in for the kernel may not survive a packet for a closed port, such as a late answer. */
+static void drain(struct transport *transport)
+{
+	uint64_t end = monotonic_ms(transport) + LONGEST_DRAIN_MS;
+	struct mad_packet ignored;
+
+	while (monotonic_ms(transport) < end)
+		if (receive_packet(transport, &ignored, QUIET_MS, NULL) != TRANSPORT_PACKET)
+			return;
+}
+
 static void close_transport(struct transport *transport)
 {
 	struct umad_transport *umad = from_base(transport);
 
 	serve(transport, false, NULL);
+	if (umad->owns_methods)
+		drain(transport);
 	if (umad->port >= 0)
 		umad_close_port(umad->port);
 	g_free(umad->inbox);

@@ -257,3 +257,15 @@ def test_a_stranger_is_a_finding_and_gets_no_handover(fabric, manager, settings,
     master.wait(lambda status: complaint in messages(status) and status["managers"][0]["state"] == "standby")
     await_master(fabric, FIRST)
     assert master.status()["role"] == "master"
+
+
+def test_it_stops_cleanly_with_answers_still_on_their_way(fabric, manager):
+    fabric.write("fabric.yaml", QUICK % ", smp: {timeout: 10ms, retries: 8}")
+    daemon = manager(FIRST, 1)
+    daemon.wait(role="master", sync="in-sync")
+    fabric.sim.send_signal(signal.SIGSTOP)
+    wait_until(lambda: any(event["event"] == "alarm" for event in daemon.events()), "the fabric to be missed")
+    daemon.process.terminate()
+    wait_until(lambda: not list(daemon.state.glob("*.sock")), "the daemon to stop listening")
+    fabric.sim.send_signal(signal.SIGCONT)
+    assert daemon.process.wait(60) == 0
