@@ -76,6 +76,14 @@ static void note_link_state(struct sweep *sweep, uint32_t index, unsigned state_
 	}
 }
 
+/* The LFT may be unknown just because the restart made a Set fail. */
+static bool lid_betrays_restart(const struct fabric *fabric, uint32_t port, unsigned lid)
+{
+	unsigned before = port_get(fabric, port, PI_LID);
+
+	return lid != before && (before || port_node(fabric, port)->known & KNOWN_LFT);
+}
+
 static void got_port_info(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct sweep *sweep = request->context;
@@ -93,8 +101,7 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 		   (!is_external && learn_m_key(sweep, request, reply->data))) {
 		return;
 	} else {
-		if (!port->number && port_node(fabric, index)->known & KNOWN_LFT &&
-		    field_get(port->info, PI_LID) != field_get(reply->data, PI_LID))
+		if (!port->number && lid_betrays_restart(fabric, index, field_get(reply->data, PI_LID)))
 			forget_rest_of_switch(sweep, index);
 		memcpy(port->info, reply->data, SMP_DATA_SIZE);
 		/* A link in a state that does not exist cannot be brought up. */

@@ -1,3 +1,4 @@
+#include "controller/mad/attributes.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
@@ -233,6 +234,22 @@ static void follows_swapped_cables_without_reading_everything(void **state)
 	}
 }
 
+static void a_switch_that_restarts_during_its_sets_is_read_afresh(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
+	uint32_t port = topology_port(lab->devices, "leaf02", 0);
+
+	lab_declare(lab, "partitions: [{name: red, pkey: 0x10, full: [switches]}]");
+	lab_apply(lab);
+	sim_power(lab->sim, fabric_port(lab->devices, port)->node, false);
+	sim_power(lab->sim, fabric_port(lab->devices, port)->node, true);
+	attribute_forget(lab->seen, seen_port(lab, port), UMAD_SM_ATTR_LINEAR_FT);
+	forget_switch_of(lab, port);
+	lab_update(lab);
+	assert_memory_equal(fabric_port(lab->seen, seen_port(lab, port))->pkeys, fabric_port(lab->devices, port)->pkeys,
+			    2 * sizeof(uint16_t));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -244,6 +261,7 @@ int main(void)
 		cmocka_unit_test(notices_a_cloned_switch),
 		cmocka_unit_test(stops_at_the_longest_directed_route),
 		cmocka_unit_test(follows_swapped_cables_without_reading_everything),
+		cmocka_unit_test(a_switch_that_restarts_during_its_sets_is_read_afresh),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
