@@ -96,13 +96,14 @@ static bool passes_switch(const struct fabric *fabric, uint32_t port, uint16_t k
 static struct keyset gather_keys(struct view *view, uint32_t port)
 {
 	const struct port *observed = fabric_port(view->fabric, port);
-	bool declared = view->target->pkeys[port] && (view->membership == MEMBERSHIP_DECLARED ||
-						      field_get(observed->info, PI_STATE) == PORT_INIT);
+	bool declared = view->target->pkeys[port] &&
+			(view->membership == MEMBERSHIP_DECLARED || field_get(observed->info, PI_STATE) == PORT_INIT);
 	const uint16_t *table = declared ? view->target->pkeys[port] : observed->pkeys;
 	const struct view_port *last = view->endports.count ? &view->ports[*vec_last(&view->endports)] : NULL;
 
 	/* The target gives neighbours with the same keys one table. */
-	if (last && table && view->membership == MEMBERSHIP_DECLARED && table == view->target->pkeys[*vec_last(&view->endports)])
+	if (last && table && view->membership == MEMBERSHIP_DECLARED &&
+	    table == view->target->pkeys[*vec_last(&view->endports)])
 		return last->keys;
 	g_autofree uint16_t *keys = g_new(uint16_t, observed->pkey_count + 1);
 	unsigned used = 0, count = 0;
