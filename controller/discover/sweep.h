@@ -73,7 +73,7 @@ void nodes_read(struct sweep *sweep, uint32_t node);
 
 /* tables.c */
 bool tables_unknown(const struct sweep *sweep, const struct node *node);
-void tables_read(struct sweep *sweep, uint32_t node);
+void tables_read(struct sweep *sweep, uint32_t index);
 /* Spreads a switch's sampled SL-to-VL maps over all its inputs, or marks them unknown if they depend on the input. */
 void tables_settle_samples(struct fabric *fabric, const struct node *node);
 void tables_read_managers(struct sweep *sweep);

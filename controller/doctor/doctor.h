@@ -41,7 +41,7 @@ struct machine {
 	int issm_error; /* likewise, as far as can be told without opening it */
 };
 
-struct machine machine_examine(const char *device, unsigned port);
+struct machine machine_examine(const char *device, unsigned number);
 /* False if no fabric can be reached from here. `daemon_runs`: a fabctl is listening in the state directory. */
 bool diagnose_machine(struct diagnosis *diagnosis, const struct machine *machine, bool daemon_runs);
 /* Needs the managers. */
