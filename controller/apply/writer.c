@@ -29,7 +29,12 @@ void writer_fail(struct writer *writer, const struct set *set, const char *what_
 
 static void note_unkept(struct writer *writer, const struct set *set, uint32_t fields)
 {
-	vec_push(&writer->unkept, unkept_record(writer->fabric, set, fields));
+	uint32_t keys = fields & FIELDS_M_KEY;
+
+	/* Apart, so that a plan that is made without the keys still knows the rest. */
+	if (keys && keys != fields)
+		vec_push(&writer->unkept, unkept_record(writer->fabric, set, keys));
+	vec_push(&writer->unkept, unkept_record(writer->fabric, set, keys == fields ? keys : fields & ~keys));
 	unkept_count(&writer->tally, set->port, set->attribute, fields);
 }
 

@@ -82,6 +82,13 @@ def test_it_reroutes_and_a_restart_sends_nothing(fabric, daemons):
     assert lids(fabric) == before
 
 
+def test_a_plan_through_a_daemon_with_an_m_key_is_empty(fabric, manager):
+    fabric.write("keys", "m_key = 0x1f2e3d4c5b6a7988").chmod(0o600)
+    daemon = manager(FIRST, 1, "fabric.yaml", "--key-file", "keys")
+    daemon.wait(role="master", sync="in-sync")
+    assert daemon.json("plan", "-f", "fabric.yaml")["changes"] == []
+
+
 def test_a_port_that_an_operator_disabled_stays_so(fabric, manager):
     daemon = manager(FIRST, 1)
     daemon.wait(role="master", sync="in-sync")
