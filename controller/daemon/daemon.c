@@ -173,6 +173,13 @@ static bool pass_is_due(const struct daemon *daemon)
 	return daemon->cause || daemon->changed || (daemon->retry_at && daemon_now(daemon) >= daemon->retry_at);
 }
 
+/* An event comes before routine work, but a stream of them must not put off the search for lost traps for ever. */
+static bool routine_has_turn(const struct daemon *daemon)
+{
+	return (!daemon->stale && !pass_is_due(daemon)) ||
+	       daemon_now(daemon) >= daemon->sweep_at + daemon_settings(daemon)->sweep_interval_ms;
+}
+
 static bool step_as_master(struct daemon *daemon, GError **error)
 {
 	if (daemon_now(daemon) >= daemon->poll_at) {
@@ -185,8 +192,7 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 	if (daemon->role != DAEMON_MASTER)
 		return true;
 	flaps_expire(daemon);
-	/* An event comes before routine work. */
-	if (!daemon->stale && !pass_is_due(daemon) && !watch_timers(daemon, error))
+	if (routine_has_turn(daemon) && !watch_timers(daemon, error))
 		return false;
 	if (daemon->stale && !watch_refresh(daemon, error))
 		return false;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "controller/daemon/core.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
@@ -546,6 +547,18 @@ static void an_apply_outlives_its_key_file(void **state)
 	assert_false(is_red(site, "node0003 mlx5_0"));
 }
 
+static void endless_events_do_not_starve_the_sweep(void **state)
+{
+	g_autoptr(site_t) site = running_site("");
+
+	for (unsigned second = 0; second < 25; second++) {
+		smp_pause(site->daemon->smp, 1000);
+		daemon_want_pass(site->daemon, "an event");
+		site_run(site, 0);
+	}
+	assert_says(site, "\"sweeps\":1,");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -572,6 +585,7 @@ int main(void)
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
 		cmocka_unit_test(an_apply_outlives_its_key_file),
+		cmocka_unit_test(endless_events_do_not_starve_the_sweep),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
