@@ -1,24 +1,54 @@
-/* Keeps the channels in topological order, and searches only between the two ends of a turn that goes against it. */
+/*
+ * Keeps the channels in topological order. A turn that goes against it starts a search from each of its ends, between
+ * their places. If the two meet, it would close a cycle; else what one of them found moves past the other end.
+ */
 #include "policies/routing/lanes/dependencies.h"
 
 enum { FOR_GOOD = UINT16_MAX }; /* a count that has overflowed */
 
-/* A vertex is link * lanes + lane. */
+/* Places are sparse, so that some can move while the rest stay. A double holds any of them. */
+static const int64_t PLACES = INT64_C(1) << 52, LONGEST_MOVE = INT64_C(1) << 46;
+
+/* In channels visited. On rations, one search may use a share of what is left, and never less than the minimum. */
+enum { RATION = 1000000, SHARES = 4096, LEAST_SHARE = 16 };
+
+enum direction { AHEAD, BEHIND, DIRECTIONS };
+
+/* The channels that one can turn into have consecutive numbers; those that turn into it are its mirror's, mirrored. */
+struct channel_node {
+	int64_t place;
+	uint32_t first_next, first_turn;
+	uint32_t mirror;  /* the same lane of the opposite link */
+	uint8_t found_by; /* 1 + a direction; 0 between searches */
+};
+
+struct turn {
+	uint32_t from, to;
+};
+
+struct placed {
+	int64_t place;
+	uint32_t node;
+};
+
+/* One of the two searches. Looking behind, places count as negative. */
+struct front {
+	struct placed *found;
+	uint32_t count, visited;
+	int64_t goal;  /* the place of the turn's other end */
+	int64_t limit; /* the nearest place beyond it that something found leads to */
+};
+
 struct dependencies {
-	const struct graph *graph;
-	uint32_t lanes;
-	uint32_t spread;    /* the lanes of the next link that a channel can turn into */
-	size_t *first_turn; /* by link */
-	size_t turn_count;
-	uint16_t *uses;    /* by turn */
-	uint64_t *refused; /* a set of turns */
-	uint32_t *place;   /* by vertex */
-	bool *found;       /* by vertex; all false between searches */
-	/* What a search found, each as its place in the high half and the vertex in the low half. */
-	uint64_t *moving;
-	uint32_t *places;
-	size_t moving_count;
-	VEC(size_t) trial;
+	uint32_t node_count, link_step, lane_step;
+	struct channel_node *nodes;
+	uint16_t *uses; /* by turn */
+	uint32_t words; /* in a set of one node's turns */
+	uint64_t *in_use[DIRECTIONS], *refused;
+	struct front fronts[DIRECTIONS];
+	bool trusting, rationed;
+	uint64_t work;
+	VEC(struct turn) trial;
 };
 
 static void release(void *dependencies)
@@ -26,173 +56,236 @@ static void release(void *dependencies)
 	vec_free(&((struct dependencies *)dependencies)->trial);
 }
 
+static inline uint32_t node_of(const struct dependencies *self, struct channel channel)
+{
+	return channel.link * self->link_step + channel.lane * self->lane_step;
+}
+
+/* Leaves room on both sides. */
+static int64_t place_of_rank(const struct dependencies *self, uint32_t rank)
+{
+	return PLACES / 4 + PLACES / 2 / self->node_count * rank;
+}
+
 struct dependencies *dependencies_new(struct arena *arena, const struct graph *graph, unsigned lanes, bool separate)
 {
 	struct dependencies *self = arena_adopt(arena, arena_array(arena, struct dependencies, 1), release);
-	uint32_t vertices = graph->link_count * lanes;
+	uint32_t turns = 0;
 
-	self->graph = graph;
-	self->lanes = lanes;
-	self->spread = separate ? 1 : lanes;
-	self->first_turn = arena_array(arena, size_t, graph->link_count + 1);
-	for (uint32_t link = 0; link < graph->link_count; link++) {
-		const struct vertex *far = &graph->switches[graph->links[link].to];
+	self->node_count = graph->link_count * lanes;
+	self->link_step = separate ? 1 : lanes;
+	self->lane_step = separate ? graph->link_count : 1;
+	self->nodes = arena_array(arena, struct channel_node, self->node_count + 1);
+	for (uint32_t lane = 0; lane < lanes; lane++)
+		for (uint32_t link = 0; link < graph->link_count; link++) {
+			const struct vertex *far = &graph->switches[graph->links[link].to];
+			uint32_t node = node_of(self, (struct channel){ link, lane });
+			uint32_t width = (far->end_link - far->first_link) * self->link_step;
 
-		self->first_turn[link] = self->turn_count;
-		self->turn_count += (size_t)(far->end_link - far->first_link) * lanes * self->spread;
+			self->nodes[node] = (struct channel_node){
+				.place = place_of_rank(self, node),
+				.first_next = node_of(self, (struct channel){ far->first_link, separate ? lane : 0 }),
+				.first_turn = turns,
+				.mirror = node_of(self, (struct channel){ graph->links[link].back, lane }),
+			};
+			turns += width;
+			self->words = MAX(self->words, (width + 63) / 64);
+		}
+	self->uses = arena_array(arena, uint16_t, turns + 1);
+	self->refused = arena_array(arena, uint64_t, (size_t)self->node_count * self->words + 1);
+	for (enum direction direction = AHEAD; direction < DIRECTIONS; direction++) {
+		self->in_use[direction] = arena_array(arena, uint64_t, (size_t)self->node_count * self->words + 1);
+		self->fronts[direction].found = arena_array(arena, struct placed, self->node_count + 1);
 	}
-	self->uses = arena_array(arena, uint16_t, self->turn_count + 1);
-	self->refused = arena_array(arena, uint64_t, self->turn_count / 64 + 1);
-	self->place = arena_array(arena, uint32_t, vertices + 1);
-	self->found = arena_array(arena, bool, vertices + 1);
-	self->moving = arena_array(arena, uint64_t, vertices + 1);
-	self->places = arena_array(arena, uint32_t, vertices + 1);
-	for (uint32_t vertex = 0; vertex < vertices; vertex++)
-		self->place[vertex] = vertex;
 	return self;
 }
 
-static inline size_t turn_of(const struct dependencies *self, struct channel from, struct channel to)
+static inline uint16_t *uses_of(const struct dependencies *self, struct turn turn)
 {
-	const struct vertex *at = &self->graph->switches[self->graph->links[from.link].to];
-	size_t way = from.lane * (at->end_link - at->first_link) + to.link - at->first_link;
-
-	return self->first_turn[from.link] + way * self->spread + (self->spread > 1 ? to.lane : 0);
+	return &self->uses[self->nodes[turn.from].first_turn + turn.to - self->nodes[turn.from].first_next];
 }
 
-static inline uint32_t vertex_of(const struct dependencies *self, struct channel channel)
+static inline size_t bit_of(const struct dependencies *self, struct turn turn)
 {
-	return channel.link * self->lanes + channel.lane;
+	return (size_t)turn.from * self->words * 64 + turn.to - self->nodes[turn.from].first_next;
 }
 
-static void find(struct dependencies *self, uint32_t vertex)
+static inline void flip(uint64_t *set, size_t bit)
 {
-	self->found[vertex] = true;
-	self->moving[self->moving_count++] = (uint64_t)self->place[vertex] << 32 | vertex;
+	set[bit / 64] ^= UINT64_C(1) << bit % 64;
 }
 
-static inline void find_within(struct dependencies *self, uint32_t vertex, uint32_t low, uint32_t high)
+/* For a turn that comes into use, or goes out of it. */
+static void flip_turn(struct dependencies *self, struct turn turn)
 {
-	if (self->place[vertex] - low <= high - low && !self->found[vertex])
-		find(self, vertex);
+	flip(self->in_use[AHEAD], bit_of(self, turn));
+	flip(self->in_use[BEHIND],
+	     bit_of(self, (struct turn){ self->nodes[turn.to].mirror, self->nodes[turn.from].mirror }));
 }
 
-/* Finds all that `start` leads to, up to the place of `goal`. Stops once it has found that. */
-static void explore_forwards(struct dependencies *self, uint32_t start, uint32_t goal)
+static inline int64_t facing(enum direction direction, int64_t place)
 {
-	const struct graph *graph = self->graph;
-	uint32_t low = self->place[start], high = self->place[goal], spread = self->spread;
-	size_t head = self->moving_count;
-
-	for (find(self, start); head < self->moving_count && !self->found[goal]; head++) {
-		uint32_t vertex = (uint32_t)self->moving[head];
-		struct channel here = { vertex / self->lanes, vertex % self->lanes };
-		const struct vertex *at = &graph->switches[graph->links[here.link].to];
-		struct channel first = { at->first_link, spread > 1 ? 0 : here.lane };
-		const uint16_t *uses = &self->uses[turn_of(self, here, first)];
-		uint32_t next = vertex_of(self, first), step = spread > 1 ? 1 : self->lanes;
-
-		for (uint32_t left = (at->end_link - at->first_link) * spread; left; left--, next += step)
-			if (*uses++)
-				find_within(self, next, low, high);
-	}
+	return direction == AHEAD ? place : -place;
 }
 
-/* Finds all that leads to `start`, down to the place `low`. */
-static void explore_backwards(struct dependencies *self, uint32_t start, uint32_t low)
+static inline void find(struct dependencies *self, enum direction direction, uint32_t node)
 {
-	const struct graph *graph = self->graph;
-	uint32_t high = self->place[start];
-	size_t head = self->moving_count;
+	struct front *front = &self->fronts[direction];
 
-	for (find(self, start); head < self->moving_count; head++) {
-		uint32_t vertex = (uint32_t)self->moving[head];
-		struct channel here = { vertex / self->lanes, vertex % self->lanes };
-
-		graph_each_link(link, graph, graph->links[here.link].from)
-			for (uint32_t lane = 0; lane < self->spread; lane++) {
-				struct channel other = { graph->links[link].back, self->spread > 1 ? lane : here.lane };
-
-				if (self->uses[turn_of(self, other, here)])
-					find_within(self, vertex_of(self, other), low, high);
-			}
-	}
+	self->nodes[node].found_by = (uint8_t)(1 + direction);
+	front->found[front->count++] = (struct placed){ facing(direction, self->nodes[node].place), node };
 }
 
-static int by_value(const void *a, const void *b)
+/* Follows the turns of the next channel that a search has found. False if it meets the other search. */
+static inline bool visit(struct dependencies *self, enum direction direction)
 {
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+	struct front *front = &self->fronts[direction];
+	const struct channel_node *nodes = self->nodes;
+	uint32_t here = front->found[front->visited++].node;
+
+	if (direction == BEHIND)
+		here = nodes[here].mirror;
+	for (uint32_t word = 0; word < self->words; word++)
+		for (uint64_t set = self->in_use[direction][(size_t)here * self->words + word]; set; set &= set - 1) {
+			uint32_t next = nodes[here].first_next + 64 * word + (uint32_t)__builtin_ctzll(set);
+
+			if (direction == BEHIND)
+				next = nodes[next].mirror;
+			int64_t place = facing(direction, nodes[next].place);
+
+			if (place > front->goal)
+				front->limit = MIN(front->limit, place);
+			else if (!nodes[next].found_by)
+				find(self, direction, next);
+			else if (nodes[next].found_by != 1 + direction)
+				return false;
+		}
+	return true;
 }
 
-/* The first `later` of the vertices found go behind the rest; together they keep the places that they had. */
-static void reorder(struct dependencies *self, size_t later)
+static int by_place(const void *left, const void *right)
 {
-	size_t count = self->moving_count;
-	const uint64_t *moving = self->moving;
+	const struct placed *a = left, *b = right;
 
-	qsort(self->moving, later, sizeof *moving, by_value);
-	qsort(self->moving + later, count - later, sizeof *moving, by_value);
-	for (size_t i = 0, a = 0, b = later; i < count; i++)
-		self->places[i] =
-			(uint32_t)(moving[b == count || (a < later && moving[a] < moving[b]) ? a++ : b++] >> 32);
-	for (size_t i = 0; i < count; i++)
-		self->place[(uint32_t)moving[(later + i) % count]] = self->places[i];
+	return a->place != b->place ? COMPARE(a->place, b->place) : COMPARE(a->node, b->node);
 }
 
-/* Puts `from` before `to` in the order, unless `to` leads to it. */
-static bool make_room(struct dependencies *self, uint32_t from, uint32_t to)
+/* Spaces all places evenly, in the order given. */
+static void place_all(struct dependencies *self, const struct placed *order)
 {
-	self->moving_count = 0;
-	explore_forwards(self, to, from);
-	bool possible = !self->found[from];
-	size_t later = self->moving_count;
+	for (uint32_t rank = 0; rank < self->node_count; rank++)
+		self->nodes[order[rank].node].place = place_of_rank(self, rank);
+}
 
-	for (size_t i = 0; i < later; i++)
-		self->found[(uint32_t)self->moving[i]] = false;
-	if (!possible)
+static void space_out(struct dependencies *self)
+{
+	struct placed *all = self->fronts[AHEAD].found;
+
+	for (uint32_t node = 0; node < self->node_count; node++)
+		all[node] = (struct placed){ self->nodes[node].place, node };
+	qsort(all, self->node_count, sizeof *all, by_place);
+	place_all(self, all);
+}
+
+/* Moves all that a finished search has found past its goal. False if there are too few places there. */
+static bool move_past(struct dependencies *self, enum direction direction)
+{
+	struct front *front = &self->fronts[direction];
+	int64_t step = (front->limit - front->goal) / (front->count + 1);
+
+	if (step <= 0)
 		return false;
-	explore_backwards(self, from, self->place[to]);
-	for (size_t i = later; i < self->moving_count; i++)
-		self->found[(uint32_t)self->moving[i]] = false;
-	reorder(self, later);
+	qsort(front->found, front->count, sizeof *front->found, by_place);
+	for (uint32_t i = 0; i < front->count; i++)
+		self->nodes[front->found[i].node].place = facing(direction, front->goal + step * (i + 1));
+	return true;
+}
+
+static void start_search(struct dependencies *self, enum direction direction, uint32_t start, uint32_t goal)
+{
+	struct front *front = &self->fronts[direction];
+
+	front->count = front->visited = 0;
+	front->goal = facing(direction, self->nodes[goal].place);
+	front->limit = MIN(front->goal + LONGEST_MOVE, direction == AHEAD ? PLACES : 0);
+	find(self, direction, start);
+}
+
+/* Returns the search that finished; DIRECTIONS if they met, or have used up their share. */
+static enum direction search_both_ways(struct dependencies *self, struct turn turn)
+{
+	const struct front *ahead = &self->fronts[AHEAD], *behind = &self->fronts[BEHIND];
+	uint64_t share = self->rationed ? LEAST_SHARE + (RATION - MIN(self->work, RATION)) / SHARES : UINT64_MAX;
+	bool open = true;
+
+	start_search(self, AHEAD, turn.to, turn.from);
+	start_search(self, BEHIND, turn.from, turn.to);
+	while (open && ahead->visited < ahead->count && behind->visited < behind->count)
+		open = MIN(ahead->count, behind->count) <= share &&
+		       (ahead->count <= behind->count ? visit(self, AHEAD) : visit(self, BEHIND));
+	self->work += ahead->visited + behind->visited;
+	for (const struct front *front = self->fronts; front < self->fronts + DIRECTIONS; front++)
+		for (uint32_t i = 0; i < front->count; i++)
+			self->nodes[front->found[i].node].found_by = 0;
+	return !open ? DIRECTIONS : ahead->visited == ahead->count ? AHEAD : BEHIND;
+}
+
+/* Puts the two ends of a turn in order, or refuses it. */
+static bool make_room(struct dependencies *self, struct turn turn)
+{
+	size_t bit = bit_of(self, turn);
+
+	while (self->nodes[turn.from].place >= self->nodes[turn.to].place) {
+		if (self->refused[bit / 64] >> bit % 64 & 1)
+			return false;
+		enum direction finished = search_both_ways(self, turn);
+
+		if (finished == DIRECTIONS)
+			flip(self->refused, bit);
+		else if (!move_past(self, finished))
+			space_out(self);
+	}
 	return true;
 }
 
 bool dependencies_take(struct dependencies *self, struct channel from, struct channel to)
 {
-	size_t turn = turn_of(self, from, to);
-	uint32_t first = vertex_of(self, from), second = vertex_of(self, to);
+	struct turn turn = { node_of(self, from), node_of(self, to) };
+	uint16_t *uses = uses_of(self, turn);
 
-	if (!self->uses[turn] && self->place[first] > self->place[second] &&
-	    (self->refused[turn / 64] >> turn % 64 & 1 || !make_room(self, first, second))) {
-		self->refused[turn / 64] |= UINT64_C(1) << turn % 64;
-		return false;
+	if (!*uses) {
+		if (!self->trusting && !make_room(self, turn))
+			return false;
+		flip_turn(self, turn);
 	}
-	if (self->uses[turn] < FOR_GOOD)
-		self->uses[turn]++;
+	if (*uses < FOR_GOOD)
+		++*uses;
 	vec_push(&self->trial, turn);
 	return true;
 }
 
 bool dependencies_hold(struct dependencies *self, struct channel from, struct channel to)
 {
-	return self->uses[turn_of(self, from, to)] || dependencies_take(self, from, to);
+	return *uses_of(self, (struct turn){ node_of(self, from), node_of(self, to) }) ||
+	       dependencies_take(self, from, to);
 }
 
-static void drop_turn(struct dependencies *self, size_t turn)
+static void drop_turn(struct dependencies *self, struct turn turn)
 {
-	if (self->uses[turn] < FOR_GOOD)
-		self->uses[turn]--;
+	uint16_t *uses = uses_of(self, turn);
+
+	if (*uses < FOR_GOOD && !--*uses)
+		flip_turn(self, turn);
 }
 
 void dependencies_drop(struct dependencies *self, struct channel from, struct channel to)
 {
-	drop_turn(self, turn_of(self, from, to));
+	drop_turn(self, (struct turn){ node_of(self, from), node_of(self, to) });
 }
 
-uint32_t dependencies_place(const struct dependencies *self, struct channel channel)
+double dependencies_place(const struct dependencies *self, struct channel channel)
 {
-	return self->place[vertex_of(self, channel)];
+	return (double)self->nodes[node_of(self, channel)].place;
 }
 
 size_t dependencies_mark(const struct dependencies *self)
@@ -213,5 +306,48 @@ void dependencies_keep(struct dependencies *self, size_t mark)
 
 void dependencies_forgive(struct dependencies *self)
 {
-	memset(self->refused, 0, (self->turn_count / 64 + 1) * sizeof *self->refused);
+	memset(self->refused, 0, (size_t)self->node_count * self->words * sizeof *self->refused);
+}
+
+void dependencies_ration(struct dependencies *self)
+{
+	self->rationed = true;
+	self->work = 0;
+}
+
+void dependencies_trust(struct dependencies *self)
+{
+	self->trusting = true;
+}
+
+bool dependencies_settle(struct dependencies *self)
+{
+	g_autofree uint32_t *waiting = g_new0(uint32_t, self->node_count + 1);
+	struct placed *order = self->fronts[AHEAD].found;
+	uint32_t count = 0;
+
+	self->trusting = false;
+	for (uint32_t node = 0; node < self->node_count; node++) {
+		const uint64_t *behind = &self->in_use[BEHIND][(size_t)self->nodes[node].mirror * self->words];
+
+		for (uint32_t word = 0; word < self->words; word++)
+			waiting[node] += (uint32_t)__builtin_popcountll(behind[word]);
+		if (!waiting[node])
+			order[count++].node = node;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t here = order[i].node, first = self->nodes[here].first_next;
+		const uint64_t *ahead = &self->in_use[AHEAD][(size_t)here * self->words];
+
+		for (uint32_t word = 0; word < self->words; word++)
+			for (uint64_t set = ahead[word]; set; set &= set - 1) {
+				uint32_t next = first + 64 * word + (uint32_t)__builtin_ctzll(set);
+
+				if (!--waiting[next])
+					order[count++].node = next;
+			}
+	}
+	if (count == self->node_count)
+		place_all(self, order);
+	return count == self->node_count;
 }

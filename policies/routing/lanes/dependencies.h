@@ -21,7 +21,7 @@ bool dependencies_hold(struct dependencies *self, struct channel from, struct ch
 void dependencies_drop(struct dependencies *self, struct channel from, struct channel to);
 
 /* Any set of turns that each lead to a higher place closes no cycle. Places change as turns are added. */
-uint32_t dependencies_place(const struct dependencies *self, struct channel channel);
+double dependencies_place(const struct dependencies *self, struct channel channel);
 
 /* Trials nest: each begins with a mark, and ends by undoing or keeping what was added since. */
 size_t dependencies_mark(const struct dependencies *self);
@@ -30,3 +30,10 @@ void dependencies_keep(struct dependencies *self, size_t mark);
 
 /* Gives the turns that were refused another chance. */
 void dependencies_forgive(struct dependencies *self);
+/* From now on a turn is also refused if clearing it takes too long. The more work has been done, the sooner. */
+void dependencies_ration(struct dependencies *self);
+
+/* Admits every turn unseen, until dependencies_settle(). */
+void dependencies_trust(struct dependencies *self);
+/* Checks them all at once. If they close a cycle it returns false, and the whole is of no more use. */
+bool dependencies_settle(struct dependencies *self);

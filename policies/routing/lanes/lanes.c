@@ -18,26 +18,51 @@ struct run {
 	const uint8_t *tree;
 };
 
-/* A destination that no switch has a route to gets the scheme's own wish. */
-static void read_installed(const struct run *run, struct weave *weave)
+/* By destination. One that no switch has a route to gets the scheme's own wish. */
+static uint8_t **read_installed(const struct run *run)
 {
 	const struct graph *graph = run->graph;
+	uint8_t **columns = arena_array(run->job->arena, uint8_t *, graph->destination_count + 1);
+	uint8_t *ways = arena_alloc(run->job->arena, graph->destination_count + 1, graph->size);
 	g_autofree bool *known = g_new0(bool, graph->destination_count + 1);
 
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		columns[i] = ways + (size_t)i * graph->size;
 	for (uint32_t row = 0; row < graph->size; row++) {
 		const uint8_t *table = routes_table(run->job->request->installed, row);
+		uint8_t way_at[PORT_NUMBERS];
 
+		for (unsigned port = 0; port < PORT_NUMBERS; port++)
+			way_at[port] = way_of(graph, graph->link_at[row][port]);
 		for (uint32_t i = 0; i < graph->destination_count; i++) {
 			const struct destination *destination = &graph->destinations[i];
+			uint8_t way = destination->row == row ? NO_WAY : way_at[table[destination->lid]];
 
-			if (destination->row != row)
-				weave->columns[i][row] = way_of(graph, graph->link_at[row][table[destination->lid]]);
-			known[i] |= weave->columns[i][row] != NO_WAY;
+			columns[i][row] = way;
+			known[i] |= way != NO_WAY;
 		}
 	}
 	for (uint32_t i = 0; run->scheme->wish && i < graph->destination_count; i++)
 		if (!known[i])
-			run->scheme->wish(run->scheme, graph->destinations[i].row, i, weave->columns[i]);
+			run->scheme->wish(run->scheme, graph->destinations[i].row, i, columns[i]);
+	return columns;
+}
+
+/* Takes what it can of the installed routes, and returns the entries left out. As a rule they are sound together. */
+static uint32_t adopt_installed(const struct run *run, struct weave *weave, uint8_t *const *wishes, bool tree_first)
+{
+	bool open = scheme_has_open_pairs(run->scheme);
+	uint32_t gaps;
+
+	for (bool at_once = !open;; at_once = false) {
+		weave_restart(weave);
+		if (tree_first)
+			escape_grow(weave, run->root, run->tree);
+		if (!at_once)
+			return weave_adopt(weave, wishes, open);
+		if (weave_adopt_all(weave, wishes, &gaps))
+			return gaps;
+	}
 }
 
 static void recall_tree(struct run *run)
@@ -64,14 +89,9 @@ static void recall_tree(struct run *run)
  */
 static struct weave *repair(const struct run *run, bool tree_first, bool allow_gaps)
 {
-	struct weave *weave = weave_new(run->job->arena, run->scheme, 0);
-
-	read_installed(run, weave);
-	uint8_t **wishes = weave_restart(weave);
-
-	if (tree_first)
-		escape_grow(weave, run->root, run->tree);
-	uint32_t gaps = weave_adopt(weave, wishes, scheme_has_open_pairs(run->scheme));
+	uint8_t **wishes = read_installed(run);
+	struct weave *weave = weave_new(run->job->arena, run->scheme, weave_affordable_trees(run->scheme), wishes);
+	uint32_t gaps = adopt_installed(run, weave, wishes, tree_first);
 
 	if ((gaps && !allow_gaps) || (!tree_first && !escape_grow(weave, run->root, run->tree)))
 		return NULL;
@@ -123,7 +143,7 @@ static struct weave *keep_and_repair(struct run *run)
 		weave = repair(run, true, true);
 	if (weave && run->past && lanes_count_links(run->graph, &cabling) > run->past->links &&
 	    run->job->request->scope->spec->routing.rebalance == REBALANCE_AUTO)
-		weave_improve(weave, INERTIA);
+		weave_improve(weave, INERTIA, 0);
 	return weave;
 }
 
@@ -144,9 +164,9 @@ static const struct weave *installed_if_good(struct run *run, const struct weave
 
 	if (!installed || same_routes(installed, fresh))
 		return fresh;
-	struct strain old = weave_strain(installed), new = weave_strain(fresh);
+	struct strain has = weave_strain(installed), best = weave_strain(fresh);
 
-	return old.peak <= TOLERANCE * new.peak &&old.typical <= TOLERANCE *new.typical ? installed : fresh;
+	return has.peak <= TOLERANCE * best.peak && has.typical <= TOLERANCE * best.typical ? installed : fresh;
 }
 
 bool lanes_healed(const struct routing_job *job, const struct record *past)

@@ -77,3 +77,13 @@ void layers_assign(struct weave *weave, uint8_t *const *wishes)
 				if ((graph->switches[a].places && graph->switches[b].places) != idle)
 					assign_pair(weave, wishes, a, b);
 }
+
+void layers_deal(const struct scheme *scheme)
+{
+	size_t size = scheme->graph->size;
+
+	for (uint32_t a = 0; scheme->pair_sl && a < size; a++)
+		for (uint32_t b = 0; b < size; b++)
+			if (scheme->pair_sl[a * size + b] == NO_SL)
+				scheme->pair_sl[a * size + b] = (uint8_t)(MIN(a, b) % scheme->sl_count);
+}

@@ -4,6 +4,8 @@
  */
 #include "policies/routing/lanes/weave.h"
 
+#include <math.h>
+
 enum { CAREFUL_ROUNDS = 6 };     /* in which only one stranded switch is pinned */
 static const double LOYALTY = 1; /* the hops that it is worth to keep a wished way */
 
@@ -18,9 +20,8 @@ struct search {
 	const struct scheme *scheme;
 	uint32_t routed; /* switches */
 	uint32_t home, weight;
-	const uint8_t *wish; /* or NULL */
-	double inertia;
-	double cost; /* of the load that this tree has added */
+	double inertia; /* the price of leaving the wished link */
+	double cost;    /* of the load that this tree has added */
 	size_t mark;
 	uint32_t joined;
 	/* By row. */
@@ -29,8 +30,10 @@ struct search {
 	bool *diverted;   /* its path is not that of the attempt */
 	bool *descends;   /* its path enters a lower stage */
 	bool *pinned, *visited;
-	double *offered;
-	uint16_t *lanes; /* at [row * sl_count + sl]: the set on which such packets leave */
+	double *offered;  /* the least price yet; 0 once it has joined */
+	double *floor;    /* its path's price when last added up, which has only risen since; infinite until it joins */
+	uint32_t *wished; /* a link, or NONE */
+	uint16_t *lanes;  /* at [row * sl_count + sl]: the set on which such packets leave */
 	uint32_t *chain;
 	int64_t *flow;
 	bool *tried; /* by link */
@@ -56,6 +59,8 @@ struct search *search_new(struct weave *weave)
 		.pinned = arena_array(arena, bool, rows),
 		.visited = arena_array(arena, bool, rows),
 		.offered = arena_array(arena, double, rows),
+		.floor = arena_array(arena, double, rows),
+		.wished = arena_array(arena, uint32_t, rows),
 		.lanes = arena_array(arena, uint16_t, (size_t)rows * weave->scheme->sl_count),
 		.chain = arena_array(arena, uint32_t, rows),
 		.flow = arena_array(arena, int64_t, rows),
@@ -192,24 +197,23 @@ static double weigh(struct search *search, const uint8_t *column, int sign)
 	return cost;
 }
 
-static double path_price(const struct search *search, uint32_t row)
+static inline double path_price(struct search *search, uint32_t first)
 {
+	const struct graph *graph = search->graph;
 	double price = 0;
 
-	while (row != search->home) {
-		uint32_t link = column_link(search->graph, search->column, row);
+	for (uint32_t row = first; row != search->home;) {
+		uint32_t link = graph->switches[row].first_link + search->column[row];
 
 		price += search->weave->price[link];
-		row = search->graph->links[link].to;
+		row = graph->links[link].to;
 	}
-	return price;
+	return search->floor[first] = price;
 }
 
-static inline double hop_price(const struct search *search, uint32_t link)
+static inline double hop_price(const struct search *search, uint32_t row, uint32_t link)
 {
-	bool strays = search->wish && column_link(search->graph, search->wish, search->graph->links[link].from) != link;
-
-	return search->weave->price[link] + (strays ? search->inertia : 0);
+	return search->weave->price[link] + (search->wished[row] != link ? search->inertia : 0);
 }
 
 static void offer_neighbours(struct search *search, uint32_t row)
@@ -217,12 +221,10 @@ static void offer_neighbours(struct search *search, uint32_t row)
 	const struct graph *graph = search->graph;
 	double price = path_price(search, row);
 
+	search->offered[row] = 0;
 	graph_each_link(link, graph, row) {
 		uint32_t far = graph->links[link].to;
-
-		if (has_joined(search, far))
-			continue;
-		double cost = price + hop_price(search, graph->links[link].back);
+		double cost = price + hop_price(search, far, graph->links[link].back);
 
 		if (cost < search->offered[far]) {
 			search->offered[far] = cost;
@@ -232,22 +234,25 @@ static void offer_neighbours(struct search *search, uint32_t row)
 }
 
 /* At today's prices, which include what this tree has added. NONE if every link to the tree has been refused. */
-static uint32_t cheapest_link(const struct search *search, uint32_t row, double *cost)
+static uint32_t cheapest_link(struct search *search, uint32_t row, double *cost)
 {
 	const struct graph *graph = search->graph;
 	uint32_t best = NONE;
+	double least = G_MAXDOUBLE;
 
-	*cost = G_MAXDOUBLE;
 	graph_each_link(link, graph, row) {
-		if (search->tried[link] || !has_joined(search, graph->links[link].to))
-			continue;
-		double price = hop_price(search, link) + path_price(search, graph->links[link].to);
+		uint32_t far = graph->links[link].to;
+		double price = hop_price(search, row, link);
 
-		if (price < *cost) {
-			*cost = price;
+		if (price + search->floor[far] >= least || search->tried[link])
+			continue;
+		price += path_price(search, far);
+		if (price < least) {
+			least = price;
 			best = link;
 		}
 	}
+	*cost = least;
 	return best;
 }
 
@@ -268,14 +273,16 @@ static void spread(struct search *search)
 	const struct graph *graph = search->graph;
 
 	search->heap_size = 0;
+	memset(search->tried, 0, graph->link_count);
 	for (uint32_t row = 0; row < graph->size; row++) {
-		if (has_joined(search, row))
-			continue;
-		graph_each_link(link, graph, row)
-			search->tried[link] = false;
-		if (cheapest_link(search, row, &search->offered[row]) != NONE)
-			heap_push(search, (struct offer){ search->offered[row], row });
+		search->floor[row] = has_joined(search, row) ? 0 : INFINITY;
+		search->offered[row] = has_joined(search, row) ? 0 : G_MAXDOUBLE;
 	}
+	if (search->joined == 1)
+		offer_neighbours(search, search->home);
+	for (uint32_t row = 0; search->joined > 1 && row < graph->size; row++)
+		if (!has_joined(search, row) && cheapest_link(search, row, &search->offered[row]) != NONE)
+			heap_push(search, (struct offer){ search->offered[row], row });
 	while (search->heap_size) {
 		double cost;
 		uint32_t row = heap_pop(search),
@@ -305,8 +312,9 @@ static double begin(struct search *search, uint32_t model, const uint8_t *wish, 
 
 	search->home = search->graph->destinations[model].row;
 	search->weight = weave->weight[model];
-	search->wish = wish;
-	search->inertia = inertia;
+	search->inertia = wish ? inertia : 0;
+	for (uint32_t row = 0; wish && row < search->graph->size; row++)
+		search->wished[row] = column_link(search->graph, wish, row);
 	search->mark = weave->dependencies ? dependencies_mark(weave->dependencies) : 0;
 	memset(search->attempt, NO_WAY, search->graph->size);
 	return -weigh(search, weave->columns[model], -1);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Efforts count links looked at: a search for one destination looks at each. */
-enum { IMPROVING_EFFORT = 12000000, MAX_PASSES = 24 };
+enum { WISHING_EFFORT = 60000000, SEARCHING_EFFORT = 1500000, IMPROVING_EFFORT = 6000000, MAX_PASSES = 24 };
 /* A pass that saves less than this many hops for each host pair on a link is the last. */
 static const double WORTHWHILE = 0.001;
 
@@ -25,7 +25,21 @@ static uint8_t **empty_columns(const struct weave *weave)
 	return columns;
 }
 
-static void choose_models_at(struct weave *weave, uint32_t row, uint64_t trees)
+uint64_t weave_affordable_trees(const struct scheme *scheme)
+{
+	uint64_t effort = scheme->wish ? WISHING_EFFORT : SEARCHING_EFFORT;
+
+	return MAX(effort / ((uint64_t)scheme->graph->size * scheme->graph->link_count + 1), 1);
+}
+
+static void share_if_alike(struct weave *weave, uint32_t destination, uint32_t other, uint8_t *const *columns)
+{
+	bool alike = !columns || memcmp(columns[destination], columns[other], weave->graph->size) == 0;
+
+	weave->model[destination] = alike ? other : destination;
+}
+
+static void choose_models_at(struct weave *weave, uint32_t row, uint64_t trees, uint8_t *const *columns)
 {
 	const struct graph *graph = weave->graph;
 	const struct vertex *vertex = &graph->switches[row];
@@ -36,13 +50,13 @@ static void choose_models_at(struct weave *weave, uint32_t row, uint64_t trees)
 		if (graph->destinations[i].kind == DESTINATION_SWITCH)
 			continue;
 		hosts[count] = i;
-		weave->model[i] = trees ? hosts[count % trees] : i;
+		share_if_alike(weave, i, hosts[count % trees], columns);
 		weave->weight[weave->model[i]]++;
 		count++;
 	}
 	for (uint32_t i = vertex->first_destination; i < vertex->end_destination; i++)
 		if (graph->destinations[i].kind == DESTINATION_SWITCH)
-			weave->model[i] = !trees ? i : count ? hosts[0] : vertex->first_destination;
+			share_if_alike(weave, i, count ? hosts[0] : vertex->first_destination, columns);
 }
 
 /* One destination of each switch in turn, so that none gets all the early choices. Those with no hosts come last. */
@@ -87,7 +101,7 @@ static void guess_scale(struct weave *weave)
 	set_scale(weave, mean, 4 * mean);
 }
 
-struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64_t trees)
+struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64_t trees, uint8_t *const *columns)
 {
 	const struct graph *graph = scheme->graph;
 	struct weave *weave = arena_array(arena, struct weave, 1);
@@ -107,7 +121,7 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64
 		.price = arena_array(arena, double, graph->link_count + 1),
 	};
 	for (uint32_t row = 0; row < graph->size; row++)
-		choose_models_at(weave, row, trees);
+		choose_models_at(weave, row, trees, columns);
 	order_models(weave);
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		fastest = MAX(fastest, graph->links[link].mbps);
@@ -175,12 +189,14 @@ void weave_calibrate(struct weave *weave)
 	set_scale(weave, sum / MAX(weave->graph->link_count, 1), weave_strain(weave).peak);
 }
 
-void weave_improve(struct weave *weave, double inertia)
+void weave_improve(struct weave *weave, double inertia, unsigned least_passes)
 {
 	const struct graph *graph = weave->graph;
 	uint64_t passes = IMPROVING_EFFORT / ((uint64_t)weave->model_count * graph->link_count + 1);
 
-	for (uint64_t pass = 0; pass < MIN(passes, MAX_PASSES); pass++) {
+	if (weave->dependencies)
+		dependencies_ration(weave->dependencies);
+	for (uint64_t pass = 0; pass < CLAMP(passes, least_passes, MAX_PASSES); pass++) {
 		double saved = 0;
 
 		weave_calibrate(weave);

@@ -30,14 +30,19 @@ struct weave {
 	struct search *search;
 };
 
-/* The hosts of a switch share so many trees, and its own LIDs follow one of them. With 0, each LID has its own. */
-struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64_t trees);
+/*
+ * The hosts of a switch share so many trees, and its own LIDs follow one of them. Given columns by destination, only
+ * those share whose columns are the same.
+ */
+struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64_t trees, uint8_t *const *columns);
+/* As many trees for each switch as the size of the fabric allows. */
+uint64_t weave_affordable_trees(const struct scheme *scheme);
 /* Forgets all routes, and from now on admits only those that close no credit loop. Returns the former columns. */
 uint8_t **weave_restart(struct weave *weave);
 /* Returns by how much that raises the cost of the routing as a whole. */
 double weave_add_load(struct weave *weave, uint32_t link, int64_t pairs);
-/* Routes every destination again, several times over, and keeps what is better. `inertia` is in hops. */
-void weave_improve(struct weave *weave, double inertia);
+/* Routes every destination again, as often as the size allows, and keeps what is better. `inertia` is in hops. */
+void weave_improve(struct weave *weave, double inertia, unsigned least_passes);
 /* Sets the prices by the present loads. */
 void weave_calibrate(struct weave *weave);
 
@@ -50,6 +55,8 @@ struct strain weave_strain(const struct weave *weave);
 
 /* afresh.c. Routes every destination, and gives an SL to each pair that has none. Never fails. */
 struct weave *weave_afresh(struct arena *arena, const struct scheme *scheme);
+/* Takes all wishes that arrive, if together they close no credit loop. If not, the weave needs a restart. */
+bool weave_adopt_all(struct weave *weave, uint8_t *const *wishes, uint32_t *gaps);
 /* Takes what it can of all wishes, and returns the entries left out. With `hold`, whole paths go first, pair by pair.
  */
 uint32_t weave_adopt(struct weave *weave, uint8_t *const *wishes, bool hold);
@@ -72,3 +79,5 @@ void escape_column(const struct weave *weave, uint32_t row, uint8_t *column);
 
 /* layers.c. Gives each pair of switches without an SL the first in which its wishes fit, and holds their turns. */
 void layers_assign(struct weave *weave, uint8_t *const *wishes);
+/* Gives each pair without an SL the one that it would try first. */
+void layers_deal(const struct scheme *scheme);

@@ -1,4 +1,5 @@
 unit_tests += {
   'lanes': files('judge.c', 'test_lanes.c'),
+  'lanes-dependencies': files('test_dependencies.c'),
   'lanes-properties': files('judge.c', 'test_properties.c'),
 }
