@@ -45,12 +45,19 @@ static void find_classes(const struct spec *spec, struct supply *supply)
 	supply->class_vls = (uint16_t)(vls | 1);
 }
 
+static struct supply supply_of_file(const struct spec *spec)
+{
+	struct supply supply = { .vls = spec->qos.vls ? spec->qos.vls : VL_DROP, .narrowest = NONE };
+
+	find_classes(spec, &supply);
+	return supply;
+}
+
 static struct supply find_supply(const struct scope *scope)
 {
 	const struct fabric *fabric = scope->fabric;
-	struct supply supply = { .vls = scope->spec->qos.vls ? scope->spec->qos.vls : VL_DROP, .narrowest = NONE };
+	struct supply supply = supply_of_file(scope->spec);
 
-	find_classes(scope->spec, &supply);
 	for (uint32_t port = 0; qos_grants_lanes(scope->spec) && port < fabric->ports.count; port++) {
 		uint32_t peer = fabric_port(fabric, port)->peer;
 
@@ -91,12 +98,19 @@ struct lane_budget qos_lane_budget(const struct scope *scope)
 	return budget_of(scope->spec, &supply);
 }
 
+bool qos_link_limits_lanes(const struct scope *scope)
+{
+	struct supply granted = supply_of_file(scope->spec);
+
+	return qos_lane_budget(scope).vls < budget_of(scope->spec, &granted).vls;
+}
+
 const char *qos_explain_budget(struct arena *arena, const struct scope *scope)
 {
 	const struct spec *spec = scope->spec;
 	struct supply supply = find_supply(scope);
 	unsigned sl_classes = members(supply.class_sls), vl_classes = members(supply.class_vls);
-	const char *source = "qos.vls", *cap = "";
+	const char *source = spec->qos.vls ? "qos.vls" : "all that there are", *cap = "";
 
 	if (has_raw_tables(&spec->qos))
 		return "the raw tables under qos.tables leave it one of each (classes would share them out)";
@@ -104,6 +118,9 @@ const char *qos_explain_budget(struct arena *arena, const struct scope *scope)
 		return "the file grants one of each (qos.vls grants more)";
 	if (supply.narrowest != NONE)
 		source = arena_printf(arena, "all that %s runs", port_name(arena, scope, supply.narrowest));
+	if (supply.class_vls >> supply.vls)
+		return arena_printf(arena, "a class is on VL %d, beyond the %u VL%s (%s), which leaves one of each",
+				    g_bit_nth_msf(supply.class_vls, -1), supply.vls, text_plural(supply.vls), source);
 	if (spec->routing.vls)
 		cap = arena_printf(arena, ", and routing.vls allows %u", spec->routing.vls);
 	return arena_printf(arena, "there are 16 SLs / %u in use = %u, and %u VL%s (%s) / %u in use = %u%s", sl_classes,

@@ -16,6 +16,9 @@ struct lane_shares {
 /* Whether the file allows routing more than one lane, on a fabric that has them. */
 bool qos_grants_lanes(const struct spec *spec);
 
+/* Whether a link between switches runs so few VLs that routing gets fewer than the file allows. */
+bool qos_link_limits_lanes(const struct scope *scope);
+
 /* The lanes must be within qos_lane_budget(). */
 struct lane_shares lane_shares_allot(const struct scope *scope, const struct lanes *lanes);
 void lane_shares_report(const struct lane_shares *shares, const struct spec *spec, const struct lanes *lanes,

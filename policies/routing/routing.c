@@ -2,7 +2,10 @@
 
 #include <zlib.h>
 
+#include "policies/qos_lanes.h"
+
 enum { MEMORY_VERSION = 1, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
+enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2 };
 
 /* In the order that `auto` tries them. */
 static const struct routing_engine *const engines[] = {
@@ -14,7 +17,8 @@ struct choice {
 	const struct routing_engine *engine;
 	bool automatic;
 	uint32_t links, populated;
-	uint16_t lanes; /* the SLs and VLs that it could have */
+	uint8_t sls, vls; /* that it could have */
+	bool narrowed;    /* by a link, not by the file */
 	const char *why;
 };
 
@@ -46,10 +50,14 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 
 	reader->failed |= checksum != crc32_z(0, reader->next, reader->left);
 	choice->engine = find_engine(blob_get(reader, 1));
-	choice->automatic = blob_get(reader, 1);
+	uint64_t flags = blob_get(reader, 1);
+
+	choice->automatic = flags & FLAG_AUTOMATIC;
+	choice->narrowed = flags & FLAG_NARROWED;
 	choice->links = (uint32_t)blob_get(reader, 4);
 	choice->populated = (uint32_t)blob_get(reader, 4);
-	choice->lanes = (uint16_t)blob_get(reader, 2);
+	choice->vls = (uint8_t)blob_get(reader, 1);
+	choice->sls = (uint8_t)blob_get(reader, 1);
 	size_t length = blob_get(reader, 1);
 	const char *why = (const char *)blob_bytes(reader, length);
 
@@ -70,10 +78,11 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
 	blob_put(blob, MEMORY_VERSION, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
-	blob_put(blob, choice->automatic, 1);
+	blob_put(blob, (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0), 1);
 	blob_put(blob, choice->links, 4);
 	blob_put(blob, choice->populated, 4);
-	blob_put(blob, choice->lanes, 2);
+	blob_put(blob, choice->vls, 1);
+	blob_put(blob, choice->sls, 1);
 	blob_put(blob, length, 1);
 	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
 	g_byte_array_append(blob, own->data, own->len);
@@ -86,7 +95,7 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
 static bool choose_anew(const struct routing_job *job, struct choice *choice, GError **error)
 {
 	enum engine wanted = job->request->scope->spec->routing.engine;
-	const char *objection = NULL;
+	const char *objection = NULL, *no_tree = NULL;
 
 	choice->automatic = wanted == ENGINE_AUTO;
 	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++) {
@@ -97,23 +106,41 @@ static bool choose_anew(const struct routing_job *job, struct choice *choice, GE
 		if (!engines[i]->suits || engines[i]->suits(job, &why)) {
 			choice->engine = engines[i];
 			choice->why = choice->automatic && why ? why : "the file asks for it";
+			if (objection && objection == no_tree && why == objection)
+				choice->why = arena_printf(job->arena, "%s; nor is it a torus or a dragonfly", why);
 			return true;
 		}
 		objection = why;
+		if (engines[i] == &fat_tree_engine)
+			no_tree = why;
 	}
 	return error_set(error, "routing.engine: %s cannot route this fabric: %s; use `auto` or `layered`",
 			 engine_name(wanted), objection);
 }
 
-static bool choose(struct routing_job *job, struct choice *choice, GError **error)
+/* Lanes that come free because the switch with the fewest has failed are not taken up. Returns whether that is so. */
+static bool hold_lanes(const struct routing_job *job, struct routing_request *request, const struct choice *choice)
+{
+	bool same_classes = request->max_sls == choice->sls || (choice->sls == 1 && choice->vls == 1);
+
+	if (!choice->engine || !choice->narrowed || job->graph->link_count >= choice->links || !same_classes ||
+	    !choice->vls || request->max_vls <= choice->vls)
+		return false;
+	request->max_sls = choice->sls;
+	request->max_vls = choice->vls;
+	return true;
+}
+
+/* `request` is the job's. */
+static bool choose(struct routing_job *job, struct routing_request *request, struct choice *choice, GError **error)
 {
 	enum engine wanted = job->request->scope->spec->routing.engine;
 	uint32_t populated = 0;
-	uint16_t lanes = (uint16_t)(job->request->max_sls << 8 | job->request->max_vls);
 
 	if (!recall_choice(job, choice, error))
 		return false;
 	const struct routing_engine *before = choice->engine;
+	bool held = hold_lanes(job, request, choice);
 
 	for (uint32_t row = 0; row < job->graph->size; row++)
 		populated += job->graph->switches[row].places > 0;
@@ -122,9 +149,11 @@ static bool choose(struct routing_job *job, struct choice *choice, GError **erro
 		     (job->graph->link_count == choice->links && populated > choice->populated);
 	/* A fat tree needs no lanes, so it is not judged again for their sake. */
 	if (!job->grown && (choice->automatic ? wanted == ENGINE_AUTO : wanted == before->engine) &&
-	    (lanes == choice->lanes || before == &fat_tree_engine))
+	    ((request->max_sls == choice->sls && request->max_vls == choice->vls) || before == &fat_tree_engine))
 		return true;
-	choice->lanes = lanes;
+	choice->sls = (uint8_t)request->max_sls;
+	choice->vls = (uint8_t)request->max_vls;
+	choice->narrowed = held || qos_link_limits_lanes(request->scope);
 	choice->links = job->graph->link_count;
 	choice->populated = populated;
 	if (!choose_anew(job, choice, error))
@@ -159,9 +188,10 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	g_autoptr(GByteArray) remember = g_byte_array_new();
 	g_autoptr(routing_memo_t) memo = memo_new();
 	struct choice choice = { 0 };
+	struct routing_request granted = *request;
 	struct routing_job job = {
 		.arena = arena,
-		.request = request,
+		.request = &granted,
 		.graph = memo->graph = graph_build(memo->arena, request, findings),
 		.earlier = request->previous ? request->previous->memo : NULL,
 		.memo = memo,
@@ -170,7 +200,7 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 		.remember = remember,
 	};
 
-	if (!choose(&job, &choice, error))
+	if (!choose(&job, &granted, &choice, error))
 		return NULL;
 	job.engine = routing->engine = choice.engine->engine;
 	routing->reason = g_strdup(choice.why);

@@ -73,7 +73,7 @@ class Readings:
     (dragonfly(), "auto", "dragonfly", {0}),
     (dragonfly(), "layered", "layered", {0, 1}),
 ], ids=["torus", "dragonfly", "layered"])
-def test_the_sls_of_the_sa_and_the_maps_of_the_switches_leave_no_credit_loop(ibsim, daemons, topology, engine, chosen, sls):
+def test_the_sls_of_the_sa_and_the_installed_maps_leave_no_credit_loop(ibsim, daemons, topology, engine, chosen, sls):
     fabric = ibsim(topology.text())
     file = fabric.write("fabric.yaml", f"version: 1\nqos: {{vls: 2}}\nrouting: {{engine: {engine}}}\n")
     daemon = daemons(fabric, "daemon", "-f", file)

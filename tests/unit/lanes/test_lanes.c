@@ -53,7 +53,7 @@ static void auto_tells_the_shapes_apart(void **state)
 	expect_choice(topology_mesh((unsigned[]){ 3, 5, 0 }), EIGHT_VLS, ENGINE_TORUS, "a mesh of 5x3 switches");
 	expect_choice(topology_dragonfly(3, 2, 1), EIGHT_VLS, ENGINE_DRAGONFLY, "a dragonfly of 7 groups");
 	expect_choice(topology_dragonfly_plus(4, 3, 3), EIGHT_VLS, ENGINE_DRAGONFLY, "a dragonfly+ of 4 groups");
-	expect_choice(random_fabric(), EIGHT_VLS, ENGINE_LAYERED, "it is no fat tree");
+	expect_choice(random_fabric(), EIGHT_VLS, ENGINE_LAYERED, "; nor is it a torus or a dragonfly");
 	assert_int_equal(expect_choice(topology_two_level(3, 2, 2), EIGHT_VLS, ENGINE_FAT_TREE, "").map_sets, 0);
 }
 
@@ -157,6 +157,50 @@ static void an_impossible_allocation_gives_the_arithmetic(void **state)
 	lab_declare(lab, "routing: {engine: torus}");
 	field_set(fabric_port(lab->devices, random_cable(lab, rand))->info, PI_VL_CAP, vl_code(1));
 	lab_expect_refusal(lab, "1 VL (all that ");
+}
+
+static void a_class_beyond_the_narrowest_link_is_named_as_the_cause(void **state)
+{
+	g_autoptr(lab_t) lab =
+		lab_with(topology_torus(5, 5, 1, 1),
+			 "qos: {vls: 8, classes: [{name: far, sl: 1, vl: 6}]}\nrouting: {engine: torus}");
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+
+	field_set(fabric_port(lab->devices, random_cable(lab, rand))->info, PI_VL_CAP, vl_code(4));
+	lab_expect_refusal(lab, "a class is on VL 6, beyond the 4 VLs (all that ");
+}
+
+static void the_failure_of_the_narrowest_switch_changes_no_lanes(void **state)
+{
+	for (unsigned vls = 1; vls <= 2; vls++) {
+		g_autoptr(lab_t) lab = lab_with(topology_dragonfly(3, 2, 1), EIGHT_VLS);
+		uint32_t node = topology_node(lab->devices, "g03-sw01");
+		const struct node *old = fabric_node(lab->devices, node);
+
+		for (unsigned number = 1; number <= old->port_count; number++)
+			field_set(fabric_port(lab->devices, old->first_port + number)->info, PI_VL_CAP, vl_code(vls));
+		enum engine engine = apply_and_judge(lab).engine;
+
+		assert_int_equal(engine, vls == 1 ? ENGINE_LAYERED : ENGINE_DRAGONFLY);
+		for (unsigned powered = 0; powered < 2; powered++) {
+			sim_power(lab->sim, node, powered);
+			struct outcome outcome = apply_and_judge(lab);
+
+			assert_int_equal(outcome.engine, engine);
+			assert_int_equal(outcome.lanes.vl_count, vls);
+		}
+	}
+}
+
+/* Too large for all that a small one gets: searches for cycles are cut short, and the lanes start from one. */
+static void a_large_fabric_is_sound_and_keeps_its_sls(void **state)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(2);
+	g_autoptr(lab_t) lab = lab_with(topology_random(rand, 312, 16, 1), "qos: {vls: 2}");
+
+	assert_true(apply_and_judge(lab).needs_sa);
+	sim_unplug(lab->sim, random_cable(lab, rand));
+	assert_false(apply_and_judge(lab).moves_path_sls);
 }
 
 static void new_path_sls_are_disruptive(void **state)
@@ -337,6 +381,9 @@ int main(void)
 		cmocka_unit_test(a_dragonfly_has_minimal_routes_on_one_sl),
 		cmocka_unit_test(classes_share_out_the_sls_and_vls),
 		cmocka_unit_test(an_impossible_allocation_gives_the_arithmetic),
+		cmocka_unit_test(a_class_beyond_the_narrowest_link_is_named_as_the_cause),
+		cmocka_unit_test(the_failure_of_the_narrowest_switch_changes_no_lanes),
+		cmocka_unit_test(a_large_fabric_is_sound_and_keeps_its_sls),
 		cmocka_unit_test(new_path_sls_are_disruptive),
 		cmocka_unit_test(auto_follows_the_lanes_that_the_file_grants),
 		cmocka_unit_test(manual_warns_when_working_routes_must_move),
