@@ -223,7 +223,7 @@ def test_standing_by_is_no_way_around_a_guardrail(fabric, manager):
 
 
 def test_it_takes_over_from_opensm_and_opensm_from_it(fabric, manager):
-    start_opensm(fabric, FIRST, 1)
+    opensm = start_opensm(fabric, FIRST, 1)
     await_master(fabric, FIRST)
     wait_until(lambda: "SUBNET UP" in fabric.log("opensm.log"), "OpenSM")
     before = lids(fabric)
@@ -231,7 +231,12 @@ def test_it_takes_over_from_opensm_and_opensm_from_it(fabric, manager):
     await_master(fabric, SECOND)
     daemon.wait(lambda status: [peer["state"] for peer in status["managers"]] == ["standby"], sync="in-sync")
     assert [event["cause"] for event in daemon.events() if event["event"] == "role"][-1] == "the master handed over"
+    # ibsim loses the packet by which it notices a dead client, and OpenSM would wait for ever if that were its own.
+    opensm.send_signal(signal.SIGSTOP)
+    await_master(fabric, SECOND)
     daemon.kill()
+    stock(fabric, "sminfo")
+    opensm.send_signal(signal.SIGCONT)
     await_master(fabric, FIRST)
     assert lids(fabric) == before
 
