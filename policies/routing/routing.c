@@ -5,7 +5,7 @@
 #include "policies/qos_lanes.h"
 
 enum { MEMORY_VERSION = 1, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
-enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2 };
+enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4 };
 
 /* In the order that `auto` tries them. */
 static const struct routing_engine *const engines[] = {
@@ -19,6 +19,7 @@ struct choice {
 	uint32_t links, populated;
 	uint8_t sls, vls; /* that it could have */
 	bool narrowed;    /* by a link, not by the file */
+	bool several_sls; /* its paths have */
 	const char *why;
 };
 
@@ -54,6 +55,7 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 
 	choice->automatic = flags & FLAG_AUTOMATIC;
 	choice->narrowed = flags & FLAG_NARROWED;
+	choice->several_sls = flags & FLAG_SEVERAL_SLS;
 	choice->links = (uint32_t)blob_get(reader, 4);
 	choice->populated = (uint32_t)blob_get(reader, 4);
 	choice->vls = (uint8_t)blob_get(reader, 1);
@@ -74,11 +76,13 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
 {
 	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
+	unsigned flags = (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0) |
+			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0);
 
 	blob_put(blob, MEMORY_VERSION, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
-	blob_put(blob, (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0), 1);
+	blob_put(blob, flags, 1);
 	blob_put(blob, choice->links, 4);
 	blob_put(blob, choice->populated, 4);
 	blob_put(blob, choice->vls, 1);
@@ -160,6 +164,7 @@ static bool choose(struct routing_job *job, struct routing_request *request, str
 		return false;
 	if (choice->engine != before) {
 		job->grown = true;
+		job->result->moves_path_sls = before && choice->several_sls;
 		job->recalled = (struct blob_reader){ 0 };
 	}
 	return true;
@@ -210,6 +215,7 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);
+	choice.several_sls = routing->needs_sa;
 	routing->memory = store_choice(&choice, remember);
 	return g_steal_pointer(&routing);
 }

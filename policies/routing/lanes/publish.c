@@ -167,7 +167,7 @@ static void judge_path_sls(struct routing_job *job, const struct scheme *scheme,
 			result->moves_path_sls |= before != NO_SL && before != sl;
 		}
 	if (!past)
-		result->moves_path_sls = result->needs_sa && replaces_routes(job);
+		result->moves_path_sls |= result->needs_sa && replaces_routes(job);
 	if (result->needs_sa)
 		findings_add(
 			job->findings,

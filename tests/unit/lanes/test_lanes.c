@@ -214,6 +214,17 @@ static void new_path_sls_are_disruptive(void **state)
 	assert_true(outcome.moves_path_sls && outcome.disruptive);
 }
 
+static void leaving_an_engine_with_several_sls_moves_them(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), EIGHT_VLS);
+
+	apply_and_judge(lab);
+	lab_declare(lab, EIGHT_VLS "\nrouting: {engine: layered, vls: 1}");
+	assert_true(apply_and_judge(lab).moves_path_sls);
+	lab_declare(lab, EIGHT_VLS "\nrouting: {engine: up-down}");
+	assert_false(apply_and_judge(lab).moves_path_sls);
+}
+
 static void auto_follows_the_lanes_that_the_file_grants(void **state)
 {
 	g_autoptr(lab_t) lab = lab_new(topology_dragonfly(3, 1, 1));
@@ -385,6 +396,7 @@ int main(void)
 		cmocka_unit_test(the_failure_of_the_narrowest_switch_changes_no_lanes),
 		cmocka_unit_test(a_large_fabric_is_sound_and_keeps_its_sls),
 		cmocka_unit_test(new_path_sls_are_disruptive),
+		cmocka_unit_test(leaving_an_engine_with_several_sls_moves_them),
 		cmocka_unit_test(auto_follows_the_lanes_that_the_file_grants),
 		cmocka_unit_test(manual_warns_when_working_routes_must_move),
 		cmocka_unit_test(tables_without_their_maps_are_judged_on_one_lane),
