@@ -1,7 +1,9 @@
 #include "controller/discover/sweep.h"
+#include "schema/base/parallel.h"
 
 /* Far more than the 63 hops of a directed route need, even if every one of them has to be checked again. */
 enum { MAX_ROUNDS = 4096, MAX_LOCAL_FAILURES = 3 };
+enum { NANOSECONDS_PER_PORT = 20 };
 
 static bool is_cut_off(const struct sweep *sweep, uint32_t node)
 {
@@ -38,13 +40,28 @@ static bool has_unknowns(const struct sweep *sweep, uint32_t index)
 	return nodes_unknown(sweep, node) || tables_unknown(sweep, node);
 }
 
+struct scan {
+	const struct sweep *sweep;
+	bool *unknown; /* by node */
+};
+
+static void scan_node(void *context, size_t node, unsigned worker G_GNUC_UNUSED)
+{
+	const struct scan *scan = context;
+
+	scan->unknown[node] = has_unknowns(scan->sweep, (uint32_t)node);
+}
+
 /* The one pass over the whole model. Returns whether it found a node that was not pending already. */
 static bool list_unknowns(struct sweep *sweep)
 {
 	size_t before = sweep->pending.count;
+	g_autofree bool *unknown = g_new(bool, sweep->fabric->nodes.count);
 
+	parallel_each(sweep->fabric->nodes.count, sweep->fabric->ports.count * NANOSECONDS_PER_PORT, scan_node,
+		      &(struct scan){ sweep, unknown });
 	for (uint32_t n = 0; n < sweep->fabric->nodes.count; n++)
-		if (has_unknowns(sweep, n))
+		if (unknown[n])
 			sweep_revisit(sweep, fabric_node(sweep->fabric, n)->first_port);
 	return sweep->pending.count > before;
 }
