@@ -84,6 +84,15 @@ static bool lid_betrays_restart(const struct fabric *fabric, uint32_t port, unsi
 	return lid != before && (before || port_node(fabric, port)->known & KNOWN_LFT);
 }
 
+/* Its switch port tells of a restart only if that is read first. */
+static void note_adapter_state(struct sweep *sweep, uint32_t index, unsigned state_before)
+{
+	unsigned state = port_get(sweep->fabric, index, PI_STATE);
+
+	if (state != state_before || (state == PORT_INIT && !sweep->ports.items[index].fresh))
+		fabric_port(sweep->fabric, index)->known &= KNOWN_PORT_INFO | KNOWN_PEER;
+}
+
 static void got_port_info(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct sweep *sweep = request->context;
@@ -111,6 +120,8 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 	port->known |= KNOWN_PORT_INFO;
 	if (port->number && (is_external || index == fabric->local_port))
 		note_link_state(sweep, index, state_before);
+	else if (port->number)
+		note_adapter_state(sweep, index, state_before);
 	sweep->ports.items[index].fresh = true;
 }
 

@@ -250,6 +250,22 @@ static void a_switch_that_restarts_during_its_sets_is_read_afresh(void **state)
 			    2 * sizeof(uint16_t));
 }
 
+static void a_host_that_is_found_restarted_has_its_keys_read_again(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
+	uint32_t host = topology_port(lab->devices, "node0003 mlx5_0", 1);
+
+	lab_declare(lab, "partitions: [{name: red, pkey: 0x10, full: [hosts]}]");
+	lab_apply(lab);
+	assert_int_equal(fabric_port(lab->seen, seen_port(lab, host))->pkeys[0], PKEY_DEFAULT);
+	sim_power(lab->sim, fabric_port(lab->devices, host)->node, false);
+	sim_power(lab->sim, fabric_port(lab->devices, host)->node, true);
+	smp_pause(lab->smp, 1000);
+	fabric_port(lab->seen, seen_port(lab, host))->known &= (uint8_t)~KNOWN_PORT_INFO;
+	lab_update(lab);
+	assert_int_equal(fabric_port(lab->seen, seen_port(lab, host))->pkeys[0], PKEY_DEFAULT | PKEY_FULL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -261,6 +277,7 @@ int main(void)
 		cmocka_unit_test(notices_a_cloned_switch),
 		cmocka_unit_test(stops_at_the_longest_directed_route),
 		cmocka_unit_test(follows_swapped_cables_without_reading_everything),
+		cmocka_unit_test(a_host_that_is_found_restarted_has_its_keys_read_again),
 		cmocka_unit_test(a_switch_that_restarts_during_its_sets_is_read_afresh),
 	};
 
