@@ -9,6 +9,7 @@
 #include "controller/sim/declared.h"
 #include "controller/state/state.h"
 #include "policies/managers.h"
+#include "schema/base/date.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"
@@ -216,7 +217,7 @@ static bool suppose(struct session *session, unsigned tables, GError **error)
 	g_auto(findings_t) ignored = { 0 };
 	const struct scope scope = { session->spec, session->fabric,
 				     identity_resolve(arena, session->spec, session->fabric, session->memory,
-						      plan_today(), &ignored) };
+						      date_today(), &ignored) };
 
 	g_clear_pointer(&session->client, client_free);
 	if (!session->sim)
@@ -247,7 +248,7 @@ struct plan_inputs session_plan_inputs(const struct session *session)
 						 .fabric = session->fabric,
 						 .memory = session->memory,
 						 .keyring = &session->keyring,
-						 .today = plan_today(),
+						 .today = date_today(),
 						 .beside_manager = !session->daemon.master &&
 								   managers_count_masters(session->fabric) },
 				     .assess = true };

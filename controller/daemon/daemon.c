@@ -4,6 +4,7 @@
 
 #include "controller/daemon/core.h"
 #include "controller/state/state.h"
+#include "schema/base/date.h"
 
 enum { DEVICE_RETRY_MS = 500, LONGEST_WAIT_MS = 1000 };
 
@@ -129,7 +130,7 @@ struct scope daemon_scope(const struct daemon *daemon, struct arena *arena, cons
 	g_auto(findings_t) ignored = { 0 };
 
 	return (struct scope){ daemon->regime.spec, daemon->fabric,
-			       identity_resolve(arena, daemon->regime.spec, daemon->fabric, memory, plan_today(),
+			       identity_resolve(arena, daemon->regime.spec, daemon->fabric, memory, date_today(),
 						&ignored) };
 }
 

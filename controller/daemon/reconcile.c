@@ -4,6 +4,7 @@
 #include "controller/daemon/keyfile.h"
 #include "controller/report/plan_report.h"
 #include "controller/state/state.h"
+#include "schema/base/date.h"
 #include "schema/base/text.h"
 
 enum {
@@ -22,7 +23,7 @@ struct plan_inputs reconcile_inputs(const struct daemon *daemon)
 						 .fabric = daemon->fabric,
 						 .memory = daemon->memory,
 						 .keyring = &daemon->regime.keyring,
-						 .today = plan_today(),
+						 .today = date_today(),
 						 .previous = daemon->target },
 				     .as_daemon = true };
 }
@@ -50,7 +51,7 @@ static void settle(struct daemon *daemon)
 	g_clear_pointer(&daemon->cause, g_free);
 	daemon->retry_at = 0;
 	daemon->changed = false;
-	daemon->today = plan_today();
+	daemon->today = date_today();
 	daemon->view_due = true;
 	findings_clear(&daemon->findings);
 }

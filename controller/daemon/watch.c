@@ -4,6 +4,7 @@
 #include "controller/daemon/core.h"
 #include "controller/daemon/keyfile.h"
 #include "controller/mad/attributes.h"
+#include "schema/base/date.h"
 
 enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3, MAX_RECHECKS = 4 };
 
@@ -166,7 +167,7 @@ bool watch_timers(struct daemon *daemon, GError **error)
 {
 	if (daemon_now(daemon) >= daemon->sweep_at) {
 		/* Exceptions in the file run out at midnight. */
-		if (daemon->today != plan_today())
+		if (daemon->today != date_today())
 			daemon_want_pass(daemon, "a new day");
 		/* The disk may have room again. */
 		if (daemon->alarms[ALARM_MEMORY])

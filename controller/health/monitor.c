@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "controller/daemon/journal.h"
-#include "controller/plan/plan.h"
+#include "schema/base/date.h"
 
 enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20 };
 
@@ -34,7 +34,7 @@ struct scope monitor_scope(const struct daemon_state *state, struct arena *arena
 	return (struct scope){ state->spec, state->fabric,
 			       state->target ? state->target->identity
 					     : identity_resolve(arena, state->spec, state->fabric, &memory,
-								plan_today(), &ignored) };
+								date_today(), &ignored) };
 }
 
 static uint64_t now_ms(void)

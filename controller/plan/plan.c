@@ -247,11 +247,3 @@ const char *stage_name(enum stage stage)
 
 	return names[stage];
 }
-
-uint32_t plan_today(void)
-{
-	g_autoptr(GDateTime) now = g_date_time_new_now_local();
-
-	return (uint32_t)(g_date_time_get_year(now) * 10000 + g_date_time_get_month(now) * 100 +
-			  g_date_time_get_day_of_month(now));
-}

@@ -112,5 +112,3 @@ bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **err
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */
 unsigned plan_tables_needed(const struct spec *spec);
 const char *stage_name(enum stage stage);
-/* The local date, as YYYYMMDD. */
-uint32_t plan_today(void);

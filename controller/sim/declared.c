@@ -1,5 +1,6 @@
 #include "controller/sim/declared.h"
 
+#include "schema/base/date.h"
 #include "schema/fabric/devices.h"
 #include "schema/fabric/path.h"
 
@@ -15,14 +16,6 @@ struct device {
 static uint64_t place_of(struct spec_port port)
 {
 	return (uint64_t)port.node << 8 | port.number;
-}
-
-static uint32_t today(void)
-{
-	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-
-	return (uint32_t)(g_date_time_get_year(now) * 10000 + g_date_time_get_month(now) * 100 +
-			  g_date_time_get_day_of_month(now));
 }
 
 /* An exception names a node by its name, else its GUID or its description. */
@@ -42,7 +35,7 @@ static uint32_t excepted_node(const struct spec *spec, const char *name)
 
 static void read_exceptions(const struct spec *spec, struct device *devices, struct idmap *absent)
 {
-	uint32_t date = today();
+	uint32_t date = date_today();
 
 	vec_each(exception, &spec->topology.exceptions) {
 		struct spec_port port = { excepted_node(spec, exception->node), exception->port_number };

@@ -1,5 +1,6 @@
 sources += files(
   'arena.c',
+  'date.c',
   'diag.c',
   'error.c',
   'file.c',

@@ -1,4 +1,8 @@
 """Cabling drift, identity and guardrails, as an operator meets them."""
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
 from support.fabrics import fat_tree
 
 FILE = """version: 1
@@ -78,3 +82,13 @@ def test_a_breach_that_only_the_fabric_shows_stops_the_apply(fabctl):
         fabctl.run("validate", status=status)
         refused = fabctl.run("apply", "--auto-approve", "--sim", "fabric.net", status=1)
         assert "node05 mlx5_0 must never reach node09 mlx5_0" in refused.stdout + refused.stderr
+
+
+@pytest.mark.parametrize("hours", [14, -12])  # at any moment, the date in one of these is not UTC's
+def test_the_declared_fabric_lacks_a_cable_until_its_exception_expires_locally(fabctl, hours):
+    zone = timezone(timedelta(hours=hours))
+    today = datetime.now(zone).date()
+    for until, links in ((today, 23), (today - timedelta(days=1), 24)):
+        fabctl.write("fabric.yaml", FILE + f'  exceptions: [{{port: "leaf01:5", state: absent, until: {until}}}]\n')
+        report = fabctl.json("audit", "--sim", "declared", TZ=f"LOC{-hours:+d}")
+        assert report["fabric"]["links"] == links or datetime.now(zone).date() != today

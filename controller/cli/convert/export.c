@@ -12,6 +12,7 @@
 #include "controller/sim/declared.h"
 #include "policies/guardrails/guardrails.h"
 #include "policies/partitions.h"
+#include "schema/base/date.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 
@@ -272,7 +273,7 @@ static bool export_from(const struct options *options, const struct format_entry
 		log_warning("--sim declared makes up each GUID that the file does not give; for real use, export from "
 			    "the fabric or a snapshot");
 	export.scope.identity =
-		identity_resolve(arena, spec, export.scope.fabric, export.memory, plan_today(), &ignored);
+		identity_resolve(arena, spec, export.scope.fabric, export.memory, date_today(), &ignored);
 	return (!guarded || check_guardrails(&export.scope, error)) && write_out(options, format, &export, error);
 }
 

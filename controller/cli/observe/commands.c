@@ -2,6 +2,7 @@
 
 #include "controller/daemon/store.h"
 #include "controller/state/state.h"
+#include "schema/base/date.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
 
@@ -34,7 +35,7 @@ struct scope observe_scope(const struct session *session, struct arena *arena)
 	g_auto(findings_t) ignored = { 0 };
 
 	return (struct scope){ session->spec, session->fabric,
-			       identity_resolve(arena, session->spec, session->fabric, session->memory, plan_today(),
+			       identity_resolve(arena, session->spec, session->fabric, session->memory, date_today(),
 						&ignored) };
 }
 

@@ -4,6 +4,7 @@
 #include "controller/cli/observe/commands.h"
 #include "controller/map/map.h"
 #include "policies/cabling/cabling.h"
+#include "schema/base/date.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 
@@ -30,7 +31,7 @@ static void audit(const struct session *session, const struct scope *scope, stru
 			plan_drift(plan, findings);
 		return;
 	}
-	cabling_check(scope, plan_today(), findings);
+	cabling_check(scope, date_today(), findings);
 	findings_add(findings,
 		     (struct finding){ .kind = FINDING_STATE, .severity = SEVERITY_ERROR, .subject = "audit" },
 		     "only the cabling could be checked: %s", error->message);
@@ -50,7 +51,7 @@ static void draw(struct session *session, bool has_file, GString *page)
 	if (has_file)
 		audit(session, &scope, &findings);
 	else
-		cabling_check(&scope, plan_today(), &findings);
+		cabling_check(&scope, date_today(), &findings);
 	for (size_t i = 0; health && i < health->passed_links; i++)
 		health_add_finding(&findings, &health->links.items[i], NULL);
 	if (health)
