@@ -9,4 +9,3 @@ sources += files(
   'topology.c',
   'yaml.c',
 )
-cli_sources += files('command.c')

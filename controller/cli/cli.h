@@ -45,7 +45,7 @@ struct command_group {
 	const struct command *const *commands;
 };
 
-extern const struct command_group core_commands, review_commands, daemon_commands, observe_commands, convert_commands;
+extern const struct command_group change_commands, read_commands, daemon_commands, observe_commands, convert_commands;
 
 /* Writes a result to stdout, and fails if it cannot. */
 bool cli_print(const GString *text, GError **error);

@@ -4,8 +4,8 @@ cli_sources += files(
   'session.c',
   'session_apply.c',
 )
+subdir('change')
 subdir('convert')
-subdir('core')
 subdir('daemon')
 subdir('observe')
-subdir('review')
+subdir('read')

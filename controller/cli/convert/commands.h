@@ -1,3 +1,4 @@
+/* The commands that read and write other tools' files. */
 #pragma once
 
 #include "controller/cli/cli.h"

@@ -1,4 +1,4 @@
-/* fabctl export */
+/* `fabctl export`. */
 #include "controller/convert/export.h"
 
 #include <errno.h>
@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "controller/cli/change/commands.h"
 #include "controller/cli/convert/commands.h"
-#include "controller/cli/core/commands.h"
 #include "controller/cli/session.h"
 #include "controller/sim/declared.h"
 #include "policies/guardrails/guardrails.h"

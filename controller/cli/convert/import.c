@@ -1,4 +1,4 @@
-/* fabctl import */
+/* `fabctl import`. */
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>

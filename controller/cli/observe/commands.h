@@ -1,3 +1,4 @@
+/* The commands for troubleshooting, and what they share. */
 #pragma once
 
 #include "controller/cli/session.h"

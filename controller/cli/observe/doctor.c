@@ -1,3 +1,4 @@
+/* `fabctl doctor`. */
 #include "controller/doctor/doctor.h"
 #include "controller/cli/observe/commands.h"
 #include "controller/state/state.h"

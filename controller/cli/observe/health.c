@@ -1,3 +1,4 @@
+/* `fabctl health`. */
 #include "controller/cli/observe/commands.h"
 #include "schema/base/log.h"
 

@@ -1,6 +1,7 @@
+/* `fabctl report`. */
 #include <unistd.h>
 
-#include "controller/cli/core/commands.h"
+#include "controller/cli/change/commands.h"
 #include "controller/cli/observe/commands.h"
 #include "controller/map/map.h"
 #include "policies/cabling/cabling.h"

@@ -1,3 +1,4 @@
+/* `fabctl trace`. */
 #include "controller/trace/trace.h"
 #include "controller/cli/observe/commands.h"
 #include "schema/base/log.h"

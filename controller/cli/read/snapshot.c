@@ -1,9 +1,10 @@
+/* `fabctl snapshot`. */
 #include "schema/fabric/snapshot.h"
 
 #include <unistd.h>
 
-#include "controller/cli/core/commands.h"
-#include "controller/cli/review/commands.h"
+#include "controller/cli/change/commands.h"
+#include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"

@@ -1,4 +1,4 @@
-#include "controller/cli/core/terminal.h"
+#include "controller/cli/change/terminal.h"
 
 #include <poll.h>
 #include <signal.h>

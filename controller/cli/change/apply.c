@@ -1,10 +1,10 @@
 /* `apply`: plan, get approval, carry out; and again while that brings more of the fabric into sight. */
 #include <stdio.h>
 
-#include "controller/cli/core/commands.h"
-#include "controller/cli/core/planning.h"
-#include "controller/cli/core/terminal.h"
-#include "controller/cli/core/training.h"
+#include "controller/cli/change/commands.h"
+#include "controller/cli/change/planning.h"
+#include "controller/cli/change/terminal.h"
+#include "controller/cli/change/training.h"
 
 /* Each round can switch on one more layer of ports. */
 enum { MAX_ROUNDS = 8 };

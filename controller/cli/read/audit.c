@@ -1,5 +1,6 @@
-#include "controller/cli/core/commands.h"
-#include "controller/cli/review/commands.h"
+/* `fabctl audit`. */
+#include "controller/cli/change/commands.h"
+#include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/file.h"
 #include "schema/base/text.h"

@@ -1,6 +1,6 @@
-#include "controller/capture/command.h"
-
+/* `fabctl capture`. */
 #include "controller/capture/capture.h"
+#include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/log.h"
 

@@ -1,11 +1,11 @@
-#include "controller/cli/core/commands.h"
+#include "controller/cli/change/commands.h"
 
 #include <sys/stat.h>
 
 static const struct command *const commands[] = { &validate_command, &plan_command, &apply_command, &show_command,
 						  NULL };
 
-const struct command_group core_commands = { "Changing the fabric", commands };
+const struct command_group change_commands = { "Changing the fabric", commands };
 
 bool print_report(const struct report *report, const struct report_style *style, GError **error)
 {

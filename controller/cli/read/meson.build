@@ -1,5 +1,6 @@
 cli_sources += files(
   'audit.c',
+  'capture.c',
   'commands.c',
   'snapshot.c',
 )

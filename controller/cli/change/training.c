@@ -1,4 +1,4 @@
-#include "controller/cli/core/training.h"
+#include "controller/cli/change/training.h"
 
 #include "schema/base/log.h"
 #include "schema/base/text.h"

@@ -1,4 +1,4 @@
-#include "controller/cli/core/planning.h"
+#include "controller/cli/change/planning.h"
 
 #include "controller/daemon/store.h"
 #include "schema/base/text.h"

@@ -1,6 +1,6 @@
 /* `plan` and `show`. */
-#include "controller/cli/core/commands.h"
-#include "controller/cli/core/planning.h"
+#include "controller/cli/change/commands.h"
+#include "controller/cli/change/planning.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 

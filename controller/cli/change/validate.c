@@ -1,6 +1,7 @@
+/* `fabctl validate`. */
 #include <stdio.h>
 
-#include "controller/cli/core/commands.h"
+#include "controller/cli/change/commands.h"
 #include "policies/guardrails/guardrails.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"

@@ -1,3 +1,4 @@
+/* The commands that lead to a change of the fabric. */
 #pragma once
 
 #include "controller/cli/cli.h"
