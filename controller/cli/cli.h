@@ -27,6 +27,9 @@ struct options {
 	unsigned argument_count;
 };
 
+#define FORMATS_FOR_PEOPLE (1 << FORMAT_TEXT | 1 << FORMAT_JSON | 1 << FORMAT_MARKDOWN)
+#define FORMATS_FOR_CI (FORMATS_FOR_PEOPLE | 1 << FORMAT_JUNIT | 1 << FORMAT_SARIF)
+
 struct command {
 	const char *name;
 	const char *arguments; /* for the usage line: "[PLAN]"; or NULL */
@@ -46,7 +49,3 @@ struct command_group {
 };
 
 extern const struct command_group change_commands, read_commands, daemon_commands, observe_commands, convert_commands;
-
-/* Writes a result to stdout, and fails if it cannot. */
-bool cli_print(const GString *text, GError **error);
-bool cli_print_json(const json_t *json, GError **error);

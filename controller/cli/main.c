@@ -1,5 +1,4 @@
 /* Picks the command, parses its options, and turns its outcome into an exit status. */
-#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -62,22 +61,6 @@ static enum exit_status without_command(const char *word, const char *next)
 	else
 		print_usage(stderr);
 	return EXIT_ERROR;
-}
-
-bool cli_print(const GString *text, GError **error)
-{
-	if (fwrite(text->str, 1, text->len, stdout) != text->len || fflush(stdout))
-		return error_set(error, "cannot write the result: %s", g_strerror(errno));
-	return true;
-}
-
-bool cli_print_json(const json_t *json, GError **error)
-{
-	char *dumped = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-	g_autoptr(GString) text = g_string_new(dumped);
-
-	free(dumped);
-	return cli_print(g_string_append_c(text, '\n'), error);
 }
 
 int main(int argc, char **argv)

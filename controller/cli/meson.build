@@ -1,6 +1,7 @@
 cli_sources += files(
   'main.c',
   'options.c',
+  'output.c',
   'session.c',
   'session_apply.c',
 )

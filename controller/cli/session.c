@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "controller/cli/change/commands.h"
+#include "controller/cli/output.h"
 #include "controller/daemon/keyfile.h"
 #include "controller/mad/umad.h"
 #include "controller/sim/declared.h"

@@ -120,3 +120,11 @@ bool file_write(const char *path, const void *data, size_t size, int mode, GErro
 	}
 	return true;
 }
+
+bool file_is_same(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}

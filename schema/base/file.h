@@ -15,3 +15,6 @@ char *file_read_text(const char *path, size_t limit, GError **error);
 
 /* A crash leaves the old contents or the new. A path that names a device or a pipe is written in place. */
 bool file_write(const char *path, const void *data, size_t size, int mode, GError **error);
+
+/* Whether both paths exist and lead to one file. `b` may be NULL. */
+bool file_is_same(const char *a, const char *b);

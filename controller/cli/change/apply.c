@@ -5,6 +5,7 @@
 #include "controller/cli/change/planning.h"
 #include "controller/cli/change/terminal.h"
 #include "controller/cli/change/training.h"
+#include "controller/cli/output.h"
 
 /* Each round can switch on one more layer of ports. */
 enum { MAX_ROUNDS = 8 };
@@ -55,7 +56,7 @@ static bool show_plan(const struct applying *applying, GError **error)
 
 	plan.refusal = NULL; /* it follows as the error */
 	if (applying->options->style.format == FORMAT_TEXT)
-		return print_report(&plan, &applying->options->style, error);
+		return cli_print_report(&plan, &applying->options->style, error);
 	if (must_ask(applying)) {
 		report_render(&plan, &(struct report_style){ .verbose = applying->options->style.verbose }, text);
 		fputs(text->str, stderr);
@@ -173,7 +174,7 @@ static bool print_outcome(struct applying *applying, const GError *failure, GErr
 	outcome->refusal = failure ? report_keep(outcome, failure->message) : NULL;
 	if (style->format == FORMAT_TEXT)
 		putchar('\n');
-	return print_report(outcome, style, error);
+	return cli_print_report(outcome, style, error);
 }
 
 /* A script or a pull request learns why in its own format. Text has the plan and the error already. */

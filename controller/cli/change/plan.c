@@ -1,6 +1,7 @@
 /* `plan` and `show`. */
 #include "controller/cli/change/commands.h"
 #include "controller/cli/change/planning.h"
+#include "controller/cli/output.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 
@@ -48,7 +49,7 @@ static enum exit_status run_plan(const struct options *options, GError **error)
 	    !planning_open(&planning, options, spec, flags.base, false, error) || !planning_run(&planning, error))
 		return EXIT_ERROR;
 	/* A plan that breaks a guardrail is shown, since its reviewer needs to see why, but not saved. */
-	if (!print_report(planning.report, &options->style, error) ||
+	if (!cli_print_report(planning.report, &options->style, error) ||
 	    !plan_check_disruption(planning.plan, flags.allow_disruption, error) ||
 	    (flags.out && !save(&planning, error)) || !session_save_sim(&planning.session, error))
 		return EXIT_ERROR;
@@ -68,7 +69,7 @@ static enum exit_status run_show(const struct options *options, GError **error)
 {
 	g_autoptr(saved_plan_t) saved = saved_plan_load(options->arguments[0], error);
 
-	return saved && print_report(saved->report, &options->style, error) ? EXIT_FINE : EXIT_ERROR;
+	return saved && cli_print_report(saved->report, &options->style, error) ? EXIT_FINE : EXIT_ERROR;
 }
 
 const struct command show_command = {

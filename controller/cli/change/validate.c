@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "controller/cli/change/commands.h"
+#include "controller/cli/output.h"
 #include "policies/guardrails/guardrails.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
@@ -54,7 +55,7 @@ static enum exit_status run(const struct options *options, GError **error)
 
 	if (spec)
 		report->digest = report_keep(report, spec->digest);
-	return print_report(report, &options->style, error) && !diags.errors ? EXIT_FINE : EXIT_ERROR;
+	return cli_print_report(report, &options->style, error) && !diags.errors ? EXIT_FINE : EXIT_ERROR;
 }
 
 const struct command validate_command = {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "controller/cli/change/commands.h"
 #include "controller/cli/convert/commands.h"
+#include "controller/cli/output.h"
 #include "controller/cli/session.h"
 #include "controller/sim/declared.h"
 #include "policies/guardrails/guardrails.h"

@@ -1,9 +1,9 @@
 /* `fabctl import`. */
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "controller/cli/convert/commands.h"
+#include "controller/cli/output.h"
 #include "controller/cli/session.h"
 #include "controller/convert/import_cabling.h"
 #include "controller/convert/import_opensm.h"
@@ -42,13 +42,6 @@ static char *existing(struct arena *arena, const char *folder, const char *name)
 	return access(path, F_OK) ? NULL : path;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 /* A file that opensm.conf names is sought in its directory first, which may be a copy from another host. */
 static const char *locate(struct arena *arena, const struct opensm_source *conf, const char *folder,
 			  enum opensm_file file)
@@ -69,9 +62,9 @@ static const char *locate(struct arena *arena, const struct opensm_source *conf,
 		copy = existing(arena, folder, tail);
 	const char *original = existing(arena, NULL, named);
 
-	if (!copy || !original || same_file(copy, original))
+	if (!copy || !original || file_is_same(copy, original))
 		return copy ? copy : original;
-	if (same_file(folder, "/etc/opensm") || same_file(folder, "/etc/rdma"))
+	if (file_is_same(folder, "/etc/opensm") || file_is_same(folder, "/etc/rdma"))
 		return original;
 	log_warning("%s names %s, but %s is taken for a copy of it; if it is not, name the right one with its option",
 		    conf->path, named, copy);

@@ -2,6 +2,7 @@
 #include "controller/cli/daemon/commands.h"
 
 #include "controller/capture/yaml.h"
+#include "controller/cli/output.h"
 #include "controller/daemon/client.h"
 #include "controller/daemon/protocol.h"
 #include "controller/state/state.h"
@@ -32,10 +33,10 @@ json_t *ask_daemon(const struct options *options, const char *command, json_t *a
 	return NULL;
 }
 
-static enum exit_status print_result(const struct options *options, const json_t *result, const GString *text,
-				     GError **error)
+static enum exit_status print_result(const struct options *options, json_t *result, const GString *text, GError **error)
 {
-	bool printed = options->style.format == FORMAT_JSON ? cli_print_json(result, error) : cli_print(text, error);
+	bool printed = options->style.format == FORMAT_JSON ? cli_print_json(json_incref(result), error)
+							    : cli_print(text, error);
 
 	return printed ? EXIT_FINE : EXIT_ERROR;
 }

@@ -1,5 +1,6 @@
 /* `fabctl status`. */
 #include "controller/cli/daemon/commands.h"
+#include "controller/cli/output.h"
 #include "controller/daemon/protocol.h"
 #include "schema/base/text.h"
 
@@ -98,7 +99,7 @@ static enum exit_status run(const struct options *options, GError **error)
 	if (!status)
 		return EXIT_ERROR;
 	if (options->style.format == FORMAT_JSON)
-		return cli_print_json(status, error) ? EXIT_FINE : EXIT_ERROR;
+		return cli_print_json(json_incref(status), error) ? EXIT_FINE : EXIT_ERROR;
 	format_heading(status, out);
 	format_lists(status, out);
 	format_findings(json_object_get(status, "findings"), options->style.verbose ? SIZE_MAX : FINDINGS_SHOWN, out);

@@ -38,11 +38,3 @@ struct scope observe_scope(const struct session *session, struct arena *arena)
 			       identity_resolve(arena, session->spec, session->fabric, session->memory, date_today(),
 						&ignored) };
 }
-
-bool observe_print_json(json_t *json, GError **error)
-{
-	bool printed = cli_print_json(json, error);
-
-	json_decref(json);
-	return printed;
-}

@@ -12,5 +12,3 @@ struct spec *observe_load_spec(const struct options *options, bool *is_default, 
 struct scope observe_scope(const struct session *session, struct arena *arena);
 /* Judges the counters' totals or, unless `sample_ms` is 0, their rise over that long. Sends no Set. */
 struct health *observe_health(struct session *session, const struct scope *scope, unsigned sample_ms, GError **error);
-/* Takes over the value. */
-bool observe_print_json(json_t *json, GError **error);

@@ -1,6 +1,7 @@
 /* `fabctl doctor`. */
 #include "controller/doctor/doctor.h"
 #include "controller/cli/observe/commands.h"
+#include "controller/cli/output.h"
 #include "controller/state/state.h"
 
 static bool daemon_is_running(const struct options *options)
@@ -44,7 +45,7 @@ static enum exit_status run(const struct options *options, GError **error)
 
 	examine(&diagnosis, options);
 	diagnosis_render_text(&diagnosis, options->style.colour, out);
-	if (!(options->style.format == FORMAT_JSON ? observe_print_json(diagnosis_to_json(&diagnosis), error)
+	if (!(options->style.format == FORMAT_JSON ? cli_print_json(diagnosis_to_json(&diagnosis), error)
 						   : cli_print(out, error)))
 		return EXIT_ERROR;
 	return diagnosis_count(&diagnosis, SEVERITY_ERROR) ? EXIT_ERROR : EXIT_FINE;

@@ -1,5 +1,6 @@
 /* `fabctl health`. */
 #include "controller/cli/observe/commands.h"
+#include "controller/cli/output.h"
 #include "schema/base/log.h"
 
 enum { DEFAULT_TOP = 10, LONGEST_SAMPLE_MS = 24 * HOUR_MS };
@@ -96,7 +97,7 @@ static bool print(const struct health *health, const struct report_style *style,
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	if (style->format == FORMAT_JSON)
-		return observe_print_json(health_to_json(health, (size_t)top), error);
+		return cli_print_json(health_to_json(health, (size_t)top), error);
 	health_render_text(health, (size_t)top, style->colour, out);
 	return cli_print(out, error);
 }

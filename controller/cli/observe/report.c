@@ -1,8 +1,8 @@
 /* `fabctl report`. */
 #include <unistd.h>
 
-#include "controller/cli/change/commands.h"
 #include "controller/cli/observe/commands.h"
+#include "controller/cli/output.h"
 #include "controller/map/map.h"
 #include "policies/cabling/cabling.h"
 #include "schema/base/date.h"

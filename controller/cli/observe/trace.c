@@ -1,6 +1,7 @@
 /* `fabctl trace`. */
 #include "controller/trace/trace.h"
 #include "controller/cli/observe/commands.h"
+#include "controller/cli/output.h"
 #include "schema/base/log.h"
 
 static int chosen_sl = G_MININT;
@@ -60,7 +61,7 @@ static bool print(const struct trace *trace, enum format format, GError **error)
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	if (format == FORMAT_JSON)
-		return observe_print_json(trace_to_json(trace), error);
+		return cli_print_json(trace_to_json(trace), error);
 	trace_render_text(trace, out);
 	return cli_print(out, error);
 }

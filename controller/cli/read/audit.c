@@ -1,5 +1,5 @@
 /* `fabctl audit`. */
-#include "controller/cli/change/commands.h"
+#include "controller/cli/output.h"
 #include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/file.h"
@@ -18,7 +18,7 @@ static bool deliver(const struct report *report, struct report_style style, GErr
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	if (!output)
-		return print_report(report, &style, error);
+		return cli_print_report(report, &style, error);
 	style.colour = false;
 	report_render(report, &style, out);
 	return file_write(output, out->str, out->len, 0666, error);

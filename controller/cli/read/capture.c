@@ -1,5 +1,6 @@
 /* `fabctl capture`. */
 #include "controller/capture/capture.h"
+#include "controller/cli/output.h"
 #include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/log.h"

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "controller/cli/change/commands.h"
+#include "controller/cli/output.h"
 #include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/file.h"
