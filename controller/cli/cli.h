@@ -1,7 +1,8 @@
 /* What every command shares: its description, its options, and its exit status. */
 #pragma once
 
-#include "controller/report/plan_report.h"
+#include "controller/report/style.h"
+#include "schema/base/error.h"
 
 enum exit_status { EXIT_FINE, EXIT_ERROR, EXIT_DRIFT };
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "schema/base/log.h"
+#include "schema/fabric/fabric.h"
 
 static const char *const format_names[] = { "text", "json", "markdown", "junit", "sarif", "prometheus" };
 

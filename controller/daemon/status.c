@@ -3,7 +3,7 @@
 
 #include "controller/daemon/journal.h"
 #include "controller/daemon/view.h"
-#include "controller/report/plan_report.h"
+#include "controller/report/json.h"
 
 enum { STATUS_FORMAT_VERSION = 1 };
 

@@ -1,4 +1,5 @@
 /* Makes reports from plans and from a file's diagnostics. */
+#include "controller/report/drift.h"
 #include "controller/report/report.h"
 
 struct census census_take(const struct fabric *fabric)

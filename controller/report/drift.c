@@ -1,6 +1,6 @@
-/* Reads a plan as an audit: what would have to change is what has drifted. */
+#include "controller/report/drift.h"
+
 #include "controller/report/groups.h"
-#include "controller/report/plan_report.h"
 #include "policies/takeover.h"
 #include "schema/base/text.h"
 

@@ -1,10 +1,14 @@
 /* Reports as JSON, and back. Changes are kept apart from the rest, since a cold fabric has a million of them. */
 #pragma once
 
+#include <jansson.h>
+
 #include "controller/report/report.h"
 
 enum { REPORT_FORMAT_VERSION = 1 };
 
+json_t *finding_to_json(const struct finding *finding);
+json_t *change_to_json(const struct change *change);
 /* Everything but the changes. */
 json_t *report_head_to_json(const struct report *report);
 json_t *reported_change_to_json(const struct reported_change *item);

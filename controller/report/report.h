@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "controller/report/plan_report.h"
+#include "controller/plan/plan.h"
+#include "controller/report/style.h"
 #include "policies/guardrails/impact.h"
 
 enum report_kind { REPORT_VALIDATE, REPORT_PLAN, REPORT_APPLY, REPORT_AUDIT };

@@ -1,6 +1,8 @@
 /* The commands that run the daemon and talk to it. */
 #pragma once
 
+#include <jansson.h>
+
 #include "controller/cli/cli.h"
 
 extern const struct command run_command, status_command;

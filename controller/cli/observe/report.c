@@ -4,6 +4,7 @@
 #include "controller/cli/observe/commands.h"
 #include "controller/cli/output.h"
 #include "controller/map/map.h"
+#include "controller/report/drift.h"
 #include "policies/cabling/cabling.h"
 #include "schema/base/date.h"
 #include "schema/base/file.h"

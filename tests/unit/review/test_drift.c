@@ -1,5 +1,5 @@
 /* Plants each kind of drift other than cabling in random fabrics. An audit must report that, and nothing else. */
-#include "controller/report/plan_report.h"
+#include "controller/report/drift.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
