@@ -1,7 +1,4 @@
 sources += files(
-  '../plan/saved.c',
-  '../plan/saved_check.c',
-  '../plan/saved_format.c',
   'build.c',
   'drift.c',
   'groups.c',

@@ -1,9 +1,10 @@
+/* A saved plan as a file. docs/formats.md describes it. */
 /*
  * A plan file is gzip of: a line of JSON with the version, the spec and the report; a line of JSON for each change;
  * then the writes and the hosts, as big-endian records of fixed size.
  */
-#include "controller/plan/saved.h"
 #include "controller/report/json.h"
+#include "controller/saved_plan/saved_plan.h"
 #include "schema/base/file.h"
 #include "schema/base/gzip.h"
 #include "schema/spec/load.h"

@@ -1,7 +1,6 @@
 /* Records what a plan would write, by GUID, so that it can be compared with one made from a later discovery. */
-#include "controller/plan/saved.h"
-
 #include "controller/plan/fields.h"
+#include "controller/saved_plan/saved_plan.h"
 
 int saved_write_compare(const void *left, const void *right)
 {

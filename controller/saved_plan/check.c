@@ -1,7 +1,7 @@
 /* Whether an approved plan still holds. */
 #include <inttypes.h>
 
-#include "controller/plan/saved.h"
+#include "controller/saved_plan/saved_plan.h"
 #include "schema/base/bitset.h"
 
 struct comparison {

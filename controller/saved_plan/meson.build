@@ -1,0 +1,5 @@
+sources += files(
+  'check.c',
+  'format.c',
+  'record.c',
+)
