@@ -1,5 +1,5 @@
 #include "controller/capture/sections.h"
-#include "controller/capture/yaml.h"
+#include "controller/sketch/yaml.h"
 #include "policies/cabling/cabling.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "controller/capture/sections.h"
-#include "controller/capture/yaml.h"
+#include "controller/sketch/yaml.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "controller/capture/sections.h"
-#include "controller/capture/sketch.h"
+#include "controller/sketch/sketch.h"
 #include "policies/cabling/description.h"
 
 struct namer {

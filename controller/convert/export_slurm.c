@@ -2,8 +2,8 @@
  * topology.conf for Slurm's tree plugin, which wants each host under one leaf. Leaves that share a host, as rails do,
  * become one switch; so do the switches of each higher tier that share a switch below.
  */
-#include "controller/capture/yaml.h"
 #include "controller/convert/export.h"
+#include "controller/sketch/yaml.h"
 #include "policies/cabling/description.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"

@@ -1,6 +1,6 @@
 #include "controller/convert/import_cabling.h"
 
-#include "controller/capture/sketch.h"
+#include "controller/sketch/sketch.h"
 #include "schema/fabric/fabric.h"
 #include "schema/spec/ranges.h"
 

@@ -1,10 +1,10 @@
 /* The commands that tell a running daemon what to do. */
 #include "controller/cli/daemon/commands.h"
 
-#include "controller/capture/yaml.h"
 #include "controller/cli/output.h"
 #include "controller/daemon/client.h"
 #include "controller/daemon/protocol.h"
+#include "controller/sketch/yaml.h"
 #include "controller/state/state.h"
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"

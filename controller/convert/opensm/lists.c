@@ -1,6 +1,6 @@
 /* The files with a GUID on each line: root GUIDs, the node name map, and guid2lid. */
-#include "controller/capture/sketch.h"
 #include "controller/convert/opensm/site.h"
+#include "controller/sketch/sketch.h"
 #include "policies/cabling/description.h"
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"

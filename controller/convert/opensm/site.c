@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "controller/capture/yaml.h"
+#include "controller/sketch/yaml.h"
 #include "schema/base/file.h"
 
 struct position site_position(const struct site *site, enum opensm_file file, size_t line)

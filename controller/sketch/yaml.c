@@ -1,4 +1,4 @@
-#include "controller/capture/yaml.h"
+#include "controller/sketch/yaml.h"
 
 #include <string.h>
 

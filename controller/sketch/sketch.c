@@ -1,9 +1,9 @@
-#include "controller/capture/sketch.h"
+#include "controller/sketch/sketch.h"
 
 #include <inttypes.h>
 
-#include "controller/capture/sketch_links.h"
-#include "controller/capture/yaml.h"
+#include "controller/sketch/links.h"
+#include "controller/sketch/yaml.h"
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 

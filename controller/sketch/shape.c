@@ -1,5 +1,5 @@
 /* The shape of a sketch: its tiers, and the cables that do not fit. Every judgement here is only a guess. */
-#include "controller/capture/sketch_links.h"
+#include "controller/sketch/links.h"
 #include "schema/base/text.h"
 
 enum {

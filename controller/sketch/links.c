@@ -2,9 +2,9 @@
  * Folds cables into entries. A row is some of one node's cables: rows that differ only in the far ports make a mesh,
  * and what is left is paired, with neighbouring nodes on one line where their ranges continue.
  */
-#include "controller/capture/sketch_links.h"
+#include "controller/sketch/links.h"
 
-#include "controller/capture/yaml.h"
+#include "controller/sketch/yaml.h"
 
 enum { WRAP_AFTER = 70 };
 

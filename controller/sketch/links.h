@@ -1,7 +1,7 @@
 /* The `links` of a sketch. */
 #pragma once
 
-#include "controller/capture/sketch.h"
+#include "controller/sketch/sketch.h"
 
 /* The rate that most of the cables have. */
 struct link_rate sketch_usual_rate(const struct sketch *sketch);

@@ -1,0 +1,6 @@
+sources += files(
+  'links.c',
+  'shape.c',
+  'sketch.c',
+  'yaml.c',
+)
