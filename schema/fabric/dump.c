@@ -1,15 +1,15 @@
 /* Checks that a dump is whole, and builds its fabric. */
 #include "schema/fabric/devices.h"
-#include "schema/fabric/dump_sketch.h"
+#include "schema/fabric/dump_listing.h"
 #include "schema/fabric/path.h"
 
 #define UNNAMED_GUID_BASE UINT64_C(0x0200000100000000) /* locally administered */
 
 struct builder {
-	const struct sketch *sketch;
-	struct fabric *fabric; /* its nodes are in the order of the sketch's */
+	const struct listing *listing;
+	struct fabric *fabric; /* its nodes are in the order of the listing's */
 	GHashTable *node_by_id;
-	const struct sketch_end **end_at; /* by port */
+	const struct listing_end **end_at; /* by port */
 };
 
 static void set_lid(struct fabric *fabric, uint32_t port, unsigned lid, unsigned lmc)
@@ -18,7 +18,7 @@ static void set_lid(struct fabric *fabric, uint32_t port, unsigned lid, unsigned
 	field_set(fabric_port(fabric, port)->info, PI_LMC, lmc);
 }
 
-static void add_node(struct fabric *fabric, const struct sketch_node *said)
+static void add_node(struct fabric *fabric, const struct listing_node *said)
 {
 	uint64_t guid = said->guid ? said->guid : UNNAMED_GUID_BASE + (fabric->nodes.count << 8);
 	uint32_t index = device_add(fabric, guid, said->type, said->port_count, said->description);
@@ -41,21 +41,21 @@ static void add_node(struct fabric *fabric, const struct sketch_node *said)
 
 static bool add_nodes(struct builder *builder, GError **error)
 {
-	const struct sketch *sketch = builder->sketch;
+	const struct listing *listing = builder->listing;
 
-	vec_each(node, &sketch->nodes) {
-		const struct sketch_node *twin = g_hash_table_lookup(builder->node_by_id, node->id);
+	vec_each(node, &listing->nodes) {
+		const struct listing_node *twin = g_hash_table_lookup(builder->node_by_id, node->id);
 
 		if (twin)
-			return sketch_error(sketch, node->line, error,
-					    "\"%s\" is already described on line %u; keep one dump to a file", node->id,
-					    twin->line);
+			return listing_error(listing, node->line, error,
+					     "\"%s\" is already described on line %u; keep one dump to a file",
+					     node->id, twin->line);
 		if (!node->port_count || node->port_count > MAX_PORT_NUMBER)
-			return sketch_error(sketch, node->line, error, "\"%s\" has %u ports; a node has 1 to %d",
-					    node->id, node->port_count, MAX_PORT_NUMBER);
+			return listing_error(listing, node->line, error, "\"%s\" has %u ports; a node has 1 to %d",
+					     node->id, node->port_count, MAX_PORT_NUMBER);
 		if (builder->fabric->ports.count + node->port_count >= DEVICE_MAX_PORTS)
-			return sketch_error(sketch, node->line, error,
-					    "more than %d ports in all; dump one subnet only", DEVICE_MAX_PORTS);
+			return listing_error(listing, node->line, error,
+					     "more than %d ports in all; dump one subnet only", DEVICE_MAX_PORTS);
 		g_hash_table_insert(builder->node_by_id, (char *)node->id, node);
 		add_node(builder->fabric, node);
 	}
@@ -69,22 +69,22 @@ static uint32_t numbered_port(const struct builder *builder, uint32_t node, unsi
 
 	if (number && number <= holder->port_count)
 		return holder->first_port + number;
-	sketch_error(builder->sketch, line, error, "\"%s\" has no port %u; use 1 to %u",
-		     builder->sketch->nodes.items[node].id, number, holder->port_count);
+	listing_error(builder->listing, line, error, "\"%s\" has no port %u; use 1 to %u",
+		      builder->listing->nodes.items[node].id, number, holder->port_count);
 	return NONE;
 }
 
 static bool place_ends(struct builder *builder, GError **error)
 {
-	vec_each(end, &builder->sketch->ends) {
+	vec_each(end, &builder->listing->ends) {
 		uint32_t port = numbered_port(builder, end->node, end->number, end->line, error);
 
 		if (port == NONE)
 			return false;
 		if (builder->end_at[port])
-			return sketch_error(builder->sketch, end->line, error,
-					    "port %u is already cabled on line %u; remove one of the two", end->number,
-					    builder->end_at[port]->line);
+			return listing_error(builder->listing, end->line, error,
+					     "port %u is already cabled on line %u; remove one of the two", end->number,
+					     builder->end_at[port]->line);
 		builder->end_at[port] = end;
 	}
 	return true;
@@ -93,31 +93,32 @@ static bool place_ends(struct builder *builder, GError **error)
 /* Links the port to the far end, which must tell the same story. */
 static bool pair_end(struct builder *builder, uint32_t port, GError **error)
 {
-	const struct sketch *sketch = builder->sketch;
-	const struct sketch_end *end = builder->end_at[port];
-	const struct sketch_node *far = g_hash_table_lookup(builder->node_by_id, end->far_id);
+	const struct listing *listing = builder->listing;
+	const struct listing_end *end = builder->end_at[port];
+	const struct listing_node *far = g_hash_table_lookup(builder->node_by_id, end->far_id);
 
 	if (!far)
-		return sketch_error(sketch, end->line, error,
-				    "this cable leads to \"%s\", which is never described: %s", end->far_id,
-				    SKETCH_INCOMPLETE);
+		return listing_error(listing, end->line, error,
+				     "this cable leads to \"%s\", which is never described: %s", end->far_id,
+				     LISTING_INCOMPLETE);
 	uint32_t peer =
-		numbered_port(builder, (uint32_t)(far - sketch->nodes.items), end->far_number, end->line, error);
+		numbered_port(builder, (uint32_t)(far - listing->nodes.items), end->far_number, end->line, error);
 
 	if (peer == NONE)
 		return false;
-	const struct sketch_end *back = builder->end_at[peer];
+	const struct listing_end *back = builder->end_at[peer];
 
 	if (!back)
-		return sketch_error(sketch, end->line, error, "\"%s\" does not list its end of this cable, port %u: %s",
-				    end->far_id, end->far_number, SKETCH_INCOMPLETE);
-	if (back->far_number != end->number || strcmp(back->far_id, sketch->nodes.items[end->node].id) != 0)
-		return sketch_error(
-			sketch, end->line, error,
+		return listing_error(listing, end->line, error,
+				     "\"%s\" does not list its end of this cable, port %u: %s", end->far_id,
+				     end->far_number, LISTING_INCOMPLETE);
+	if (back->far_number != end->number || strcmp(back->far_id, listing->nodes.items[end->node].id) != 0)
+		return listing_error(
+			listing, end->line, error,
 			"line %u cables port %u of \"%s\" elsewhere; dump the fabric again while it is quiet",
 			back->line, end->far_number, end->far_id);
-	if (end->line == sketch->open_line && back->rate.speed && !end->rate.speed)
-		return sketch_error(sketch, end->line, error, "the last line stops early: %s", SKETCH_INCOMPLETE);
+	if (end->line == listing->open_line && back->rate.speed && !end->rate.speed)
+		return listing_error(listing, end->line, error, "the last line stops early: %s", LISTING_INCOMPLETE);
 	fabric_port(builder->fabric, port)->peer = peer;
 	if (!port_on_switch(builder->fabric, port)) {
 		fabric_set_port_guid(builder->fabric, port, end->guid ? end->guid : back->far_guid);
@@ -149,10 +150,10 @@ static void bring_links_up(struct builder *builder)
 }
 
 /* Where the dump was made, else the first endport that could run a manager. There is a cable, so there is one. */
-static uint32_t origin_port(const struct sketch *sketch, const struct fabric *fabric)
+static uint32_t origin_port(const struct listing *listing, const struct fabric *fabric)
 {
-	uint32_t port = fabric_find_port(fabric, sketch->origin_port);
-	uint32_t node = fabric_find_node(fabric, sketch->origin_node);
+	uint32_t port = fabric_find_port(fabric, listing->origin_port);
+	uint32_t node = fabric_find_node(fabric, listing->origin_node);
 
 	if (port != NONE)
 		return port;
@@ -162,28 +163,28 @@ static uint32_t origin_port(const struct sketch *sketch, const struct fabric *fa
 	return port;
 }
 
-static struct fabric *build(const struct sketch *sketch, GError **error)
+static struct fabric *build(const struct listing *listing, GError **error)
 {
 	g_autoptr(fabric_t) fabric = fabric_new();
 	g_autoptr(GHashTable) node_by_id = g_hash_table_new(g_str_hash, g_str_equal);
-	struct builder builder = { .sketch = sketch, .fabric = fabric, .node_by_id = node_by_id };
+	struct builder builder = { .listing = listing, .fabric = fabric, .node_by_id = node_by_id };
 
-	if (!sketch->nodes.count) {
+	if (!listing->nodes.count) {
 		error_set(error,
 			  "%s: no node is described in it; give the output of `ibnetdiscover` or `iblinkinfo`, or a "
 			  "snapshot",
-			  sketch->name);
+			  listing->name);
 		return NULL;
 	}
-	if (!sketch->ends.count) {
-		sketch_error(sketch, vec_last(&sketch->nodes)->line, error,
-			     "no node has a cable: the dump lists only ports that are down, as with `iblinkinfo -d`, "
-			     "or is cut short; " SKETCH_USE_PLAIN);
+	if (!listing->ends.count) {
+		listing_error(listing, vec_last(&listing->nodes)->line, error,
+			      "no node has a cable: the dump lists only ports that are down, as with `iblinkinfo -d`, "
+			      "or is cut short; " LISTING_USE_PLAIN);
 		return NULL;
 	}
 	if (!add_nodes(&builder, error))
 		return NULL;
-	g_autofree const struct sketch_end **end_at = g_new0(const struct sketch_end *, fabric->ports.count);
+	g_autofree const struct listing_end **end_at = g_new0(const struct listing_end *, fabric->ports.count);
 
 	builder.end_at = end_at;
 	if (!place_ends(&builder, error))
@@ -192,7 +193,7 @@ static struct fabric *build(const struct sketch *sketch, GError **error)
 		if (end_at[port] && !pair_end(&builder, port, error))
 			return NULL;
 	bring_links_up(&builder);
-	fabric->local_port = origin_port(sketch, fabric);
+	fabric->local_port = origin_port(listing, fabric);
 	fabric_find_paths(fabric);
 	return g_steal_pointer(&fabric);
 }
@@ -221,18 +222,18 @@ static struct fabric *parse(const char *name, const char *text, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GPtrArray) lines = g_ptr_array_new();
-	struct sketch sketch = { .name = name, .arena = arena };
+	struct listing listing = { .name = name, .arena = arena };
 	struct fabric *fabric = NULL;
 
 	for (char *rest = arena_strdup(arena, text); rest;)
 		g_ptr_array_add(lines, clean_line(strsep(&rest, "\n")));
-	sketch.open_line = lines->len;
+	listing.open_line = lines->len;
 	g_ptr_array_add(lines, NULL);
-	if (sketch_read_records(&sketch, (char **)lines->pdata, error) &&
-	    (sketch.nodes.count || sketch_read_rows(&sketch, (char **)lines->pdata, error)))
-		fabric = build(&sketch, error);
-	vec_free(&sketch.nodes);
-	vec_free(&sketch.ends);
+	if (listing_read_records(&listing, (char **)lines->pdata, error) &&
+	    (listing.nodes.count || listing_read_rows(&listing, (char **)lines->pdata, error)))
+		fabric = build(&listing, error);
+	vec_free(&listing.nodes);
+	vec_free(&listing.ends);
 	return fabric;
 }
 

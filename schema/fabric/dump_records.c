@@ -5,18 +5,18 @@
  *   Switch 36 "S-0002c90200000010"  # "leaf01" enhanced port 0 lid 2 lmc 0
  *   [1] "H-0002c90300000010"[1](2c90300000011)  # "node01 mlx5_0" lid 1 4xEDR
  */
-#include "schema/fabric/dump_sketch.h"
+#include "schema/fabric/dump_listing.h"
 
 struct reader {
-	struct sketch *sketch;
+	struct listing *listing;
 	unsigned line;
-	struct sketch_node next; /* what the lines above a node's own have said; `line` is the latest of them */
+	struct listing_node next; /* what the lines above a node's own have said; `line` is the latest of them */
 };
 
 static bool read_attribute(struct reader *reader, const char *at)
 {
 	static const char *const keys[] = { "vendid=", "devid=", "sysimgguid=", "switchguid=", "caguid=", "rtguid=" };
-	struct sketch_node *next = &reader->next;
+	struct listing_node *next = &reader->next;
 	uint64_t value = 0;
 	size_t key = 0;
 
@@ -37,7 +37,7 @@ static bool read_attribute(struct reader *reader, const char *at)
 	return true;
 }
 
-static const char *scan_id(struct sketch *sketch, const char **at)
+static const char *scan_id(struct listing *listing, const char **at)
 {
 	const char *start = *at;
 	const char *end = scan_word(&start, "\"") ? strchr(start, '"') : NULL;
@@ -45,7 +45,7 @@ static const char *scan_id(struct sketch *sketch, const char **at)
 	if (!end)
 		return NULL;
 	*at = end + 1;
-	return sketch_text(sketch, start, end);
+	return listing_text(listing, start, end);
 }
 
 /* The GUID in an ID such as "S-0002c90200000010", or 0. */
@@ -80,10 +80,10 @@ static enum node_type scan_node_type(const char **at)
 
 static void read_node(struct reader *reader, const char *at)
 {
-	struct sketch_node node = reader->next;
+	struct listing_node node = reader->next;
 
 	node.type = scan_node_type(&at);
-	if (!node.type || !scan_decimal(&at, &node.port_count) || !(node.id = scan_id(reader->sketch, &at)))
+	if (!node.type || !scan_decimal(&at, &node.port_count) || !(node.id = scan_id(reader->listing, &at)))
 		return;
 	/* ibdiagnet puts the chassis in switchguid=. */
 	if (guid_in_id(node.id) && (node.type == NODE_SWITCH || !node.guid))
@@ -93,7 +93,7 @@ static void read_node(struct reader *reader, const char *at)
 	const char *open = strchr(at, '"');
 	const char *close = strrchr(at, '"');
 
-	node.description = open != close ? sketch_text(reader->sketch, open + 1, close) : node.id;
+	node.description = open != close ? listing_text(reader->listing, open + 1, close) : node.id;
 	if (close)
 		at = close + 1;
 	else
@@ -102,8 +102,8 @@ static void read_node(struct reader *reader, const char *at)
 	scan_word(&at, "enhanced port 0");
 	scan_lid(&at, &node.lid, &node.lmc);
 	node.line = reader->line;
-	vec_push(&reader->sketch->nodes, node);
-	reader->next = (struct sketch_node){ 0 };
+	vec_push(&reader->listing->nodes, node);
+	reader->next = (struct listing_node){ 0 };
 }
 
 /* "[3]", then any of a port GUID "(2c90300000011)", a panel label "(1/2/1)" or "(3)", and "[ext 3]". */
@@ -123,7 +123,7 @@ static bool scan_port(const char **at, unsigned *number, uint64_t *guid)
 	}
 }
 
-static void read_cable_details(const char *at, struct sketch_end *end)
+static void read_cable_details(const char *at, struct listing_end *end)
 {
 	const char *close = strrchr(at, '"');
 	unsigned lanes;
@@ -143,46 +143,46 @@ static void read_cable_details(const char *at, struct sketch_end *end)
 
 static bool read_port(struct reader *reader, const char *at, GError **error)
 {
-	struct sketch *sketch = reader->sketch;
-	struct sketch_end end = { .node = (uint32_t)sketch->nodes.count - 1, .line = reader->line };
+	struct listing *listing = reader->listing;
+	struct listing_end end = { .node = (uint32_t)listing->nodes.count - 1, .line = reader->line };
 
 	/* A shell prompt may start with a bracket too. */
 	if (!scan_port(&at, &end.number, &end.guid) || !scan_word(&(const char *){ at }, "\""))
 		return true;
-	if (!sketch->nodes.count || reader->next.line)
-		return sketch_error(sketch, end.line, error, "no Switch, Ca or Rt line comes before this port: %s",
-				    SKETCH_INCOMPLETE);
-	end.far_id = scan_id(sketch, &at);
+	if (!listing->nodes.count || reader->next.line)
+		return listing_error(listing, end.line, error, "no Switch, Ca or Rt line comes before this port: %s",
+				     LISTING_INCOMPLETE);
+	end.far_id = scan_id(listing, &at);
 	if (!end.far_id || !scan_port(&at, &end.far_number, &end.far_guid))
-		return sketch_error(sketch, end.line, error, "expected a cable such as [1] \"S-<GUID>\"[2]: %s",
-				    SKETCH_INCOMPLETE);
+		return listing_error(listing, end.line, error, "expected a cable such as [1] \"S-<GUID>\"[2]: %s",
+				     LISTING_INCOMPLETE);
 	read_cable_details(at, &end);
-	vec_push(&sketch->ends, end);
+	vec_push(&listing->ends, end);
 	return true;
 }
 
-static void read_origin(struct sketch *sketch, const char *at)
+static void read_origin(struct listing *listing, const char *at)
 {
-	if (scan_word(&at, "#") && scan_word(&at, "Initiated from node") && scan_hex(&at, &sketch->origin_node) &&
+	if (scan_word(&at, "#") && scan_word(&at, "Initiated from node") && scan_hex(&at, &listing->origin_node) &&
 	    scan_word(&at, "port"))
-		scan_hex(&at, &sketch->origin_port);
+		scan_hex(&at, &listing->origin_port);
 }
 
-bool sketch_read_records(struct sketch *sketch, char *const *lines, GError **error)
+bool listing_read_records(struct listing *listing, char *const *lines, GError **error)
 {
-	struct reader reader = { .sketch = sketch };
+	struct reader reader = { .listing = listing };
 
 	for (; *lines; lines++) {
 		reader.line++;
 		if (**lines == '#')
-			read_origin(sketch, *lines);
+			read_origin(listing, *lines);
 		else if (**lines == '[' && !read_port(&reader, *lines, error))
 			return false;
 		else if (**lines != '[' && !read_attribute(&reader, *lines))
 			read_node(&reader, *lines);
 	}
 	if (reader.next.line)
-		return sketch_error(sketch, reader.next.line, error, "the last node has no Switch, Ca or Rt line: %s",
-				    SKETCH_INCOMPLETE);
+		return listing_error(listing, reader.next.line, error, "the last node has no Switch, Ca or Rt line: %s",
+				     LISTING_INCOMPLETE);
 	return true;
 }

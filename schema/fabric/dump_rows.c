@@ -2,7 +2,7 @@
  * Dumps with a row for each port: `ibnetdiscover -p`, `iblinkinfo` and `iblinkinfo -l`. They give no node GUID for an
  * adapter, so its ports are put together by their GUIDs and descriptions.
  */
-#include "schema/fabric/dump_sketch.h"
+#include "schema/fabric/dump_listing.h"
 
 struct row_port {
 	enum node_type type; /* 0 if the dialect does not say */
@@ -19,7 +19,7 @@ struct row {
 };
 
 struct reader {
-	struct sketch *sketch;
+	struct listing *listing;
 	VEC(struct row) rows;
 	struct row_port heading; /* iblinkinfo's latest "Switch:" or "CA:" line */
 };
@@ -40,7 +40,7 @@ static bool scan_listed_port(const char **at, struct row_port *port)
 }
 
 /* CA 134 1 0x7cfe9003003b4bde 4x EDR - SW 1719 10 0x7cfe9003009ce5b0 ( 'o0001 HCA-1' - 'leaf01' ) */
-static bool read_port_list_row(struct sketch *sketch, const char *at, struct row *row)
+static bool read_port_list_row(struct listing *listing, const char *at, struct row *row)
 {
 	if (!scan_listed_port(&at, &row->near))
 		return false;
@@ -58,7 +58,7 @@ static bool read_port_list_row(struct sketch *sketch, const char *at, struct row
 		if (!close || !scan_listed_port(&at, &row->far))
 			return false;
 	}
-	row->near.description = sketch_text(sketch, open + 1, close);
+	row->near.description = listing_text(listing, open + 1, close);
 	return true;
 }
 
@@ -73,7 +73,7 @@ static bool read_heading(struct reader *reader, const char *at)
 		heading.type = NODE_ROUTER;
 	else if (!scan_word(&at, "Switch:") || !scan_hex(&at, &heading.guid))
 		return false;
-	heading.description = sketch_text(reader->sketch, at, at + strlen(at) - g_str_has_suffix(at, ":"));
+	heading.description = listing_text(reader->listing, at, at + strlen(at) - g_str_has_suffix(at, ":"));
 	reader->heading = heading;
 	return true;
 }
@@ -127,7 +127,7 @@ static bool read_link_row(const struct reader *reader, const char *at, struct ro
 
 		if (!close)
 			return false;
-		row->near.description = sketch_text(reader->sketch, at, close);
+		row->near.description = listing_text(reader->listing, at, close);
 		at = close + 1;
 	}
 	if (!row->near.guid || !row->near.description || !scan_lid_and_port(&at, &row->near))
@@ -141,7 +141,7 @@ static bool read_link_row(const struct reader *reader, const char *at, struct ro
 	}
 	if (!scan_word(&at, "\"") || !strchr(at, '"'))
 		return false;
-	row->far.description = sketch_text(reader->sketch, at, strrchr(at, '"'));
+	row->far.description = listing_text(reader->listing, at, strrchr(at, '"'));
 	return true;
 }
 
@@ -171,7 +171,7 @@ static uint64_t likely_node_guid(const struct row_port *port, const struct idmap
 
 static void gather_nodes(struct reader *reader, const struct idmap *row_by_guid)
 {
-	struct sketch *sketch = reader->sketch;
+	struct listing *listing = reader->listing;
 	struct idmap node_by_guid = { 0 };
 
 	vec_each(row, &reader->rows) {
@@ -179,23 +179,23 @@ static void gather_nodes(struct reader *reader, const struct idmap *row_by_guid)
 
 		row->node = idmap_get(&node_by_guid, guid);
 		if (row->node != NONE &&
-		    strcmp(sketch->nodes.items[row->node].description, row->near.description) != 0) {
+		    strcmp(listing->nodes.items[row->node].description, row->near.description) != 0) {
 			guid = row->near.guid;
 			row->node = idmap_get(&node_by_guid, guid);
 		}
 		if (row->node == NONE) {
-			row->node = (uint32_t)sketch->nodes.count;
+			row->node = (uint32_t)listing->nodes.count;
 			idmap_put(&node_by_guid, guid, row->node);
-			vec_push(&sketch->nodes,
-				 (struct sketch_node){
-					 .id = arena_printf(sketch->arena, "0x%016" G_GINT64_MODIFIER "x", guid),
+			vec_push(&listing->nodes,
+				 (struct listing_node){
+					 .id = arena_printf(listing->arena, "0x%016" G_GINT64_MODIFIER "x", guid),
 					 .description = row->near.description,
 					 .type = row->near.type,
 					 .guid = guid,
 					 .lid = (uint16_t)row->near.lid,
 					 .line = row->line });
 		}
-		struct sketch_node *node = &sketch->nodes.items[row->node];
+		struct listing_node *node = &listing->nodes.items[row->node];
 
 		node->port_count = MAX(node->port_count, row->near.number);
 	}
@@ -203,9 +203,9 @@ static void gather_nodes(struct reader *reader, const struct idmap *row_by_guid)
 }
 
 /* Plain iblinkinfo names the far end of a cable only by LID, port and description. */
-static char *cable_key(struct sketch *sketch, const struct row_port *a, const struct row_port *b)
+static char *cable_key(struct listing *listing, const struct row_port *a, const struct row_port *b)
 {
-	return arena_printf(sketch->arena, "%u %u %s\n%u %u %s", a->lid, a->number, a->description, b->lid, b->number,
+	return arena_printf(listing->arena, "%u %u %s\n%u %u %s", a->lid, a->number, a->description, b->lid, b->number,
 			    b->description);
 }
 
@@ -213,10 +213,10 @@ static bool index_unnamed_cables(struct reader *reader, GHashTable *row_by_cable
 {
 	vec_each(row, &reader->rows)
 		if (row->far.number && row->far.description && !row->far.guid &&
-		    !g_hash_table_insert(row_by_cable, cable_key(reader->sketch, &row->near, &row->far), row))
-			return sketch_error(reader->sketch, row->line, error,
-					    "another cable has the same LIDs, ports and descriptions as this one; "
-					    "use `iblinkinfo -l` or `ibnetdiscover`, which print GUIDs");
+		    !g_hash_table_insert(row_by_cable, cable_key(reader->listing, &row->near, &row->far), row))
+			return listing_error(reader->listing, row->line, error,
+					     "another cable has the same LIDs, ports and descriptions as this one; "
+					     "use `iblinkinfo -l` or `ibnetdiscover`, which print GUIDs");
 	return true;
 }
 
@@ -230,16 +230,16 @@ static const char *why_incomplete(const struct reader *reader)
 		others |= row->near.type != NODE_SWITCH;
 	}
 	if (switches && others)
-		return SKETCH_INCOMPLETE;
+		return LISTING_INCOMPLETE;
 	return switches ? "the dump has lines for switches only, as with `iblinkinfo --switches-only`, "
-			  "or is cut short; " SKETCH_USE_PLAIN
+			  "or is cut short; " LISTING_USE_PLAIN
 			: "the dump has lines for hosts only, as with `iblinkinfo --cas-only`, "
-			  "or is cut short; " SKETCH_USE_PLAIN;
+			  "or is cut short; " LISTING_USE_PLAIN;
 }
 
 static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, GError **error)
 {
-	struct sketch *sketch = reader->sketch;
+	struct listing *listing = reader->listing;
 	g_autoptr(GHashTable) row_by_cable = g_hash_table_new(g_str_hash, g_str_equal);
 
 	if (!index_unnamed_cables(reader, row_by_cable, error))
@@ -251,33 +251,33 @@ static bool gather_ends(struct reader *reader, const struct idmap *row_by_guid, 
 		const struct row *far = index == NONE ? NULL : &reader->rows.items[index];
 
 		if (!row->far.guid && row->far.description)
-			far = g_hash_table_lookup(row_by_cable, cable_key(sketch, &row->far, &row->near));
+			far = g_hash_table_lookup(row_by_cable, cable_key(listing, &row->far, &row->near));
 		if (!far)
-			return sketch_error(sketch, row->line, error,
-					    "the far end of port %u of \"%s\" has no line: %s", row->near.number,
-					    row->near.description, why_incomplete(reader));
-		vec_push(&sketch->ends, (struct sketch_end){ .node = row->node,
-							     .number = row->near.number,
-							     .far_id = sketch->nodes.items[far->node].id,
-							     .far_number = row->far.number,
-							     .guid = row->near.guid,
-							     .lid = (uint16_t)row->near.lid,
-							     .rate = row->rate,
-							     .line = row->line });
+			return listing_error(listing, row->line, error,
+					     "the far end of port %u of \"%s\" has no line: %s", row->near.number,
+					     row->near.description, why_incomplete(reader));
+		vec_push(&listing->ends, (struct listing_end){ .node = row->node,
+							       .number = row->near.number,
+							       .far_id = listing->nodes.items[far->node].id,
+							       .far_number = row->far.number,
+							       .guid = row->near.guid,
+							       .lid = (uint16_t)row->near.lid,
+							       .rate = row->rate,
+							       .line = row->line });
 	}
 	return true;
 }
 
-bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error)
+bool listing_read_rows(struct listing *listing, char *const *lines, GError **error)
 {
-	struct reader reader = { .sketch = sketch };
+	struct reader reader = { .listing = listing };
 	struct idmap row_by_guid = { 0 };
 
 	for (unsigned i = 0; lines[i]; i++) {
 		struct row row = { .line = i + 1 };
 
 		if (!read_heading(&reader, lines[i]) &&
-		    (read_port_list_row(sketch, lines[i], &row) || read_link_row(&reader, lines[i], &row)))
+		    (read_port_list_row(listing, lines[i], &row) || read_link_row(&reader, lines[i], &row)))
 			vec_push(&reader.rows, row);
 	}
 	infer_types(&reader, &row_by_guid);

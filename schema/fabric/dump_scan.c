@@ -1,6 +1,6 @@
 /* Words, numbers and errors, for every dialect of dump. */
 #include "schema/base/text.h"
-#include "schema/fabric/dump_sketch.h"
+#include "schema/fabric/dump_listing.h"
 
 static const char *after_blanks(const char *at)
 {
@@ -67,15 +67,15 @@ bool scan_rate(const char **at, struct link_rate *rate)
 	return true;
 }
 
-const char *sketch_text(struct sketch *sketch, const char *start, const char *end)
+const char *listing_text(struct listing *listing, const char *start, const char *end)
 {
-	char *text = arena_alloc(sketch->arena, (size_t)(end - start) + 1, 1);
+	char *text = arena_alloc(listing->arena, (size_t)(end - start) + 1, 1);
 
 	memcpy(text, start, (size_t)(end - start));
 	return g_strstrip(text);
 }
 
-bool sketch_error(const struct sketch *sketch, unsigned line, GError **error, const char *format, ...)
+bool listing_error(const struct listing *listing, unsigned line, GError **error, const char *format, ...)
 {
 	va_list args;
 
@@ -84,5 +84,5 @@ bool sketch_error(const struct sketch *sketch, unsigned line, GError **error, co
 
 	va_end(args);
 	text_make_inert(message);
-	return error_set(error, "%s:%u: %s", sketch->name, line, message);
+	return error_set(error, "%s:%u: %s", listing->name, line, message);
 }

@@ -4,7 +4,7 @@
 #include "schema/base/arena.h"
 #include "schema/fabric/dump.h"
 
-struct sketch_node {
+struct listing_node {
 	const char *id, *description;
 	enum node_type type;
 	unsigned port_count, line;
@@ -16,7 +16,7 @@ struct sketch_node {
 };
 
 /* One end of a cable. A whole dump has both. */
-struct sketch_end {
+struct listing_end {
 	uint32_t node;
 	unsigned number, far_number, line;
 	const char *far_id;
@@ -26,23 +26,23 @@ struct sketch_end {
 	struct link_rate rate;
 };
 
-struct sketch {
+struct listing {
 	const char *name;
 	struct arena *arena;
-	VEC(struct sketch_node) nodes;
-	VEC(struct sketch_end) ends;
+	VEC(struct listing_node) nodes;
+	VEC(struct listing_end) ends;
 	uint64_t origin_node, origin_port; /* "Initiated from", or 0 */
 	unsigned open_line;                /* the line after the last newline */
 };
 
 /* Each takes the lines, trimmed, and ignores those that are not in its dialect. */
-bool sketch_read_records(struct sketch *sketch, char *const *lines, GError **error);
-bool sketch_read_rows(struct sketch *sketch, char *const *lines, GError **error);
+bool listing_read_records(struct listing *listing, char *const *lines, GError **error);
+bool listing_read_rows(struct listing *listing, char *const *lines, GError **error);
 
-bool sketch_error(const struct sketch *sketch, unsigned line, GError **error, const char *format, ...)
+bool listing_error(const struct listing *listing, unsigned line, GError **error, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
-#define SKETCH_INCOMPLETE "the dump is cut short or was edited; save it again in full"
-#define SKETCH_USE_PLAIN "save all that plain `iblinkinfo` or `ibnetdiscover` prints"
+#define LISTING_INCOMPLETE "the dump is cut short or was edited; save it again in full"
+#define LISTING_USE_PLAIN "save all that plain `iblinkinfo` or `ibnetdiscover` prints"
 
 /* These skip blanks, and move *at only if they find what they look for. */
 bool scan_word(const char **at, const char *word);
@@ -51,4 +51,4 @@ bool scan_hex(const char **at, uint64_t *value);
 /* "4xEDR" or "4x EDR". What it cannot name stays unknown. */
 bool scan_rate(const char **at, struct link_rate *rate);
 /* A trimmed copy of the text from `start` up to `end`. */
-const char *sketch_text(struct sketch *sketch, const char *start, const char *end);
+const char *listing_text(struct listing *listing, const char *start, const char *end);
