@@ -1,5 +1,6 @@
 /* What a plan decides that later plans must know. */
 #include "controller/apply/apply.h"
+#include "schema/fabric/place.h"
 
 static bool is_superseded(const struct remembered_lid *entry, const struct plan *plan)
 {
@@ -53,12 +54,10 @@ static void remember_neighbours(const struct fabric *fabric, struct memory *memo
 	size_t unseen = 0;
 
 	vec_each(entry, &memory->neighbours) {
-		uint32_t node = fabric_find_node(fabric, entry->place.node_guid);
+		uint32_t port = fabric_find_place(fabric, entry->place);
 
-		if (node == NONE ||
-		    (entry->place.port_number <= fabric_node(fabric, node)->port_count &&
-		     fabric_port(fabric, fabric_node(fabric, node)->first_port + entry->place.port_number)->peer ==
-			     NONE))
+		if (fabric_find_node(fabric, entry->place.node_guid) == NONE ||
+		    (port != NONE && fabric_port(fabric, port)->peer == NONE))
 			memory->neighbours.items[unseen++] = *entry;
 	}
 	memory->neighbours.count = unseen;
@@ -95,11 +94,10 @@ static void remember_disabled_ports(const struct plan *plan, struct memory *memo
 	size_t kept = 0;
 
 	vec_each(record, &memory->disabled) {
-		uint32_t node = fabric_find_node(fabric, record->place.node_guid);
+		uint32_t port = fabric_find_place(fabric, record->place);
 
-		if (node == NONE || (record->place.port_number <= fabric_node(fabric, node)->port_count &&
-				     port_get(fabric, fabric_node(fabric, node)->first_port + record->place.port_number,
-					      PI_PHYSICAL_STATE) == PHYSICAL_DISABLED))
+		if (fabric_find_node(fabric, record->place.node_guid) == NONE ||
+		    (port != NONE && port_get(fabric, port, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED))
 			memory->disabled.items[kept++] = *record;
 	}
 	memory->disabled.count = kept;

@@ -1,20 +1,6 @@
 /* What has changed between two observations of a fabric. */
 #include "controller/daemon/core.h"
 
-uint32_t fabric_find_place(const struct fabric *fabric, struct port_place place)
-{
-	uint32_t node = fabric_find_node(fabric, place.node_guid);
-
-	if (node == NONE || place.port_number > fabric_node(fabric, node)->port_count)
-		return NONE;
-	return fabric_node(fabric, node)->first_port + place.port_number;
-}
-
-struct port_place port_place(const struct fabric *fabric, uint32_t port)
-{
-	return (struct port_place){ port_node(fabric, port)->guid, fabric_port(fabric, port)->number };
-}
-
 /* Compares an attribute, except for the fields listed, up to a 0. */
 static bool attribute_differs(const uint8_t *before, const uint8_t *after, const unsigned *incidental)
 {

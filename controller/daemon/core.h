@@ -9,6 +9,7 @@
 #include "controller/daemon/responder.h"
 #include "controller/discover/discover.h"
 #include "controller/plan/plan.h"
+#include "schema/fabric/place.h"
 
 #define NEVER UINT64_MAX
 
@@ -214,9 +215,6 @@ struct link_changes {
 	VEC(struct link_change) list;
 };
 void fabric_compare_links(const struct fabric *before, const struct fabric *after, struct link_changes *changes);
-/* NONE if there is no such port. */
-uint32_t fabric_find_place(const struct fabric *fabric, struct port_place place);
-struct port_place port_place(const struct fabric *fabric, uint32_t port);
 
 /* reconcile.c */
 struct pass {

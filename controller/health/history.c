@@ -1,7 +1,7 @@
 #include "controller/health/history.h"
 
 #include "policies/cabling/identity.h"
-#include "schema/state/memory.h"
+#include "schema/fabric/place.h"
 
 enum { RISE_SPAN_MS = 5 * 60 * 1000, FORGET_AFTER_MS = 24 * HOUR_MS };
 
@@ -33,14 +33,9 @@ static void free_entry(void *data)
 	g_free(entry);
 }
 
-static struct port_place place_of(const struct fabric *fabric, uint32_t port)
-{
-	return (struct port_place){ port_node(fabric, port)->guid, fabric_port(fabric, port)->number };
-}
-
 struct port_history *history_find(const struct history *history, const struct fabric *fabric, uint32_t port)
 {
-	struct port_place place = place_of(fabric, port);
+	struct port_place place = port_place(fabric, port);
 	struct entry *entry = history->ports ? g_hash_table_lookup(history->ports, &place) : NULL;
 
 	return entry ? &entry->history : NULL;
@@ -56,7 +51,7 @@ static struct port_history *find_or_add(struct history *history, const struct fa
 
 	if (!history->ports)
 		history->ports = g_hash_table_new_full(hash_place, same_place, free_entry, NULL);
-	entry->place = place_of(fabric, port);
+	entry->place = port_place(fabric, port);
 	g_hash_table_add(history->ports, entry);
 	return &entry->history;
 }

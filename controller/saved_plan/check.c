@@ -3,6 +3,7 @@
 
 #include "controller/saved_plan/saved_plan.h"
 #include "schema/base/bitset.h"
+#include "schema/fabric/place.h"
 
 struct comparison {
 	struct arena *arena;
@@ -13,11 +14,7 @@ struct comparison {
 
 static uint32_t port_of(const struct fabric *fabric, const struct saved_write *write)
 {
-	uint32_t node = fabric_find_node(fabric, write->node_guid);
-
-	if (node == NONE || write->port_number > fabric_node(fabric, node)->port_count)
-		return NONE;
-	return fabric_node(fabric, node)->first_port + write->port_number;
+	return fabric_find_place(fabric, (struct port_place){ write->node_guid, write->port_number });
 }
 
 static bool link_is_active(const struct fabric *fabric, uint32_t port)
