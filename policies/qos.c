@@ -20,16 +20,9 @@ enum port_type port_type_of(const struct fabric *fabric, uint32_t port)
 	return port_node(fabric, port)->type == NODE_ROUTER ? PORT_TYPE_ROUTER : PORT_TYPE_HOST;
 }
 
-static bool is_trunk(const struct fabric *fabric, uint32_t port)
-{
-	uint32_t peer = fabric_port(fabric, port)->peer;
-
-	return peer != NONE && port_on_switch(fabric, port) && port_on_switch(fabric, peer);
-}
-
 static const struct port_tables *tables_of(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port)
 {
-	return is_trunk(fabric, port) ? &plan->trunks : &plan->types[port_type_of(fabric, port)];
+	return port_is_trunk(fabric, port) ? &plan->trunks : &plan->types[port_type_of(fabric, port)];
 }
 
 /* With `vls` alone they are read too, so that no map is left pointing at a lane that has gone. */

@@ -112,11 +112,6 @@ static void add_names(const struct capture *capture, const uint32_t *ports, size
 	}
 }
 
-static int by_text(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 /* Full wins over limited, so a keyword for the limited members may take in the full ones too. */
 static GPtrArray *selectors_for(const struct census *c, const struct member *members, size_t count, bool full)
 {
@@ -156,7 +151,7 @@ static GPtrArray *selectors_for(const struct census *c, const struct member *mem
 			named[named_count++] = port;
 	}
 	add_names(c->capture, named, named_count, selectors);
-	g_ptr_array_sort(guids, by_text);
+	g_ptr_array_sort(guids, text_by_bytes);
 	g_ptr_array_extend_and_steal(selectors, g_steal_pointer(&guids));
 	return selectors;
 }

@@ -7,6 +7,7 @@
 #include "policies/lids.h"
 #include "policies/qos.h"
 #include "schema/base/log.h"
+#include "schema/base/text.h"
 
 static const char *const keywords[] = { [SELECT_ALL] = "ALL",
 					[SELECT_HOSTS] = "ALL_CAS",
@@ -107,11 +108,6 @@ static bool list_members(struct listing *listing, const struct selectors *select
 	return true;
 }
 
-static int by_text(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool write_members(const struct export *export, const struct selectors *selectors, bool suspects,
 			  member_writer *write, GString *out, GError **error)
 {
@@ -121,7 +117,7 @@ static bool write_members(const struct export *export, const struct selectors *s
 	if (!list_members(&(struct listing){ export, arena, words, suspects ? select_each_suspect : select_each },
 			  selectors, error))
 		return false;
-	g_ptr_array_sort(words, by_text);
+	g_ptr_array_sort(words, text_by_bytes);
 	for (guint i = 0; i < words->len; i++)
 		if (!i || !g_str_equal(words->pdata[i], words->pdata[i - 1]))
 			write(out, words->pdata[i]);

@@ -24,7 +24,7 @@ struct builder {
 	GHashTable *node_by_name; /* in lower case, to its index + 1 */
 	GHashTable *odd_rates;
 	GHashTable *facing_hcas;     /* in lower case: the devices across from an HCA column */
-	struct idmap cable_by_port;  /* node << 8 | number */
+	struct idmap cable_by_port;  /* by spec_port_key() */
 	VEC(struct position) places; /* by cable */
 };
 
@@ -136,11 +136,6 @@ static bool read_end(struct builder *b, const struct sheet_row *row, const struc
 	return false;
 }
 
-static uint64_t key_of(struct spec_port port)
-{
-	return (uint64_t)port.node << 8 | port.number;
-}
-
 /* A sheet repeats its values in every row, so each one that is not understood is warned of once. */
 static struct link_rate read_rate(struct builder *b, const struct sheet_row *row)
 {
@@ -162,12 +157,12 @@ static void add_cable(struct builder *b, const struct sheet_row *row)
 
 	if (!read_end(b, row, &row->ends[1], &cable.ends[1]) || !readable)
 		return;
-	if (key_of(cable.ends[0]) == key_of(cable.ends[1])) {
+	if (spec_port_key(cable.ends[0]) == spec_port_key(cable.ends[1])) {
 		diags_error(b->diags, row->at, "row %u joins a port to itself; correct one end", row->at.line);
 		return;
 	}
-	const uint32_t earlier[2] = { idmap_get(&b->cable_by_port, key_of(cable.ends[0])),
-				      idmap_get(&b->cable_by_port, key_of(cable.ends[1])) };
+	const uint32_t earlier[2] = { idmap_get(&b->cable_by_port, spec_port_key(cable.ends[0])),
+				      idmap_get(&b->cable_by_port, spec_port_key(cable.ends[1])) };
 
 	/* Many sheets list each cable from both ends. */
 	if (earlier[0] != NONE && earlier[0] == earlier[1])
@@ -183,7 +178,7 @@ static void add_cable(struct builder *b, const struct sheet_row *row)
 		return;
 	}
 	for (unsigned end = 0; end < 2; end++)
-		idmap_put(&b->cable_by_port, key_of(cable.ends[end]), (uint32_t)b->sketch.cables.count);
+		idmap_put(&b->cable_by_port, spec_port_key(cable.ends[end]), (uint32_t)b->sketch.cables.count);
 	vec_push(&b->sketch.cables, cable);
 	vec_push(&b->places, row->at);
 }

@@ -27,7 +27,7 @@ struct measure {
 	unsigned end;
 };
 
-struct spec_threshold health_threshold(const struct spec *spec, enum counter counter)
+static struct spec_threshold threshold_for(const struct spec *spec, enum counter counter)
 {
 	bool own = spec->health.thresholds.count;
 	const struct spec_threshold *list = own ? spec->health.thresholds.items : built_in;
@@ -43,7 +43,7 @@ uint32_t health_watched(const struct spec *spec)
 	uint32_t watched = 0;
 
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-		struct spec_threshold threshold = health_threshold(spec, counter);
+		struct spec_threshold threshold = threshold_for(spec, counter);
 
 		watched |= (uint32_t)(threshold.total || threshold.per_hour) << counter;
 	}
@@ -176,7 +176,7 @@ struct health *health_judge(const struct health_inputs *inputs)
 	*health = (struct health){ .arena = arena_new(), .basis = inputs->basis, .sample_ms = inputs->sample_ms };
 	memcpy(health->sums, inputs->history->sums, sizeof health->sums);
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-		judge.thresholds[counter] = health_threshold(inputs->scope->spec, counter);
+		judge.thresholds[counter] = threshold_for(inputs->scope->spec, counter);
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		const struct port *port = fabric_port(fabric, p);
 		bool silent = inputs->readings[p].outcome == READING_SILENT || port->fault == FAULT_SILENT;

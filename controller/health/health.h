@@ -62,8 +62,6 @@ void health_unref(struct health *health);
 typedef struct health health_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(health_t, health_unref)
 
-/* The file's threshold for a counter, or the built-in one if the file has none at all. Both limits may be 0. */
-struct spec_threshold health_threshold(const struct spec *spec, enum counter counter);
 /* A mask of the counters that have a limit. */
 uint32_t health_watched(const struct spec *spec);
 

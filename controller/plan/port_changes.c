@@ -167,7 +167,7 @@ static void describe_activation(const struct port_diff *diff)
 {
 	const struct fabric *fabric = diff->builder->scope.fabric;
 	bool peer_is_active = diff->peer == NONE || port_get(fabric, diff->peer, PI_STATE) == PORT_ACTIVE;
-	bool is_trunk = diff->peer != NONE && port_on_switch(fabric, diff->port) && port_on_switch(fabric, diff->peer);
+	bool is_trunk = port_is_trunk(fabric, diff->port);
 
 	if (!peer_is_active && !speaks_for_link(diff))
 		return;

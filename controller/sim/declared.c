@@ -13,11 +13,6 @@ struct device {
 	uint32_t node; /* in the fabric, which has only those that are cabled */
 };
 
-static uint64_t place_of(struct spec_port port)
-{
-	return (uint64_t)port.node << 8 | port.number;
-}
-
 /* An exception names a node by its name, else its GUID or its description. */
 static uint32_t excepted_node(const struct spec *spec, const char *name)
 {
@@ -44,15 +39,15 @@ static void read_exceptions(const struct spec *spec, struct device *devices, str
 			continue;
 		devices[port.node].port_count = MAX(devices[port.node].port_count, port.number);
 		if (exception->state == EXCEPTION_ABSENT && (!exception->until || exception->until >= date))
-			idmap_put(absent, place_of(port), 0);
+			idmap_put(absent, spec_port_key(port), 0);
 	}
 }
 
 static bool is_present(const struct spec_link *link, const struct idmap *absent)
 {
 	for (size_t end = 0; end < G_N_ELEMENTS(link->ends); end++)
-		if (idmap_get(absent, place_of(link->ends[end])) != NONE ||
-		    idmap_get(absent, place_of((struct spec_port){ link->ends[end].node, 0 })) != NONE)
+		if (idmap_get(absent, spec_port_key(link->ends[end])) != NONE ||
+		    idmap_get(absent, spec_port_key((struct spec_port){ link->ends[end].node, 0 })) != NONE)
 			return false;
 	return true;
 }

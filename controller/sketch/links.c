@@ -149,17 +149,12 @@ static void format_entry(const struct folder *f, port_list *from, port_list *to,
 	g_string_append(f->out, "}\n");
 }
 
-static uint64_t port_key(struct spec_port port)
-{
-	return (uint64_t)port.node << 8 | port.number;
-}
-
 /* Wires with equal keys form a row. Doubtful ones come last, and each is alone. */
 static int by_row(const struct wire *a, const struct wire *b)
 {
 	const uint64_t keys[][2] = {
 		{ a->in_mesh, b->in_mesh },
-		{ a->doubt ? 1 + port_key(a->from) : 0, b->doubt ? 1 + port_key(b->from) : 0 },
+		{ a->doubt ? 1 + spec_port_key(a->from) : 0, b->doubt ? 1 + spec_port_key(b->from) : 0 },
 		{ a->to_switch, b->to_switch },
 		{ rate_key(b->rate), rate_key(a->rate) },
 		{ a->from.node, b->from.node },
@@ -178,7 +173,7 @@ static int by_row_and_far_end(const void *left, const void *right)
 	const struct wire *b = right;
 	int order = by_row(a, b);
 
-	return order ? order : COMPARE(port_key(a->to), port_key(b->to));
+	return order ? order : COMPARE(spec_port_key(a->to), spec_port_key(b->to));
 }
 
 static row_list find_rows(struct folder *f)
@@ -233,8 +228,8 @@ static int by_shape(const struct row *a, const struct row *b)
 		struct spec_port x = { a->wires[i].to.node, a->wires[i].from.number };
 		struct spec_port y = { b->wires[i].to.node, b->wires[i].from.number };
 
-		if (port_key(x) != port_key(y))
-			return COMPARE(port_key(x), port_key(y));
+		if (spec_port_key(x) != spec_port_key(y))
+			return COMPARE(spec_port_key(x), spec_port_key(y));
 	}
 	if (a->count != b->count)
 		return COMPARE(b->count, a->count);
@@ -341,7 +336,7 @@ void sketch_format_links(const struct sketch *sketch, const struct sketch_node *
 	vec_each(cable, &sketch->cables) {
 		struct spec_port a = { rank[cable->ends[0].node], cable->ends[0].number };
 		struct spec_port b = { rank[cable->ends[1].node], cable->ends[1].number };
-		bool in_order = port_key(a) < port_key(b);
+		bool in_order = spec_port_key(a) < spec_port_key(b);
 		struct wire wire = {
 			.from = in_order ? a : b, .to = in_order ? b : a, .rate = cable->rate, .doubt = cable->doubt
 		};

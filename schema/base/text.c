@@ -71,6 +71,11 @@ int text_compare_natural(const char *a, const char *b)
 	return strcmp(a, b);
 }
 
+int text_by_bytes(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
 const char *text_plural(size_t count)
 {
 	return count == 1 ? "" : "s";

@@ -16,6 +16,9 @@ void text_make_inert_lines(char *text);
 /* Orders leaf2 before leaf10. Zero only for equal strings. */
 int text_compare_natural(const char *a, const char *b);
 
+/* For sorting an array of strings in strcmp() order. */
+int text_by_bytes(const void *left, const void *right);
+
 /* "" for one, else "s". */
 const char *text_plural(size_t count);
 

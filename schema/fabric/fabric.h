@@ -202,6 +202,14 @@ static inline bool port_faces_endport(const struct fabric *fabric, uint32_t port
 	return peer != NONE && port_on_switch(fabric, port) && !port_on_switch(fabric, peer);
 }
 
+/* One end of a cable between switches. */
+static inline bool port_is_trunk(const struct fabric *fabric, uint32_t port)
+{
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	return peer != NONE && port_on_switch(fabric, port) && port_on_switch(fabric, peer);
+}
+
 /* A PortInfo field. */
 static inline uint32_t port_get(const struct fabric *fabric, uint32_t port, unsigned field)
 {

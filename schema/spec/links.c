@@ -71,7 +71,7 @@ static bool add_cable(struct loader *loader, struct spec_link link)
 	list_add(loader->arena, &topology->links, link);
 	for (size_t end = 0; end < G_N_ELEMENTS(link.ends); end++) {
 		struct spec_port port = link.ends[end];
-		uint64_t id = (uint64_t)port.node << 8 | port.number;
+		uint64_t id = spec_port_key(port);
 		uint32_t earlier = idmap_get(&loader->cabled, id);
 
 		if (earlier != NONE)

@@ -100,11 +100,6 @@ static const struct tree *add_source(struct gathering *gathering, const char *pa
 
 static void add_file(struct gathering *gathering, const char *path, const struct tree *named_by);
 
-static int by_bytes(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 /* The including file's directory, with a slash. If `for_glob`, its characters lose any special meaning. */
 static GString *directory_prefix(const char *includer, const char *name, bool for_glob)
 {
@@ -153,7 +148,7 @@ static void include(struct gathering *gathering, const char *includer, const str
 		give_up(gathering, entry->at, "cannot list the files of %s; check the directory's permissions",
 			tree_describe(entry).text);
 	} else {
-		qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, by_bytes);
+		qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, text_by_bytes);
 		for (size_t i = 0; i < matches.gl_pathc; i++)
 			add_file(gathering, matches.gl_pathv[i], entry);
 	}

@@ -121,6 +121,12 @@ struct spec_port {
 	uint8_t number; /* 0, in an exception only: the whole node */
 };
 
+/* For maps and for sorting: by node, then by number. */
+static inline uint64_t spec_port_key(struct spec_port port)
+{
+	return (uint64_t)port.node << 8 | port.number;
+}
+
 /* One cable. No port is in two. */
 struct spec_link {
 	struct spec_port ends[2];

@@ -34,7 +34,6 @@ size_t bench_share_of_trunks(const struct fabric *fabric, double percent)
 	size_t ends = 0;
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
-		ends += port_on_switch(fabric, p) && fabric_port(fabric, p)->peer != NONE &&
-			!port_faces_endport(fabric, p);
+		ends += port_is_trunk(fabric, p);
 	return (size_t)((double)ends / 2 * percent / 100);
 }
