@@ -6,6 +6,7 @@ sources += files(
   'json_read.c',
   'junit.c',
   'markdown.c',
+  'metric.c',
   'outline.c',
   'prometheus.c',
   'report.c',
