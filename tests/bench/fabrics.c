@@ -18,17 +18,6 @@ struct fabric *bench_fabric(const char *name)
 	return g_steal_pointer(&snapshot.fabric);
 }
 
-uint32_t bench_random_trunk(const struct fabric *fabric, GRand *rand)
-{
-	for (;;) {
-		uint32_t port = (uint32_t)g_rand_int_range(rand, 0, (gint32)fabric->ports.count);
-		uint32_t peer = fabric_port(fabric, port)->peer;
-
-		if (peer != NONE && port_on_switch(fabric, port) && port_on_switch(fabric, peer))
-			return port;
-	}
-}
-
 size_t bench_share_of_trunks(const struct fabric *fabric, double percent)
 {
 	size_t ends = 0;

@@ -5,6 +5,4 @@
 
 /* `name` is a number of pods of 1,024 hosts, or the path of a dump or snapshot. */
 struct fabric *bench_fabric(const char *name);
-/* A trunk is a cable between switches. Returns the port at one end. */
-uint32_t bench_random_trunk(const struct fabric *fabric, GRand *rand);
 size_t bench_share_of_trunks(const struct fabric *fabric, double percent);

@@ -12,6 +12,7 @@
 #include "policies/verify/transition.h"
 #include "schema/spec/load.h"
 #include "tests/bench/fabrics.h"
+#include "tests/support/topologies.h"
 
 struct bench {
 	struct fabric *fabric;
@@ -114,7 +115,7 @@ int main(int argc, char **argv)
 	struct rusage usage;
 
 	for (size_t left = bench_share_of_trunks(fabric, argc > 2 ? g_ascii_strtod(argv[2], NULL) : 0); left; left--)
-		fabric_unlink(fabric, bench_random_trunk(fabric, rand));
+		fabric_unlink(fabric, topology_random_trunk(fabric, rand));
 	vec_each(port, &fabric->ports)
 		field_set(port->info, PI_STATE, PORT_INIT);
 	const struct scope scope = { spec, fabric, identity_resolve(arena, spec, fabric, memory, 20260101, &findings) };
@@ -128,7 +129,7 @@ int main(int argc, char **argv)
 	handle(&bench, "cold");
 	handle(&bench, "no change");
 	for (gint64 rounds = argc > 3 ? g_ascii_strtoll(argv[3], NULL, 10) : 4; rounds > 0; rounds--)
-		fail_and_mend(&bench, bench_random_trunk(fabric, rand));
+		fail_and_mend(&bench, topology_random_trunk(fabric, rand));
 	getrusage(RUSAGE_SELF, &usage);
 	printf("%u switches, %u LIDs, peak %ld MB\n", bench.routing->routes->switch_count, lids->top,
 	       usage.ru_maxrss / 1024);

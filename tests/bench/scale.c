@@ -8,6 +8,7 @@
 
 #include "tests/bench/fabrics.h"
 #include "tests/support/lab.h"
+#include "tests/support/topologies.h"
 
 struct clock {
 	gint64 last;
@@ -72,9 +73,9 @@ static void measure(const char *name, double cut_percent)
 	struct rusage usage;
 
 	for (size_t left = bench_share_of_trunks(lab->devices, cut_percent); left; left--)
-		sim_unplug(lab->sim, bench_random_trunk(lab->devices, rand));
+		sim_unplug(lab->sim, topology_random_trunk(lab->devices, rand));
 	struct clock clock = { .entries = count_entries(lab->devices) };
-	uint32_t port = bench_random_trunk(lab->devices, rand);
+	uint32_t port = topology_random_trunk(lab->devices, rand);
 	uint32_t peer = fabric_port(lab->devices, port)->peer;
 
 	reconcile(lab, &clock, "cold");

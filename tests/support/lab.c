@@ -1,6 +1,7 @@
 #include "tests/support/lab.h"
 
 #include "schema/spec/load.h"
+#include "tests/support/specs.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 
@@ -36,14 +37,7 @@ void lab_free(struct lab *lab)
 
 void lab_declare(struct lab *lab, const char *yaml)
 {
-	g_autofree char *text = g_strconcat("version: 1\n", yaml, "\n", NULL);
-	g_auto(diags_t) diags = { 0 };
-
-	spec_unref(lab->spec);
-	lab->spec = spec_load_text("fabric.yaml", text, &diags);
-	vec_each(diag, &diags.list)
-		if (diag->severity == SEVERITY_ERROR)
-			fail_msg("%u:%u: %s", diag->line, diag->column, diag->message);
+	spec_replace(&lab->spec, yaml);
 }
 
 void lab_restart(struct lab *lab)

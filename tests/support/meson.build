@@ -1,5 +1,6 @@
 support_sources += files(
   'lab.c',
   'sa_rig.c',
+  'specs.c',
   'topologies.c',
 )

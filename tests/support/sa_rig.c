@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "schema/spec/load.h"
+#include "tests/support/specs.h"
 #include "tests/support/topologies.h"
 
 static bool record_packet(struct transport *transport, const struct mad_packet *packet, unsigned timeout_ms,
@@ -64,15 +64,8 @@ void rig_publish_unapplied(struct rig *rig, const char *yaml)
 	g_auto(findings_t) findings = { 0 };
 	g_autoptr(GError) error = NULL;
 
-	if (yaml) {
-		g_autofree char *text = g_strconcat("version: 1\n", yaml, NULL);
-		g_auto(diags_t) diags = { 0 };
-
-		spec_unref(rig->spec);
-		rig->spec = spec_load_text("fabric.yaml", text, &diags);
-		if (!rig->spec)
-			g_error("%s", diags.list.items[0].message);
-	}
+	if (yaml)
+		spec_replace(&rig->spec, yaml);
 	struct target_inputs inputs = {
 		.spec = rig->spec, .fabric = rig->fabric, .memory = memory, .keyring = &rig->keyring
 	};

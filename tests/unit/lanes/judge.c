@@ -163,17 +163,6 @@ struct outcome apply_and_judge(struct lab *lab)
 	return outcome;
 }
 
-uint32_t random_cable(const struct lab *lab, GRand *rand)
-{
-	for (;;) {
-		uint32_t port = (uint32_t)g_rand_int_range(rand, 0, (int)lab->devices->ports.count);
-		uint32_t peer = fabric_port(lab->devices, port)->peer;
-
-		if (peer != NONE && port_on_switch(lab->devices, port) && port_on_switch(lab->devices, peer))
-			return port;
-	}
-}
-
 static uint32_t add_switch(struct fabric *fabric, unsigned number, unsigned ports, bool with_host)
 {
 	g_autofree char *name = g_strdup_printf("sw%u", number), *host = g_strdup_printf("node%04u mlx5_0", number + 1);

@@ -21,8 +21,6 @@ struct outcome {
  */
 struct outcome apply_and_judge(struct lab *lab);
 
-/* A port on a random cable between switches. */
-uint32_t random_cable(const struct lab *lab, GRand *rand);
 /* Groups of leaves and spines; spine i of each group is cabled to spine i of every other. */
 struct fabric *topology_dragonfly_plus(unsigned groups, unsigned leaves, unsigned spines);
 /* `sizes` ends with 0. */

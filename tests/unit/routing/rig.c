@@ -1,19 +1,13 @@
 #include "tests/unit/routing/rig.h"
 
 #include "policies/multicast/multicast.h"
-#include "schema/spec/load.h"
+#include "tests/support/specs.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 
 void rig_configure(struct rig *rig, const char *yaml)
 {
-	g_autofree char *text = g_strconcat("version: 1\n", yaml, "\n", NULL);
-	struct diags diags = { 0 };
-
-	spec_unref(rig->spec);
-	rig->spec = spec_load_text("fabric.yaml", text, &diags);
-	assert_non_null(rig->spec);
-	diags_clear(&diags);
+	spec_replace(&rig->spec, yaml);
 }
 
 struct rig *rig_new(struct fabric *fabric, const char *yaml)
