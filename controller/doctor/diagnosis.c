@@ -1,3 +1,4 @@
+/* The list of checks, and its output. */
 #include "controller/doctor/doctor.h"
 #include "controller/report/json.h"
 #include "schema/base/text.h"

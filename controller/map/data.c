@@ -1,3 +1,4 @@
+/* The fabric, its findings and its health as the JSON that the page draws. */
 #include "controller/map/map.h"
 #include "controller/report/json.h"
 #include "policies/verify/flow.h"

@@ -1,3 +1,4 @@
+/* Text, files, maps and the stored memory. */
 #include "schema/base/file.h"
 #include "schema/base/gzip.h"
 #include "schema/base/idmap.h"

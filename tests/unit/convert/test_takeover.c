@@ -1,3 +1,4 @@
+/* The warnings of what a fabric may lose with NVIDIA's manager. */
 #include "policies/takeover.h"
 #include "schema/fabric/dump.h"
 #include "tests/support/test.h"

@@ -1,3 +1,4 @@
+/* Reading the key file, and remembering keys. */
 #include <sys/stat.h>
 
 #include "controller/daemon/keyfile.h"

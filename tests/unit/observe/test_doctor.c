@@ -1,3 +1,4 @@
+/* The doctor's diagnoses of the machine and of the fabric. */
 #include <errno.h>
 
 #include "controller/doctor/doctor.h"

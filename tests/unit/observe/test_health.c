@@ -1,3 +1,4 @@
+/* Reading and judging port counters on the simulator. */
 #include "controller/health/health.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"

@@ -1,3 +1,4 @@
+/* Discovery on the simulator, with odd and faulty devices. */
 #include "controller/mad/attributes.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"

@@ -1,3 +1,4 @@
+/* Joining and leaving multicast groups. */
 #include "schema/base/gzip.h"
 #include "schema/base/log.h"
 #include "tests/unit/sa/common.h"

@@ -1,3 +1,4 @@
+/* Path queries. */
 #include "tests/unit/sa/common.h"
 
 enum { IPOIB_PATH = 0x340c, RDMA_CM_PATH = 0x780f, BY_GIDS = PR_HAS_SGID | PR_HAS_DGID };

@@ -1,3 +1,4 @@
+/* Expanding names with ranges, and folding them back. */
 #include "schema/spec/ranges.h"
 #include "tests/support/test.h"
 

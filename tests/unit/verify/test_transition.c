@@ -1,3 +1,4 @@
+/* The order in which changed tables are written. */
 #include "schema/fabric/devices.h"
 #include "tests/unit/verify/replay.h"
 

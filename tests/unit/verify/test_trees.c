@@ -1,3 +1,4 @@
+/* The verdict on multicast trees. */
 #include "tests/unit/verify/rig.h"
 
 /* A ring of four with one group. Each switch has its host on port 1, the next switch on 2 and the previous on 3. */

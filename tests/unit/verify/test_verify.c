@@ -1,3 +1,4 @@
+/* The verdict on unicast tables, and their figures. */
 #include "schema/fabric/devices.h"
 #include "tests/unit/verify/oracle.h"
 
