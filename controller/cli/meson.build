@@ -4,6 +4,7 @@ cli_sources += files(
   'output.c',
   'session.c',
   'session_apply.c',
+  'simulation.c',
 )
 subdir('change')
 subdir('convert')

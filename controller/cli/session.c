@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "controller/cli/output.h"
+#include "controller/cli/simulation.h"
 #include "controller/daemon/keyfile.h"
 #include "controller/mad/umad.h"
-#include "controller/sim/declared.h"
 #include "controller/state/state.h"
 #include "policies/managers.h"
 #include "schema/base/date.h"
@@ -48,11 +48,7 @@ static void attach(struct session *session, struct transport *transport)
 
 static void simulate(struct session *session, struct fabric *fabric)
 {
-	const struct options *options = session->options;
-
-	session->sim = sim_new(fabric, SIM_CLOCK_VIRTUAL);
-	sim_set_faults(session->sim,
-		       &(struct sim_faults){ .seed = (uint32_t)options->sim_seed, .loss = options->sim_loss / 100 });
+	session->sim = simulation_start(session->options, fabric, SIM_CLOCK_VIRTUAL);
 	attach(session, sim_attach(session->sim, NONE));
 }
 
@@ -75,11 +71,7 @@ static bool open_simulator(struct session *session, GError **error)
 {
 	g_auto(snapshot_t) snapshot = { 0 };
 
-	if (g_str_equal(session->options->sim, "declared"))
-		snapshot.fabric = declared_fabric(session->spec, error);
-	else if (!snapshot_load(session->options->sim, &snapshot, error))
-		return false;
-	if (!snapshot.fabric)
+	if (!simulation_load(session->options, session->spec, &snapshot, error))
 		return false;
 	session->cabling_only = !snapshot.taken;
 	note_sampled_maps(session, snapshot.fabric);
@@ -214,10 +206,7 @@ static bool take_away(struct session *session, const struct scope *scope, const 
 static bool suppose(struct session *session, unsigned tables, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	g_auto(findings_t) ignored = { 0 };
-	const struct scope scope = { session->spec, session->fabric,
-				     identity_resolve(arena, session->spec, session->fabric, session->memory,
-						      date_today(), &ignored) };
+	const struct scope scope = session_scope(session, arena);
 
 	g_clear_pointer(&session->client, client_free);
 	if (!session->sim)
@@ -242,6 +231,15 @@ bool session_rediscover(struct session *session, unsigned tables, GError **error
 	return read_fabric(session, tables, error);
 }
 
+struct scope session_scope(const struct session *session, struct arena *arena)
+{
+	g_auto(findings_t) ignored = { 0 };
+
+	return (struct scope){ session->spec, session->fabric,
+			       identity_resolve(arena, session->spec, session->fabric, session->memory, date_today(),
+						&ignored) };
+}
+
 struct plan_inputs session_plan_inputs(const struct session *session)
 {
 	return (struct plan_inputs){ .target = { .spec = session->spec,
@@ -256,13 +254,7 @@ struct plan_inputs session_plan_inputs(const struct session *session)
 
 bool session_save_sim(struct session *session, GError **error)
 {
-	if (!session->options->sim_save)
-		return true;
-	g_autoptr(GBytes) bytes =
-		snapshot_encode(sim_fabric(session->sim), session->memory, g_get_real_time() / G_USEC_PER_SEC);
-
-	return file_write(session->options->sim_save, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0666,
-			  error);
+	return simulation_save(session->options, session->sim, session->memory, error);
 }
 
 void session_close(struct session *session)

@@ -38,6 +38,8 @@ bool session_open(struct session *session, const struct options *options, struct
 bool session_discover(struct session *session, unsigned tables, GError **error);
 /* The same, having first forgotten the whole fabric. */
 bool session_rediscover(struct session *session, unsigned tables, GError **error);
+/* Names for what the session has discovered. */
+struct scope session_scope(const struct session *session, struct arena *arena);
 /* The inputs for a plan of what has been discovered, with `assess` set. */
 struct plan_inputs session_plan_inputs(const struct session *session);
 

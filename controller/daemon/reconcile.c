@@ -4,7 +4,6 @@
 #include "controller/daemon/keyfile.h"
 #include "controller/report/drift.h"
 #include "controller/report/json.h"
-#include "controller/report/json.h"
 #include "controller/state/state.h"
 #include "schema/base/date.h"
 #include "schema/base/text.h"

@@ -8,10 +8,10 @@
 
 #include "controller/cli/daemon/commands.h"
 #include "controller/cli/session.h"
+#include "controller/cli/simulation.h"
 #include "controller/daemon/control.h"
 #include "controller/http/listener.h"
 #include "controller/mad/umad.h"
-#include "controller/sim/declared.h"
 #include "controller/state/state.h"
 #include "schema/fabric/snapshot.h"
 
@@ -50,18 +50,16 @@ static struct transport *open_fabric(void *context, GError **error)
 
 static bool simulate(struct attachment *attachment, const struct options *options, GError **error)
 {
-	if (g_str_equal(options->sim, "declared")) {
-		g_autoptr(spec_t) spec = session_load_spec(options, false, error);
+	g_autoptr(spec_t) spec = NULL;
 
-		attachment->snapshot.fabric = spec ? declared_fabric(spec, error) : NULL;
-	} else if (!snapshot_load(options->sim, &attachment->snapshot, error)) {
-		return false;
+	if (simulation_is_declared(options)) {
+		spec = session_load_spec(options, false, error);
+		if (!spec)
+			return false;
 	}
-	if (!attachment->snapshot.fabric)
+	if (!simulation_load(options, spec, &attachment->snapshot, error))
 		return false;
-	attachment->sim = sim_new(g_steal_pointer(&attachment->snapshot.fabric), SIM_CLOCK_REAL);
-	sim_set_faults(attachment->sim,
-		       &(struct sim_faults){ .seed = (uint32_t)options->sim_seed, .loss = options->sim_loss / 100 });
+	attachment->sim = simulation_start(options, g_steal_pointer(&attachment->snapshot.fabric), SIM_CLOCK_REAL);
 	return true;
 }
 
@@ -178,8 +176,7 @@ static bool save_simulation(const struct options *options, const struct attachme
 	g_auto(findings_t) ignored = { 0 };
 	g_autoptr(memory_t) memory = state_load_memory(attachment->state_dir, &ignored, NULL);
 
-	return session_save_sim(&(struct session){ .options = options, .sim = attachment->sim, .memory = memory },
-				error);
+	return simulation_save(options, attachment->sim, memory, error);
 }
 
 static enum exit_status run(const struct options *options, GError **error)

@@ -2,7 +2,6 @@
 
 #include "controller/daemon/store.h"
 #include "controller/state/state.h"
-#include "schema/base/date.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
 
@@ -28,13 +27,4 @@ struct spec *observe_load_spec(const struct options *options, bool *is_default, 
 		return session_load_spec(options, true, error);
 	log_info("using the file last applied, as kept in %s; -f names another", directory);
 	return stored.spec;
-}
-
-struct scope observe_scope(const struct session *session, struct arena *arena)
-{
-	g_auto(findings_t) ignored = { 0 };
-
-	return (struct scope){ session->spec, session->fabric,
-			       identity_resolve(arena, session->spec, session->fabric, session->memory, date_today(),
-						&ignored) };
 }

@@ -8,7 +8,5 @@ extern const struct command health_command, trace_command, report_command, docto
 
 /* The spec that -f names; else the one last applied to this fabric; else the default. *is_default may be NULL. */
 struct spec *observe_load_spec(const struct options *options, bool *is_default, GError **error);
-/* Names for what the session has discovered. */
-struct scope observe_scope(const struct session *session, struct arena *arena);
 /* Judges the counters' totals or, unless `sample_ms` is 0, their rise over that long. Sends no Set. */
 struct health *observe_health(struct session *session, const struct scope *scope, unsigned sample_ms, GError **error);

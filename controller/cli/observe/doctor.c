@@ -33,7 +33,7 @@ static void examine(struct diagnosis *diagnosis, const struct options *options)
 			      error->message);
 		return;
 	}
-	const struct scope scope = observe_scope(&session, diagnosis->arena);
+	const struct scope scope = session_scope(&session, diagnosis->arena);
 
 	diagnose_fabric(diagnosis, &scope, &session.keyring, daemon_runs);
 }

@@ -119,7 +119,7 @@ static enum exit_status run(const struct options *options, GError **error)
 	warn_of_idle_thresholds(spec, sample_ms);
 	if (session.sim)
 		log_warning("%s holds no counters, so this says nothing of the real cables", options->sim);
-	const struct scope scope = observe_scope(&session, arena);
+	const struct scope scope = session_scope(&session, arena);
 	g_autoptr(health_t) health = observe_health(&session, &scope, sample_ms, error);
 
 	if (!health || !print(health, &options->style, error) || !session_save_sim(&session, error))

@@ -44,7 +44,7 @@ static void draw(struct session *session, bool has_file, GString *page)
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GError) error = NULL;
 	g_auto(findings_t) findings = { 0 };
-	const struct scope scope = observe_scope(session, arena);
+	const struct scope scope = session_scope(session, arena);
 	/* No snapshot holds counters, and the simulator's zeros would pass for health. */
 	g_autoptr(health_t) health = session->sim ? NULL : observe_health(session, &scope, 0, &error);
 

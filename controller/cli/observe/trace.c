@@ -85,7 +85,7 @@ static enum exit_status run(const struct options *options, GError **error)
 		log_warning("%s gives only the cabling, so nothing is routed; trace the fabric, a snapshot, or what "
 			    "`fabctl apply --sim-save FILE` leaves",
 			    options->sim);
-	const struct scope scope = observe_scope(&session, arena);
+	const struct scope scope = session_scope(&session, arena);
 	struct trace trace = { .scope = &scope, .has_file = !is_default };
 
 	if (!find_end(&scope, options->arguments[0], &trace.ends[0], error) ||
