@@ -41,7 +41,7 @@ static json_t *answer_status(struct daemon *daemon, const json_t *request G_GNUC
 {
 	g_autoptr(daemon_view_t) view = daemon_view(daemon);
 
-	return view_status(view);
+	return daemon_view_status(view);
 }
 
 static json_t *answer_snapshot(struct daemon *daemon, const json_t *request, GError **error)
@@ -83,7 +83,7 @@ static bool find_place(const struct daemon_view *view, const char *text, struct 
 
 	vec_each(hold, &state->holds) {
 		*place = (struct port_place){ hold->node_guid, hold->port_number };
-		g_autofree char *name = view_name(view, *place);
+		g_autofree char *name = daemon_view_name(view, *place);
 
 		if (g_str_equal(name, text))
 			return true;
@@ -109,7 +109,7 @@ static json_t *answer_drain(struct daemon *daemon, const json_t *request, GError
 		return NULL;
 	struct hold hold = { place.node_guid, place.port_number, json_is_true(json_object_get(request, "disable")),
 			     .cause = HOLD_OPERATOR };
-	g_autofree char *node = view_name(view, (struct port_place){ place.node_guid, 0 });
+	g_autofree char *node = daemon_view_name(view, (struct port_place){ place.node_guid, 0 });
 
 	if (g_strlcpy(hold.reason, protocol_text(request, "reason"), sizeof hold.reason) >= sizeof hold.reason) {
 		error_set(error, "the reason is too long; keep it under %zu bytes", sizeof hold.reason);

@@ -88,7 +88,7 @@ char *published_name(const struct daemon *daemon, struct port_place place)
 			  place);
 }
 
-char *view_name(const struct daemon_view *view, struct port_place place)
+char *daemon_view_name(const struct daemon_view *view, struct port_place place)
 {
 	return name_place(view->state->fabric, view->state->target, NULL, place);
 }
@@ -238,7 +238,7 @@ struct daemon_view *daemon_view(struct daemon *daemon)
 	return view;
 }
 
-struct daemon_view *view_ref(struct daemon_view *view)
+struct daemon_view *daemon_view_ref(struct daemon_view *view)
 {
 	return g_atomic_rc_box_acquire(view);
 }
@@ -251,7 +251,7 @@ static void clear_view(void *data)
 	json_decref(view->events);
 }
 
-void view_unref(struct daemon_view *view)
+void daemon_view_unref(struct daemon_view *view)
 {
 	if (view)
 		g_atomic_rc_box_release_full(view, clear_view);

@@ -45,7 +45,8 @@ static json_t *holds_to_json(const struct daemon_view *view)
 	json_t *list = json_array();
 
 	vec_each(hold, &view->state->holds) {
-		g_autofree char *name = view_name(view, (struct port_place){ hold->node_guid, hold->port_number });
+		g_autofree char *name =
+			daemon_view_name(view, (struct port_place){ hold->node_guid, hold->port_number });
 
 		json_array_append_new(
 			list, json_pack("{s:s, s:o, s:i, s:s, s:s, s:s, s:o}", "subject", name, "node_guid",
@@ -119,7 +120,7 @@ static json_t *counters_to_json(const struct daemon_counters *counters)
 	return object;
 }
 
-json_t *view_status(const struct daemon_view *view)
+json_t *daemon_view_status(const struct daemon_view *view)
 {
 	const struct daemon_state *state = view->state;
 	g_autofree char *file = state->file ? g_filename_display_name(state->file) : NULL;

@@ -62,16 +62,16 @@ struct daemon_view {
 	json_t *events; /* as from journal_recent() */
 };
 
-struct daemon_view *view_ref(struct daemon_view *view);
-void view_unref(struct daemon_view *view);
+struct daemon_view *daemon_view_ref(struct daemon_view *view);
+void daemon_view_unref(struct daemon_view *view);
 typedef struct daemon_view daemon_view_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_view_t, view_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_view_t, daemon_view_unref)
 
 /* What `fabctl status --format json` prints. */
-json_t *view_status(const struct daemon_view *view);
+json_t *daemon_view_status(const struct daemon_view *view);
 
 /* "leaf03:41", or by GUID for a node that is away. Release with g_free(). */
-char *view_name(const struct daemon_view *view, struct port_place place);
+char *daemon_view_name(const struct daemon_view *view, struct port_place place);
 
 const char *daemon_role_name(enum daemon_role role);
 const char *sync_state_name(enum sync_state sync);

@@ -26,7 +26,7 @@ static struct page page_of_json(json_t *json)
 
 void pages_clear(struct pages *pages)
 {
-	g_clear_pointer(&pages->view, view_unref);
+	g_clear_pointer(&pages->view, daemon_view_unref);
 	g_clear_pointer(&pages->health, health_unref);
 	g_clear_pointer(&pages->map_json, g_bytes_unref);
 	g_clear_pointer(&pages->map_html, g_bytes_unref);
@@ -55,7 +55,7 @@ static void refresh_map(struct pages *pages, struct daemon_view *view, struct he
 
 	map_page(data, html);
 	pages_clear(pages);
-	pages->view = view_ref(view);
+	pages->view = daemon_view_ref(view);
 	pages->health = health ? health_ref(health) : NULL;
 	pages->map_json = g_string_free_to_bytes(data);
 	pages->map_html = g_string_free_to_bytes(g_steal_pointer(&html));
@@ -97,7 +97,7 @@ struct page pages_get(struct pages *pages, const char *path)
 	if (g_str_equal(path, "/healthz"))
 		return check_life(pages, view->state);
 	if (g_str_equal(path, "/status"))
-		return page_of_json(view_status(view));
+		return page_of_json(daemon_view_status(view));
 	if (g_str_equal(path, "/events"))
 		return page_of_json(json_pack("{si so}", "format_version", REPORT_FORMAT_VERSION, "events",
 					      json_deep_copy(view->events)));

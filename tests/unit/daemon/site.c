@@ -98,7 +98,7 @@ void site_expect_settled(struct site *site)
 char *site_status(const struct site *site)
 {
 	g_autoptr(daemon_view_t) view = daemon_view(site->daemon);
-	json_auto_t *status = view_status(view);
+	json_auto_t *status = daemon_view_status(view);
 
 	/* They tell of the past. */
 	json_object_del(status, "events");
