@@ -88,7 +88,7 @@ groups:
         annotations:
           summary: "The audit on {{ $labels.instance }} found {{ $value }} of kind {{ $labels.kind }}"
       - alert: FabricAuditIsStale
-        expr: time() - fabctl_audit_timestamp_seconds > 3 * 3600
+        expr: time() - fabctl_audit_timestamp_seconds > 26 * 3600  # fabctl-audit.timer runs once a night
         labels: {severity: warning}
         annotations:
-          summary: "No audit has finished on {{ $labels.instance }} for three hours"
+          summary: "No audit has finished on {{ $labels.instance }} for more than a day"

@@ -17,3 +17,14 @@ tests:
         exp_samples:
           - {labels: '{alertname="FabctlDown"}', value: 1}
           - {labels: '{alertname="FabricHasNoMaster"}', value: 1}
+  - name: a nightly audit is stale only once it has missed a night
+    interval: 5m
+    input_series:
+      - {series: 'fabctl_audit_timestamp_seconds{instance="mgmt1"}', values: 0x330}
+    alert_rule_test:
+      - {eval_time: 25h, alertname: FabricAuditIsStale, exp_alerts: []}
+      - eval_time: 27h
+        alertname: FabricAuditIsStale
+        exp_alerts:
+          - exp_labels: {instance: mgmt1, severity: warning}
+            exp_annotations: {summary: No audit has finished on mgmt1 for more than a day}
