@@ -5,6 +5,7 @@
  */
 #include "controller/report/json.h"
 #include "controller/saved_plan/saved_plan.h"
+#include "schema/base/blob.h"
 #include "schema/base/file.h"
 #include "schema/base/gzip.h"
 #include "schema/spec/load.h"
@@ -76,29 +77,15 @@ GBytes *saved_plan_encode(const struct saved_plan *saved, const struct report *r
 	return gzip_compress(out->str, out->len);
 }
 
-struct reader {
-	const uint8_t *at;
-	size_t left;
-};
-
-static const uint8_t *take(struct reader *reader, size_t size)
+static json_t *take_line(struct blob_reader *reader)
 {
-	if (size > reader->left)
-		return NULL;
-	reader->left -= size;
-	reader->at += size;
-	return reader->at - size;
+	const uint8_t *end = memchr(reader->next, '\n', reader->left);
+	size_t size = end ? (size_t)(end - reader->next) : 0;
+
+	return end ? json_loadb((const char *)blob_bytes(reader, size + 1), size, 0, NULL) : NULL;
 }
 
-static json_t *take_line(struct reader *reader)
-{
-	const uint8_t *end = memchr(reader->at, '\n', reader->left);
-	size_t size = end ? (size_t)(end - reader->at) : 0;
-
-	return end ? json_loadb((const char *)take(reader, size + 1), size, 0, NULL) : NULL;
-}
-
-static bool take_changes(struct reader *reader, struct report *report, json_int_t count)
+static bool take_changes(struct blob_reader *reader, struct report *report, json_int_t count)
 {
 	for (json_int_t i = 0; i < count; i++) {
 		json_auto_t *line = take_line(reader);
@@ -109,10 +96,10 @@ static bool take_changes(struct reader *reader, struct report *report, json_int_
 	return true;
 }
 
-static bool take_writes(struct reader *reader, struct saved_plan *saved, json_int_t count)
+static bool take_writes(struct blob_reader *reader, struct saved_plan *saved, json_int_t count)
 {
 	for (json_int_t i = 0; i < count; i++) {
-		const uint8_t *record = take(reader, WRITE_SIZE);
+		const uint8_t *record = blob_bytes(reader, WRITE_SIZE);
 
 		if (!record)
 			return false;
@@ -131,10 +118,10 @@ static bool take_writes(struct reader *reader, struct saved_plan *saved, json_in
 	return true;
 }
 
-static bool take_hosts(struct reader *reader, struct saved_plan *saved, json_int_t count)
+static bool take_hosts(struct blob_reader *reader, struct saved_plan *saved, json_int_t count)
 {
 	for (json_int_t i = 0; i < count; i++) {
-		const uint8_t *record = take(reader, HOST_SIZE);
+		const uint8_t *record = blob_bytes(reader, HOST_SIZE);
 
 		if (!record)
 			return false;
@@ -144,7 +131,7 @@ static bool take_hosts(struct reader *reader, struct saved_plan *saved, json_int
 	return true;
 }
 
-static struct saved_plan *read_plan(struct reader *reader)
+static struct saved_plan *read_plan(struct blob_reader *reader)
 {
 	json_auto_t *head = take_line(reader);
 	g_autoptr(saved_plan_t) saved = g_new0(struct saved_plan, 1);
@@ -178,14 +165,14 @@ struct saved_plan *saved_plan_decode(const char *name, GBytes *bytes, GError **e
 {
 	bool compressed = gzip_detect(bytes);
 	g_autoptr(GBytes) plain = compressed ? gzip_expand(bytes, PLAN_LIMIT, NULL) : g_bytes_ref(bytes);
-	struct reader reader = { 0 };
+	struct blob_reader reader = { 0 };
 	struct saved_plan *saved = NULL;
 	char start[sizeof PLAN_MAGIC + 10] = "";
 
 	if (plain)
-		reader.at = g_bytes_get_data(plain, &reader.left);
+		reader.next = g_bytes_get_data(plain, &reader.left);
 	if (reader.left)
-		memcpy(start, reader.at, MIN(reader.left, sizeof start - 1));
+		memcpy(start, reader.next, MIN(reader.left, sizeof start - 1));
 	if (plain && !g_str_has_prefix(start, PLAN_MAGIC))
 		error_set(error,
 			  "%s: not a saved plan; `fabctl plan --out` writes one, and a fabric.yaml is named with -f",

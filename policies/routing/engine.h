@@ -1,8 +1,8 @@
 /* What an engine is given and must deliver. To add one, list it in the table in routing.c. */
 #pragma once
 
-#include "policies/routing/blob.h"
 #include "policies/routing/memo.h"
+#include "schema/base/blob.h"
 
 struct routing_job {
 	struct arena *arena; /* for whatever the result does not keep */

@@ -4,8 +4,8 @@
  */
 #include "policies/routing/paths.h"
 
-#include "policies/routing/blob.h"
 #include "schema/base/bitset.h"
+#include "schema/base/blob.h"
 #include "schema/base/parallel.h"
 
 enum { STRIP = 64, LAST_LABEL = 2 * PATHS_MAX_HOPS + 1 };

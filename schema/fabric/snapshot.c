@@ -4,6 +4,7 @@
  */
 #include "schema/fabric/snapshot.h"
 
+#include "schema/base/blob.h"
 #include "schema/base/file.h"
 #include "schema/base/gzip.h"
 #include "schema/fabric/devices.h"
@@ -104,37 +105,26 @@ GBytes *snapshot_encode(const struct fabric *fabric, const struct memory *memory
 
 /* Once `damaged`, everything reads as zero. */
 struct reader {
-	const uint8_t *at;
-	size_t left;
-	bool damaged;
+	struct blob_reader bytes;
 	uint64_t table_bytes; /* that the devices claim to have, and a simulator would have to provide */
 };
 
 static bool require(struct reader *reader, bool condition)
 {
-	reader->damaged |= !condition;
-	return !reader->damaged;
-}
-
-static const uint8_t *take_span(struct reader *reader, size_t size)
-{
-	if (!require(reader, size <= reader->left))
-		return NULL;
-	reader->at += size;
-	reader->left -= size;
-	return reader->at - size;
+	reader->bytes.failed |= !condition;
+	return !reader->bytes.failed;
 }
 
 static uint64_t take(struct reader *reader, unsigned size)
 {
-	const uint8_t *bytes = take_span(reader, size);
+	const uint8_t *bytes = blob_bytes(&reader->bytes, size);
 
 	return bytes ? field_get64(bytes, FIELD(0, size * 8)) : 0;
 }
 
 static void take_bytes(struct reader *reader, void *data, size_t size)
 {
-	const uint8_t *bytes = take_span(reader, size);
+	const uint8_t *bytes = blob_bytes(&reader->bytes, size);
 
 	if (bytes && size)
 		memcpy(data, bytes, size);
@@ -143,7 +133,7 @@ static void take_bytes(struct reader *reader, void *data, size_t size)
 /* Reads `count` words, and keeps those that fit. */
 static void take_words(struct reader *reader, uint16_t *words, size_t room, size_t count)
 {
-	const uint8_t *bytes = take_span(reader, count * sizeof *words);
+	const uint8_t *bytes = blob_bytes(&reader->bytes, count * sizeof *words);
 
 	for (size_t i = 0; bytes && i < MIN(room, count); i++)
 		words[i] = (uint16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
@@ -234,12 +224,12 @@ static bool is_well_cabled(const struct fabric *fabric)
 
 static void take_fabric(struct reader *reader, struct fabric *fabric)
 {
-	for (uint64_t count = take(reader, 4); count && !reader->damaged; count--)
+	for (uint64_t count = take(reader, 4); count && !reader->bytes.failed; count--)
 		take_node(reader, fabric);
 	fabric->local_port = (uint32_t)take(reader, 4);
 	uint64_t managers = take(reader, 4);
 
-	for (require(reader, managers <= fabric->ports.count); managers && !reader->damaged; managers--) {
+	for (require(reader, managers <= fabric->ports.count); managers && !reader->bytes.failed; managers--) {
 		struct manager manager = { .port_guid = take(reader, 8) };
 
 		manager.answered = take(reader, 1);
@@ -278,17 +268,17 @@ static bool decode_plain(const char *name, GBytes *plain, struct snapshot *snaps
 				 "%s: this snapshot has format version %" G_GUINT64_FORMAT
 				 ", and this fabctl reads up to %d; upgrade fabctl",
 				 name, version, VERSION);
-	struct reader reader = { .at = (const uint8_t *)end + 1,
-				 .left = g_bytes_get_size(plain) - (size_t)(end + 1 - text) };
+	struct reader reader = { .bytes = { .next = (const uint8_t *)end + 1,
+					    .left = g_bytes_get_size(plain) - (size_t)(end + 1 - text) } };
 	int64_t taken = (int64_t)take(&reader, 8);
 
 	take_fabric(&reader, fabric);
 	size_t memory_size = take(&reader, 4);
 	struct memory *memory = NULL;
 
-	if (!require(&reader, memory_size == reader.left))
+	if (!require(&reader, memory_size == reader.bytes.left))
 		return error_set(error, "%s: this snapshot is damaged; " TAKE_AGAIN, name);
-	if (memory_size && !take_memory(name, reader.at, memory_size, &memory, error))
+	if (memory_size && !take_memory(name, reader.bytes.next, memory_size, &memory, error))
 		return false;
 	*snapshot = (struct snapshot){ g_steal_pointer(&fabric), memory, taken };
 	return true;

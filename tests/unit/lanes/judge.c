@@ -1,6 +1,6 @@
 #include "tests/unit/lanes/judge.h"
 
-#include "policies/routing/blob.h"
+#include "schema/base/blob.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 

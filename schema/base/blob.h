@@ -1,4 +1,4 @@
-/* The routing memory's encoding: unsigned numbers of a fixed size, the lowest byte first. */
+/* Stored bytes: reading them within bounds, and unsigned numbers of a fixed size with the lowest byte first. */
 #pragma once
 
 #include <glib.h>
