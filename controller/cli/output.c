@@ -5,6 +5,7 @@
 
 #include "controller/report/json.h"
 #include "schema/base/file.h"
+#include "schema/base/json.h"
 
 bool cli_print(const GString *text, GError **error)
 {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "controller/daemon/protocol.h"
+#include "schema/base/json.h"
 
 struct client {
 	char *state_dir;
@@ -54,7 +55,7 @@ json_t *client_call(struct client *client, const char *command, json_t *argument
 
 	close(socket);
 	if (reply && !result)
-		error_set(error, "%s", protocol_text(reply, "error"));
+		error_set(error, "%s", json_text_of(reply, "error"));
 	return json_incref(result);
 }
 
@@ -66,11 +67,11 @@ bool client_snapshot(struct client *client, json_t *bundle, struct daemon_snapsh
 	*result = (struct daemon_snapshot){ 0 };
 	if (!reply)
 		return false;
-	guchar *data = g_base64_decode(protocol_text(reply, "snapshot"), &size);
+	guchar *data = g_base64_decode(json_text_of(reply, "snapshot"), &size);
 	g_autoptr(GBytes) bytes = g_bytes_new_take(data, size);
 
 	result->version.revision = (uint64_t)json_integer_value(json_object_get(reply, "revision"));
-	g_strlcpy(result->version.digest, protocol_text(reply, "digest"), sizeof result->version.digest);
+	g_strlcpy(result->version.digest, json_text_of(reply, "digest"), sizeof result->version.digest);
 	result->master = json_is_true(json_object_get(reply, "master"));
 	result->m_key_changes = (size_t)json_integer_value(json_object_get(reply, "m_key_changes"));
 	return snapshot_decode("the daemon's snapshot", bytes, &result->snapshot, error);

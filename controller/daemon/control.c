@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "controller/daemon/protocol.h"
+#include "schema/base/json.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
 
@@ -58,7 +59,7 @@ static json_t *answer_apply(struct daemon *daemon, const json_t *request, GError
 	const struct change_options options = options_of(request);
 	uint64_t revision = (uint64_t)json_integer_value(json_object_get(request, "revision"));
 
-	return spec ? daemon_apply(daemon, spec, &options, revision, protocol_text(request, "digest"), error) : NULL;
+	return spec ? daemon_apply(daemon, spec, &options, revision, json_text_of(request, "digest"), error) : NULL;
 }
 
 static json_t *answer_reload(struct daemon *daemon, const json_t *request, GError **error)
@@ -70,7 +71,7 @@ static json_t *answer_reload(struct daemon *daemon, const json_t *request, GErro
 
 static json_t *answer_pause(struct daemon *daemon, const json_t *request, GError **error)
 {
-	bool paused = g_str_equal(protocol_text(request, "command"), "pause");
+	bool paused = g_str_equal(json_text_of(request, "command"), "pause");
 
 	return daemon_pause(daemon, paused, error) ? answer_status(daemon, request, error) : NULL;
 }
@@ -105,18 +106,18 @@ static json_t *answer_drain(struct daemon *daemon, const json_t *request, GError
 	g_autoptr(daemon_view_t) view = daemon_view(daemon);
 	struct port_place place = { 0 };
 
-	if (!find_place(view, protocol_text(request, "port"), &place, error))
+	if (!find_place(view, json_text_of(request, "port"), &place, error))
 		return NULL;
 	struct hold hold = { place.node_guid, place.port_number, json_is_true(json_object_get(request, "disable")),
 			     .cause = HOLD_OPERATOR };
 	g_autofree char *node = daemon_view_name(view, (struct port_place){ place.node_guid, 0 });
 
-	if (g_strlcpy(hold.reason, protocol_text(request, "reason"), sizeof hold.reason) >= sizeof hold.reason) {
+	if (g_strlcpy(hold.reason, json_text_of(request, "reason"), sizeof hold.reason) >= sizeof hold.reason) {
 		error_set(error, "the reason is too long; keep it under %zu bytes", sizeof hold.reason);
 		return NULL;
 	}
-	bool done = g_str_equal(protocol_text(request, "command"), "drain") ? daemon_add_hold(daemon, &hold, error)
-									    : daemon_remove_hold(daemon, place, error);
+	bool done = g_str_equal(json_text_of(request, "command"), "drain") ? daemon_add_hold(daemon, &hold, error)
+									   : daemon_remove_hold(daemon, place, error);
 
 	return done ? json_pack("{s:s, s:i}", "node", node, "port", place.port_number) : NULL;
 }
@@ -133,7 +134,7 @@ json_t *control_answer(struct daemon *daemon, const json_t *request, GError **er
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		if (g_str_equal(commands[i].command, protocol_text(request, "command")))
+		if (g_str_equal(commands[i].command, json_text_of(request, "command")))
 			return commands[i].answer(daemon, request, error);
 	error_set(error, "the daemon does not know this request; it may be an older release, so restart it");
 	return NULL;

@@ -8,6 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "schema/base/json.h"
+
 enum { MESSAGE_LIMIT = 512 << 20, BACKLOG = 16 };
 
 static bool start_listening(int socket, const struct sockaddr_un *address)
@@ -63,18 +65,12 @@ bool protocol_peer_is_trusted(int socket)
 	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) && (!peer.uid || peer.uid == geteuid());
 }
 
-static int append(const char *buffer, size_t size, void *line)
-{
-	g_string_append_len(line, buffer, (gssize)size);
-	return 0;
-}
-
 bool protocol_send(int socket, json_t *message, GError **error)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	json_object_set_new(message, "version", json_integer(PROTOCOL_VERSION));
-	json_dump_callback(message, append, line, JSON_COMPACT);
+	json_append_whole(line, message);
 	g_string_append_c(line, '\n');
 	for (size_t done = 0; done < line->len;) {
 		ssize_t sent = send(socket, line->str + done, line->len - done, MSG_NOSIGNAL);
@@ -122,11 +118,4 @@ json_t *protocol_receive(int socket, GError **error)
 		g_string_append_len(line, chunk, got);
 	}
 	return protocol_parse(line->str, line->len, error);
-}
-
-const char *protocol_text(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
 }

@@ -24,6 +24,3 @@ bool protocol_send(int socket, json_t *message, GError **error);
 /* An object of our version. */
 json_t *protocol_receive(int socket, GError **error);
 json_t *protocol_parse(const char *line, size_t length, GError **error);
-
-/* A member's text, or "" if there is none. */
-const char *protocol_text(const json_t *object, const char *key);

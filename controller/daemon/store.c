@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "controller/daemon/protocol.h"
 #include "schema/base/file.h"
+#include "schema/base/json.h"
 #include "schema/spec/load.h"
 
 enum { STORE_VERSION = 1, STORE_LIMIT = 512 << 20 };
@@ -40,7 +40,7 @@ bool store_load(const char *state_dir, struct stored_spec *stored, struct findin
 	stored->unproven = json_is_true(json_object_get(root, "unproven"));
 	stored->paused = json_is_true(json_object_get(root, "paused"));
 	stored->partitions_held = json_is_true(json_object_get(root, "partitions_held"));
-	g_strlcpy(stored->followed, protocol_text(root, "followed"), sizeof stored->followed);
+	g_strlcpy(stored->followed, json_text_of(root, "followed"), sizeof stored->followed);
 	return true;
 }
 

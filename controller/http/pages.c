@@ -4,6 +4,7 @@
 
 #include "controller/map/map.h"
 #include "controller/report/json.h"
+#include "schema/base/json.h"
 
 /* After making a map, no other is made for this many times as long, so that readers cannot take a core. */
 enum { MAP_REST_FACTOR = 4, STUCK_SECONDS = 120, HEALTH_LINKS = 100 };

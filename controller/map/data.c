@@ -2,6 +2,7 @@
 #include "controller/map/map.h"
 #include "controller/report/json.h"
 #include "policies/verify/flow.h"
+#include "schema/base/json.h"
 
 struct drawing {
 	struct arena *arena;

@@ -4,6 +4,7 @@
 
 #include "controller/report/formats.h"
 #include "controller/report/json_words.h"
+#include "schema/base/json.h"
 #include "schema/base/text.h"
 
 static json_t *inert_string(const char *text)
@@ -130,18 +131,6 @@ json_t *report_head_to_json(const struct report *report)
 			 "fabric", "hosts", count(census->hosts), "switches", count(census->switches), "routers",
 			 count(census->routers), "links", count(census->links), "impact",
 			 impact_to_json(&report->impact), "routes", routes_to_json(report), "findings", findings);
-}
-
-static int append_chunk(const char *chunk, size_t size, void *out)
-{
-	g_string_append_len(out, chunk, (gssize)size);
-	return 0;
-}
-
-void json_append_to(GString *out, json_t *value, size_t flags)
-{
-	json_dump_callback(value, append_chunk, out, flags | JSON_REAL_PRECISION(6));
-	json_decref(value);
 }
 
 void render_json(const struct report *report, GString *out)

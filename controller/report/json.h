@@ -12,8 +12,6 @@ json_t *change_to_json(const struct change *change);
 /* Everything but the changes. */
 json_t *report_head_to_json(const struct report *report);
 json_t *reported_change_to_json(const struct reported_change *item);
-/* Takes over the value. `flags` are Jansson's. */
-void json_append_to(GString *out, json_t *value, size_t flags);
 
 /* These give NULL or false for JSON of another shape. */
 struct report *report_head_from_json(const json_t *json);

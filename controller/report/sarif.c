@@ -1,6 +1,7 @@
 /* Reports as SARIF 2.1.0, so that a code host shows each finding at its line of the YAML. */
 #include "controller/report/formats.h"
 #include "controller/report/json.h"
+#include "schema/base/json.h"
 
 /* Code hosts want a path from the root of the repository, which is where CI runs. */
 static json_t *uri_of(const char *path)

@@ -8,6 +8,7 @@
 #include "schema/base/blob.h"
 #include "schema/base/file.h"
 #include "schema/base/gzip.h"
+#include "schema/base/json.h"
 #include "schema/spec/load.h"
 
 #define PLAN_MAGIC "{\"fabctl_plan\":"

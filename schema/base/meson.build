@@ -6,6 +6,7 @@ sources += files(
   'file.c',
   'gzip.c',
   'idmap.c',
+  'json.c',
   'log.c',
   'parallel.c',
   'text.c',

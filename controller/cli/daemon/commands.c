@@ -6,6 +6,7 @@
 #include "controller/daemon/protocol.h"
 #include "controller/sketch/yaml.h"
 #include "controller/state/state.h"
+#include "schema/base/json.h"
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 
@@ -52,8 +53,8 @@ static enum exit_status run_reload(const struct options *options, GError **error
 
 	if (!result)
 		return EXIT_ERROR;
-	g_string_printf(out, "Spec %.12s is in force", protocol_text(result, "digest"));
-	if (g_str_equal(protocol_text(result, "role"), "master"))
+	g_string_printf(out, "Spec %.12s is in force", json_text_of(result, "digest"));
+	if (g_str_equal(json_text_of(result, "role"), "master"))
 		g_string_append_printf(out, " as revision %" JSON_INTEGER_FORMAT ": %s change%s, %s Set%s.\n",
 				       json_integer_value(json_object_get(result, "revision")),
 				       text_count(changes).text, text_plural(changes), text_count(sets).text,
@@ -95,7 +96,7 @@ static enum exit_status run_resume(const struct options *options, GError **error
 static void append_exception(GString *out, const json_t *place)
 {
 	int port = (int)json_integer_value(json_object_get(place, "port"));
-	g_autofree char *node = ranges_escape(protocol_text(place, "node"));
+	g_autofree char *node = ranges_escape(json_text_of(place, "node"));
 	g_autofree char *name = port ? g_strdup_printf("%s:%d", node, port) : g_strdup(node);
 
 	g_string_append_printf(out, "{%s: ", port ? "port" : "node");

@@ -2,6 +2,7 @@
 #include "controller/cli/daemon/commands.h"
 #include "controller/cli/output.h"
 #include "controller/daemon/protocol.h"
+#include "schema/base/json.h"
 #include "schema/base/text.h"
 
 enum { FINDINGS_SHOWN = 20, EVENTS_SHOWN = 10, SECONDS_WIDTH = 19 };
@@ -20,9 +21,9 @@ void format_findings(const json_t *findings, size_t limit, GString *out)
 	for (size_t i = 0; i < MIN(count, limit); i++) {
 		const json_t *finding = json_array_get(findings, i);
 
-		g_string_append_printf(out, "  %-7s  %s  %s: %s\n", protocol_text(finding, "severity"),
-				       protocol_text(finding, "kind"), protocol_text(finding, "subject"),
-				       protocol_text(finding, "message"));
+		g_string_append_printf(out, "  %-7s  %s  %s: %s\n", json_text_of(finding, "severity"),
+				       json_text_of(finding, "kind"), json_text_of(finding, "subject"),
+				       json_text_of(finding, "message"));
 	}
 	if (count > limit)
 		g_string_append_printf(out, "  and %s more; `fabctl status -v` lists them\n",
@@ -34,24 +35,24 @@ static void format_heading(const json_t *status, GString *out)
 	const json_t *spec = json_object_get(status, "spec");
 	const json_t *fabric = json_object_get(status, "fabric");
 	const json_t *counters = json_object_get(status, "counters");
-	const char *file = *protocol_text(spec, "file") ? protocol_text(spec, "file") : "no file";
+	const char *file = *json_text_of(spec, "file") ? json_text_of(spec, "file") : "no file";
 
-	g_string_append_printf(out, "Role     %s on %s (%s), priority %s\n", protocol_text(status, "role"),
-			       protocol_text(status, "device"), protocol_text(status, "port_guid"),
+	g_string_append_printf(out, "Role     %s on %s (%s), priority %s\n", json_text_of(status, "role"),
+			       json_text_of(status, "device"), json_text_of(status, "port_guid"),
 			       count_of(status, "priority").text);
-	g_string_append_printf(out, "Spec     %.12s, revision %s, from %s\n", protocol_text(spec, "digest"),
+	g_string_append_printf(out, "Spec     %.12s, revision %s, from %s\n", json_text_of(spec, "digest"),
 			       count_of(spec, "revision").text,
-			       g_str_equal(protocol_text(spec, "origin"), "apply") ? "`fabctl apply`" : file);
-	g_string_append_printf(out, "Sync     %s%s%s\n", protocol_text(status, "sync"),
+			       g_str_equal(json_text_of(spec, "origin"), "apply") ? "`fabctl apply`" : file);
+	g_string_append_printf(out, "Sync     %s%s%s\n", json_text_of(status, "sync"),
 			       json_is_true(json_object_get(status, "paused")) ? ", paused" : "",
 			       json_is_true(json_object_get(status, "partitions_held")) ? ", partitions held" : "");
 	if (json_is_object(fabric))
 		g_string_append_printf(
 			out, "Fabric   switches %s, hosts %s, links %s%s%s\n", count_of(fabric, "switches").text,
 			count_of(fabric, "hosts").text, count_of(fabric, "links").text,
-			*protocol_text(fabric, "engine") ? ", routed by " : "", protocol_text(fabric, "engine"));
+			*json_text_of(fabric, "engine") ? ", routed by " : "", json_text_of(fabric, "engine"));
 	g_string_append_printf(out, "Work     since %.*sZ: reconciles %s, Sets %s, traps %s, SA requests %s\n",
-			       SECONDS_WIDTH, protocol_text(status, "started"), count_of(counters, "reconciles").text,
+			       SECONDS_WIDTH, json_text_of(status, "started"), count_of(counters, "reconciles").text,
 			       count_of(counters, "sets").text, count_of(counters, "traps").text,
 			       count_of(counters, "sa_requests").text);
 }
@@ -62,14 +63,14 @@ static void format_lists(const json_t *status, GString *out)
 	size_t index;
 
 	json_array_foreach(json_object_get(status, "managers"), index, item) g_string_append_printf(
-		out, "%s  %s (%s): %s%s%s\n", index ? "" : "\nOther managers:\n", protocol_text(item, "name"),
-		protocol_text(item, "port_guid"), protocol_text(item, "state"),
+		out, "%s  %s (%s): %s%s%s\n", index ? "" : "\nOther managers:\n", json_text_of(item, "name"),
+		json_text_of(item, "port_guid"), json_text_of(item, "state"),
 		json_is_integer(json_object_get(item, "priority")) ? ", priority " : "",
 		json_is_integer(json_object_get(item, "priority")) ? count_of(item, "priority").text : "");
 	json_array_foreach(json_object_get(status, "holds"), index, item) g_string_append_printf(
 		out, "%s  %s: %s since %.*sZ (%s): %s\n", index ? "" : "\nOut of service:\n",
-		protocol_text(item, "subject"), protocol_text(item, "state"), SECONDS_WIDTH,
-		protocol_text(item, "since"), protocol_text(item, "cause"), protocol_text(item, "reason"));
+		json_text_of(item, "subject"), json_text_of(item, "state"), SECONDS_WIDTH, json_text_of(item, "since"),
+		json_text_of(item, "cause"), json_text_of(item, "reason"));
 }
 
 static void format_events(const json_t *events, size_t limit, GString *out)
@@ -80,12 +81,12 @@ static void format_events(const json_t *events, size_t limit, GString *out)
 		g_string_append(out, "\nRecent events:\n");
 	for (size_t i = count - MIN(count, limit); i < count; i++) {
 		const json_t *event = json_array_get(events, i);
-		const char *subject = protocol_text(event, "subject");
-		const char *cause = protocol_text(event, "cause");
-		g_autofree char *message = g_strdup(protocol_text(event, "message"));
+		const char *subject = json_text_of(event, "subject");
+		const char *cause = json_text_of(event, "cause");
+		g_autofree char *message = g_strdup(json_text_of(event, "message"));
 
-		g_string_append_printf(out, "  %.*sZ  %-9s  %s%s%s", SECONDS_WIDTH, protocol_text(event, "time"),
-				       protocol_text(event, "event"), subject, *subject ? ": " : "",
+		g_string_append_printf(out, "  %.*sZ  %-9s  %s%s%s", SECONDS_WIDTH, json_text_of(event, "time"),
+				       json_text_of(event, "event"), subject, *subject ? ": " : "",
 				       g_strdelimit(message, "\n", ' '));
 		g_string_append_printf(out, "%s%s%s\n", *cause ? " [" : "", cause, *cause ? "]" : "");
 	}

@@ -1,0 +1,25 @@
+#include "schema/base/json.h"
+
+static int append_chunk(const char *chunk, size_t size, void *out)
+{
+	g_string_append_len(out, chunk, (gssize)size);
+	return 0;
+}
+
+void json_append_to(GString *out, json_t *value, size_t flags)
+{
+	json_dump_callback(value, append_chunk, out, flags | JSON_REAL_PRECISION(6));
+	json_decref(value);
+}
+
+void json_append_whole(GString *out, const json_t *value)
+{
+	json_dump_callback(value, append_chunk, out, JSON_COMPACT);
+}
+
+const char *json_text_of(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}

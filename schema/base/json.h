@@ -1,0 +1,12 @@
+/* What Jansson leaves to its callers. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+
+/* For output: real numbers are rounded. Takes over the value. `flags` are Jansson's. */
+void json_append_to(GString *out, json_t *value, size_t flags);
+/* For another fabctl: on one line, with nothing rounded. */
+void json_append_whole(GString *out, const json_t *value);
+/* A member's text; "" if there is none. */
+const char *json_text_of(const json_t *object, const char *key);
