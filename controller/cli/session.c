@@ -5,8 +5,8 @@
 
 #include "controller/cli/output.h"
 #include "controller/cli/simulation.h"
-#include "controller/daemon/keyfile.h"
 #include "controller/mad/umad.h"
+#include "controller/state/keyfile.h"
 #include "controller/state/state.h"
 #include "policies/managers.h"
 #include "schema/base/date.h"

@@ -1,8 +1,8 @@
 /* A session's one write: directly, or through the daemon that is running. */
 #include "controller/cli/session.h"
-#include "controller/daemon/keyfile.h"
-#include "controller/daemon/store.h"
+#include "controller/state/keyfile.h"
 #include "controller/state/state.h"
+#include "controller/state/store.h"
 #include "schema/spec/load.h"
 
 bool session_may_apply(const struct session *session, const struct plan *plan, bool allow_disruption, GError **error)

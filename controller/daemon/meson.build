@@ -8,7 +8,6 @@ sources += files(
   'flaps.c',
   'holds.c',
   'journal.c',
-  'keyfile.c',
   'outcasts.c',
   'peers.c',
   'protocol.c',
@@ -19,6 +18,5 @@ sources += files(
   'responder.c',
   'snapshot.c',
   'status.c',
-  'store.c',
   'watch.c',
 )

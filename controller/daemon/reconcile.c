@@ -1,9 +1,9 @@
 /* A pass of the pipeline: the same discover, plan and apply as the commands', on what has changed. */
 #include "controller/apply/apply.h"
 #include "controller/daemon/core.h"
-#include "controller/daemon/keyfile.h"
 #include "controller/report/drift.h"
 #include "controller/report/json.h"
+#include "controller/state/keyfile.h"
 #include "controller/state/state.h"
 #include "schema/base/date.h"
 #include "schema/base/text.h"

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "controller/daemon/core.h"
-#include "controller/daemon/keyfile.h"
-#include "controller/daemon/store.h"
+#include "controller/state/keyfile.h"
+#include "controller/state/store.h"
 #include "schema/spec/load.h"
 
 void regime_clear(struct regime *regime)

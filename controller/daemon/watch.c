@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "controller/daemon/core.h"
-#include "controller/daemon/keyfile.h"
 #include "controller/mad/attributes.h"
+#include "controller/state/keyfile.h"
 #include "schema/base/date.h"
 
 enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3, MAX_RECHECKS = 4 };

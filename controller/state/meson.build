@@ -1,3 +1,5 @@
 sources += files(
+  'keyfile.c',
   'state.c',
+  'store.c',
 )

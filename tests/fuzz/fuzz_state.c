@@ -5,7 +5,7 @@
 #include <glib/gstdio.h>
 #include <zlib.h>
 
-#include "controller/daemon/store.h"
+#include "controller/state/store.h"
 #include "schema/base/gzip.h"
 #include "tests/support/lab.h"
 #include "tests/support/sa_rig.h"

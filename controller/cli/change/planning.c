@@ -1,6 +1,6 @@
 #include "controller/cli/change/planning.h"
 
-#include "controller/daemon/store.h"
+#include "controller/state/store.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
 

@@ -1,7 +1,7 @@
 /* Reading the key file, and remembering keys. */
 #include <sys/stat.h>
 
-#include "controller/daemon/keyfile.h"
+#include "controller/state/keyfile.h"
 #include "tests/unit/daemon/site.h"
 
 static bool load(const struct site *site, const char *text, struct keyring *keyring, GError **error)

@@ -1,4 +1,4 @@
-#include "controller/daemon/store.h"
+#include "controller/state/store.h"
 
 #include <unistd.h>
 

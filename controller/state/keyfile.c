@@ -1,4 +1,4 @@
-#include "controller/daemon/keyfile.h"
+#include "controller/state/keyfile.h"
 
 #include <errno.h>
 #include <inttypes.h>
