@@ -6,7 +6,7 @@
 #include "schema/base/text.h"
 
 /* A port's memberships form a list, the latest partition first. */
-struct membership {
+struct granted_key {
 	const struct spec_partition *partition;
 	bool full;
 	uint32_t next;
@@ -15,9 +15,9 @@ struct membership {
 struct work {
 	struct arena *arena;
 	const struct scope *scope;
-	VEC(struct membership) memberships;
+	VEC(struct granted_key) memberships;
 	uint32_t *first; /* by port */
-	struct membership granting;
+	struct granted_key granting;
 	const struct spec_partition **excepted; /* by port: the latest partition whose `full_except` selects it */
 	uint16_t *wanted; /* by the low 15 bits, for the port in hand: the key, until it has been placed */
 	VEC(uint16_t) keys;
@@ -69,7 +69,7 @@ static bool gather(struct work *work, uint32_t manager, struct findings *finding
 
 	seen_from_manager.local_port = manager;
 	vec_each(partition, &scope.spec->partitions) {
-		work->granting = (struct membership){ partition, true, NONE };
+		work->granting = (struct granted_key){ partition, true, NONE };
 		if (!select_each_suspect(&scope, &partition->full_except, except, work, findings, error) ||
 		    !select_each(&scope, &partition->full, join, work, findings, error))
 			return false;

@@ -217,7 +217,7 @@ void sa_free(struct sa *sa)
 }
 
 void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring,
-		enum membership membership)
+		enum membership_source membership)
 {
 	g_autoptr(view_t) previous = current_view(sa);
 	struct view *view = sa_view_new(fabric, target, keyring->sa_key, membership, previous);

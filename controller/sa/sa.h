@@ -7,7 +7,7 @@
 struct sa;
 
 /* What says who is in a partition: the target, or the ports' own tables while the target's are held back. */
-enum membership { MEMBERSHIP_DECLARED, MEMBERSHIP_OBSERVED };
+enum membership_source { MEMBERSHIP_DECLARED, MEMBERSHIP_OBSERVED };
 
 struct sa_hooks {
 	/* The groups' members changed, so the multicast tables should follow. Called from any thread, with no lock. */
@@ -27,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sa_t, sa_free)
  * Creates the spec's groups, drops what departed ports and former members held, and reports to subscribers.
  */
 void sa_publish(struct sa *sa, struct fabric *fabric, struct target *target, const struct keyring *keyring,
-		enum membership membership);
+		enum membership_source membership);
 /* True, once, after a publish has changed the settings of a group in use: hosts learn them by registering again. */
 bool sa_take_reregister(struct sa *sa);
 /* No longer master: falls silent, and forgets what hosts have registered. */

@@ -215,8 +215,8 @@ static void find_hidden(struct view *view, const struct view *previous)
 	}
 }
 
-struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, enum membership membership,
-			 const struct view *previous)
+struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key,
+			 enum membership_source membership, const struct view *previous)
 {
 	struct view *view = g_atomic_rc_box_new(struct view);
 	bool any_silent = false;

@@ -36,7 +36,7 @@ struct view {
 	const struct lid_map *lids;
 	const struct routes *routes;
 	uint64_t sa_key;
-	enum membership membership;
+	enum membership_source membership;
 
 	struct view_port *ports;
 	struct view_rule *rules;
@@ -52,8 +52,8 @@ struct view {
 };
 
 /* Takes over the fabric and references the target. `previous` may be NULL. */
-struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key, enum membership membership,
-			 const struct view *previous);
+struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key,
+			 enum membership_source membership, const struct view *previous);
 struct view *sa_view_ref(struct view *view);
 void sa_view_unref(struct view *view);
 typedef struct view view_t;

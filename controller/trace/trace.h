@@ -20,8 +20,6 @@ struct way {
 	const char *fault; /* why packets do not arrive, or NULL */
 };
 
-enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL };
-
 /* A partition that either port is in, by the file or in the fabric. */
 struct shared_partition {
 	uint16_t pkey;

@@ -7,7 +7,7 @@
 #include "policies/guardrails/rules.h"
 #include "schema/base/bitset.h"
 
-struct membership {
+struct enrolment {
 	uint16_t key;
 	bool doubtful; /* `full_except` may take any of the ports out */
 	unsigned handles;
@@ -18,7 +18,7 @@ struct spec_check {
 	struct arena *arena;
 	struct implied implied;
 	size_t ports;
-	LIST(struct membership) memberships;
+	LIST(struct enrolment) memberships;
 	struct diags *diags;
 };
 
@@ -34,7 +34,7 @@ static uint64_t *selection(struct spec_check *c, const struct selectors *selecto
 
 static void add_membership(struct spec_check *c, uint16_t key, const struct selectors *selectors)
 {
-	struct membership *membership = &c->memberships.items[c->memberships.count++];
+	struct enrolment *membership = &c->memberships.items[c->memberships.count++];
 
 	membership->key = key;
 	membership->ports = selection(c, selectors, &membership->handles);
@@ -91,7 +91,7 @@ bool guardrails_check_spec(const struct spec *spec, struct diags *diags)
 	struct spec_check c = { .arena = arena, .implied = implied_build(arena, spec), .diags = diags };
 
 	c.ports = c.implied.scope.fabric->ports.count;
-	c.memberships.items = arena_array(arena, struct membership, 2 * spec->partitions.count);
+	c.memberships.items = arena_array(arena, struct enrolment, 2 * spec->partitions.count);
 	vec_each(partition, &spec->partitions) {
 		add_membership(&c, partition->pkey | PKEY_FULL, &partition->full);
 		vec_last(&c.memberships)->doubtful = partition->full_except.count;

@@ -233,5 +233,5 @@ void mixer_settle(struct mixer *mixer, bool keep)
 	scratch->journal.count = 0;
 	walk_settle(mixer->walk, keep);
 	if (mixer->order)
-		order_settle(mixer->order, keep);
+		turn_order_settle(mixer->order, keep);
 }

@@ -20,8 +20,8 @@ struct column {
 struct mixer {
 	const struct network *network;
 	struct walk *walk;
-	struct turns *turns; /* of all traffic, as far as the phase has grown */
-	struct order *order; /* guards `turns`. NULL: credit loops go unchecked */
+	struct turns *turns;      /* of all traffic, as far as the phase has grown */
+	struct turn_order *order; /* guards `turns`. NULL: credit loops go unchecked */
 	struct scratch *scratch;
 };
 

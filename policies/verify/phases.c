@@ -186,9 +186,9 @@ static void drain(struct planner *planner)
 	vec_each(column, &planner->columns)
 		add_present_turns(planner, column, mixer->turns);
 	if (mixer->order)
-		order_relax(mixer->order);
-	else if ((mixer->order = order_new(mixer->turns)))
-		arena_adopt(planner->arena, mixer->order, (GDestroyNotify)order_free);
+		turn_order_relax(mixer->order);
+	else if ((mixer->order = turn_order_new(mixer->turns)))
+		arena_adopt(planner->arena, mixer->order, (GDestroyNotify)turn_order_free);
 	else
 		report_present_loop(planner, mixer->turns);
 }
@@ -198,13 +198,13 @@ static void plan_phase(struct planner *planner)
 {
 	if (planner->care == CARE_ALL_LOOPS)
 		drain(planner);
-	const struct order *order = planner->mixer->order;
+	const struct turn_order *order = planner->mixer->order;
 
 	if ((planner->schedule->phases < PATIENT_PHASES && fill_phase(planner, false)) || fill_phase(planner, true))
 		planner->schedule->phases++;
-	else if (order && order_obstacle(order)->vertices.count)
+	else if (order && turn_order_obstacle(order)->vertices.count)
 		care_less(planner, "no order of writes was found that avoids a passing credit loop",
-			  order_obstacle(order));
+			  turn_order_obstacle(order));
 	else
 		care_less(planner,
 			  "some new routes cross a switch that cannot forward them until its LinearFDBTop rises", NULL);

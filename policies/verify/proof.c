@@ -178,7 +178,7 @@ static bool prove(struct proof *proof, const struct tables *tables, const struct
 
 	if (faults.cyclic_groups || faults.incomplete_groups)
 		return false;
-	return (earlier && keep_order(proof, earlier)) || order_places(proof->turns, proof->place);
+	return (earlier && keep_order(proof, earlier)) || turn_order_places(proof->turns, proof->place);
 }
 
 struct proof *proof_make(const struct scope *scope, const struct tables *tables, const struct proof *earlier)

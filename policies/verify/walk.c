@@ -24,7 +24,7 @@ struct walk {
 	/* Of the branch being followed. */
 	struct trail *trail;
 	struct turns *turns;
-	struct order *order;
+	struct turn_order *order;
 };
 
 static size_t lane_sets(const struct walk *walk)
@@ -107,7 +107,7 @@ static unsigned onward_port(const struct walk *walk, uint32_t way)
 
 static bool take_turn(struct walk *walk, uint32_t vertex, uint32_t turn)
 {
-	return bitset_has(turns_from(walk->turns, vertex), turn) || order_admit(walk->order, vertex, turn);
+	return bitset_has(turns_from(walk->turns, vertex), turn) || turn_order_admit(walk->order, vertex, turn);
 }
 
 static bool advance(struct walk *walk, struct departure from)
@@ -133,7 +133,7 @@ static bool advance(struct walk *walk, struct departure from)
 }
 
 bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uint32_t *feeders, size_t feeder_count,
-		 struct turns *turns, struct order *order)
+		 struct turns *turns, struct turn_order *order)
 {
 	unsigned sl_count = walk->routes->lanes.sl_count, audience = network_audience(walk->network, trail->lid);
 

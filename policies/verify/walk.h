@@ -1,7 +1,7 @@
 /* The turns that packets to one LID can take, lane by lane, where each switch may use either of two entries. */
 #pragma once
 
-#include "policies/verify/order.h"
+#include "policies/verify/turn_order.h"
 
 /* The packets to one LID. A way out of a switch is numbered row * 2 + which of its entries. */
 struct trail {
@@ -24,7 +24,7 @@ void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns);
  * the ways that lead to that switch. False if `order`, which guards `turns`, refuses a turn.
  */
 bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uint32_t *feeders, size_t feeder_count,
-		 struct turns *turns, struct order *order);
+		 struct turns *turns, struct turn_order *order);
 /* Ends the trial: the trails keep what it added, or lose it. */
 void walk_settle(struct walk *walk, bool keep);
 

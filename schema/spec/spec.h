@@ -173,6 +173,8 @@ struct spec_multicast_group {
 	struct position at;
 };
 
+enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL };
+
 struct spec_partition {
 	const char *name;
 	uint16_t pkey; /* 1 to 0x7fff, unique */

@@ -24,7 +24,7 @@ struct rig {
 	struct spec *spec;
 	struct target *target;
 	struct keyring keyring;
-	enum membership membership;
+	enum membership_source membership;
 };
 
 struct query {

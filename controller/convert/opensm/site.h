@@ -15,7 +15,6 @@ struct setting {
 	bool handled; /* carried over, replaced by a later line, or warned of */
 };
 
-enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL };
 enum { MEMBER_TYPES = NODE_ROUTER + 1 };
 
 /* The latest mention of a port, or of all the ports of one node type. */

@@ -1,10 +1,10 @@
-#include "policies/verify/order.h"
+#include "policies/verify/turn_order.h"
 
 struct step {
 	uint32_t vertex, turn;
 };
 
-struct order {
+struct turn_order {
 	struct turns *turns;
 	struct turns *refused; /* turns that close a cycle with no help from a trial, and so always will */
 	uint32_t *place;       /* by vertex */
@@ -27,14 +27,14 @@ struct peeling {
 	uint32_t round, unplaced; /* the next vertex takes the place before `unplaced` */
 };
 
-static void place_vertex(struct order *order, struct peeling *peeling, uint32_t vertex)
+static void place_vertex(struct turn_order *order, struct peeling *peeling, uint32_t vertex)
 {
 	order->place[vertex] = --peeling->unplaced;
 	order->vertex[peeling->unplaced] = vertex;
 }
 
 /* Places the vertices that have no turn, and lets the others wait at the switch that they lead to. */
-static void start_peeling(struct order *order, struct peeling *peeling)
+static void start_peeling(struct turn_order *order, struct peeling *peeling)
 {
 	const struct turns *turns = order->turns;
 	const struct network *network = turns->network;
@@ -56,7 +56,7 @@ static void start_peeling(struct order *order, struct peeling *peeling)
 }
 
 /* Places the vertices that enter a switch, and lead only to what was peeled in earlier rounds. */
-static void place_arrivals(struct order *order, struct peeling *peeling, uint32_t row)
+static void place_arrivals(struct turn_order *order, struct peeling *peeling, uint32_t row)
 {
 	const struct turns *turns = order->turns;
 	const size_t words = turns->words;
@@ -78,7 +78,7 @@ static void place_arrivals(struct order *order, struct peeling *peeling, uint32_
 }
 
 /* Peels the vertices that the last round placed, before `end`, and tries those that lead to their switches. */
-static void peel_round(struct order *order, struct peeling *peeling, uint32_t end)
+static void peel_round(struct turn_order *order, struct peeling *peeling, uint32_t end)
 {
 	const struct turns *turns = order->turns;
 
@@ -97,7 +97,7 @@ static void peel_round(struct order *order, struct peeling *peeling, uint32_t en
 }
 
 /* Places the vertices by the length of the longest path from them, which most turns yet to come will agree with. */
-static bool sort_vertices(struct order *order)
+static bool sort_vertices(struct turn_order *order)
 {
 	const struct turns *turns = order->turns;
 	size_t rows = turns->network->rows;
@@ -121,16 +121,16 @@ static bool sort_vertices(struct order *order)
 	return !peeling.unplaced;
 }
 
-bool order_places(struct turns *turns, uint32_t *place)
+bool turn_order_places(struct turns *turns, uint32_t *place)
 {
 	g_autofree uint32_t *vertex = g_new(uint32_t, turns->vertices);
 
-	return sort_vertices(&(struct order){ .turns = turns, .place = place, .vertex = vertex });
+	return sort_vertices(&(struct turn_order){ .turns = turns, .place = place, .vertex = vertex });
 }
 
-struct order *order_new(struct turns *turns)
+struct turn_order *turn_order_new(struct turns *turns)
 {
-	g_autoptr(order_t) order = g_new0(struct order, 1);
+	g_autoptr(turn_order_t) order = g_new0(struct turn_order, 1);
 
 	order->turns = turns;
 	order->refused = turns_new(turns->network, turns->lanes);
@@ -142,7 +142,7 @@ struct order *order_new(struct turns *turns)
 	return sort_vertices(order) ? g_steal_pointer(&order) : NULL;
 }
 
-void order_free(struct order *order)
+void turn_order_free(struct turn_order *order)
 {
 	if (!order)
 		return;
@@ -159,7 +159,7 @@ void order_free(struct order *order)
 	g_free(order);
 }
 
-static void enter(struct order *order, uint32_t vertex)
+static void enter(struct turn_order *order, uint32_t vertex)
 {
 	order->reached[vertex] = true;
 	vec_push(&order->found, vertex);
@@ -167,7 +167,7 @@ static void enter(struct order *order, uint32_t vertex)
 }
 
 /* A vertex that this one leads to, and that the search has not come to until now; or NONE. */
-static uint32_t take_successor(struct order *order, uint32_t vertex)
+static uint32_t take_successor(struct turn_order *order, uint32_t vertex)
 {
 	const struct turns *turns = order->turns;
 	uint32_t row = turns->network->next[vertex / turns->lanes];
@@ -185,7 +185,7 @@ static uint32_t take_successor(struct order *order, uint32_t vertex)
 }
 
 /* Marks what `from` leads to, among the vertices placed before `to`. If it leads to `to`, leaves the path there. */
-static bool leads_to(struct order *order, uint32_t from, uint32_t to)
+static bool leads_to(struct turn_order *order, uint32_t from, uint32_t to)
 {
 	const struct turns *turns = order->turns;
 
@@ -204,7 +204,7 @@ static bool leads_to(struct order *order, uint32_t from, uint32_t to)
 }
 
 /* Within a range of places, moves the marked vertices behind the others. */
-static void shift_reached(struct order *order, uint32_t first, uint32_t last)
+static void shift_reached(struct turn_order *order, uint32_t first, uint32_t last)
 {
 	uint32_t free_place = first;
 
@@ -225,7 +225,7 @@ static void shift_reached(struct order *order, uint32_t first, uint32_t last)
 	}
 }
 
-static void note_refusal(struct order *order, uint32_t vertex, uint32_t turn)
+static void note_refusal(struct turn_order *order, uint32_t vertex, uint32_t turn)
 {
 	bool lasting = true;
 
@@ -240,7 +240,7 @@ static void note_refusal(struct order *order, uint32_t vertex, uint32_t turn)
 	}
 }
 
-bool order_admit(struct order *order, uint32_t vertex, uint32_t turn)
+bool turn_order_admit(struct turn_order *order, uint32_t vertex, uint32_t turn)
 {
 	uint32_t next = turns_target(order->turns, vertex, turn);
 
@@ -264,7 +264,7 @@ bool order_admit(struct order *order, uint32_t vertex, uint32_t turn)
 	return true;
 }
 
-void order_settle(struct order *order, bool keep)
+void turn_order_settle(struct turn_order *order, bool keep)
 {
 	vec_each(step, &order->trial) {
 		order->trial_turns[step->vertex] = 0;
@@ -274,13 +274,13 @@ void order_settle(struct order *order, bool keep)
 	order->trial.count = 0;
 }
 
-void order_relax(struct order *order)
+void turn_order_relax(struct turn_order *order)
 {
 	turns_clear(order->refused);
 	order->obstacle.vertices.count = 0;
 }
 
-const struct cycle *order_obstacle(const struct order *order)
+const struct cycle *turn_order_obstacle(const struct turn_order *order)
 {
 	return &order->obstacle;
 }
