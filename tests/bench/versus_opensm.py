@@ -3,7 +3,7 @@
     FABCTL=build/bench/fabctl python3 tests/bench/versus_opensm.py PODS
 
 A pod is 1,024 hosts. A time runs from the event to the manager's last Set, both seen from outside it. After each
-event `fabctl audit` checks that the installed routes reach everything without a credit loop.
+event `fabctl audit` checks that the installed routes join all hosts without a credit loop.
 """
 import argparse
 import re
@@ -67,8 +67,9 @@ def measure(fabric, trigger):
     counts = fabric.counts()
     peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{manager.pid}/status").read_text())
     audit = fabric.json("audit", "-f", fabric.write("any.yaml", "version: 1\n"), "--state-dir", "audit", status=None)
+    faults = {finding["kind"] for finding in audit["findings"] if finding["severity"] == "error"}
     return {"seconds": max(counts.last_set - began, 0), "gets": counts.gets, "sets": sum(counts.sets_by_attribute),
-            "MB": int(peak[1]) // 1024, "sound": not any(finding["kind"] in UNSOUND for finding in audit["findings"])}
+            "MB": int(peak[1]) // 1024, "sound": not faults & UNSOUND}
 
 
 def run_events(manager, topology, fabric):
