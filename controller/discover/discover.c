@@ -52,6 +52,15 @@ static void scan_node(void *context, size_t node, unsigned worker G_GNUC_UNUSED)
 	scan->unknown[node] = has_unknowns(scan->sweep, (uint32_t)node);
 }
 
+/* Those that a trap has marked, say, whose Gets need not wait for a look at every port. */
+static void list_marked_nodes(struct sweep *sweep)
+{
+	vec_each(node, &sweep->fabric->nodes)
+		if (!(node->known & KNOWN_DESCRIPTION) ||
+		    (node->type == NODE_SWITCH && !(node->known & KNOWN_SWITCH_INFO)))
+			sweep_revisit(sweep, node->first_port);
+}
+
 /* The one pass over the whole model. Returns whether it found a node that was not pending already. */
 static bool list_unknowns(struct sweep *sweep)
 {
@@ -80,14 +89,13 @@ static void unlist_known(struct sweep *sweep)
 
 static void update_paths(struct sweep *sweep)
 {
-	if (sweep->relinked)
+	if (sweep->paths_stale)
 		fabric_find_paths(sweep->fabric);
-	sweep->ever_relinked |= sweep->relinked;
-	sweep->relinked = false;
+	sweep->paths_stale = false;
 }
 
 /* Tables wait until the cabling is settled. Nodes that are listed meanwhile wait for the next round and its paths. */
-static void ask_round(struct sweep *sweep)
+static void ask_round(struct sweep *sweep, bool all_listed)
 {
 	unlist_known(sweep);
 	size_t count = sweep->pending.count;
@@ -96,8 +104,9 @@ static void ask_round(struct sweep *sweep)
 		links_probe_local(sweep);
 	for (size_t i = 0; i < count; i++)
 		nodes_read(sweep, sweep->pending.items[i]);
-	if (!sweep->busy)
-		links_recheck_clashes(sweep);
+	if (sweep->busy || !all_listed)
+		return;
+	links_recheck_clashes(sweep);
 	if (sweep->busy)
 		return;
 	for (size_t i = 0; i < count; i++)
@@ -109,13 +118,21 @@ static bool run_rounds(struct sweep *sweep, GError **error)
 	const char *name = smp_transport(sweep->smp)->name;
 	struct fabric *fabric = sweep->fabric;
 	unsigned local_failures = 0;
+	bool all_listed = false;
+
+	list_marked_nodes(sweep);
 
 	for (unsigned round = 0; round < MAX_ROUNDS; round++) {
 		sweep->busy = sweep->local_failed = false;
 		update_paths(sweep);
-		ask_round(sweep);
-		if (!sweep->busy && !list_unknowns(sweep))
-			return true;
+		ask_round(sweep, all_listed);
+		if (!sweep->busy) {
+			bool asked_all = all_listed || (!sweep->pending.count && !sweep->clashes.count);
+
+			if (!list_unknowns(sweep) && asked_all)
+				return true;
+			all_listed = true;
+		}
 		if (!smp_drain(sweep->smp, error))
 			return false;
 		local_failures += sweep->local_failed;
@@ -150,7 +167,7 @@ bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct disc
 	}
 
 	update_paths(&sweep);
-	if (complete && (sweep.ever_relinked || sweep.pending.count))
+	if (complete && (sweep.relinked || sweep.pending.count))
 		prune(&sweep);
 	if (complete && options->tables & DISCOVER_MANAGERS) {
 		tables_read_managers(&sweep);

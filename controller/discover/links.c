@@ -159,6 +159,7 @@ static void take_link(struct sweep *sweep, uint32_t near, const uint8_t *info, u
 	if (is_new)
 		fabric_link(fabric, near, far);
 	sweep->relinked |= is_new;
+	sweep->paths_stale |= is_new && (port_on_switch(fabric, far) || far == fabric->local_port);
 	if (is_new && !sweep->ports.items[near].fresh)
 		fabric_port(fabric, near)->known = 0;
 	settle(sweep, near, FAULT_NONE, 0);

@@ -4,10 +4,14 @@
 
 void sweep_cover_new_nodes(struct sweep *sweep)
 {
-	while (sweep->ports.count < sweep->fabric->ports.count)
-		vec_push(&sweep->ports, (struct port_notes){ 0 });
-	while (sweep->nodes.count < sweep->fabric->nodes.count)
-		vec_push(&sweep->nodes, (struct node_notes){ 0 });
+	vec_reserve(&sweep->ports, sweep->fabric->ports.count);
+	vec_reserve(&sweep->nodes, sweep->fabric->nodes.count);
+	for (size_t p = sweep->ports.count, end = sweep->fabric->ports.count; p < end; p++)
+		sweep->ports.items[p] = (struct port_notes){ 0 };
+	for (size_t n = sweep->nodes.count, end = sweep->fabric->nodes.count; n < end; n++)
+		sweep->nodes.items[n] = (struct node_notes){ 0 };
+	sweep->ports.count = sweep->fabric->ports.count;
+	sweep->nodes.count = sweep->fabric->nodes.count;
 }
 
 void sweep_revisit(struct sweep *sweep, uint32_t port)
@@ -116,6 +120,8 @@ void sweep_unlink(struct sweep *sweep, uint32_t port)
 		return;
 	fabric_unlink(sweep->fabric, port);
 	sweep->relinked = true;
+	sweep->paths_stale |=
+		port_node(sweep->fabric, port)->via == peer || port_node(sweep->fabric, peer)->via == port;
 	sweep_doubt(sweep, peer, UINT8_MAX);
 	fabric_port(sweep->fabric, port)->known &= KNOWN_PORT_INFO | KNOWN_PEER;
 }
@@ -135,7 +141,7 @@ void sweep_give_up(struct sweep *sweep, uint32_t node, enum port_fault fault)
 		fabric_port(fabric, peer)->fault_guid = fabric_node(fabric, node)->guid;
 		/* Read it again: if the link has gone down meanwhile, that is all there is to report. */
 		fabric_port(fabric, peer)->known = KNOWN_PEER;
-		sweep->ports.items[peer].probed = sweep->relinked = true;
+		sweep->ports.items[peer].probed = sweep->relinked = sweep->paths_stale = true;
 		sweep_revisit(sweep, peer);
 	}
 }

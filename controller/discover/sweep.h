@@ -27,12 +27,13 @@ struct sweep {
 	const struct discover_options *options;
 	VEC(struct port_notes) ports;
 	VEC(struct node_notes) nodes;
-	VEC(uint32_t) pending;        /* the nodes that may have something unknown */
-	VEC(uint32_t) clashes;        /* the ports that have met a GUID twice */
-	bool relinked, ever_relinked; /* cables have changed: since paths were last found, and in this run */
-	struct idmap neighbours;      /* indexes in memory->neighbours, filled when first needed */
-	unsigned mft_blocks;          /* to read on a switch that has no MulticastFDBTop */
-	bool busy;                    /* this round has asked for something */
+	VEC(uint32_t) pending;   /* the nodes that may have something unknown */
+	VEC(uint32_t) clashes;   /* the ports that have met a GUID twice */
+	bool relinked;           /* cables have changed in this run */
+	bool paths_stale;        /* and so may the directed routes have, since they were last found */
+	struct idmap neighbours; /* indexes in memory->neighbours, filled when first needed */
+	unsigned mft_blocks;     /* to read on a switch that has no MulticastFDBTop */
+	bool busy;               /* this round has asked for something */
 	bool local_failed;
 };
 
