@@ -130,23 +130,39 @@ static bool is_untouched(const struct fabric *before, const struct fabric *after
 	       port_get(before, port, PI_STATE) == port_get(after, port, PI_STATE);
 }
 
+static void note_if_lost(const struct fabric *before, const struct fabric *after, uint32_t port,
+			 struct link_changes *changes)
+{
+	if (port < before->ports.count && leads_link(before, port) && same_link(before, port, after) == NONE &&
+	    touches(before, port, after))
+		vec_push(&changes->list, (struct link_change){ LINK_LOST, port });
+}
+
+static void note_if_new(const struct fabric *before, const struct fabric *after, uint32_t port,
+			struct link_changes *changes)
+{
+	if (port >= after->ports.count || !leads_link(after, port))
+		return;
+	uint32_t old = same_link(after, port, before);
+
+	if (old == NONE && touches(after, port, before))
+		vec_push(&changes->list, (struct link_change){ LINK_FOUND, port });
+	else if (old != NONE && port_get(before, old, PI_STATE) > PORT_INIT &&
+		 port_get(after, port, PI_STATE) == PORT_INIT)
+		vec_push(&changes->list, (struct link_change){ LINK_RETRAINED, port });
+}
+
 void fabric_compare_links(const struct fabric *before, const struct fabric *after, struct link_changes *changes)
 {
 	bool aligned = same_numbering(before, after);
+	VEC(uint32_t) touched = { 0 };
 
-	for (uint32_t p = 0; p < before->ports.count; p++)
-		if (!(aligned && is_untouched(before, after, p)) && leads_link(before, p) &&
-		    same_link(before, p, after) == NONE && touches(before, p, after))
-			vec_push(&changes->list, (struct link_change){ LINK_LOST, p });
-	for (uint32_t p = 0; p < after->ports.count; p++) {
-		if ((aligned && is_untouched(before, after, p)) || !leads_link(after, p))
-			continue;
-		uint32_t old = same_link(after, p, before);
-
-		if (old == NONE && touches(after, p, before))
-			vec_push(&changes->list, (struct link_change){ LINK_FOUND, p });
-		else if (old != NONE && port_get(before, old, PI_STATE) > PORT_INIT &&
-			 port_get(after, p, PI_STATE) == PORT_INIT)
-			vec_push(&changes->list, (struct link_change){ LINK_RETRAINED, p });
-	}
+	for (uint32_t p = 0; p < MAX(before->ports.count, after->ports.count); p++)
+		if (!aligned || !is_untouched(before, after, p))
+			vec_push(&touched, p);
+	vec_each(port, &touched)
+		note_if_lost(before, after, *port, changes);
+	vec_each(port, &touched)
+		note_if_new(before, after, *port, changes);
+	vec_free(&touched);
 }
