@@ -48,7 +48,7 @@ struct routing *target_rebalanced(const struct target *target, const struct targ
 	return route(target, inputs, true, &ignored, error);
 }
 
-struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error)
+struct target *target_route(const struct target_inputs *inputs, struct findings *findings, GError **error)
 {
 	g_autoptr(target_t) target = g_atomic_rc_box_new0(struct target);
 	const struct fabric *fabric = inputs->fabric;
@@ -62,20 +62,35 @@ struct target *target_compute(const struct target_inputs *inputs, struct finding
 	target->lids = lids_assign(&scope, inputs->memory, error);
 	if (!target->lids)
 		return NULL;
-	target->pkeys = partitions_compute(target->arena, &scope, manager_port(inputs), findings, error);
-	if (!target->pkeys)
-		return NULL;
+
 	target->installed = routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory),
 						  inputs->previous ? inputs->previous->routing->routes : NULL);
 	target->routing = route(target, inputs, inputs->rebalance, findings, error);
 	if (!target->routing)
 		return NULL;
-	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
-	if (!target->qos || !ports_compute(target, inputs, findings, error))
-		return NULL;
+
 	if (inputs->multicast)
 		target->multicast = multicast_compute(&scope, target->routing->routes, inputs->multicast, findings);
 	return g_steal_pointer(&target);
+}
+
+bool target_add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
+		      GError **error)
+{
+	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
+
+	target->pkeys = partitions_compute(target->arena, &scope, manager_port(inputs), findings, error);
+	if (!target->pkeys)
+		return false;
+	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
+	return target->qos && ports_compute(target, inputs, findings, error);
+}
+
+struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error)
+{
+	g_autoptr(target_t) target = target_route(inputs, findings, error);
+
+	return target && target_add_ports(target, inputs, findings, error) ? g_steal_pointer(&target) : NULL;
 }
 
 void target_drop_installed(struct target *target)

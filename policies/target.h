@@ -42,6 +42,10 @@ struct target {
 
 /* Fails if the fabric cannot hold what the spec asks for. */
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
+/* The same in two steps: names, LIDs and forwarding tables; then `pkeys`, `qos` and `ports`. */
+struct target *target_route(const struct target_inputs *inputs, struct findings *findings, GError **error);
+bool target_add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
+		      GError **error);
 /* The routing that `rebalance` would have given, to compare with. */
 struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error);
 /* Once its plan has been carried out, the tables that it replaced only take memory. Leaves `installed` NULL. */

@@ -91,6 +91,7 @@ struct daemon {
 	struct target *target;                /* for `fabric` as it was at the last pass, or NULL */
 	bool stale;                           /* parts of the fabric are marked to be read again */
 	bool changed;                         /* what has been read differs from what the last pass left */
+	bool trunk_lost;                      /* among those differences, so traffic waits for new routes */
 	bool poll_all;                        /* the next poll asks silent managers too */
 	const char *stale_cause, *noticed_by; /* "trap", "sweep", ... */
 	uint32_t rescan_first, rescan_end;    /* the nodes whose tables are among those parts */

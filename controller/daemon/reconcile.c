@@ -51,7 +51,7 @@ static void settle(struct daemon *daemon)
 {
 	g_clear_pointer(&daemon->cause, g_free);
 	daemon->retry_at = 0;
-	daemon->changed = false;
+	daemon->changed = daemon->trunk_lost = false;
 	daemon->today = date_today();
 	daemon->view_due = true;
 	findings_clear(&daemon->findings);
@@ -106,8 +106,38 @@ static bool is_restricted(const struct daemon *daemon)
 	return daemon->paused || daemon->partitions_held;
 }
 
-static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, GError **error)
+/* What a pass has sent so far. */
+struct sending {
+	struct daemon *daemon;
+	struct apply_result result;
+	GError *failure;
+};
+
+static bool keep_going(void *context, enum stage stage G_GNUC_UNUSED, size_t done G_GNUC_UNUSED,
+		       size_t total G_GNUC_UNUSED)
 {
+	return !((struct daemon *)context)->stopping;
+}
+
+static bool send_sets(void *context, const struct plan *plan)
+{
+	struct sending *sending = context;
+	struct daemon *daemon = sending->daemon;
+	struct apply_result earlier = sending->result;
+
+	if (sending->failure)
+		return false;
+	apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp, &(struct apply_options){ keep_going, daemon },
+		   &sending->result, &sending->failure);
+	sending->result.sent += earlier.sent;
+	findings_append(&sending->result.findings, &earlier.findings);
+	findings_clear(&earlier.findings);
+	return !sending->failure;
+}
+
+static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, struct sending *sending, GError **error)
+{
+	const struct head_start head_start = { send_sets, sending };
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GError) unstored = NULL;
 	g_autoptr(plan_t) plan = NULL;
@@ -130,12 +160,15 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, GE
 	inputs.hold_partitions = daemon->partitions_held && !pass->confirms;
 	if (inputs.routes_only || inputs.hold_partitions)
 		g_clear_pointer(&plan, plan_free);
+	if (daemon->trunk_lost && !daemon->unproven && !pass->store_first)
+		inputs.head_start = &head_start;
 	if (!plan)
 		plan = plan_build(&inputs, error);
+	inputs.head_start = NULL;
 	/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
 	inputs.withhold_grants = plan && !plan_check_disruption(plan, true, NULL);
 	daemon->keys_withheld = inputs.routes_only || inputs.hold_partitions || inputs.withhold_grants;
-	return inputs.withhold_grants ? plan_build(&inputs, error) : g_steal_pointer(&plan);
+	return inputs.withhold_grants && !sending->failure ? plan_build(&inputs, error) : g_steal_pointer(&plan);
 }
 
 static bool brings_hosts_up(const struct plan *plan)
@@ -160,12 +193,6 @@ static void remember(struct daemon *daemon, const struct plan *plan)
 		sets_keys |= set->stage == STAGE_ADDRESS && daemon->regime.keyring.manages_m_key;
 	if (memory->lids.count > lids || memory->disabled.count > disabled || sets_keys)
 		reconcile_save_memory(daemon, NULL);
-}
-
-static bool keep_going(void *context, enum stage stage G_GNUC_UNUSED, size_t done G_GNUC_UNUSED,
-		       size_t total G_GNUC_UNUSED)
-{
-	return !((struct daemon *)context)->stopping;
 }
 
 static void log_pass(struct daemon *daemon, const struct plan *plan, const struct apply_result *result,
@@ -247,18 +274,16 @@ static void log_takeover(struct daemon *daemon, const struct plan *plan)
 				    "%s", finding->message);
 }
 
-static void carry_out(struct daemon *daemon, const struct plan *plan, const struct pass *pass)
+static void carry_out(struct daemon *daemon, const struct plan *plan, const struct pass *pass, struct sending *sending)
 {
 	g_autofree char *cause = g_steal_pointer(&daemon->cause);
-	g_autoptr(GError) failure = NULL;
-	struct apply_result result = { 0 };
+	const struct apply_result *result = &sending->result;
 
 	log_takeover(daemon, plan);
 	remember(daemon, plan);
 	if (!daemon->sa_published || brings_hosts_up(plan))
 		publish_to_sa(daemon, plan->target);
-	bool complete = apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp,
-				   &(struct apply_options){ keep_going, daemon }, &result, &failure);
+	bool complete = send_sets(sending, plan);
 
 	count_pass(daemon);
 	settle(daemon);
@@ -269,14 +294,14 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	daemon->reregister &= !complete && daemon->failures < REREGISTER_RETRIES;
 	election_describe_self(daemon);
 	publish_to_all(daemon);
-	log_pass(daemon, plan, &result, cause, failure);
+	log_pass(daemon, plan, result, cause, sending->failure);
 	reconcile_save_memory(daemon, NULL);
 	regime_prove(daemon);
 	findings_append(&daemon->findings, &plan->findings);
 	if (complete && is_restricted(daemon))
 		report_withheld(daemon);
-	findings_append(&daemon->findings, &result.findings);
-	outcasts_note_refusal(daemon, result.refuser);
+	findings_append(&daemon->findings, &result->findings);
+	outcasts_note_refusal(daemon, result->refuser);
 	if (complete) {
 		daemon->failures = 0;
 		registry_write_aliases(daemon);
@@ -287,11 +312,10 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	}
 	if (daemon->groups_changed)
 		daemon_want_pass(daemon, "a multicast group's settings changed");
-	if (result.replan)
+	if (result->replan)
 		daemon_want_pass(daemon, "ports were enabled");
 	if (pass->result)
-		describe_result(daemon, plan, &result, complete, pass->result);
-	findings_clear(&result.findings);
+		describe_result(daemon, plan, result, complete, pass->result);
 }
 
 static void give_up_pass(struct daemon *daemon, const GError *cause)
@@ -333,7 +357,8 @@ bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
 	daemon->groups_changed = false;
 	flaps_hold(daemon);
 	holds_review(daemon);
-	g_autoptr(plan_t) plan = watch_acknowledge(daemon, &cause) ? make_plan(daemon, pass, &cause) : NULL;
+	struct sending sending = { .daemon = daemon };
+	g_autoptr(plan_t) plan = watch_acknowledge(daemon, &cause) ? make_plan(daemon, pass, &sending, &cause) : NULL;
 	bool was_held = daemon->partitions_held;
 
 	daemon->partitions_held &= !(plan && pass->confirms);
@@ -343,11 +368,13 @@ bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
 	}
 	if (plan) {
 		daemon_alarm(daemon, ALARM_PLAN, NULL);
-		carry_out(daemon, plan, pass);
+		carry_out(daemon, plan, pass, &sending);
 	} else {
 		give_up_pass(daemon, cause);
 		publish_picture(daemon);
 	}
+	findings_clear(&sending.result.findings);
+	g_clear_error(&sending.failure);
 	return plan || error_set(error, "%s", cause->message);
 }
 

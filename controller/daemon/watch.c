@@ -225,6 +225,7 @@ static void note_link(struct daemon *daemon, const struct fabric *fabric, const 
 		return;
 	doubt_switch(daemon, port_place(fabric, change->port));
 	doubt_switch(daemon, port_place(fabric, peer));
+	daemon->trunk_lost |= change->kind == LINK_LOST && port_on_switch(fabric, peer);
 	if (change->kind != LINK_FOUND && port_on_switch(fabric, peer))
 		flaps_note_drop(daemon, port_place(fabric, change->port));
 }
@@ -269,7 +270,8 @@ bool watch_refresh(struct daemon *daemon, GError **error)
 			daemon_read_inbox(daemon);
 	}
 	daemon->stale_cause = NULL;
-	daemon->changed |= before && fabric_differs(before, daemon->fabric, daemon->rescan_first, daemon->rescan_end);
+	if (before && !daemon->changed)
+		daemon->changed = fabric_differs(before, daemon->fabric, daemon->rescan_first, daemon->rescan_end);
 	daemon->rescan_first = daemon->rescan_end = 0;
 	return true;
 }

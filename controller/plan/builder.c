@@ -36,12 +36,37 @@ bool builder_in_service(const struct builder *builder, uint32_t port)
 				: node_is_live(builder->scope.fabric, observed->node);
 }
 
-static int by_step(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static int by_phase(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-	const struct set *a = left;
-	const struct set *b = right;
+	return COMPARE(((const struct set *)left)->phase, ((const struct set *)right)->phase);
+}
 
-	return a->stage == b->stage ? COMPARE(a->phase, b->phase) : COMPARE(a->stage, b->stage);
+/* Stable, which keeps each part's own order within a step. A cold start's Sets are many, so first deal them by stage.
+ */
+void builder_order_sets(struct builder *builder)
+{
+	struct plan *plan = builder->plan;
+	struct set *ordered = g_new(struct set, plan->sets.count);
+	size_t next[STAGE_COUNT + 1] = { 0 };
+	bool shuffled[STAGE_COUNT] = { false };
+	uint16_t phase[STAGE_COUNT] = { 0 };
+
+	vec_each(set, &plan->sets) {
+		next[set->stage + 1]++;
+		shuffled[set->stage] |= set->phase < phase[set->stage];
+		phase[set->stage] = set->phase;
+	}
+	for (enum stage stage = 1; stage < STAGE_COUNT; stage++)
+		next[stage] += next[stage - 1];
+	vec_each(set, &plan->sets)
+		ordered[next[set->stage]++] = *set;
+	for (size_t stage = 0, first = 0; stage < STAGE_COUNT; first = next[stage++])
+		if (shuffled[stage])
+			g_qsort_with_data(ordered + first, (gint)(next[stage] - first), sizeof *ordered, by_phase,
+					  NULL);
+	g_free(plan->sets.items);
+	plan->sets.items = ordered;
+	plan->sets.capacity = plan->sets.count;
 }
 
 static int by_subject(const void *left, const void *right, void *unused G_GNUC_UNUSED)
@@ -52,13 +77,11 @@ static int by_subject(const void *left, const void *right, void *unused G_GNUC_U
 	return a->kind == b->kind ? text_compare_natural(a->subject, b->subject) : COMPARE(a->kind, b->kind);
 }
 
-/* Both sorts are stable, which keeps each part's own order within a step. */
 void builder_finish(struct builder *builder)
 {
 	struct plan *plan = builder->plan;
 
-	if (plan->sets.count)
-		g_qsort_with_data(plan->sets.items, (gint)plan->sets.count, sizeof(struct set), by_step, NULL);
+	builder_order_sets(builder);
 	if (plan->changes.count)
 		g_qsort_with_data(plan->changes.items, (gint)plan->changes.count, sizeof(struct change), by_subject,
 				  NULL);

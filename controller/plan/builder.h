@@ -23,7 +23,8 @@ void builder_change(struct builder *builder, struct change change);
 #define builder_text(builder, ...) arena_printf((builder)->plan->arena, __VA_ARGS__)
 /* Whether hosts may be using the port, so that what they would notice counts as disruption. */
 bool builder_in_service(const struct builder *builder, uint32_t port);
-/* Puts the Sets and the changes in order. */
+void builder_order_sets(struct builder *builder);
+/* Puts the Sets, the changes and the findings in order. */
 void builder_finish(struct builder *builder);
 
 void diff_pkeys(struct builder *builder);

@@ -174,21 +174,59 @@ static bool plan_routes(struct builder *builder, struct lid_map *installed_lids,
 	return true;
 }
 
+/* Whether every LID is in place, no lane has to be mapped, and every cable and switch of the routes is in service. */
+static bool tables_stand_alone(const struct builder *builder, const struct lid_map *installed)
+{
+	const struct plan *plan = builder->plan;
+	const struct routing *routing = plan->target->routing;
+	const struct lid_map *wanted = plan->target->lids;
+
+	vec_each(set, &plan->sets)
+		if (set->stage < STAGE_ROUTES)
+			return false;
+	for (size_t word = 0; word < bitset_words(plan->fabric->ports.count); word++)
+		if (builder->trunks[word])
+			return false;
+	return routing->routes->lanes.vl_count <= 1 && routing->routes->lanes.sl_count <= 1 &&
+	       !routing->moves_path_sls && installed->top == wanted->top &&
+	       !memcmp(installed->owner, wanted->owner, (wanted->top + 1U) * sizeof *wanted->owner);
+}
+
+static void give_head_start(struct builder *builder, const struct lid_map *installed_lids)
+{
+	const struct head_start *head_start = builder->inputs->head_start;
+	struct plan *plan = builder->plan;
+
+	if (!plan->sets.count || !tables_stand_alone(builder, installed_lids))
+		return;
+	builder_order_sets(builder);
+	if (head_start->send(head_start->context, plan))
+		plan->sets.count = 0;
+}
+
 struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
 {
 	g_autoptr(plan_t) plan = plan_new(inputs->target.fabric);
 	struct target_inputs target_inputs = inputs->target;
 
 	target_inputs.keep_routes = inputs->judge_only;
-	plan->target = target_compute(&target_inputs, &plan->findings, error);
-	if (!plan->target || !check_fabric(plan, inputs, error))
+	plan->target = target_route(&target_inputs, &plan->findings, error);
+	if (!plan->target)
 		return NULL;
 	g_autoptr(lid_map_t) installed_lids = lid_map_installed(plan->fabric);
 	struct builder builder = builder_for(plan, inputs);
 
+	if (inputs->head_start) {
+		if (!plan_routes(&builder, installed_lids, error))
+			return NULL;
+		give_head_start(&builder, installed_lids);
+	}
+	if (!target_add_ports(plan->target, &target_inputs, &plan->findings, error) ||
+	    !check_fabric(plan, inputs, error))
+		return NULL;
 	if ((inputs->assess || inputs->judge_only) && carries_traffic(plan->fabric))
 		assess_installed(&builder, installed_lids, !inputs->judge_only);
-	if (!inputs->judge_only && !plan_routes(&builder, installed_lids, error))
+	if (!inputs->judge_only && !inputs->head_start && !plan_routes(&builder, installed_lids, error))
 		return NULL;
 	diff_pkeys(&builder);
 	diff_ports(&builder);

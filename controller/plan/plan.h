@@ -59,6 +59,18 @@ struct change {
 	uint16_t pkey; /* the partition joined, left or changed, or 0 */
 };
 
+struct plan;
+
+/* For a plan that mends broken routes, which should not wait while every port's settings are worked out. */
+struct head_start {
+	/*
+	 * Gets the plan while it has only forwarding tables, if those need no other Set before them. If it returns true
+	 * they have been written, and the finished plan is without them. If false, do not apply that plan.
+	 */
+	bool (*send)(void *context, const struct plan *plan);
+	void *context;
+};
+
 struct plan_inputs {
 	struct target_inputs target;
 	bool assess;     /* also judge the installed routes, measure bandwidth, and see what a rebalance would gain */
@@ -68,6 +80,7 @@ struct plan_inputs {
 	bool routes_only;     /* repair routes and bring links up, but leave drift on ports that are Active */
 	bool hold_partitions; /* leave the P_Key tables of ports that are Active */
 	bool withhold_grants; /* revoke P_Keys, but give none */
+	const struct head_start *head_start; /* or NULL. Not with `assess` or `judge_only` */
 };
 
 struct route_quality {
