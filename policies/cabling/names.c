@@ -3,6 +3,7 @@
 
 #include "policies/cabling/description.h"
 #include "policies/cabling/internal.h"
+#include "schema/base/text.h"
 
 enum {
 	GUID_DIGITS = 16,
@@ -141,27 +142,6 @@ struct finding port_finding(struct arena *arena, const struct scope *scope, uint
 	return finding;
 }
 
-/* The edit distance, ignoring case, between the first SMP_DATA_SIZE bytes of each. */
-static unsigned distance(const char *a, const char *b)
-{
-	unsigned row[SMP_DATA_SIZE + 1];
-	size_t length = strnlen(b, SMP_DATA_SIZE);
-
-	for (unsigned j = 0; j <= length; j++)
-		row[j] = j;
-	for (unsigned i = 0; i < SMP_DATA_SIZE && a[i]; i++) {
-		unsigned diagonal = row[0]++;
-
-		for (unsigned j = 1; j <= length; j++) {
-			unsigned changed = diagonal + (g_ascii_tolower(a[i]) != g_ascii_tolower(b[j - 1]));
-
-			diagonal = row[j];
-			row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
-		}
-	}
-	return row[length];
-}
-
 static bool fail_unknown(const struct scope *scope, const char *name, GError **error)
 {
 	g_autoptr(GString) near = g_string_new(NULL);
@@ -170,7 +150,7 @@ static bool fail_unknown(const struct scope *scope, const char *name, GError **e
 
 	for (uint32_t n = 0; *name && n < scope->fabric->nodes.count; n++) {
 		const char *other = scope->identity->name[n];
-		unsigned apart = g_str_has_prefix(other, name) ? 0 : distance(name, other);
+		unsigned apart = g_str_has_prefix(other, name) ? 0 : text_distance(name, other);
 
 		if (apart < best) {
 			best = apart;

@@ -71,6 +71,32 @@ int text_compare_natural(const char *a, const char *b)
 	return strcmp(a, b);
 }
 
+unsigned text_distance(const char *a, const char *b)
+{
+	size_t a_length = strnlen(a, UINT8_MAX);
+	size_t b_length = strnlen(b, UINT8_MAX);
+	uint16_t rows[3][UINT8_MAX + 1];
+
+	for (size_t i = 0; i <= a_length; i++) {
+		uint16_t *row = rows[i % 3];
+		const uint16_t *above = rows[(i + 2) % 3];
+
+		for (size_t j = 0; j <= b_length; j++) {
+			if (!i || !j) {
+				row[j] = (uint16_t)(i + j);
+				continue;
+			}
+			int cost = above[j - 1] + (g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]));
+
+			cost = MIN(cost, MIN(above[j], row[j - 1]) + 1);
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				cost = MIN(cost, rows[(i + 1) % 3][j - 2] + 1);
+			row[j] = (uint16_t)cost;
+		}
+	}
+	return rows[a_length % 3][b_length];
+}
+
 int text_by_bytes(const void *left, const void *right)
 {
 	return strcmp(*(const char *const *)left, *(const char *const *)right);

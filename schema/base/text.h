@@ -16,6 +16,9 @@ void text_make_inert_lines(char *text);
 /* Orders leaf2 before leaf10. Zero only for equal strings. */
 int text_compare_natural(const char *a, const char *b);
 
+/* Edits from one name to the other, ignoring case and all past 255 bytes. Swapping two neighbours is one edit. */
+unsigned text_distance(const char *a, const char *b);
+
 /* For sorting an array of strings in strcmp() order. */
 int text_by_bytes(const void *left, const void *right);
 

@@ -37,31 +37,6 @@ const char *place(struct loader *loader, struct position at)
 	return arena_printf(loader->scratch, "%s:%u:%u", at.file, at.line, at.column);
 }
 
-/* Edits from one word to the other, ignoring case; swapping two neighbours is one edit. */
-static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
-{
-	uint16_t rows[3][MAX_NAME_LENGTH + 1];
-
-	for (size_t i = 0; i <= a_length; i++) {
-		uint16_t *row = rows[i % 3];
-		const uint16_t *above = rows[(i + 2) % 3];
-
-		for (size_t j = 0; j <= b_length; j++) {
-			if (!i || !j) {
-				row[j] = (uint16_t)(i + j);
-				continue;
-			}
-			int cost = above[j - 1] + (g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]));
-
-			cost = MIN(cost, MIN(above[j], row[j - 1]) + 1);
-			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-				cost = MIN(cost, rows[(i + 1) % 3][j - 2] + 1);
-			row[j] = (uint16_t)cost;
-		}
-	}
-	return rows[a_length % 3][b_length];
-}
-
 const char *suggest(struct loader *loader, const char *word, const char *const *choices, size_t count)
 {
 	size_t length = strlen(word);
@@ -73,9 +48,9 @@ const char *suggest(struct loader *loader, const char *word, const char *const *
 	for (size_t i = 0; i < count; i++) {
 		size_t other = strlen(choices[i]);
 
-		if (!other || other > MAX_NAME_LENGTH || MAX(length, other) - MIN(length, other) >= bound)
+		if (!other || MAX(length, other) - MIN(length, other) >= bound)
 			continue;
-		size_t distance = edit_distance(word, length, choices[i], other);
+		size_t distance = text_distance(word, choices[i]);
 
 		if (distance < bound) {
 			bound = distance;
