@@ -23,40 +23,35 @@ struct hold *holds_find(const struct daemon *daemon, struct port_place place)
 	return NULL;
 }
 
+struct host_count {
+	const struct fabric *fabric;
+	const uint8_t *use;
+	size_t hosts;
+};
+
+static bool count_host(void *context, uint32_t port, uint32_t peer)
+{
+	struct host_count *count = context;
+	const struct port *far = fabric_port(count->fabric, peer);
+
+	if (count->use[port] != USE_NORMAL)
+		return false;
+	count->hosts += !far->on_switch && !node_is_aggregation(count->fabric, far->node);
+	return true;
+}
+
 /* How many hosts the manager reaches over links in normal use, with these holds. */
 static size_t count_connected(const struct daemon *daemon, struct hold *holds, size_t count)
 {
-	const struct fabric *fabric = daemon->fabric;
 	g_autoptr(arena_t) arena = arena_new();
 	struct memory memory = *daemon->memory;
 
 	memory.holds.items = holds;
 	memory.holds.count = count;
-	const uint8_t *use = daemon_scope(daemon, arena, &memory).identity->use;
-	uint32_t *queue = arena_array(arena, uint32_t, fabric->nodes.count);
-	bool *seen = arena_array(arena, bool, fabric->nodes.count);
-	size_t queued = 1;
-	size_t hosts = 0;
+	struct host_count connected = { daemon->fabric, daemon_scope(daemon, arena, &memory).identity->use, 0 };
 
-	queue[0] = fabric_port(fabric, fabric->local_port)->node;
-	seen[queue[0]] = true;
-	for (size_t head = 0; head < queued; head++) {
-		fabric_each_port(p, fabric_node(fabric, queue[head])) {
-			uint32_t peer = fabric_port(fabric, p)->peer;
-
-			if (peer == NONE || use[p] != USE_NORMAL ||
-			    (!port_on_switch(fabric, p) && p != fabric->local_port))
-				continue;
-			uint32_t node = fabric_port(fabric, peer)->node;
-
-			if (!port_on_switch(fabric, peer))
-				hosts += !node_is_aggregation(fabric, node);
-			else if (!seen[node])
-				queue[queued++] = node;
-			seen[node] = true;
-		}
-	}
-	return hosts;
+	fabric_walk(daemon->fabric, count_host, &connected);
+	return connected.hosts;
 }
 
 static bool check_cap(const struct daemon *daemon, enum hold_cause cause, GError **error)

@@ -1,5 +1,6 @@
 /* Which ports are out of service: by exception, by hold, or by isolation. */
 #include "policies/cabling/internal.h"
+#include "schema/fabric/path.h"
 
 static void restrict_link(const struct scope *scope, uint32_t port, enum port_use use)
 {
@@ -135,39 +136,45 @@ static bool is_stranger(const struct scope *scope, uint32_t node)
 	return identity->index->replaced[node] || (identity->distrusted[node] && identity_seat(scope, node) == NONE);
 }
 
+struct walk {
+	const struct scope *scope;
+	const bool *barred;
+	uint32_t *parent;
+	uint32_t nearest;
+};
+
+static void reach(struct walk *walk, uint32_t node, uint32_t parent)
+{
+	walk->parent[node] = parent;
+	if (walk->nearest == NONE && fabric_node(walk->scope->fabric, node)->type == NODE_SWITCH &&
+	    walk->scope->identity->declared[node] != NONE)
+		walk->nearest = node;
+}
+
+static bool cross_cable(void *context, uint32_t port, uint32_t peer)
+{
+	struct walk *walk = context;
+	uint32_t far = fabric_port(walk->scope->fabric, peer)->node;
+
+	if (walk->parent[far] != NONE || (walk->barred && walk->barred[far]))
+		return false;
+	reach(walk, far, fabric_port(walk->scope->fabric, port)->node);
+	return true;
+}
+
 /*
  * Walks outwards from the manager through the switches that are not `barred`, and fills `parent` for each node that
  * it reaches. Returns the nearest declared switch, or NONE.
  */
-static uint32_t walk(const struct scope *scope, const bool *barred, uint32_t *parent)
+static uint32_t find_parents(const struct scope *scope, const bool *barred, uint32_t *parent)
 {
-	const struct fabric *fabric = scope->fabric;
-	g_autofree uint32_t *queue = g_new(uint32_t, fabric->nodes.count);
-	uint32_t nearest = NONE;
-	size_t count = 1;
+	struct walk walk = { scope, barred, parent, NONE };
+	uint32_t start = fabric_port(scope->fabric, scope->fabric->local_port)->node;
 
-	memset(parent, 0xff, fabric->nodes.count * sizeof *parent);
-	queue[0] = fabric_port(fabric, fabric->local_port)->node;
-	parent[queue[0]] = queue[0];
-	for (size_t next = 0; next < count; next++) {
-		const struct node *node = fabric_node(fabric, queue[next]);
-
-		if (nearest == NONE && node->type == NODE_SWITCH && scope->identity->declared[queue[next]] != NONE)
-			nearest = queue[next];
-		fabric_each_port(p, node) {
-			uint32_t peer = fabric_port(fabric, p)->peer;
-
-			if (peer == NONE || (node->type != NODE_SWITCH && p != fabric->local_port))
-				continue;
-			uint32_t far = fabric_port(fabric, peer)->node;
-
-			if (parent[far] == NONE && !(barred && barred[far])) {
-				parent[far] = queue[next];
-				queue[count++] = far;
-			}
-		}
-	}
-	return nearest;
+	memset(parent, 0xff, scope->fabric->nodes.count * sizeof *parent);
+	reach(&walk, start, start);
+	fabric_walk(scope->fabric, cross_cable, &walk);
+	return walk.nearest;
 }
 
 static void isolate_strangers(const struct scope *scope)
@@ -175,14 +182,14 @@ static void isolate_strangers(const struct scope *scope)
 	const struct fabric *fabric = scope->fabric;
 	g_autofree bool *barred = g_new(bool, fabric->nodes.count);
 	g_autofree uint32_t *parent = g_new(uint32_t, fabric->nodes.count);
-	uint32_t nearest = walk(scope, NULL, parent);
+	uint32_t nearest = find_parents(scope, NULL, parent);
 
 	/* Where no switch is a declared one, they are all the manager's way to the declared hosts. */
 	for (uint32_t n = 0; n < fabric->nodes.count; n++)
 		barred[n] = is_stranger(scope, n) && (nearest != NONE || fabric_node(fabric, n)->type != NODE_SWITCH);
 	for (uint32_t n = nearest; n != NONE && parent[n] != n; n = parent[n])
 		barred[n] = false;
-	walk(scope, barred, parent);
+	find_parents(scope, barred, parent);
 	for (uint32_t n = 0; n < fabric->nodes.count; n++)
 		if (parent[n] == NONE)
 			fabric_each_port(p, fabric_node(fabric, n))

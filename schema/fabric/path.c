@@ -5,16 +5,14 @@ static bool is_local_switch(const struct fabric *fabric, uint32_t port)
 	return port_on_switch(fabric, port) && port_endport(fabric, port) == fabric->local_port;
 }
 
-void fabric_find_paths(struct fabric *fabric)
+void fabric_walk(const struct fabric *fabric, cable_visitor *visit, void *context)
 {
 	g_autofree uint32_t *queue = g_new(uint32_t, fabric->nodes.count);
-	size_t count = 0;
+	g_autofree bool *entered = g_new0(bool, fabric->nodes.count);
+	size_t count = 1;
 
-	vec_each(node, &fabric->nodes)
-		node->via = NONE;
-	if (fabric->local_port == NONE)
-		return;
-	queue[count++] = fabric_port(fabric, fabric->local_port)->node;
+	queue[0] = fabric_port(fabric, fabric->local_port)->node;
+	entered[queue[0]] = true;
 	for (size_t head = 0; head < count; head++) {
 		const struct node *node = fabric_node(fabric, queue[head]);
 
@@ -23,13 +21,31 @@ void fabric_find_paths(struct fabric *fabric)
 
 			if (peer == NONE || (node->type != NODE_SWITCH && p != fabric->local_port))
 				continue;
-			if (!port_on_switch(fabric, peer) || is_local_switch(fabric, peer) ||
-			    port_node(fabric, peer)->via != NONE)
-				continue;
-			port_node(fabric, peer)->via = p;
-			queue[count++] = fabric_port(fabric, peer)->node;
+			const struct port *far = fabric_port(fabric, peer);
+
+			if (!far->on_switch) {
+				visit(context, p, peer);
+			} else if (!entered[far->node] && visit(context, p, peer)) {
+				entered[far->node] = true;
+				queue[count++] = far->node;
+			}
 		}
 	}
+}
+
+static bool note_via(void *fabric, uint32_t port, uint32_t peer)
+{
+	if (port_on_switch(fabric, peer))
+		port_node(fabric, peer)->via = port;
+	return true;
+}
+
+void fabric_find_paths(struct fabric *fabric)
+{
+	vec_each(node, &fabric->nodes)
+		node->via = NONE;
+	if (fabric->local_port != NONE)
+		fabric_walk(fabric, note_via, fabric);
 }
 
 bool fabric_path_through(const struct fabric *fabric, uint32_t port, struct dr_path *path)

@@ -9,6 +9,15 @@ struct dr_path {
 	uint8_t ports[SMP_MAX_HOPS + 1];
 };
 
+/* Returns whether to go on through the switch that `peer` is on. For an adapter or a router, the answer is ignored. */
+typedef bool cable_visitor(void *context, uint32_t port, uint32_t peer);
+
+/*
+ * Walks outwards from the local port, the nearest switches first. Visits each cable that leads to an adapter, a
+ * router, or a switch that has not been entered yet.
+ */
+void fabric_walk(const struct fabric *fabric, cable_visitor *visit, void *context);
+
 /* Sets each switch's `via` along a shortest route from the local port; NONE where there is none. */
 void fabric_find_paths(struct fabric *fabric);
 
