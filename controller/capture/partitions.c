@@ -14,7 +14,7 @@ struct member {
 	uint32_t port;
 };
 
-struct census {
+struct key_survey {
 	const struct capture *capture;
 	VEC(struct member) members;
 	size_t ports[CLASS_COUNT]; /* that have a table */
@@ -40,7 +40,7 @@ static int by_key_and_port(const void *left, const void *right)
 				  : COMPARE(a->port, b->port);
 }
 
-static void take_census(struct census *c)
+static void survey_keys(struct key_survey *c)
 {
 	const struct fabric *fabric = c->capture->fabric;
 	size_t distinct = 0;
@@ -113,7 +113,7 @@ static void add_names(const struct capture *capture, const uint32_t *ports, size
 }
 
 /* Full wins over limited, so a keyword for the limited members may take in the full ones too. */
-static GPtrArray *selectors_for(const struct census *c, const struct member *members, size_t count, bool full)
+static GPtrArray *selectors_for(const struct key_survey *c, const struct member *members, size_t count, bool full)
 {
 	static const char *const keywords[] = { "hosts", "switches", "routers" };
 	GPtrArray *selectors = g_ptr_array_new_with_free_func(g_free);
@@ -156,7 +156,7 @@ static GPtrArray *selectors_for(const struct census *c, const struct member *mem
 	return selectors;
 }
 
-static void format_members(const struct census *c, const struct member *members, size_t count, bool full)
+static void format_members(const struct key_survey *c, const struct member *members, size_t count, bool full)
 {
 	g_autoptr(GPtrArray) selectors = selectors_for(c, members, count, full);
 	GString *out = c->capture->out;
@@ -167,7 +167,7 @@ static void format_members(const struct census *c, const struct member *members,
 	g_string_append_c(out, '\n');
 }
 
-static void format_partition(const struct census *c, const struct member *members, size_t count)
+static void format_partition(const struct key_survey *c, const struct member *members, size_t count)
 {
 	const struct capture *capture = c->capture;
 	bool is_default = members->pkey == PKEY_DEFAULT;
@@ -199,12 +199,12 @@ static void format_partition(const struct census *c, const struct member *member
 void capture_partitions(const struct capture *capture)
 {
 	const struct fabric *fabric = capture->fabric;
-	struct census c = { .capture = capture, .manager = fabric->local_port };
+	struct key_survey c = { .capture = capture, .manager = fabric->local_port };
 
 	vec_each(manager, &fabric->managers)
 		if (manager->answered && manager->state == SM_MASTER)
 			c.manager = fabric_find_port(fabric, manager->port_guid);
-	take_census(&c);
+	survey_keys(&c);
 	if (c.members.count)
 		g_string_append(capture->out, "\n# Devices hold only the keys. The names and `ipoib` are guesses, and "
 					      "multicast settings are the "

@@ -101,13 +101,14 @@ static void judge_end(const struct judge *judge, struct link_health *link, unsig
 	struct port_health *port = &link->ends[end];
 	const struct reading *reading = &judge->inputs->readings[port->port];
 	const struct port_history *history =
-		history_find(judge->inputs->history, judge->inputs->scope->fabric, port->port);
+		counter_history_find(judge->inputs->history, judge->inputs->scope->fabric, port->port);
 
 	port->answered = reading->outcome == READING_TAKEN;
 	for (enum counter counter = 0; history && counter < COUNTER_COUNT; counter++) {
 		port->counters[counter] =
 			(struct counter_health){ .total = history->totals[counter],
-						 .per_hour = hourly(judge->inputs, history_recent(history, counter)),
+						 .per_hour = hourly(judge->inputs,
+								    counter_history_recent(history, counter)),
 						 .stuck = reading->stuck >> counter & 1 };
 		if (history->totals[counter])
 			judge_counter(judge, &port->counters[counter],

@@ -15,7 +15,7 @@ enum health_basis {
 struct health_inputs {
 	const struct scope *scope;
 	const struct reading *readings; /* the latest, which are in the history already */
-	const struct history *history;
+	const struct counter_history *history;
 	enum health_basis basis;
 	uint64_t sample_ms;
 };

@@ -33,7 +33,8 @@ static void free_entry(void *data)
 	g_free(entry);
 }
 
-struct port_history *history_find(const struct history *history, const struct fabric *fabric, uint32_t port)
+struct port_history *counter_history_find(const struct counter_history *history, const struct fabric *fabric,
+					  uint32_t port)
 {
 	struct port_place place = port_place(fabric, port);
 	struct entry *entry = history->ports ? g_hash_table_lookup(history->ports, &place) : NULL;
@@ -41,9 +42,9 @@ struct port_history *history_find(const struct history *history, const struct fa
 	return entry ? &entry->history : NULL;
 }
 
-static struct port_history *find_or_add(struct history *history, const struct fabric *fabric, uint32_t port)
+static struct port_history *find_or_add(struct counter_history *history, const struct fabric *fabric, uint32_t port)
 {
-	struct port_history *found = history_find(history, fabric, port);
+	struct port_history *found = counter_history_find(history, fabric, port);
 
 	if (found)
 		return found;
@@ -88,8 +89,8 @@ static void forget_old_rises(struct port_history *port, uint64_t now)
 	port->rises.count = kept;
 }
 
-static void add_reading(struct history *history, struct port_history *port, const struct reading *reading, uint64_t now,
-			uint32_t watched)
+static void add_reading(struct counter_history *history, struct port_history *port, const struct reading *reading,
+			uint64_t now, uint32_t watched)
 {
 	/* Values of different widths cannot be compared. */
 	uint32_t comparable = port->offered & ~(port->wide ^ reading->wide);
@@ -126,8 +127,8 @@ static gboolean age(void *key, void *value G_GNUC_UNUSED, void *context)
 	return *now - port->seen > FORGET_AFTER_MS;
 }
 
-void history_add(struct history *history, const struct fabric *fabric, const struct reading *readings, uint64_t now,
-		 uint32_t watched)
+void counter_history_add(struct counter_history *history, const struct fabric *fabric, const struct reading *readings,
+			 uint64_t now, uint32_t watched)
 {
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		if (readings[p].outcome == READING_TAKEN)
@@ -136,7 +137,7 @@ void history_add(struct history *history, const struct fabric *fabric, const str
 		g_hash_table_foreach_remove(history->ports, age, &now);
 }
 
-static void note_hold(struct history *history, const struct fabric *fabric, uint32_t port, uint64_t now)
+static void note_hold(struct counter_history *history, const struct fabric *fabric, uint32_t port, uint64_t now)
 {
 	struct port_history *held = find_or_add(history, fabric, port);
 
@@ -151,23 +152,23 @@ static void start_afresh(struct port_history *port)
 	port->was_held = false;
 }
 
-void history_follow_service(struct history *history, const struct fabric *fabric, const struct reading *readings,
-			    const uint8_t *use, uint64_t now)
+void counter_history_follow_service(struct counter_history *history, const struct fabric *fabric,
+				    const struct reading *readings, const uint8_t *use, uint64_t now)
 {
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		uint32_t peer = fabric_port(fabric, p)->peer;
 
 		if (use[p] != USE_NORMAL) {
 			note_hold(history, fabric, p, now);
-		} else if (readings[p].outcome == READING_TAKEN && history_find(history, fabric, p)->was_held) {
-			start_afresh(history_find(history, fabric, p));
+		} else if (readings[p].outcome == READING_TAKEN && counter_history_find(history, fabric, p)->was_held) {
+			start_afresh(counter_history_find(history, fabric, p));
 			/* While a link is disabled, its far end is unknown and so cannot be noted. */
 			start_afresh(find_or_add(history, fabric, peer));
 		}
 	}
 }
 
-uint64_t history_recent(const struct port_history *port, unsigned counter)
+uint64_t counter_history_recent(const struct port_history *port, unsigned counter)
 {
 	uint64_t sum = 0;
 
@@ -177,8 +178,8 @@ uint64_t history_recent(const struct port_history *port, unsigned counter)
 	return sum;
 }
 
-void history_clear(struct history *history)
+void counter_history_clear(struct counter_history *history)
 {
 	g_clear_pointer(&history->ports, g_hash_table_unref);
-	*history = (struct history){ 0 };
+	*history = (struct counter_history){ 0 };
 }

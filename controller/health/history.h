@@ -24,28 +24,29 @@ struct port_history {
 };
 
 /* A zeroed one is empty. */
-struct history {
+struct counter_history {
 	GHashTable *ports;
 	uint64_t sums[PORT_COUNTER_COUNT]; /* every rise of every port */
 };
 
 /* Adds readings taken at `now`, in milliseconds. Rises are kept for the counters in the mask `watched`. */
-void history_add(struct history *history, const struct fabric *fabric, const struct reading *readings, uint64_t now,
-		 uint32_t watched);
+void counter_history_add(struct counter_history *history, const struct fabric *fabric, const struct reading *readings,
+			 uint64_t now, uint32_t watched);
 /*
- * After history_add(): a link that is back in service counts from 0, since its errors were those of the old cable,
- * and of the repair. `use` is the identity's.
+ * After counter_history_add(): a link that is back in service counts from 0, since its errors were those of the old
+ * cable, and of the repair. `use` is the identity's.
  */
-void history_follow_service(struct history *history, const struct fabric *fabric, const struct reading *readings,
-			    const uint8_t *use, uint64_t now);
+void counter_history_follow_service(struct counter_history *history, const struct fabric *fabric,
+				    const struct reading *readings, const uint8_t *use, uint64_t now);
 /* NULL if nothing is known of the port. */
-struct port_history *history_find(const struct history *history, const struct fabric *fabric, uint32_t port);
-/* The rise within the hour before the last history_add(). */
-uint64_t history_recent(const struct port_history *port, unsigned counter);
-void history_clear(struct history *history);
+struct port_history *counter_history_find(const struct counter_history *history, const struct fabric *fabric,
+					  uint32_t port);
+/* The rise within the hour before the last counter_history_add(). */
+uint64_t counter_history_recent(const struct port_history *port, unsigned counter);
+void counter_history_clear(struct counter_history *history);
 
-typedef struct history history_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(history_t, history_clear)
+typedef struct counter_history counter_history_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(counter_history_t, counter_history_clear)
 
 /* A device may report any value at all, so sums stop at the top. */
 static inline uint64_t add_saturating(uint64_t a, uint64_t b)

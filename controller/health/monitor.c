@@ -14,7 +14,7 @@ struct monitor {
 	atomic_bool stopping;
 
 	/* The thread's own. */
-	struct history history;
+	struct counter_history history;
 	uint64_t polled_at; /* 0: poll as soon as possible */
 	uint64_t revision;  /* of the spec at the last poll */
 	size_t holds;       /* how many there were */
@@ -77,7 +77,7 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 		       const struct link_health *link, struct arena *arena)
 {
 	const struct spec_health *settings = &state->spec->health;
-	struct port_history *record = history_find(&monitor->history, scope->fabric, link->ends[0].port);
+	struct port_history *record = counter_history_find(&monitor->history, scope->fabric, link->ends[0].port);
 
 	if (link->out_of_service || settings->action == HEALTH_REPORT)
 		return NULL;
@@ -165,8 +165,9 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	}
 	const struct scope scope = monitor_scope(state, arena);
 
-	history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
-	history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use, monitor->polled_at);
+	counter_history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
+	counter_history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use,
+				       monitor->polled_at);
 	struct health *health =
 		health_judge(&(struct health_inputs){ &scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0 });
 
@@ -245,7 +246,7 @@ void monitor_free(struct monitor *monitor)
 	g_cond_signal(&monitor->wake);
 	g_mutex_unlock(&monitor->lock);
 	g_thread_join(monitor->thread);
-	history_clear(&monitor->history);
+	counter_history_clear(&monitor->history);
 	health_unref(monitor->health);
 	g_clear_pointer(&monitor->over, g_hash_table_unref);
 	g_mutex_clear(&monitor->lock);

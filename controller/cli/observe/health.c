@@ -37,7 +37,8 @@ static bool parse_interval(const char *text, unsigned *milliseconds, GError **er
 }
 
 /* *began is when the reading did. */
-static struct reading *take_reading(struct session *session, struct history *history, uint64_t *began, GError **error)
+static struct reading *take_reading(struct session *session, struct counter_history *history, uint64_t *began,
+				    GError **error)
 {
 	const struct spec_smp *limits = &session->spec->subnet.manager.smp;
 
@@ -48,13 +49,13 @@ static struct reading *take_reading(struct session *session, struct history *his
 
 	/* All at one time, so that a sample of over an hour loses nothing. */
 	if (readings)
-		history_add(history, session->fabric, readings, 0, UINT32_MAX);
+		counter_history_add(history, session->fabric, readings, 0, UINT32_MAX);
 	return readings;
 }
 
 struct health *observe_health(struct session *session, const struct scope *scope, unsigned sample_ms, GError **error)
 {
-	g_auto(history_t) history = { 0 };
+	g_auto(counter_history_t) history = { 0 };
 	g_autofree struct reading *first = NULL;
 	uint64_t began = 0, ended = 0;
 

@@ -8,7 +8,7 @@ enum { MINUTE_MS = 60000 };
 
 struct bench {
 	struct lab *lab;
-	struct history history;
+	struct counter_history history;
 	struct health *health;
 	uint64_t now;
 	uint32_t clear_stuck;
@@ -28,7 +28,7 @@ static void open_bench(struct bench *bench, struct fabric *devices, const char *
 static void close_bench(struct bench *bench)
 {
 	health_unref(bench->health);
-	history_clear(&bench->history);
+	counter_history_clear(&bench->history);
 	lab_free(bench->lab);
 }
 
@@ -52,7 +52,7 @@ static const char *judge(struct bench *bench, enum health_basis basis)
 	g_autofree struct reading *readings = counters_read(lab->seen, lab->transport, &options, NULL);
 
 	assert_non_null(readings);
-	history_add(&bench->history, lab->seen, readings, bench->now += MINUTE_MS, health_watched(lab->spec));
+	counter_history_add(&bench->history, lab->seen, readings, bench->now += MINUTE_MS, health_watched(lab->spec));
 	health_unref(bench->health);
 	bench->health = health_judge(&(struct health_inputs){ &scope, readings, &bench->history, basis, MINUTE_MS });
 	return bench->health->links.count ? bench->health->links.items[0].evidence : "";
@@ -113,9 +113,10 @@ static void a_stuck_counter_passes_until_it_is_cleared(void **state G_GNUC_UNUSE
 	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 255, limit 300");
 	set(&bench, "leaf01", 2, COUNTER_LINK_DOWNS, 50);
 	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 305, limit 300");
-	assert_int_equal(history_find(&bench.history, bench.lab->seen, topology_port(bench.lab->seen, "leaf01", 2))
-				 ->last[COUNTER_SYMBOL_ERRORS],
-			 5);
+	assert_int_equal(
+		counter_history_find(&bench.history, bench.lab->seen, topology_port(bench.lab->seen, "leaf01", 2))
+			->last[COUNTER_SYMBOL_ERRORS],
+		5);
 }
 
 static void a_stuck_counter_has_no_rate(void **state G_GNUC_UNUSED)
