@@ -8,9 +8,10 @@ enum exit_status { EXIT_FINE, EXIT_ERROR, EXIT_DRIFT };
 
 /* Sets of options that a command may take. */
 enum option_set {
-	OPTIONS_FILE = 1 << 0,   /* -f */
-	OPTIONS_FABRIC = 1 << 1, /* -C, -P, --sim, --sim-save, --sim-loss, --sim-seed, --without, --key-file */
-	OPTIONS_STATE = 1 << 2,  /* --state-dir */
+	OPTIONS_FILE = 1 << 0,    /* -f */
+	OPTIONS_FABRIC = 1 << 1,  /* -C, -P, --sim, --sim-save, --sim-loss, --sim-seed, --without, --key-file */
+	OPTIONS_STATE = 1 << 2,   /* --state-dir */
+	OPTIONS_CHOICES = 1 << 3, /* --rebalance, --allow-disruption */
 };
 
 struct options {
@@ -23,12 +24,14 @@ struct options {
 	char **without;
 	char *key_file;
 	char *state_dir; /* as given, or NULL */
+	gboolean rebalance, allow_disruption;
 	struct report_style style;
 	char **arguments; /* what is left after the options; never NULL */
 	unsigned argument_count;
 };
 
-#define FORMATS_FOR_PEOPLE (1 << FORMAT_TEXT | 1 << FORMAT_JSON | 1 << FORMAT_MARKDOWN)
+#define FORMATS_TEXT_OR_JSON (1 << FORMAT_TEXT | 1 << FORMAT_JSON)
+#define FORMATS_FOR_PEOPLE (FORMATS_TEXT_OR_JSON | 1 << FORMAT_MARKDOWN)
 #define FORMATS_FOR_CI (FORMATS_FOR_PEOPLE | 1 << FORMAT_JUNIT | 1 << FORMAT_SARIF)
 
 struct command {

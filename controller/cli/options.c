@@ -47,6 +47,19 @@ static void add_fabric_options(GOptionContext *context, struct options *options)
 	g_option_context_add_main_entries(context, entries, NULL);
 }
 
+static void add_choices(GOptionContext *context, struct options *options)
+{
+	const GOptionEntry entries[] = {
+		{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &options->rebalance,
+		  "Route afresh, however many routes that moves", NULL },
+		{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &options->allow_disruption,
+		  "Pass the guardrails on disruption and on protected partitions", NULL },
+		G_OPTION_ENTRY_NULL,
+	};
+
+	g_option_context_add_main_entries(context, entries, NULL);
+}
+
 static void add_option(GOptionContext *context, GOptionEntry entry)
 {
 	const GOptionEntry entries[] = { entry, G_OPTION_ENTRY_NULL };
@@ -66,6 +79,8 @@ static GOptionContext *describe(const struct command *command, struct options *o
 						    "The fabric's description", "FILE" });
 	if (command->entries)
 		g_option_context_add_main_entries(context, command->entries, NULL);
+	if (command->option_sets & OPTIONS_CHOICES)
+		add_choices(context, options);
 	if (command->option_sets & OPTIONS_FABRIC)
 		add_fabric_options(context, options);
 	/* Every command accepts it, so that a script can pass it to all alike. */

@@ -10,16 +10,10 @@
 /* Each round can switch on one more layer of ports. */
 enum { MAX_ROUNDS = 8 };
 
-static struct {
-	gboolean auto_approve, rebalance, allow_disruption;
-} flags;
+static gboolean auto_approve;
 
 static const GOptionEntry entries[] = {
-	{ "auto-approve", 0, 0, G_OPTION_ARG_NONE, &flags.auto_approve, "Do not ask first", NULL },
-	{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &flags.rebalance, "Route afresh, however many routes that moves",
-	  NULL },
-	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &flags.allow_disruption,
-	  "Pass the guardrails on disruption and on protected partitions", NULL },
+	{ "auto-approve", 0, 0, G_OPTION_ARG_NONE, &auto_approve, "Do not ask first", NULL },
 	G_OPTION_ENTRY_NULL,
 };
 
@@ -45,7 +39,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(applying_t, applying_clear)
 
 static bool must_ask(const struct applying *applying)
 {
-	return !applying->saved && !flags.auto_approve && report_has_work(applying->planning.report);
+	return !applying->saved && !auto_approve && report_has_work(applying->planning.report);
 }
 
 /* Where stdout is for another format, a person who is asked still gets to read the plan. */
@@ -191,10 +185,10 @@ static struct spec *choose_spec(struct applying *applying, GError **error)
 	const struct options *options = applying->options;
 	struct plan_choices *choices = &applying->planning.choices;
 
-	*choices = (struct plan_choices){ flags.rebalance, flags.allow_disruption };
+	*choices = (struct plan_choices){ options->rebalance, options->allow_disruption };
 	if (!options->argument_count)
 		return session_load_spec(options, false, error);
-	if (options->file || flags.rebalance) {
+	if (options->file || options->rebalance) {
 		error_set(error, "a saved plan holds its own file and routes; leave out -f and --rebalance");
 		return NULL;
 	}
@@ -230,7 +224,7 @@ const struct command apply_command = {
 	.arguments = "[PLAN]",
 	.summary = "Make the fabric match the file, or carry out a saved plan",
 	.max_arguments = 1,
-	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
+	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE | OPTIONS_CHOICES,
 	.formats = FORMATS_FOR_PEOPLE,
 	.entries = entries,
 	.run = run,

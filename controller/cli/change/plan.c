@@ -7,7 +7,7 @@
 
 static struct {
 	char *out, *base;
-	gboolean detailed_exitcode, rebalance, allow_disruption;
+	gboolean detailed_exitcode;
 } flags;
 
 static const GOptionEntry plan_entries[] = {
@@ -15,10 +15,6 @@ static const GOptionEntry plan_entries[] = {
 	{ "base", 0, 0, G_OPTION_ARG_FILENAME, (void *)&flags.base,
 	  "Tell the change from drift by this earlier file, not by the one last applied", "FILE" },
 	{ "detailed-exitcode", 0, 0, G_OPTION_ARG_NONE, &flags.detailed_exitcode, "Exit 2 if there are changes", NULL },
-	{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &flags.rebalance, "Route afresh, however many routes that moves",
-	  NULL },
-	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &flags.allow_disruption,
-	  "Pass the guardrails on disruption and on protected partitions", NULL },
 	G_OPTION_ENTRY_NULL,
 };
 
@@ -43,14 +39,14 @@ static bool check_out(const struct options *options, const struct spec *spec, GE
 static enum exit_status run_plan(const struct options *options, GError **error)
 {
 	g_autoptr(spec_t) spec = session_load_spec(options, false, error);
-	g_auto(planning_t) planning = { .choices = { flags.rebalance, flags.allow_disruption } };
+	g_auto(planning_t) planning = { .choices = { options->rebalance, options->allow_disruption } };
 
 	if (!spec || !check_out(options, spec, error) ||
 	    !planning_open(&planning, options, spec, flags.base, false, error) || !planning_run(&planning, error))
 		return EXIT_ERROR;
 	/* A plan that breaks a guardrail is shown, since its reviewer needs to see why, but not saved. */
 	if (!cli_print_report(planning.report, &options->style, error) ||
-	    !plan_check_disruption(planning.plan, flags.allow_disruption, error) ||
+	    !plan_check_disruption(planning.plan, options->allow_disruption, error) ||
 	    (flags.out && !save(&planning, error)) || !session_save_sim(&planning.session, error))
 		return EXIT_ERROR;
 	return flags.detailed_exitcode && report_has_work(planning.report) ? EXIT_DRIFT : EXIT_FINE;
@@ -59,7 +55,7 @@ static enum exit_status run_plan(const struct options *options, GError **error)
 const struct command plan_command = {
 	.name = "plan",
 	.summary = "Show what apply would change, its impact, and drift",
-	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
+	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE | OPTIONS_CHOICES,
 	.formats = FORMATS_FOR_CI,
 	.entries = plan_entries,
 	.run = run_plan,

@@ -12,7 +12,7 @@
 
 enum { FINDINGS_SHOWN = 10 };
 
-static gboolean rebalance, allow_disruption, disable;
+static gboolean disable;
 static char *reason;
 
 json_t *ask_daemon(const struct options *options, const char *command, json_t *arguments, GError **error)
@@ -46,7 +46,8 @@ static enum exit_status run_reload(const struct options *options, GError **error
 {
 	json_auto_t *result = ask_daemon(
 		options, "reload",
-		json_pack("{s:b, s:b}", "rebalance", rebalance, "allow_disruption", allow_disruption), error);
+		json_pack("{s:b, s:b}", "rebalance", options->rebalance, "allow_disruption", options->allow_disruption),
+		error);
 	g_autoptr(GString) out = g_string_new(NULL);
 	size_t changes = json_array_size(json_object_get(result, "changes"));
 	size_t sets = (size_t)json_integer_value(json_object_get(result, "sets"));
@@ -153,25 +154,18 @@ static enum exit_status run_undrain(const struct options *options, GError **erro
 	return print_result(options, place, g_string_append(out, ", ...}\n"), error);
 }
 
-static const GOptionEntry reload_entries[] = {
-	{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &rebalance, "Route afresh, whatever is installed", NULL },
-	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &allow_disruption,
-	  "Go past max_disrupted_ports, and take members from protected partitions", NULL },
-	G_OPTION_ENTRY_NULL,
-};
-
 static const GOptionEntry drain_entries[] = {
 	{ "reason", 0, 0, G_OPTION_ARG_FILENAME, &reason, "Why; required", "TEXT" },
 	{ "disable", 0, 0, G_OPTION_ARG_NONE, &disable, "Switch the link off, once no route uses it", NULL },
 	G_OPTION_ENTRY_NULL,
 };
 
-#define TALKS_TO_DAEMON .option_sets = OPTIONS_STATE, .formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON
+#define TALKS_TO_DAEMON .option_sets = OPTIONS_STATE, .formats = FORMATS_TEXT_OR_JSON
 
 static const struct command reload_command = { .name = "reload",
 					       .summary = "Make the daemon read its file and its keys again",
-					       TALKS_TO_DAEMON,
-					       .entries = reload_entries,
+					       .option_sets = OPTIONS_STATE | OPTIONS_CHOICES,
+					       .formats = FORMATS_TEXT_OR_JSON,
 					       .run = run_reload };
 
 static const struct command pause_command = {

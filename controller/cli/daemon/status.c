@@ -111,5 +111,5 @@ static enum exit_status run(const struct options *options, GError **error)
 const struct command status_command = { .name = "status",
 					.summary = "Show the daemon's role, spec, findings and recent events",
 					.option_sets = OPTIONS_STATE,
-					.formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON,
+					.formats = FORMATS_TEXT_OR_JSON,
 					.run = run };

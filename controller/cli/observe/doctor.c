@@ -55,6 +55,6 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Check the adapter, the other managers and the keys, and say what to mend",
 	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
-	.formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON,
+	.formats = FORMATS_TEXT_OR_JSON,
 	.run = run,
 };

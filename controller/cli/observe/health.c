@@ -134,7 +134,7 @@ const struct command health_command = {
 	.name = "health",
 	.summary = "Rank the links by their error counters",
 	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
-	.formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON,
+	.formats = FORMATS_TEXT_OR_JSON,
 	.entries = entries,
 	.run = run,
 };

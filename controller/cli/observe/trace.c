@@ -109,7 +109,7 @@ const struct command trace_command = {
 	.min_arguments = 2,
 	.max_arguments = 2,
 	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
-	.formats = 1 << FORMAT_TEXT | 1 << FORMAT_JSON,
+	.formats = FORMATS_TEXT_OR_JSON,
 	.entries = entries,
 	.run = run,
 };
