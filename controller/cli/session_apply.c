@@ -1,5 +1,6 @@
 /* A session's one write: directly, or through the daemon that is running. */
 #include "controller/cli/session.h"
+#include "controller/report/json.h"
 #include "controller/state/keyfile.h"
 #include "controller/state/state.h"
 #include "controller/state/store.h"
@@ -11,23 +12,17 @@ bool session_may_apply(const struct session *session, const struct plan *plan, b
 			       : plan_may_apply(plan, allow_disruption, error);
 }
 
-static void take_finding(struct findings *findings, json_t *json)
+/* Those about the Sets. The rest repeat the findings of the plan. */
+static void take_findings(struct findings *findings, const json_t *list)
 {
-	struct finding finding = { .kind = FINDING_STATE };
-	const char *kind = "";
-	const char *severity = "";
-	const char *message = "";
+	g_auto(findings_t) all = { 0 };
 
-	if (json_unpack(json, "{s:s, s:s, s:s, s:s}", "kind", &kind, "severity", &severity, "subject", &finding.subject,
-			"message", &message))
-		return;
-	for (enum finding_kind known = 0; known < FINDING_KIND_COUNT; known++)
-		if (g_str_equal(kind, finding_kind_name(known)))
-			finding.kind = known;
-	while (finding.severity < SEVERITY_ERROR && !g_str_equal(severity, severity_name(finding.severity)))
-		finding.severity++;
-	if (finding.kind == FINDING_PORT || finding.kind == FINDING_NOT_HONOURED || finding.kind == FINDING_STATE)
-		findings_add(findings, finding, "%s", message);
+	for (size_t i = 0; i < json_array_size(list); i++)
+		findings_add_from_json(&all, json_array_get(list, i));
+	vec_each(finding, &all.list)
+		if (finding->kind == FINDING_PORT || finding->kind == FINDING_NOT_HONOURED ||
+		    finding->kind == FINDING_STATE)
+			findings_add(findings, *finding, "%s", finding->message);
 }
 
 static bool apply_through_daemon(struct session *session, const struct session_apply_options *options,
@@ -37,8 +32,6 @@ static bool apply_through_daemon(struct session *session, const struct session_a
 						      session->daemon.version };
 	json_t *bundle = spec_to_bundle(session->spec);
 	json_t *reply = client_apply(session->client, bundle, &request, error);
-	json_t *finding = NULL;
-	size_t index = 0;
 
 	json_decref(bundle);
 	if (!reply)
@@ -47,7 +40,7 @@ static bool apply_through_daemon(struct session *session, const struct session_a
 
 	result->sent = (size_t)json_integer_value(json_object_get(reply, "sets"));
 	result->failed = (size_t)json_integer_value(json_object_get(reply, "failed"));
-	json_array_foreach(json_object_get(reply, "findings"), index, finding) take_finding(&result->findings, finding);
+	take_findings(&result->findings, json_object_get(reply, "findings"));
 	json_decref(reply);
 	return complete ||
 	       error_set(error, "the daemon has adopted the file, but could not make every change yet; it keeps "

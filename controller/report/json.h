@@ -16,3 +16,4 @@ json_t *reported_change_to_json(const struct reported_change *item);
 /* These give NULL or false for JSON of another shape. */
 struct report *report_head_from_json(const json_t *json);
 bool report_add_change_from_json(struct report *report, const json_t *json);
+bool findings_add_from_json(struct findings *findings, const json_t *json);

@@ -68,7 +68,7 @@ bool report_add_change_from_json(struct report *report, const json_t *json)
 	return true;
 }
 
-static bool read_finding(struct findings *findings, const json_t *json)
+bool findings_add_from_json(struct findings *findings, const json_t *json)
 {
 	const char *const severities[] = { severity_name(SEVERITY_INFO), severity_name(SEVERITY_WARNING),
 					   severity_name(SEVERITY_ERROR) };
@@ -149,7 +149,7 @@ struct report *report_head_from_json(const json_t *json)
 					  count_of(fabric, "routers"), count_of(fabric, "links") };
 	read_routes(report, json_object_get(json, "routes"));
 	for (size_t i = 0; i < json_array_size(findings); i++)
-		if (!read_finding(&report->findings, json_array_get(findings, i)))
+		if (!findings_add_from_json(&report->findings, json_array_get(findings, i)))
 			return NULL;
 	return read_impact(report, json_object_get(json, "impact")) ? g_steal_pointer(&report) : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "schema/base/log.h"
 #include "schema/base/text.h"
+#include "schema/fabric/place.h"
 
 enum { FIRST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 1000, PATIENCE_MS = 30000 };
 
@@ -11,9 +12,7 @@ static size_t forget_those_down(struct fabric *fabric, const GArray *places)
 	size_t down = 0;
 
 	for (guint i = 0; i < places->len; i++) {
-		const struct port_place *place = &g_array_index(places, struct port_place, i);
-		uint32_t node = fabric_find_node(fabric, place->node_guid);
-		uint32_t port = node == NONE ? NONE : fabric_node(fabric, node)->first_port + place->port_number;
+		uint32_t port = fabric_find_place(fabric, g_array_index(places, struct port_place, i));
 
 		if (port != NONE && port_get(fabric, port, PI_STATE) < PORT_INIT) {
 			fabric_port(fabric, port)->known = 0;
@@ -29,8 +28,7 @@ bool await_enabled_links(struct session *session, const struct plan *plan, GErro
 	unsigned pause = FIRST_PAUSE_MS;
 
 	vec_each(set, &plan->sets) {
-		struct port_place place = { port_node(plan->fabric, set->port)->guid,
-					    fabric_port(plan->fabric, set->port)->number };
+		struct port_place place = port_place(plan->fabric, set->port);
 
 		if (set->stage == STAGE_POWER && field_get(set->data, PI_PHYSICAL_STATE) == PHYSICAL_POLLING)
 			g_array_append_val(places, place);

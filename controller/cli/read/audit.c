@@ -3,7 +3,6 @@
 #include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"
 #include "schema/base/file.h"
-#include "schema/base/text.h"
 
 static char *output;
 
@@ -38,11 +37,6 @@ static struct report *audit(struct session *session, GError **error)
 	struct report *report = session->cabling_only ? report_of_cabling(plan, session->options->sim)
 						      : report_of_audit(plan, session->options->style.verbose);
 
-	if (session->daemon.m_key_changes)
-		findings_add(&report->findings, (struct finding){ .kind = FINDING_MANAGER, .severity = SEVERITY_ERROR },
-			     "the M_Key, its protection or its lease differs from the file on %s port%s",
-			     text_count(session->daemon.m_key_changes).text,
-			     text_plural(session->daemon.m_key_changes));
 	findings_append(&report->findings, &session->findings);
 	findings_sort(&report->findings);
 	return report;
