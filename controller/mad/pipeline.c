@@ -1,8 +1,10 @@
 #include "controller/mad/pipeline.h"
 
+#include "schema/spec/bounds.h"
+
 enum {
-	MAX_WINDOW = 255,
-	MAX_ATTEMPTS = 16,
+	MAX_WINDOW = MAX_SMP_WINDOW,
+	MAX_ATTEMPTS = MAX_SMP_RETRIES + 1,
 	BACKLOG = 16384,
 	SILENCES_TO_GIVE_UP = 2,
 	DEADLINE_MARGIN_MS = 50, /* the transport's own timeout should come first */

@@ -1,4 +1,5 @@
 /* What is legal but probably not what the author wants. */
+#include "schema/spec/bounds.h"
 #include "schema/spec/loader.h"
 
 /* Devices read a longer lifetime than 4.096 us * 2^19 as no limit. */
@@ -129,6 +130,17 @@ static void review_names(struct review *review)
 	}
 }
 
+static void review_smp(struct diags *diags, const struct spec_manager *manager)
+{
+	if (MAX(manager->smp.window, manager->smp.window_per_node) > MAX_SMP_WINDOW)
+		diags_warning(diags, manager->at,
+			      "at most %d packets are ever in flight; lower the windows of `smp` to that",
+			      MAX_SMP_WINDOW);
+	if (manager->smp.retries > MAX_SMP_RETRIES)
+		diags_warning(diags, manager->at, "a packet is retried at most %d times; lower `smp.retries` to that",
+			      MAX_SMP_RETRIES);
+}
+
 static void review_settings(struct diags *diags, const struct spec *spec)
 {
 	const struct spec_subnet *subnet = &spec->subnet;
@@ -141,9 +153,10 @@ static void review_settings(struct diags *diags, const struct spec *spec)
 		diags_warning(diags, subnet->at,
 			      "devices read a lifetime above 2.1s as infinite; shorten it, or write `infinite`");
 	if (spec->topology.unexpected == UNEXPECTED_ISOLATE && !spec->topology.links.count)
-		diags_warning(
-			diags, spec->topology.at,
-			"`unexpected: isolate` does nothing while cabling is unmanaged; list the cables in `links`");
+		diags_warning(diags, spec->topology.at,
+			      "`unexpected: isolate` cuts off every host that `topology` does not declare, and with no "
+			      "`links` it cannot tell where one belongs; list the hosts and their cables");
+	review_smp(diags, &subnet->manager);
 	vec_each(class, &spec->qos.classes)
 		if (!class->weight)
 			diags_warning(diags, class->at,

@@ -15,3 +15,6 @@ enum {
 	MAX_GROUP_SELECTORS = 1000000, /* with nested groups written out */
 	MAX_REPORTED_ERRORS = 1000,
 };
+
+/* A file may ask for more, and then gets these with a warning. */
+enum { MAX_SMP_WINDOW = 255, MAX_SMP_RETRIES = 15 };

@@ -119,6 +119,17 @@ static bool add_exception(struct loader *loader, struct spec_exception exception
 	return true;
 }
 
+/* A port number that was forgotten would take a whole switch out of service. */
+static void review_whole_node(struct loader *loader, const struct tree *value, const char *name)
+{
+	uint32_t node = declared_index(&loader->nodes, name);
+
+	if (node != NONE && loader->spec->topology.nodes.items[node].type == NODE_SWITCH)
+		diags_warning(loader->diags, value->at,
+			      "%s has no port number, so means the whole switch; add one, or write `node` for `port`",
+			      tree_describe(value).text);
+}
+
 /* The target is what the entry says of each of its ports. */
 static bool read_excepted(struct loader *loader, const struct field *field, const struct tree *value, void *target)
 {
@@ -144,6 +155,8 @@ static bool read_excepted(struct loader *loader, const struct field *field, cons
 		exception.node = declared_index(&loader->nodes, name) == NONE && guid_from_text(name, &guid)
 					 ? arena_printf(loader->arena, "0x%016" PRIx64, guid)
 					 : arena_strdup(loader->arena, name);
+		if (!i && !named.port_count && g_str_equal(field->key, "port"))
+			review_whole_node(loader, value, name);
 		for (size_t port = 0; sound && port < MAX(named.port_count, 1); port++) {
 			exception.port_number = named.port_count ? named.ports[port] : 0;
 			sound = add_exception(loader, exception);

@@ -279,3 +279,15 @@ def test_a_pkey_that_may_lack_its_0x_is_pointed_out(fabctl):
     fabctl.write("fabric.yaml", "version: 1\npartitions: [{name: a, pkey: 8001}, {name: b, pkey: 0x8002}]\n")
     told = fabctl.run("validate").stderr
     assert "this is the P_Key 0x1f41" in told and told.count("warning") == 1
+
+
+@pytest.mark.parametrize("body, warning", [
+    ("topology: {unexpected: isolate}", "cuts off every host that `topology` does not declare"),
+    ("subnet: {manager: {smp: {window: 256}}}", "at most 255 packets"),
+    ("subnet: {manager: {smp: {retries: 16}}}", "at most 15 times"),
+    (f"topology: {{{NODES}, exceptions: [{{port: leaf1, state: disabled}}]}}", "means the whole switch"),
+    (f"topology: {{{NODES}, exceptions: [{{node: leaf1, port: [gpu1, 'leaf2:1'], state: drained}}]}}", None),
+    ("subnet: {manager: {smp: {window: 255, retries: 15}}}", None)])
+def test_a_setting_that_does_other_than_it_seems_draws_a_warning(fabctl, body, warning):
+    said = validate(fabctl, body, status=0)
+    assert warning in said if warning else not said
