@@ -123,6 +123,8 @@ static bool check(const struct options *options, const struct command *command, 
 	if (options->argument_count < command->min_arguments)
 		return error_set(error, "missing arguments; the form is `fabctl %s %s`", command->name,
 				 command->arguments);
+	if (options->state_dir && !*options->state_dir)
+		return error_set(error, "--state-dir is empty; name a directory, or leave the option out");
 	if (options->port < 0 || options->port > MAX_PORT_NUMBER)
 		return error_set(error, "-P %d: no such port; `ibstat` lists the adapter's ports", options->port);
 	if (options->sim && (options->device || options->port))

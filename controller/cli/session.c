@@ -114,8 +114,6 @@ static bool find_daemon(struct session *session, GError **error)
 bool session_open(struct session *session, const struct options *options, struct spec *spec, bool writer,
 		  GError **error)
 {
-	const char *from_environment = g_getenv("FABCTL_STATE_DIR");
-
 	session->options = options;
 	session->spec = spec_ref(spec);
 	session->keyring = KEYRING_DEFAULT;
@@ -125,7 +123,7 @@ bool session_open(struct session *session, const struct options *options, struct
 	if (options->sim_save &&
 	    !output_spares_inputs(options->sim_save, &(struct options){ .key_file = options->key_file }, spec, error))
 		return false;
-	if (!options->sim || options->state_dir || (from_environment && *from_environment))
+	if (!options->sim || state_named_directory(options->state_dir))
 		session->state_dir = state_directory(options->state_dir);
 	if (!options->sim && (writer || session->prefer_daemon) && !find_daemon(session, error))
 		return false;
@@ -133,6 +131,9 @@ bool session_open(struct session *session, const struct options *options, struct
 		return true;
 	if (writer && session->state_dir && !take_lock(session, error))
 		return false;
+	/* What a simulation remembers is not true of the real fabric. */
+	if (!options->sim && !writer && state_is_simulated(session->state_dir))
+		g_clear_pointer(&session->state_dir, g_free);
 	/* A snapshot holds no key, and the machine that plans on one should need none. */
 	const char *key_file = options->key_file || options->sim ? options->key_file : spec->subnet.manager.key_file;
 

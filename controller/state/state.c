@@ -11,14 +11,17 @@
 
 enum { MEMORY_SIZE_LIMIT = 1 << 30 };
 
-char *state_directory(const char *given)
+const char *state_named_directory(const char *given)
 {
 	const char *from_environment = g_getenv("FABCTL_STATE_DIR");
 
-	if (given)
-		return g_strdup(given);
-	if (from_environment && *from_environment)
-		return g_strdup(from_environment);
+	return given || !from_environment || !*from_environment ? given : from_environment;
+}
+
+char *state_directory(const char *given)
+{
+	if (state_named_directory(given))
+		return g_strdup(state_named_directory(given));
 	return geteuid() ? g_build_filename(g_get_user_state_dir(), "fabctl", NULL) : g_strdup("/var/lib/fabctl");
 }
 
@@ -56,22 +59,50 @@ int state_lock(const char *directory, const char *purpose, GError **error)
 	return lock;
 }
 
-bool state_has_memory(const char *directory)
+static bool has_file(const char *directory, const char *name)
 {
-	g_autofree char *path = g_build_filename(directory, "memory", NULL);
+	g_autofree char *path = g_build_filename(directory, name, NULL);
 
 	return !access(path, F_OK) || errno != ENOENT;
+}
+
+bool state_has_memory(const char *directory)
+{
+	return has_file(directory, "memory");
+}
+
+bool state_is_simulated(const char *directory)
+{
+	g_autofree char *mark = g_build_filename(directory, "simulated", NULL);
+
+	return !access(mark, F_OK);
+}
+
+/* The mark goes last, so that a crash leaves nothing to pass for real. Keys stay: trying one too many does no harm. */
+static void discard_simulation(const char *directory)
+{
+	static const char *const names[] = { "memory", "spec.json", "sa.current", "sa", "simulated" };
+
+	log_warning("%s held a simulation's state, which is discarded", directory);
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		g_autofree char *path = g_build_filename(directory, names[i], NULL);
+
+		unlink(path);
+	}
 }
 
 bool state_claim(const char *directory, bool simulated)
 {
 	g_autofree char *mark = g_build_filename(directory, "simulated", NULL);
 
+	if (state_is_simulated(directory) == simulated)
+		return true;
 	if (!simulated) {
-		unlink(mark);
+		discard_simulation(directory);
 		return true;
 	}
-	return !access(mark, F_OK) || (!state_has_memory(directory) && file_write(mark, "", 0, 0600, NULL));
+	/* A daemon that has only stood by has a spec, and no memory. */
+	return !state_has_memory(directory) && !has_file(directory, "spec.json") && file_write(mark, "", 0, 0600, NULL);
 }
 
 struct memory *state_load_memory(const char *directory, struct findings *findings, GError **error)

@@ -4,7 +4,9 @@
 #include "schema/fabric/finding.h"
 #include "schema/state/memory.h"
 
-/* `given`, else $FABCTL_STATE_DIR, else /var/lib/fabctl for root and under $XDG_STATE_HOME for others. */
+/* `given`, else $FABCTL_STATE_DIR, else NULL. A simulation uses no other. */
+const char *state_named_directory(const char *given);
+/* That one, else /var/lib/fabctl for root and under $XDG_STATE_HOME for others. */
 char *state_directory(const char *given);
 
 /* Makes the directory, for its owner only, and takes the writer's lock. Returns a descriptor to close, or -1. */
@@ -12,9 +14,11 @@ int state_lock(const char *directory, const char *purpose, GError **error);
 
 /*
  * Whether a run, simulated or not, may write to the directory; if so, marks it as that kind. A simulation may not
- * write where a real fabric's memory is, or the next daemon would start from a spec that was only tried out.
+ * write where a real fabric's memory is, or the next daemon would start from a spec that was only tried out. For
+ * the same reason, a real run discards what a simulation has left.
  */
 bool state_claim(const char *directory, bool simulated);
+bool state_is_simulated(const char *directory);
 bool state_has_memory(const char *directory);
 
 /*

@@ -183,3 +183,18 @@ def test_no_output_replaces_a_spec(fabctl, command):
     spec = fabctl.write(command.split()[-1], "version: 1\n")
     assert "is one of the inputs" in fabctl.run(*command.split(), "--sim", "fabric.net", status=1).stderr
     assert spec.read_text() == "version: 1\n"
+
+
+def test_a_simulation_leaves_a_standbys_state_alone(site, fabctl):
+    for name in ("simulated", "memory"):
+        (fabctl.dir / "state" / name).unlink()
+    stored = (fabctl.dir / "state/spec.json").read_text()
+    site.edit(tenants(research="01-05"))
+    assert "belongs to a real fabric" in site.run("apply", "--auto-approve", "--state-dir", "state").stderr
+    assert (fabctl.dir / "state/spec.json").read_text() == stored
+
+
+def test_the_state_directory_is_named_alike_by_option_and_by_environment(site):
+    ends = ("trace", "gpu01 mlx5_0", "gpu02 mlx5_0")
+    assert "in research" in site.json(*ends, FABCTL_STATE_DIR="state")["file"]
+    assert "--state-dir is empty" in site.run(*ends, "--state-dir", "", status=1).stderr

@@ -5,11 +5,14 @@ import subprocess
 
 import pytest
 
+from support.daemons import start_daemons
 from support.fabrics import fat_tree
 from support.review import errors
 from support.runner import FABCTL, wait_until
 
 TENANT = 'version: 1\npartitions: [{{name: red, pkey: 0x10, full: ["node[{}] mlx5_0"]}}]\n'
+
+daemons = pytest.fixture(start_daemons)
 
 
 def test_readers_leave_opensm_and_its_fabric_alone(ibsim):
@@ -102,3 +105,18 @@ def test_an_interrupted_apply_says_so_and_the_next_finishes(ibsim):
     assert re.search(r"Apply incomplete: \d+ Sets? sent.*interrupted", fabric.log("apply.log"), flags=re.DOTALL)
     fabric.run("apply", "--auto-approve")
     fabric.run("plan", "--detailed-exitcode")
+
+
+def test_what_a_simulation_left_in_the_state_directory_never_reaches_the_fabric(ibsim, daemons):
+    fabric = ibsim(fat_tree().text())
+    fabric.write("trial.yaml", TENANT.format("01-04"))
+    trial = daemons(fabric, "shared", "-f", "trial.yaml", "--sim", "fabric.net", LD_PRELOAD="")
+    trial.wait(sync="in-sync")
+    trial.run("drain", "leaf02:5", "--disable", "--reason", "a rehearsal")
+    trial.stop()
+
+    fabric.write("fabric.yaml", "version: 1\n")
+    assert "disabled" not in fabric.run("plan", "-v", "--state-dir", trial.state).stdout
+    assert "last applied" not in fabric.run("doctor", "--state-dir", trial.state, status=None).stderr
+    status = daemons(fabric, "shared").wait(sync="in-sync")
+    assert status["holds"] == [] and status["spec"]["digest"] == fabric.json("validate")["digest"]

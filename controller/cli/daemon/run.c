@@ -65,8 +65,6 @@ static bool simulate(struct attachment *attachment, const struct options *option
 
 static bool attach(struct attachment *attachment, const struct options *options, GError **error)
 {
-	const char *from_environment = g_getenv("FABCTL_STATE_DIR");
-
 	*attachment = (struct attachment){ g_strdup(options->device), .port = (unsigned)options->port };
 	if (options->without)
 		return error_set(error, "--without only asks what if; use it with `plan`");
@@ -75,7 +73,7 @@ static bool attach(struct attachment *attachment, const struct options *options,
 	if (options->sim && !simulate(attachment, options, error))
 		return false;
 	/* Commands meant for the real fabric must not find a simulation listening in its place. */
-	attachment->is_scratch = options->sim && !options->state_dir && !(from_environment && *from_environment);
+	attachment->is_scratch = options->sim && !state_named_directory(options->state_dir);
 	attachment->state_dir = attachment->is_scratch ? g_dir_make_tmp("fabctl-sim-XXXXXX", error)
 						       : state_directory(options->state_dir);
 	return attachment->state_dir;

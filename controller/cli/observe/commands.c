@@ -15,9 +15,10 @@ struct spec *observe_load_spec(const struct options *options, bool *is_default, 
 	g_autofree char *directory = state_directory(options->state_dir);
 	g_auto(findings_t) findings = { 0 };
 	struct stored_spec stored = { 0 };
+	bool is_of_this_fabric =
+		options->sim ? state_named_directory(options->state_dir) != NULL : !state_is_simulated(directory);
 
-	if (!options->file && (!options->sim || options->state_dir) &&
-	    !store_load(directory, &stored, &findings, error))
+	if (!options->file && is_of_this_fabric && !store_load(directory, &stored, &findings, error))
 		return NULL;
 	vec_each(finding, &findings.list)
 		log_warning("%s: %s", finding->subject, finding->message);
