@@ -12,5 +12,7 @@ bool cli_print(const GString *text, GError **error);
 bool cli_print_json(json_t *json, GError **error);
 bool cli_print_report(const struct report *report, const struct report_style *style, GError **error);
 
-/* Refuses to write a result over one of the spec's files, or over the simulated fabric. */
+/* Refuses to write a result over one of the spec's files, or over the simulated fabric. `spec` may be NULL. */
 bool output_spares_inputs(const char *path, const struct options *options, const struct spec *spec, GError **error);
+/* The same for --sim-save, which may replace the file that the simulation came from. */
+bool sim_save_spares_inputs(const struct options *options, const struct spec *spec, GError **error);

@@ -119,9 +119,7 @@ bool session_open(struct session *session, const struct options *options, struct
 	session->keyring = KEYRING_DEFAULT;
 	if (writer && options->without && !options->sim)
 		return error_set(error, "--without only asks what if; use it with `plan`, or with --sim");
-	/* A simulation may be saved over the file that it came from. */
-	if (options->sim_save &&
-	    !output_spares_inputs(options->sim_save, &(struct options){ .key_file = options->key_file }, spec, error))
+	if (!sim_save_spares_inputs(options, spec, error))
 		return false;
 	if (!options->sim || state_named_directory(options->state_dir))
 		session->state_dir = state_directory(options->state_dir);

@@ -198,3 +198,8 @@ def test_the_state_directory_is_named_alike_by_option_and_by_environment(site):
     ends = ("trace", "gpu01 mlx5_0", "gpu02 mlx5_0")
     assert "in research" in site.json(*ends, FABCTL_STATE_DIR="state")["file"]
     assert "--state-dir is empty" in site.run(*ends, "--state-dir", "", status=1).stderr
+
+
+def test_the_daemon_does_not_save_a_simulation_over_its_file(site, fabctl):
+    refusal = fabctl.run("run", "-f", "fabric.yaml", "--sim", "live.snap", "--sim-save", "fabric.yaml", status=1)
+    assert "one of the inputs" in refusal.stderr

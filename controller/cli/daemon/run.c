@@ -7,6 +7,7 @@
 #endif
 
 #include "controller/cli/daemon/commands.h"
+#include "controller/cli/output.h"
 #include "controller/cli/session.h"
 #include "controller/cli/simulation.h"
 #include "controller/daemon/control.h"
@@ -57,7 +58,8 @@ static bool simulate(struct attachment *attachment, const struct options *option
 		if (!spec)
 			return false;
 	}
-	if (!simulation_load(options, spec, &attachment->snapshot, error))
+	if (!sim_save_spares_inputs(options, spec, error) ||
+	    !simulation_load(options, spec, &attachment->snapshot, error))
 		return false;
 	attachment->sim = simulation_start(options, g_steal_pointer(&attachment->snapshot.fabric), SIM_CLOCK_REAL);
 	return true;
