@@ -70,10 +70,10 @@ static uint32_t manager_port(const struct fabric *fabric)
 static bool find_grants(const struct scope *scope, const uint32_t ends[2], struct shared_partition *shared,
 			GError **error)
 {
-	struct search full, except, limited;
+	struct search full, limited, except = { .ends = ends };
 
 	if (!find_ends(scope, &shared->declared->full, ends, &full, error) ||
-	    !find_ends(scope, &shared->declared->full_except, ends, &except, error) ||
+	    !select_each_suspect(scope, &shared->declared->full_except, note_match, &except, NULL, error) ||
 	    !find_ends(scope, &shared->declared->limited, ends, &limited, error))
 		return false;
 	for (unsigned i = 0; i < 2; i++) {

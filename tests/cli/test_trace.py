@@ -55,3 +55,17 @@ def test_the_fabric_decides_where_it_differs_from_the_file(fabctl, trace):
 def test_what_cannot_be_traced_is_explained(fabctl, arguments, status, said):
     done = fabctl.run("trace", *arguments, "--sim", fabctl.write("cold.net", fat_tree().text()), status=status)
     assert said in done.stdout + done.stderr
+
+
+def test_a_miswired_host_is_excepted_as_the_plan_has_it(fabctl):
+    fabctl.write("fabric.yaml", """version: 1
+topology:
+  switches: [leaf01]
+  hosts: ["node0[1-4] mlx5_0"]
+  links: [{from: "leaf01:[1-2,4,3]", to: "node0[1-4] mlx5_0"}]
+partitions: [{name: red, pkey: 0x10, full: [hosts], full_except: ["node03 mlx5_0"]}]
+""")
+    fabctl.run("apply", "--sim", fabctl.write("cold.net", fat_tree(1, 0).text()), "--sim-save", "up", "--auto-approve")
+    traced = fabctl.json("trace", "node02 mlx5_0", "node03 mlx5_0", "--sim", "up", "-f", "fabric.yaml", status=2)
+    assert "the fabric differs" not in traced["file"]
+    assert [member["declared"] for member in traced["partitions"][0]["members"]] == ["full", "none"]
