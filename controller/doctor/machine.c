@@ -113,6 +113,11 @@ static bool check_access(struct diagnosis *diagnosis, const struct machine *mach
 		return diagnosis_add(diagnosis, SEVERITY_WARNING, "permissions",
 				     "run the daemon as root, or give this user /dev/infiniband/issm* with a udev rule",
 				     "this user may not open the issm device, which `fabctl run` needs");
+	if (machine->issm_error)
+		return diagnosis_add(diagnosis, SEVERITY_WARNING, "permissions",
+				     "check that udev has made /dev/infiniband/issm*; a container needs them passed in",
+				     "the issm device, which `fabctl run` needs, cannot be used: %s",
+				     g_strerror(machine->issm_error));
 	return diagnosis_add(diagnosis, SEVERITY_INFO, "permissions", NULL, "this user may send management packets");
 }
 

@@ -52,6 +52,7 @@ static void each_fault_of_the_machine_has_its_remedy(void **state G_GNUC_UNUSED)
 	expect_with(open_error, EACCES, "permissions", SEVERITY_ERROR, "as root");
 	expect_with(open_error, ENOENT, "permissions", SEVERITY_ERROR, "container");
 	expect_with(issm_error, EACCES, "permissions", SEVERITY_WARNING, "issm");
+	expect_with(issm_error, ENOENT, "permissions", SEVERITY_WARNING, "container");
 	expect_with(state, PORT_DOWN, "link", SEVERITY_ERROR, "cable");
 	expect_with(physical_state, PHYSICAL_DISABLED, "link", SEVERITY_ERROR, "enable");
 	expect_with(is_manager, true, "issm", SEVERITY_WARNING, "fuser");
