@@ -120,3 +120,9 @@ def test_what_a_simulation_left_in_the_state_directory_never_reaches_the_fabric(
     assert "last applied" not in fabric.run("doctor", "--state-dir", trial.state, status=None).stderr
     status = daemons(fabric, "shared").wait(sync="in-sync")
     assert status["holds"] == [] and status["spec"]["digest"] == fabric.json("validate")["digest"]
+
+
+def test_health_says_that_a_what_if_has_no_counters(ibsim):
+    fabric = ibsim(fat_tree().text())
+    fabric.run("apply", "-f", fabric.write("fabric.yaml", "version: 1\n"), "--auto-approve")
+    assert "--without holds no counters" in fabric.run("health", "--without", "spine01", status=None).stderr

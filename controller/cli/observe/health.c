@@ -119,7 +119,8 @@ static enum exit_status run(const struct options *options, GError **error)
 		return EXIT_ERROR;
 	warn_of_idle_thresholds(spec, sample_ms);
 	if (session.sim)
-		log_warning("%s holds no counters, so this says nothing of the real cables", options->sim);
+		log_warning("%s holds no counters, so this says nothing of the real cables",
+			    options->sim ? options->sim : "the simulation for --without");
 	const struct scope scope = session_scope(&session, arena);
 	g_autoptr(health_t) health = observe_health(&session, &scope, sample_ms, error);
 
