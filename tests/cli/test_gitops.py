@@ -65,7 +65,7 @@ def test_branch_edit_plan_merge_apply_audit(fabctl, template):
     assert "<failure" in (runner.dir / "audit.xml").read_text()
     author.sh("git checkout -q . && sed -i s/01-12/01-12,25/ tenants/acme.yaml && git commit -qam 'Grow acme'")
     assert "Apply would be refused" in on_pull_request(status=1)
-    author.sh("git commit -q --amend -m 'Grow acme' -m 'Allow-Disruption: yes'")
+    author.sh("git commit -q --amend --cleanup=verbatim -m 'Grow acme' -m 'Allow-Disruption: yes\r'")
     change, drift = on_pull_request().split("Drift that apply would undo")
     assert "+ node25 mlx5_0 joins acme (full)" in change and "node30" not in change
     assert "- node30 mlx5_0 leaves initech" in drift
