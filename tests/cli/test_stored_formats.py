@@ -71,6 +71,28 @@ def test_the_stored_key_outlives_a_rotation(site, daemons):
     assert "previous_m_key = 0x0000000000001111" in (daemon.state / "keys").read_text()
 
 
+@pytest.mark.parametrize("engine", ["torus", "layered", "dragonfly"])
+def test_an_engine_goes_on_from_its_record(site, engine):
+    plan = site.json("plan", "-f", f"engines/{engine}.yaml", "--sim", f"engines/{engine}.snap")
+    assert plan["changes"] == [] and plan["routes"]["before"]["sound"]
+    assert "credit-loop" not in {finding["kind"] for finding in plan["findings"]}
+
+
+def test_faults_managers_and_what_was_done_to_ports_are_read(site):
+    shutil.copytree(site.dir / "faults", site.dir / "faults-state")
+    plan = site.json("plan", "-f", site.write("open.yaml", "version: 1\nrouting: {rebalance: manual}\n"),
+                     "--sim", "faults/faults.snap", "--state-dir", "faults-state")
+    assert [(change["subject"], change["message"], change["origin"]) for change in plan["changes"]] == \
+        [("leaf02:2", "is enabled again", "file")]
+    found = {(finding["kind"], finding["subject"]) for finding in plan["findings"]}
+    assert found >= {("node-unresponsive", "leaf02:1"), ("manager", "node01 mlx5_0"), ("not-honoured", "leaf01:1")}
+
+
+def test_every_key_still_gives_the_same_digest(site):
+    assert site.json("validate", "every-key.yaml", status=None)["digest"] == \
+        (site.dir / "every-key.digest").read_text().strip()
+
+
 def raise_version(path, pattern):
     """`pattern` matches what comes before the version, which is one digit or one byte."""
     data = path.read_bytes()
