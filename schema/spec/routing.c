@@ -1,0 +1,26 @@
+/* The `routing` section. */
+#include "schema/spec/keywords.h"
+#include "schema/spec/loader.h"
+
+static const char *const rebalance_modes[] = { "auto", "manual", NULL };
+
+static const struct field routing_fields[] = {
+	{ "engine", INTO(struct spec_routing, engine), KEYWORD(engine_keywords) },
+	{ "rebalance", INTO(struct spec_routing, rebalance), KEYWORD(rebalance_modes) },
+	{ "vls", INTO(struct spec_routing, vls), INTEGER(1, VL_DROP) },
+	{ 0 },
+};
+
+bool read_routing(struct loader *loader, const struct field *field, const struct tree *value, void *target)
+{
+	struct spec_routing *routing = target;
+	unsigned available = loader->spec->qos.vls;
+	bool sound = read_mapping(loader, field->key, routing_fields, value, routing);
+
+	routing->at = value->at;
+	if (available && routing->vls > available)
+		return reject(loader, tree_get(value, "vls")->at,
+			      "`vls` is %u, but links run only %u; lower it, or raise `qos.vls`", routing->vls,
+			      available);
+	return sound;
+}
