@@ -133,16 +133,16 @@ static GPtrArray *selectors_for(const struct key_survey *c, const struct member 
 		g_ptr_array_add(selectors, g_strdup("all"));
 		return selectors;
 	}
-	for (enum port_class class = 0; class < CLASS_AGGREGATION; class ++)
-		if (own[class] && covered[class] == c->ports[class])
-			g_ptr_array_add(selectors, g_strdup(keywords[class]));
+	for (enum port_class kind = 0; kind < CLASS_AGGREGATION; kind++)
+		if (own[kind] && covered[kind] == c->ports[kind])
+			g_ptr_array_add(selectors, g_strdup(keywords[kind]));
 	for (size_t i = 0; i < count; i++) {
 		uint32_t port = members[i].port;
-		enum port_class class = class_of(c->capture, port);
+		enum port_class kind = class_of(c->capture, port);
 
-		if (members[i].full != full || (class != CLASS_AGGREGATION && covered[class] == c->ports[class]))
+		if (members[i].full != full || (kind != CLASS_AGGREGATION && covered[kind] == c->ports[kind]))
 			continue;
-		if (class == CLASS_AGGREGATION)
+		if (kind == CLASS_AGGREGATION)
 			g_ptr_array_add(guids,
 					g_strdup_printf("0x%016" PRIx64, fabric_port(c->capture->fabric, port)->guid));
 		else if (full && members->pkey == PKEY_DEFAULT && port == c->manager)

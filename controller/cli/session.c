@@ -145,7 +145,7 @@ bool session_open(struct session *session, const struct options *options, struct
 	return session->memory;
 }
 
-static bool ask_daemon(struct session *session, GError **error)
+static bool read_from_daemon(struct session *session, GError **error)
 {
 	json_t *bundle = spec_to_bundle(session->spec);
 	bool answered = client_snapshot(session->client, bundle, &session->daemon, error);
@@ -168,7 +168,7 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 	const struct discover_options options = { tables, &session->keyring, session->memory, NULL };
 
 	if (session->client)
-		return ask_daemon(session, error);
+		return read_from_daemon(session, error);
 	if (!session->fabric)
 		session->fabric = fabric_new();
 	if (!discover(session->fabric, session->smp, &options, error))

@@ -71,8 +71,7 @@ static bool try_hold(struct monitor *monitor, const struct spec *spec, const str
 	return held;
 }
 
-/* Returns what became of the link, or NULL. An attempt costs the daemon a turn, so one that failed is not soon
- * repeated. */
+/* Returns what became of the link, or NULL. An attempt costs the daemon a turn, so a failed one is not soon retried. */
 static const char *act(struct monitor *monitor, const struct daemon_state *state, const struct scope *scope,
 		       const struct link_health *link, struct arena *arena)
 {

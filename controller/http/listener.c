@@ -108,8 +108,7 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
 			SHUT_RDWR);
 }
 
-/* A web site can point its own name at 127.0.0.1, and so have a visitor's browser read what is meant for this machine.
- */
+/* A web site can point its own name at 127.0.0.1, and so read through a visitor's browser what is served there. */
 static bool is_addressed_here(const struct listener *listener, const char *header)
 {
 	if (!listener->is_loopback || !header || header[0] == '[')

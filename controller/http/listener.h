@@ -1,5 +1,4 @@
-/* The daemon's read-only HTTP listener. It has a thread of its own, reads only views, and never waits for the fabric.
- */
+/* The daemon's read-only HTTP listener. On its own thread, it reads only views and never waits for the fabric. */
 #pragma once
 
 #include "controller/health/monitor.h"

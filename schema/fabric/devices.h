@@ -26,6 +26,5 @@ void device_set_link(struct fabric *fabric, uint32_t port, bool up);
 /* Forgets all that a manager set, tables included. External ports go Down, but keep their cables. */
 void device_reset(struct fabric *fabric, uint32_t node);
 
-/* Gives those of the tables named (enum port_known) that are not known their power-on contents, and marks them known.
- */
+/* Of the tables named (enum port_known), fills the unknown ones as at power-on, and marks them known. */
 void device_fill_tables(struct fabric *fabric, uint32_t port, unsigned tables);

@@ -103,7 +103,7 @@ GBytes *snapshot_encode(const struct fabric *fabric, const struct memory *memory
 	return gzip_compress(out->str, out->len);
 }
 
-/* Once `damaged`, everything reads as zero. */
+/* Once `bytes.failed` is set, everything reads as zero. */
 struct reader {
 	struct blob_reader bytes;
 	uint64_t table_bytes; /* that the devices claim to have, and a simulator would have to provide */

@@ -59,18 +59,20 @@ static void format_heading(const json_t *status, GString *out)
 
 static void format_lists(const json_t *status, GString *out)
 {
-	const json_t *item;
+	const json_t *item = NULL;
 	size_t index;
 
-	json_array_foreach(json_object_get(status, "managers"), index, item) g_string_append_printf(
-		out, "%s  %s (%s): %s%s%s\n", index ? "" : "\nOther managers:\n", json_text_of(item, "name"),
-		json_text_of(item, "port_guid"), json_text_of(item, "state"),
-		json_is_integer(json_object_get(item, "priority")) ? ", priority " : "",
-		json_is_integer(json_object_get(item, "priority")) ? count_of(item, "priority").text : "");
-	json_array_foreach(json_object_get(status, "holds"), index, item) g_string_append_printf(
-		out, "%s  %s: %s since %.*sZ (%s): %s\n", index ? "" : "\nOut of service:\n",
-		json_text_of(item, "subject"), json_text_of(item, "state"), SECONDS_WIDTH, json_text_of(item, "since"),
-		json_text_of(item, "cause"), json_text_of(item, "reason"));
+	json_array_foreach(json_object_get(status, "managers"), index, item)
+		g_string_append_printf(
+			out, "%s  %s (%s): %s%s%s\n", index ? "" : "\nOther managers:\n", json_text_of(item, "name"),
+			json_text_of(item, "port_guid"), json_text_of(item, "state"),
+			json_is_integer(json_object_get(item, "priority")) ? ", priority " : "",
+			json_is_integer(json_object_get(item, "priority")) ? count_of(item, "priority").text : "");
+	json_array_foreach(json_object_get(status, "holds"), index, item)
+		g_string_append_printf(out, "%s  %s: %s since %.*sZ (%s): %s\n", index ? "" : "\nOut of service:\n",
+				       json_text_of(item, "subject"), json_text_of(item, "state"), SECONDS_WIDTH,
+				       json_text_of(item, "since"), json_text_of(item, "cause"),
+				       json_text_of(item, "reason"));
 }
 
 static void format_events(const json_t *events, size_t limit, GString *out)
