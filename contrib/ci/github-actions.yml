@@ -1,7 +1,7 @@
 # Copy to .github/workflows/fabric.yml, with fabctl-ci as ci/fabctl-ci. docs/gitops.md explains the setup.
 #
 # Runners, each with fabctl installed:
-#   fabctl   any machine; it needs no adapter
+#   fabctl   any machine that has gh; it needs no adapter
 #   fabric   a host on the fabric. Put it in a runner group that only this workflow on main may use
 name: fabric
 
