@@ -6,6 +6,7 @@ sources += files(
   'ports.c',
   'qos.c',
   'qos_lanes.c',
+  'stuck.c',
   'takeover.c',
   'target.c',
 )

@@ -276,3 +276,13 @@ const uint16_t **partitions_compute(struct arena *arena, const struct scope *sco
 	vec_free(&work.keys);
 	return computed ? tables : NULL;
 }
+
+uint16_t pkeys_find(const uint16_t *table, unsigned count, uint16_t key)
+{
+	uint16_t found = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		if (table[i] && !((table[i] ^ key) & PKEY_BASE))
+			found |= table[i];
+	return found;
+}

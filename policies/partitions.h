@@ -10,3 +10,6 @@
  */
 const uint16_t **partitions_compute(struct arena *arena, const struct scope *scope, uint32_t manager,
 				    struct findings *findings, GError **error);
+
+/* The key with these low bits, full if the table has it both ways; or 0. */
+uint16_t pkeys_find(const uint16_t *table, unsigned count, uint16_t key);

@@ -59,6 +59,7 @@ struct target *target_route(const struct target_inputs *inputs, struct findings 
 		identity_resolve(target->arena, inputs->spec, fabric, inputs->memory, inputs->today, findings);
 	const struct scope scope = { inputs->spec, fabric, target->identity };
 
+	target->stuck = stuck_restrict(target->arena, &scope, inputs->stuck, inputs->stuck_count);
 	target->lids = lids_assign(&scope, inputs->memory, error);
 	if (!target->lids)
 		return NULL;

@@ -3,6 +3,7 @@
 
 #include "policies/qos.h"
 #include "policies/routing/routing.h"
+#include "policies/stuck.h"
 #include "schema/state/keyring.h"
 
 struct port_target {
@@ -21,6 +22,8 @@ struct target_inputs {
 	bool rebalance;
 	bool keep_routes;    /* run no engine, unless the QoS tables depend on one: the installed routes stand in */
 	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
+	const struct stuck_switch *stuck;
+	size_t stuck_count;
 	/* Any earlier target, or NULL. It saves time and memory, and changes no table. */
 	const struct target *previous;
 };
@@ -38,7 +41,14 @@ struct target {
 	struct routing *routing;
 	struct multicast_routes *multicast; /* or NULL */
 	struct proof *proof;                /* of the routes, once a plan has found one; else NULL */
+	const uint8_t *stuck;               /* by node: enum stuck_part. NULL if no switch is stuck */
+	unsigned transit;                   /* enum transit: how a plan has fitted the tables to those */
 };
+
+static inline bool target_is_stuck(const struct target *target, uint32_t node, unsigned parts)
+{
+	return target->stuck && target->stuck[node] & parts;
+}
 
 /* Fails if the fabric cannot hold what the spec asks for. */
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);

@@ -1,4 +1,5 @@
 /* The order of an apply, and what still goes ahead after a failure. */
+#include "controller/apply/lingering.h"
 #include "controller/apply/writer.h"
 #include "controller/mad/attributes.h"
 #include "schema/base/bitset.h"
@@ -8,22 +9,44 @@ enum { PROGRESS_EVERY = 256, LINK_POLL_MAX_MS = 500, LINK_TRAINING_MS = 60000 };
 
 struct run {
 	struct writer writer;
-	const struct apply_options *options;
 	size_t skipped;
 	bool stopped;
-	bool revocation_failed, tables_failed;
+	bool revocation_failed, tables_failed, trees_failed;
+	uint64_t lingering[LINGERING_WORDS];
+	bool any_lingering;
 };
 
-static bool is_activation(enum stage stage)
+unsigned set_stuck_part(const struct plan *plan, const struct set *set)
 {
-	return stage == STAGE_ARM_TRUNKS || stage == STAGE_ACTIVATE_TRUNKS || stage == STAGE_ARM ||
-	       stage == STAGE_ACTIVATE;
+	if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->fields & MANAGED_LINEAR_TOP)
+		return STUCK_ROUTES;
+	if (set->attribute == UMAD_SM_ATTR_MCAST_FT || set->fields & MANAGED_MULTICAST_TOP)
+		return STUCK_TREES;
+	bool maps_lanes =
+		set->attribute == UMAD_SM_ATTR_SLVL_TABLE && plan->target->routing->routes->lanes.vl_count > 1;
+
+	return maps_lanes && (port_is_trunk(plan->fabric, set->port) || set->modifier & SL2VL_ALL_OUTPUTS) ? STUCK_LANES
+													   : 0;
 }
 
-/* Whether the forwarding tables are right only if this stage is complete. */
-static bool shapes_tables(enum stage stage)
+bool link_is_active(const struct fabric *fabric, uint32_t port)
 {
-	return stage == STAGE_SWITCH || (stage >= STAGE_PRELOAD && stage <= STAGE_TOP);
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	return peer != NONE && port_get(fabric, port, PI_STATE) == PORT_ACTIVE &&
+	       port_get(fabric, peer, PI_STATE) == PORT_ACTIVE;
+}
+
+static bool needs_both_ends(enum stage stage)
+{
+	return stage == STAGE_BOUNCE || stage == STAGE_ARM_TRUNKS || stage == STAGE_ACTIVATE_TRUNKS ||
+	       stage == STAGE_ARM || stage == STAGE_ACTIVATE;
+}
+
+/* Such a link goes down whatever else has failed on it. */
+static bool isolates(const struct plan *plan, const struct set *set)
+{
+	return set->stage == STAGE_BOUNCE && plan->target->identity->use[set->port] == USE_ISOLATED;
 }
 
 static bool is_safe(const struct run *run, const struct set *set)
@@ -34,12 +57,19 @@ static bool is_safe(const struct run *run, const struct set *set)
 
 	if (run->stopped || (set->stage == STAGE_GRANT && run->revocation_failed))
 		return false;
+	if (set->stage == STAGE_GRANT && run->any_lingering && lingering_is_granted(run->lingering, writer->plan, set))
+		return false;
 	if (run->tables_failed && set->stage >= STAGE_PRELOAD && set->stage <= STAGE_POWER)
 		return false;
+	/* A branch that grows before another is cut can close a cycle. */
+	if (set->stage == STAGE_MULTICAST && run->trees_failed)
+		return false;
+	if (isolates(writer->plan, set))
+		return true;
 	/* A PortInfo Set is built on the last reply, and enforcement on the table before it. */
 	if (set->attribute == UMAD_SM_ATTR_PORT_INFO && port_failed)
 		return false;
-	return !is_activation(set->stage) || peer == NONE || !bitset_has(writer->failed_ports, peer);
+	return !needs_both_ends(set->stage) || peer == NONE || !bitset_has(writer->failed_ports, peer);
 }
 
 static void skip(struct run *run, const struct set *set)
@@ -54,9 +84,9 @@ static void skip(struct run *run, const struct set *set)
 
 static void report_progress(struct run *run, enum stage stage)
 {
-	const struct apply_options *options = run->options;
+	const struct apply_options *options = run->writer.options;
 
-	if (options && options->progress && !run->stopped)
+	if (options->progress && !run->stopped)
 		run->stopped =
 			!options->progress(options->context, stage, run->writer.done, run->writer.plan->sets.count);
 }
@@ -129,16 +159,53 @@ static void forget_links(struct run *run, const struct set *first, const struct 
 	}
 }
 
+/* Whether the forwarding tables count on a Set of PortInfo that has not taken effect. */
+static bool upsets_tables(const struct plan *plan, const struct set *set)
+{
+	const struct fabric *fabric = plan->fabric;
+	const struct port *port = fabric_port(fabric, set->port);
+
+	if (set->stage == STAGE_ARM_TRUNKS || set->stage == STAGE_ACTIVATE_TRUNKS)
+		return !link_is_active(fabric, set->port);
+	return isolates(plan, set) &&
+	       (target_is_stuck(plan->target, port->node, STUCK_ISOLATED) ||
+		target_is_stuck(plan->target, fabric_port(fabric, port->peer)->node, STUCK_ISOLATED));
+}
+
+/* After a phase: decides what its failed and skipped Sets hold back. */
+static void weigh_problems(struct run *run, const struct set *first, const struct set *end)
+{
+	const struct writer *writer = &run->writer;
+
+	run->trees_failed = writer->failed_parts & STUCK_TREES;
+	/* A new switch must not join with the trees that it happens to hold. */
+	run->tables_failed |= writer->failed_parts & (STUCK_ROUTES | STUCK_LANES) ||
+			      (run->trees_failed && first->stage == STAGE_PRELOAD);
+	for (const struct set *set = first; set < end; set++) {
+		if (!bitset_has(writer->failed_ports, set->port))
+			continue;
+		run->tables_failed |= upsets_tables(writer->plan, set);
+		if (set->stage == STAGE_REVOKE) {
+			lingering_add(run->lingering, writer->plan, set->port);
+			run->any_lingering = true;
+		}
+	}
+}
+
 static bool run_phase(struct run *run, const struct set *first, const struct set *end, GError **error)
 {
 	struct writer *writer = &run->writer;
-	size_t problems_before = writer->result->failed + run->skipped;
+	size_t failed_before = writer->result->failed;
 
 	for (const struct set *set = first; set < end; set++) {
 		if ((set - first) % PROGRESS_EVERY == 0)
 			report_progress(run, set->stage);
-		if (is_safe(run, set))
-			writer_send(writer, set);
+		enum handling handling = writer->options->handling ? writer->options->handling(writer->options->context,
+											       writer->plan, set)
+								   : HANDLING_SEND;
+
+		if (handling != HANDLING_WITHHOLD && is_safe(run, set))
+			writer_send(writer, set, handling == HANDLING_READ_BACK);
 		else
 			skip(run, set);
 	}
@@ -146,10 +213,9 @@ static bool run_phase(struct run *run, const struct set *first, const struct set
 		return false;
 	if (first->stage == STAGE_POWER)
 		forget_links(run, first, end);
-	if (writer->result->failed + run->skipped > problems_before) {
-		run->revocation_failed |= first->stage == STAGE_REVOKE;
-		run->tables_failed |= shapes_tables(first->stage);
-	}
+	run->revocation_failed |= first->stage == STAGE_REVOKE && writer->result->failed > failed_before;
+	if (writer->result->failed || run->skipped)
+		weigh_problems(run, first, end);
 	return true;
 }
 
@@ -181,6 +247,9 @@ static bool explain(const struct run *run, GError **error)
 
 	if (!result->failed && !run->skipped)
 		return true;
+	if (result->settled)
+		return error_set(error, "%s Set%s held back for devices that are stuck", text_count(run->skipped).text,
+				 run->skipped == 1 ? " was" : "s were");
 	if (!result->failed)
 		return error_set(error, "stopped after %s of %s Sets; run apply again to finish",
 				 text_count(result->sent).text, text_count(run->writer.plan->sets.count).text);
@@ -195,12 +264,16 @@ static bool explain(const struct run *run, GError **error)
 bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *memory, struct smp_pipeline *smp,
 		const struct apply_options *options, struct apply_result *result, GError **error)
 {
+	static const struct apply_options defaults = { 0 };
 	g_autofree uint64_t *failed_ports = g_new0(uint64_t, bitset_words(fabric->ports.count));
-	struct run run = { .writer = { plan, fabric, smp, result, failed_ports }, .options = options };
+	struct run run = { .writer = { plan, fabric, smp, options ? options : &defaults, result, failed_ports } };
 	const struct scope scope = plan_scope(plan);
 
-	*result = (struct apply_result){ .refuser = NONE };
-	bool applied = run_phases(&run, error) && explain(&run, error);
+	*result = (struct apply_result){ 0 };
+	bool intact = run_phases(&run, error);
+
+	result->settled = !result->failed && !run.stopped && !run.tables_failed;
+	bool applied = intact && explain(&run, error);
 
 	if (plan->sets.count)
 		report_progress(&run, vec_last(&plan->sets)->stage);

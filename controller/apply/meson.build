@@ -1,5 +1,6 @@
 sources += files(
   'apply.c',
+  'lingering.c',
   'remember.c',
   'writer.c',
 )

@@ -16,6 +16,9 @@ void writer_fail(struct writer *writer, const struct set *set, const char *what_
 
 	attribute_forget(writer->fabric, set->port, set->attribute);
 	writer->result->failed++;
+	writer->failed_parts |= set_stuck_part(writer->plan, set);
+	if (writer->options->failed)
+		writer->options->failed(writer->options->context, writer->plan, set, what_happened);
 	if (!bitset_has(writer->failed_ports, set->port) &&
 	    writer->result->findings.list.count < MAX_FAILURES_REPORTED) {
 		g_autoptr(arena_t) arena = arena_new();
@@ -92,13 +95,6 @@ static void accept_reply(struct writer *writer, const struct set *set, const uin
 	writer->done++;
 }
 
-static bool holds_up_routes(const struct set *set)
-{
-	return set->attribute == UMAD_SM_ATTR_SWITCH_INFO || set->attribute == UMAD_SM_ATTR_LINEAR_FT ||
-	       set->attribute == UMAD_SM_ATTR_MCAST_FT || set->stage == STAGE_ARM_TRUNKS ||
-	       set->stage == STAGE_ACTIVATE_TRUNKS;
-}
-
 /* A Set whose reply left room for doubt, while a Get finds out. */
 struct doubt {
 	struct writer *writer;
@@ -106,7 +102,7 @@ struct doubt {
 	uint16_t status;
 };
 
-static void read_back(const struct smp_request *request, const struct smp_reply *reply)
+static void got_read_back(const struct smp_request *request, const struct smp_reply *reply)
 {
 	g_autofree struct doubt *doubt = request->context;
 	struct writer *writer = doubt->writer;
@@ -123,9 +119,6 @@ static void read_back(const struct smp_request *request, const struct smp_reply 
 		accept_reply(writer, set, reply->data);
 		return;
 	}
-	if (reply->outcome != SMP_SILENT && outcome != SMP_SILENT && holds_up_routes(set) &&
-	    writer->result->refuser == NONE)
-		writer->result->refuser = set->port;
 	g_snprintf(refusal, sizeof refusal, "was refused with status 0x%04x", doubt->status);
 	writer->done++;
 	writer_fail(writer, set,
@@ -134,21 +127,14 @@ static void read_back(const struct smp_request *request, const struct smp_reply 
 					    : "was accepted but not kept");
 }
 
-static void got_reply(const struct smp_request *request, const struct smp_reply *reply)
+static void doubt_reply(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct writer *writer = request->context;
 	const struct set *set = set_of(writer, request);
-	const uint8_t *data = reply->data;
 	struct smp_request check = *request;
 
-	/* A reply to a change of key may be blanked under the old one, so only a Get can tell. */
-	if (reply->outcome == SMP_ANSWERED &&
-	    (took_effect(writer, set, data) || (is_tolerable(set, data) && !(set->fields & MANAGED_M_KEY)))) {
-		accept_reply(writer, set, data);
-		return;
-	}
 	check.method = UMAD_METHOD_GET;
-	check.done = read_back;
+	check.done = got_read_back;
 	if (set->attribute == UMAD_SM_ATTR_SLVL_TABLE)
 		check.modifier &= ~(uint32_t)(SL2VL_ALL_INPUTS | SL2VL_ALL_OUTPUTS);
 	if (set->fields & MANAGED_M_KEY)
@@ -158,7 +144,21 @@ static void got_reply(const struct smp_request *request, const struct smp_reply 
 	smp_submit(writer->smp, &check);
 }
 
-void writer_send(struct writer *writer, const struct set *set)
+static void got_reply(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct writer *writer = request->context;
+	const struct set *set = set_of(writer, request);
+	const uint8_t *data = reply->data;
+
+	/* A reply to a change of key may be blanked under the old one, so only a Get can tell. */
+	if (reply->outcome == SMP_ANSWERED &&
+	    (took_effect(writer, set, data) || (is_tolerable(set, data) && !(set->fields & MANAGED_M_KEY))))
+		accept_reply(writer, set, data);
+	else
+		doubt_reply(request, reply);
+}
+
+void writer_send(struct writer *writer, const struct set *set, bool read_back)
 {
 	struct smp_request request;
 
@@ -175,7 +175,7 @@ void writer_send(struct writer *writer, const struct set *set)
 		memcpy(request.data, set->data, SMP_DATA_SIZE);
 	fields_copy(set->fields, request.data, set->data);
 	request.method = UMAD_METHOD_SET;
-	request.done = got_reply;
+	request.done = read_back && !set->fields ? doubt_reply : got_reply;
 	request.context = writer;
 	request.detail = (uint32_t)(set - writer->plan->sets.items);
 	writer->result->sent++;

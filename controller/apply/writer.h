@@ -8,14 +8,16 @@ struct writer {
 	const struct plan *plan;
 	struct fabric *fabric;
 	struct smp_pipeline *smp;
+	const struct apply_options *options;
 	struct apply_result *result;
 	uint64_t *failed_ports; /* a bitset */
+	unsigned failed_parts;  /* enum stuck_part */
 	size_t done;
 	VEC(struct unkept_fields) unkept;
 	struct unkept_tally tally;
 };
 
 /* Its outcome is known after the next smp_drain(). */
-void writer_send(struct writer *writer, const struct set *set);
+void writer_send(struct writer *writer, const struct set *set, bool read_back);
 /* Counts and reports a failure, and marks what the Set was about as unknown. */
 void writer_fail(struct writer *writer, const struct set *set, const char *what_happened);

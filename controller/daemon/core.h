@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "controller/apply/apply.h"
 #include "controller/daemon/daemon.h"
 #include "controller/daemon/dispatcher.h"
 #include "controller/daemon/journal.h"
@@ -48,7 +49,7 @@ struct flap {
 /* A node or a link that discovery is told to leave out. */
 struct outcast {
 	struct port_place place;
-	bool is_whole_switch;
+	bool is_working_switch;
 	char *name, *reason;
 	char spec_digest[65]; /* of the spec that it failed under */
 	uint64_t retrial_at;
@@ -100,12 +101,13 @@ struct daemon {
 	char *cause;                /* why a pass is due, or NULL if none is */
 	uint64_t work_began;
 	unsigned failures; /* in a row */
-	unsigned refusals; /* the last of those, in which a switch refused what routes wait for */
 	uint32_t today;
 	VEC(struct flap) flaps;
 	VEC(struct outcast) outcasts;
 	struct idmap outcast_places;
-	unsigned rechecks; /* of acknowledged switches, since the last trap or sweep */
+	GHashTable *refusals;           /* NULL while there are none */
+	VEC(struct stuck_switch) stuck; /* those of them that routes go round */
+	unsigned rechecks;              /* of acknowledged switches, since the last trap or sweep */
 
 	bool sa_published, multicast_due;
 	bool keys_withheld;  /* from the last plan, so the ports may hold others than the target has */
@@ -268,14 +270,27 @@ void flaps_report(const struct daemon *daemon, struct findings *findings);
 void flaps_clear(struct daemon *daemon);
 
 /* outcasts.c */
-/* After each apply, with its result's `refuser`. */
-void outcasts_note_refusal(struct daemon *daemon, uint32_t port);
+/* Port 0 stands for its whole node. False if too much depends on that. */
+bool outcasts_add(struct daemon *daemon, uint32_t port, const char *reason);
 /* After a plan has failed. True if that was one node's doing, and the next pass goes without it. */
 bool outcasts_note_misfit(struct daemon *daemon, const GError *cause);
 /* Lets the next sweep find those that deserve another try. */
 void outcasts_review(struct daemon *daemon);
 void outcasts_report(const struct daemon *daemon, struct findings *findings);
 void outcasts_clear(struct daemon *daemon);
+
+/* refusals.c */
+/* These two are for `struct apply_options`, with the daemon as the context. */
+enum handling refusals_handling(void *context, const struct plan *plan, const struct set *set);
+void refusals_note_failure(void *context, const struct plan *plan, const struct set *set, const char *what_happened);
+/* After each pass, with its result's `settled`. */
+void refusals_review(struct daemon *daemon, bool settled);
+/* After a plan has failed. True if that was a stuck switch's doing, and the next pass isolates it. */
+bool refusals_note_misfit(struct daemon *daemon, const GError *cause);
+/* Lets the next pass try again those that deserve it. */
+bool refusals_retry(struct daemon *daemon, GError **error);
+void refusals_report(const struct daemon *daemon, struct findings *findings);
+void refusals_clear(struct daemon *daemon);
 
 /* registry.c: what hosts have told the SA, across restarts. */
 /* On becoming master. Decides whether hosts must register again. */

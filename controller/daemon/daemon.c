@@ -398,6 +398,7 @@ void daemon_free(struct daemon *daemon)
 	publish_clear(daemon);
 	flaps_clear(daemon);
 	outcasts_clear(daemon);
+	refusals_clear(daemon);
 	regime_clear(&daemon->regime);
 	regime_clear(&daemon->fallback);
 	target_unref(daemon->target);

@@ -13,6 +13,7 @@ sources += files(
   'protocol.c',
   'publish.c',
   'reconcile.c',
+  'refusals.c',
   'regime.c',
   'registry.c',
   'responder.c',

@@ -2,7 +2,7 @@
 #include "controller/daemon/core.h"
 #include "policies/culprit.h"
 
-enum { REFUSALS_TOLERATED = 3, RETRIAL_MS = 10 * 60 * 1000 };
+enum { RETRIAL_MS = 10 * 60 * 1000 };
 
 static bool cuts_off_a_working_host(const struct fabric *fabric, uint32_t node)
 {
@@ -34,15 +34,14 @@ static bool may_go(const struct daemon *daemon, uint32_t node)
 		return false;
 	if (fabric_node(fabric, node)->type != NODE_SWITCH)
 		return true;
-	/* If several switches fail alike, the fault is more likely ours. */
+	/* If several working switches fail alike, the fault is more likely the spec's. */
 	vec_each(outcast, &daemon->outcasts)
-		if (outcast->is_whole_switch)
+		if (outcast->is_working_switch && node_is_live(fabric, node))
 			return false;
 	return !cuts_off_a_working_host(fabric, node);
 }
 
-/* Port 0 stands for its whole node. */
-static bool set_aside(struct daemon *daemon, uint32_t port, const char *reason)
+bool outcasts_add(struct daemon *daemon, uint32_t port, const char *reason)
 {
 	struct fabric *fabric = daemon->fabric;
 	struct port_place place = port_place(fabric, port);
@@ -50,7 +49,8 @@ static bool set_aside(struct daemon *daemon, uint32_t port, const char *reason)
 	if (!place.port_number && !may_go(daemon, fabric_port(fabric, port)->node))
 		return false;
 	struct outcast outcast = { .place = place,
-				   .is_whole_switch = !place.port_number && port_on_switch(fabric, port),
+				   .is_working_switch = !place.port_number && port_on_switch(fabric, port) &&
+							node_is_live(fabric, fabric_port(fabric, port)->node),
 				   .name = published_name(daemon, place),
 				   .reason = g_strdup(reason),
 				   .retrial_at = daemon_now(daemon) + RETRIAL_MS };
@@ -72,17 +72,6 @@ static bool set_aside(struct daemon *daemon, uint32_t port, const char *reason)
 	return true;
 }
 
-void outcasts_note_refusal(struct daemon *daemon, uint32_t port)
-{
-	daemon->refusals = port == NONE ? 0 : daemon->refusals + 1;
-	if (daemon->refusals <= REFUSALS_TOLERATED)
-		return;
-	if (fabric_port(daemon->fabric, port)->number)
-		set_aside(daemon, port, "it keeps failing to become Active; check the cable and the ports");
-	else
-		set_aside(daemon, port, "it keeps failing to take its tables; restart it, or check its firmware");
-}
-
 bool outcasts_note_misfit(struct daemon *daemon, const GError *cause)
 {
 	uint32_t node = error_culprit(cause);
@@ -90,7 +79,7 @@ bool outcasts_note_misfit(struct daemon *daemon, const GError *cause)
 	bool spec_has_worked = !daemon->unproven || regime_is_known_good(daemon);
 
 	return node != NONE && daemon->role == DAEMON_MASTER && spec_has_worked &&
-	       set_aside(daemon, fabric_node(daemon->fabric, node)->first_port, cause->message);
+	       outcasts_add(daemon, fabric_node(daemon->fabric, node)->first_port, cause->message);
 }
 
 static bool is_cabled(const struct fabric *fabric, struct port_place place)

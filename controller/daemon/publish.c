@@ -150,6 +150,7 @@ static void gather_findings(struct daemon *daemon, struct findings *findings)
 	regime_report(daemon, findings);
 	flaps_report(daemon, findings);
 	outcasts_report(daemon, findings);
+	refusals_report(daemon, findings);
 	peers_report(daemon, findings);
 	findings_sort(findings);
 }

@@ -25,6 +25,8 @@ struct plan_inputs reconcile_inputs(const struct daemon *daemon)
 						 .memory = daemon->memory,
 						 .keyring = &daemon->regime.keyring,
 						 .today = date_today(),
+						 .stuck = daemon->stuck.items,
+						 .stuck_count = daemon->stuck.count,
 						 .previous = daemon->target },
 				     .as_daemon = true };
 }
@@ -123,12 +125,12 @@ static bool send_sets(void *context, const struct plan *plan)
 {
 	struct sending *sending = context;
 	struct daemon *daemon = sending->daemon;
+	const struct apply_options options = { keep_going, daemon, refusals_handling, refusals_note_failure };
 	struct apply_result earlier = sending->result;
 
 	if (sending->failure)
 		return false;
-	apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp, &(struct apply_options){ keep_going, daemon },
-		   &sending->result, &sending->failure);
+	apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp, &options, &sending->result, &sending->failure);
 	sending->result.sent += earlier.sent;
 	findings_append(&sending->result.findings, &earlier.findings);
 	findings_clear(&earlier.findings);
@@ -213,6 +215,8 @@ static void log_pass(struct daemon *daemon, const struct plan *plan, const struc
 			    "%s of %s Sets failed, and will be tried again; the first on %s: %s",
 			    text_count(result->failed).text, text_count(plan->sets.count).text,
 			    result->findings.list.items[0].subject, result->findings.list.items[0].message);
+	else if (failure && result->settled)
+		journal_add(daemon->journal, event, "%s", failure->message);
 	else if (failure)
 		journal_add(daemon->journal, event, "stopped after %s of %s Sets", text_count(result->sent).text,
 			    text_count(plan->sets.count).text);
@@ -291,18 +295,18 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	daemon->target = target_ref(plan->target);
 	target_drop_installed(daemon->target);
 	/* One port that keeps failing must not make every host register over and over. */
-	daemon->reregister &= !complete && daemon->failures < REREGISTER_RETRIES;
+	daemon->reregister &= !result->settled && daemon->failures < REREGISTER_RETRIES;
 	election_describe_self(daemon);
 	publish_to_all(daemon);
 	log_pass(daemon, plan, result, cause, sending->failure);
 	reconcile_save_memory(daemon, NULL);
 	regime_prove(daemon);
 	findings_append(&daemon->findings, &plan->findings);
-	if (complete && is_restricted(daemon))
+	if (result->settled && is_restricted(daemon))
 		report_withheld(daemon);
 	findings_append(&daemon->findings, &result->findings);
-	outcasts_note_refusal(daemon, result->refuser);
-	if (complete) {
+	refusals_review(daemon, result->settled);
+	if (result->settled) {
 		daemon->failures = 0;
 		registry_write_aliases(daemon);
 	} else {
@@ -324,7 +328,7 @@ static void give_up_pass(struct daemon *daemon, const GError *cause)
 
 	settle(daemon);
 	g_clear_pointer(&daemon->target, target_unref);
-	if (outcasts_note_misfit(daemon, cause))
+	if (refusals_note_misfit(daemon, cause) || outcasts_note_misfit(daemon, cause))
 		return;
 	if (had_fallback) {
 		regime_refuse(daemon, cause);

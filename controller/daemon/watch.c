@@ -133,7 +133,7 @@ bool watch_sweep(struct daemon *daemon, GError **error)
 		if (port->fault)
 			port->known = 0;
 	suspect(daemon, fabric_port(fabric, fabric->local_port)->node, "sweep");
-	bool drained = smp_drain(daemon->smp, error);
+	bool drained = smp_drain(daemon->smp, error) && refusals_retry(daemon, error);
 
 	daemon->sweep_at = daemon_now(daemon) + daemon_settings(daemon)->sweep_interval_ms;
 	return drained;

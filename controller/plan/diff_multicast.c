@@ -99,7 +99,8 @@ void diff_multicast(struct builder *builder, const struct multicast_routes *mult
 		unsigned mlids = MIN(multicast->mlid_count, field_get(node->switch_info, SI_MULTICAST_CAP));
 		size_t sets_before = builder->plan->sets.count;
 
-		if (!builder->plan->target->lids->base[node->first_port])
+		if (!builder->plan->target->lids->base[node->first_port] ||
+		    target_is_stuck(builder->plan->target, routes->switches[row], STUCK_TREES))
 			continue;
 		for (unsigned block = 0; block * MFT_BLOCK_SIZE < mlids; block++) {
 			size_t entries = MFT_BLOCK_SIZE * node_mft_positions(node);

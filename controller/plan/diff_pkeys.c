@@ -1,17 +1,7 @@
 /* P_Key tables: every revocation is written before any grant, so two tenants never meet while hosts change sides. */
 #include "controller/mad/attributes.h"
 #include "controller/plan/builder.h"
-
-/* The key with these low bits, full if the table has it both ways; or 0. */
-static uint16_t find_key(const uint16_t *table, unsigned count, uint16_t key)
-{
-	uint16_t found = 0;
-
-	for (unsigned i = 0; i < count; i++)
-		if (table[i] && !((table[i] ^ key) & PKEY_BASE))
-			found |= table[i];
-	return found;
-}
+#include "policies/partitions.h"
 
 static void write_block(struct builder *builder, uint32_t port, unsigned block, const uint16_t *keys, enum stage stage)
 {
@@ -29,7 +19,7 @@ static void write_block(struct builder *builder, uint32_t port, unsigned block, 
 static bool grants_anything(const struct port *port, const uint16_t *wanted, unsigned block)
 {
 	for (unsigned i = block * PKEY_BLOCK_SIZE; i < (block + 1) * PKEY_BLOCK_SIZE; i++)
-		if (wanted[i] && wanted[i] & ~find_key(port->pkeys, port->pkey_count, wanted[i]))
+		if (wanted[i] && wanted[i] & ~pkeys_find(port->pkeys, port->pkey_count, wanted[i]))
 			return true;
 	return false;
 }
@@ -44,7 +34,7 @@ static void diff_block(struct builder *builder, uint32_t index, const uint16_t *
 	if (!memcmp(from, to, sizeof reduced))
 		return;
 	for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++)
-		reduced[i] = from[i] ? from[i] & find_key(wanted, port->pkey_count, from[i]) : 0;
+		reduced[i] = from[i] ? from[i] & pkeys_find(wanted, port->pkey_count, from[i]) : 0;
 	/* A port that is not in service talks to nobody until it is activated, which comes last. */
 	bool revokes = builder_in_service(builder, index) && memcmp(from, reduced, sizeof reduced) != 0;
 	bool grants = grants_anything(port, wanted, block);
@@ -123,12 +113,12 @@ static bool describe_endport(struct builder *builder, uint32_t index, const uint
 	for (unsigned i = 0; i < port->pkey_count; i++) {
 		uint16_t held = port->pkeys[i];
 
-		if (held && !find_key(wanted, port->pkey_count, held) && !find_key(port->pkeys, i, held))
+		if (held && !pkeys_find(wanted, port->pkey_count, held) && !pkeys_find(port->pkeys, i, held))
 			describe_membership(builder, index, held, 0);
 	}
 	for (unsigned i = 0; i < port->pkey_count; i++)
-		if (wanted[i] && find_key(port->pkeys, port->pkey_count, wanted[i]) != wanted[i])
-			describe_membership(builder, index, find_key(port->pkeys, port->pkey_count, wanted[i]),
+		if (wanted[i] && pkeys_find(port->pkeys, port->pkey_count, wanted[i]) != wanted[i])
+			describe_membership(builder, index, pkeys_find(port->pkeys, port->pkey_count, wanted[i]),
 					    wanted[i]);
 	if (wanted[0] && (wanted[0] ^ port->pkeys[0]) & PKEY_BASE)
 		describe_index0(builder, index, wanted[0]);
@@ -188,9 +178,9 @@ static const uint16_t *permitted_table(struct builder *builder, uint32_t index)
 
 	for (unsigned i = 0; i < port->pkey_count; i++) {
 		if (serves_manager && (table[i] & PKEY_BASE) == PKEY_DEFAULT)
-			table[i] |= find_key(wanted, port->pkey_count, table[i]);
+			table[i] |= pkeys_find(wanted, port->pkey_count, table[i]);
 		else if (!spared && table[i])
-			table[i] &= find_key(wanted, port->pkey_count, table[i]);
+			table[i] &= pkeys_find(wanted, port->pkey_count, table[i]);
 	}
 	return table;
 }

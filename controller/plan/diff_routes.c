@@ -146,6 +146,9 @@ void diff_routes(struct builder *builder, const struct transition *way)
 	for (const struct lft_write *write = way->writes; way->count && write < way->writes + way->count; write++) {
 		const struct node *node = fabric_node(fabric, routes->switches[write->row]);
 
+		/* Its blocks above the top, which are not in effect and never will be. */
+		if (target_is_stuck(builder->plan->target, routes->switches[write->row], STUCK_ROUTES))
+			continue;
 		write_block(builder, node, write->block, write->phase < way->links_phase ? STAGE_PRELOAD : STAGE_ROUTES,
 			    write->phase, write->entries);
 		writes[write->row].blocks++;
@@ -154,7 +157,8 @@ void diff_routes(struct builder *builder, const struct transition *way)
 	for (uint32_t row = 0; row < routes->switch_count; row++) {
 		const struct node *node = fabric_node(fabric, routes->switches[row]);
 
-		if (!builder->plan->target->lids->base[node->first_port] && !writes[row].blocks)
+		if ((!builder->plan->target->lids->base[node->first_port] && !writes[row].blocks) ||
+		    target_is_stuck(builder->plan->target, routes->switches[row], STUCK_ROUTES))
 			continue;
 		bool top_rises = diff_switch_info(builder, routes->switches[row], routes->top);
 

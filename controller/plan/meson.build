@@ -6,6 +6,7 @@ sources += files(
   'diff_qos.c',
   'diff_routes.c',
   'fields.c',
+  'fit.c',
   'permit.c',
   'plan.c',
   'port_changes.c',

@@ -1,5 +1,6 @@
 #include "controller/discover/discover.h"
 #include "controller/plan/builder.h"
+#include "controller/plan/fit.h"
 #include "policies/cabling/cabling.h"
 #include "policies/guardrails/guardrails.h"
 #include "policies/managers.h"
@@ -155,12 +156,14 @@ static bool plan_routes(struct builder *builder, struct lid_map *installed_lids,
 	g_autoptr(multicast_routes_t) trees =
 		target->multicast ? multicast_routes_installed(builder->scope.fabric, target->installed) : NULL;
 	const struct tables installed = { installed_lids, target->installed, trees, NULL };
-	const struct tables intended = { target->lids, target->routing->routes, target->multicast,
-					 inputs->target.multicast };
+	struct tables intended = { target->lids, target->routing->routes, target->multicast, inputs->target.multicast };
 
 	target->proof = proof_make(&builder->scope, &intended, previous ? previous->proof : NULL);
 	if ((!target->proof || inputs->assess) && !judge_intended(builder->plan, &intended, inputs->assess, error))
 		return false;
+	if (target->stuck && !fit_tables(builder->plan, intended.demand, error))
+		return false;
+	intended.multicast = target->multicast;
 	drop_lids_above(installed_lids, target->installed->top);
 	struct transition way =
 		transition_plan(builder->plan->arena, &builder->scope, &installed, &intended, target->proof);
@@ -246,11 +249,14 @@ struct plan *plan_multicast(const struct fabric *fabric, struct target *target, 
 	g_autoptr(multicast_routes_t) multicast =
 		multicast_compute(&builder.scope, target->routing->routes, demand, &plan->findings);
 
+	if (target->stuck && !fit_trees(plan, demand, multicast, error))
+		return NULL;
 	diff_multicast(&builder, multicast);
 	const struct tables intended = { target->lids, target->routing->routes, multicast, demand };
-	g_autoptr(proof_t) proof = plan->sets.count ? proof_make(&builder.scope, &intended, target->proof) : NULL;
+	bool unproven = plan->sets.count && !target->stuck;
+	g_autoptr(proof_t) proof = unproven ? proof_make(&builder.scope, &intended, target->proof) : NULL;
 
-	if (plan->sets.count && !proof && !judge_intended(plan, &intended, false, error))
+	if (unproven && !proof && !judge_intended(plan, &intended, false, error))
 		return NULL;
 	builder_finish(&builder);
 	return g_steal_pointer(&plan);

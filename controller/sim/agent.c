@@ -174,6 +174,31 @@ static void reply_across_restart(struct sim *sim, struct message *message, uint1
 	field_set(info, PI_STATE, PORT_DOWN);
 }
 
+/* True if the node's defect has dealt with the message. */
+static bool fumble_set(struct sim *sim, struct message *message)
+{
+	const struct sim_defect *defect = &sim_node_of(sim, message->port)->defect;
+	unsigned attribute = field_get(message->data, MAD_ATTRIBUTE);
+
+	if (defect->manner == SIM_OBEYS || field_get(message->data, MAD_METHOD) != UMAD_METHOD_SET ||
+	    (defect->attribute && defect->attribute != attribute) || sim_chance(sim, defect->obedience))
+		return false;
+	struct access access = access_for(sim, message, message->port);
+
+	sim->totals.sets++;
+	sim->totals.refused += defect->manner == SIM_REFUSES;
+	if (defect->manner == SIM_DROPS) {
+		g_free(message);
+		return true;
+	}
+	if (defect->manner != SIM_PRETENDS) {
+		memset(access.reply, 0, SMP_DATA_SIZE);
+		access_attribute(&access, attribute);
+	}
+	reply(sim, message, defect->manner == SIM_REFUSES ? STATUS_INVALID : 0);
+	return true;
+}
+
 static void answer_smp(struct sim *sim, struct message *message)
 {
 	uint32_t endport = port_endport(sim->fabric, message->port);
@@ -286,10 +311,10 @@ void agent_receive(struct sim *sim, struct message *message)
 		hand_to_software(sim, message, endport);
 	else if (heard && is_performance)
 		reply(sim, message, performance_answer(sim, message));
-	else if (heard && join_vl15_queue(sim, message) && check_m_key(sim, endport, message))
-		answer_smp(sim, message);
-	else
+	else if (!heard || !join_vl15_queue(sim, message) || !check_m_key(sim, endport, message))
 		g_free(message);
+	else if (!fumble_set(sim, message))
+		answer_smp(sim, message);
 }
 
 /* The cabled port whose identity the device behind `port` claims, or NONE. */

@@ -60,6 +60,7 @@ struct port_extra {
 
 struct node_extra {
 	bool off, silent, trap_due;
+	struct sim_defect defect;
 	unsigned queued; /* SMPs taken at `queued_at` whose answers have not been read */
 	uint64_t queued_at;
 };

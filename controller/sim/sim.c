@@ -204,6 +204,13 @@ void sim_silence(struct sim *sim, uint32_t node, bool silent)
 	sim_unlock(sim);
 }
 
+void sim_set_defect(struct sim *sim, uint32_t node, struct sim_defect defect)
+{
+	sim_lock(sim);
+	sim->nodes[node].defect = defect;
+	sim_unlock(sim);
+}
+
 void sim_describe(struct sim *sim, uint32_t node, const char *description)
 {
 	sim_lock(sim);

@@ -57,6 +57,24 @@ void sim_plug(struct sim *sim, uint32_t port, uint32_t peer);
 void sim_power(struct sim *sim, uint32_t node, bool on);
 /* The node keeps its links and forwards data, but neither answers nor relays an SMP. */
 void sim_silence(struct sim *sim, uint32_t node, bool silent);
+
+enum sim_manner {
+	SIM_OBEYS,
+	SIM_REFUSES,  /* answers with a status */
+	SIM_IGNORES,  /* answers with what it held before */
+	SIM_PRETENDS, /* answers with what it was sent */
+	SIM_DROPS,    /* does not answer */
+};
+
+/* How a node fails to carry out Sets. It answers Gets and relays as before. */
+struct sim_defect {
+	enum sim_manner manner;
+	uint16_t attribute; /* 0 for all */
+	double obedience;   /* the chance that a Set works all the same */
+};
+
+/* It lasts, power cycles included, until another replaces it. */
+void sim_set_defect(struct sim *sim, uint32_t node, struct sim_defect defect);
 /* As root on a host can. Raises trap 144. */
 void sim_describe(struct sim *sim, uint32_t node, const char *description);
 /* The performance class reports the value, stuck at the top of any field that is too narrow for it. */

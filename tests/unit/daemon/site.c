@@ -1,6 +1,9 @@
 #include "tests/unit/daemon/site.h"
 
+#include <arpa/inet.h>
 #include <ftw.h>
+#include <infiniband/umad_sa.h>
+#include <infiniband/umad_sa_mcm.h>
 #include <stdio.h>
 
 #include "controller/state/state.h"
@@ -93,6 +96,26 @@ void site_expect_settled(struct site *site)
 	site->lab->memory = state_load_memory(site->state_dir, &findings, NULL);
 	assert_int_equal(findings.list.count, 0);
 	lab_expect_settled(site->lab);
+}
+
+void site_join_broadcast(struct site *site, uint32_t port)
+{
+	const struct fabric *devices = site->lab->devices;
+	g_autoptr(transport_t) transport = sim_attach(site->lab->sim, port);
+	struct umad_sa_packet mad = { .mad_hdr = { UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
+						   UMAD_METHOD_SET, .attr_id = htobe16(UMAD_SA_ATTR_MCMEMBER_REC) },
+				      .comp_mask = htobe64(0x10083) };
+	struct umad_sa_mcmember_record record = { .pkey = 0xffff, .scope_state = 1 };
+
+	inet_pton(AF_INET6, "ff12:401b:ffff::ffff:ffff", record.mgid);
+	inet_pton(AF_INET6, "fe80::", record.portgid);
+	field_set(record.portgid, FIELD(64, 64), fabric_port(devices, port)->guid);
+	memcpy(mad.data, &record, sizeof record);
+	const struct mad_packet packet = {
+		{ (uint16_t)port_get(devices, port, PI_SM_LID), .qpn = 1 }, (const uint8_t *)&mad, MAD_SIZE, false
+	};
+
+	assert_true(transport->ops->send(transport, &packet, 100, NULL));
 }
 
 char *site_status(const struct site *site)

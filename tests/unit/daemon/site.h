@@ -27,6 +27,8 @@ void site_declare(struct site *site, const char *yaml);
 void site_start(struct site *site);
 /* Lets time pass, and returns how many Sets the devices took. */
 uint64_t site_run(struct site *site, unsigned milliseconds);
+/* A host's port joins the default partition's broadcast group, as IPoIB does. */
+void site_join_broadcast(struct site *site, uint32_t port);
 /* That a full rediscovery finds sound routes and nothing to do. */
 void site_expect_settled(struct site *site);
 

@@ -1,7 +1,4 @@
 /* The reconcile loop, on the simulator. Leaves have their hosts on ports 1-2, and the two spines on 3-4. */
-#include <arpa/inet.h>
-#include <infiniband/umad_sa.h>
-#include <infiniband/umad_sa_mcm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -439,35 +436,13 @@ static void its_own_port_and_its_device_may_go_and_return(void **state)
 	site_expect_settled(site);
 }
 
-/* Joins the default partition's broadcast group, as IPoIB does. */
-static void join_broadcast(struct site *site, const char *host)
-{
-	const struct fabric *devices = site->lab->devices;
-	uint32_t port = port_of(site, host, 1);
-	g_autoptr(transport_t) transport = sim_attach(site->lab->sim, port);
-	struct umad_sa_packet mad = { .mad_hdr = { UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
-						   UMAD_METHOD_SET, .attr_id = htobe16(UMAD_SA_ATTR_MCMEMBER_REC) },
-				      .comp_mask = htobe64(0x10083) };
-	struct umad_sa_mcmember_record record = { .pkey = 0xffff, .scope_state = 1 };
-
-	inet_pton(AF_INET6, "ff12:401b:ffff::ffff:ffff", record.mgid);
-	inet_pton(AF_INET6, "fe80::", record.portgid);
-	field_set(record.portgid, FIELD(64, 64), fabric_port(devices, port)->guid);
-	memcpy(mad.data, &record, sizeof record);
-	const struct mad_packet packet = {
-		{ (uint16_t)port_get(devices, port, PI_SM_LID), .qpn = 1 }, (const uint8_t *)&mad, MAD_SIZE, false
-	};
-
-	assert_true(transport->ops->send(transport, &packet, 100, NULL));
-}
-
 static void joins_update_only_the_trees_and_survive_a_restart(void **state)
 {
 	g_autoptr(site_t) site = running_site("");
 	const struct node *leaf = port_node(site->lab->devices, port_of(site, "leaf03", 0));
 
-	join_broadcast(site, "node0003 mlx5_0");
-	join_broadcast(site, "node0005 mlx5_0");
+	site_join_broadcast(site, port_of(site, "node0003 mlx5_0", 1));
+	site_join_broadcast(site, port_of(site, "node0005 mlx5_0", 1));
 	assert_true(site_run(site, 1000) > 0);
 	assert_true(leaf->mft[0] & 1 << 1);
 	assert_says(site, "\"reconciles\":1,");

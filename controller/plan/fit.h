@@ -1,0 +1,13 @@
+/* Finds the boldest fit of the routes to the stuck switches that the verifier accepts. */
+#pragma once
+
+#include "controller/plan/plan.h"
+
+/*
+ * Turns the target's tables, which are sound, into ones that can be installed and have no loop of either kind. The
+ * pairs that those lose become findings. If there is no such fit, the error blames a switch to isolate, if any can be.
+ */
+bool fit_tables(struct plan *plan, const struct multicast_demand *demand, GError **error);
+/* The same for new trees, on the routes that fit_tables() left. */
+bool fit_trees(const struct plan *plan, const struct multicast_demand *demand, struct multicast_routes *trees,
+	       GError **error);
