@@ -277,6 +277,7 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 
 	if (plan->sets.count)
 		report_progress(&run, vec_last(&plan->sets)->stage);
+	routes_lend_tables(plan->target->routing->routes, fabric);
 	unkept_remember(memory, run.writer.unkept.items, run.writer.unkept.count);
 	unkept_report(&run.writer.tally, &scope, &result->findings);
 	vec_free(&run.writer.unkept);

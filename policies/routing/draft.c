@@ -59,13 +59,14 @@ struct damage damage_new(const struct draft *draft)
 
 void draft_clear(struct draft *draft, uint32_t row, const struct destination *destination, struct damage *damage)
 {
-	uint8_t *entry = routes_edit(draft->routes, row) + destination->lid;
+	uint8_t entry = draft_table(draft, row)[destination->lid];
 
 	damage->dead +=
-		*entry != LFT_NO_ROUTE && destination->endport != NONE && draft->graph->link_at[row][*entry] == NONE;
+		entry != LFT_NO_ROUTE && destination->endport != NONE && draft->graph->link_at[row][entry] == NONE;
 	damage->cleared++;
 	damage->lids[destination->lid] = LID_MENDED;
-	*entry = LFT_NO_ROUTE;
+	/* Even where there was no route: fill_few() looks only at what was written. */
+	routes_set(draft->routes, row, destination->lid, LFT_NO_ROUTE);
 }
 
 static void clear_forbidden_at(struct draft *draft, uint32_t row, const struct destination *destinations,

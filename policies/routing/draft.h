@@ -44,7 +44,7 @@ static inline const uint8_t *draft_table(const struct draft *draft, uint32_t row
 static inline void draft_set(struct draft *draft, uint32_t row, unsigned lid, uint8_t port)
 {
 	if (draft_table(draft, row)[lid] != port)
-		routes_edit(draft->routes, row)[lid] = port;
+		routes_set(draft->routes, row, lid, port);
 }
 
 static inline const uint8_t *draft_installed(const struct draft *draft, uint32_t row)

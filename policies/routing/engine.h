@@ -31,7 +31,6 @@ struct routing_engine {
 	bool (*suits)(const struct routing_job *job, const char **why);
 	/* Routes each destination from each switch that has a stage. There is at least one such switch. */
 	bool (*route)(struct routing_job *job, GError **error);
-	bool edits_tables; /* it calls routes_edit(); else it is handed tables of its own */
 };
 
 /* For an engine that cannot keep every working route under `rebalance: manual`. */

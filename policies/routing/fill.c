@@ -11,7 +11,7 @@ struct filler {
 	uint32_t row;
 	unsigned degree;
 	const struct link *links;
-	uint8_t *table;
+	uint8_t *edited; /* the table, if it is being rewritten as a whole */
 	/* The last set of links that was listed, and their ports: twice over, so that a list can start anywhere. */
 	uint64_t listed[LINK_SET_WORDS];
 	uint8_t ports[2 * PORT_NUMBERS];
@@ -26,8 +26,20 @@ static void filler_init(struct filler *filler, struct draft *draft, uint32_t row
 	*filler = (struct filler){ .draft = draft,
 				   .row = row,
 				   .degree = vertex->end_link - vertex->first_link,
-				   .links = draft->graph->links + vertex->first_link,
-				   .table = routes_edit(draft->routes, row) };
+				   .links = draft->graph->links + vertex->first_link };
+}
+
+static inline bool is_missing(const struct filler *filler, unsigned lid)
+{
+	return (filler->edited ? filler->edited : draft_table(filler->draft, filler->row))[lid] == LFT_NO_ROUTE;
+}
+
+static inline void put(struct filler *filler, unsigned lid, uint8_t port)
+{
+	if (filler->edited)
+		filler->edited[lid] = port;
+	else
+		draft_set(filler->draft, filler->row, lid, port);
 }
 
 static void list_ports(struct filler *filler, const uint64_t *allowed)
@@ -71,15 +83,14 @@ static void deal(struct filler *filler, uint32_t to, const uint8_t *ports, unsig
 	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
 	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
 	unsigned turn = count > 1 ? (unsigned)(blob_mix(to, (uint64_t)filler->row << 32) >> 40) % count : 0;
-	uint8_t *table = filler->table;
 
 	for (; destination < end; destination++) {
-		if (table[destination->lid] != LFT_NO_ROUTE)
+		if (!is_missing(filler, destination->lid))
 			continue;
-		table[destination->lid] =
-			G_UNLIKELY(destination->lmc)
-				? least_overlapping(filler->draft, filler->row, ports, count, turn, destination)
-				: ports[turn];
+		put(filler, destination->lid,
+		    G_UNLIKELY(destination->lmc)
+			    ? least_overlapping(filler->draft, filler->row, ports, count, turn, destination)
+			    : ports[turn]);
 		turn = turn + 1 < count ? turn + 1 : 0;
 	}
 }
@@ -89,11 +100,10 @@ static void fill_towards(struct filler *filler, uint32_t to, const uint64_t *all
 	const struct graph *graph = filler->draft->graph;
 	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
 	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
-	uint8_t *table = filler->table;
 
 	if (filler->row == to) {
 		for (; destination < end; destination++)
-			table[destination->lid] = destination->port;
+			put(filler, destination->lid, destination->port);
 		return;
 	}
 	if (destination == end)
@@ -103,7 +113,7 @@ static void fill_towards(struct filler *filler, uint32_t to, const uint64_t *all
 	const struct destination *past_own = destination;
 
 	for (const struct destination *gap = destination; gap < end; gap++) {
-		if (table[gap->lid] != LFT_NO_ROUTE)
+		if (!is_missing(filler, gap->lid))
 			continue;
 		if (gap->kind != DESTINATION_SWITCH) {
 			list_ports(filler, allowed);
@@ -114,8 +124,8 @@ static void fill_towards(struct filler *filler, uint32_t to, const uint64_t *all
 	}
 	first = first < filler->degree ? first : bitset_next(allowed, filler->degree, 0);
 	for (; destination < past_own; destination++)
-		if (table[destination->lid] == LFT_NO_ROUTE)
-			table[destination->lid] = filler->links[first].port;
+		if (is_missing(filler, destination->lid))
+			put(filler, destination->lid, filler->links[first].port);
 }
 
 static void mark_allowed(uint8_t *restrict bits, uint8_t bit, const uint8_t *here, const uint8_t *there, bool up,
@@ -154,6 +164,7 @@ static void fill_row(void *draft, size_t row, unsigned worker G_GNUC_UNUSED)
 	if (!graph_routes(graph, (uint32_t)row))
 		return;
 	filler_init(&filler, draft, (uint32_t)row);
+	filler.edited = routes_edit(filler.draft->routes, filler.row);
 	for (uint32_t to = 0; to < graph->size; to++) {
 		if (to % STRIP == 0)
 			find_allowed(&filler, to, allowed);
@@ -166,29 +177,30 @@ void fill_all(struct draft *draft)
 	parallel_each(draft->graph->size, (size_t)draft->graph->size * draft->stride, fill_row, draft);
 }
 
+static void fill_gap(struct filler *filler, unsigned lid)
+{
+	const struct graph *graph = filler->draft->graph;
+	uint32_t to = graph->destinations[graph->destination_of[lid]].row;
+	uint64_t allowed[LINK_SET_WORDS] = { 0 };
+
+	for (unsigned i = 0; i < filler->degree; i++)
+		if (paths_allow(&filler->draft->paths, graph, graph->switches[filler->row].first_link + i, to))
+			bitset_add(allowed, i);
+	fill_towards(filler, to, allowed);
+}
+
 static void fill_gaps(struct draft *draft, uint32_t row)
 {
-	const struct graph *graph = draft->graph;
+	const uint64_t *written = table_suspect_blocks(draft_table(draft, row), draft_installed(draft, row));
 	struct filler filler;
 
 	filler_init(&filler, draft, row);
-	for (size_t lid = 1; lid < draft->stride; lid++) {
-		if (graph->destination_of[lid] == NONE)
+	bitset_each(block, written, draft->stride / LFT_BLOCK_SIZE) {
+		if (!memchr(draft_table(draft, row) + block * LFT_BLOCK_SIZE, LFT_NO_ROUTE, LFT_BLOCK_SIZE))
 			continue;
-		const uint8_t *gap = memchr(filler.table + lid, LFT_NO_ROUTE, draft->stride - lid);
-
-		if (!gap)
-			return;
-		lid = (size_t)(gap - filler.table);
-		if (graph->destination_of[lid] == NONE)
-			continue;
-		uint32_t to = graph->destinations[graph->destination_of[lid]].row;
-		uint64_t allowed[LINK_SET_WORDS] = { 0 };
-
-		for (unsigned i = 0; i < filler.degree; i++)
-			if (paths_allow(&draft->paths, graph, graph->switches[row].first_link + i, to))
-				bitset_add(allowed, i);
-		fill_towards(&filler, to, allowed);
+		for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++)
+			if (is_missing(&filler, lid) && draft->graph->destination_of[lid] != NONE)
+				fill_gap(&filler, lid);
 	}
 }
 

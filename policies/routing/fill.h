@@ -4,5 +4,5 @@
 #include "policies/routing/draft.h"
 
 void fill_all(struct draft *draft);
-/* The same, but quick where few are missing. Looks only at the tables that the draft has edited. */
+/* The same, but quick where few are missing. Looks only at the blocks that the draft has written. */
 void fill_few(struct draft *draft);

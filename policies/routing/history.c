@@ -1,6 +1,6 @@
 #include "policies/routing/history.h"
 
-#include "schema/base/parallel.h"
+#include "policies/routing/digest.h"
 
 enum { SWITCH_RECORD_SIZE = 34, DISPLACED_RECORD_SIZE = 4 };
 
@@ -85,65 +85,6 @@ void history_encode(const struct history *history, GByteArray *blob)
 			blob_put(blob, entry->lid | (uint32_t)entry->home << 16 | (uint32_t)entry->blocked << 24, 4);
 		}
 	}
-}
-
-/* Empty entries add nothing, so a table keeps its digest as the highest LID rises. */
-uint32_t history_table_digest(const uint8_t *table, uint32_t stride)
-{
-	uint64_t digest = 0;
-
-	for (uint64_t at = 0; at < stride; at += sizeof(uint64_t)) {
-		uint64_t word;
-
-		memcpy(&word, table + at, sizeof word);
-		digest += blob_mix(0, ~GUINT64_FROM_LE(word)) * (at + 1);
-	}
-	return (uint32_t)(digest ^ digest >> 32);
-}
-
-uint32_t *history_digests(const struct history *history, const struct graph *graph)
-{
-	uint32_t *digests = g_new0(uint32_t, graph->size);
-	uint32_t row = 0;
-
-	for (const struct switch_history *record = history->switches; record < history->switches + history->count;
-	     record++) {
-		while (row < graph->size && graph->switches[row].guid < record->guid)
-			row++;
-		if (row < graph->size && graph->switches[row].guid == record->guid && graph_routes(graph, row))
-			digests[row] = record->after;
-	}
-	return digests;
-}
-
-struct digesting {
-	const struct routes *routes;
-	uint32_t *digests;
-};
-
-static void digest_row(void *context, size_t row, unsigned worker G_GNUC_UNUSED)
-{
-	const struct digesting *digesting = context;
-
-	if (!digesting->digests[row])
-		digesting->digests[row] =
-			history_table_digest(routes_table(digesting->routes, (uint32_t)row), digesting->routes->stride);
-}
-
-/* By row. Reads only the tables that are not shared with `known`, whose digests may be NULL. */
-static uint32_t *digest_tables(struct arena *arena, const struct routes *routes, const struct routes *known,
-			       const uint32_t *known_digests)
-{
-	uint32_t *digests = arena_array(arena, uint32_t, routes->switch_count);
-	size_t effort = 0;
-
-	for (uint32_t row = 0; row < routes->switch_count; row++)
-		if (known_digests && row < known->switch_count && routes_table(known, row) == routes_table(routes, row))
-			digests[row] = known_digests[row];
-		else
-			effort += routes->stride / 8;
-	parallel_each(routes->switch_count, effort, digest_row, &(struct digesting){ routes, digests });
-	return digests;
 }
 
 uint64_t history_inputs_digest(const struct routing_job *job)
@@ -257,9 +198,8 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 	size_t next = 0;
 
 	if (history)
-		comparison.digest =
-			digest_tables(job->arena, job->request->installed, previous ? previous->routes : NULL,
-				      previous ? previous->digests : NULL);
+		comparison.sums = digest_sums(job->arena, job->request->installed, previous ? previous->routes : NULL,
+					      previous ? previous->sums : NULL);
 	for (uint32_t row = 0; history && row < graph->size; row++) {
 		while (next < history->count && history->switches[next].guid < graph->switches[row].guid)
 			next++;
@@ -268,7 +208,7 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 		if (!graph_routes(graph, row))
 			continue;
 		const struct switch_history *record = comparison.of[row];
-		uint32_t digest = comparison.digest[row];
+		uint32_t digest = digest_of_sum(comparison.sums[row]);
 
 		comparison.settled &= record && record->after == digest;
 		comparison.foreign[row] = !record || (record->after != digest && record->before != digest);
@@ -310,7 +250,7 @@ static struct switch_history record_switch(const struct draft *draft, uint32_t r
 	/* Nothing says which entries of a foreign table await a link, so its return must count as a gain. */
 	bool continues = comparison && !comparison->foreign[row];
 
-	record.before = continues ? comparison->digest[row] : record.after;
+	record.before = continues ? digest_of_sum(comparison->sums[row]) : record.after;
 	record_links(draft, row, continues ? comparison->of[row] : NULL, &record);
 	return record;
 }
@@ -346,9 +286,8 @@ struct history *history_record(const struct draft *draft, const struct history *
 	const struct graph *graph = draft->graph;
 	struct history *history = arena_array(draft->job->arena, struct history, 1);
 	size_t past_count = past ? past->count : 0, next = 0;
-	const uint32_t *digests =
-		digest_tables(draft->job->arena, draft->routes, draft->installed, past ? comparison->digest : NULL);
 
+	history->sums = digest_sums(draft->job->arena, draft->routes, draft->installed, past ? comparison->sums : NULL);
 	history->tree = draft->tiers != NULL;
 	history->root = graph->switches[draft->order.root].guid;
 	history->inputs = history_inputs_digest(draft->job);
@@ -363,7 +302,7 @@ struct history *history_record(const struct draft *draft, const struct history *
 				history->switches[history->count++] = while_away(past->switches[next]);
 		struct switch_history *record = &history->switches[history->count++];
 
-		*record = record_switch(draft, row, digests[row], past ? comparison : NULL);
+		*record = record_switch(draft, row, digest_of_sum(history->sums[row]), past ? comparison : NULL);
 		if (displaced) {
 			record->displaced = displaced[row].displaced;
 			record->displaced_count = displaced[row].displaced_count;

@@ -36,12 +36,13 @@ struct history {
 	const uint8_t *tree_ports; /* by the rows of that time */
 	size_t count;
 	struct switch_history *switches; /* by GUID; also those that are away */
+	const uint64_t *sums;            /* by row, of the draft's table. Only history_record() sets them */
 };
 
 /* How the fabric compares with its history. */
 struct comparison {
 	struct switch_history **of; /* by row; NULL for a new switch */
-	uint32_t *digest;           /* by row, of the installed table; NULL with no history */
+	const uint64_t *sums;       /* by row, of the installed table, as in digest.h; NULL with no history */
 	bool *foreign;              /* by row: we did not make its table */
 	uint32_t foreign_count;
 	bool settled; /* every table is as it was meant to become */
@@ -57,9 +58,6 @@ void history_encode(const struct history *history, GByteArray *blob);
 
 /* `history` may be NULL. */
 struct comparison history_compare(const struct routing_job *job, const struct history *history);
-uint32_t history_table_digest(const uint8_t *table, uint32_t stride);
-/* By row: `after` of each routed switch, else 0. The caller frees them. */
-uint32_t *history_digests(const struct history *history, const struct graph *graph);
 uint64_t history_inputs_digest(const struct routing_job *job);
 
 /*

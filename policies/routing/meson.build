@@ -1,6 +1,7 @@
 sources += files(
   'balance.c',
   'channels.c',
+  'digest.c',
   'draft.c',
   'fill.c',
   'graph.c',

@@ -330,7 +330,7 @@ static bool stays_as_it_is(struct run *run)
 		return false;
 	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
 	history_encode(past, run->job->remember);
-	run->job->result->digests = history_digests(past, run->graph);
+	run->job->result->sums = g_memdup2(run->comparison.sums, run->graph->size * sizeof *run->comparison.sums);
 	run->job->result->memo = memo_ref(run->job->earlier);
 	return true;
 }
@@ -366,7 +366,7 @@ static bool route(struct routing_job *job, GError **error)
 	outcome.history->tree_ports = job->result->routes->tree_port;
 	outcome.history->tree_port_count = job->graph->size;
 	history_encode(outcome.history, job->remember);
-	job->result->digests = history_digests(outcome.history, job->graph);
+	job->result->sums = g_memdup2(outcome.history->sums, job->graph->size * sizeof *outcome.history->sums);
 	/* Else the memo would hold a second copy of each table that came out as it was. */
 	routes_share_equal(job->result->routes, job->request->installed);
 	memo_fill(job->memo, job->result->routes, &outcome.draft.paths, outcome.draft.tally);
@@ -381,6 +381,6 @@ static bool is_fat_tree(const struct routing_job *job, const char **why)
 	return tiers_form_tree(job->arena, job->graph, &tiers, why);
 }
 
-const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route, true };
-const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, false, NULL, route, true };
-const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route, true };
+const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route };
+const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, false, NULL, route };
+const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route };

@@ -1,6 +1,7 @@
 #include "policies/routing/repair.h"
 
 #include "policies/routing/balance.h"
+#include "policies/routing/digest.h"
 
 /* By LID. */
 enum { STILL_BLOCKED = 1 << 0, JUST_FREED = 1 << 1 };
@@ -57,7 +58,8 @@ static void clear_forbidden(struct draft *draft, const struct comparison *compar
 	for (uint32_t row = 0; row < draft->graph->size; row++) {
 		const struct switch_history *past = comparison->of[row];
 
-		sound_from[row] = past && past->after == comparison->digest[row] && past->exits == draft->exits[row];
+		sound_from[row] =
+			past && past->after == digest_of_sum(comparison->sums[row]) && past->exits == draft->exits[row];
 		sound_to[row] = past && past->approaches == draft->approaches[row];
 	}
 	draft_clear_forbidden(draft, sound_from, sound_to, damage);

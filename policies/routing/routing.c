@@ -210,8 +210,6 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	job.engine = routing->engine = choice.engine->engine;
 	routing->reason = g_strdup(choice.why);
 	routing->routes = routes_share(request->installed);
-	for (uint32_t row = 0; !choice.engine->edits_tables && row < job.graph->size; row++)
-		routes_edit(routing->routes, row);
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);
@@ -226,7 +224,7 @@ void routing_free(struct routing *routing)
 		return;
 	routes_free(routing->routes);
 	memo_unref(routing->memo);
-	g_free(routing->digests);
+	g_free(routing->sums);
 	g_free(routing->reason);
 	g_bytes_unref(routing->memory);
 	g_free(routing);

@@ -28,7 +28,7 @@ struct routing {
 	GBytes *memory;      /* the next memory->routing */
 	/* Private, and each may be NULL: they spare the next routing some work. */
 	struct routing_memo *memo;
-	uint32_t *digests; /* by row: of the table, or 0 */
+	uint64_t *sums; /* by row, as in digest.h */
 };
 
 /*

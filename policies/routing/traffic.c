@@ -92,7 +92,7 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 {
 	/* Copies, which the compiler need not read again after each store. */
 	struct traffic here = *traffic;
-	uint8_t *const *tables = traffic->draft->routes->tables;
+	const uint8_t *const *tables = traffic->draft->routes->tables;
 	const uint32_t size = traffic->draft->graph->size, lid = destination->lid, *sources = here.sources.items;
 	uint32_t length = 0;
 

@@ -19,8 +19,8 @@ struct proof {
 };
 
 /*
- * `earlier` is the proof of any other tables, or NULL. The tables may then be changed only through routes_edit().
- * Returns NULL if there is no such proof. That is no verdict: verify_tables() asks for less, and explains.
+ * `earlier` is the proof of any other tables, or NULL. Returns NULL if there is no such proof. That is no verdict:
+ * verify_tables() asks for less, and explains.
  */
 struct proof *proof_make(const struct scope *scope, const struct tables *tables, const struct proof *earlier);
 void proof_free(struct proof *proof);

@@ -75,7 +75,7 @@ struct node {
 
 	uint32_t lft_size; /* entries held, in whole blocks; those above the top are not in effect */
 	uint8_t *lft;      /* call node_reserve_lft() before changing it */
-	GBytes *lft_owner; /* set while frozen copies share `lft` */
+	GBytes *lft_owner; /* set while frozen copies or routes share `lft` */
 	uint32_t mft_size; /* MLIDs held, in whole blocks */
 	uint16_t *mft;     /* port masks in host order, at [(mlid - 0xc000) * node_mft_positions() + position] */
 };

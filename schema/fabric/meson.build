@@ -12,4 +12,5 @@ sources += files(
   'routes.c',
   'snapshot.c',
   'switch_ports.c',
+  'table.c',
 )

@@ -2,9 +2,6 @@
 
 #include "schema/base/parallel.h"
 
-/* Entries to compare at once, since tables mostly agree. */
-enum { LONG_STEP = 16 * LFT_BLOCK_SIZE };
-
 struct lid_map *lid_map_new(const struct fabric *fabric)
 {
 	struct lid_map *lids = g_new0(struct lid_map, 1);
@@ -43,7 +40,16 @@ static int by_guid(const void *a, const void *b)
 	return COMPARE(((const struct keyed *)a)->guid, ((const struct keyed *)b)->guid);
 }
 
-struct lid_map *lid_map_installed(const struct fabric *fabric)
+/* False if a port with a LID did not get it. */
+static bool claim_installed(struct lid_map *lids, const struct fabric *fabric, uint32_t port)
+{
+	unsigned base = port_get(fabric, port, PI_LID);
+
+	return !base || lid_map_claim(lids, port, base, port_get(fabric, port, PI_LMC));
+}
+
+/* The order of the claims matters only where they clash. */
+static struct lid_map *lid_map_by_guid(const struct fabric *fabric)
 {
 	struct lid_map *lids = lid_map_new(fabric);
 	VEC(struct keyed) endports = { 0 };
@@ -53,10 +59,23 @@ struct lid_map *lid_map_installed(const struct fabric *fabric)
 			vec_push(&endports, (struct keyed){ fabric_port(fabric, p)->guid, p });
 	vec_sort(&endports, by_guid);
 	vec_each(endport, &endports)
-		lid_map_claim(lids, endport->index, port_get(fabric, endport->index, PI_LID),
-			      port_get(fabric, endport->index, PI_LMC));
+		claim_installed(lids, fabric, endport->index);
 	vec_free(&endports);
 	return lids;
+}
+
+struct lid_map *lid_map_installed(const struct fabric *fabric)
+{
+	g_autoptr(lid_map_t) lids = lid_map_new(fabric);
+
+	vec_each(node, &fabric->nodes) {
+		uint32_t last = node->first_port + (node->type == NODE_SWITCH ? 0 : node->port_count);
+
+		for (uint32_t port = node->first_port; port <= last; port++)
+			if (port_is_endport(fabric, port) && !claim_installed(lids, fabric, port))
+				return lid_map_by_guid(fabric);
+	}
+	return g_steal_pointer(&lids);
 }
 
 void lid_map_free(struct lid_map *lids)
@@ -69,71 +88,10 @@ void lid_map_free(struct lid_map *lids)
 	g_free(lids);
 }
 
-/* Lies before the entries of a table. Those start on a cache line, so that each block fills just one. */
-struct table_header {
-	void *allocation;
-	gatomicrefcount references;
-};
-
-static struct table_header *header_of(uint8_t *table)
-{
-	return (struct table_header *)(void *)table - 1;
-}
-
-/* Its entries are undefined. */
-static uint8_t *table_new(uint32_t stride)
-{
-	uint8_t *allocation = g_malloc(sizeof(struct table_header) + LFT_BLOCK_SIZE + stride);
-	uint8_t *table = allocation + sizeof(struct table_header);
-
-	table += -(uintptr_t)table % LFT_BLOCK_SIZE;
-	header_of(table)->allocation = allocation;
-	g_atomic_ref_count_init(&header_of(table)->references);
-	return table;
-}
-
-static uint8_t *table_ref(uint8_t *table)
-{
-	g_atomic_ref_count_inc(&header_of(table)->references);
-	return table;
-}
-
-static void table_unref(uint8_t *table)
-{
-	if (g_atomic_ref_count_dec(&header_of(table)->references))
-		g_free(header_of(table)->allocation);
-}
-
-static void table_replace(uint8_t **table, uint8_t *with)
+static void table_replace(const uint8_t **table, const uint8_t *with)
 {
 	table_unref(*table);
 	*table = with;
-}
-
-static bool blocks_differ(const uint8_t *a, const uint8_t *b)
-{
-	uint64_t x[LFT_BLOCK_SIZE / 8], y[LFT_BLOCK_SIZE / 8], any = 0;
-
-	memcpy(x, a, sizeof x);
-	memcpy(y, b, sizeof y);
-	for (size_t i = 0; i < G_N_ELEMENTS(x); i++)
-		any |= x[i] ^ y[i];
-	return any;
-}
-
-unsigned table_difference(const uint8_t *a, const uint8_t *b, unsigned lid, unsigned stride)
-{
-	while (a != b && lid < stride) {
-		if (lid % LONG_STEP == 0 && lid + LONG_STEP <= stride && !memcmp(a + lid, b + lid, LONG_STEP))
-			lid += LONG_STEP;
-		else if (lid % LFT_BLOCK_SIZE == 0 && !blocks_differ(a + lid, b + lid))
-			lid += LFT_BLOCK_SIZE;
-		else if (a[lid] == b[lid])
-			lid++;
-		else
-			return lid;
-	}
-	return stride;
 }
 
 static void clear_lanes_and_tree(struct routes *routes)
@@ -158,7 +116,7 @@ static struct routes *routes_without_tables(const struct fabric *fabric, unsigne
 	vec_sort(&switches, by_guid);
 	routes->switches = g_new(uint32_t, switches.count);
 	routes->guids = g_new(uint64_t, switches.count);
-	routes->tables = g_new0(uint8_t *, switches.count);
+	routes->tables = g_new0(const uint8_t *, switches.count);
 	vec_each(entry, &switches) {
 		routes->row[entry->index] = routes->switch_count;
 		routes->guids[routes->switch_count] = entry->guid;
@@ -176,83 +134,77 @@ struct routes *routes_new(const struct fabric *fabric, unsigned top)
 	struct routes *routes = routes_without_tables(fabric, top);
 
 	for (uint32_t row = 0; row < routes->switch_count; row++)
-		routes->tables[row] = memset(table_new(routes->stride), LFT_NO_ROUTE, routes->stride);
+		routes->tables[row] = table_new(routes->stride);
 	return routes;
 }
 
 struct reading {
 	const struct fabric *fabric;
 	struct routes *routes;
-	uint8_t *empty; /* a table with no route */
 };
-
-/* The entries that a switch has in effect are those from 1 to just below this. */
-static size_t end_in_effect(const struct reading *reading, size_t row)
-{
-	const struct node *node = fabric_node(reading->fabric, reading->routes->switches[row]);
-
-	return MAX(MIN(MIN(reading->routes->top, node_lft_top(node)) + 1, node->lft_size), 1);
-}
-
-static const uint8_t *entries_held(const struct reading *reading, size_t row)
-{
-	const uint8_t *lft = fabric_node(reading->fabric, reading->routes->switches[row])->lft;
-
-	return lft ? lft : reading->empty;
-}
 
 /* Forgets the table that was proposed for a row, unless it is what the switch forwards by. */
 static void check_proposal(void *context, size_t row, unsigned worker G_GNUC_UNUSED)
 {
 	const struct reading *reading = context;
-	uint8_t **table = &reading->routes->tables[row];
-	size_t end = end_in_effect(reading, row);
+	struct routes *routes = reading->routes;
+	const struct node *node = fabric_node(reading->fabric, routes->switches[row]);
 
-	if (*table && (**table != LFT_NO_ROUTE || memcmp(*table + 1, entries_held(reading, row) + 1, end - 1) != 0 ||
-		       memcmp(*table + end, reading->empty, reading->routes->stride - end) != 0))
-		*table = NULL;
+	if (routes->tables[row] && !table_is_installed(routes->tables[row], node, routes->top, routes->stride))
+		routes->tables[row] = NULL;
 }
 
-static uint8_t *read_table(const struct reading *reading, uint32_t row)
+/* Gives each row the table of `like` if that is installed. Takes no references. */
+static void borrow_tables(struct routes *routes, const struct fabric *fabric, const struct routes *like)
 {
-	size_t end = end_in_effect(reading, row);
+	size_t to_compare = 0;
 
-	if (!memcmp(entries_held(reading, row) + 1, reading->empty, end - 1))
-		return table_ref(reading->empty);
-	uint8_t *table = memcpy(table_new(reading->routes->stride), entries_held(reading, row), end);
-
-	table[0] = LFT_NO_ROUTE;
-	memset(table + end, LFT_NO_ROUTE, reading->routes->stride - end);
-	return table;
+	for (uint32_t row = 0, other = 0; row < routes->switch_count; row++) {
+		while (other < like->switch_count && like->guids[other] < routes->guids[row])
+			other++;
+		if (other == like->switch_count)
+			break;
+		routes->tables[row] = like->tables[other];
+		to_compare += like->tables[other] != fabric_node(fabric, routes->switches[row])->lft;
+	}
+	parallel_each(routes->switch_count, to_compare * routes->stride / 8, check_proposal,
+		      &(struct reading){ fabric, routes });
 }
 
 struct routes *routes_installed_like(const struct fabric *fabric, unsigned top, const struct routes *like)
 {
 	struct routes *routes = routes_without_tables(fabric, top);
-	struct reading reading = { fabric, routes, memset(table_new(routes->stride), LFT_NO_ROUTE, routes->stride) };
+	const uint8_t *empty = table_new(routes->stride);
 
-	if (like && like->stride == routes->stride) {
-		for (uint32_t row = 0, other = 0; row < routes->switch_count; row++) {
-			while (other < like->switch_count && like->guids[other] < routes->guids[row])
-				other++;
-			routes->tables[row] = other < like->switch_count ? like->tables[other] : NULL;
-		}
-		parallel_each(routes->switch_count, (size_t)routes->switch_count * routes->stride / 8, check_proposal,
-			      &reading);
+	if (like && like->stride == routes->stride)
+		borrow_tables(routes, fabric, like);
+	for (uint32_t row = 0; row < routes->switch_count; row++) {
+		const struct node *node = fabric_node(fabric, routes->switches[row]);
+
+		if (routes->tables[row])
+			table_ref(routes->tables[row]);
+		else if (table_none_installed(node, top))
+			routes->tables[row] = table_ref(empty);
+		else
+			routes->tables[row] = table_read(node, top, routes->stride);
 	}
-	for (uint32_t row = 0; row < routes->switch_count; row++)
-		routes->tables[row] = routes->tables[row] ? table_ref(routes->tables[row]) : read_table(&reading, row);
-	table_unref(reading.empty);
+	table_unref(empty);
 	return routes;
 }
 
 struct routes *routes_installed(const struct fabric *fabric, unsigned top)
 {
-	struct routes *routes = routes_installed_like(fabric, top, NULL);
+	return routes_installed_like(fabric, top, NULL);
+}
 
-	for (uint32_t row = 0; row < routes->switch_count; row++)
-		routes_edit(routes, row);
-	return routes;
+void routes_lend_tables(const struct routes *routes, struct fabric *fabric)
+{
+	for (uint32_t row = 0; row < routes->switch_count; row++) {
+		uint32_t node = fabric_find_node(fabric, routes->guids[row]);
+
+		if (node != NONE)
+			table_lend(routes->tables[row], routes->stride, fabric_node(fabric, node));
+	}
 }
 
 struct routes *routes_share(const struct routes *routes)
@@ -262,20 +214,11 @@ struct routes *routes_share(const struct routes *routes)
 	copy->switches = g_memdup2(routes->switches, routes->switch_count * sizeof *routes->switches);
 	copy->guids = g_memdup2(routes->guids, routes->switch_count * sizeof *routes->guids);
 	copy->row = g_memdup2(routes->row, routes->node_count * sizeof *routes->row);
-	copy->tables = g_new(uint8_t *, routes->switch_count);
+	copy->tables = g_new(const uint8_t *, routes->switch_count);
 	for (uint32_t row = 0; row < routes->switch_count; row++)
 		copy->tables[row] = table_ref(routes->tables[row]);
 	clear_lanes_and_tree(copy);
 	return copy;
-}
-
-uint8_t *routes_edit(struct routes *routes, uint32_t row)
-{
-	uint8_t **table = &routes->tables[row];
-
-	if (!g_atomic_ref_count_compare(&header_of(*table)->references, 1))
-		table_replace(table, memcpy(table_new(routes->stride), *table, routes->stride));
-	return *table;
 }
 
 void routes_take_tables(struct routes *routes, const struct routes *from)

@@ -1,7 +1,7 @@
 /* Addresses and forwarding tables for a whole fabric, installed or intended. Indexes are those of one fabric. */
 #pragma once
 
-#include "schema/fabric/fabric.h"
+#include "schema/fabric/table.h"
 
 struct lid_map {
 	uint16_t top;    /* the highest LID that has an owner */
@@ -33,16 +33,12 @@ struct lanes {
 
 struct routes {
 	uint32_t switch_count, node_count;
-	uint32_t *switches; /* by row: the node. Rows are in order of GUID */
-	uint64_t *guids;    /* by row */
-	uint32_t *row;      /* by node: the row, or NONE */
-	uint16_t top;       /* the highest LID covered */
-	uint32_t stride;    /* entries in a row: whole blocks */
-	/*
-	 * By row, then LID: a port number, or LFT_NO_ROUTE. Routes share the tables that they have in common, so
-	 * equal pointers mean equal entries, and a table is written only through routes_edit().
-	 */
-	uint8_t **tables;
+	uint32_t *switches;     /* by row: the node. Rows are in order of GUID */
+	uint64_t *guids;        /* by row */
+	uint32_t *row;          /* by node: the row, or NONE */
+	uint16_t top;           /* the highest LID covered */
+	uint32_t stride;        /* entries in a row: whole blocks */
+	const uint8_t **tables; /* by row, as in table.h. Routes share those that they have in common */
 	struct lanes lanes;
 	/*
 	 * By row: the port number towards the parent in a spanning tree whose turns, in both directions, add no credit
@@ -57,30 +53,37 @@ struct routes *routes_new(const struct fabric *fabric, unsigned top);
 struct routes *routes_installed(const struct fabric *fabric, unsigned top);
 /* The same, sharing each table that equals the one that the switch has in `like`, which may be NULL. */
 struct routes *routes_installed_like(const struct fabric *fabric, unsigned top, const struct routes *like);
+/*
+ * Once the routes are written: lets each switch that holds its table share it. That saves the model's copy, and the
+ * next routes_installed_like() need not compare the two.
+ */
+void routes_lend_tables(const struct routes *routes, struct fabric *fabric);
 /* The same tables, shared; with one lane, and no tree. */
 struct routes *routes_share(const struct routes *routes);
 void routes_free(struct routes *routes);
 typedef struct routes routes_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(routes_t, routes_free)
 
-static inline uint8_t *routes_table(const struct routes *routes, uint32_t row)
+static inline const uint8_t *routes_table(const struct routes *routes, uint32_t row)
 {
 	return routes->tables[row];
 }
 
-/* The table of a row, which is copied first if it is shared. */
-uint8_t *routes_edit(struct routes *routes, uint32_t row);
+static inline void routes_set(struct routes *routes, uint32_t row, unsigned lid, uint8_t port)
+{
+	table_set(&routes->tables[row], routes->stride, lid, port);
+}
+
+/* For rewriting much of a table: unlike routes_set(), this makes it slow to compare with what it was. */
+static inline uint8_t *routes_edit(struct routes *routes, uint32_t row)
+{
+	return table_edit(&routes->tables[row], routes->stride);
+}
+
 /* Drops the tables, and shares those of routes with the same rows and stride. */
 void routes_take_tables(struct routes *routes, const struct routes *from);
 /* Does so only for the tables that are equal, which saves their memory. */
 void routes_share_equal(struct routes *routes, const struct routes *with);
-
-/* The first LID from `lid` on at which two tables differ, or `stride`. */
-unsigned table_difference(const uint8_t *a, const uint8_t *b, unsigned lid, unsigned stride);
-
-#define table_each_difference(lid, a, b, stride)                               \
-	for (unsigned lid = table_difference(a, b, 0, stride); lid < (stride); \
-	     lid = table_difference(a, b, lid + 1, stride))
 
 static inline unsigned routes_path_sl(const struct routes *routes, uint32_t source_row, unsigned lid)
 {

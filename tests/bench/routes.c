@@ -39,13 +39,15 @@ static void lap(double *last)
 
 static void install(struct fabric *fabric, const struct routes *routes, const struct transition *way)
 {
-	for (uint32_t row = 0; row < routes->switch_count; row++) {
-		node_reserve_lft(fabric_node(fabric, routes->switches[row]), routes->stride);
+	for (uint32_t row = 0; row < routes->switch_count; row++)
 		field_set(fabric_node(fabric, routes->switches[row])->switch_info, SI_LINEAR_TOP, routes->top);
+	for (const struct lft_write *write = way->writes; write < way->writes + way->count; write++) {
+		struct node *node = fabric_node(fabric, routes->switches[write->row]);
+
+		node_reserve_lft(node, routes->stride);
+		memcpy(node->lft + write->block * LFT_BLOCK_SIZE, write->entries, LFT_BLOCK_SIZE);
 	}
-	for (const struct lft_write *write = way->writes; write < way->writes + way->count; write++)
-		memcpy(fabric_node(fabric, routes->switches[write->row])->lft + write->block * LFT_BLOCK_SIZE,
-		       write->entries, LFT_BLOCK_SIZE);
+	routes_lend_tables(routes, fabric);
 	vec_each(port, &fabric->ports)
 		if (port->peer != NONE)
 			field_set(port->info, PI_STATE, PORT_ACTIVE);

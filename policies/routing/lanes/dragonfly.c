@@ -138,4 +138,4 @@ static bool is_dragonfly(const struct routing_job *job, const char **why)
 	return lanes_check_budget(job, name, 1, 2, why);
 }
 
-const struct routing_engine dragonfly_engine = { ENGINE_DRAGONFLY, true, is_dragonfly, route, false };
+const struct routing_engine dragonfly_engine = { ENGINE_DRAGONFLY, true, is_dragonfly, route };

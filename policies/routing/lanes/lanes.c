@@ -1,7 +1,7 @@
 #include "policies/routing/lanes/lanes.h"
 
 #include "policies/qos.h"
-#include "policies/routing/history.h"
+#include "policies/routing/digest.h"
 #include "policies/routing/order.h"
 #include "schema/base/text.h"
 
@@ -188,8 +188,7 @@ static enum course choose_course(const struct run *run)
 	for (uint32_t row = 0; row < graph->size; row++) {
 		if (!graph_routes(graph, row))
 			continue;
-		uint32_t digest =
-			history_table_digest(routes_table(request->installed, row), request->installed->stride);
+		uint32_t digest = digest_table(routes_table(request->installed, row), request->installed->stride);
 
 		routed++;
 		blank += !digest;

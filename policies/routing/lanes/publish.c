@@ -1,5 +1,5 @@
 /* Turns a finished weave into tables, lanes, and the memory of them. */
-#include "policies/routing/history.h"
+#include "policies/routing/digest.h"
 #include "policies/routing/lanes/lanes.h"
 
 uint32_t lanes_count_links(const struct graph *graph, uint32_t *digest)
@@ -21,7 +21,7 @@ uint32_t lanes_count_links(const struct graph *graph, uint32_t *digest)
 static void write_table(const struct weave *weave, struct routes *routes, uint32_t row)
 {
 	const struct graph *graph = weave->graph;
-	uint8_t *table = routes_table(routes, row);
+	uint8_t *table = routes_edit(routes, row);
 	uint32_t parent = column_link(graph, weave->tree, row);
 
 	memset(table + 1, LFT_NO_ROUTE, routes->stride - 1);
@@ -207,7 +207,7 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 		write_table(weave, routes, row);
 		record.switches[record.count++] = (struct switch_record){
 			.guid = graph->switches[row].guid,
-			.digest = history_table_digest(routes_table(routes, row), routes->stride),
+			.digest = digest_table(routes_table(routes, row), routes->stride),
 			.position = scheme->position ? scheme->position[row] : 0,
 			.tree_port = routes->tree_port[row],
 			.port_count = graph->switches[row].port_count,

@@ -1,4 +1,5 @@
 unit_tests += {
   'base': files('test_base.c'),
+  'table': files('test_table.c'),
   'wire': files('test_wire.c'),
 }

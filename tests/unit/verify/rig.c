@@ -168,7 +168,7 @@ static void choose_entry(const struct rig *rig, struct routes *routes, const str
 		if (cost < best) {
 			best = cost;
 			distance[row] = distance[far] + 1;
-			routes_table(routes, row)[lid] = fabric_port(rig->fabric, port)->number;
+			routes_edit(routes, row)[lid] = fabric_port(rig->fabric, port)->number;
 		}
 	}
 }
@@ -186,7 +186,7 @@ struct routes *rig_up_down(struct rig *rig, uint32_t root, uint32_t seed)
 
 		for (uint32_t row = 0; row < routes->switch_count; row++)
 			distance[row] = row == routes->row[exit->node] ? 0 : FAR;
-		routes_table(routes, routes->row[exit->node])[lid] = exit->number;
+		routes_edit(routes, routes->row[exit->node])[lid] = exit->number;
 		for (uint32_t i = ranking.count; i--;)
 			choose_entry(rig, routes, &ranking, ranking.rows[i], lid, false, seed, distance);
 		for (uint32_t i = 0; i < ranking.count; i++)
@@ -203,9 +203,9 @@ struct routes *rig_one_way(struct rig *rig)
 		for (uint32_t row = 0; delivering_port(rig, lid) != NONE && row < routes->switch_count; row++) {
 			const struct port *exit = fabric_port(rig->fabric, delivering_port(rig, lid));
 
-			routes_table(routes, row)[lid] = exit->node == routes->switches[row]
-								 ? exit->number
-								 : switch_at(rig, routes, row)->port_count - 1;
+			routes_edit(routes, row)[lid] = exit->node == routes->switches[row]
+								? exit->number
+								: switch_at(rig, routes, row)->port_count - 1;
 		}
 	return routes;
 }
@@ -239,9 +239,9 @@ unsigned rig_lid(const struct rig *rig, const char *name)
 	return rig->lids->base[port_endport(rig->fabric, topology_port(rig->fabric, name, 1))];
 }
 
-uint8_t *rig_entry(const struct rig *rig, const struct routes *routes, const char *at, const char *to)
+uint8_t *rig_entry(const struct rig *rig, struct routes *routes, const char *at, const char *to)
 {
-	return &routes_table(routes, rig_row(rig, routes, at))[rig_lid(rig, to)];
+	return &routes_edit(routes, rig_row(rig, routes, at))[rig_lid(rig, to)];
 }
 
 bool rig_verify_tables(struct rig *rig, struct tables tables, enum tables_origin origin)

@@ -42,7 +42,7 @@ void rig_add_dateline(struct rig *rig, struct routes *routes);
 
 uint32_t rig_row(const struct rig *rig, const struct routes *routes, const char *name);
 unsigned rig_lid(const struct rig *rig, const char *name);
-uint8_t *rig_entry(const struct rig *rig, const struct routes *routes, const char *at, const char *to);
+uint8_t *rig_entry(const struct rig *rig, struct routes *routes, const char *at, const char *to);
 
 bool rig_verify(struct rig *rig, const struct routes *routes, enum tables_origin origin);
 bool rig_verify_tables(struct rig *rig, struct tables tables, enum tables_origin origin);

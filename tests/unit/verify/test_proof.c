@@ -34,7 +34,7 @@ static void point_at(struct story *story, uint32_t port, unsigned lid)
 {
 	const struct port *at = fabric_port(story->rig->fabric, port);
 
-	routes_edit(story->routes, story->routes->row[at->node])[lid] = at->number;
+	routes_set(story->routes, story->routes->row[at->node], lid, at->number);
 }
 
 static unsigned any_lid(struct story *story)
@@ -73,7 +73,7 @@ static void borrow_from_another_root(struct story *story)
 
 	for (unsigned count = 1 + below(story, 6); count--;)
 		for (uint32_t row = 0, lid = any_lid(story); row < other->switch_count; row++)
-			routes_edit(story->routes, row)[lid] = routes_table(other, row)[lid];
+			routes_set(story->routes, row, lid, routes_table(other, row)[lid]);
 }
 
 static void toggle_link(struct story *story)
@@ -189,9 +189,10 @@ static void returning_switch_is_read_in_full(void **state)
 	uint32_t last = topology_port(rig->fabric, "sw2", 2), first = topology_port(rig->fabric, "sw2", 3);
 
 	rig_set_use(rig, last, USE_DISABLED);
-	const struct tables tables = { .lids = rig->lids, .routes = rig_up_down(rig, 0, 0) };
+	struct routes *routes = rig_up_down(rig, 0, 0);
+	const struct tables tables = { .lids = rig->lids, .routes = routes };
 
-	*rig_entry(rig, tables.routes, "sw2", "host0") = LFT_NO_ROUTE;
+	*rig_entry(rig, routes, "sw2", "host0") = LFT_NO_ROUTE;
 	rig_set_use(rig, first, USE_DISABLED);
 	rig->proof = proof_make(&rig->scope, &tables, NULL);
 	assert_non_null(rig->proof);

@@ -254,7 +254,7 @@ static void garbage_is_replaced_without_new_harm(void **state)
 		struct routes *old = rig_up_down(rig, 0, seed);
 
 		for (unsigned i = 0; i < seed; i++)
-			routes_table(old, g_rand_int_range(rand, 0, 7))[g_rand_int_range(rand, 1, old->top)] =
+			routes_edit(old, g_rand_int_range(rand, 0, 7))[g_rand_int_range(rand, 1, old->top)] =
 				g_rand_int_range(rand, 0, seed % 2 ? 7 : 2);
 		run(rig, old);
 		replay(rig, rig_up_down(rig, seed % 3, seed + 1), rand);

@@ -127,9 +127,9 @@ static void loop_towards_an_unowned_lid_counts(void **state)
 	g_autoptr(rig_t) rig = active_rig(topology_two_level(2, 1, 2), 0);
 	struct routes *routes = rig_up_down(rig, 0, 0);
 
-	routes_table(routes, rig_row(rig, routes, "leaf01"))[40] = 3;
+	routes_edit(routes, rig_row(rig, routes, "leaf01"))[40] = 3;
 	assert_true(rig_verify(rig, routes, TABLES_INTENDED));
-	routes_table(routes, rig_row(rig, routes, "spine01"))[40] = 1;
+	routes_edit(routes, rig_row(rig, routes, "spine01"))[40] = 1;
 	assert_false(rig_verify(rig, routes, TABLES_INTENDED));
 	assert_true(rig_verify(rig, routes, TABLES_INSTALLED));
 	assert_contains(rig_finding(rig, FINDING_ROUTE_UNREACHABLE, SEVERITY_WARNING), "LID 40 (no owner)");
@@ -164,7 +164,7 @@ static void credit_loop_of_switch_traffic_only_warns_when_installed(void **state
 	struct routes *routes = rig_up_down(rig, 0, 0), *round = rig_one_way(rig);
 
 	for (uint32_t row = 0; row < 4; row++)
-		memcpy(routes_table(routes, row) + 1, routes_table(round, row) + 1, 4);
+		memcpy(routes_edit(routes, row) + 1, routes_table(round, row) + 1, 4);
 	assert_false(rig_verify(rig, routes, TABLES_INTENDED));
 	assert_true(rig_verify(rig, routes, TABLES_INSTALLED));
 	assert_contains(rig_finding(rig, FINDING_CREDIT_LOOP, SEVERITY_WARNING), "traffic of switches");
@@ -321,7 +321,7 @@ static void agrees_with_the_oracle(void **state)
 			unsigned lid = g_rand_int_range(rand, 1, routes->top);
 
 			for (uint32_t row = 0; row < routes->switch_count; row++)
-				routes_table(routes, row)[lid] = routes_table(other, row)[lid];
+				routes_edit(routes, row)[lid] = routes_table(other, row)[lid];
 		}
 		for (unsigned i = seed % 11 < 5 ? seed % 11 : 0; i--;) {
 			uint32_t at = g_rand_int_range(rand, 0, (int)(routes->switch_count * routes->stride));
