@@ -207,6 +207,24 @@ static void doubt_rates(const struct shape *s, bool between_switches)
 	}
 }
 
+/* A leaf with far fewer or more uplinks than the others, such as one for storage, has a pattern of its own. */
+static bool is_of_usual_size(const struct shape *s, size_t node, uint32_t peer)
+{
+	size_t own = s->of[peer].switches.count;
+	size_t alike = 0;
+	size_t all = 0;
+
+	vec_each(port, &s->of[node].switches) {
+		size_t other = s->of[port->node].switches.count;
+
+		if (s->tier[port->node] != s->tier[peer])
+			continue;
+		all++;
+		alike += 3 * MIN(own, other) >= 2 * MAX(own, other);
+	}
+	return 2 * alike > all;
+}
+
 /* In a regular tree, all the switches of one tier reach a given switch by the same ports. */
 static void doubt_ports(const struct shape *s, size_t node, enum role tier)
 {
@@ -228,7 +246,7 @@ static void doubt_ports(const struct shape *s, size_t node, enum role tier)
 	if (peers < FEWEST_PEERS || 4 * most < 3 * peers)
 		return;
 	vec_each(port, &s->of[node].switches)
-		if (s->tier[port->node] == tier && uses[port->far] == 1)
+		if (s->tier[port->node] == tier && uses[port->far] == 1 && is_of_usual_size(s, node, port->node))
 			doubt(s, port->cable, FINDING_LINK_MISWIRED, "the switches beside it use other ports for this");
 }
 

@@ -2,6 +2,7 @@
 import pytest
 
 from support.fabrics import fat_tree, torus
+from support.runner import ROOT
 
 TENANTS = """
 subnet: {lmc: 1, mtu: 2048, prefix: 0xfe80000000000007, timeout: 8796s, queue_lifetime: infinite}
@@ -86,3 +87,9 @@ def test_beside_opensm(ibsim, options, partitions):
     assert ("index0: true" in captured) == bool(partitions)
     live.write("fabric.yaml", captured)
     live.run("audit", **reader)
+
+
+def test_a_leaf_with_fewer_uplinks_is_not_taken_for_miswired(fabctl):
+    fabctl.run("snapshot", "-f", ROOT / "examples/gpu-cluster/fabric.yaml", "--sim", "declared", "-o", "cold.snap")
+    done = fabctl.run("capture", "--sim", "cold.snap")
+    assert "CHECK" not in done.stdout and "miswired" not in done.stderr
