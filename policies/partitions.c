@@ -12,6 +12,14 @@ struct granted_key {
 	uint32_t next;
 };
 
+/* The table last laid out, and what from. Neighbours mostly hold the same keys and want the same, and so share it. */
+struct layout {
+	const uint16_t *table;
+	const struct port *port;
+	VEC(uint16_t) keys;
+	uint16_t index0;
+};
+
 struct work {
 	struct arena *arena;
 	const struct scope *scope;
@@ -21,10 +29,9 @@ struct work {
 	const struct spec_partition **excepted; /* by port: the latest partition whose `full_except` selects it */
 	uint16_t *wanted; /* by the low 15 bits, for the port in hand: the key, until it has been placed */
 	VEC(uint16_t) keys;
-	struct {
-		const uint16_t *table;
-		unsigned count;
-	} latest[2]; /* laid out for an adapter and for a switch; neighbours mostly have the same, and share it */
+	struct layout latest[2]; /* for a port that enforces, and for an endport */
+	size_t unenforced;       /* switch ports that face hosts and have no P_Key table */
+	uint32_t first_unenforced;
 };
 
 static void except(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
@@ -130,17 +137,37 @@ static void place_new_keys(struct work *work, const struct port *port, uint16_t 
 	}
 }
 
+static bool layout_suits(const struct layout *layout, const struct work *work, const struct port *port, uint16_t index0)
+{
+	return layout->table && layout->index0 == index0 && layout->keys.count == work->keys.count &&
+	       layout->port->pkey_count == port->pkey_count &&
+	       (!work->keys.count ||
+		!memcmp(layout->keys.items, work->keys.items, work->keys.count * sizeof *work->keys.items)) &&
+	       !memcmp(layout->port->pkeys, port->pkeys, port->pkey_count * sizeof *port->pkeys);
+}
+
 /* The keys are known to fit. `table` is scratch space. */
 static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index0, uint16_t *table)
 {
 	const struct port *port = fabric_port(work->scope->fabric, index);
 	size_t size = (port->pkey_count + PKEY_BLOCK_SIZE - 1U) / PKEY_BLOCK_SIZE * PKEY_BLOCK_SIZE * sizeof *table;
+	bool is_endport = port_is_endport(work->scope->fabric, index);
+	struct layout *latest = &work->latest[is_endport];
 
+	if (layout_suits(latest, work, port, index0))
+		return latest->table;
+	bool same_size = latest->table && latest->port->pkey_count == port->pkey_count;
+
+	latest->port = port;
+	latest->index0 = index0;
+	latest->keys.count = 0;
 	memset(table, 0, size);
-	vec_each(key, &work->keys)
+	vec_each(key, &work->keys) {
+		vec_push(&latest->keys, *key);
 		work->wanted[*key & PKEY_BASE] = *key;
+	}
 	/* An endport's index 0 is what applications use unless told otherwise, so it is never left empty. */
-	if (!index0 && port_is_endport(work->scope->fabric, index) && !work->wanted[port->pkeys[0] & PKEY_BASE])
+	if (!index0 && is_endport && !work->wanted[port->pkeys[0] & PKEY_BASE])
 		index0 = PKEY_DEFAULT;
 	if (index0)
 		place(work, table, 0, index0);
@@ -148,11 +175,8 @@ static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index
 		if (port->pkeys[i])
 			place(work, table, i, port->pkeys[i]);
 	place_new_keys(work, port, table);
-	__auto_type latest = &work->latest[port->on_switch];
-
-	if (!latest->table || latest->count != port->pkey_count || memcmp(latest->table, table, size) != 0)
+	if (!same_size || memcmp(latest->table, table, size) != 0)
 		latest->table = arena_copy(work->arena, table, size);
-	latest->count = port->pkey_count;
 	return latest->table;
 }
 
@@ -226,8 +250,12 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 			return error_blame(error, fabric_port(fabric, p)->node);
 		if (fabric_port(fabric, p)->pkeys)
 			tables[p] = lay_out(work, p, index0, scratch);
-		if (peer == NONE || !work->scope->spec->subnet.enforce_partitions || !port_can_enforce(fabric, peer))
+		if (peer == NONE || !work->scope->spec->subnet.enforce_partitions || !port_on_switch(fabric, peer))
 			continue;
+		if (!port_can_enforce(fabric, peer)) {
+			work->first_unenforced = work->unenforced++ ? MIN(work->first_unenforced, peer) : peer;
+			continue;
+		}
 		if (!check_room(work, p, peer, error))
 			return error_blame(error, fabric_port(fabric, p)->node);
 		tables[peer] = lay_out(work, peer, 0, scratch);
@@ -235,29 +263,15 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 	return true;
 }
 
-static void report_unenforced(struct work *work, struct findings *findings)
+static void report_unenforced(const struct work *work, struct findings *findings)
 {
-	const struct scope *scope = work->scope;
-	uint32_t example = NONE;
-	size_t count = 0;
-
-	if (!scope->spec->subnet.enforce_partitions || scope->spec->partitions.count < 2)
-		return;
-	for (uint32_t p = 0; p < scope->fabric->ports.count; p++) {
-		uint32_t peer = fabric_port(scope->fabric, p)->peer;
-
-		if (!port_on_switch(scope->fabric, p) && peer != NONE && port_on_switch(scope->fabric, peer) &&
-		    !port_can_enforce(scope->fabric, peer)) {
-			example = MIN(example, peer);
-			count++;
-		}
-	}
-	if (count)
-		findings_add(findings, port_finding(work->arena, scope, example, FINDING_PARTITION, SEVERITY_WARNING),
+	if (work->unenforced && work->scope->spec->partitions.count > 1)
+		findings_add(findings,
+			     port_finding(work->arena, work->scope, work->first_unenforced, FINDING_PARTITION,
+					  SEVERITY_WARNING),
 			     "%zu switch port%s that face hosts, this among them, cannot enforce partitions; there, "
-			     "only the "
-			     "adapter keeps tenants apart",
-			     count, text_plural(count));
+			     "only the adapter keeps tenants apart",
+			     work->unenforced, text_plural(work->unenforced));
 }
 
 const uint16_t **partitions_compute(struct arena *arena, const struct scope *scope, uint32_t manager,
@@ -274,6 +288,8 @@ const uint16_t **partitions_compute(struct arena *arena, const struct scope *sco
 	report_unenforced(&work, findings);
 	vec_free(&work.memberships);
 	vec_free(&work.keys);
+	vec_free(&work.latest[0].keys);
+	vec_free(&work.latest[1].keys);
 	return computed ? tables : NULL;
 }
 
