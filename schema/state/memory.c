@@ -14,6 +14,7 @@ struct memory *memory_copy(const struct memory *memory)
 
 	UNSHARE(&copy->lids);
 	UNSHARE(&copy->unkept);
+	copy->unkept_by_node = idmap_copy(&memory->unkept_by_node);
 	UNSHARE(&copy->holds);
 	UNSHARE(&copy->disabled);
 	UNSHARE(&copy->neighbours);
@@ -28,6 +29,7 @@ void memory_free(struct memory *memory)
 		return;
 	vec_free(&memory->lids);
 	vec_free(&memory->unkept);
+	idmap_clear(&memory->unkept_by_node);
 	vec_free(&memory->holds);
 	vec_free(&memory->disabled);
 	vec_free(&memory->neighbours);
@@ -44,9 +46,20 @@ static int by_port(const void *left, const void *right)
 					    : COMPARE(a->node_guid, b->node_guid);
 }
 
+static void index_unkept(struct memory *memory)
+{
+	const struct unkept_fields *all = memory->unkept.items;
+
+	idmap_clear(&memory->unkept_by_node);
+	for (uint32_t at = 0; at < memory->unkept.count; at++)
+		if (!at || all[at].node_guid != all[at - 1].node_guid)
+			idmap_put(&memory->unkept_by_node, all[at].node_guid, at);
+}
+
 void memory_sort_unkept(struct memory *memory)
 {
 	vec_sort(&memory->unkept, by_port);
+	index_unkept(memory);
 }
 
 void memory_add_unkept(struct memory *memory, const struct unkept_fields *records, size_t count)
@@ -63,25 +76,20 @@ void memory_add_unkept(struct memory *memory, const struct unkept_fields *record
 
 		all[to] = old && by_port(&all[old - 1], &fresh[count - 1]) > 0 ? all[--old] : fresh[--count];
 	}
+	index_unkept(memory);
 }
 
 size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near)
 {
-	const struct unkept_fields key = { .node_guid = node_guid, .port_number = (uint8_t)port_number };
-	size_t low = 0;
+	const struct unkept_fields *all = memory->unkept.items;
+	size_t count = memory->unkept.count;
+	size_t at = near < count && all[near].node_guid == node_guid && all[near].port_number < port_number
+			    ? near
+			    : MIN(idmap_get(&memory->unkept_by_node, node_guid), count);
 
-	for (size_t at = MAX(near, 1); at < MIN(near + 4, memory->unkept.count); at++)
-		if (by_port(&memory->unkept.items[at - 1], &key) < 0 && by_port(&memory->unkept.items[at], &key) >= 0)
-			return at;
-	for (size_t high = memory->unkept.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (by_port(&memory->unkept.items[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	while (at < count && all[at].node_guid == node_guid && all[at].port_number < port_number)
+		at++;
+	return at;
 }
 
 struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t node_guid, unsigned port_number)

@@ -60,6 +60,7 @@ struct disabled_port {
 struct memory {
 	VEC(struct remembered_lid) lids;
 	VEC(struct unkept_fields) unkept; /* by node GUID and port number */
+	struct idmap unkept_by_node;      /* the first of those for each node */
 	VEC(struct hold) holds;
 	VEC(struct disabled_port) disabled; /* ports that fabctl disabled; it never enables any other */
 	VEC(struct neighbour) neighbours;
@@ -77,7 +78,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
 /* Restores the order of `unkept` after additions. */
 void memory_sort_unkept(struct memory *memory);
 void memory_add_unkept(struct memory *memory, const struct unkept_fields *records, size_t count);
-/* The first entry of `unkept` for this port, or where it would be. Quick if that is at or just after `near`. */
+/* The first entry of `unkept` for this port, if it has one. Quickest if that is at or just after `near`. */
 size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near);
 
 /* NULL unless fabctl disabled this port. */
