@@ -4,6 +4,7 @@ sources += files(
   'managers.c',
   'partitions.c',
   'ports.c',
+  'power.c',
   'qos.c',
   'qos_lanes.c',
   'stuck.c',

@@ -1,15 +1,21 @@
 #include "policies/ports.h"
 
-#include "schema/fabric/path.h"
+#include "policies/power.h"
 
 enum { VL_STALL_COUNT = 7, ERROR_THRESHOLD = 8 };
 
-struct work {
-	struct target *target;
-	const struct target_inputs *inputs;
-	struct scope scope;
-	struct findings *findings;
+/* What the wanted settings depend on, besides the rest of the target and the fabric. */
+struct port_policy {
+	struct keyring keyring;
+	bool beside_manager;
 	struct idmap duplicated; /* GUIDs that a second device claims */
+	uint8_t *power;          /* by port: the physical state to give it, or 0 */
+};
+
+struct work {
+	const struct target *target;
+	const struct port_policy *policy;
+	struct scope scope;
 };
 
 static void want_address(const struct work *work, uint32_t port, uint8_t *info)
@@ -17,13 +23,13 @@ static void want_address(const struct work *work, uint32_t port, uint8_t *info)
 	const struct fabric *fabric = work->scope.fabric;
 	const struct spec_subnet *subnet = &work->scope.spec->subnet;
 	const struct lid_map *lids = work->target->lids;
-	const struct keyring *keyring = work->inputs->keyring;
+	const struct keyring *keyring = &work->policy->keyring;
 
 	field_set(info, PI_GID_PREFIX, subnet->prefix);
 	field_set(info, PI_LID, lids->base[port]);
 	field_set(info, PI_LMC, lids->lmc[port]);
 	field_set(info, PI_SUBNET_TIMEOUT, subnet->timeout);
-	if (!work->inputs->beside_manager) {
+	if (!work->policy->beside_manager) {
 		field_set(info, PI_SM_LID, lids->base[fabric->local_port]);
 		field_set(info, PI_SM_SL, 0);
 	}
@@ -41,6 +47,11 @@ static unsigned common_capability(const struct fabric *fabric, uint32_t port, un
 	unsigned there = port_get(fabric, fabric_port(fabric, port)->peer, field);
 
 	return CLAMP(MIN(port_get(fabric, port, field), there), 1, limit);
+}
+
+static unsigned link_mtu(const struct spec *spec, const struct fabric *fabric, uint32_t port)
+{
+	return common_capability(fabric, port, PI_MTU_CAP, mtu_code(spec->subnet.mtu));
 }
 
 static unsigned wanted_vls(const struct work *work, uint32_t port)
@@ -74,9 +85,9 @@ static bool is_impersonated(const struct work *work, uint32_t port)
 {
 	const struct fabric *fabric = work->scope.fabric;
 
-	return work->duplicated.count && !port_on_switch(fabric, port) && port != fabric->local_port &&
-	       (idmap_get(&work->duplicated, fabric_port(fabric, port)->guid) != NONE ||
-		idmap_get(&work->duplicated, port_node(fabric, port)->guid) != NONE);
+	return work->policy->duplicated.count && !port_on_switch(fabric, port) && port != fabric->local_port &&
+	       (idmap_get(&work->policy->duplicated, fabric_port(fabric, port)->guid) != NONE ||
+		idmap_get(&work->policy->duplicated, port_node(fabric, port)->guid) != NONE);
 }
 
 static void want_link(const struct work *work, uint32_t port, uint8_t *info)
@@ -86,7 +97,7 @@ static void want_link(const struct work *work, uint32_t port, uint8_t *info)
 	uint32_t peer = fabric_port(fabric, port)->peer;
 	unsigned high_limit = 0;
 
-	field_set(info, PI_NEIGHBOR_MTU, common_capability(fabric, port, PI_MTU_CAP, mtu_code(subnet->mtu)));
+	field_set(info, PI_NEIGHBOR_MTU, link_mtu(work->scope.spec, fabric, port));
 	field_set(info, PI_OPERATIONAL_VLS, wanted_vls(work, port));
 	field_set(info, PI_PHYSICAL_ERRORS, ERROR_THRESHOLD);
 	field_set(info, PI_OVERRUN_ERRORS, ERROR_THRESHOLD);
@@ -118,108 +129,53 @@ static void want_port0(const struct work *work, uint32_t port, uint8_t *info)
 	field_set(info, PI_STATE, PORT_ACTIVE);
 }
 
-static uint64_t last_guid_behind(const struct memory *memory, struct port_place place)
+bool port_wanted(const struct target *target, const struct fabric *fabric, uint32_t port, uint8_t info[SMP_DATA_SIZE])
 {
-	vec_each(entry, &memory->lids)
-		if (entry->switch_guid == place.node_guid && entry->switch_port == place.port_number)
-			return entry->port_guid;
-	return 0;
-}
-
-static bool far_end_stays_disabled(const struct work *work, uint32_t port, const struct disabled_port *record)
-{
-	const struct absentee far = { port, record->peer.node_guid,
-				      last_guid_behind(work->inputs->memory, record->place), record->peer_name,
-				      record->peer_description };
-
-	vec_each(exception, &work->scope.spec->topology.exceptions)
-		if (exception->state == EXCEPTION_DISABLED &&
-		    (!exception->until || exception->until >= work->inputs->today) &&
-		    (!exception->port_number || exception->port_number == record->peer.port_number) &&
-		    absentee_goes_by(&work->scope, &far, exception->node))
-			return true;
-	vec_each(hold, &work->inputs->memory->holds)
-		if (hold->disabled && hold->node_guid == record->peer.node_guid &&
-		    (!hold->port_number || hold->port_number == record->peer.port_number))
-			return true;
-	return false;
-}
-
-static void want_enabled(const struct work *work, uint32_t port, uint8_t *info)
-{
-	const struct fabric *fabric = work->scope.fabric;
-	const struct disabled_port *record = memory_find_disabled(work->inputs->memory, port_node(fabric, port)->guid,
-								  fabric_port(fabric, port)->number);
-
-	if (!record)
-		findings_add(
-			work->findings,
-			port_finding(work->target->arena, &work->scope, port, FINDING_PORT, SEVERITY_WARNING),
-			"was disabled by hand, and fabctl leaves it so; enable it with ibportstate, or list it under "
-			"topology.exceptions as disabled");
-	else if (!far_end_stays_disabled(work, port, record))
-		field_set(info, PI_PHYSICAL_STATE, PHYSICAL_POLLING);
-}
-
-static bool want_disabled(const struct work *work, uint32_t port, uint8_t *info, GError **error)
-{
-	const struct fabric *fabric = work->scope.fabric;
-
-	if (port == fabric->local_port)
-		return error_set(
-			error,
-			"%s is to be disabled, but fabctl reaches the fabric by it; remove that exception, or run "
-			"fabctl on another host",
-			port_name(work->target->arena, &work->scope, port));
-	if (port_on_switch(fabric, port) && fabric_near_end(fabric, port, NULL) == port)
-		field_set(info, PI_PHYSICAL_STATE, PHYSICAL_DISABLED);
-	return true;
-}
-
-static bool want_port(const struct work *work, uint32_t port, GError **error)
-{
-	const struct fabric *fabric = work->scope.fabric;
+	const struct work work = { target, target->port_policy, { target->spec, fabric, target->identity } };
 	const struct port *observed = fabric_port(fabric, port);
-	struct port_target *target = &work->target->ports[port];
-	enum port_use use = work->scope.identity->use[port];
+	enum port_use use = target->identity->use[port];
 
-	memcpy(target->info, observed->info, SMP_DATA_SIZE);
-	target->pkeys = work->target->pkeys[port];
-	target->managed = port_on_switch(fabric, port) || port_is_endport(fabric, port);
-	if (!target->managed)
-		return true;
-	if (work->target->lids->base[port])
-		want_address(work, port, target->info);
-	if (!observed->number) {
-		if (work->target->lids->base[port])
-			want_port0(work, port, target->info);
-	} else if (use == USE_DISABLED) {
-		return want_disabled(work, port, target->info, error);
-	} else if (observed->peer == NONE) {
-		if (field_get(observed->info, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED)
-			want_enabled(work, port, target->info);
-	} else if (use == USE_ISOLATED) {
-		field_set(target->info, PI_STATE, PORT_INIT);
-	} else {
-		want_link(work, port, target->info);
-	}
+	memcpy(info, observed->info, SMP_DATA_SIZE);
+	if (!port_on_switch(fabric, port) && !port_is_endport(fabric, port))
+		return false;
+	if (target->lids->base[port])
+		want_address(&work, port, info);
+	if (!observed->number && target->lids->base[port])
+		want_port0(&work, port, info);
+	else if (work.policy->power[port])
+		field_set(info, PI_PHYSICAL_STATE, work.policy->power[port]);
+	else if (observed->peer != NONE && use == USE_ISOLATED)
+		field_set(info, PI_STATE, PORT_INIT);
+	else if (observed->peer != NONE && use != USE_DISABLED)
+		want_link(&work, port, info);
 	return true;
 }
 
-bool ports_compute(struct target *target, const struct target_inputs *inputs, struct findings *findings, GError **error)
+unsigned port_wanted_mtu(const struct target *target, const struct fabric *fabric, uint32_t port)
+{
+	return target->identity->use[port] >= USE_ISOLATED ? port_get(fabric, port, PI_NEIGHBOR_MTU)
+							   : link_mtu(target->spec, fabric, port);
+}
+
+bool ports_prepare(struct target *target, const struct target_inputs *inputs, struct findings *findings, GError **error)
 {
 	const struct fabric *fabric = inputs->fabric;
-	struct work work = { target, inputs, { inputs->spec, fabric, target->identity }, findings, { 0 } };
-	bool computed = true;
+	const struct scope scope = { inputs->spec, fabric, target->identity };
+	struct port_policy *policy = arena_array(target->arena, struct port_policy, 1);
 
-	vec_each(port, &fabric->ports)
+	policy->keyring = *inputs->keyring;
+	policy->beside_manager = inputs->beside_manager;
+	policy->power = arena_array(target->arena, uint8_t, fabric->ports.count);
+	arena_adopt(target->arena, &policy->duplicated, (GDestroyNotify)idmap_clear);
+	target->port_policy = policy;
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		const struct port *port = fabric_port(fabric, p);
+
 		if (port->fault == FAULT_DUPLICATE)
-			idmap_put(&work.duplicated, port->fault_guid, port->node);
-	target->ports = arena_array(target->arena, struct port_target, fabric->ports.count);
-	for (uint32_t p = 0; computed && p < fabric->ports.count; p++) {
-		fabric_prefetch_peer(fabric, p);
-		computed = want_port(&work, p, error);
+			idmap_put(&policy->duplicated, port->fault_guid, port->node);
+		if (port->number && (port->peer == NONE || target->identity->use[p] == USE_DISABLED) &&
+		    !power_choose(&scope, inputs->memory, inputs->today, p, &policy->power[p], findings, error))
+			return false;
 	}
-	idmap_clear(&work.duplicated);
-	return computed;
+	return true;
 }

@@ -84,7 +84,7 @@ bool target_add_ports(struct target *target, const struct target_inputs *inputs,
 	if (!target->pkeys)
 		return false;
 	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
-	return target->qos && ports_compute(target, inputs, findings, error);
+	return target->qos && ports_prepare(target, inputs, findings, error);
 }
 
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error)

@@ -6,12 +6,6 @@
 #include "policies/stuck.h"
 #include "schema/state/keyring.h"
 
-struct port_target {
-	bool managed;                /* false: leave the port alone */
-	uint8_t info[SMP_DATA_SIZE]; /* PortInfo as observed, with the managed fields and states as they should be */
-	const uint16_t *pkeys;       /* laid out like the port's own; NULL where the table is not managed */
-};
-
 struct target_inputs {
 	struct spec *spec;
 	const struct fabric *fabric;
@@ -34,8 +28,8 @@ struct target {
 	struct spec *spec;
 	struct identity *identity;
 	struct lid_map *lids;
-	struct port_target *ports; /* by port */
-	const uint16_t **pkeys;    /* by port: the same tables as in `ports` */
+	const uint16_t **pkeys;          /* by port: laid out like its own, or NULL where the table is not managed */
+	struct port_policy *port_policy; /* for port_wanted() */
 	struct qos_plan *qos;
 	struct routes *installed;
 	struct routing *routing;
@@ -52,7 +46,7 @@ static inline bool target_is_stuck(const struct target *target, uint32_t node, u
 
 /* Fails if the fabric cannot hold what the spec asks for. */
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
-/* The same in two steps: names, LIDs and forwarding tables; then `pkeys`, `qos` and `ports`. */
+/* The same in two steps: names, LIDs and forwarding tables; then `pkeys`, `qos` and `port_policy`. */
 struct target *target_route(const struct target_inputs *inputs, struct findings *findings, GError **error);
 bool target_add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
 		      GError **error);

@@ -1,5 +1,6 @@
 /* What a plan decides that later plans must know. */
 #include "controller/apply/apply.h"
+#include "policies/ports.h"
 #include "schema/fabric/place.h"
 
 static bool is_superseded(const struct remembered_lid *entry, const struct plan *plan)
@@ -108,7 +109,10 @@ static void remember_disabled_ports(const struct plan *plan, struct memory *memo
 
 static bool uses_m_keys(const struct plan *plan)
 {
-	return field_get64(plan->target->ports[plan->fabric->local_port].info, PI_M_KEY) != 0;
+	uint8_t wanted[SMP_DATA_SIZE];
+
+	port_wanted(plan->target, plan->fabric, plan->fabric->local_port, wanted);
+	return field_get64(wanted, PI_M_KEY) != 0;
 }
 
 void apply_remember(const struct plan *plan, struct memory *memory)

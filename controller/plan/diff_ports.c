@@ -2,25 +2,16 @@
 #include "controller/mad/attributes.h"
 #include "controller/plan/builder.h"
 #include "controller/plan/port_changes.h"
+#include "policies/ports.h"
 #include "schema/base/bitset.h"
 #include "schema/base/parallel.h"
 #include "schema/fabric/path.h"
 
 enum { BATCH = 1024, NANOSECONDS_PER_PORT = 50 };
 
-static const uint8_t *wanted_info(const struct builder *builder, uint32_t port)
-{
-	return builder->plan->target->ports[port].info;
-}
-
 static unsigned state_of(const struct builder *builder, uint32_t port)
 {
 	return port_get(builder->scope.fabric, port, PI_STATE);
-}
-
-static bool wants_state(const struct builder *builder, uint32_t port, enum port_state state)
-{
-	return field_get(wanted_info(builder, port), PI_STATE) == state;
 }
 
 static void write_fields(struct builder *builder, uint32_t port, enum stage stage, unsigned phase, uint32_t fields,
@@ -36,9 +27,9 @@ static void write_fields(struct builder *builder, uint32_t port, enum stage stag
 }
 
 /* The wanted PortInfo, with one field of its own. */
-static const uint8_t *wanted_with(struct builder *builder, uint32_t port, unsigned field, unsigned value)
+static const uint8_t *wanted_with(struct builder *builder, const uint8_t *wanted, unsigned field, unsigned value)
 {
-	uint8_t *data = builder_data(builder, wanted_info(builder, port));
+	uint8_t *data = builder_data(builder, wanted);
 
 	field_set(data, field, value);
 	return data;
@@ -58,15 +49,20 @@ struct survey {
 	const struct builder *builder;
 	uint32_t *fields; /* by port: those to write */
 	uint32_t *unkept; /* by port: those that differ, but that it is known not to keep */
+	bool *unsettled;  /* by port: it may need a Set */
 };
 
 static void survey_port(const struct survey *survey, struct unkept_reader *reader, uint32_t port)
 {
 	const struct builder *builder = survey->builder;
 	const struct fabric *fabric = builder->scope.fabric;
-	const uint8_t *wanted = wanted_info(builder, port);
-	uint32_t fields = fields_differing(FIELDS_ADDRESS | FIELDS_LINK, fabric_port(fabric, port)->info, wanted);
-	bool is_new_link = state_of(builder, port) == PORT_INIT && wants_state(builder, port, PORT_ACTIVE);
+	uint8_t wanted[SMP_DATA_SIZE];
+
+	if (!port_wanted(builder->plan->target, fabric, port, wanted))
+		return;
+	uint32_t differing = fields_differing(UINT32_MAX, fabric_port(fabric, port)->info, wanted);
+	uint32_t fields = differing & (FIELDS_ADDRESS | FIELDS_LINK);
+	bool is_new_link = state_of(builder, port) == PORT_INIT && field_get(wanted, PI_STATE) == PORT_ACTIVE;
 
 	if (fields && !is_new_link) {
 		survey->unkept[port] = fields & unkept_mask(reader, fabric, port, UMAD_SM_ATTR_PORT_INFO, wanted);
@@ -75,6 +71,9 @@ static void survey_port(const struct survey *survey, struct unkept_reader *reade
 			fields &= FIELDS_ESSENTIAL;
 	}
 	survey->fields[port] = fields & ~survey->unkept[port];
+	survey->unsettled[port] = survey->fields[port] || differing & (MANAGED_STATE | MANAGED_PHYSICAL_STATE) ||
+				  builder->scope.identity->use[port] == USE_ISOLATED ||
+				  (builder->inputs->reregister && builder->plan->target->lids->base[port]);
 }
 
 static void survey_ports(void *context, size_t batch, unsigned worker G_GNUC_UNUSED)
@@ -85,8 +84,7 @@ static void survey_ports(void *context, size_t batch, unsigned worker G_GNUC_UNU
 
 	for (uint32_t p = (uint32_t)batch * BATCH; p < MIN((batch + 1) * BATCH, fabric->ports.count); p++) {
 		fabric_prefetch_peer(fabric, p);
-		if (survey->builder->plan->target->ports[p].managed)
-			survey_port(survey, &reader, p);
+		survey_port(survey, &reader, p);
 	}
 }
 
@@ -118,13 +116,13 @@ static bool should_reregister(const struct builder *builder, uint32_t port, uint
 }
 
 /* Link settings ride on the Set that arms a port, unless something before that depends on them. */
-static void diff_link(struct builder *builder, uint32_t port, uint32_t fields, bool restarts)
+static void diff_link(struct builder *builder, uint32_t port, const uint8_t *wanted, uint32_t fields, bool restarts)
 {
 	const struct fabric *fabric = builder->scope.fabric;
-	const uint8_t *wanted = wanted_info(builder, port);
 	uint32_t peer = fabric_port(fabric, port)->peer;
 	uint32_t link_fields = fields & FIELDS_LINK;
-	bool comes_up = wants_state(builder, port, PORT_ACTIVE) && (restarts || state_of(builder, port) != PORT_ACTIVE);
+	bool comes_up =
+		field_get(wanted, PI_STATE) == PORT_ACTIVE && (restarts || state_of(builder, port) != PORT_ACTIVE);
 	bool needs_arming = comes_up && (restarts || state_of(builder, port) == PORT_INIT);
 	bool is_trunk =
 		bitset_has(builder->trunks, port) || (restarts && state_of(builder, port) == PORT_ACTIVE &&
@@ -138,12 +136,12 @@ static void diff_link(struct builder *builder, uint32_t port, uint32_t fields, b
 	}
 	if (restarts && fabric_near_end(fabric, port, NULL) == port)
 		write_fields(builder, port, STAGE_BOUNCE, phase_by_distance(builder, port), MANAGED_STATE,
-			     wanted_with(builder, port, PI_STATE, PORT_DOWN));
+			     wanted_with(builder, wanted, PI_STATE, PORT_DOWN));
 	if (needs_arming)
 		write_fields(builder, port, is_trunk ? STAGE_ARM_TRUNKS : STAGE_ARM, 0, MANAGED_STATE | link_fields,
-			     wanted_with(builder, port, PI_STATE, PORT_ARMED));
+			     wanted_with(builder, wanted, PI_STATE, PORT_ARMED));
 	if (reregisters)
-		wanted = wanted_with(builder, port, PI_CLIENT_REREGISTER, 1);
+		wanted = wanted_with(builder, wanted, PI_CLIENT_REREGISTER, 1);
 	if (comes_up)
 		write_fields(builder, port, is_trunk ? STAGE_ACTIVATE_TRUNKS : STAGE_ACTIVATE, 0,
 			     MANAGED_STATE | (reregisters ? MANAGED_REREGISTER : 0), wanted);
@@ -156,32 +154,40 @@ static void diff_link(struct builder *builder, uint32_t port, uint32_t fields, b
 static void diff_port(struct builder *builder, uint32_t port, const uint32_t *fields)
 {
 	const struct fabric *fabric = builder->scope.fabric;
-	const uint8_t *wanted = wanted_info(builder, port);
+	uint8_t *wanted = arena_alloc(builder->plan->arena, SMP_DATA_SIZE, 1);
 	bool restarts = must_restart(builder, port, fields);
 	size_t sets_before = builder->plan->sets.count;
 
+	port_wanted(builder->plan->target, fabric, port, wanted);
 	if (fields[port] & FIELDS_ADDRESS)
 		write_fields(builder, port, STAGE_ADDRESS, port != fabric->local_port, fields[port] & FIELDS_ADDRESS,
 			     wanted);
-	diff_link(builder, port, fields[port], restarts);
+	diff_link(builder, port, wanted, fields[port], restarts);
 	if (field_get(wanted, PI_PHYSICAL_STATE) != port_get(fabric, port, PI_PHYSICAL_STATE))
 		write_fields(builder, port, STAGE_POWER, phase_by_distance(builder, port), MANAGED_PHYSICAL_STATE,
 			     wanted);
 	if (restarts || builder->plan->sets.count > sets_before)
-		describe_port(builder, port, fields, restarts);
+		describe_port(builder, port, wanted, fields, restarts);
 }
 
 void diff_ports(struct builder *builder)
 {
-	size_t ports = builder->scope.fabric->ports.count;
+	const struct fabric *fabric = builder->scope.fabric;
+	size_t ports = fabric->ports.count;
 	g_autofree uint32_t *fields = g_new0(uint32_t, ports);
 	g_autofree uint32_t *unkept = g_new0(uint32_t, ports);
+	g_autofree bool *unsettled = g_new0(bool, ports);
 
 	parallel_each(ports / BATCH + 1, ports * NANOSECONDS_PER_PORT, survey_ports,
-		      &(struct survey){ builder, fields, unkept });
+		      &(struct survey){ builder, fields, unkept, unsettled });
+	/* A link restarts at both its ends. */
+	for (uint32_t p = 0; p < ports; p++)
+		if (fields[p] & FIELDS_NEEDING_BOUNCE && fabric_port(fabric, p)->peer != NONE)
+			unsettled[fabric_port(fabric, p)->peer] = true;
 	for (uint32_t p = 0; p < ports; p++) {
-		unkept_count(&builder->unkept, p, UMAD_SM_ATTR_PORT_INFO, unkept[p]);
-		if (builder->plan->target->ports[p].managed)
+		if (unkept[p])
+			unkept_count(&builder->unkept, p, UMAD_SM_ATTR_PORT_INFO, unkept[p]);
+		if (unsettled[p])
 			diff_port(builder, p, fields);
 	}
 }

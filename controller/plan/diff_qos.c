@@ -1,6 +1,7 @@
 /* SL-to-VL maps and arbitration tables. */
 #include "controller/mad/attributes.h"
 #include "controller/plan/builder.h"
+#include "policies/ports.h"
 
 /* One port's maps, by input port. */
 struct maps {
@@ -11,7 +12,10 @@ struct maps {
 
 static unsigned lanes_of(const struct builder *builder, uint32_t port)
 {
-	return vl_count(field_get(builder->plan->target->ports[port].info, PI_OPERATIONAL_VLS));
+	uint8_t wanted[SMP_DATA_SIZE];
+
+	port_wanted(builder->plan->target, builder->scope.fabric, port, wanted);
+	return vl_count(field_get(wanted, PI_OPERATIONAL_VLS));
 }
 
 static bool routes_use_lanes(const struct builder *builder)
@@ -62,11 +66,13 @@ static bool compute_maps(const struct builder *builder, uint32_t port, struct ma
 
 	if (!fabric_port(fabric, port)->sl2vl || !is_managed(builder, port))
 		return false;
+	unsigned lanes = lanes_of(builder, port);
+
 	maps->count = port_sl2vl_count(fabric, port);
 	maps->differing = 0;
 	maps->uniform = true;
 	for (unsigned in = 0; in < maps->count; in++) {
-		if (!qos_sl2vl(builder->plan->target->qos, fabric, port, in, lanes_of(builder, port), maps->wanted[in]))
+		if (!qos_sl2vl(builder->plan->target->qos, fabric, port, in, lanes, maps->wanted[in]))
 			return false;
 		maps->differing += memcmp(maps->wanted[in], fabric_port(fabric, port)->sl2vl[in], SL2VL_SIZE) != 0;
 		maps->uniform &= !memcmp(maps->wanted[in], maps->wanted[0], SL2VL_SIZE);

@@ -46,14 +46,14 @@ uint32_t fields_differing(uint32_t fields, const uint8_t *a, const uint8_t *b)
 		return 0;
 	memcpy(x, a, sizeof x);
 	memcpy(y, b, sizeof y);
-	for (; fields; fields &= fields - 1) {
-		unsigned field = table[lowest(fields)].field;
+#pragma GCC unroll 32
+	for (unsigned index = 0; index < MANAGED_FIELD_COUNT; index++) {
+		unsigned field = table[index].field;
 		uint64_t word = GUINT64_FROM_BE(x[field_offset(field) / 64] ^ y[field_offset(field) / 64]);
 
-		if (word << field_offset(field) % 64 >> (64 - field_bits(field)))
-			differing |= 1U << lowest(fields);
+		differing |= (uint32_t)(word << field_offset(field) % 64 >> (64 - field_bits(field)) != 0) << index;
 	}
-	return differing;
+	return differing & fields;
 }
 
 void fields_copy(uint32_t fields, uint8_t *to, const uint8_t *from)

@@ -201,14 +201,14 @@ static void describe_bounce(const struct port_diff *diff, const uint32_t *fields
 			describe_restart(diff, field, fields[diff->port] & field ? diff->from : far);
 }
 
-void describe_port(struct builder *builder, uint32_t port, const uint32_t *fields, bool restarts)
+void describe_port(struct builder *builder, uint32_t port, const uint8_t *wanted, const uint32_t *fields, bool restarts)
 {
 	const struct fabric *fabric = builder->scope.fabric;
 	const struct port_diff diff = { builder,
 					port,
 					fabric_port(fabric, port)->peer,
 					fabric_port(fabric, port)->info,
-					builder->plan->target->ports[port].info,
+					wanted,
 					builder_in_service(builder, port) };
 	bool comes_up = field_get(diff.to, PI_STATE) == PORT_ACTIVE && field_get(diff.from, PI_STATE) != PORT_ACTIVE;
 	bool link_in_service = diff.in_service || (diff.peer != NONE && builder_in_service(builder, diff.peer));

@@ -2,6 +2,7 @@
 
 #include "controller/sa/quality.h"
 #include "policies/cabling/select.h"
+#include "policies/ports.h"
 #include "schema/base/bitset.h"
 #include "schema/base/log.h"
 
@@ -126,7 +127,7 @@ static unsigned lesser_mtu(unsigned mtu, unsigned other)
 
 static void measure_link(struct view *view, uint32_t port)
 {
-	const struct port_target *target = &view->target->ports[port];
+
 	const struct port *observed = fabric_port(view->fabric, port);
 	uint32_t mbps = link_rate_mbps(port_rate(view->fabric, port));
 	unsigned mtu = lesser_mtu(mtu_code(4096), port_get(view->fabric, port, PI_MTU_CAP));
@@ -134,7 +135,7 @@ static void measure_link(struct view *view, uint32_t port)
 	view->ports[port].mbps = mbps ? mbps : UINT32_MAX;
 	if (observed->peer != NONE) {
 		mtu = lesser_mtu(mtu, port_get(view->fabric, observed->peer, PI_MTU_CAP));
-		mtu = lesser_mtu(mtu, field_get(target->managed ? target->info : observed->info, PI_NEIGHBOR_MTU));
+		mtu = lesser_mtu(mtu, port_wanted_mtu(view->target, view->fabric, port));
 		if (view->target->identity->use[port] <= USE_DRAINED)
 			view->least_mtu = MIN(view->least_mtu, mtu);
 	}

@@ -99,7 +99,7 @@ static uint64_t scatter(uint64_t value)
 static uint64_t standing_of(const struct plan *plan, uint32_t index)
 {
 	const struct port *port = fabric_port(plan->fabric, index);
-	const uint16_t *pkeys = plan->target->ports[index].pkeys;
+	const uint16_t *pkeys = plan->target->pkeys[index];
 	uint64_t sum = scatter(scatter(port_node(plan->fabric, port->peer)->guid) +
 			       fabric_port(plan->fabric, port->peer)->number);
 

@@ -11,7 +11,7 @@ bool guardrails_check_spec(const struct spec *spec, struct diags *diags);
 
 /*
  * For `plan`: adds a `guardrail` error for each rule that these tables break; such a plan must not be applied.
- * `pkeys` is by port, each table laid out like the port's own (port_target.pkeys); NULL leaves a port with what it
+ * `pkeys` is by port, each table laid out like the port's own (target.pkeys); NULL leaves a port with what it
  * holds. Fails only on a runaway pattern.
  */
 bool guardrails_check(const struct scope *scope, const uint16_t *const *pkeys, struct findings *findings,

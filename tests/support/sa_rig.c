@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "policies/ports.h"
 #include "tests/support/specs.h"
 #include "tests/support/topologies.h"
 
@@ -81,13 +82,13 @@ void rig_publish(struct rig *rig, const char *yaml)
 {
 	rig_publish_unapplied(rig, yaml);
 	for (uint32_t index = 0; index < rig->fabric->ports.count; index++) {
-		const struct port_target *wanted = &rig->target->ports[index];
 		struct port *port = fabric_port(rig->fabric, index);
+		uint8_t wanted[SMP_DATA_SIZE];
 
-		if (wanted->managed)
-			memcpy(port->info, wanted->info, sizeof port->info);
-		if (wanted->pkeys)
-			memmove(port->pkeys, wanted->pkeys, port->pkey_count * sizeof *port->pkeys);
+		port_wanted(rig->target, rig->fabric, index, wanted);
+		memcpy(port->info, wanted, sizeof port->info);
+		if (rig->target->pkeys[index])
+			memmove(port->pkeys, rig->target->pkeys[index], port->pkey_count * sizeof *port->pkeys);
 	}
 	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);
 }
