@@ -72,7 +72,7 @@ bool fit_tables(struct plan *plan, const struct multicast_demand *demand, GError
 	g_autoptr(routes_t) ideal = routes_share(routing->routes);
 
 	/* Both speak of the engine's own tables. */
-	g_clear_pointer(&routing->digests, g_free);
+	g_clear_pointer(&routing->sums, g_free);
 	g_clear_pointer(&plan->target->proof, proof_free);
 	memcpy(ideal->tree_port, routing->routes->tree_port, ideal->switch_count);
 	for (size_t i = 0; i < G_N_ELEMENTS(boldest_first); i++) {
