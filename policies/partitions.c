@@ -150,7 +150,7 @@ static bool layout_suits(const struct layout *layout, const struct work *work, c
 static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index0, uint16_t *table)
 {
 	const struct port *port = fabric_port(work->scope->fabric, index);
-	size_t size = (port->pkey_count + PKEY_BLOCK_SIZE - 1U) / PKEY_BLOCK_SIZE * PKEY_BLOCK_SIZE * sizeof *table;
+	size_t size = port_pkeys_size(port);
 	bool is_endport = port_is_endport(work->scope->fabric, index);
 	struct layout *latest = &work->latest[is_endport];
 
@@ -211,7 +211,8 @@ static uint16_t key_left(const struct scope *scope, uint32_t port, uint16_t key)
 
 	if (!partition)
 		return 0;
-	if (silent_host_may_match(scope, port, &partition->full))
+	if (silent_host_may_match(scope, port, &partition->full) &&
+	    !silent_host_must_match(scope, port, &partition->full_except))
 		return key;
 	return partition->pkey == PKEY_DEFAULT || silent_host_may_match(scope, port, &partition->limited)
 		       ? key & PKEY_BASE

@@ -90,3 +90,27 @@ bool silent_host_may_match(const struct scope *scope, uint32_t port, const struc
 			return true;
 	return false;
 }
+
+static bool must_match(const struct scope *scope, uint32_t port, const struct selector *selector)
+{
+	switch (selector->kind) {
+	case SELECT_GROUP:
+		return silent_host_must_match(scope, port, &scope->spec->groups.items[selector->group].members);
+	case SELECT_ALL:
+	case SELECT_AT:
+		return may_match(scope, port, selector);
+	case SELECT_NAMES:
+	case SELECT_PATTERN:
+		return seated(scope, port) && may_match(scope, port, selector);
+	default:
+		return false;
+	}
+}
+
+bool silent_host_must_match(const struct scope *scope, uint32_t port, const struct selectors *selectors)
+{
+	vec_each(selector, selectors)
+		if (must_match(scope, port, selector))
+			return true;
+	return false;
+}

@@ -7,3 +7,5 @@
 bool port_faces_silent_host(const struct scope *scope, uint32_t port);
 /* False only if the selectors cannot mean the host behind that port, whatever it would say of itself. */
 bool silent_host_may_match(const struct scope *scope, uint32_t port, const struct selectors *selectors);
+/* True only if they mean whatever host is behind that port, by its place. */
+bool silent_host_must_match(const struct scope *scope, uint32_t port, const struct selectors *selectors);

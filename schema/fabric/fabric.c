@@ -93,8 +93,7 @@ static void copy_ports(struct fabric *copy, const struct fabric *fabric)
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		struct port port = *fabric_port(fabric, p);
 
-		port.pkeys = copy_table(copy, &pkeys[port.on_switch], port.pkeys,
-					sizeof *port.pkeys * round_up(port.pkey_count, PKEY_BLOCK_SIZE));
+		port.pkeys = copy_table(copy, &pkeys[port.on_switch], port.pkeys, port_pkeys_size(&port));
 		if (port.sl2vl)
 			port.sl2vl = copy_table(copy, &sl2vl[port.on_switch], port.sl2vl,
 						sizeof *port.sl2vl * port_sl2vl_count(fabric, p));

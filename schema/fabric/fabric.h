@@ -251,6 +251,19 @@ static inline unsigned node_mft_positions(const struct node *node)
 	return node->port_count / MFT_POSITION_PORTS + 1U;
 }
 
+/* The bytes of a port's `pkeys`, with the padding. */
+static inline size_t port_pkeys_size(const struct port *port)
+{
+	return (port->pkey_count + PKEY_BLOCK_SIZE - 1U) / PKEY_BLOCK_SIZE * PKEY_BLOCK_SIZE * sizeof *port->pkeys;
+}
+
+/* A switch whose ports can be split refuses every question about those that do not exist at present. */
+static inline bool port_is_absent(const struct fabric *fabric, uint32_t port)
+{
+	return fabric_port(fabric, port)->number && !port_get(fabric, port, PI_PHYSICAL_STATE) &&
+	       !port_get(fabric, port, PI_MTU_CAP);
+}
+
 /* How many P_Keys a port holds; possibly 0 on a switch's external port. */
 unsigned port_pkey_capacity(const struct fabric *fabric, uint32_t port);
 /* How many entries a port's `sl2vl` has. */
