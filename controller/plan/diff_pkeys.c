@@ -174,7 +174,7 @@ static const uint16_t *permitted_table(struct builder *builder, uint32_t index)
 
 	if (!spared && !inputs->withhold_grants)
 		return wanted;
-	uint16_t *table = arena_copy(builder->plan->arena, port->pkeys, port->pkey_count * sizeof *table);
+	uint16_t *table = arena_copy(builder->plan->arena, port->pkeys, port_pkeys_size(port));
 
 	for (unsigned i = 0; i < port->pkey_count; i++) {
 		if (serves_manager && (table[i] & PKEY_BASE) == PKEY_DEFAULT)
