@@ -12,6 +12,7 @@ struct port_notes {
 	uint8_t probes;
 	uint8_t rechecks;
 	uint8_t silences;
+	uint8_t refused; /* enum port_known: the tables that it has refused to give */
 };
 
 struct node_notes {

@@ -2,22 +2,27 @@
 #include "controller/discover/sweep.h"
 #include "controller/mad/attributes.h"
 
-/* The port has no such table after all, so no policy can manage it. */
-static bool drop_optional_table(struct fabric *fabric, uint32_t index, unsigned attribute)
+/* Which table of a port this is, as enum port_known, if the port may well have none; else 0. */
+static unsigned optional_table(const struct fabric *fabric, uint32_t port, unsigned attribute)
 {
-	struct port *port = fabric_port(fabric, index);
+	if (attribute == UMAD_SM_ATTR_PKEY_TABLE)
+		return port_endport(fabric, port) != port ? KNOWN_PKEYS : 0;
+	return attribute == UMAD_SM_ATTR_SLVL_TABLE     ? KNOWN_SL2VL
+	       : attribute == UMAD_SM_ATTR_VL_ARB_TABLE ? KNOWN_VLARB
+							: 0;
+}
 
-	if (attribute == UMAD_SM_ATTR_SLVL_TABLE) {
+/* No policy can manage a table of which a part was refused, whichever parts answer before or after. */
+static void drop_table(struct port *port, unsigned table)
+{
+	if (table == KNOWN_SL2VL) {
 		g_clear_pointer(&port->sl2vl, g_free);
-	} else if (attribute == UMAD_SM_ATTR_VL_ARB_TABLE) {
+	} else if (table == KNOWN_VLARB) {
 		g_clear_pointer(&port->vlarb, g_free);
-	} else if (attribute == UMAD_SM_ATTR_PKEY_TABLE && port_endport(fabric, index) != index) {
+	} else {
 		g_clear_pointer(&port->pkeys, g_free);
 		port->pkey_count = 0;
-	} else {
-		return attribute == UMAD_SM_ATTR_MCAST_FT;
 	}
-	return true;
 }
 
 static void got_block(const struct smp_request *request, const struct smp_reply *reply)
@@ -25,9 +30,17 @@ static void got_block(const struct smp_request *request, const struct smp_reply 
 	static const uint8_t empty[SMP_DATA_SIZE];
 	struct sweep *sweep = request->context;
 
-	if (reply->outcome == SMP_REFUSED && drop_optional_table(sweep->fabric, request->subject, request->attribute))
+	unsigned optional = optional_table(sweep->fabric, request->subject, request->attribute);
+	uint8_t *refused = &sweep->ports.items[request->subject].refused;
+
+	if (reply->outcome == SMP_REFUSED)
+		*refused |= (uint8_t)optional;
+	if (*refused & optional) {
+		drop_table(fabric_port(sweep->fabric, request->subject), optional);
 		return;
-	if (!sweep_answered(sweep, request, reply))
+	}
+	if ((reply->outcome == SMP_REFUSED && request->attribute == UMAD_SM_ATTR_MCAST_FT) ||
+	    !sweep_answered(sweep, request, reply))
 		return;
 	attribute_store_table(sweep->fabric, request->subject, request->attribute, request->modifier, reply->data);
 	if (request->attribute == UMAD_SM_ATTR_MCAST_FT && memcmp(reply->data, empty, sizeof empty) != 0)
@@ -91,12 +104,18 @@ static void read_maps(struct sweep *sweep, uint32_t port)
 	const struct fabric *fabric = sweep->fabric;
 	uint8_t *known = &fabric_port(fabric, port)->known;
 	unsigned count = port_sl2vl_count(fabric, port);
-	bool sample = sweep->options->tables & DISCOVER_SAMPLE_MAPS && count > 2 && !(*known & KNOWN_BY_SAMPLE);
+	uint32_t port0 = port_endport(fabric, port);
+	bool sample = sweep->options->tables & DISCOVER_SAMPLE_MAPS && count > 2 && !(*known & KNOWN_BY_SAMPLE) &&
+		      !port_is_absent(fabric, port0 + sampled_input(fabric, port, 0)) &&
+		      !port_is_absent(fabric, port0 + sampled_input(fabric, port, 1));
 
 	*known = (uint8_t)(sample ? *known | KNOWN_BY_SAMPLE : *known & ~KNOWN_BY_SAMPLE);
-	for (unsigned i = 0; i < (sample ? 2 : count); i++)
-		sweep_get(sweep, port, UMAD_SM_ATTR_SLVL_TABLE,
-			  sl2vl_modifier(fabric, port, sample ? sampled_input(fabric, port, i) : i), got_block);
+	for (unsigned i = 0; i < (sample ? 2 : count); i++) {
+		unsigned in = sample ? sampled_input(fabric, port, i) : i;
+
+		if (!in || !port_is_absent(fabric, port0 + in))
+			sweep_get(sweep, port, UMAD_SM_ATTR_SLVL_TABLE, sl2vl_modifier(fabric, port, in), got_block);
+	}
 }
 
 static void read_qos(struct sweep *sweep, uint32_t port)

@@ -59,6 +59,12 @@ static bool write_map(struct builder *builder, uint32_t port, uint32_t modifier,
 			   map, SL2VL_SIZE);
 }
 
+static bool map_differs(const struct fabric *fabric, uint32_t port, unsigned in, const struct maps *maps)
+{
+	return memcmp(maps->wanted[in], fabric_port(fabric, port)->sl2vl[in], SL2VL_SIZE) != 0 &&
+	       (!in || !port_is_absent(fabric, port_endport(fabric, port) + in));
+}
+
 /* False if the port's maps are not managed. */
 static bool compute_maps(const struct builder *builder, uint32_t port, struct maps *maps)
 {
@@ -74,7 +80,7 @@ static bool compute_maps(const struct builder *builder, uint32_t port, struct ma
 	for (unsigned in = 0; in < maps->count; in++) {
 		if (!qos_sl2vl(builder->plan->target->qos, fabric, port, in, lanes, maps->wanted[in]))
 			return false;
-		maps->differing += memcmp(maps->wanted[in], fabric_port(fabric, port)->sl2vl[in], SL2VL_SIZE) != 0;
+		maps->differing += map_differs(fabric, port, in, maps);
 		maps->uniform &= !memcmp(maps->wanted[in], maps->wanted[0], SL2VL_SIZE);
 	}
 	return true;
@@ -85,10 +91,27 @@ static bool is_optimized(const struct node *node)
 	return node->type == NODE_SWITCH && field_get(node->switch_info, SI_OPTIMIZED_SL2VL) & 1;
 }
 
-static void describe(struct builder *builder, uint32_t port, const char *table, const char *disruption)
+/* Whether packets that a switch passes on to another, now, will take another lane. */
+static bool moves_lanes(const struct builder *builder, uint32_t port, const struct maps *maps)
 {
+	const struct fabric *fabric = builder->scope.fabric;
+	const struct port *out = fabric_port(fabric, port);
+
+	if (!routes_use_lanes(builder) || !port_is_trunk(fabric, port) || !builder_in_service(builder, port))
+		return false;
+	for (unsigned in = 1; in < maps->count; in++)
+		if (builder_in_service(builder, port - out->number + in) &&
+		    memcmp(maps->wanted[in], out->sl2vl[in], SL2VL_SIZE) != 0)
+			return true;
+	return false;
+}
+
+static void describe(struct builder *builder, uint32_t port, const char *table, bool moves)
+{
+	const char *deadlock = "its traffic moves to other lanes, and can deadlock until the change is complete";
+
 	builder_change(builder,
-		       (struct change){ .disruption = disruption,
+		       (struct change){ .disruption = moves ? deadlock : NULL,
 					.action = CHANGE_MODIFY,
 					.kind = FINDING_QOS,
 					.severity = SEVERITY_ERROR,
@@ -109,6 +132,7 @@ static bool program_whole_switch(struct builder *builder, const struct node *nod
 	uint8_t common[SL2VL_SIZE];
 	uint32_t first = NONE;
 	unsigned lacking = 0;
+	bool moves = false;
 
 	for (uint32_t p = node->first_port + 1; p <= node->first_port + node->port_count; p++) {
 		if (fabric_port(fabric, p)->peer == NONE)
@@ -119,6 +143,7 @@ static bool program_whole_switch(struct builder *builder, const struct node *nod
 		memcpy(common, maps->wanted[0], SL2VL_SIZE);
 		first = MIN(first, p);
 		lacking += maps->differing > 0;
+		moves |= moves_lanes(builder, p, maps);
 	}
 	bool has_own_map = compute_maps(builder, node->first_port, maps);
 
@@ -129,24 +154,8 @@ static bool program_whole_switch(struct builder *builder, const struct node *nod
 		return true;
 	if (has_own_map && (maps->differing || memcmp(common, maps->wanted[0], SL2VL_SIZE) != 0))
 		write_map(builder, node->first_port, SL2VL_ALL_INPUTS, 1, maps->wanted[0]);
-	describe(builder, node->first_port, "SL-to-VL map", NULL);
+	describe(builder, node->first_port, "SL-to-VL map", moves);
 	return true;
-}
-
-/* Whether packets that a switch passes on to another, now, will take another lane. */
-static bool moves_lanes(const struct builder *builder, uint32_t port, const struct maps *maps)
-{
-	const struct fabric *fabric = builder->scope.fabric;
-	const struct port *out = fabric_port(fabric, port);
-
-	if (!routes_use_lanes(builder) || !port_on_switch(fabric, port) || out->peer == NONE ||
-	    !port_on_switch(fabric, out->peer) || !builder_in_service(builder, port))
-		return false;
-	for (unsigned in = 1; in < maps->count; in++)
-		if (builder_in_service(builder, port - out->number + in) &&
-		    memcmp(maps->wanted[in], out->sl2vl[in], SL2VL_SIZE) != 0)
-			return true;
-	return false;
 }
 
 bool lanes_are_mapped(const struct builder *builder)
@@ -171,15 +180,12 @@ static void diff_maps(struct builder *builder, uint32_t port, struct maps *maps)
 				    maps->wanted[0]);
 	} else {
 		for (unsigned in = 0; in < maps->count; in++)
-			if (memcmp(maps->wanted[in], fabric_port(fabric, port)->sl2vl[in], SL2VL_SIZE) != 0)
+			if (map_differs(fabric, port, in, maps))
 				written |=
 					write_map(builder, port, sl2vl_modifier(fabric, port, in), 0, maps->wanted[in]);
 	}
 	if (written)
-		describe(builder, port, "SL-to-VL map",
-			 moves_lanes(builder, port, maps)
-				 ? "its traffic moves to other lanes, and can deadlock until the change is complete"
-				 : NULL);
+		describe(builder, port, "SL-to-VL map", moves_lanes(builder, port, maps));
 }
 
 static void diff_arbitration(struct builder *builder, uint32_t port)
@@ -201,7 +207,7 @@ static void diff_arbitration(struct builder *builder, uint32_t port)
 			written |= write_block(builder, set, table, 2 * vlarb_entries(fabric, port, block));
 	}
 	if (written)
-		describe(builder, port, "VL arbitration table", NULL);
+		describe(builder, port, "VL arbitration table", false);
 }
 
 void diff_qos(struct builder *builder)
