@@ -93,6 +93,15 @@ static void note_adapter_state(struct sweep *sweep, uint32_t index, unsigned sta
 		fabric_port(sweep->fabric, index)->known &= KNOWN_PORT_INFO | KNOWN_PEER;
 }
 
+/* Not in a state that does not exist, nor while it is switched off, whatever state it claims. */
+static bool can_have_link(const struct port *port)
+{
+	unsigned state = field_get(port->info, PI_STATE);
+
+	return state && state <= PORT_ACTIVE_DEFER &&
+	       (!port->number || field_get(port->info, PI_PHYSICAL_STATE) != PHYSICAL_DISABLED);
+}
+
 static void got_port_info(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct sweep *sweep = request->context;
@@ -103,7 +112,7 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 	unsigned state_before = field_get(port->info, PI_STATE);
 
 	if (is_external && reply->outcome == SMP_REFUSED) {
-		/* Switches with ports that can be split refuse those that do not exist at present. */
+		/* See port_is_absent(). */
 		memset(port->info, 0, SMP_DATA_SIZE);
 		field_set(port->info, PI_STATE, PORT_DOWN);
 	} else if (!sweep_answered(sweep, request, reply) ||
@@ -113,8 +122,7 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 		if (!port->number && lid_betrays_restart(fabric, index, field_get(reply->data, PI_LID)))
 			forget_rest_of_switch(sweep, index);
 		memcpy(port->info, reply->data, SMP_DATA_SIZE);
-		/* A link in a state that does not exist cannot be brought up. */
-		if (!port_get(fabric, index, PI_STATE) || port_get(fabric, index, PI_STATE) > PORT_ACTIVE_DEFER)
+		if (!can_have_link(port))
 			field_set(port->info, PI_STATE, PORT_DOWN);
 	}
 	port->known |= KNOWN_PORT_INFO;
