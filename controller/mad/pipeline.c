@@ -8,6 +8,7 @@ enum {
 	BACKLOG = 16384,
 	SILENCES_TO_GIVE_UP = 2,
 	DEADLINE_MARGIN_MS = 50, /* the transport's own timeout should come first */
+	BUSY_PAUSE_MS = 10,      /* doubled for each attempt that a device has answered with Busy */
 	SLOW_SET_MS = 500,       /* for a Set that programs many tables at once */
 	/* A TID is a serial number, the attempt and the slot, so a late answer to an earlier attempt still counts. */
 	TID_ATTEMPT_SHIFT = 8,
@@ -212,7 +213,10 @@ static void take_packet(struct smp_pipeline *pipeline, const struct mad_packet *
 		return;
 	uint16_t status = (uint16_t)smp_status(mad);
 
-	if (!(status & UMAD_STATUS_BUSY && retry(pipeline, slot)))
+	if (status & UMAD_STATUS_BUSY && slot->attempts <= pipeline->limits.retries)
+		slot->deadline =
+			now(pipeline) + MIN((unsigned)BUSY_PAUSE_MS << slot->attempts, pipeline->limits.timeout_ms);
+	else
 		finish(pipeline, slot,
 		       (struct smp_reply){ status ? SMP_REFUSED : SMP_ANSWERED, status,
 					   .data = mad + SMP_DATA_OFFSET });
