@@ -333,12 +333,14 @@ static bool may_apply(const struct daemon *daemon, const struct spec *spec, uint
 }
 
 /* An apply overrides the file as it is now, edits that were never reloaded included. Often it is that very file. */
-static void note_file(const struct daemon *daemon, struct regime *regime)
+static bool note_file(const struct daemon *daemon, struct regime *regime)
 {
 	g_auto(diags_t) ignored = { 0 };
 	g_autoptr(spec_t) file = daemon->config.file ? spec_load_file(daemon->config.file, &ignored) : NULL;
 
-	g_strlcpy(regime->followed, file ? file->digest : daemon->regime.followed, sizeof regime->followed);
+	if (file)
+		g_strlcpy(regime->followed, file->digest, sizeof regime->followed);
+	return file;
 }
 
 json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct change_options *options, uint64_t revision,
@@ -346,9 +348,11 @@ json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct chan
 {
 	struct regime regime = { .spec = spec, .applied = true };
 	json_t *result = NULL;
+	bool has_file = note_file(daemon, &regime); /* before the turn, so that a large file delays no repair */
 
 	daemon_take_turn(daemon);
-	note_file(daemon, &regime);
+	if (!has_file)
+		g_strlcpy(regime.followed, daemon->regime.followed, sizeof regime.followed);
 	if (may_apply(daemon, spec, revision, digest, error) && regime_load_keys(daemon, &regime, error)) {
 		spec_ref(spec);
 		result = adopt(daemon, &regime,
