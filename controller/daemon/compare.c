@@ -40,23 +40,23 @@ static bool node_differs(const struct node *before, const struct node *after)
 
 static bool large_tables_differ(const struct fabric *before, const struct fabric *after, uint32_t index)
 {
-	const struct node *old = fabric_node(before, index);
-	const struct node *new = fabric_node(after, index);
+	const struct node *then = fabric_node(before, index);
+	const struct node *now = fabric_node(after, index);
 
-	fabric_each_port(p, new)
+	fabric_each_port(p, now)
 		if (table_differs(fabric_port(before, p)->sl2vl, fabric_port(after, p)->sl2vl,
 				  (size_t)SL2VL_SIZE * port_sl2vl_count(after, p)) ||
 		    table_differs(fabric_port(before, p)->vlarb, fabric_port(after, p)->vlarb,
 				  (size_t)VLARB_BLOCKS * SMP_DATA_SIZE))
 			return true;
-	for (unsigned lid = 1; new->type == NODE_SWITCH &&lid <= node_lft_top(new); lid++)
-		if (node_forwards(old, lid) != node_forwards(new, lid))
+	for (unsigned lid = 1; now->type == NODE_SWITCH && lid <= node_lft_top(now); lid++)
+		if (node_forwards(then, lid) != node_forwards(now, lid))
 			return true;
-	size_t positions = node_mft_positions(new);
+	size_t positions = node_mft_positions(now);
 
-	for (size_t i = 0; i < MAX(old->mft_size, new->mft_size) * positions; i++)
-		if ((i < old->mft_size * positions ? old->mft[i] : 0) !=
-		    (i < new->mft_size *positions ? new->mft[i] : 0))
+	for (size_t i = 0; i < MAX(then->mft_size, now->mft_size) * positions; i++)
+		if ((i < then->mft_size * positions ? then->mft[i] : 0) !=
+		    (i < now->mft_size * positions ? now->mft[i] : 0))
 			return true;
 	return false;
 }

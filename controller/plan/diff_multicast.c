@@ -14,12 +14,9 @@ static uint16_t trunk_mask(const struct fabric *fabric, const struct node *node,
 	uint16_t mask = 0;
 
 	for (unsigned bit = 0; bit < MFT_POSITION_PORTS && position * MFT_POSITION_PORTS + bit <= node->port_count;
-	     bit++) {
-		uint32_t peer = fabric_port(fabric, node->first_port + position * MFT_POSITION_PORTS + bit)->peer;
-
-		if (peer != NONE && port_on_switch(fabric, peer))
+	     bit++)
+		if (port_is_trunk(fabric, node->first_port + position * MFT_POSITION_PORTS + bit))
 			mask |= (uint16_t)(1U << bit);
-	}
 	return mask;
 }
 

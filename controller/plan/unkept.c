@@ -118,8 +118,8 @@ void unkept_report(const struct unkept_tally *tally, const struct scope *scope, 
 			kind < MANAGED_FIELD_COUNT
 				? fields_names(1U << kind)
 				: g_strdup(kind == KIND_SL2VL ? "SL-to-VL map" : "VL arbitration table");
-		const char *also = others ? arena_printf(arena, ", nor do %s other port%s", text_count(others).text,
-							 text_plural(others))
+		const char *also = others ? arena_printf(arena, ", nor %s %s other port%s", others == 1 ? "does" : "do",
+							 text_count(others).text, text_plural(others))
 					  : "";
 
 		findings_add(
