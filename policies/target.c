@@ -26,6 +26,7 @@ static struct routing *route(const struct target *target, const struct target_in
 	const struct routing_request request = { .scope = &scope,
 						 .lids = target->lids,
 						 .installed = target->installed,
+						 .wiring = target->wiring,
 						 .memory = inputs->memory,
 						 .rebalance = rebalance,
 						 .max_sls = budget.sls,
@@ -66,6 +67,7 @@ struct target *target_route(const struct target_inputs *inputs, struct findings 
 
 	target->installed = routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory),
 						  inputs->previous ? inputs->previous->routing->routes : NULL);
+	target->wiring = wiring_read(fabric, target->installed);
 	target->routing = route(target, inputs, inputs->rebalance, findings, error);
 	if (!target->routing)
 		return NULL;
@@ -97,6 +99,7 @@ struct target *target_compute(const struct target_inputs *inputs, struct finding
 void target_drop_installed(struct target *target)
 {
 	g_clear_pointer(&target->installed, routes_free);
+	g_clear_pointer(&target->wiring, wiring_free);
 }
 
 struct target *target_ref(struct target *target)
@@ -111,7 +114,7 @@ static void target_clear(void *data)
 	proof_free(target->proof);
 	multicast_routes_free(target->multicast);
 	routing_free(target->routing);
-	routes_free(target->installed);
+	target_drop_installed(target);
 	lid_map_free(target->lids);
 	arena_free(target->arena);
 	spec_unref(target->spec);

@@ -32,6 +32,7 @@ struct target {
 	struct port_policy *port_policy; /* for port_wanted() */
 	struct qos_plan *qos;
 	struct routes *installed;
+	struct wiring *wiring; /* as it was found, like `installed` */
 	struct routing *routing;
 	struct multicast_routes *multicast; /* or NULL */
 	struct proof *proof;                /* of the routes, once a plan has found one; else NULL */
@@ -52,7 +53,8 @@ bool target_add_ports(struct target *target, const struct target_inputs *inputs,
 		      GError **error);
 /* The routing that `rebalance` would have given, to compare with. */
 struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error);
-/* Once its plan has been carried out, the tables that it replaced only take memory. Leaves `installed` NULL. */
+/* Once its plan has been carried out, the tables that it replaced only take memory. Leaves `installed` and `wiring`
+ * NULL. */
 void target_drop_installed(struct target *target);
 struct target *target_ref(struct target *target);
 void target_unref(struct target *target);

@@ -27,8 +27,9 @@ static bool try_transit(struct plan *plan, const struct multicast_demand *demand
 		stuck_fit_trees(&scope, target->stuck, routes, transit, target->multicast);
 	}
 	plan->after.known = true;
-	plan->after.sound = verify_tables(&scope, &(struct tables){ target->lids, routes, target->multicast, demand },
-					  TABLES_INTENDED, &plan->after.verdict, &faults);
+	plan->after.sound =
+		verify_tables(&scope, &(struct tables){ target->lids, routes, target->multicast, demand, NULL },
+			      TABLES_INTENDED, &plan->after.verdict, &faults);
 	if (!is_safe(&plan->after.verdict))
 		return false;
 	target->transit = transit;
@@ -71,8 +72,7 @@ bool fit_tables(struct plan *plan, const struct multicast_demand *demand, GError
 	struct routing *routing = plan->target->routing;
 	g_autoptr(routes_t) ideal = routes_share(routing->routes);
 
-	/* Both speak of the engine's own tables. */
-	g_clear_pointer(&routing->sums, g_free);
+	/* It speaks of the engine's own tables. */
 	g_clear_pointer(&plan->target->proof, proof_free);
 	memcpy(ideal->tree_port, routing->routes->tree_port, ideal->switch_count);
 	for (size_t i = 0; i < G_N_ELEMENTS(boldest_first); i++) {
@@ -97,8 +97,8 @@ bool fit_trees(const struct plan *plan, const struct multicast_demand *demand, s
 	struct verdict verdict;
 
 	stuck_fit_trees(&scope, target->stuck, target->routing->routes, target->transit, trees);
-	verify_tables(&scope, &(struct tables){ target->lids, target->routing->routes, trees, demand }, TABLES_INTENDED,
-		      &verdict, &known);
+	verify_tables(&scope, &(struct tables){ target->lids, target->routing->routes, trees, demand, NULL },
+		      TABLES_INTENDED, &verdict, &known);
 	return is_safe(&verdict) ||
 	       error_set(error, "the new multicast trees would close a loop through a switch that takes no tables");
 }

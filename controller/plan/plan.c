@@ -155,8 +155,9 @@ static bool plan_routes(struct builder *builder, struct lid_map *installed_lids,
 	const struct target *previous = inputs->target.previous;
 	g_autoptr(multicast_routes_t) trees =
 		target->multicast ? multicast_routes_installed(builder->scope.fabric, target->installed) : NULL;
-	const struct tables installed = { installed_lids, target->installed, trees, NULL };
-	struct tables intended = { target->lids, target->routing->routes, target->multicast, inputs->target.multicast };
+	const struct tables installed = { .lids = installed_lids, .routes = target->installed, .multicast = trees };
+	struct tables intended = { target->lids, target->routing->routes, target->multicast, inputs->target.multicast,
+				   target->wiring };
 
 	target->proof = proof_make(&builder->scope, &intended, previous ? previous->proof : NULL);
 	if ((!target->proof || inputs->assess) && !judge_intended(builder->plan, &intended, inputs->assess, error))
@@ -252,7 +253,7 @@ struct plan *plan_multicast(const struct fabric *fabric, struct target *target, 
 	if (target->stuck && !fit_trees(plan, demand, multicast, error))
 		return NULL;
 	diff_multicast(&builder, multicast);
-	const struct tables intended = { target->lids, target->routing->routes, multicast, demand };
+	const struct tables intended = { target->lids, target->routing->routes, multicast, demand, NULL };
 	bool unproven = plan->sets.count && !target->stuck;
 	g_autoptr(proof_t) proof = unproven ? proof_make(&builder.scope, &intended, target->proof) : NULL;
 

@@ -159,6 +159,15 @@ static bool stray_does_harm(const struct draft *draft, uint32_t row, unsigned li
 	return onward != NONE && order_goes_up(&draft->order, &graph->links[onward]);
 }
 
+static bool forwards_any(const uint8_t *table, const uint16_t *lids, size_t count)
+{
+	uint8_t all = LFT_NO_ROUTE;
+
+	for (size_t i = 0; i < count; i++)
+		all &= table[lids[i]];
+	return all != LFT_NO_ROUTE;
+}
+
 void draft_clear_stray(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
@@ -168,9 +177,10 @@ void draft_clear_stray(struct draft *draft)
 		if (graph->destination_of[lid] == NONE)
 			vec_push(&stray, (uint16_t)lid);
 	for (uint32_t row = 0; row < graph->size; row++)
-		vec_each(lid, &stray)
-			if (graph_routes(graph, row) && stray_does_harm(draft, row, *lid))
-				draft_set(draft, row, *lid, LFT_NO_ROUTE);
+		if (graph_routes(graph, row) && forwards_any(draft_table(draft, row), stray.items, stray.count))
+			vec_each(lid, &stray)
+				if (stray_does_harm(draft, row, *lid))
+					draft_set(draft, row, *lid, LFT_NO_ROUTE);
 	vec_free(&stray);
 }
 

@@ -2,57 +2,61 @@
 
 #include "policies/routing/stages.h"
 
-static int by_far_switch(const void *a, const void *b)
+/* Lists the ports by which routes may leave a switch, each as the far row and then the port number. Returns how many.
+ */
+static unsigned list_exits(const struct graph *graph, const struct scope *scope, const struct wiring *wiring,
+			   uint32_t first_port, int32_t *exits)
 {
-	const struct link *x = a, *y = b;
+	const struct vertex *vertex = &graph->switches[wiring->jacks[first_port].row];
+	unsigned count = 0;
 
-	return x->to != y->to ? COMPARE(x->to, y->to) : COMPARE(x->port, y->port);
+	for (unsigned number = 1, last = vertex->port_count; vertex->stage != NONE && number <= last; number++) {
+		const struct jack *far = stages_far_end(scope, wiring, first_port + number);
+
+		if (far && (scope->identity->use[first_port + number] != USE_DRAINED ||
+			    graph->switches[far->row].stage != vertex->stage))
+			exits[count++] = (int32_t)(far->row * PORT_NUMBERS + number);
+	}
+	return count;
 }
 
-static void add_links_of(struct graph *graph, const struct routing_request *request, const struct switch_port *ports,
+static void add_links_of(struct graph *graph, const struct routing_request *request, const struct wiring *wiring,
 			 uint32_t row)
 {
-	const struct fabric *fabric = request->scope->fabric;
-	const struct node *node = fabric_node(fabric, request->installed->switches[row]);
-	const struct port *own = fabric_port(fabric, node->first_port);
-	struct vertex *vertex = &graph->switches[row];
+	uint32_t first_port = fabric_node(request->scope->fabric, request->installed->switches[row])->first_port;
+	int32_t exits[PORT_NUMBERS];
+	const unsigned count = list_exits(graph, request->scope, wiring, first_port, exits);
 
-	switch_ports_prefetch(fabric, request->installed, row + 1);
-	vertex->first_link = graph->link_count;
-	fabric_each_port(port, node) {
-		const struct switch_port *far = stages_far_end(request->scope, ports, port);
-
-		if (!far || !graph_routes(graph, row) ||
-		    (request->scope->identity->use[port] == USE_DRAINED &&
-		     graph->switches[far->row].stage == vertex->stage))
-			continue;
-		graph->links[graph->link_count++] = (struct link){
-			.from = row,
-			.to = far->row,
-			.far_port = (uint8_t)far->number,
-			.mbps = MAX(link_rate_mbps(link_rate_decode(fabric_port(fabric, port)->info, own->info)), 1),
-			.port = fabric_port(fabric, port)->number,
-		};
-	}
-	vertex->end_link = graph->link_count;
-	qsort(graph->links + vertex->first_link, vertex->end_link - vertex->first_link, sizeof *graph->links,
-	      by_far_switch);
 	memset(graph->link_at[row], 0xff, sizeof graph->link_at[row]);
-	graph_each_link(link, graph, row)
-		graph->link_at[row][graph->links[link].port] = link;
+	for (unsigned i = 0; i < count; i++) {
+		uint32_t link = graph->link_count, number = (uint32_t)exits[i] % PORT_NUMBERS;
+		struct jack far = wiring->jacks[wiring->peer[first_port + number]];
+
+		/* For so few, counting the lesser ones with vector instructions beats any sort. */
+		for (unsigned other = 0; other < count; other++)
+			link += exits[other] < exits[i];
+		graph->links[link] = (struct link){ .from = row,
+						    .to = far.row,
+						    .mbps = wiring->mbps[first_port + number],
+						    .port = (uint8_t)number,
+						    .far_port = far.number };
+		graph->link_at[row][number] = link;
+	}
+	graph->switches[row].first_link = graph->link_count;
+	graph->switches[row].end_link = graph->link_count += count;
 }
 
 static void add_links(struct arena *arena, struct graph *graph, const struct routing_request *request,
-		      const struct switch_port *ports)
+		      const struct wiring *wiring)
 {
 	size_t most = 0;
 
 	for (uint32_t row = 0; row < graph->size; row++)
 		most += graph->switches[row].port_count;
-	graph->links = arena_array(arena, struct link, most + 1);
-	graph->link_at = arena_alloc(arena, graph->size + 1, sizeof *graph->link_at);
+	graph->links = arena_adopt(arena, g_new(struct link, most + 1), g_free);
+	graph->link_at = arena_adopt(arena, g_malloc_n(graph->size + 1, sizeof *graph->link_at), g_free);
 	for (uint32_t row = 0; row < graph->size; row++)
-		add_links_of(graph, request, ports, row);
+		add_links_of(graph, request, wiring, row);
 	for (struct link *link = graph->links; link < graph->links + graph->link_count; link++)
 		link->back = graph->link_at[link->to][link->far_port];
 }
@@ -79,14 +83,16 @@ static void add_lids(struct graph *graph, const struct routes *installed, struct
 	graph->hosts += present;
 }
 
-static enum destination_kind kind_of(const struct scope *scope, const struct node *node, unsigned number,
-				     uint32_t endport)
+/* By port: it is one of a storage or service host. Most fabrics have few, so this reads few nodes. */
+static bool *find_storage(const struct scope *scope)
 {
-	enum role role = scope->identity->role[fabric_port(scope->fabric, endport)->node];
+	bool *storage = g_new0(bool, scope->fabric->ports.count + 1);
 
-	if (!number || switch_faces_aggregation(scope->fabric, node, number))
-		return DESTINATION_SWITCH;
-	return role == ROLE_STORAGE || role == ROLE_SERVICE ? DESTINATION_STORAGE : DESTINATION_COMPUTE;
+	for (uint32_t node = 0; node < scope->fabric->nodes.count; node++)
+		if (scope->identity->role[node] == ROLE_STORAGE || scope->identity->role[node] == ROLE_SERVICE)
+			fabric_each_port(port, fabric_node(scope->fabric, node))
+				storage[port] = true;
+	return storage;
 }
 
 static bool lids_are_vacant(const struct routing_request *request, const struct remembered_lid *range)
@@ -117,28 +123,28 @@ static void find_absentees(const struct routing_request *request, struct idmap *
 	}
 }
 
-static void add_destinations_of(struct graph *graph, const struct routing_request *request,
-				const struct idmap *absentees, uint32_t row)
+static void add_destinations_of(struct graph *graph, const struct routing_request *request, const struct wiring *wiring,
+				const struct idmap *absentees, const bool *storage, uint32_t row)
 {
 	const struct scope *scope = request->scope;
 	const struct node *node = fabric_node(scope->fabric, request->installed->switches[row]);
 
-	fabric_each_port(port, node) {
-		if (graph->link_at[row][port - node->first_port] != NONE)
+	for (unsigned number = 0; number <= node->port_count; number++) {
+		if (graph->link_at[row][number] != NONE)
 			continue;
-		const struct port *here = fabric_port(scope->fabric, port);
-		struct destination first = { .row = row, .endport = NONE, .port = here->number };
-		uint32_t endport = here->number ? here->peer : port, absentee;
+		struct destination first = { .row = row, .endport = NONE, .port = (uint8_t)number };
+		uint32_t port = node->first_port + number, endport = number ? wiring->peer[port] : port, absentee;
+		bool usable = endport != NONE && scope->identity->use[port] <= USE_DRAINED;
 
-		fabric_prefetch_peer(scope->fabric, port);
-		if (!here->number ||
-		    (port_faces_endport(scope->fabric, port) && scope->identity->use[port] <= USE_DRAINED)) {
+		if (!number || (usable && wiring->jacks[endport].row == NO_ROW)) {
 			first.endport = endport;
 			first.lid = request->lids->base[endport];
 			first.lmc = request->lids->lmc[endport];
-			first.kind = kind_of(scope, node, here->number, endport);
-		} else if ((endport == NONE || scope->identity->use[port] > USE_DRAINED) &&
-			   (absentee = idmap_get(absentees, port)) != NONE) {
+			if (!number || switch_faces_aggregation(scope->fabric, node, number))
+				first.kind = DESTINATION_SWITCH;
+			else
+				first.kind = storage[endport] ? DESTINATION_STORAGE : DESTINATION_COMPUTE;
+		} else if (!usable && (absentee = idmap_get(absentees, port)) != NONE) {
 			first.lid = request->memory->lids.items[absentee].lid;
 			first.lmc = request->memory->lids.items[absentee].lmc;
 		}
@@ -147,9 +153,11 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 	}
 }
 
-static void add_destinations(struct arena *arena, struct graph *graph, const struct routing_request *request)
+static void add_destinations(struct arena *arena, struct graph *graph, const struct routing_request *request,
+			     const struct wiring *wiring)
 {
 	uint32_t stride = request->installed->stride;
+	g_autofree bool *storage = find_storage(request->scope);
 	struct idmap absentees = { 0 };
 
 	graph->destinations = arena_array(arena, struct destination, stride);
@@ -158,7 +166,7 @@ static void add_destinations(struct arena *arena, struct graph *graph, const str
 	for (uint32_t row = 0; row < graph->size; row++) {
 		graph->switches[row].first_destination = graph->destination_count;
 		if (graph_routes(graph, row))
-			add_destinations_of(graph, request, &absentees, row);
+			add_destinations_of(graph, request, wiring, &absentees, storage, row);
 		graph->switches[row].end_destination = graph->destination_count;
 	}
 	idmap_clear(&absentees);
@@ -167,8 +175,9 @@ static void add_destinations(struct arena *arena, struct graph *graph, const str
 struct graph *graph_build(struct arena *arena, const struct routing_request *request, struct findings *findings)
 {
 	struct graph *graph = arena_array(arena, struct graph, 1);
-	g_autofree struct switch_port *ports = switch_ports_new(request->scope->fabric, request->installed);
-	const uint32_t *stages = stages_assign(arena, request, ports, findings);
+	g_autoptr(wiring_t) own = request->wiring ? NULL : wiring_read(request->scope->fabric, request->installed);
+	const struct wiring *wiring = own ? own : request->wiring;
+	const uint32_t *stages = stages_assign(arena, request, wiring, findings);
 
 	graph->size = request->installed->switch_count;
 	graph->switches = arena_array(arena, struct vertex, graph->size + 1);
@@ -182,8 +191,8 @@ struct graph *graph_build(struct arena *arena, const struct routing_request *req
 			.port_count = fabric_node(request->scope->fabric, node)->port_count,
 		};
 	}
-	add_links(arena, graph, request, ports);
-	add_destinations(arena, graph, request);
+	add_links(arena, graph, request, wiring);
+	add_destinations(arena, graph, request, wiring);
 	return graph;
 }
 

@@ -87,7 +87,7 @@ void history_encode(const struct history *history, GByteArray *blob)
 	}
 }
 
-uint64_t history_inputs_digest(const struct routing_job *job)
+static uint64_t digest_inputs(const struct routing_job *job)
 {
 	const struct graph *graph = job->graph;
 	uint64_t digest = blob_mix(1, job->request->scope->spec->routing.rebalance);
@@ -116,50 +116,38 @@ static uint8_t rate_rank(uint32_t mbps)
 	return (uint8_t)(exponent * 8 + (mbps >> exponent & 7) + 1);
 }
 
-/* The rank of the link on a port, or 0. A drained link counts as away, so that undraining is a return or a gain. */
-static uint8_t rate_at(const struct graph *graph, uint32_t row, unsigned port)
+/* A drained link counts as away, so that undraining is a return or a gain. */
+static struct present_links survey_links(struct arena *arena, const struct graph *graph, uint32_t row)
 {
-	uint32_t link = graph->link_at[row][port];
-
-	return link == NONE || link_is_drained(graph, link) ? 0 : rate_rank(graph->links[link].mbps);
-}
-
-static uint32_t cabling_digest(const struct graph *graph, uint32_t row)
-{
+	uint8_t *rates = arena_array(arena, uint8_t, graph->switches[row].port_count);
+	const struct link *end = graph->links + graph->switches[row].end_link;
+	const uint32_t stage = graph->switches[row].stage;
 	uint64_t digest = 0;
 
-	graph_each_link(link, graph, row)
-		if (!link_is_drained(graph, link))
-			digest += blob_mix(blob_mix(1, graph->switches[graph->links[link].to].guid),
-					   graph->links[link].port);
-	return (uint32_t)digest;
+	for (const struct link *link = graph->links + graph->switches[row].first_link; link < end; link++)
+		if (graph->switches[link->to].stage == stage) {
+			rates[link->port - 1] = rate_rank(link->mbps);
+			digest += blob_mix(blob_mix(1, graph->switches[link->to].guid), link->port);
+		}
+	return (struct present_links){ rates, (uint32_t)digest, true };
 }
 
-/* Whether all the links that the record knows are here. */
-static bool is_whole(const struct graph *graph, uint32_t row, const struct switch_history *record)
+static void compare_links(struct comparison *comparison, uint32_t row, unsigned port_count)
 {
-	for (unsigned port = 1; port <= record->port_count; port++)
-		if (record->rates[port - 1] && !rate_at(graph, row, port))
-			return false;
-	return true;
-}
+	const struct switch_history *record = comparison->of[row];
+	struct present_links *links = &comparison->links[row];
+	unsigned known_count = record ? record->port_count : 0;
+	bool same = record && known_count == port_count && !memcmp(record->rates, links->rates, port_count);
 
-static void compare_links(const struct graph *graph, uint32_t row, const struct switch_history *record,
-			  struct comparison *comparison)
-{
-	graph_each_link(link, graph, row) {
-		unsigned port = graph->links[link].port, rate = rate_at(graph, row, port);
-		unsigned known = record && port <= record->port_count ? record->rates[port - 1] : 0;
+	for (unsigned i = 0; !same && i < MAX(port_count, known_count); i++) {
+		unsigned rate = i < port_count ? links->rates[i] : 0, known = i < known_count ? record->rates[i] : 0;
 
 		comparison->gained |= rate > known;
 		comparison->slowed |= rate && rate < known;
+		links->whole &= rate || !known;
 	}
-	if (!record)
-		return;
-	if (is_whole(graph, row, record))
-		comparison->gained |= record->cabling != cabling_digest(graph, row);
-	else
-		comparison->whole = false;
+	comparison->gained |= record && links->whole && record->cabling != links->cabling;
+	comparison->whole &= links->whole;
 }
 
 static bool was_storage(const struct history *history, unsigned lid)
@@ -187,8 +175,10 @@ static uint8_t *find_recast(const struct routing_job *job, const struct history 
 struct comparison history_compare(const struct routing_job *job, const struct history *history)
 {
 	const struct graph *graph = job->graph;
-	const struct routing *previous = job->request->previous;
+	const struct routing_memo *memo = job->earlier;
 	struct comparison comparison = {
+		.inputs = digest_inputs(job),
+		.links = arena_array(job->arena, struct present_links, graph->size),
 		.of = arena_array(job->arena, struct switch_history *, graph->size),
 		.foreign = arena_array(job->arena, bool, graph->size),
 		.recast = find_recast(job, history),
@@ -197,9 +187,11 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 	};
 	size_t next = 0;
 
+	for (uint32_t row = 0; row < graph->size; row++)
+		comparison.links[row] = survey_links(job->arena, graph, row);
 	if (history)
-		comparison.sums = digest_sums(job->arena, job->request->installed, previous ? previous->routes : NULL,
-					      previous ? previous->sums : NULL);
+		comparison.sums = digest_sums(job->arena, job->request->installed, memo ? memo->routes : NULL,
+					      memo ? memo->sums : NULL);
 	for (uint32_t row = 0; history && row < graph->size; row++) {
 		while (next < history->count && history->switches[next].guid < graph->switches[row].guid)
 			next++;
@@ -213,45 +205,43 @@ struct comparison history_compare(const struct routing_job *job, const struct hi
 		comparison.settled &= record && record->after == digest;
 		comparison.foreign[row] = !record || (record->after != digest && record->before != digest);
 		comparison.foreign_count += comparison.foreign[row];
-		compare_links(graph, row, record, &comparison);
+		compare_links(&comparison, row, graph->switches[row].port_count);
 	}
 	return comparison;
 }
 
-/* With a `past`, keeps the links that are away. */
-static void record_links(const struct draft *draft, uint32_t row, const struct switch_history *past,
-			 struct switch_history *record)
+/* Adds to a record the links that `past` knows, and that are away. */
+static void keep_absent_links(struct arena *arena, const struct switch_history *past, struct switch_history *record)
 {
-	const struct graph *graph = draft->graph;
-	uint8_t *rates = arena_array(draft->job->arena, uint8_t, record->port_count + 1U);
+	uint8_t *rates = arena_copy(arena, record->rates, record->port_count);
 
+	for (unsigned i = 0; i < record->port_count; i++)
+		rates[i] = rates[i] ? rates[i] : past->rates[i];
 	record->rates = rates;
-	record->cabling = cabling_digest(graph, row);
-	if (past && past->port_count == record->port_count && !is_whole(graph, row, past)) {
-		memcpy(rates, past->rates, record->port_count);
-		record->cabling = past->cabling;
-	}
-	graph_each_link(link, graph, row)
-		if (!link_is_drained(graph, link))
-			rates[graph->links[link].port - 1] = rate_rank(graph->links[link].mbps);
+	record->cabling = past->cabling;
 }
 
 static struct switch_history record_switch(const struct draft *draft, uint32_t row, uint32_t digest,
-					   const struct comparison *comparison)
+					   const struct comparison *comparison, bool has_past)
 {
 	struct switch_history record = {
 		.guid = draft->graph->switches[row].guid,
+		.before = digest,
 		.after = digest,
+		.cabling = comparison->links[row].cabling,
+		.rates = comparison->links[row].rates,
 		.exits = draft->exits ? draft->exits[row] : 0,
 		.approaches = draft->approaches ? draft->approaches[row] : 0,
 		.level = draft->levels ? draft->levels[row] : 0,
 		.port_count = draft->graph->switches[row].port_count,
 	};
-	/* Nothing says which entries of a foreign table await a link, so its return must count as a gain. */
-	bool continues = comparison && !comparison->foreign[row];
 
-	record.before = continues ? digest_of_sum(comparison->sums[row]) : record.after;
-	record_links(draft, row, continues ? comparison->of[row] : NULL, &record);
+	/* Nothing says which entries of a foreign table await a link, so its return must count as a gain. */
+	if (!has_past || comparison->foreign[row])
+		return record;
+	record.before = digest_of_sum(comparison->sums[row]);
+	if (!comparison->links[row].whole && comparison->of[row]->port_count == record.port_count)
+		keep_absent_links(draft->job->arena, comparison->of[row], &record);
 	return record;
 }
 
@@ -290,7 +280,7 @@ struct history *history_record(const struct draft *draft, const struct history *
 	history->sums = digest_sums(draft->job->arena, draft->routes, draft->installed, past ? comparison->sums : NULL);
 	history->tree = draft->tiers != NULL;
 	history->root = graph->switches[draft->order.root].guid;
-	history->inputs = history_inputs_digest(draft->job);
+	history->inputs = comparison->inputs;
 	history->lmc = (uint8_t)draft->job->request->scope->spec->subnet.lmc;
 	record_storage(draft, past, history);
 	history->switches = arena_array(draft->job->arena, struct switch_history, graph->size + past_count);
@@ -302,7 +292,7 @@ struct history *history_record(const struct draft *draft, const struct history *
 				history->switches[history->count++] = while_away(past->switches[next]);
 		struct switch_history *record = &history->switches[history->count++];
 
-		*record = record_switch(draft, row, digest_of_sum(history->sums[row]), past ? comparison : NULL);
+		*record = record_switch(draft, row, digest_of_sum(history->sums[row]), comparison, past);
 		if (displaced) {
 			record->displaced = displaced[row].displaced;
 			record->displaced_count = displaced[row].displaced_count;

@@ -39,11 +39,20 @@ struct history {
 	const uint64_t *sums;            /* by row, of the draft's table. Only history_record() sets them */
 };
 
+/* A switch's links as they are now, in the terms of its history. */
+struct present_links {
+	const uint8_t *rates;
+	uint32_t cabling;
+	bool whole; /* all that its history knows are here */
+};
+
 /* How the fabric compares with its history. */
 struct comparison {
-	struct switch_history **of; /* by row; NULL for a new switch */
-	const uint64_t *sums;       /* by row, of the installed table, as in digest.h; NULL with no history */
-	bool *foreign;              /* by row: we did not make its table */
+	uint64_t inputs;             /* as in a history, but of now */
+	struct present_links *links; /* by row */
+	struct switch_history **of;  /* by row; NULL for a new switch */
+	const uint64_t *sums;        /* by row, of the installed table, as in digest.h; NULL with no history */
+	bool *foreign;               /* by row: we did not make its table */
 	uint32_t foreign_count;
 	bool settled; /* every table is as it was meant to become */
 	bool gained;  /* a link is new, faster, or leads somewhere else */
@@ -58,7 +67,6 @@ void history_encode(const struct history *history, GByteArray *blob);
 
 /* `history` may be NULL. */
 struct comparison history_compare(const struct routing_job *job, const struct history *history);
-uint64_t history_inputs_digest(const struct routing_job *job);
 
 /*
  * Notes the draft's tables and the present links. With a `past`, the history goes on from it, and keeps the links and

@@ -8,12 +8,15 @@ struct routing_memo *memo_new(void)
 	return memo;
 }
 
-void memo_fill(struct routing_memo *memo, const struct routes *routes, const struct paths *paths,
+void memo_fill(struct routing_memo *memo, const struct routes *routes, const uint64_t *sums, const struct paths *paths,
 	       const struct tally *tally)
 {
 	memo->routes = arena_adopt(memo->arena, routes_share(routes), (GDestroyNotify)routes_free);
-	memo->paths = *paths;
-	paths_keep(memo->arena, paths);
+	memo->sums = arena_copy(memo->arena, sums, routes->switch_count * sizeof *sums);
+	if (paths) {
+		memo->paths = *paths;
+		paths_keep(memo->arena, paths);
+	}
 	if (!tally || !tally->senders)
 		return;
 	memo->tally.senders = arena_copy(memo->arena, tally->senders, memo->graph->size * sizeof(uint32_t));

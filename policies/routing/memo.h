@@ -16,14 +16,15 @@ struct routing_memo {
 	struct arena *arena;
 	const struct graph *graph;
 	const struct routes *routes;
-	struct paths paths;
+	const uint64_t *sums; /* by row, as in digest.h */
+	struct paths paths;   /* all zero if there are none */
 	struct tally tally;
 };
 
 /* Empty, but for its arena. */
 struct routing_memo *memo_new(void);
-/* Takes what it needs of finished tables for the memo's graph. `tally` may be NULL. */
-void memo_fill(struct routing_memo *memo, const struct routes *routes, const struct paths *paths,
+/* Takes what it needs of finished tables for the memo's graph. `paths` and `tally` may be NULL. */
+void memo_fill(struct routing_memo *memo, const struct routes *routes, const uint64_t *sums, const struct paths *paths,
 	       const struct tally *tally);
 /* Both accept NULL. */
 struct routing_memo *memo_ref(struct routing_memo *memo);

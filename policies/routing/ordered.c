@@ -117,7 +117,7 @@ static bool route_afresh(struct run *run, struct outcome *outcome, GError **erro
 		return false;
 	balance_afresh(&outcome->draft);
 	draft_clear_stray(&outcome->draft);
-	outcome->history = history_record(&outcome->draft, NULL, NULL, NULL);
+	outcome->history = history_record(&outcome->draft, NULL, &run->comparison, NULL);
 	return true;
 }
 
@@ -276,7 +276,7 @@ static bool route_manually(struct run *run, struct outcome *outcome, GError **er
 	}
 	kept.draft.exits = kept.draft.approaches = NULL;
 	/* No link is awaited, so back under `rebalance: auto` each one that returns is a gain. */
-	kept.history = history_record(&kept.draft, NULL, NULL, NULL);
+	kept.history = history_record(&kept.draft, NULL, &run->comparison, NULL);
 	kept.history->inexact = true;
 	adopt(outcome, &kept);
 	return true;
@@ -324,14 +324,14 @@ static bool stays_as_it_is(struct run *run)
 	const struct history *past = run->past;
 	const struct routes *routes = run->job->result->routes;
 
-	if (!past || !run->comparison.settled || run->comparison.recast ||
-	    past->inputs != history_inputs_digest(run->job) || past->tree_port_count != run->graph->size ||
-	    !is_tree(run->graph, past->tree_ports))
+	if (!past || !run->comparison.settled || run->comparison.recast || past->inputs != run->comparison.inputs ||
+	    past->tree_port_count != run->graph->size || !is_tree(run->graph, past->tree_ports))
 		return false;
 	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
 	history_encode(past, run->job->remember);
-	run->job->result->sums = g_memdup2(run->comparison.sums, run->graph->size * sizeof *run->comparison.sums);
-	run->job->result->memo = memo_ref(run->job->earlier);
+	if (!run->job->earlier)
+		memo_fill(run->job->memo, routes, run->comparison.sums, NULL, NULL);
+	run->job->result->memo = memo_ref(run->job->earlier ? run->job->earlier : run->job->memo);
 	return true;
 }
 
@@ -366,10 +366,9 @@ static bool route(struct routing_job *job, GError **error)
 	outcome.history->tree_ports = job->result->routes->tree_port;
 	outcome.history->tree_port_count = job->graph->size;
 	history_encode(outcome.history, job->remember);
-	job->result->sums = g_memdup2(outcome.history->sums, job->graph->size * sizeof *outcome.history->sums);
 	/* Else the memo would hold a second copy of each table that came out as it was. */
 	routes_share_equal(job->result->routes, job->request->installed);
-	memo_fill(job->memo, job->result->routes, &outcome.draft.paths, outcome.draft.tally);
+	memo_fill(job->memo, job->result->routes, outcome.history->sums, &outcome.draft.paths, outcome.draft.tally);
 	job->result->memo = memo_ref(job->memo);
 	return true;
 }

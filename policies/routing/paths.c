@@ -210,7 +210,7 @@ struct paths paths_find(struct arena *arena, const struct graph *graph, const st
 	for (uint32_t link = 0; order && link < graph->link_count; link++)
 		paths.up[link] = order_goes_up(order, &graph->links[link]);
 	list_neighbours(&paths, graph);
-	settle(&paths, earlier && can_start_from(paths.basis, earlier->basis) ? earlier : NULL);
+	settle(&paths, earlier && earlier->basis && can_start_from(paths.basis, earlier->basis) ? earlier : NULL);
 	if (order && pin_stranded(&paths, graph, order))
 		settle(&paths, NULL);
 	paths.complete = joins_all(&paths, graph);

@@ -90,8 +90,9 @@ static bool move_flow(struct recount *recount, uint32_t row, unsigned lid)
 {
 	uint32_t hosts = undisturbed_flow(recount, row, lid);
 
-	return recount->effort >= 0 &&
-	       add_along(recount->memo->graph, recount->memo->routes, recount->earlier, row, lid, -hosts) &&
+	if (!hosts || recount->effort < 0)
+		return recount->effort >= 0;
+	return add_along(recount->memo->graph, recount->memo->routes, recount->earlier, row, lid, -hosts) &&
 	       add_along(recount->graph, recount->routes, recount->traffic->load, row, lid, hosts);
 }
 
@@ -107,20 +108,49 @@ static bool move_flows(struct recount *recount)
 	return true;
 }
 
-static bool carry_over(struct recount *recount)
+/* Whether a switch has the same links in both graphs, which then come in the same order. */
+static bool keeps_links(const struct graph *now, const struct graph *before, uint32_t row)
+{
+	const struct link *was = before->links + before->switches[row].first_link;
+
+	if (now->switches[row].end_link - now->switches[row].first_link !=
+	    before->switches[row].end_link - before->switches[row].first_link)
+		return false;
+	graph_each_link(link, now, row) {
+		if (now->links[link].to != was->to || now->links[link].port != was->port)
+			return false;
+		was++;
+	}
+	return true;
+}
+
+static bool carry_over_at(struct recount *recount, uint32_t row)
 {
 	const struct graph *now = recount->graph, *before = recount->memo->graph;
+	uint32_t was = before->switches[row].first_link;
 
-	for (uint32_t link = 0; link < now->link_count; link++) {
-		uint32_t was = counterpart(&now->links[link], before);
-
-		if (was != NONE)
+	if (keeps_links(now, before, row)) {
+		graph_each_link(link, now, row)
+			recount->traffic->load[link] += recount->earlier[was++];
+		return true;
+	}
+	graph_each_link(link, now, row) {
+		if ((was = counterpart(&now->links[link], before)) != NONE)
 			recount->traffic->load[link] += recount->earlier[was];
 		else if (!lone_link_is_covered(recount, &now->links[link]))
 			return false;
 	}
-	for (const struct link *link = before->links; link < before->links + before->link_count; link++)
-		if (counterpart(link, now) == NONE && !lone_link_is_covered(recount, link))
+	graph_each_link(link, before, row)
+		if (counterpart(&before->links[link], now) == NONE &&
+		    !lone_link_is_covered(recount, &before->links[link]))
+			return false;
+	return true;
+}
+
+static bool carry_over(struct recount *recount)
+{
+	for (uint32_t row = 0; row < recount->graph->size; row++)
+		if (!carry_over_at(recount, row))
 			return false;
 	return true;
 }

@@ -19,18 +19,29 @@ static const double DESCENT = 0.9;
 /* What it is worth to keep off other hosts' links, against evening out the load. */
 static const double COLLISION_WEIGHT = 1.0;
 
+/* Of a group of links that could carry each other's traffic. */
+struct share {
+	uint64_t load;
+	double capacity;
+	double fair; /* the weighted load above which one of them is busy */
+};
+
+/* Of the path from a switch to the LID at hand. */
+enum outlook { OUTLOOK_UNKNOWN, OUTLOOK_LOST, OUTLOOK_CLEAR, OUTLOOK_BUSY };
+
 struct search {
 	struct traffic *traffic;
 	struct draft *draft;
 	const struct graph *graph;
-	double *fair; /* by link: the weighted load above which it is busy */
-	double level; /* and for this round, on any link */
-	bool *busy;   /* by traffic_exit() */
-	double unit;  /* 1 over the load of one host's own link */
+	uint32_t *group;         /* by link: its peers and itself */
+	struct share *shares;    /* by group */
+	VEC(uint32_t) excessive; /* the links that had more than their share when the round began */
+	double level;            /* the weighted load that a link must also pass to be busy in this round */
+	bool *busy;              /* by traffic_exit() */
+	uint8_t *outlooks;       /* by row, and one more for nowhere */
+	double unit;             /* 1 over the load of one host's own link */
 	int64_t effort;
 	size_t *allowance; /* NULL if every entry is free */
-	/* Unless NULL, by LID: the only rows whose entry may differ from the installed one, each folded onto a bit. */
-	const uint64_t *edited;
 };
 
 static double weighted_load(const struct search *search, uint32_t link)
@@ -43,43 +54,58 @@ static bool rate_link(struct search *search, uint32_t link)
 {
 	const struct link *at = &search->graph->links[link];
 	double load = weighted_load(search, link);
-	bool busy = load > search->fair[link] && load > search->level;
+	bool busy = load > search->shares[search->group[link]].fair && load > search->level;
 
 	search->busy[traffic_exit(search->traffic, at->from, at->port)] = busy;
 	return busy;
 }
 
-/* In a tree, a link's peers are those that join the same switch to the tier above, in the same direction. */
-static void share_among_peers(struct search *search, uint32_t row, bool inwards)
+/*
+ * In a tree, a link's peers are those that join the same switch to the tier above, in the same direction. Group 0 has
+ * the links without peers.
+ */
+static void find_peers(struct search *search)
 {
 	const struct graph *graph = search->graph;
 	const uint8_t *tier = search->draft->tiers->tier;
-	double load = 0, capacity = 0;
 
-	for (int pass = 0; pass < 2; pass++)
-		graph_each_link(out, graph, row) {
-			uint32_t link = inwards ? graph->links[out].back : out;
+	for (uint32_t link = 0; link < graph->link_count; link++) {
+		uint32_t from = graph->links[link].from, to = graph->links[link].to;
 
-			if (tier[graph->links[out].to] <= tier[row])
-				continue;
-			if (pass) {
-				search->fair[link] = MAX(search->fair[link], SLACK * load / capacity);
-			} else {
-				load += search->traffic->load[link];
-				capacity += 1 / search->traffic->cost[link];
-			}
-		}
+		if (tier[from] != tier[to])
+			search->group[link] = tier[to] > tier[from] ? 2 * from + 1 : 2 * to + 2;
+		search->shares[search->group[link]].capacity += 1 / search->traffic->cost[link];
+	}
 }
 
-/* No link is busy while it carries no more than each host's own link does. */
+/* In a tree, no link is busy while it carries no more than each host's own link does. */
 static void find_fair_shares(struct search *search)
 {
+	struct share *shares = search->shares, *end = shares + 2 * search->graph->size + 1;
+
+	for (struct share *share = shares; share < end; share++)
+		*share = (struct share){ .capacity = share->capacity, .fair = search->traffic->sender_total };
 	for (uint32_t link = 0; link < search->graph->link_count; link++)
-		search->fair[link] = search->draft->tiers ? search->traffic->sender_total : 0;
-	for (uint32_t row = 0; search->draft->tiers && row < search->graph->size; row++) {
-		share_among_peers(search, row, false);
-		share_among_peers(search, row, true);
-	}
+		shares[search->group[link]].load += search->traffic->load[link];
+	for (struct share *share = shares + 1; share < end; share++)
+		if (share->load)
+			share->fair = MAX(share->fair, SLACK * (double)share->load / share->capacity);
+}
+
+/* Lowers the level, below the highest weighted load among the links that carry more than their share. */
+static void start_round(struct search *search)
+{
+	double worst = 0;
+
+	if (search->draft->tiers)
+		find_fair_shares(search);
+	search->excessive.count = 0;
+	for (uint32_t link = 0; link < search->graph->link_count; link++)
+		if (weighted_load(search, link) > search->shares[search->group[link]].fair) {
+			search->excessive.items[search->excessive.count++] = link;
+			worst = MAX(worst, weighted_load(search, link));
+		}
+	search->level = MIN(search->level, worst) * DESCENT;
 }
 
 /*
@@ -96,24 +122,51 @@ static double price(const struct search *search, uint32_t link, uint32_t hosts, 
 	       COLLISION_WEIGHT * (load - same_destination) * scale;
 }
 
-/*
- * Gives up once it passes `limit`. The price is infinite if the path does not arrive, or comes back to its start:
- * entries that a false history has vouched for can lead anywhere.
- */
-static double price_path(struct search *search, uint32_t link, const struct destination *destination, uint32_t hosts,
-			 double limit)
-{
-	uint32_t start = search->graph->links[link].from, hops = 0;
-	double sum = price(search, link, hosts, 0);
+/* A way out of one switch, and the path that follows it. */
+struct offer {
+	uint32_t link;
+	uint32_t row; /* as far as it is priced */
+	double price;
+};
 
-	for (uint32_t row; sum < limit && (row = search->graph->links[link].to) != destination->row;) {
-		link = draft_link(search->draft, row, destination->lid);
-		if (link == NONE || row == start || ++hops > PATHS_MAX_HOPS)
-			return INFINITY;
-		sum += price(search, link, hosts, search->traffic->flow[row]);
+/*
+ * Prices the paths a hop at a time, so that their look-ups overlap, and gives up on those that pass `limit`. The price
+ * is infinite if a path does not arrive, or comes back to its start: entries that a false history has vouched for can
+ * lead anywhere.
+ */
+static void price_offers(struct search *search, struct offer *offers, unsigned count,
+			 const struct destination *destination, uint32_t hosts, double limit)
+{
+	const struct traffic *traffic = search->traffic;
+	const struct link *links = search->graph->links;
+	struct offer *open[PORT_NUMBERS];
+	uint32_t onward[PORT_NUMBERS], start = links[offers->link].from;
+
+	for (unsigned i = 0; i < count; i++) {
+		open[i] = &offers[i];
+		open[i]->row = links[open[i]->link].to;
+		open[i]->price = price(search, open[i]->link, hosts, 0);
 	}
-	search->effort -= hops + 1;
-	return sum;
+	for (unsigned hops = 1; count; hops++) {
+		unsigned left = 0;
+
+		search->effort -= count;
+		for (unsigned i = 0; i < count; i++) {
+			open[left] = open[i];
+			left += (open[i]->price < limit) & (open[i]->row != destination->row);
+		}
+		for (unsigned i = 0; i < left; i++)
+			onward[i] = draft_link(search->draft, open[i]->row, destination->lid);
+		for (unsigned i = 0; i < left; i++) {
+			if (onward[i] == NONE || open[i]->row == start || hops > PATHS_MAX_HOPS) {
+				open[i]->price = INFINITY;
+				continue;
+			}
+			open[i]->price += price(search, onward[i], hosts, traffic->flow[open[i]->row]);
+			open[i]->row = links[onward[i]].to;
+		}
+		count = left;
+	}
 }
 
 /* Adds to the load, or takes from it, from one switch to the destination. */
@@ -129,21 +182,28 @@ static void shift_load(struct search *search, uint32_t row, const struct destina
 	}
 }
 
-/* Whether an entry is worth another look: its path arrives, and crosses a busy link if that is required. */
-static bool is_worth_moving(const struct search *search, uint32_t row, const struct destination *destination,
-			    bool if_busy)
+static void forget_outlooks(struct search *search, const struct destination *destination)
 {
-	bool worth = !if_busy;
+	memset(search->outlooks, OUTLOOK_UNKNOWN, search->graph->size);
+	search->outlooks[search->graph->size] = OUTLOOK_LOST;
+	search->outlooks[destination->row] = OUTLOOK_CLEAR;
+}
 
-	for (unsigned hops = 0; row != destination->row; hops++) {
-		uint32_t exit = traffic_exit(search->traffic, row, draft_table(search->draft, row)[destination->lid]);
+/* A path counts as lost while it is being followed, which catches loops. */
+static enum outlook outlook_from(struct search *search, uint32_t row, unsigned lid)
+{
+	uint32_t rows[PATHS_MAX_HOPS], exits[PATHS_MAX_HOPS], hops = 0;
+	uint8_t *outlooks = search->outlooks;
 
-		row = search->traffic->far[exit];
-		if (row == search->graph->size || hops == PATHS_MAX_HOPS)
-			return false;
-		worth |= search->busy[exit];
+	for (; !outlooks[row] && hops < PATHS_MAX_HOPS; row = search->traffic->far[exits[hops++]]) {
+		outlooks[rows[hops] = row] = OUTLOOK_LOST;
+		exits[hops] = traffic_exit(search->traffic, row, draft_table(search->draft, row)[lid]);
 	}
-	return worth;
+	enum outlook outlook = outlooks[row] ? outlooks[row] : OUTLOOK_LOST;
+
+	while (outlook != OUTLOOK_LOST && hops--)
+		outlooks[rows[hops]] = outlook = search->busy[exits[hops]] ? OUTLOOK_BUSY : outlook;
+	return outlook;
 }
 
 /* Moves one entry to its cheapest link, but never closer to the port's other LIDs. True if it moved. */
@@ -152,54 +212,59 @@ static bool reconsider(struct search *search, uint32_t row, const struct destina
 	struct draft *draft = search->draft;
 	uint32_t hosts = search->traffic->flow[row], current = draft_link(draft, row, destination->lid), best = current;
 	unsigned overlap = destination->lmc ? draft_overlap(draft, current, destination) : 0;
+	struct offer offers[PORT_NUMBERS];
+	unsigned count = 0;
 
 	shift_load(search, row, destination, -(int32_t)hosts);
-	double least = price_path(search, current, destination, hosts, G_MAXDOUBLE) * (1 - 1e-6);
+	offers->link = current;
+	price_offers(search, offers, 1, destination, hosts, G_MAXDOUBLE);
+	double least = offers->price * (1 - 1e-6);
 
 	graph_each_link(link, search->graph, row) {
-		if (link == current || !paths_allow(&draft->paths, search->graph, link, destination->row))
-			continue;
-		double cost = price_path(search, link, destination, hosts, least);
-
-		if (cost < least && (!destination->lmc || draft_overlap(draft, link, destination) <= overlap)) {
-			least = cost;
-			best = link;
-		}
+		offers[count].link = link;
+		count += link != current && paths_allow(&draft->paths, search->graph, link, destination->row);
 	}
+	price_offers(search, offers, count, destination, hosts, least);
+	for (const struct offer *offer = offers; offer < offers + count; offer++)
+		if (offer->price < least &&
+		    (!destination->lmc || draft_overlap(draft, offer->link, destination) <= overlap)) {
+			least = offer->price;
+			best = offer->link;
+		}
 	draft_set(draft, row, destination->lid, search->graph->links[best].port);
 	shift_load(search, row, destination, (int32_t)hosts);
 	return best != current;
 }
 
-static unsigned improve(struct search *search, const struct destination *destination)
+/* Tries the entries of a set of rows, each folded onto a bit. */
+static unsigned improve(struct search *search, const struct destination *destination, uint64_t rows)
 {
 	struct traffic *traffic = search->traffic;
 	unsigned moves = 0;
 
 	traffic_trace(traffic, destination);
 	search->effort -= traffic->carrier_count;
+	forget_outlooks(search, destination);
 	/* From the back, so that large flows are tried whole before their sources are, one by one. */
 	for (uint32_t i = traffic->carrier_count; i--;) {
 		uint32_t row = traffic->carriers[i];
 
-		if (search->edited && !(search->edited[destination->lid] >> row % 64 & 1))
+		if (!(rows >> row % 64 & 1))
 			continue;
 		bool rationed = search->allowance && draft_table(search->draft, row)[destination->lid] ==
 							     draft_installed(search->draft, row)[destination->lid];
 
 		if (!traffic->flow[row] || (rationed && !*search->allowance))
 			continue;
-		if (!is_worth_moving(search, row, destination, rationed || !search->allowance))
+		enum outlook needed = rationed || !search->allowance ? OUTLOOK_BUSY : OUTLOOK_CLEAR;
+
+		if (outlook_from(search, row, destination->lid) < needed || !reconsider(search, row, destination))
 			continue;
-		if (!reconsider(search, row, destination))
-			continue;
+		forget_outlooks(search, destination);
 		moves++;
 		if (rationed)
 			--*search->allowance;
 	}
-	/* Moves may have led flow through switches that the trace did not list. */
-	if (moves)
-		memset(traffic->flow, 0, search->graph->size * sizeof *traffic->flow);
 	return moves;
 }
 
@@ -215,27 +280,31 @@ static unsigned sweep(struct search *search, const uint8_t *lids, unsigned round
 					     graph->destination_count];
 
 		if (lids[destination->lid] && traffic_includes(search->traffic, destination))
-			moves += improve(search, destination);
+			moves += improve(search, destination, UINT64_MAX);
 	}
 	return moves;
 }
 
-/* Marks the LIDs that are forwarded into a busy link. False if none is busy. */
+/* Marks the LIDs that are forwarded into a busy link, while the effort lasts. False if none is busy. */
 static bool mark_busy_lids(struct search *search, uint8_t *lids)
 {
-	const struct graph *graph = search->graph;
+	const struct link *links = search->graph->links;
+	const uint32_t *link = search->excessive.items, *end = link + search->excessive.count;
+	const unsigned stride = search->draft->stride;
 	bool any = false;
 
-	memset(lids, 0, search->draft->stride);
-	for (uint32_t row = 0; row < graph->size; row++) {
+	memset(lids, 0, stride);
+	memset(search->busy, false, (size_t)search->graph->size * search->traffic->width);
+	while (link < end && search->effort > 0) {
+		uint32_t row = links[*link].from;
 		const uint8_t *table = draft_table(search->draft, row);
 		bool busy[PORT_NUMBERS] = { 0 }, here = false;
 
-		graph_each_link(link, graph, row)
-			here |= busy[graph->links[link].port] = rate_link(search, link);
-		for (unsigned lid = 0; here && lid < search->draft->stride; lid++)
+		for (; link < end && links[*link].from == row; link++)
+			here |= busy[links[*link].port] = rate_link(search, *link);
+		for (unsigned lid = 0; here && lid < stride; lid++)
 			lids[lid] |= busy[table[lid]];
-		search->effort -= here ? search->draft->stride / 8 : 0;
+		search->effort -= here ? stride / 8 : 0;
 		any |= here;
 	}
 	return any;
@@ -245,81 +314,80 @@ static struct search search_new(struct arena *arena, struct traffic *traffic)
 {
 	const struct graph *graph = traffic->draft->graph;
 	unsigned lmc = traffic->draft->job->request->scope->spec->subnet.lmc;
-
-	return (struct search){
+	struct search search = {
 		.traffic = traffic,
 		.draft = traffic->draft,
 		.graph = graph,
-		.fair = arena_array(arena, double, graph->link_count + 1),
+		.group = arena_array(arena, uint32_t, graph->link_count),
+		.shares = arena_array(arena, struct share, 2 * graph->size + 1),
+		.excessive.items = arena_array(arena, uint32_t, graph->link_count),
+		.level = G_MAXDOUBLE,
 		.busy = arena_array(arena, bool, graph->size * traffic->width),
+		.outlooks = arena_array(arena, uint8_t, graph->size + 1),
 		.unit = 1.0 / MAX(traffic->sender_total, 1),
 		.effort = (BASE_EFFORT + (int64_t)graph->size * graph->destination_count / ENTRIES_PER_STEP) >>
 			  (traffic->class.offset ? lmc : 0),
 	};
+
+	if (traffic->draft->tiers)
+		find_peers(&search);
+	return search;
 }
 
-/* The highest weighted load among the links that carry more than their share. */
-static double worst_excess(const struct search *search)
+/* Works down from the busiest links. With `only`, it leaves alone the LIDs that that does not mark. */
+static void relieve(struct search *search, unsigned first_round, unsigned end_round, const uint8_t *only)
 {
-	double worst = 0;
+	const unsigned stride = search->draft->stride;
+	g_autofree uint8_t *lids = g_malloc(stride);
 
-	for (uint32_t link = 0; link < search->graph->link_count; link++)
-		if (weighted_load(search, link) > search->fair[link])
-			worst = MAX(worst, weighted_load(search, link));
-	return worst;
+	for (unsigned round = first_round; round < end_round && search->effort > 0; round++) {
+		start_round(search);
+		if (!mark_busy_lids(search, lids))
+			return;
+		for (unsigned lid = 0; only && lid < stride; lid++)
+			lids[lid] &= only[lid] != 0;
+		if (!sweep(search, lids, round) && search->level < search->traffic->sender_total)
+			return;
+	}
 }
 
 void refine_all(struct traffic *traffic)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	g_autofree uint8_t *lids = g_malloc(traffic->draft->stride);
 	struct search search = search_new(arena, traffic);
 
-	search.level = G_MAXDOUBLE;
-	for (unsigned round = 0; round < ROUNDS && search.effort > 0; round++) {
-		find_fair_shares(&search);
-		search.level = MIN(search.level, worst_excess(&search)) * DESCENT;
-		if (!mark_busy_lids(&search, lids))
-			return;
-		if (!sweep(&search, lids, round) && search.level < traffic->sender_total)
-			return;
-	}
+	relieve(&search, 0, ROUNDS, NULL);
 }
 
-static uint64_t *find_edited(const struct draft *draft)
+/* Tries the entries that must change anyway, for the marked LIDs of which one carries any hosts' packets. */
+static void improve_edited(struct search *search, const uint8_t *lids)
 {
-	uint64_t *edited = g_new0(uint64_t, draft->stride);
+	const struct draft *draft = search->draft;
+	g_autofree uint64_t *rows = g_new0(uint64_t, draft->stride);
+	g_autofree bool *carried = g_new0(bool, draft->stride);
 
 	for (uint32_t row = 0; row < draft->graph->size; row++)
-		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride)
-			edited[lid] |= UINT64_C(1) << row % 64;
-	return edited;
+		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride) {
+			rows[lid] |= UINT64_C(1) << row % 64;
+			carried[lid] = carried[lid] || (lids[lid] && traffic_crosses(search->traffic, row, lid));
+		}
+	for (uint32_t i = 0; i < draft->graph->destination_count && search->effort > 0; i++) {
+		const struct destination *destination = &draft->graph->destinations[i];
+
+		if (carried[destination->lid] && traffic_includes(search->traffic, destination))
+			improve(search, destination, rows[destination->lid]);
+	}
 }
 
 void refine_repair(struct traffic *traffic, const uint8_t *lids, size_t *allowance)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	struct search search = search_new(arena, traffic);
-	g_autofree uint8_t *busy = g_malloc(traffic->draft->stride);
-	g_autofree uint64_t *edited = find_edited(traffic->draft);
 	size_t nothing = 0;
 
-	/* The entries that must change anyway go first. */
 	search.allowance = &nothing;
-	search.edited = edited;
-	sweep(&search, lids, 0);
-	search.edited = NULL;
+	improve_edited(&search, lids);
 	search.allowance = allowance;
 	search.effort = MIN(search.effort, REPAIR_BASE_EFFORT + EFFORT_PER_MOVE * (int64_t)*allowance);
-	search.level = G_MAXDOUBLE;
-	for (unsigned round = 1; round < REPAIR_ROUNDS && search.effort > 0; round++) {
-		find_fair_shares(&search);
-		search.level = MIN(search.level, worst_excess(&search)) * DESCENT;
-		if (!mark_busy_lids(&search, busy))
-			return;
-		for (unsigned lid = 0; lid < traffic->draft->stride; lid++)
-			busy[lid] = busy[lid] && lids[lid];
-		if (!sweep(&search, busy, round) && search.level < traffic->sender_total)
-			return;
-	}
+	relieve(&search, 1, REPAIR_ROUNDS, lids);
 }

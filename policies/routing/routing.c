@@ -224,7 +224,6 @@ void routing_free(struct routing *routing)
 		return;
 	routes_free(routing->routes);
 	memo_unref(routing->memo);
-	g_free(routing->sums);
 	g_free(routing->reason);
 	g_bytes_unref(routing->memory);
 	g_free(routing);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policies/cabling/identity.h"
-#include "schema/fabric/routes.h"
+#include "schema/fabric/wiring.h"
 
 struct routing_request {
 	const struct scope *scope;
@@ -13,6 +13,7 @@ struct routing_request {
 	unsigned max_sls; /* what each QoS class can spare for lanes; at least 1 */
 	unsigned max_vls;
 	const struct routing *previous; /* any earlier result, or NULL. It saves time, and changes nothing */
+	const struct wiring *wiring;    /* of the fabric as it is, if that has been read already; else NULL */
 };
 
 struct routing {
@@ -21,14 +22,12 @@ struct routing {
 	 * could harm other traffic.
 	 */
 	struct routes *routes;
-	enum engine engine;  /* never ENGINE_AUTO */
-	char *reason;        /* why that engine, for people */
-	bool needs_sa;       /* free of deadlock only for applications that ask the SA for their SL */
-	bool moves_path_sls; /* some pair that had a path gets another SL */
-	GBytes *memory;      /* the next memory->routing */
-	/* Private, and each may be NULL: they spare the next routing some work. */
-	struct routing_memo *memo;
-	uint64_t *sums; /* by row, as in digest.h */
+	enum engine engine;        /* never ENGINE_AUTO */
+	char *reason;              /* why that engine, for people */
+	bool needs_sa;             /* free of deadlock only for applications that ask the SA for their SL */
+	bool moves_path_sls;       /* some pair that had a path gets another SL */
+	GBytes *memory;            /* the next memory->routing */
+	struct routing_memo *memo; /* private, or NULL: it spares the next routing some work */
 };
 
 /*

@@ -10,7 +10,7 @@ struct part {
 struct survey {
 	struct arena *arena;
 	const struct routing_request *request;
-	const struct switch_port *ports;
+	const struct wiring *wiring;
 	uint32_t size;
 	uint32_t *part_of; /* by row */
 	struct part *parts;
@@ -25,9 +25,9 @@ static const struct node *switch_at(const struct survey *survey, uint32_t row)
 static bool faces_host(const struct survey *survey, const struct node *node, uint32_t port)
 {
 	const struct scope *scope = survey->request->scope;
-	uint32_t peer = fabric_port(scope->fabric, port)->peer;
+	uint32_t peer = survey->wiring->peer[port];
 
-	return peer != NONE && survey->ports[peer].row == NO_SWITCH_ROW && scope->identity->use[port] <= USE_DRAINED &&
+	return peer != NONE && survey->wiring->jacks[peer].row == NO_ROW && scope->identity->use[port] <= USE_DRAINED &&
 	       !switch_faces_aggregation(scope->fabric, node, port - node->first_port);
 }
 
@@ -41,10 +41,8 @@ static void flood_part(struct survey *survey, uint32_t first, uint32_t *queue)
 	for (uint32_t head = 0; head < part->switches; head++) {
 		const struct node *node = switch_at(survey, queue[head]);
 
-		if (head + 1 < part->switches)
-			switch_ports_prefetch(request->scope->fabric, request->installed, queue[head + 1]);
 		fabric_each_port(port, node) {
-			const struct switch_port *far = stages_far_end(request->scope, survey->ports, port);
+			const struct jack *far = stages_far_end(request->scope, survey->wiring, port);
 
 			if (!far) {
 				part->hosts += faces_host(survey, node, port);
@@ -146,8 +144,8 @@ static void report_switch(const struct survey *survey, uint32_t row, struct find
 			     port_name(survey->arena, scope, node->first_port), part->hosts);
 }
 
-const uint32_t *stages_assign(struct arena *arena, const struct routing_request *request,
-			      const struct switch_port *ports, struct findings *findings)
+const uint32_t *stages_assign(struct arena *arena, const struct routing_request *request, const struct wiring *wiring,
+			      struct findings *findings)
 {
 	uint32_t size = request->installed->switch_count, home = home_row(request);
 	uint32_t *stages = arena_array(arena, uint32_t, size + 1);
@@ -155,7 +153,7 @@ const uint32_t *stages_assign(struct arena *arena, const struct routing_request 
 	struct survey survey = {
 		.arena = arena,
 		.request = request,
-		.ports = ports,
+		.wiring = wiring,
 		.size = size,
 		.part_of = memset(arena_array(arena, uint32_t, size + 1), 0xff, size * sizeof(uint32_t)),
 		.parts = arena_array(arena, struct part, size + 1),

@@ -13,11 +13,22 @@ static void map_ports(struct traffic *traffic, struct arena *arena, const struct
 		traffic->far[traffic_exit(traffic, link->from, link->port)] = (uint16_t)link->to;
 }
 
+static void price_links(struct traffic *traffic, const struct graph *graph)
+{
+	uint64_t total = 0;
+
+	for (uint32_t link = 0; link < graph->link_count; link++)
+		total += graph->links[link].mbps;
+	double mean = (double)total / MAX(graph->link_count, 1);
+
+	for (uint32_t link = 0; link < graph->link_count; link++)
+		traffic->cost[link] = mean / graph->links[link].mbps;
+}
+
 void traffic_init(struct traffic *traffic, struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
 	struct arena *arena = draft->job->arena;
-	double total = 0;
 
 	*traffic = (struct traffic){
 		.draft = draft,
@@ -27,9 +38,9 @@ void traffic_init(struct traffic *traffic, struct draft *draft)
 		.sources.items = arena_array(arena, uint32_t, graph->size),
 		.flow = arena_array(arena, uint32_t, graph->size),
 		.carriers = arena_array(arena, uint32_t, graph->size),
-		.waiting = arena_array(arena, uint32_t, graph->size),
-		.wave = arena_array(arena, uint32_t, graph->size + 1),
-		.next_wave = arena_array(arena, uint32_t, graph->size + 1),
+		.waiting = arena_array(arena, uint32_t, graph->size + 1),
+		.wave = arena_array(arena, uint32_t, graph->size + 2),
+		.next_wave = arena_array(arena, uint32_t, graph->size + 2),
 	};
 	map_ports(traffic, arena, graph);
 	for (uint32_t row = 0; row < graph->size; row++) {
@@ -40,10 +51,8 @@ void traffic_init(struct traffic *traffic, struct draft *draft)
 		if (traffic->senders[row])
 			traffic->sources.items[traffic->sources.count++] = row;
 	}
-	for (uint32_t link = 0; link < graph->link_count; link++)
-		total += graph->links[link].mbps;
-	for (uint32_t link = 0; link < graph->link_count; link++)
-		traffic->cost[link] = total / graph->link_count / graph->links[link].mbps;
+	memcpy(traffic->carriers, traffic->sources.items, traffic->sources.count * sizeof *traffic->carriers);
+	price_links(traffic, graph);
 }
 
 bool traffic_next_class(const struct graph *graph, struct traffic_class *class)
@@ -71,20 +80,12 @@ void traffic_note(const struct traffic *traffic)
 		arena_copy(draft->job->arena, traffic->load, draft->graph->link_count * sizeof *traffic->load);
 }
 
-/* Moves hosts one hop from `row`, into the next wave. Returns that wave's new length. */
-static inline uint32_t advance(struct traffic *traffic, uint32_t row, unsigned port, uint32_t hosts, uint32_t length,
-			       uint32_t size)
+/* Adds hosts to those that wait at a switch, and that switch to the next wave. Returns the wave's new length. */
+static inline uint32_t arrive(const struct traffic *traffic, uint32_t row, uint32_t hosts, uint32_t length)
 {
-	uint32_t next = traffic->far[traffic_exit(traffic, row, port)];
-
-	if (next == size)
-		return length;
-	if (!traffic->flow[row])
-		traffic->carriers[traffic->carrier_count++] = row;
-	traffic->flow[row] += hosts;
-	traffic->next_wave[length] = next;
-	length += !traffic->waiting[next];
-	traffic->waiting[next] += hosts;
+	traffic->next_wave[length] = row;
+	length += !traffic->waiting[row];
+	traffic->waiting[row] += hosts;
 	return length;
 }
 
@@ -96,13 +97,14 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 	const uint32_t size = traffic->draft->graph->size, lid = destination->lid, *sources = here.sources.items;
 	uint32_t length = 0;
 
-	while (here.carrier_count)
-		here.flow[here.carriers[--here.carrier_count]] = 0;
+	memcpy(here.flow, here.senders, size * sizeof *here.flow);
+	here.carrier_count = (uint32_t)here.sources.count;
 	/* Each entry is far from the last, and a loop that does nothing else has many on their way at once. */
 	for (size_t i = 0; i < here.sources.count; i++)
 		here.wave[i] = tables[sources[i]][lid];
 	for (size_t i = 0; i < here.sources.count; i++)
-		length = advance(&here, sources[i], here.wave[i], here.senders[sources[i]], length, size);
+		length = arrive(&here, here.far[traffic_exit(&here, sources[i], here.wave[i])],
+				here.senders[sources[i]], length);
 	for (uint32_t hops = 0; length; hops++) {
 		uint32_t *wave = here.next_wave, count = length;
 
@@ -110,14 +112,40 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 		here.wave = wave;
 		length = 0;
 		for (uint32_t i = 0; i < count; i++) {
-			uint32_t hosts = here.waiting[wave[i]];
+			uint32_t row = wave[i], hosts = here.waiting[row];
 
-			here.waiting[wave[i]] = 0;
-			if (hops < size)
-				length = advance(&here, wave[i], tables[wave[i]][lid], hosts, length, size);
+			here.waiting[row] = 0;
+			if (row == size || row == destination->row || hops == size)
+				continue;
+			if (!here.flow[row])
+				here.carriers[here.carrier_count++] = row;
+			here.flow[row] += hosts;
+			length = arrive(&here, here.far[traffic_exit(&here, row, tables[row][lid])], hosts, length);
 		}
 	}
+	here.flow[destination->row] = 0;
 	traffic->carrier_count = here.carrier_count;
+}
+
+bool traffic_crosses(const struct traffic *traffic, uint32_t start, unsigned lid)
+{
+	const struct graph *graph = traffic->draft->graph;
+	uint32_t *stack = traffic->wave, depth = 0;
+
+	/* Each switch has one entry, so only a loop through the start could bring one up twice. */
+	for (stack[depth++] = start; depth;) {
+		uint32_t row = stack[--depth];
+
+		if (traffic->senders[row])
+			return true;
+		graph_each_link(link, graph, row) {
+			uint32_t far = graph->links[link].to;
+
+			if (far != start && draft_table(traffic->draft, far)[lid] == graph->links[link].far_port)
+				stack[depth++] = far;
+		}
+	}
+	return false;
 }
 
 /* Counting goes through the tables in tiles of LIDs, so that it reads each switch's entries in a row. */

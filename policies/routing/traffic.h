@@ -25,7 +25,7 @@ struct traffic {
 
 	/* Of the destination last traced. */
 	uint32_t *flow;                    /* by row: the hosts whose packets leave it */
-	uint32_t *carriers, carrier_count; /* the rows that have a flow */
+	uint32_t *carriers, carrier_count; /* the sources, then the other rows that have a flow */
 	uint32_t *waiting, *wave, *next_wave;
 };
 
@@ -59,5 +59,7 @@ static inline unsigned traffic_class_index(struct traffic_class class)
 void traffic_note(const struct traffic *traffic);
 /* Sets `flow` and `carriers`. The destination's entries must be complete. */
 void traffic_trace(struct traffic *traffic, const struct destination *destination);
+/* Whether a switch would have a flow. That takes only a look at those that forward the LID to it. */
+bool traffic_crosses(const struct traffic *traffic, uint32_t row, unsigned lid);
 /* Sets `load` from the complete entries of the class's hosts, less those that `lids` marks as arrived. */
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids);

@@ -86,6 +86,28 @@ static bool delivers(const struct mixer *mixer, unsigned lid, const uint8_t *ent
 	return fate == FATE_DELIVERED;
 }
 
+void column_find_upstream(struct arena *arena, const struct mixer *mixer, struct column *column)
+{
+	enum { UNSEEN, CLEAR, UPSTREAM };
+	const struct network *network = mixer->network;
+	uint32_t *path = mixer->scratch->stack;
+	uint8_t *marks = mixer->scratch->fate_now;
+
+	column->upstream = arena_array(arena, uint64_t, bitset_words(network->rows));
+	for (uint32_t row = 0; row < network->rows; row++)
+		marks[row] = column->now[row] != column->goal[row] ? UPSTREAM : UNSEEN;
+	for (uint32_t source = 0; source < network->rows; source++) {
+		uint32_t row = source, length = 0;
+
+		for (; row != NO_ROW && marks[row] == UNSEEN; row = next_row(network, column->now, row))
+			marks[path[length++] = row] = CLEAR;
+		while (length && row != NO_ROW && marks[row] == UPSTREAM)
+			marks[path[--length]] = UPSTREAM;
+		if (marks[source] == UPSTREAM)
+			bitset_add(column->upstream, source);
+	}
+}
+
 static void mark_present_traffic(struct mixer *mixer, struct mixture *mixture)
 {
 	const struct network *network = mixer->network;
@@ -96,7 +118,7 @@ static void mark_present_traffic(struct mixer *mixer, struct mixture *mixture)
 	memset(mixture->carries, 0, network->rows);
 	memset(scratch->fate_now, FATE_UNKNOWN, network->rows);
 	memset(scratch->fate_intended, FATE_UNKNOWN, network->rows);
-	for (uint32_t source = 0; source < network->rows; source++) {
+	bitset_each(source, column->upstream, network->rows) {
 		uint8_t carries = CARRIES_ANY;
 
 		if (!network->crowd[source][audience])
@@ -122,23 +144,27 @@ static uint32_t pending_target(const struct network *network, const struct colum
 
 static void list_feeders(const struct network *network, struct mixture *mixture)
 {
+	const struct column *column = mixture->column;
 	uint32_t *first = mixture->first_feeder, row;
 
 	memset(first, 0, (network->rows + 2) * sizeof *first);
-	for (uint32_t way = 0; way < network->rows * 2; way++)
-		if ((row = pending_target(network, mixture->column, way)) != NO_ROW)
-			first[row + 2]++;
-	for (row = 0; row < network->rows; row++)
-		first[row + 2] += first[row + 1];
-	for (uint32_t way = 0; way < network->rows * 2; way++)
-		if ((row = pending_target(network, mixture->column, way)) != NO_ROW)
-			mixture->feeders[first[row + 1]++] = way;
+	bitset_each(from, column->upstream, network->rows)
+		for (uint32_t way = from * 2; way < from * 2 + 2; way++)
+			if ((row = pending_target(network, column, way)) != NO_ROW)
+				first[row + 2]++;
+	for (uint32_t at = 2, sum = 0; at < network->rows + 2; at++)
+		first[at] = sum += first[at];
+	bitset_each(from, column->upstream, network->rows)
+		for (uint32_t way = from * 2; way < from * 2 + 2; way++)
+			if ((row = pending_target(network, column, way)) != NO_ROW)
+				mixture->feeders[first[row + 1]++] = way;
 }
 
 void mixture_start(struct mixer *mixer, struct mixture *mixture, const struct column *column)
 {
 	mixture->column = column;
 	mixture->trail.lid = column->lid;
+	mixture->trail.sources = column->upstream;
 	mixture->trail.entries[0] = column->now;
 	mixture->trail.entries[1] = memcpy(mixture->second, column->now, mixer->network->rows);
 	mark_present_traffic(mixer, mixture);

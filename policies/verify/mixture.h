@@ -12,8 +12,9 @@ struct column {
 	unsigned lid;
 	uint32_t pending; /* the rows at which `now` is not `goal` yet */
 	uint8_t *now;
-	uint8_t *goal;     /* as far as it can take effect: no route above a switch's top */
-	uint8_t *intended; /* the same array, unless a top is in the way */
+	uint8_t *goal;      /* as far as it can take effect: no route above a switch's top */
+	uint8_t *intended;  /* the same array, unless a top is in the way */
+	uint64_t *upstream; /* the set of rows whose packets met a pending entry at the start. No others ever will */
 };
 
 /* What all the mixtures of a phase share. */
@@ -30,6 +31,9 @@ struct mixture;
 /* Both live in the arena. The caller sets the mixer's turns and order. */
 struct mixer *mixer_new(struct arena *arena, const struct network *network, const struct routes *lanes);
 struct mixture *mixture_new(struct arena *arena, const struct mixer *mixer);
+
+/* Sets `upstream` from the entries, in the arena. */
+void column_find_upstream(struct arena *arena, const struct mixer *mixer, struct column *column);
 
 /* Begins with no switch being written. The mixer's graph must already hold the column's present turns. */
 void mixture_start(struct mixer *mixer, struct mixture *mixture, const struct column *column);

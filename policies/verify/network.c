@@ -1,26 +1,29 @@
 #include "policies/verify/network.h"
 
-#include "schema/fabric/switch_ports.h"
-
 bool link_is_permitted(const struct scope *scope, uint32_t port)
 {
 	return link_carries(scope, port, VIEW_INTENDED);
 }
 
 /* A link carries packets if both its ends do. */
-static bool end_carries(const struct scope *scope, uint32_t port, enum network_view view)
+static bool end_carries(enum port_use use, bool active, enum network_view view)
 {
 	if (view == VIEW_INTENDED)
-		return scope->identity->use[port] < USE_ISOLATED;
-	return !(view == VIEW_CHANGING && scope->identity->use[port] == USE_ISOLATED) &&
-	       port_get(scope->fabric, port, PI_STATE) == PORT_ACTIVE;
+		return use < USE_ISOLATED;
+	return active && !(view == VIEW_CHANGING && use == USE_ISOLATED);
+}
+
+static bool port_carries(const struct scope *scope, uint32_t port, enum network_view view)
+{
+	return end_carries(scope->identity->use[port],
+			   view != VIEW_INTENDED && port_get(scope->fabric, port, PI_STATE) == PORT_ACTIVE, view);
 }
 
 bool link_carries(const struct scope *scope, uint32_t port, enum network_view view)
 {
 	uint32_t peer = fabric_port(scope->fabric, port)->peer;
 
-	return peer != NONE && end_carries(scope, port, view) && end_carries(scope, peer, view);
+	return peer != NONE && port_carries(scope, port, view) && port_carries(scope, peer, view);
 }
 
 /* The channel of a switch port, or of the switch port that another is cabled to. NONE if there is no such switch. */
@@ -70,83 +73,75 @@ static void add_sender(struct network *network, uint32_t row, unsigned number, u
 	if (!number || switch_faces_aggregation(fabric, network_switch(network, row), number))
 		kind = endport == fabric->local_port ? SENDER_MANAGER : SENDER_SERVICE;
 	network->sender[channel] = (uint8_t)kind;
-	for (unsigned set = 0; set <= SENDER_ANY; set++)
-		if (set & kind)
-			network->crowd[row][set] += kind == SENDER_HOST ? CROWD_HOST : CROWD_SERVICE;
+	network->crowd[row][kind] += kind == SENDER_HOST ? CROWD_HOST : CROWD_SERVICE;
 	for (unsigned lid = base; lid < base + (1U << network->lids->lmc[endport]); lid++)
 		network->exit[lid] = channel;
 }
 
-/* The cables of the switches, read once and in order: the fabric's ports are too large to visit at random. */
-struct cables {
-	struct switch_port *ports;
-	uint32_t *peer; /* by port */
-	bool *carries;  /* by port: it is a switch's, and this end does */
+struct spread {
+	struct network *network;
+	struct wiring wiring;
+	enum network_view view;
+	uint32_t *queue, tail;
 };
 
-static struct cables read_cables(struct arena *arena, const struct network *network, enum network_view view)
+/* Adds the links of a switch. If the manager reaches it, adds its senders too, and queues its neighbours. */
+static void add_switch(struct spread *spread, uint32_t row)
 {
-	const struct fabric *fabric = network->scope->fabric;
-	struct cables cables = { arena_adopt(arena, switch_ports_new(fabric, network->routes), g_free),
-				 arena_array(arena, uint32_t, fabric->ports.count),
-				 arena_array(arena, bool, fabric->ports.count) };
+	struct network *network = spread->network;
+	const struct node *node = network_switch(network, row);
+	const struct wiring wiring = spread->wiring;
+	const enum network_view view = spread->view;
+	const uint8_t *use = network->scope->identity->use;
+	const uint32_t first = node->first_port, last = node->port_count;
+	uint16_t *next = network->next + row * network->width;
+	uint8_t *arrival = network->arrival + row * network->width;
+	bool *reached = network->reached;
 
-	for (uint32_t row = 0; row < network->rows; row++) {
-		switch_ports_prefetch(fabric, network->routes, row + 1);
-		fabric_each_port(port, network_switch(network, row)) {
-			cables.peer[port] = fabric_port(fabric, port)->peer;
-			cables.carries[port] = end_carries(network->scope, port, view);
+	if (reached[row])
+		add_sender(network, row, 0, first);
+	for (uint32_t number = 1; number <= last; number++) {
+		uint32_t port = first + number, peer = wiring.peer[port];
+
+		if (peer == NONE)
+			continue;
+		const struct jack far = wiring.jacks[peer];
+		bool carries = end_carries(use[port], wiring.jacks[port].active, view);
+		bool reaches = reached[row] && (view == VIEW_CHANGING || MAX(use[port], use[peer]) < USE_ISOLATED);
+
+		if (far.row == NO_ROW) {
+			if (reaches && carries && port_carries(network->scope, peer, view))
+				add_sender(network, row, number, peer);
+			continue;
 		}
+		if (carries && end_carries(use[peer], far.active, view)) {
+			next[number] = far.row;
+			arrival[number] = far.number;
+		}
+		if (reaches && !reached[far.row])
+			reached[spread->queue[spread->tail++] = far.row] = true;
 	}
-	return cables;
+	/* A set has its lowest kind and the rest. */
+	for (unsigned set = 1; set <= SENDER_ANY; set++)
+		network->crowd[row][set] = network->crowd[row][set & -set] + network->crowd[row][set & (set - 1)];
 }
 
 /* Spreads out from the manager's switch, since what lies behind a forbidden link is not meant to be reached. */
-static void add_senders(struct network *network, const struct cables *cables, enum network_view view)
+static void add_switches(struct network *network, const struct wiring *wiring, enum network_view view)
 {
-	const struct scope *scope = network->scope;
-	uint32_t start = channel_at(network, scope->fabric->local_port), tail = 0;
-
-	if (start == NONE)
-		return;
+	const struct fabric *fabric = network->scope->fabric;
+	g_autoptr(wiring_t) own = wiring ? NULL : wiring_read(fabric, network->routes);
 	g_autofree uint32_t *queue = g_new(uint32_t, network->rows);
-	bool *seen = network->reached;
+	struct spread spread = { network, wiring ? *wiring : *own, view, queue, 0 };
+	uint32_t start = channel_at(network, fabric->local_port);
 
-	seen[queue[tail++] = start / network->width] = true;
-	for (uint32_t head = 0; head < tail; head++) {
-		const struct node *node = network_switch(network, queue[head]);
-
-		add_sender(network, queue[head], 0, node->first_port);
-		for (unsigned number = 1; number <= node->port_count; number++) {
-			uint32_t port = node->first_port + number, peer = cables->peer[port];
-
-			if (peer == NONE || (view != VIEW_CHANGING && !(end_carries(scope, port, VIEW_INTENDED) &&
-									end_carries(scope, peer, VIEW_INTENDED))))
-				continue;
-			uint32_t row = cables->ports[peer].row;
-
-			if (row == NO_SWITCH_ROW && cables->carries[port] && end_carries(scope, peer, view))
-				add_sender(network, queue[head], number, peer);
-			else if (row != NO_SWITCH_ROW && !seen[row])
-				seen[queue[tail++] = row] = true;
-		}
-	}
-}
-
-static void add_links(struct network *network, const struct cables *cables)
-{
-	for (uint32_t row = 0; row < network->rows; row++) {
-		const struct node *node = network_switch(network, row);
-
-		for (unsigned number = 1; number <= node->port_count; number++) {
-			uint32_t port = node->first_port + number, peer = cables->peer[port];
-
-			if (peer == NONE || !cables->carries[port] || !cables->carries[peer])
-				continue;
-			network->next[row * network->width + number] = cables->ports[peer].row;
-			network->arrival[row * network->width + number] = (uint8_t)cables->ports[peer].number;
-		}
-	}
+	if (start != NONE)
+		network->reached[spread.queue[spread.tail++] = start / network->width] = true;
+	for (uint32_t head = 0; head < spread.tail; head++)
+		add_switch(&spread, spread.queue[head]);
+	for (uint32_t row = 0; row < network->rows; row++)
+		if (!network->reached[row])
+			add_switch(&spread, row);
 }
 
 static void *filled(struct arena *arena, size_t count, size_t size)
@@ -173,10 +168,6 @@ struct network *network_new(struct arena *arena, const struct scope *scope, cons
 	network->crowd = arena_alloc(arena, network->rows, sizeof *network->crowd);
 	network->exit =
 		filled(arena, MAX(tables->routes->stride, tables->lids->top + LFT_BLOCK_SIZE), sizeof(uint32_t));
-	g_autoptr(arena_t) scratch = arena_new();
-	struct cables cables = read_cables(scratch, network, view);
-
-	add_links(network, &cables);
-	add_senders(network, &cables, view);
+	add_switches(network, tables->wiring, view);
 	return network;
 }

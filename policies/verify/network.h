@@ -3,8 +3,6 @@
 
 #include "policies/verify/verify.h"
 
-enum { NO_ROW = UINT16_MAX };
-
 /* What is attached to a switch port. A set of these says who sends to a LID. */
 enum sender {
 	SENDER_HOST = 1 << 0,    /* an adapter's or a router's port */

@@ -18,7 +18,7 @@ struct planner {
 	struct schedule *schedule;
 	struct arena *arena;
 	VEC(struct column) columns; /* those with entries pending, by LID */
-	struct turns *settled;      /* of the multicast trees, and of every LID that has no column */
+	struct turns *settled;      /* of the multicast trees, and of all packets but those from upstream in a column */
 	struct mixer *mixer;
 	struct mixture *mixtures[LFT_BLOCK_SIZE];
 	struct trail trail;
@@ -49,14 +49,30 @@ static void add_column(struct planner *planner, unsigned lid)
 			column.intended = arena_copy(planner->arena, column.goal, rows);
 		column.now[row] = column.goal[row] = LFT_NO_ROUTE;
 	}
+	column_find_upstream(planner->arena, planner->mixer, &column);
 	vec_push(&planner->columns, column);
 }
 
-static void add_present_turns(struct planner *planner, const struct column *column, struct turns *turns)
+static void add_turns_of(struct planner *planner, const struct column *column, const uint64_t *sources,
+			 struct turns *turns)
 {
 	planner->trail.lid = column->lid;
 	planner->trail.entries[0] = column->now;
+	planner->trail.sources = sources;
 	walk_lid(planner->mixer->walk, &planner->trail, turns);
+}
+
+/* The packets that meet no pending entry take the same turns throughout. */
+static void settle_bystanders(struct planner *planner)
+{
+	size_t words = bitset_words(planner->schedule->network->rows);
+	uint64_t *others = arena_array(planner->arena, uint64_t, words);
+
+	vec_each(column, &planner->columns) {
+		for (size_t word = 0; word < words; word++)
+			others[word] = ~column->upstream[word];
+		add_turns_of(planner, column, others, planner->settled);
+	}
 }
 
 static void retire_columns(struct planner *planner)
@@ -70,7 +86,7 @@ static void retire_columns(struct planner *planner)
 		if (column->pending)
 			planner->columns.items[kept++] = *column;
 		else if (unfinished && planner->care == CARE_ALL_LOOPS)
-			add_present_turns(planner, column, planner->settled);
+			add_turns_of(planner, column, column->upstream, planner->settled);
 	}
 	planner->columns.count = kept;
 }
@@ -119,7 +135,7 @@ static void advance_block(struct planner *planner, struct column *columns, unsig
 		if (!planner->mixtures[i])
 			planner->mixtures[i] = mixture_new(planner->arena, planner->mixer);
 		mixture_start(planner->mixer, planner->mixtures[i], &columns[i]);
-		for (uint32_t row = 0; row < rows; row++)
+		bitset_each(row, columns[i].upstream, rows)
 			planner->waiting[row] |= (uint64_t)(columns[i].now[row] != columns[i].goal[row]) << i;
 	}
 	for (uint32_t row = 0; row < rows; row++)
@@ -179,15 +195,18 @@ static void report_present_loop(struct planner *planner, const struct turns *tur
 /* Leaves only the present routes in the graph. It is a part of what it was, so its order holds. */
 static void drain(struct planner *planner)
 {
+	const struct proof *proof = planner->schedule->proof;
 	struct mixer *mixer = planner->mixer;
 
-	turns_clear(mixer->turns);
-	turns_merge(mixer->turns, planner->settled);
+	turns_copy(mixer->turns, planner->settled);
 	vec_each(column, &planner->columns)
-		add_present_turns(planner, column, mixer->turns);
-	if (mixer->order)
+		add_turns_of(planner, column, column->upstream, mixer->turns);
+	if (mixer->order) {
 		turn_order_relax(mixer->order);
-	else if ((mixer->order = turn_order_new(mixer->turns)))
+		return;
+	}
+	mixer->order = turn_order_new(mixer->turns, proof && proof_orders(proof, mixer->turns) ? proof->place : NULL);
+	if (mixer->order)
 		arena_adopt(planner->arena, mixer->order, (GDestroyNotify)turn_order_free);
 	else
 		report_present_loop(planner, mixer->turns);
@@ -210,9 +229,11 @@ static void plan_phase(struct planner *planner)
 			  "some new routes cross a switch that cannot forward them until its LinearFDBTop rises", NULL);
 }
 
-/* Orders the entries of some LIDs. `settled` has the turns of all others. False if it gave up a promise, or would have.
+/*
+ * Orders the entries of some LIDs. `settled` has the turns of all others and, if it comes from the proof, the intended
+ * turns of these too. False if it gave up a promise; from a proof it stops there.
  */
-static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct turns *settled, bool at_any_price)
+static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct turns *settled, bool from_proof)
 {
 	const struct network *network = schedule->network;
 	g_autoptr(arena_t) arena = arena_new();
@@ -226,7 +247,9 @@ static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct 
 	planner.moving = arena_array(arena, uint64_t, network->rows);
 	bitset_each(lid, lids, schedule->intended->stride)
 		add_column(&planner, lid);
-	for (retire_columns(&planner); planner.columns.count && (at_any_price || planner.care == CARE_ALL_LOOPS);
+	if (!from_proof)
+		settle_bystanders(&planner);
+	for (retire_columns(&planner); planner.columns.count && (!from_proof || planner.care == CARE_ALL_LOOPS);
 	     retire_columns(&planner))
 		plan_phase(&planner);
 	vec_free(&planner.columns);
@@ -251,8 +274,7 @@ static void write_other_blocks(struct schedule *schedule, size_t first, unsigned
 	schedule->phases = MAX(schedule->phases, phase + 1);
 }
 
-/* Orders only what is not harmless. The proof has more turns than packets take, so this can fail; it then adds nothing.
- */
+/* Orders only what is not harmless. The proof has more turns than packets take, so this can fail, adding nothing. */
 static bool plan_from_proof(struct schedule *schedule)
 {
 	const struct schedule before = *schedule;
@@ -260,11 +282,11 @@ static bool plan_from_proof(struct schedule *schedule)
 	g_autofree uint64_t *delicate = g_new0(uint64_t, bitset_words(stride));
 	g_autoptr(turns_t) settled = turns_new(schedule->network, 1);
 
-	turns_merge(settled, schedule->proof->turns);
+	turns_copy(settled, schedule->proof->turns);
 	harmless_sift(schedule, settled, delicate);
 	if (schedule->trees_change)
 		add_installed_trees(schedule, settled);
-	if ((bitset_next(delicate, stride, 0) == stride || plan_phases(schedule, delicate, settled, false)) &&
+	if ((bitset_next(delicate, stride, 0) == stride || plan_phases(schedule, delicate, settled, true)) &&
 	    !(schedule->trees_change && schedule->phases == before.phases && turns_find_cycle(settled, NULL))) {
 		write_other_blocks(schedule, before.writes.count, before.phases);
 		return true;
@@ -285,7 +307,7 @@ void schedule_phases(struct schedule *schedule)
 	g_autoptr(flow_t) flow = flow_run(schedule->network, &unchanged, FLOW_QUICK, schedule->changed);
 
 	add_installed_trees(schedule, flow->turns);
-	plan_phases(schedule, schedule->changed, flow->turns, true);
+	plan_phases(schedule, schedule->changed, flow->turns, false);
 }
 
 void schedule_write(struct schedule *schedule, uint32_t row, unsigned block, unsigned phase)

@@ -94,6 +94,8 @@ static bool update_links(struct update *update)
 {
 	const struct network *now = update->now;
 
+	if (!memcmp(now->next, update->before->next, now->channels * sizeof *now->next))
+		return true;
 	for (uint32_t channel = 0; channel < now->channels; channel++) {
 		if (now->next[channel] == update->before->next[channel])
 			continue;
@@ -145,28 +147,40 @@ static bool read_changes(struct turns *turns, const struct proof *earlier)
 {
 	struct update update = { turns, turns->network, earlier->network, network_patience(turns->network) };
 
-	turns_merge(turns, earlier->turns);
+	turns_copy(turns, earlier->turns);
 	return update_links(&update) && update_owners(&update) && update_entries(&update);
 }
 
-/* Takes over the earlier order, if the turns that are new or lead somewhere else keep to it. */
-static bool keep_order(struct proof *proof, const struct proof *earlier)
+/* Looks only at the turns that the proof lacks, or that led somewhere else. */
+static bool orders_turns_from(const struct proof *proof, const struct turns *turns, uint32_t channel)
 {
-	const struct turns *turns = proof->turns;
+	const uint64_t *now = turns_from(turns, channel), *known = turns_from(proof->turns, channel);
+	bool same_link = turns->network->next[channel] == proof->network->next[channel];
 
-	for (uint32_t channel = 0; channel < turns->vertices; channel++) {
-		const uint64_t *now = turns_from(turns, channel), *known = turns_from(earlier->turns, channel);
-		bool same_link = proof->network->next[channel] == earlier->network->next[channel];
+	for (uint32_t word = 0; word < turns->words; word++)
+		for (uint64_t added = now[word] & ~(same_link ? known[word] : 0); added; added &= added - 1) {
+			uint32_t turn = word * 64 + (uint32_t)__builtin_ctzll(added);
 
-		for (uint32_t word = 0; word < turns->words; word++)
-			for (uint64_t added = now[word] & ~(same_link ? known[word] : 0); added; added &= added - 1) {
-				uint32_t turn = word * 64 + (uint32_t)__builtin_ctzll(added);
+			if (proof->place[channel] >= proof->place[turns_target(turns, channel, turn)])
+				return false;
+		}
+	return true;
+}
 
-				if (earlier->place[channel] >= earlier->place[turns_target(turns, channel, turn)])
-					return false;
-			}
+bool proof_orders(const struct proof *proof, const struct turns *turns)
+{
+	const struct network *network = turns->network;
+	const size_t size = (size_t)network->width * turns->words * sizeof *turns->bits;
+
+	for (uint32_t first = 0; first < network->channels; first += network->width) {
+		if (!memcmp(turns_from(turns, first), turns_from(proof->turns, first), size) &&
+		    !memcmp(network->next + first, proof->network->next + first,
+			    network->width * sizeof *network->next))
+			continue;
+		for (uint32_t channel = first; channel < first + network->width; channel++)
+			if (!orders_turns_from(proof, turns, channel))
+				return false;
 	}
-	memcpy(proof->place, earlier->place, turns->vertices * sizeof *proof->place);
 	return true;
 }
 
@@ -178,7 +192,10 @@ static bool prove(struct proof *proof, const struct tables *tables, const struct
 
 	if (faults.cyclic_groups || faults.incomplete_groups)
 		return false;
-	return (earlier && keep_order(proof, earlier)) || turn_order_places(proof->turns, proof->place);
+	if (!earlier || !proof_orders(earlier, proof->turns))
+		return turn_order_places(proof->turns, proof->place);
+	memcpy(proof->place, earlier->place, proof->turns->vertices * sizeof *proof->place);
+	return true;
 }
 
 struct proof *proof_make(const struct scope *scope, const struct tables *tables, const struct proof *earlier)

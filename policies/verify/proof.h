@@ -23,6 +23,8 @@ struct proof {
  * verify_tables() asks for less, and explains.
  */
 struct proof *proof_make(const struct scope *scope, const struct tables *tables, const struct proof *earlier);
+/* Whether a graph of one lane, on a network of the same rows and width, keeps to the proof's order. */
+bool proof_orders(const struct proof *proof, const struct turns *turns);
 void proof_free(struct proof *proof);
 typedef struct proof proof_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(proof_t, proof_free)

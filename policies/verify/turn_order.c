@@ -128,7 +128,7 @@ bool turn_order_places(struct turns *turns, uint32_t *place)
 	return sort_vertices(&(struct turn_order){ .turns = turns, .place = place, .vertex = vertex });
 }
 
-struct turn_order *turn_order_new(struct turns *turns)
+struct turn_order *turn_order_new(struct turns *turns, const uint32_t *place)
 {
 	g_autoptr(turn_order_t) order = g_new0(struct turn_order, 1);
 
@@ -139,7 +139,9 @@ struct turn_order *turn_order_new(struct turns *turns)
 	order->trial_turns = g_new0(uint32_t, turns->vertices);
 	order->reached = g_new0(bool, turns->vertices);
 	order->seen = g_new(uint64_t, (size_t)turns->network->rows * turns->words + 1);
-	return sort_vertices(order) ? g_steal_pointer(&order) : NULL;
+	for (uint32_t vertex = 0; place && vertex < turns->vertices; vertex++)
+		order->vertex[order->place[vertex] = place[vertex]] = vertex;
+	return place || sort_vertices(order) ? g_steal_pointer(&order) : NULL;
 }
 
 void turn_order_free(struct turn_order *order)

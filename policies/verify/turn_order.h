@@ -5,8 +5,8 @@
 
 struct turn_order;
 
-/* NULL if the graph has a cycle already. */
-struct turn_order *turn_order_new(struct turns *turns);
+/* NULL if the graph has a cycle already. `place` is an order that it is known to keep to, or NULL. */
+struct turn_order *turn_order_new(struct turns *turns, const uint32_t *place);
 void turn_order_free(struct turn_order *order);
 typedef struct turn_order turn_order_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(turn_order_t, turn_order_free)

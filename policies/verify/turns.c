@@ -26,6 +26,11 @@ void turns_clear(struct turns *turns)
 	memset(turns->bits, 0, (size_t)turns->vertices * turns->words * sizeof *turns->bits);
 }
 
+void turns_copy(struct turns *turns, const struct turns *from)
+{
+	memcpy(turns->bits, from->bits, (size_t)turns->vertices * turns->words * sizeof *turns->bits);
+}
+
 void turns_merge(struct turns *turns, const struct turns *more)
 {
 	for (size_t word = 0; word < (size_t)turns->vertices * turns->words; word++)

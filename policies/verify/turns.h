@@ -36,6 +36,7 @@ static inline uint32_t turns_target(const struct turns *turns, uint32_t vertex, 
 }
 
 void turns_clear(struct turns *turns);
+void turns_copy(struct turns *turns, const struct turns *from);
 void turns_merge(struct turns *turns, const struct turns *more);
 /* True if there is a cycle. Then `cycle`, unless NULL, gets a short one, which the caller frees. */
 bool turns_find_cycle(const struct turns *turns, struct cycle *cycle);

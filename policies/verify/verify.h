@@ -2,13 +2,14 @@
 #pragma once
 
 #include "policies/cabling/identity.h"
-#include "schema/fabric/routes.h"
+#include "schema/fabric/wiring.h"
 
 struct tables {
 	const struct lid_map *lids;
 	const struct routes *routes;
 	const struct multicast_routes *multicast; /* or NULL */
 	const struct multicast_demand *demand;    /* who must be reached by `multicast`; or NULL */
+	const struct wiring *wiring;              /* of the fabric as it is, if that has been read already; else NULL */
 };
 
 /* Intended tables will run over every usable link; installed ones run over the links that are Active now. */

@@ -48,7 +48,11 @@ struct walk *walk_new(struct arena *arena, const struct network *network, const 
 
 struct trail walk_new_trail(struct arena *arena, const struct walk *walk, size_t step)
 {
-	return (struct trail){ .step = step, .lanes = arena_array(arena, uint16_t, lane_sets(walk)) };
+	size_t size = bitset_words(walk->network->rows) * sizeof(uint64_t);
+
+	return (struct trail){ .step = step,
+			       .sources = memset(arena_alloc(arena, size, 1), 0xff, size),
+			       .lanes = arena_array(arena, uint16_t, lane_sets(walk)) };
 }
 
 static inline unsigned lane_of(const struct walk *walk, uint32_t row, unsigned in, unsigned out, unsigned sl)
@@ -167,7 +171,7 @@ void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns)
 	const unsigned audience = network_audience(&network, path.lid), sl_count = walk->routes->lanes.sl_count;
 
 	memset(path.lanes, 0, lane_sets(walk) * sizeof *path.lanes);
-	for (uint32_t source = 0; source < network.rows; source++) {
+	bitset_each(source, path.sources, network.rows) {
 		unsigned out = entry_of(&path, source * 2);
 		uint32_t channel = network_channel(&network, source, out), row = source;
 

@@ -8,7 +8,8 @@ struct trail {
 	unsigned lid;
 	const uint8_t *entries[2]; /* those of a switch are at [row * step] */
 	size_t step;
-	uint16_t *lanes; /* the set on which packets leave, at [way * sl_count + sl] */
+	const uint64_t *sources; /* the set of rows whose senders count; at first, all */
+	uint16_t *lanes;         /* the set on which packets leave, at [way * sl_count + sl] */
 };
 
 struct walk;
@@ -17,7 +18,7 @@ struct walk;
 struct walk *walk_new(struct arena *arena, const struct network *network, const struct routes *routes);
 struct trail walk_new_trail(struct arena *arena, const struct walk *walk, size_t step);
 
-/* Follows the packets of every sender by the first entries alone, and adds their turns to the graph. */
+/* Follows the packets of the sources by the first entries alone, and adds their turns to the graph. */
 void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns);
 /*
  * After walk_lid(), once a switch has gained a second entry: follows, on trial, what may now leave by it. `feeders` are

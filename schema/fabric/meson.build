@@ -11,6 +11,6 @@ sources += files(
   'path.c',
   'routes.c',
   'snapshot.c',
-  'switch_ports.c',
   'table.c',
+  'wiring.c',
 )

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "schema/wire/smp.h"
+
 enum link_speed {
 	SPEED_UNKNOWN,
 	SPEED_SDR,
@@ -33,6 +35,14 @@ uint32_t link_rate_mbps(struct link_rate rate);
  * the same attribute. FDR10 reads as QDR.
  */
 struct link_rate link_rate_decode(const uint8_t *port_info, const uint8_t *endport_info);
+
+/* Ports of one switch with the same codes have the same rate. */
+static inline uint32_t link_rate_codes(const uint8_t *port_info)
+{
+	return field_get(port_info, PI_WIDTH_ACTIVE) << 16 | field_get(port_info, PI_SPEED_ACTIVE) << 8 |
+	       field_get(port_info, PI_SPEED_EXT_ACTIVE) << 4 | field_get(port_info, PI_SPEED_EXT2_ACTIVE);
+}
+
 unsigned width_code(unsigned lanes);
 
 unsigned mtu_bytes(unsigned code);

@@ -66,17 +66,18 @@ static void handle(struct bench *bench, const char *event)
 	printf("%-10s", event);
 	g_autoptr(routes_t) installed =
 		routes_installed_like(bench->fabric, bench->lids->top, previous ? previous->routes : NULL);
+	g_autoptr(wiring_t) wiring = wiring_read(bench->fabric, installed);
 
 	lap(&last);
-	bench->routing =
-		routing_compute(&(struct routing_request){ &bench->scope, bench->lids, installed, bench->memory,
-							   .max_sls = 1, .max_vls = 1, .previous = previous },
-				&findings, &error);
+	bench->routing = routing_compute(&(struct routing_request){ &bench->scope, bench->lids, installed,
+								    bench->memory, .max_sls = 1, .max_vls = 1,
+								    .previous = previous, .wiring = wiring },
+					 &findings, &error);
 	if (!bench->routing)
 		g_error("%s", error->message);
 	lap(&last);
 	const struct tables from = { .lids = bench->lids, .routes = installed };
-	const struct tables to = { .lids = bench->lids, .routes = bench->routing->routes };
+	const struct tables to = { .lids = bench->lids, .routes = bench->routing->routes, .wiring = wiring };
 	struct verdict verdict;
 
 	bench->proof = proof_make(&bench->scope, &to, earlier);
@@ -126,8 +127,8 @@ int main(int argc, char **argv)
 
 	if (!lids)
 		g_error("the fabric has too many ports");
-	printf("%-10s %9s %9s %9s %9s %9s %9s %6s %s\n", "ms", "compare", "route", "verify", "order", "elapsed",
-	       "blocks", "phases", "digest");
+	printf("%-10s %9s %9s %9s %9s %9s %9s %6s %s\n", "ms", "read", "route", "verify", "order", "elapsed", "blocks",
+	       "phases", "digest");
 	handle(&bench, "cold");
 	handle(&bench, "no change");
 	for (gint64 rounds = argc > 3 ? g_ascii_strtoll(argv[3], NULL, 10) : 4; rounds > 0; rounds--)

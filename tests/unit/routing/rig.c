@@ -132,7 +132,7 @@ bool rig_compute(struct rig *rig, GError **error)
 {
 	g_autoptr(routing_t) previous = rig->routing;
 	struct routing_request request = { &rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance,
-					   1,           1,         previous };
+					   1,           1,         previous,       NULL };
 
 	rig->routing = routing_compute(&request, &rig->findings, error);
 	if (previous && rig->routing && rig->routing->memo != previous->memo)
@@ -189,7 +189,7 @@ static void verify(struct rig *rig)
 	struct multicast_demand demand = { 1, &group };
 	g_autoptr(multicast_routes_t) multicast =
 		multicast_compute(&rig->scope, rig->routing->routes, &demand, &rig->findings);
-	struct tables tables = { rig->lids, rig->routing->routes, multicast, &demand };
+	struct tables tables = { rig->lids, rig->routing->routes, multicast, &demand, NULL };
 	bool sound = verify_tables(&rig->scope, &tables, TABLES_INTENDED, &rig->verdict, &rig->findings);
 
 	vec_free(&members);

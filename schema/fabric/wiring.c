@@ -1,0 +1,68 @@
+#include "schema/fabric/wiring.h"
+
+#include "schema/base/parallel.h"
+
+enum { EFFORT_PER_PORT = 8 };
+
+struct reading {
+	const struct fabric *fabric;
+	const struct routes *routes;
+	struct wiring wiring;
+};
+
+static void prefetch_switch(const struct reading *reading, size_t row)
+{
+	if (row >= reading->routes->switch_count)
+		return;
+	fabric_each_port(port, fabric_node(reading->fabric, reading->routes->switches[row])) {
+		__builtin_prefetch(&fabric_port(reading->fabric, port)->peer);
+		__builtin_prefetch(fabric_port(reading->fabric, port)->info + SMP_DATA_SIZE / 2);
+		__builtin_prefetch(fabric_port(reading->fabric, port)->info + SMP_DATA_SIZE - 1);
+	}
+}
+
+static void read_switch(void *context, size_t row, unsigned worker G_GNUC_UNUSED)
+{
+	const struct reading *reading = context;
+	const struct node *node = fabric_node(reading->fabric, reading->routes->switches[row]);
+	const struct port *ports = fabric_port(reading->fabric, node->first_port);
+	const struct wiring wiring = reading->wiring;
+	const uint32_t first = node->first_port, count = node->port_count + 1U;
+	uint32_t codes = 0, mbps = 0;
+
+	prefetch_switch(reading, row + 1);
+	for (uint32_t number = 0; number < count; number++) {
+		const uint8_t *info = ports[number].info;
+
+		if (!mbps || link_rate_codes(info) != codes) {
+			codes = link_rate_codes(info);
+			mbps = MAX(link_rate_mbps(link_rate_decode(info, ports->info)), 1);
+		}
+		wiring.jacks[first + number] =
+			(struct jack){ (uint16_t)row, (uint8_t)number, field_get(info, PI_STATE) == PORT_ACTIVE };
+		wiring.peer[first + number] = ports[number].peer;
+		wiring.mbps[first + number] = mbps;
+	}
+}
+
+struct wiring *wiring_read(const struct fabric *fabric, const struct routes *routes)
+{
+	size_t count = fabric->ports.count;
+	struct wiring wiring = { g_new(struct jack, count), g_new(uint32_t, count), g_new(uint32_t, count) };
+
+	for (size_t port = 0; port < count; port++)
+		wiring.jacks[port] = (struct jack){ .row = NO_ROW };
+	parallel_each(routes->switch_count, count * EFFORT_PER_PORT, read_switch,
+		      &(struct reading){ fabric, routes, wiring });
+	return g_memdup2(&wiring, sizeof wiring);
+}
+
+void wiring_free(struct wiring *wiring)
+{
+	if (!wiring)
+		return;
+	g_free(wiring->jacks);
+	g_free(wiring->peer);
+	g_free(wiring->mbps);
+	g_free(wiring);
+}
