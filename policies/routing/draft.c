@@ -5,6 +5,15 @@
 /* A port's LIDs keep apart in groups of this many. More than that, few fabrics could. */
 enum { SIBLING_GROUP = 16 };
 
+uint32_t draft_approaches(const struct draft *draft, const struct paths *paths, uint32_t to)
+{
+	uint64_t digest = blob_mix(1, paths->digests[to]);
+
+	graph_each_destination(destination, draft->graph, to)
+		digest = blob_mix(digest, (uint32_t)destination->lid << 8 | destination->port);
+	return (uint32_t)digest;
+}
+
 void draft_digest_paths(struct draft *draft)
 {
 	const struct graph *graph = draft->graph;
@@ -19,13 +28,8 @@ void draft_digest_paths(struct draft *draft)
 					 graph->links[link].port * 2U + draft->paths.up[link]);
 		draft->exits[row] = (uint32_t)exits;
 	}
-	for (uint32_t to = 0; to < graph->size; to++) {
-		uint64_t digest = blob_mix(1, draft->paths.digests[to]);
-
-		graph_each_destination(destination, graph, to)
-			digest = blob_mix(digest, (uint32_t)destination->lid << 8 | destination->port);
-		draft->approaches[to] = (uint32_t)digest;
-	}
+	for (uint32_t to = 0; to < graph->size; to++)
+		draft->approaches[to] = draft_approaches(draft, &draft->paths, to);
 }
 
 bool draft_allows(const struct draft *draft, uint32_t row, unsigned port, const struct destination *destination)
@@ -95,38 +99,40 @@ static void clear_forbidden_at(struct draft *draft, uint32_t row, const struct d
 
 struct inspection {
 	struct draft *draft;
-	const bool *sound_from;
-	struct destination *doubtful;
-	uint32_t doubtful_count;
+	const uint8_t *doubt_from;
+	struct destination *destinations; /* the most doubtful first */
+	uint32_t counts[DOUBT_FULL + 1];  /* by the doubt about a switch: how many of them to check there */
 	struct damage damages[PARALLEL_WORKERS];
 };
 
-static void inspect_row(void *context, size_t index, unsigned worker)
+static void inspect_row(void *context, size_t row, unsigned worker)
 {
 	struct inspection *inspection = context;
-	const struct graph *graph = inspection->draft->graph;
-	uint32_t row = (uint32_t)index;
-	bool sound = inspection->sound_from[row];
+	uint32_t count = inspection->counts[inspection->doubt_from[row]];
 
-	if (graph_routes(graph, row))
-		clear_forbidden_at(inspection->draft, row, sound ? inspection->doubtful : graph->destinations,
-				   sound ? inspection->doubtful_count : graph->destination_count,
+	if (count && graph_routes(inspection->draft->graph, (uint32_t)row))
+		clear_forbidden_at(inspection->draft, (uint32_t)row, inspection->destinations, count,
 				   &inspection->damages[worker]);
 }
 
-void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage)
+void draft_clear_forbidden(struct draft *draft, const uint8_t *doubt_from, const uint8_t *doubt_to,
+			   struct damage *damage)
 {
 	const struct graph *graph = draft->graph;
-	g_autofree struct destination *doubtful = g_new(struct destination, graph->destination_count + 1);
-	struct inspection inspection = { .draft = draft, .sound_from = sound_from, .doubtful = doubtful };
+	g_autofree struct destination *destinations = g_new(struct destination, graph->destination_count + 1);
+	struct inspection inspection = { .draft = draft, .doubt_from = doubt_from, .destinations = destinations };
+	size_t effort = (size_t)graph->size * draft->stride / 32;
 
-	for (uint32_t i = 0; i < graph->destination_count; i++)
-		if (!sound_to[graph->destinations[i].row])
-			doubtful[inspection.doubtful_count++] = graph->destinations[i];
+	for (uint32_t doubt = DOUBT_NONE, count = 0; doubt <= DOUBT_FULL; inspection.counts[doubt++] = count)
+		for (uint32_t to = 0; to < graph->size; to++)
+			if (doubt + doubt_to[to] == DOUBT_FULL)
+				graph_each_destination(destination, graph, to)
+					destinations[count++] = *destination;
+	for (uint32_t row = 0; row < graph->size; row++)
+		effort += (size_t)inspection.counts[doubt_from[row]] * 4;
 	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
 		inspection.damages[i] = damage_new(draft);
-	parallel_each(graph->size, (size_t)graph->size * (inspection.doubtful_count * 10 + draft->stride / 32),
-		      inspect_row, &inspection);
+	parallel_each(graph->size, effort, inspect_row, &inspection);
 	for (const struct damage *found = inspection.damages; found < inspection.damages + PARALLEL_WORKERS; found++) {
 		damage->cleared += found->cleared;
 		damage->dead += found->dead;

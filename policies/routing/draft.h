@@ -29,6 +29,8 @@ enum lid_change {
 	LID_ARRIVED, /* a host that is new in its place: routed from nothing */
 };
 
+enum doubt { DOUBT_NONE, DOUBT_HALF, DOUBT_FULL };
+
 struct damage {
 	uint8_t *lids; /* enum lid_change */
 	size_t cleared;
@@ -60,6 +62,8 @@ static inline uint32_t draft_link(const struct draft *draft, uint32_t row, unsig
 
 /* Sets `exits` and `approaches` from the paths. */
 void draft_digest_paths(struct draft *draft);
+/* What `approaches` would be under other paths for the same switches. */
+uint32_t draft_approaches(const struct draft *draft, const struct paths *paths, uint32_t to);
 bool draft_allows(const struct draft *draft, uint32_t row, unsigned port, const struct destination *destination);
 /* How much a link has in common with those that the port's other LIDs take from the same switch. */
 unsigned draft_overlap(const struct draft *draft, uint32_t link, const struct destination *destination);
@@ -67,8 +71,12 @@ unsigned draft_overlap(const struct draft *draft, uint32_t link, const struct de
 struct damage damage_new(const struct draft *draft);
 /* Removes one entry, for fill_few() to replace. */
 void draft_clear(struct draft *draft, uint32_t row, const struct destination *destination, struct damage *damage);
-/* Removes each entry that the paths do not allow. It takes on trust those from a `sound_from` to a `sound_to` row. */
-void draft_clear_forbidden(struct draft *draft, const bool *sound_from, const bool *sound_to, struct damage *damage);
+/*
+ * Removes each entry that the paths do not allow. It takes one on trust unless the doubts about its switch and about
+ * its destination's, both by row, add up to DOUBT_FULL.
+ */
+void draft_clear_forbidden(struct draft *draft, const uint8_t *doubt_from, const uint8_t *doubt_to,
+			   struct damage *damage);
 /* Packets for a LID that nobody has follow its old entries, so this removes those that make a forbidden turn. */
 void draft_clear_stray(struct draft *draft);
 /* The blocks that differ from the installed ones. */

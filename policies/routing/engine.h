@@ -14,7 +14,6 @@ struct routing_job {
 	bool grown;
 	struct blob_reader recalled;  /* what this engine stored last time, or nothing. Not to be trusted */
 	struct routing_memo *earlier; /* of `request->previous`, or NULL */
-	struct routing_memo *memo;    /* holds the graph. An engine that fills it refers to it from the result */
 
 	/* `routes` starts as a copy of the installed tables, on one lane and with no tree. `reason` may be replaced. */
 	struct routing *result;

@@ -2,61 +2,65 @@
 
 #include "policies/routing/stages.h"
 
-/* Lists the ports by which routes may leave a switch, each as the far row and then the port number. Returns how many.
- */
-static unsigned list_exits(const struct graph *graph, const struct scope *scope, const struct wiring *wiring,
-			   uint32_t first_port, int32_t *exits)
+/* Lists the ports by which routes may leave a switch, and the rows that they lead to. Returns how many. */
+static unsigned list_exits(const struct graph *graph, const struct scope *scope, uint32_t first_port, uint8_t *numbers,
+			   uint16_t *far_rows)
 {
-	const struct vertex *vertex = &graph->switches[wiring->jacks[first_port].row];
+	const struct wiring wiring = *graph->wiring;
+	const struct vertex vertex = graph->switches[wiring.jacks[first_port].row];
 	unsigned count = 0;
 
-	for (unsigned number = 1, last = vertex->port_count; vertex->stage != NONE && number <= last; number++) {
-		const struct jack *far = stages_far_end(scope, wiring, first_port + number);
+	for (unsigned number = 1; vertex.stage != NONE && number <= vertex.port_count; number++) {
+		const struct jack *far = stages_far_end(scope, &wiring, first_port + number);
 
-		if (far && (scope->identity->use[first_port + number] != USE_DRAINED ||
-			    graph->switches[far->row].stage != vertex->stage))
-			exits[count++] = (int32_t)(far->row * PORT_NUMBERS + number);
+		if (far && (graph->use[first_port + number] != USE_DRAINED ||
+			    graph->switches[far->row].stage != vertex.stage)) {
+			far_rows[count] = far->row;
+			numbers[count++] = (uint8_t)number;
+		}
 	}
 	return count;
 }
 
-static void add_links_of(struct graph *graph, const struct routing_request *request, const struct wiring *wiring,
-			 uint32_t row)
+static void add_links_of(struct graph *graph, const struct routing_request *request, uint32_t row)
 {
-	uint32_t first_port = fabric_node(request->scope->fabric, request->installed->switches[row])->first_port;
-	int32_t exits[PORT_NUMBERS];
-	const unsigned count = list_exits(graph, request->scope, wiring, first_port, exits);
+	const struct wiring wiring = *graph->wiring;
+	const uint32_t first_port = fabric_node(request->scope->fabric, request->installed->switches[row])->first_port;
+	uint8_t numbers[PORT_NUMBERS], parallels[PORT_NUMBERS] = { 0 };
+	uint16_t far_rows[PORT_NUMBERS];
+	const unsigned count = list_exits(graph, request->scope, first_port, numbers, far_rows);
 
 	memset(graph->link_at[row], 0xff, sizeof graph->link_at[row]);
 	for (unsigned i = 0; i < count; i++) {
-		uint32_t link = graph->link_count, number = (uint32_t)exits[i] % PORT_NUMBERS;
-		struct jack far = wiring->jacks[wiring->peer[first_port + number]];
+		uint32_t port = first_port + numbers[i];
+		uint16_t lesser = 0;
 
-		/* For so few, counting the lesser ones with vector instructions beats any sort. */
+		/* For so few, counting with vector instructions beats any sort. */
 		for (unsigned other = 0; other < count; other++)
-			link += exits[other] < exits[i];
+			lesser = (uint16_t)(lesser + (far_rows[other] < far_rows[i]));
+		uint32_t link = graph->link_count + lesser + parallels[lesser]++;
+
 		graph->links[link] = (struct link){ .from = row,
-						    .to = far.row,
-						    .mbps = wiring->mbps[first_port + number],
-						    .port = (uint8_t)number,
-						    .far_port = far.number };
-		graph->link_at[row][number] = link;
+						    .to = far_rows[i],
+						    .mbps = wiring.mbps[port],
+						    .port = numbers[i],
+						    .far_port = (uint8_t)wiring.jacks[wiring.peer[port]].number };
+		graph->link_at[row][numbers[i]] = link;
 	}
 	graph->switches[row].first_link = graph->link_count;
 	graph->switches[row].end_link = graph->link_count += count;
 }
 
-static void add_links(struct arena *arena, struct graph *graph, const struct routing_request *request,
-		      const struct wiring *wiring)
+static void add_links(struct graph *graph, const struct routing_request *request)
 {
 	size_t most = 0;
 
 	for (uint32_t row = 0; row < graph->size; row++)
 		most += graph->switches[row].port_count;
-	graph->links = arena_adopt(arena, g_new(struct link, most + 1), g_free);
-	graph->link_at = arena_adopt(arena, g_malloc_n(graph->size + 1, sizeof *graph->link_at), g_free);
+	graph->links = arena_adopt(graph->arena, g_new(struct link, most + 1), g_free);
+	graph->link_at = arena_adopt(graph->arena, g_malloc_n(graph->size + 1, sizeof *graph->link_at), g_free);
 	for (uint32_t row = 0; row < graph->size; row++)
-		add_links_of(graph, request, wiring, row);
+		add_links_of(graph, request, row);
 	for (struct link *link = graph->links; link < graph->links + graph->link_count; link++)
 		link->back = graph->link_at[link->to][link->far_port];
 }
@@ -123,20 +127,22 @@ static void find_absentees(const struct routing_request *request, struct idmap *
 	}
 }
 
-static void add_destinations_of(struct graph *graph, const struct routing_request *request, const struct wiring *wiring,
+static void add_destinations_of(struct graph *graph, const struct routing_request *request,
 				const struct idmap *absentees, const bool *storage, uint32_t row)
 {
 	const struct scope *scope = request->scope;
 	const struct node *node = fabric_node(scope->fabric, request->installed->switches[row]);
+	const struct wiring wiring = *graph->wiring;
 
 	for (unsigned number = 0; number <= node->port_count; number++) {
-		if (graph->link_at[row][number] != NONE)
+		uint32_t port = node->first_port + number, endport = number ? wiring.peer[port] : port, absentee;
+		bool usable = !number || (endport != NONE && graph->use[port] <= USE_DRAINED);
+
+		if (usable && number && wiring.jacks[endport].row != NO_ROW)
 			continue;
 		struct destination first = { .row = row, .endport = NONE, .port = (uint8_t)number };
-		uint32_t port = node->first_port + number, endport = number ? wiring->peer[port] : port, absentee;
-		bool usable = endport != NONE && scope->identity->use[port] <= USE_DRAINED;
 
-		if (!number || (usable && wiring->jacks[endport].row == NO_ROW)) {
+		if (usable) {
 			first.endport = endport;
 			first.lid = request->lids->base[endport];
 			first.lmc = request->lids->lmc[endport];
@@ -144,7 +150,7 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 				first.kind = DESTINATION_SWITCH;
 			else
 				first.kind = storage[endport] ? DESTINATION_STORAGE : DESTINATION_COMPUTE;
-		} else if (!usable && (absentee = idmap_get(absentees, port)) != NONE) {
+		} else if ((absentee = idmap_get(absentees, port)) != NONE) {
 			first.lid = request->memory->lids.items[absentee].lid;
 			first.lmc = request->memory->lids.items[absentee].lmc;
 		}
@@ -153,34 +159,55 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 	}
 }
 
-static void add_destinations(struct arena *arena, struct graph *graph, const struct routing_request *request,
-			     const struct wiring *wiring)
+static void add_destinations(struct graph *graph, const struct routing_request *request)
 {
 	uint32_t stride = request->installed->stride;
 	g_autofree bool *storage = find_storage(request->scope);
 	struct idmap absentees = { 0 };
 
-	graph->destinations = arena_array(arena, struct destination, stride);
-	graph->destination_of = memset(arena_array(arena, uint32_t, stride), 0xff, stride * sizeof(uint32_t));
+	graph->destinations = arena_array(graph->arena, struct destination, stride);
+	graph->destination_of = memset(arena_array(graph->arena, uint32_t, stride), 0xff, stride * sizeof(uint32_t));
 	find_absentees(request, &absentees);
 	for (uint32_t row = 0; row < graph->size; row++) {
 		graph->switches[row].first_destination = graph->destination_count;
 		if (graph_routes(graph, row))
-			add_destinations_of(graph, request, wiring, &absentees, storage, row);
+			add_destinations_of(graph, request, &absentees, storage, row);
 		graph->switches[row].end_destination = graph->destination_count;
 	}
 	idmap_clear(&absentees);
 }
 
-struct graph *graph_build(struct arena *arena, const struct routing_request *request, struct findings *findings)
+static bool same_vertex(const struct vertex *a, const struct vertex *b)
 {
-	struct graph *graph = arena_array(arena, struct graph, 1);
-	g_autoptr(wiring_t) own = request->wiring ? NULL : wiring_read(request->scope->fabric, request->installed);
-	const struct wiring *wiring = own ? own : request->wiring;
-	const uint32_t *stages = stages_assign(arena, request, wiring, findings);
+	return a->guid == b->guid && a->role == b->role && a->stage == b->stage;
+}
 
-	graph->size = request->installed->switch_count;
-	graph->switches = arena_array(arena, struct vertex, graph->size + 1);
+static bool same_destination(const struct destination *a, const struct destination *b)
+{
+	return a->row == b->row && a->endport == b->endport && a->lid == b->lid && a->port == b->port &&
+	       a->kind == b->kind && a->lmc == b->lmc && a->offset == b->offset;
+}
+
+/* Needs no links yet. */
+static bool same_graph(const struct graph *a, const struct graph *b)
+{
+	if (a->size != b->size || a->stride != b->stride || a->destination_count != b->destination_count ||
+	    !wiring_same_cables(a->wiring, b->wiring) || memcmp(a->use, b->use, a->wiring->count) != 0)
+		return false;
+	for (uint32_t row = 0; row < a->size; row++)
+		if (!same_vertex(&a->switches[row], &b->switches[row]))
+			return false;
+	for (uint32_t i = 0; i < a->destination_count; i++)
+		if (!same_destination(&a->destinations[i], &b->destinations[i]))
+			return false;
+	return true;
+}
+
+static void add_switches(struct graph *graph, const struct routing_request *request, struct findings *findings)
+{
+	const uint32_t *stages = stages_assign(graph->arena, request, graph->wiring, findings);
+
+	graph->switches = arena_array(graph->arena, struct vertex, graph->size + 1);
 	for (uint32_t row = 0; row < graph->size; row++) {
 		uint32_t node = request->installed->switches[row];
 
@@ -191,9 +218,41 @@ struct graph *graph_build(struct arena *arena, const struct routing_request *req
 			.port_count = fabric_node(request->scope->fabric, node)->port_count,
 		};
 	}
-	add_links(arena, graph, request, wiring);
-	add_destinations(arena, graph, request, wiring);
-	return graph;
+}
+
+struct graph *graph_build(const struct routing_request *request, struct graph *earlier, struct findings *findings)
+{
+	g_autoptr(graph_t) graph = g_atomic_rc_box_new0(struct graph);
+	struct wiring *wiring =
+		request->wiring ? wiring_ref(request->wiring) : wiring_read(request->scope->fabric, request->installed);
+
+	graph->arena = arena_new();
+	graph->size = request->installed->switch_count;
+	graph->stride = request->installed->stride;
+	graph->wiring = arena_adopt(graph->arena, wiring, (GDestroyNotify)wiring_free);
+	graph->use = arena_copy(graph->arena, request->scope->identity->use, wiring->count);
+	add_switches(graph, request, findings);
+	add_destinations(graph, request);
+	if (earlier && same_graph(graph, earlier))
+		return graph_ref(earlier);
+	add_links(graph, request);
+	return g_steal_pointer(&graph);
+}
+
+struct graph *graph_ref(const struct graph *graph)
+{
+	return g_atomic_rc_box_acquire((struct graph *)graph);
+}
+
+static void graph_clear(void *graph)
+{
+	arena_free(((struct graph *)graph)->arena);
+}
+
+void graph_unref(struct graph *graph)
+{
+	if (graph)
+		g_atomic_rc_box_release_full(graph, graph_clear);
 }
 
 void graph_distances(const struct graph *graph, uint32_t from, uint32_t *distance)

@@ -49,12 +49,17 @@ struct vertex {
 
 /* Its order depends only on GUIDs and port numbers. */
 struct graph {
+	struct arena *arena;
 	uint32_t size, link_count, destination_count, hosts;
+	uint32_t stride;                   /* of the tables */
 	struct vertex *switches;           /* by the rows of `struct routes` */
 	struct link *links;                /* by `from`, then `to`, then port */
 	uint32_t (*link_at)[PORT_NUMBERS]; /* by row and port number: the link, or NONE */
 	struct destination *destinations;  /* by row, then port, then LID */
 	uint32_t *destination_of;          /* by LID, over the whole stride: an index in `destinations`, or NONE */
+	/* With the stages, these decide the links. */
+	const struct wiring *wiring;
+	const uint8_t *use;
 };
 
 #define graph_each_link(link, graph, row) \
@@ -82,8 +87,15 @@ static inline bool graph_routes(const struct graph *graph, uint32_t row)
 	return graph->switches[row].stage != NONE;
 }
 
-/* Lives in the arena. Reports the drains that cannot be honoured, and the switches that cannot be routed. */
-struct graph *graph_build(struct arena *arena, const struct routing_request *request, struct findings *findings);
+/*
+ * Reports the drains that cannot be honoured, and the switches that cannot be routed. If the graph would equal
+ * `earlier`, which may be NULL, returns a reference to that.
+ */
+struct graph *graph_build(const struct routing_request *request, struct graph *earlier, struct findings *findings);
+struct graph *graph_ref(const struct graph *graph);
+void graph_unref(struct graph *graph);
+typedef struct graph graph_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(graph_t, graph_unref)
 
 /* Hops from one switch to each, or NONE. */
 void graph_distances(const struct graph *graph, uint32_t from, uint32_t *distance);

@@ -1,29 +1,33 @@
 #include "policies/routing/memo.h"
 
-struct routing_memo *memo_new(void)
+struct routing_memo *memo_new(const struct graph *graph, const struct routes *routes, const uint64_t *sums,
+			      const struct paths *paths, const struct tally *tally)
 {
 	struct routing_memo *memo = g_atomic_rc_box_new0(struct routing_memo);
 
 	memo->arena = arena_new();
-	return memo;
-}
-
-void memo_fill(struct routing_memo *memo, const struct routes *routes, const uint64_t *sums, const struct paths *paths,
-	       const struct tally *tally)
-{
+	memo->graph = arena_adopt(memo->arena, graph_ref(graph), (GDestroyNotify)graph_unref);
 	memo->routes = arena_adopt(memo->arena, routes_share(routes), (GDestroyNotify)routes_free);
+	memcpy(memo->routes->tree_port, routes->tree_port, routes->switch_count);
 	memo->sums = arena_copy(memo->arena, sums, routes->switch_count * sizeof *sums);
 	if (paths) {
 		memo->paths = *paths;
 		paths_keep(memo->arena, paths);
 	}
 	if (!tally || !tally->senders)
-		return;
+		return memo;
 	memo->tally.senders = arena_copy(memo->arena, tally->senders, memo->graph->size * sizeof(uint32_t));
 	for (unsigned i = 0; i < TRAFFIC_CLASSES; i++)
 		if (tally->load[i])
 			memo->tally.load[i] =
 				arena_copy(memo->arena, tally->load[i], memo->graph->link_count * sizeof(uint32_t));
+	return memo;
+}
+
+bool memo_describes(const struct routing_memo *memo, const struct routes *routes)
+{
+	return memo && memo->routes->switch_count == routes->switch_count &&
+	       !memcmp(memo->routes->tables, routes->tables, routes->switch_count * sizeof *routes->tables);
 }
 
 struct routing_memo *memo_ref(struct routing_memo *memo)

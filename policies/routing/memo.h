@@ -21,13 +21,10 @@ struct routing_memo {
 	struct tally tally;
 };
 
-/* Empty, but for its arena. */
-struct routing_memo *memo_new(void);
-/* Takes what it needs of finished tables for the memo's graph. `paths` and `tally` may be NULL. */
-void memo_fill(struct routing_memo *memo, const struct routes *routes, const uint64_t *sums, const struct paths *paths,
-	       const struct tally *tally);
-/* Both accept NULL. */
+/* Takes what it needs of finished tables for a graph. `paths` and `tally` may be NULL. */
+struct routing_memo *memo_new(const struct graph *graph, const struct routes *routes, const uint64_t *sums,
+			      const struct paths *paths, const struct tally *tally);
+/* These accept NULL. The first says whether the memo shares every table of the routes. */
+bool memo_describes(const struct routing_memo *memo, const struct routes *routes);
 struct routing_memo *memo_ref(struct routing_memo *memo);
 void memo_unref(struct routing_memo *memo);
-typedef struct routing_memo routing_memo_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(routing_memo_t, memo_unref)

@@ -318,6 +318,26 @@ static bool is_tree(const struct graph *graph, const uint8_t *ports)
 	return true;
 }
 
+/* Whether the graph is the very one of the previous result, and that result's tables and history are in force. */
+static bool repeats_previous(const struct routing_job *job)
+{
+	const struct routing_request *request = job->request;
+	const struct routing *previous = request->previous;
+
+	return previous && previous->graph == job->graph && job->recalled.left && !job->recalled.failed &&
+	       g_bytes_equal(request->memory->routing, previous->memory) &&
+	       request->scope->spec->routing.rebalance == previous->rebalance &&
+	       memo_describes(job->earlier, request->installed);
+}
+
+/* Does what stays_as_it_is() would, without reading the history. */
+static void repeat_previous(struct routing_job *job)
+{
+	memcpy(job->result->routes->tree_port, job->earlier->routes->tree_port, job->graph->size);
+	g_byte_array_append(job->remember, job->recalled.next, (unsigned)job->recalled.left);
+	job->result->memo = memo_ref(job->earlier);
+}
+
 /* Nothing has changed since the installed tables were made. */
 static bool stays_as_it_is(struct run *run)
 {
@@ -329,9 +349,11 @@ static bool stays_as_it_is(struct run *run)
 		return false;
 	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
 	history_encode(past, run->job->remember);
-	if (!run->job->earlier)
-		memo_fill(run->job->memo, routes, run->comparison.sums, NULL, NULL);
-	run->job->result->memo = memo_ref(run->job->earlier ? run->job->earlier : run->job->memo);
+	if (memo_describes(run->job->earlier, routes) &&
+	    !memcmp(run->job->earlier->routes->tree_port, routes->tree_port, run->graph->size))
+		run->job->result->memo = memo_ref(run->job->earlier);
+	else
+		run->job->result->memo = memo_new(run->graph, routes, run->comparison.sums, NULL, NULL);
 	return true;
 }
 
@@ -342,6 +364,10 @@ static bool route(struct routing_job *job, GError **error)
 	const char *why;
 	bool routed;
 
+	if (repeats_previous(job)) {
+		repeat_previous(job);
+		return true;
+	}
 	run.past = history_decode(job->arena, job->recalled);
 	run.comparison = history_compare(job, run.past);
 	if (stays_as_it_is(&run))
@@ -368,8 +394,8 @@ static bool route(struct routing_job *job, GError **error)
 	history_encode(outcome.history, job->remember);
 	/* Else the memo would hold a second copy of each table that came out as it was. */
 	routes_share_equal(job->result->routes, job->request->installed);
-	memo_fill(job->memo, job->result->routes, outcome.history->sums, &outcome.draft.paths, outcome.draft.tally);
-	job->result->memo = memo_ref(job->memo);
+	job->result->memo = memo_new(job->graph, job->result->routes, outcome.history->sums, &outcome.draft.paths,
+				     outcome.draft.tally);
 	return true;
 }
 

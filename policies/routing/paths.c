@@ -23,8 +23,9 @@ struct paths_basis {
 
 struct search {
 	struct paths *paths;
-	const struct paths *earlier; /* whose labels and digests it started from, or NULL */
-	const bool *doubtful;        /* by row: may disagree with its neighbours */
+	const struct paths *earlier;        /* whose labels and digests it started from, or NULL */
+	const bool *doubtful;               /* by row: may disagree with its neighbours */
+	bool *relabelled[PARALLEL_WORKERS]; /* by row */
 };
 
 static uint8_t *strip_of(const struct paths *paths, uint32_t row, size_t strip)
@@ -83,7 +84,7 @@ static void digest_strip(const struct search *search, uint32_t row, size_t strip
 		digests[i] += weight * (uint64_t)(now[i] - before[i]);
 }
 
-static void settle_strip(void *context, size_t strip, unsigned worker G_GNUC_UNUSED)
+static void settle_strip(void *context, size_t strip, unsigned worker)
 {
 	const struct search *search = context;
 	const struct paths_basis *basis = search->paths->basis;
@@ -99,7 +100,7 @@ static void settle_strip(void *context, size_t strip, unsigned worker G_GNUC_UNU
 			doubtful[row] = false;
 			if (!relabel(search->paths, row, strip))
 				continue;
-			changed[row] = true;
+			changed[row] = search->relabelled[worker][row] = true;
 			for (uint32_t n = basis->first[2 * row], end = basis->first[2 * row + 2]; n < end; n++)
 				doubtful[basis->neighbours[n]] = true;
 		}
@@ -116,10 +117,22 @@ static bool has_same_neighbours(const struct paths_basis *a, const struct paths_
 	       !memcmp(a->neighbours + x[0], b->neighbours + y[0], (x[2] - x[0]) * sizeof *a->neighbours);
 }
 
+static void mark_disturbed(struct paths *paths, const bool *relabelled)
+{
+	const struct paths_basis *basis = paths->basis;
+
+	for (uint32_t row = 0; row < basis->size; row++) {
+		paths->disturbed[row] |= relabelled[row];
+		for (uint32_t n = basis->first[2 * row]; relabelled[row] && n < basis->first[2 * row + 2]; n++)
+			paths->disturbed[basis->neighbours[n]] = true;
+	}
+}
+
 static void settle(struct paths *paths, const struct paths *earlier)
 {
 	uint32_t size = paths->basis->size;
-	g_autofree bool *doubtful = g_new(bool, size);
+	g_autofree bool *doubtful = g_new(bool, size), *relabelled = g_new0(bool, size *PARALLEL_WORKERS);
+	struct search search = { .paths = paths, .earlier = earlier, .doubtful = doubtful };
 	size_t effort = size * paths->stride / 16;
 
 	for (uint32_t row = 0; row < size; row++) {
@@ -133,7 +146,12 @@ static void settle(struct paths *paths, const struct paths *earlier)
 		memset(paths->labels, PATHS_NO_WAY, size * paths->stride);
 		memset(paths->digests, 0, paths->stride * sizeof *paths->digests);
 	}
-	parallel_each(paths->stride / STRIP, effort, settle_strip, &(struct search){ paths, earlier, doubtful });
+	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
+		search.relabelled[i] = relabelled + i * size;
+	parallel_each(paths->stride / STRIP, effort, settle_strip, &search);
+	paths->disturbed = earlier ? arena_array(paths->basis->arena, bool, size) : NULL;
+	for (unsigned i = 0; earlier && i < PARALLEL_WORKERS; i++)
+		mark_disturbed(paths, search.relabelled[i]);
 }
 
 /*

@@ -15,8 +15,10 @@ struct paths {
 	 * input port, so a hop down may only enter such a switch.
 	 */
 	uint8_t *labels;
-	uint64_t *digests;         /* by destination: of its labels */
-	bool *up;                  /* by link */
+	uint64_t *digests; /* by destination: of its labels */
+	bool *up;          /* by link */
+	/* By row: its labels or a neighbour's may differ from the earlier ones. NULL if it did not start from any. */
+	bool *disturbed;
 	bool complete;             /* no path would be longer than PATHS_MAX_HOPS */
 	struct paths_basis *basis; /* private */
 };

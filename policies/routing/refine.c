@@ -35,7 +35,7 @@ struct search {
 	const struct graph *graph;
 	uint32_t *group;         /* by link: its peers and itself */
 	struct share *shares;    /* by group */
-	VEC(uint32_t) excessive; /* the links that had more than their share when the round began */
+	VEC(uint32_t) excessive; /* links with more than their share as a round starts; then the busy ones */
 	double level;            /* the weighted load that a link must also pass to be busy in this round */
 	bool *busy;              /* by traffic_exit() */
 	uint8_t *outlooks;       /* by row, and one more for nowhere */
@@ -285,29 +285,43 @@ static unsigned sweep(struct search *search, const uint8_t *lids, unsigned round
 	return moves;
 }
 
-/* Marks the LIDs that are forwarded into a busy link, while the effort lasts. False if none is busy. */
-static bool mark_busy_lids(struct search *search, uint8_t *lids)
+/* Rates the links of a new round, and pays for looking through the tables of those that are busy. False if none is. */
+static bool find_busy_links(struct search *search)
+{
+	uint32_t last_row = NONE;
+	size_t count = 0;
+
+	memset(search->busy, false, (size_t)search->graph->size * search->traffic->width);
+	vec_each(link, &search->excessive) {
+		if (!rate_link(search, *link))
+			continue;
+		search->excessive.items[count++] = *link;
+		if (search->graph->links[*link].from != last_row)
+			search->effort -= search->draft->stride / 8;
+		last_row = search->graph->links[*link].from;
+	}
+	search->excessive.count = count;
+	return count;
+}
+
+/* Marks the LIDs that are forwarded into one of them. */
+static void mark_busy_lids(const struct search *search, uint8_t *lids)
 {
 	const struct link *links = search->graph->links;
 	const uint32_t *link = search->excessive.items, *end = link + search->excessive.count;
 	const unsigned stride = search->draft->stride;
-	bool any = false;
 
 	memset(lids, 0, stride);
-	memset(search->busy, false, (size_t)search->graph->size * search->traffic->width);
-	while (link < end && search->effort > 0) {
+	while (link < end) {
 		uint32_t row = links[*link].from;
 		const uint8_t *table = draft_table(search->draft, row);
-		bool busy[PORT_NUMBERS] = { 0 }, here = false;
+		bool busy[PORT_NUMBERS] = { 0 };
 
 		for (; link < end && links[*link].from == row; link++)
-			here |= busy[links[*link].port] = rate_link(search, *link);
-		for (unsigned lid = 0; here && lid < stride; lid++)
+			busy[links[*link].port] = true;
+		for (unsigned lid = 0; lid < stride; lid++)
 			lids[lid] |= busy[table[lid]];
-		search->effort -= here ? stride / 8 : 0;
-		any |= here;
 	}
-	return any;
 }
 
 static struct search search_new(struct arena *arena, struct traffic *traffic)
@@ -342,8 +356,9 @@ static void relieve(struct search *search, unsigned first_round, unsigned end_ro
 
 	for (unsigned round = first_round; round < end_round && search->effort > 0; round++) {
 		start_round(search);
-		if (!mark_busy_lids(search, lids))
+		if (!find_busy_links(search) || search->effort <= 0)
 			return;
+		mark_busy_lids(search, lids);
 		for (unsigned lid = 0; only && lid < stride; lid++)
 			lids[lid] &= only[lid] != 0;
 		if (!sweep(search, lids, round) && search->level < search->traffic->sender_total)

@@ -50,19 +50,38 @@ void repair_mark_arrivals(const struct draft *draft, const struct comparison *co
 	}
 }
 
+static enum doubt doubt_from(const struct draft *draft, const struct comparison *comparison, uint32_t row)
+{
+	const struct switch_history *past = comparison->of[row];
+
+	if (!past || past->after != digest_of_sum(comparison->sums[row]) || past->exits != draft->exits[row])
+		return DOUBT_FULL;
+	return draft->paths.disturbed && draft->paths.disturbed[row] ? DOUBT_HALF : DOUBT_NONE;
+}
+
+/* If the entries were made for the memo's paths, they are in doubt only where those have been disturbed. */
+static enum doubt doubt_to(const struct draft *draft, const struct comparison *comparison, uint32_t row)
+{
+	const struct switch_history *past = comparison->of[row];
+
+	if (past && past->approaches == draft->approaches[row])
+		return DOUBT_NONE;
+	return past && draft->paths.disturbed &&
+			       past->approaches == draft_approaches(draft, &draft->job->earlier->paths, row)
+		       ? DOUBT_HALF
+		       : DOUBT_FULL;
+}
+
 /* Looks only at what can have changed, which for one cable is a few switches' tables and a few switches' LIDs. */
 static void clear_forbidden(struct draft *draft, const struct comparison *comparison, struct damage *damage)
 {
-	g_autofree bool *sound_from = g_new(bool, draft->graph->size), *sound_to = g_new(bool, draft->graph->size);
+	g_autofree uint8_t *from = g_malloc(draft->graph->size), *to = g_malloc(draft->graph->size);
 
 	for (uint32_t row = 0; row < draft->graph->size; row++) {
-		const struct switch_history *past = comparison->of[row];
-
-		sound_from[row] =
-			past && past->after == digest_of_sum(comparison->sums[row]) && past->exits == draft->exits[row];
-		sound_to[row] = past && past->approaches == draft->approaches[row];
+		from[row] = doubt_from(draft, comparison, row);
+		to[row] = doubt_to(draft, comparison, row);
 	}
-	draft_clear_forbidden(draft, sound_from, sound_to, damage);
+	draft_clear_forbidden(draft, from, to, damage);
 }
 
 static int by_lid(const void *a, const void *b)

@@ -191,15 +191,14 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(routing_t) routing = g_new0(struct routing, 1);
 	g_autoptr(GByteArray) remember = g_byte_array_new();
-	g_autoptr(routing_memo_t) memo = memo_new();
 	struct choice choice = { 0 };
 	struct routing_request granted = *request;
 	struct routing_job job = {
 		.arena = arena,
 		.request = &granted,
-		.graph = memo->graph = graph_build(memo->arena, request, findings),
+		.graph = routing->graph =
+			graph_build(request, request->previous ? request->previous->graph : NULL, findings),
 		.earlier = request->previous ? request->previous->memo : NULL,
-		.memo = memo,
 		.findings = findings,
 		.result = routing,
 		.remember = remember,
@@ -208,6 +207,7 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	if (!choose(&job, &granted, &choice, error))
 		return NULL;
 	job.engine = routing->engine = choice.engine->engine;
+	routing->rebalance = request->scope->spec->routing.rebalance;
 	routing->reason = g_strdup(choice.why);
 	routing->routes = routes_share(request->installed);
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
@@ -223,6 +223,7 @@ void routing_free(struct routing *routing)
 	if (!routing)
 		return;
 	routes_free(routing->routes);
+	graph_unref(routing->graph);
 	memo_unref(routing->memo);
 	g_free(routing->reason);
 	g_bytes_unref(routing->memory);

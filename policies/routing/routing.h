@@ -22,12 +22,15 @@ struct routing {
 	 * could harm other traffic.
 	 */
 	struct routes *routes;
-	enum engine engine;        /* never ENGINE_AUTO */
-	char *reason;              /* why that engine, for people */
-	bool needs_sa;             /* free of deadlock only for applications that ask the SA for their SL */
-	bool moves_path_sls;       /* some pair that had a path gets another SL */
-	GBytes *memory;            /* the next memory->routing */
-	struct routing_memo *memo; /* private, or NULL: it spares the next routing some work */
+	enum engine engine;       /* never ENGINE_AUTO */
+	enum rebalance rebalance; /* as the file had it */
+	char *reason;             /* why that engine, for people */
+	bool needs_sa;            /* free of deadlock only for applications that ask the SA for their SL */
+	bool moves_path_sls;      /* some pair that had a path gets another SL */
+	GBytes *memory;           /* the next memory->routing */
+	/* Private, and each may be NULL: they spare the next routing some work. */
+	struct graph *graph;
+	struct routing_memo *memo;
 };
 
 /*

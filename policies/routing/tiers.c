@@ -82,8 +82,23 @@ static void raise_tier(const struct graph *graph, struct tiers *tiers, uint8_t t
 	}
 }
 
+/* By row, where its links start: the leaves that it is cabled to, each once. */
+struct leaf_lists {
+	uint16_t *leaves;
+	uint8_t *count;
+};
+
+static void list_leaf(const struct graph *graph, struct leaf_lists *lists, uint32_t leaf)
+{
+	each_neighbour_link(link, graph, leaf) {
+		uint32_t far = graph->links[link].to;
+
+		lists->leaves[graph->switches[far].first_link + lists->count[far]++] = (uint16_t)leaf;
+	}
+}
+
 /* Whether some one leaf is cabled to most of this switch's neighbours, as happens to a leaf with no hosts yet. */
-static bool resembles_leaf(const struct graph *graph, const struct tiers *tiers, uint32_t row, uint8_t *shared)
+static bool resembles_leaf(const struct graph *graph, const struct leaf_lists *lists, uint32_t row, uint8_t *shared)
 {
 	unsigned neighbours = 0, most = 0, looked = 0;
 
@@ -93,14 +108,29 @@ static bool resembles_leaf(const struct graph *graph, const struct tiers *tiers,
 	each_neighbour_link(link, graph, row) {
 		if (2 * (most + neighbours - looked++) <= neighbours)
 			return false;
-		each_neighbour_link(onward, graph, graph->links[link].to) {
-			uint32_t leaf = graph->links[onward].to;
+		const uint16_t *leaf = lists->leaves + graph->switches[graph->links[link].to].first_link;
 
-			if (tiers->tier[leaf] == 0 && ++shared[leaf] > most)
-				most = shared[leaf];
-		}
+		for (const uint16_t *end = leaf + lists->count[graph->links[link].to]; leaf < end; leaf++)
+			if (++shared[*leaf] > most)
+				most++;
 	}
 	return most > 1 && 2 * most > neighbours;
+}
+
+static void mark_empty_leaves(const struct graph *graph, struct tiers *tiers)
+{
+	g_autofree uint16_t *leaves = g_new(uint16_t, graph->link_count + 1);
+	g_autofree uint8_t *count = g_malloc0(graph->size + 1), *shared = g_malloc(graph->size + 1);
+	struct leaf_lists lists = { leaves, count };
+
+	for (uint32_t row = 0; row < graph->size; row++)
+		if (tiers->tier[row] == 0)
+			list_leaf(graph, &lists, row);
+	for (uint32_t row = 0; row < graph->size; row++)
+		if (tiers->tier[row] == TIER_UNKNOWN && resembles_leaf(graph, &lists, row, shared)) {
+			tiers->tier[row] = 0;
+			list_leaf(graph, &lists, row);
+		}
 }
 
 /* A pod with no hosts yet hangs upside down from the cores: its spines seem to be tier 3, and its leaves tier 4. */
@@ -130,7 +160,6 @@ static void raise_all_tiers(const struct graph *graph, struct tiers *tiers)
 
 struct tiers tiers_find(struct arena *arena, const struct graph *graph)
 {
-	g_autofree uint8_t *shared = g_malloc(graph->size + 1);
 	struct tiers tiers = {
 		.tier = arena_array(arena, uint8_t, graph->size + 1),
 		.spur = arena_array(arena, bool, graph->size + 1),
@@ -150,9 +179,7 @@ struct tiers tiers_find(struct arena *arena, const struct graph *graph)
 	if (!any_leaf && first != NONE)
 		tiers.tier[first] = 0;
 	raise_tier(graph, &tiers, 0);
-	for (uint32_t row = 0; row < graph->size; row++)
-		if (tiers.tier[row] == TIER_UNKNOWN && resembles_leaf(graph, &tiers, row, shared))
-			tiers.tier[row] = 0;
+	mark_empty_leaves(graph, &tiers);
 	raise_all_tiers(graph, &tiers);
 	turn_over_empty_pods(graph, &tiers);
 	raise_all_tiers(graph, &tiers);

@@ -106,7 +106,7 @@ static void add_switch(struct spread *spread, uint32_t row)
 		if (peer == NONE)
 			continue;
 		const struct jack far = wiring.jacks[peer];
-		bool carries = end_carries(use[port], wiring.jacks[port].active, view);
+		bool carries = end_carries(use[port], wiring.active[port], view);
 		bool reaches = reached[row] && (view == VIEW_CHANGING || MAX(use[port], use[peer]) < USE_ISOLATED);
 
 		if (far.row == NO_ROW) {
@@ -114,9 +114,9 @@ static void add_switch(struct spread *spread, uint32_t row)
 				add_sender(network, row, number, peer);
 			continue;
 		}
-		if (carries && end_carries(use[peer], far.active, view)) {
+		if (carries && end_carries(use[peer], wiring.active[peer], view)) {
 			next[number] = far.row;
-			arrival[number] = far.number;
+			arrival[number] = (uint8_t)far.number;
 		}
 		if (reaches && !reached[far.row])
 			reached[spread->queue[spread->tail++] = far.row] = true;

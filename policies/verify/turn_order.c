@@ -6,7 +6,7 @@ struct step {
 
 struct turn_order {
 	struct turns *turns;
-	struct turns *refused; /* turns that close a cycle with no help from a trial, and so always will */
+	struct idmap refused;  /* by key_of(): turns that close a cycle with no help from a trial, and so always will */
 	uint32_t *place;       /* by vertex */
 	uint32_t *vertex;      /* by place */
 	uint32_t *trial_turns; /* by vertex: how many of its turns are on trial */
@@ -133,7 +133,6 @@ struct turn_order *turn_order_new(struct turns *turns, const uint32_t *place)
 	g_autoptr(turn_order_t) order = g_new0(struct turn_order, 1);
 
 	order->turns = turns;
-	order->refused = turns_new(turns->network, turns->lanes);
 	order->place = g_new(uint32_t, turns->vertices);
 	order->vertex = g_new(uint32_t, turns->vertices);
 	order->trial_turns = g_new0(uint32_t, turns->vertices);
@@ -148,7 +147,7 @@ void turn_order_free(struct turn_order *order)
 {
 	if (!order)
 		return;
-	turns_free(order->refused);
+	idmap_clear(&order->refused);
 	g_free(order->place);
 	g_free(order->vertex);
 	g_free(order->trial_turns);
@@ -227,6 +226,11 @@ static void shift_reached(struct turn_order *order, uint32_t first, uint32_t las
 	}
 }
 
+static uint64_t key_of(uint32_t vertex, uint32_t turn)
+{
+	return (uint64_t)vertex << 32 | turn;
+}
+
 static void note_refusal(struct turn_order *order, uint32_t vertex, uint32_t turn)
 {
 	bool lasting = true;
@@ -234,7 +238,7 @@ static void note_refusal(struct turn_order *order, uint32_t vertex, uint32_t tur
 	vec_each(on_path, &order->path)
 		lasting &= !order->trial_turns[*on_path];
 	if (lasting)
-		bitset_add(turns_from(order->refused, vertex), turn);
+		idmap_put(&order->refused, key_of(vertex, turn), true);
 	if (lasting || !order->obstacle.vertices.count) {
 		order->obstacle.vertices.count = 0;
 		vec_each(on_path, &order->path)
@@ -247,7 +251,7 @@ bool turn_order_admit(struct turn_order *order, uint32_t vertex, uint32_t turn)
 	uint32_t next = turns_target(order->turns, vertex, turn);
 
 	if (order->place[next] <= order->place[vertex]) {
-		if (bitset_has(turns_from(order->refused, vertex), turn))
+		if (idmap_get(&order->refused, key_of(vertex, turn)) != NONE)
 			return false;
 		bool closes = leads_to(order, next, vertex);
 
@@ -278,7 +282,7 @@ void turn_order_settle(struct turn_order *order, bool keep)
 
 void turn_order_relax(struct turn_order *order)
 {
-	turns_clear(order->refused);
+	idmap_clear(&order->refused);
 	order->obstacle.vertices.count = 0;
 }
 

@@ -10,19 +10,24 @@ enum { NO_ROW = UINT16_MAX };
 
 struct jack {
 	uint16_t row; /* NO_ROW for a port of an adapter or a router */
-	uint8_t number;
-	bool active;
+	uint16_t number;
 };
 
-/* All by port. But for `row`, they hold nothing for the ports of adapters and routers. */
+/* All by port. But for `row`, they are 0 for the ports of adapters and routers. */
 struct wiring {
+	size_t count;
 	struct jack *jacks;
+	bool *active;
 	uint32_t *peer;
 	uint32_t *mbps; /* of a cable's end; never 0 */
 };
 
 /* For the rows of these routes. It is not told of later changes to the fabric. */
 struct wiring *wiring_read(const struct fabric *fabric, const struct routes *routes);
+/* Whether all is the same, but for which ports are Active. */
+bool wiring_same_cables(const struct wiring *a, const struct wiring *b);
+/* Another reference, for wiring_free() to drop. */
+struct wiring *wiring_ref(const struct wiring *wiring);
 void wiring_free(struct wiring *wiring);
 typedef struct wiring wiring_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(wiring_t, wiring_free)

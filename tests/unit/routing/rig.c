@@ -123,6 +123,7 @@ static void assert_same_without_previous(struct routing_request request, const s
 
 	assert_non_null(alone);
 	assert_true(g_bytes_equal(alone->memory, routing->memory));
+	assert_memory_equal(alone->routes->tree_port, routing->routes->tree_port, alone->routes->switch_count);
 	for (uint32_t row = 0; row < alone->routes->switch_count; row++)
 		assert_memory_equal(routes_table(alone->routes, row), routes_table(routing->routes, row),
 				    alone->routes->stride);
@@ -135,7 +136,7 @@ bool rig_compute(struct rig *rig, GError **error)
 					   1,           1,         previous,       NULL };
 
 	rig->routing = routing_compute(&request, &rig->findings, error);
-	if (previous && rig->routing && rig->routing->memo != previous->memo)
+	if (previous && rig->routing)
 		assert_same_without_previous(request, rig->routing);
 	return rig->routing;
 }
