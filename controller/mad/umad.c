@@ -23,6 +23,7 @@ struct umad_transport {
 	int port_number;
 	int port;
 	atomic_int agents[AGENT_COUNT]; /* -1 until registered */
+	atomic_int awaited;             /* requests of ours that have had neither an answer nor a timeout */
 	bool owns_methods;
 	int issm;
 	void *inbox;
@@ -94,7 +95,8 @@ static bool send_packet(struct transport *transport, const struct mad_packet *pa
 	void *buffer = large ? large : small;
 	unsigned class = field_get(packet->data, MAD_CLASS);
 	int agent = agent_for(umad, class);
-	bool segmented = timeout_ms && field_get(packet->data, MAD_METHOD) & UMAD_METHOD_RESP_MASK;
+	bool is_response = field_get(packet->data, MAD_METHOD) & UMAD_METHOD_RESP_MASK;
+	bool segmented = timeout_ms && is_response;
 
 	if (agent < 0)
 		return error_set(error, "%s: cannot send management class 0x%02x from this port", transport->name,
@@ -102,8 +104,10 @@ static bool send_packet(struct transport *transport, const struct mad_packet *pa
 	memcpy(umad_get_mad(buffer), packet->data, packet->length);
 	write_address(buffer, &packet->address);
 	if (umad_send(umad->port, agent, buffer, (int)packet->length, (int)timeout_ms, segmented ? RMPP_RETRIES : 0) ==
-	    0)
+	    0) {
+		umad->awaited += timeout_ms && !is_response;
 		return true;
+	}
 	/* A query that was resent while its first answer is still going out: that answer serves both. */
 	if (segmented && errno == EINVAL)
 		return true;
@@ -140,6 +144,8 @@ static enum transport_event receive_packet(struct transport *transport, struct m
 	if (length < MAD_SIZE)
 		memset(data + length, 0, (size_t)(MAD_SIZE - length));
 	*packet = (struct mad_packet){ read_address(umad->inbox), data, (size_t)length, umad_status(umad->inbox) != 0 };
+	/* A segmented answer of ours comes back too if it is not acknowledged. */
+	umad->awaited -= packet->timed_out != !!(field_get(data, MAD_METHOD) & UMAD_METHOD_RESP_MASK);
 	return TRANSPORT_PACKET;
 }
 
@@ -207,15 +213,20 @@ static bool serve(struct transport *transport, bool serving, GError **error)
 	return true;
 }
 
-/* What stands in for the kernel may not survive a packet for a closed port, such as a late answer. */
+/*
+ * What stands in for the kernel may not survive a packet for a closed port. So late answers are waited for; and
+ * requests, which only a manager gets, until they pause.
+ */
 static void drain(struct transport *transport)
 {
+	const struct umad_transport *umad = from_base(transport);
 	uint64_t end = monotonic_ms(transport) + LONGEST_DRAIN_MS;
+	enum transport_event event = TRANSPORT_PACKET;
 	struct mad_packet ignored;
 
-	while (monotonic_ms(transport) < end)
-		if (receive_packet(transport, &ignored, QUIET_MS, NULL) != TRANSPORT_PACKET)
-			return;
+	while (event != TRANSPORT_BROKEN && monotonic_ms(transport) < end &&
+	       (umad->awaited > 0 || (umad->owns_methods && event == TRANSPORT_PACKET)))
+		event = receive_packet(transport, &ignored, QUIET_MS, NULL);
 }
 
 static void close_transport(struct transport *transport)
@@ -223,8 +234,7 @@ static void close_transport(struct transport *transport)
 	struct umad_transport *umad = from_base(transport);
 
 	serve(transport, false, NULL);
-	if (umad->owns_methods)
-		drain(transport);
+	drain(transport);
 	if (umad->port >= 0)
 		umad_close_port(umad->port);
 	g_free(umad->inbox);

@@ -6,4 +6,5 @@ unit_tests += {
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),
   'stuck': site + files('test_stuck.c', 'traffic.c'),
+  'umad': files('test_umad.c'),
 }
