@@ -105,6 +105,18 @@ const char *judge_rule(const struct judge *judge, const struct spec_reach_rule *
 		guilty_names(arena, judge, &a), guilty_names(arena, judge, &b), reason, bridge);
 }
 
+static void add_port(void *ports, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
+{
+	bitset_add(ports, port);
+}
+
+/* No host gets out of a `never` by being miswired, replaced or renamed. */
+static bool select_side(const struct scope *scope, const struct selectors *selectors, bool must_talk, uint64_t *ports,
+			struct findings *findings, GError **error)
+{
+	return (must_talk ? select_each : select_each_suspect)(scope, selectors, add_port, ports, findings, error);
+}
+
 static bool check_rule(const struct judge *judge, const struct spec_reach_rule *rule, bool must_talk,
 		       struct findings *findings, GError **error)
 {
@@ -112,8 +124,8 @@ static bool check_rule(const struct judge *judge, const struct spec_reach_rule *
 	g_autofree uint64_t *from = g_new0(uint64_t, words);
 	g_autofree uint64_t *to = g_new0(uint64_t, words);
 
-	if (!select_ports(judge->scope, &rule->from, from, findings, error) ||
-	    !select_ports(judge->scope, &rule->to, to, findings, error))
+	if (!select_side(judge->scope, &rule->from, must_talk, from, findings, error) ||
+	    !select_side(judge->scope, &rule->to, must_talk, to, findings, error))
 		return false;
 	const char *breach = judge_rule(judge, rule, must_talk, from, to);
 

@@ -65,6 +65,27 @@ static void test_rules_agree_with_every_pair(void **state)
 	assert_true(outcomes[0] && outcomes[1] && outcomes[2]);
 }
 
+static void test_a_miswired_host_stays_under_its_never(void **state)
+{
+	g_auto(bench_t) b = bench_new(small_tree());
+	uint16_t **tables = empty_tables(&b);
+	uint32_t moved = host_port(&b, 1), other = host_port(&b, 6);
+	uint32_t seat = fabric_port(b.fabric, moved)->peer, other_seat = fabric_port(b.fabric, other)->peer;
+
+	fabric_unlink(b.fabric, moved);
+	fabric_unlink(b.fabric, other);
+	fabric_link(b.fabric, moved, other_seat);
+	fabric_link(b.fabric, other, seat);
+	tables[moved][0] = tables[host_port(&b, 9)][0] = 0x8001;
+	bench_load(&b, "guardrails: {never: [{from: h01, to: h09}]}\n%s", small_tree_file);
+	bench_audit(&b);
+	assert_true(b.scope.identity->distrusted[fabric_port(b.fabric, moved)->node]);
+	findings_clear(&b.findings);
+	assert_true(guardrails_check(&b.scope, (const uint16_t *const *)tables, &b.findings, NULL));
+	assert_int_equal(findings_count(&b.findings, SEVERITY_ERROR), 1);
+	assert_contains(b.findings.list.items->message, "h01 must never reach h09");
+}
+
 static void test_impact_counts_every_pair_once(void **state)
 {
 	g_auto(bench_t) b = bench_new(small_tree());
@@ -158,6 +179,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_rules_agree_with_every_pair),
+		cmocka_unit_test(test_a_miswired_host_stays_under_its_never),
 		cmocka_unit_test(test_impact_counts_every_pair_once),
 		cmocka_unit_test(test_a_host_changes_tenant),
 		cmocka_unit_test(test_the_file_alone),
