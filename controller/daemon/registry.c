@@ -1,13 +1,14 @@
 /*
  * What hosts have told the SA. It is saved now and then, and a mark beside the file says that nothing has changed
- * since. With the mark, a restart goes unnoticed; without it, hosts are asked to register again.
+ * since. With the mark, a restart goes unnoticed; without it, hosts are asked to register again. The mark holds a
+ * print of the SA key that the records were saved under.
  */
 #include <unistd.h>
 
 #include "controller/daemon/core.h"
 #include "schema/base/file.h"
 
-enum { SAVE_INTERVAL_MS = 2000, REGISTRY_LIMIT = 1 << 30 };
+enum { SAVE_INTERVAL_MS = 2000, REGISTRY_LIMIT = 1 << 30, MARK_LIMIT = 64 };
 
 static char *records_path(const struct daemon *daemon)
 {
@@ -56,12 +57,23 @@ static bool restore_records(struct daemon *daemon)
 	return false;
 }
 
+/* False if there is no mark. */
+static bool restore_trust(struct daemon *daemon)
+{
+	g_autofree char *path = mark_path(daemon);
+	g_autoptr(GBytes) mark = file_read(path, MARK_LIMIT, NULL);
+	g_autofree char *text = mark ? g_strndup(g_bytes_get_data(mark, NULL), g_bytes_get_size(mark)) : NULL;
+
+	if (text)
+		sa_restore_trust(daemon->sa, (uint32_t)g_ascii_strtoull(text, NULL, 16));
+	return mark;
+}
+
 void registry_restore(struct daemon *daemon)
 {
 	const struct fabric *fabric = daemon->fabric;
 	unsigned lid = port_get(fabric, fabric->local_port, PI_LID);
 	bool still_ours = lid && port_get(fabric, fabric->local_port, PI_SM_LID) == lid;
-	g_autofree char *mark = mark_path(daemon);
 
 	/* Back after a fault of our own port. A master in between shows in the hosts' SM LID, which the plan sees. */
 	if (daemon->sa_published)
@@ -69,7 +81,7 @@ void registry_restore(struct daemon *daemon)
 	bool restored = still_ours && !daemon->has_stood_by && restore_records(daemon);
 
 	daemon->reregister =
-		!restored || access(mark, F_OK) || port_get(fabric, fabric->local_port, PI_STATE) == PORT_INIT;
+		!restored || !restore_trust(daemon) || port_get(fabric, fabric->local_port, PI_STATE) == PORT_INIT;
 	daemon->registry_current = true;
 	daemon->registry_generation = sa_generation(daemon->sa);
 	if (daemon->reregister)
@@ -98,10 +110,11 @@ void registry_save(struct daemon *daemon)
 	g_autofree char *path = records_path(daemon);
 	g_autofree char *mark = mark_path(daemon);
 	g_autoptr(GBytes) bytes = sa_save(daemon->sa);
+	g_autofree char *print = g_strdup_printf("%08x\n", sa_key_print(daemon->sa));
 	g_autoptr(GError) error = NULL;
 
 	if (file_write(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0600, &error) &&
-	    file_write(mark, "", 0, 0600, &error))
+	    file_write(mark, print, strlen(print), 0600, &error))
 		daemon->registry_generation = generation;
 	daemon->registry_current = true;
 	if (error || changes != daemon->registry_changes)

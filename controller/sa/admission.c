@@ -9,6 +9,10 @@ enum {
 	REQUEST_EFFORT = 32,
 	/* About a third of what one thread can do in a period. */
 	FAIR_EFFORT = 5000 * REQUEST_EFFORT,
+	/* The kernel holds a table until it is acknowledged, or for 8 s, so this bounds that memory too. */
+	TABLE_BYTES_PER_SECOND = 32 << 20,
+	TABLE_BURST_MS = 1000,
+	BYTES_PER_RECORD = 8, /* what looking at one costs, in the same coin */
 };
 
 /* Allows a burst of one second's worth. */
@@ -50,4 +54,16 @@ void admission_charge(struct admission *admission, unsigned lid, size_t records)
 		admission->heavy_lid = lid;
 		admission->heavy_period = share->period;
 	}
+}
+
+bool admission_grant_table(const struct admission *admission, unsigned tenant, uint64_t now)
+{
+	return admission->tables_paid_us[tenant] < (now + TABLE_BURST_MS) * 1000;
+}
+
+void admission_charge_table(struct admission *admission, unsigned tenant, uint64_t now, size_t records, size_t bytes)
+{
+	uint64_t cost = bytes + (uint64_t)records * BYTES_PER_RECORD, *paid = &admission->tables_paid_us[tenant];
+
+	*paid = MAX(*paid, now * 1000) + cost * G_USEC_PER_SEC / TABLE_BYTES_PER_SECOND;
 }

@@ -74,6 +74,7 @@ void registry_reset(struct registry *registry)
 
 	g_hash_table_remove_all(registry->subscription_by_tid);
 	g_tree_remove_all(registry->subscriptions);
+	registry->key_print = 0;
 	quota_clear(&registry->subscription_quota);
 }
 

@@ -90,6 +90,7 @@ struct registry {
 	bool aliases_dropped; /* what they had registered is yet to go */
 
 	GTree *subscriptions;
+	uint32_t key_print; /* of the SA key that the trusted ones gave */
 	GHashTable *subscription_by_tid;
 	struct quota subscription_quota;
 	struct notice *notices; /* a ring of NOTICE_BACKLOG */

@@ -4,7 +4,6 @@
 #include "schema/base/log.h"
 
 enum {
-	MAX_REPLY_SIZE = 256 << 20,
 	RMPP_ACK_TIMEOUT_MS = 2000,
 	SA_STATUS_SHIFT = 8,
 };
@@ -60,7 +59,7 @@ void request_add(struct request *request, const uint8_t *record)
 {
 	size_t at = reply_size(request), end = at + request->type->size;
 
-	if (end > MAX_REPLY_SIZE) {
+	if (end > request->max_size) {
 		request->exhausted = true;
 		return;
 	}

@@ -46,6 +46,7 @@ struct request {
 	const void *context;              /* from a handler to its type's describe() */
 
 	size_t work, max_work; /* records looked at */
+	size_t max_size;       /* of the answer */
 	const int *cancelled;  /* atomic; or NULL */
 	bool exhausted;        /* the answer is incomplete, and must not be sent */
 

@@ -14,7 +14,11 @@
 enum {
 	/* How many records a query may look at on the caller's thread, and then in the backlog. */
 	PROMPT_WORK = 2048,
-	MAX_WORK = 32 << 20,
+	TENANT_WORK = 8 << 20,
+	OPERATOR_WORK = 32 << 20,
+	/* The largest answer. A tenant's holds every PortInfoRecord of the largest subnet. */
+	TENANT_REPLY_SIZE = 32 << 20,
+	OPERATOR_REPLY_SIZE = 256 << 20,
 	MAX_REQUEST_SIZE = SA_HEADER_SIZE + MULTIPATH_RECORD_SIZE + 2 * UINT8_MAX * GID_SIZE + MAD_SIZE,
 	MAX_SAVED_SIZE = 1 << 30,
 };
@@ -90,21 +94,46 @@ static bool run_handler(struct sa *sa, struct request *request, record_handler *
 	return current;
 }
 
-static bool admit(struct sa *sa, const struct request *request, unsigned lid)
+/* Anybody can guess the default key. */
+static bool is_operator(const struct request *request)
 {
-	g_mutex_lock(&sa->lock);
-	bool granted = admission_grant(&sa->admission, lid, request->now,
-				       request->view->spec->subnet.manager.sa.requests_per_second);
+	return request->requester == request->view->fabric->local_port ||
+	       (request->trusted && request->view->sa_key != KEYRING_DEFAULT.sa_key);
+}
 
-	g_mutex_unlock(&sa->lock);
-	return granted;
+/* The lowest partition of which the requester is a full member, or 0. */
+static unsigned tenant_of(const struct request *request)
+{
+	struct keyset keys = request->view->ports[request->requester].keys;
+
+	for (unsigned i = 0; i < keys.count; i++)
+		if (keys.keys[i] & PKEY_FULL)
+			return keys.keys[i] & PKEY_BASE;
+	return 0;
+}
+
+/* Only a request from the backlog can be cancelled. */
+static bool admit(struct sa *sa, struct request *request, unsigned lid)
+{
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sa->lock);
+
+	request->max_size = is_operator(request) ? OPERATOR_REPLY_SIZE : TENANT_REPLY_SIZE;
+	request->max_work = !request->cancelled ? PROMPT_WORK : is_operator(request) ? OPERATOR_WORK : TENANT_WORK;
+	if (!request->cancelled)
+		return admission_grant(&sa->admission, lid, request->now,
+				       request->view->spec->subnet.manager.sa.requests_per_second);
+	return is_operator(request) || admission_grant_table(&sa->admission, tenant_of(request), request->now);
 }
 
 static void charge(struct sa *sa, const struct request *request, unsigned lid)
 {
-	g_mutex_lock(&sa->lock);
-	admission_charge(&sa->admission, lid, request->work);
-	g_mutex_unlock(&sa->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&sa->lock);
+
+	if (!request->cancelled)
+		admission_charge(&sa->admission, lid, request->work);
+	else if (!is_operator(request))
+		admission_charge_table(&sa->admission, tenant_of(request), request->now, request->work,
+				       request->count * request->type->size);
 }
 
 /*
@@ -120,7 +149,6 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 				   .now = now(sa),
 				   .requester = view_port_of_lid(view, packet->address.lid),
 				   .trusted = key != 0,
-				   .max_work = cancelled ? MAX_WORK : PROMPT_WORK,
 				   .cancelled = cancelled };
 	record_handler *handler = NULL;
 
@@ -130,7 +158,7 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 	}
 	unsigned lid = view->lids->base[request.requester];
 
-	if (!cancelled && !admit(sa, &request, lid)) {
+	if (!admit(sa, &request, lid)) {
 		sa->throttled++;
 		return true;
 	}
@@ -139,8 +167,7 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 
 	if (decoded && !run_handler(sa, &request, handler, &status))
 		return false;
-	if (!cancelled)
-		charge(sa, &request, lid);
+	charge(sa, &request, lid);
 	if (request.exhausted && !cancelled) {
 		sa->throttled += !backlog_add(sa->backlog, lid, packet);
 	} else if (!cancelled || !g_atomic_int_get(cancelled)) {
@@ -325,6 +352,20 @@ bool sa_restore(struct sa *sa, GBytes *saved, GError **error)
 		registry_reset(registry);
 	unlock_registry(sa);
 	return restored;
+}
+
+uint32_t sa_key_print(struct sa *sa)
+{
+	uint32_t print = lock_registry(sa)->key_print;
+
+	unlock_registry(sa);
+	return print;
+}
+
+void sa_restore_trust(struct sa *sa, uint32_t key_print)
+{
+	lock_registry(sa)->key_print = key_print;
+	unlock_registry(sa);
 }
 
 struct sa_counters sa_counters(struct sa *sa)

@@ -59,6 +59,10 @@ GBytes *sa_save(struct sa *sa);
 bool sa_saved_is_newer(GBytes *saved);
 /* Before the first sa_publish(). On failure nothing is restored, and hosts must be told to register again. */
 bool sa_restore(struct sa *sa, GBytes *saved, GError **error);
+/* 32 bits of a digest of the SA key in force, never 0; to be kept with what sa_save() gives. */
+uint32_t sa_key_print(struct sa *sa);
+/* After sa_restore(). Subscriptions stay trusted only if this is the print of the key that is then published. */
+void sa_restore_trust(struct sa *sa, uint32_t key_print);
 
 struct sa_counters {
 	uint64_t requests, path_requests, refused, malformed, throttled, reports;

@@ -49,11 +49,23 @@ static void drop_orphan(void *subscription, const void *context)
 	subscription_drop(((const struct turnover *)context)->registry, subscription);
 }
 
+static uint32_t print_of(uint64_t sa_key)
+{
+	uint64_t key = GUINT64_TO_BE(sa_key);
+	g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)&key, sizeof key);
+
+	digest[8] = '\0';
+	return (uint32_t)g_ascii_strtoull(digest, NULL, 16) | 1;
+}
+
 void subscriptions_follow(const struct turnover *turnover)
 {
+	uint32_t print = print_of(turnover->after->sa_key);
+
 	tree_remove_if(turnover->registry->subscriptions, is_orphan, turnover, drop_orphan);
-	if (!turnover->before || turnover->before->sa_key == turnover->after->sa_key)
+	if (print == turnover->registry->key_print)
 		return;
+	turnover->registry->key_print = print;
 	tree_each(node, turnover->registry->subscriptions)
 		((struct subscription *)g_tree_node_value(node))->trusted = false;
 	turnover->registry->generation++;

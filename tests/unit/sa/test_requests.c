@@ -85,6 +85,33 @@ static void a_long_table_comes_whole(void **state)
 	assert_true(sa_counters(rig->sa).throttled > 0);
 }
 
+static void a_tenant_cannot_hog_the_long_tables(void **state)
+{
+	g_autoptr(rig_t) rig =
+		rig_new(topology_two_level(8, 2, 4), "subnet: {lmc: 5}\npartitions:\n"
+						     "  - {name: red, pkey: 1, full: ['node00[02-24] mlx5_0']}\n"
+						     "  - {name: blue, pkey: 2, full: ['node00[31-32] mlx5_0']}");
+	const struct query all_paths = { UMAD_SA_METHOD_GET_TABLE, .attribute = UMAD_SA_ATTR_PATH_REC };
+
+	assert_int_equal(rig_ask(rig, 2, &all_paths), SA_STATUS(NO_RESOURCES));
+	/* Each of its ports has a turn before blue's, and is dropped. */
+	for (unsigned host = 2; host <= 24; host++)
+		rig_send(rig, host, &all_paths);
+	assert_int_equal(rig_ask(rig, 31, &all_paths), 0);
+	assert_int_equal(rig->last->address.lid, rig_lid(rig, 31));
+	assert_int_equal(sa_counters(rig->sa).throttled, 23);
+	assert_int_equal(rig_ask(rig, 2, &hello), 0);
+
+	rig->keyring.sa_key = 0x5a;
+	rig_publish(rig, NULL);
+	assert_true(table_size(rig, 2, UMAD_SA_ATTR_PATH_REC, 0x5a) * PATH_RECORD_SIZE > 32 << 20);
+	struct query from_one = { UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_PATH_REC, .components = PR_HAS_SGID };
+
+	rig->now += 1000;
+	rig_gid(rig, 3, from_one.record + PR_SGID_AT);
+	assert_int_equal(rig_ask(rig, 3, &from_one), 0);
+}
+
 static int publishing;
 
 static void *publish_again_and_again(void *data)
@@ -207,6 +234,7 @@ int main(void)
 		cmocka_unit_test(secrets_need_the_key_or_are_never_given),
 		cmocka_unit_test(any_component_narrows_a_table),
 		cmocka_unit_test(a_long_table_comes_whole),
+		cmocka_unit_test(a_tenant_cannot_hog_the_long_tables),
 		cmocka_unit_test(no_answer_is_lost_while_views_change),
 		cmocka_unit_test(replies_go_back_the_way_they_came),
 		cmocka_unit_test(malformed_mads_get_a_status_or_nothing),
