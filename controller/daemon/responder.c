@@ -19,6 +19,7 @@ struct responder {
 	atomic_uint activity;
 	uint64_t trap_count, next_muted;
 	struct sender *senders; /* by LID; 0 is the local port */
+	unsigned top;           /* no LID above it has been learnt */
 	struct inbox inbox;
 };
 
@@ -70,11 +71,16 @@ static void learn(struct sender *sender, const struct port *port)
 void responder_learn_lids(struct responder *responder, const struct fabric *fabric)
 {
 	g_mutex_lock(&responder->lock);
+	/* The routes to an absent host still lead to its place, where another could ask for its key with a trap. */
+	for (; responder->top; responder->top--)
+		responder->senders[responder->top].port_guid = responder->senders[responder->top].m_key = 0;
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		unsigned lid = port_is_endport(fabric, p) ? port_get(fabric, p, PI_LID) : 0;
 
-		if (lid && lid <= LID_UNICAST_MAX)
-			learn(&responder->senders[lid], fabric_port(fabric, p));
+		if (!lid || lid > LID_UNICAST_MAX)
+			continue;
+		learn(&responder->senders[lid], fabric_port(fabric, p));
+		responder->top = MAX(responder->top, lid);
 	}
 	learn(&responder->senders[0], fabric_port(fabric, fabric->local_port));
 	g_mutex_unlock(&responder->lock);

@@ -1,6 +1,7 @@
 /* What SMInfo requests and traps get back, byte for byte. */
 #include "controller/daemon/responder.h"
 #include "tests/support/test.h"
+#include "tests/support/topologies.h"
 
 enum { GUID = 0x10, M_KEY = 0x4d, SM_KEY = 0x53 };
 
@@ -126,6 +127,24 @@ static void a_trap_with_no_sender_gets_no_key(void **state)
 	responder_free(responder);
 }
 
+static void the_key_of_a_host_that_has_left_is_forgotten(void **state)
+{
+	struct responder *responder = standby(0);
+	g_autoptr(fabric_t) fabric = topology_two_level(1, 1, 2);
+	uint32_t host = topology_port(fabric, "node0002 mlx5_0", 1);
+	uint8_t mad[MAD_SIZE] = { 0 };
+
+	field_set(fabric_port(fabric, host)->info, PI_LID, 5);
+	fabric_port(fabric, host)->m_key = M_KEY;
+	for (unsigned present = 2; present--;) {
+		responder_learn_lids(responder, fabric);
+		assert_true(deliver(responder, mad, UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE));
+		assert_int_equal(field_get64(reply, SMP_M_KEY), present ? M_KEY : 0);
+		fabric_unlink(fabric, host);
+	}
+	responder_free(responder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -133,6 +152,7 @@ int main(void)
 		cmocka_unit_test(a_control_needs_both_keys_and_the_right_state),
 		cmocka_unit_test(a_storm_of_traps_is_repressed_but_hardly_reaches_the_loop),
 		cmocka_unit_test(a_trap_with_no_sender_gets_no_key),
+		cmocka_unit_test(the_key_of_a_host_that_has_left_is_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
