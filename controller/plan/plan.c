@@ -98,8 +98,15 @@ static void assess_installed(const struct builder *builder, const struct lid_map
 	const struct routes *intended = plan->target->routing->routes;
 	g_autoptr(routes_t) wider = lids->top > intended->top ? routes_installed(plan->fabric, lids->top) : NULL;
 	struct routes routes = wider ? *wider : *plan->target->installed;
+	const struct routing_request as_installed = { .scope = &scope,
+						      .lids = plan->target->lids,
+						      .installed = plan->target->installed,
+						      .memory = builder->inputs->target.memory };
+	g_autoptr(routing_t) earlier = wider || plan->target->routing->continues ? NULL : routing_recall(&as_installed);
 
-	if (!wider && has_our_lanes(builder))
+	if (earlier)
+		routes.lanes = earlier->routes->lanes;
+	else if (!wider && has_our_lanes(builder))
 		routes.lanes = intended->lanes;
 	plan->before = judge(&scope, &(struct tables){ .lids = lids, .routes = &routes }, TABLES_INSTALLED,
 			     with_bandwidth, &plan->installed);

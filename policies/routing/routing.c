@@ -153,8 +153,10 @@ static bool choose(struct routing_job *job, struct routing_request *request, str
 		     (job->graph->link_count == choice->links && populated > choice->populated);
 	/* A fat tree needs no lanes, so it is not judged again for their sake. */
 	if (!job->grown && (choice->automatic ? wanted == ENGINE_AUTO : wanted == before->engine) &&
-	    ((request->max_sls == choice->sls && request->max_vls == choice->vls) || before == &fat_tree_engine))
+	    ((request->max_sls == choice->sls && request->max_vls == choice->vls) || before == &fat_tree_engine)) {
+		job->result->continues = true;
 		return true;
+	}
 	choice->sls = (uint8_t)request->max_sls;
 	choice->vls = (uint8_t)request->max_vls;
 	choice->narrowed = held || qos_link_limits_lanes(request->scope);
@@ -168,6 +170,18 @@ static bool choose(struct routing_job *job, struct routing_request *request, str
 		job->recalled = (struct blob_reader){ 0 };
 	}
 	return true;
+}
+
+/* In place of choose(). False if the remembered routes use one lane. */
+static bool choose_as_before(struct routing_job *job, struct routing_request *request, struct choice *choice,
+			     GError **error)
+{
+	if (!recall_choice(job, choice, error) || !choice->engine || choice->vls < 2)
+		return false;
+	request->max_sls = MAX(choice->sls, 1);
+	request->max_vls = choice->vls;
+	return choice->engine == &torus_engine || choice->engine == &dragonfly_engine ||
+	       choice->engine == &layered_engine;
 }
 
 void routing_warn_of_moves(const struct routing_job *job)
@@ -186,7 +200,10 @@ static bool any_switch_routed(const struct graph *graph)
 	return false;
 }
 
-struct routing *routing_compute(const struct routing_request *request, struct findings *findings, GError **error)
+typedef bool chooser(struct routing_job *job, struct routing_request *request, struct choice *choice, GError **error);
+
+static struct routing *run_engine(const struct routing_request *request, chooser *choose_engine,
+				  struct findings *findings, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(routing_t) routing = g_new0(struct routing, 1);
@@ -204,7 +221,7 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 		.remember = remember,
 	};
 
-	if (!choose(&job, &granted, &choice, error))
+	if (!choose_engine(&job, &granted, &choice, error))
 		return NULL;
 	job.engine = routing->engine = choice.engine->engine;
 	routing->rebalance = request->scope->spec->routing.rebalance;
@@ -216,6 +233,19 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
 	choice.several_sls = routing->needs_sa;
 	routing->memory = store_choice(&choice, remember);
 	return g_steal_pointer(&routing);
+}
+
+struct routing *routing_compute(const struct routing_request *request, struct findings *findings, GError **error)
+{
+	return run_engine(request, choose, findings, error);
+}
+
+struct routing *routing_recall(const struct routing_request *request)
+{
+	g_auto(findings_t) ignored = { 0 };
+
+	return request->memory && request->memory->routing ? run_engine(request, choose_as_before, &ignored, NULL)
+							   : NULL;
 }
 
 void routing_free(struct routing *routing)

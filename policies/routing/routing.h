@@ -27,6 +27,7 @@ struct routing {
 	char *reason;             /* why that engine, for people */
 	bool needs_sa;            /* free of deadlock only for applications that ask the SA for their SL */
 	bool moves_path_sls;      /* some pair that had a path gets another SL */
+	bool continues;           /* the remembered one, with its engine and on its lanes */
 	GBytes *memory;           /* the next memory->routing */
 	/* Private, and each may be NULL: they spare the next routing some work. */
 	struct graph *graph;
@@ -38,6 +39,11 @@ struct routing {
  * An engine that cannot route this fabric soundly is an error that gives the reason.
  */
 struct routing *routing_compute(const struct routing_request *request, struct findings *findings, GError **error);
+/*
+ * What the remembered engine makes of the fabric on the lanes that it had, whatever the file asks for now: the lanes of
+ * the installed routes. NULL if that was one lane, or cannot be told.
+ */
+struct routing *routing_recall(const struct routing_request *request);
 void routing_free(struct routing *routing);
 typedef struct routing routing_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(routing_t, routing_free)

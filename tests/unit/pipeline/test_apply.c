@@ -307,6 +307,43 @@ static void keys_rotate_at_every_protection_level(void **state)
 	}
 }
 
+static bool finds_installed_loop(struct lab *lab, const struct memory *memory, bool judge_only)
+{
+	const struct plan_inputs inputs = { .target = { lab->spec, lab->seen, memory, &lab->keyring,
+							.today = 20260101 },
+					    .assess = true,
+					    .judge_only = judge_only };
+
+	lab_restart(lab);
+	lab_update(lab);
+	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+
+	assert_true(plan && plan->before.known);
+	return plan->before.verdict.credit_loop;
+}
+
+static void installed_routes_are_judged_on_the_lanes_that_they_were_made_for(void **state)
+{
+	static const char *const before[] = { "routing: {engine: torus}", "routing: {engine: layered, vls: 4}" };
+	static const char *const after[] = { "routing: {engine: torus}", "routing: {engine: layered, vls: 2}",
+					     "routing: {engine: up-down}" };
+	g_autoptr(memory_t) nothing = memory_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(before); i++) {
+		g_autoptr(lab_t) lab = lab_new(topology_torus(5, 5, 1, 1));
+
+		lab_declare(lab, before[i]);
+		lab_apply(lab);
+		for (size_t j = 0; j < G_N_ELEMENTS(after); j++) {
+			lab_declare(lab, after[j]);
+			assert_false(finds_installed_loop(lab, lab->memory, false));
+			assert_false(finds_installed_loop(lab, lab->memory, true));
+		}
+		/* They do need their lanes. */
+		assert_true(finds_installed_loop(lab, nothing, false));
+	}
+}
+
 static void an_undeclared_host_is_isolated(void **state)
 {
 	g_autoptr(lab_t) lab = small_lab();
@@ -336,6 +373,7 @@ int main(void)
 		cmocka_unit_test(what_a_device_cannot_hold_is_refused),
 		cmocka_unit_test(only_ports_that_fabctl_disabled_are_enabled),
 		cmocka_unit_test(keys_rotate_at_every_protection_level),
+		cmocka_unit_test(installed_routes_are_judged_on_the_lanes_that_they_were_made_for),
 		cmocka_unit_test(an_undeclared_host_is_isolated),
 	};
 
