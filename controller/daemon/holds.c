@@ -69,6 +69,21 @@ static bool check_cap(const struct daemon *daemon, enum hold_cause cause, GError
 			 cause == HOLD_HEALTH ? "health" : "subnet.manager.flapping");
 }
 
+/* A stuck switch goes on sending by a link that is disabled, however many others it has. */
+static bool check_stuck_routes(const struct daemon *daemon, const struct plan *trial, GError **error)
+{
+	uint64_t lost = trial->after.verdict.unreachable_host_pairs;
+	struct plan_inputs inputs = reconcile_inputs(daemon);
+	g_autoptr(plan_t) present = lost ? plan_build(&inputs, NULL) : NULL;
+
+	if (!present || lost <= present->after.verdict.unreachable_host_pairs)
+		return true;
+	lost -= present->after.verdict.unreachable_host_pairs;
+	return error_set(error,
+			 "that would cut off %s host pair%s that a stuck switch cannot reroute; mend that switch first",
+			 text_count(lost).text, text_plural(lost));
+}
+
 bool holds_permit(struct daemon *daemon, const struct hold *hold, GError **error)
 {
 	struct memory *memory = daemon->memory;
@@ -87,7 +102,7 @@ bool holds_permit(struct daemon *daemon, const struct hold *hold, GError **error
 		return error_set(error,
 				 "that would cut off %s host port%s; if that is meant, add an exception to the file",
 				 text_count(before - after).text, text_plural(before - after));
-	return trial;
+	return trial && check_stuck_routes(daemon, trial, error);
 }
 
 void holds_add(struct daemon *daemon, const struct hold *hold)

@@ -121,6 +121,18 @@ static bool keep_going(void *context, enum stage stage G_GNUC_UNUSED, size_t don
 	return !((struct daemon *)context)->stopping;
 }
 
+/* Before the Sets, since the risk lasts only while they go out. */
+static void log_unsafe_order(struct daemon *daemon, const struct plan *plan)
+{
+	vec_each(change, &plan->changes) {
+		if (change->kind != FINDING_ROUTING || !change->disruption)
+			continue;
+		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "disruption" },
+			    "the routes change although %s", change->disruption);
+		return;
+	}
+}
+
 static bool send_sets(void *context, const struct plan *plan)
 {
 	struct sending *sending = context;
@@ -130,6 +142,8 @@ static bool send_sets(void *context, const struct plan *plan)
 
 	if (sending->failure)
 		return false;
+	if (!earlier.sent)
+		log_unsafe_order(daemon, plan);
 	apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp, &options, &sending->result, &sending->failure);
 	sending->result.sent += earlier.sent;
 	findings_append(&sending->result.findings, &earlier.findings);

@@ -133,7 +133,7 @@ bool watch_sweep(struct daemon *daemon, GError **error)
 		if (port->fault)
 			port->known = 0;
 	suspect(daemon, fabric_port(fabric, fabric->local_port)->node, "sweep");
-	bool drained = smp_drain(daemon->smp, error) && refusals_retry(daemon, error);
+	bool drained = smp_drain(daemon->smp, error);
 
 	daemon->sweep_at = daemon_now(daemon) + daemon_settings(daemon)->sweep_interval_ms;
 	return drained;
@@ -179,7 +179,7 @@ bool watch_timers(struct daemon *daemon, GError **error)
 			daemon_want_pass(daemon, "the keys are stored");
 		daemon->poll_all = true;
 		daemon->multicast_due |= daemon->aliases.count > 0;
-		return watch_sweep(daemon, error);
+		return watch_sweep(daemon, error) && refusals_retry(daemon, error);
 	}
 	if (daemon_now(daemon) >= daemon->rescan_at)
 		rescan(daemon);

@@ -3,6 +3,7 @@
  * STUCK_SEEDS=13-500 in the environment runs only the random case, with other seeds.
  */
 #include "controller/daemon/core.h"
+#include "schema/base/json.h"
 #include "tests/unit/daemon/site.h"
 #include "tests/unit/daemon/traffic.h"
 
@@ -18,7 +19,7 @@ struct ward {
 	uint32_t hosts[TRAFFIC_MAX_HOSTS];
 	unsigned host_count;
 	bool *defective;    /* by node */
-	bool is_tree;       /* so every change has an order of writes that is free of credit loops */
+	bool may_disrupt;   /* it is so damaged or irregular that some changes have no safe order of writes */
 	bool has_lanes;     /* its routes use several */
 	struct traffic all; /* the pairs that have worked at every moment since watch_pairs() */
 };
@@ -31,13 +32,28 @@ static struct traffic follow(const struct ward *ward)
 			      ward->has_lanes && target ? target->routing->routes : NULL);
 }
 
+static bool has_warned(const struct ward *ward)
+{
+	json_auto_t *events = journal_recent(daemon_journal(ward->site->daemon));
+
+	for (size_t i = json_array_size(events); i-- > 0;) {
+		const char *kind = json_text_of(json_array_get(events, i), "event");
+
+		if (g_str_equal(kind, "disruption") || g_str_equal(kind, "reconcile"))
+			return g_str_equal(kind, "disruption");
+	}
+	return false;
+}
+
 static void check_safety(struct sim *sim, const struct sim_set *set, void *context)
 {
 	struct ward *ward = context;
 	struct traffic now = follow(ward);
 
 	assert_false(now.forwarding_loop);
-	assert_false(ward->is_tree && now.credit_loop);
+	/* The target that gives the SLs is the last pass's. */
+	if (now.credit_loop && !ward->has_lanes)
+		assert_true(ward->may_disrupt && has_warned(ward));
 	for (unsigned host = 0; host < ward->host_count; host++)
 		ward->all.reaches[host] &= now.reaches[host];
 }
@@ -54,7 +70,6 @@ static struct ward *ward_new(struct fabric *devices, const char *yaml)
 	ward->site = site_new(devices, yaml);
 	ward->devices = ward->site->lab->devices;
 	ward->defective = g_new0(bool, ward->devices->nodes.count);
-	ward->is_tree = true;
 	for (uint32_t p = 0; p < ward->devices->ports.count; p++)
 		if (!port_on_switch(ward->devices, p) && port_is_endport(ward->devices, p))
 			ward->hosts[ward->host_count++] = p;
@@ -211,6 +226,24 @@ static void a_stuck_switch_is_probed_without_moving_a_route(void **state)
 	expect_repair(ward, SETTLE_MS);
 	assert_int_equal(site_run(ward->site, 60000), 6);
 	assert_says(ward->site, "\"subject\":\"spine01\",\"message\":\"is stuck");
+}
+
+static void no_link_that_a_stuck_switch_sends_by_is_disabled(void **state)
+{
+	g_autoptr(ward_t) ward = tree_ward("");
+	g_autoptr(GError) error = NULL;
+	uint32_t socket = unplug(ward, ward->hosts[7]);
+	const struct node *leaf = port_node(ward->devices, port_of(ward, "leaf02", 0));
+
+	ward_start(ward);
+	afflict_named(ward, "leaf02", SIM_REFUSES, UMAD_SM_ATTR_LINEAR_FT);
+	sim_plug(ward->site->lab->sim, ward->hosts[7], socket);
+	expect_repair(ward, SETTLE_MS);
+	unsigned uplink = node_forwards(leaf, port_get(ward->devices, ward->hosts[0], PI_LID));
+
+	assert_false(daemon_add_hold(ward->site->daemon,
+				     &(struct hold){ leaf->guid, (uint8_t)uplink, .disabled = true }, &error));
+	assert_contains(error->message, "that a stuck switch cannot reroute");
 }
 
 static void hosts_go_on_talking_when_every_spine_is_stuck(void **state)
@@ -403,7 +436,8 @@ static struct ward *random_ward(GRand *rand, unsigned seed)
 	case 0:
 		return tree_ward("");
 	case 1:
-		return ward_new(topology_three_level(3, 2), "");
+		ward = ward_new(topology_three_level(3, 2), "");
+		break;
 	case 2:
 		ward = ward_new(topology_torus(5, 3, 1, 1), "routing: {engine: torus}");
 		break;
@@ -413,8 +447,8 @@ static struct ward *random_ward(GRand *rand, unsigned seed)
 	default:
 		ward = ward_new(topology_random(rand, 10, 4, 1), seed % 2 ? "routing: {vls: 2}" : "");
 	}
-	ward->is_tree = false;
-	ward->has_lanes = seed % 6 != 4;
+	ward->may_disrupt = true;
+	ward->has_lanes = seed % 6 != 1 && seed % 6 != 4;
 	return ward;
 }
 
@@ -492,6 +526,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(switches_that_take_no_routes_cost_only_their_own_hosts),
 		cmocka_unit_test(a_stuck_switch_is_probed_without_moving_a_route),
+		cmocka_unit_test(no_link_that_a_stuck_switch_sends_by_is_disabled),
 		cmocka_unit_test(hosts_go_on_talking_when_every_spine_is_stuck),
 		cmocka_unit_test(a_table_that_is_echoed_and_not_kept_is_caught_by_the_next_read),
 		cmocka_unit_test(cold_switches_that_take_no_tables_stay_out),
