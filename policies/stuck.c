@@ -50,7 +50,7 @@ static unsigned entry_of(const struct routes *routes, uint32_t node, unsigned li
 
 static void set_entry(struct routes *routes, uint32_t node, unsigned lid, unsigned port_number)
 {
-	routes_edit(routes, routes->row[node])[lid] = (uint8_t)port_number;
+	routes_set(routes, routes->row[node], lid, (uint8_t)port_number);
 }
 
 /* The links that a packet crosses from a switch to the LID's owner; NONE if it does not arrive. */
@@ -80,8 +80,7 @@ static bool is_host(const struct fitting *fitting, unsigned lid)
 
 static bool may_enter(const struct fitting *fitting, uint32_t node, unsigned lid)
 {
-	if (!(fitting->stuck[node] & (STUCK_ROUTES | STUCK_LANES)) ||
-	    !trunk_end(fitting->scope, node, entry_of(fitting->routes, node, lid)))
+	if (!fitting->stuck[node] || !trunk_end(fitting->scope, node, entry_of(fitting->routes, node, lid)))
 		return true;
 	return fitting->transit & (is_host(fitting, lid) ? TRANSIT_HOSTS : TRANSIT_SWITCHES) &&
 	       !(fitting->stuck[node] & STUCK_LANES) && hops_from(fitting, node, lid) != NONE;
@@ -168,12 +167,30 @@ void stuck_fit_routes(const struct scope *scope, const uint8_t *stuck, const str
 		if (stuck[routes->switches[row]] & STUCK_ROUTES)
 			memcpy(routes_edit(routes, row), routes_table(installed, row), routes->stride);
 	for (uint32_t row = 0; row < routes->switch_count; row++)
-		if (stuck[routes->switches[row]] & (STUCK_ROUTES | STUCK_LANES))
+		if (stuck[routes->switches[row]])
 			guard_entrances(&fitting, routes->switches[row], astray);
 	for (unsigned lid = 1; transit & TRANSIT_DETOURS && lid <= routes->top; lid++)
 		if (astray[lid] && is_host(&fitting, lid) && is_delivered(&fitting, lid))
 			find_detours(&fitting, lid);
 	routes_share_equal(routes, installed);
+}
+
+struct routes *stuck_unfit_routes(const struct routes *installed, const struct routes *fitted,
+				  const struct routes *ideal)
+{
+	struct routes *shown = routes_share(installed);
+
+	for (uint32_t row = 0, old = 0; row < shown->switch_count && fitted->stride == shown->stride; row++) {
+		while (old < fitted->switch_count && fitted->guids[old] < shown->guids[row])
+			old++;
+		if (old == fitted->switch_count || fitted->guids[old] != shown->guids[row] ||
+		    table_difference(routes_table(installed, row), routes_table(fitted, old), 0, shown->stride) <
+			    shown->stride)
+			continue;
+		table_each_difference(lid, routes_table(fitted, old), routes_table(ideal, old), shown->stride)
+			routes_set(shown, row, lid, routes_table(ideal, old)[lid]);
+	}
+	return shown;
 }
 
 static size_t mask_index(const struct node *node, unsigned mlid, unsigned port_number)

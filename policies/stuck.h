@@ -33,6 +33,12 @@ uint8_t *stuck_restrict(struct arena *arena, const struct scope *scope, const st
 /* Gives the stuck switches their installed tables, and changes the entries that those lead astray. */
 void stuck_fit_routes(const struct scope *scope, const uint8_t *stuck, const struct lid_map *lids,
 		      const struct routes *installed, unsigned transit, struct routes *routes);
+/*
+ * What an engine is shown as installed after a fit: its own tables, wherever a switch holds what the fit made of them.
+ * It would take the fitted ones for another manager's, and route afresh.
+ */
+struct routes *stuck_unfit_routes(const struct routes *installed, const struct routes *fitted,
+				  const struct routes *ideal);
 /* Hangs each stuck switch at the edge of the spanning tree from the link that its multicast table uses. */
 void stuck_rehang(const struct scope *scope, const uint8_t *stuck, struct routes *routes);
 /* Gives the stuck switches their installed trees, and sends them nothing that they would pass on astray. */

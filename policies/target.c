@@ -23,15 +23,20 @@ static struct routing *route(const struct target *target, const struct target_in
 {
 	const struct scope scope = { target->spec, inputs->fabric, target->identity };
 	struct lane_budget budget = qos_lane_budget(&scope);
+	const struct target *previous = inputs->previous;
+	g_autoptr(routes_t) unfitted =
+		previous && previous->ideal
+			? stuck_unfit_routes(target->installed, previous->routing->routes, previous->ideal)
+			: NULL;
 	const struct routing_request request = { .scope = &scope,
 						 .lids = target->lids,
-						 .installed = target->installed,
+						 .installed = unfitted ? unfitted : target->installed,
 						 .wiring = target->wiring,
 						 .memory = inputs->memory,
 						 .rebalance = rebalance,
 						 .max_sls = budget.sls,
 						 .max_vls = budget.vls,
-						 .previous = inputs->previous ? inputs->previous->routing : NULL };
+						 .previous = previous ? previous->routing : NULL };
 
 	if (inputs->keep_routes && budget.vls == 1) {
 		struct routing *as_installed = g_new0(struct routing, 1);
@@ -115,6 +120,7 @@ static void target_clear(void *data)
 	multicast_routes_free(target->multicast);
 	routing_free(target->routing);
 	target_drop_installed(target);
+	routes_free(target->ideal);
 	lid_map_free(target->lids);
 	arena_free(target->arena);
 	spec_unref(target->spec);

@@ -18,7 +18,7 @@ struct target_inputs {
 	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
 	const struct stuck_switch *stuck;
 	size_t stuck_count;
-	/* Any earlier target, or NULL. It saves time and memory, and changes no table. */
+	/* Any earlier target, or NULL. It saves time and memory, and changes no table unless it had stuck switches. */
 	const struct target *previous;
 };
 
@@ -38,6 +38,7 @@ struct target {
 	struct proof *proof;                /* of the routes, once a plan has found one; else NULL */
 	const uint8_t *stuck;               /* by node: enum stuck_part. NULL if no switch is stuck */
 	unsigned transit;                   /* enum transit: how a plan has fitted the tables to those */
+	struct routes *ideal;               /* the engine's tables from before that; else NULL */
 };
 
 static inline bool target_is_stuck(const struct target *target, uint32_t node, unsigned parts)

@@ -5,7 +5,7 @@
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 
-enum { PROGRESS_EVERY = 256, LINK_POLL_MAX_MS = 500, LINK_TRAINING_MS = 60000 };
+enum { PROGRESS_EVERY = 256, LINK_POLL_MAX_MS = 500, LINK_DROP_MS = 1000, LINK_TRAINING_MS = 60000 };
 
 struct run {
 	struct writer writer;
@@ -117,6 +117,22 @@ static bool poll_link(struct writer *writer, uint32_t near)
 	return true;
 }
 
+static void give_up_if_late(struct run *run, const struct set *set, unsigned waited)
+{
+	struct fabric *fabric = run->writer.fabric;
+	uint32_t peer = fabric_port(fabric, set->port)->peer;
+	unsigned state = port_get(fabric, set->port, PI_STATE);
+	bool is_still_up = state > PORT_INIT;
+
+	if (waited < (is_still_up ? LINK_DROP_MS : LINK_TRAINING_MS) && !run->stopped)
+		return;
+	writer_fail(&run->writer, set,
+		    is_still_up ? "did not take the link down" : "took the link down, and it had not come back");
+	/* It was presumed to be down. */
+	field_set(fabric_port(fabric, peer)->info, PI_STATE, state);
+	attribute_forget(fabric, peer, UMAD_SM_ATTR_PORT_INFO);
+}
+
 /* Waits until each bounced link has trained and both its ends are in Init. */
 static bool await_links(struct run *run, const struct set *first, const struct set *end, GError **error)
 {
@@ -134,8 +150,7 @@ static bool await_links(struct run *run, const struct set *first, const struct s
 			if (!poll_link(writer, set->port))
 				continue;
 			waiting = true;
-			if (waited >= LINK_TRAINING_MS || run->stopped)
-				writer_fail(writer, set, "took the link down, and it had not come back");
+			give_up_if_late(run, set, waited);
 		}
 		if (!smp_drain(writer->smp, error))
 			return false;
@@ -167,9 +182,10 @@ static bool upsets_tables(const struct plan *plan, const struct set *set)
 
 	if (set->stage == STAGE_ARM_TRUNKS || set->stage == STAGE_ACTIVATE_TRUNKS)
 		return !link_is_active(fabric, set->port);
+	/* A link between two isolated switches matters to nobody else. */
 	return isolates(plan, set) &&
-	       (target_is_stuck(plan->target, port->node, STUCK_ISOLATED) ||
-		target_is_stuck(plan->target, fabric_port(fabric, port->peer)->node, STUCK_ISOLATED));
+	       target_is_stuck(plan->target, port->node, STUCK_ISOLATED) !=
+		       target_is_stuck(plan->target, fabric_port(fabric, port->peer)->node, STUCK_ISOLATED);
 }
 
 /* After a phase: decides what its failed and skipped Sets hold back. */

@@ -289,6 +289,8 @@ void refusals_review(struct daemon *daemon, bool settled);
 bool refusals_note_misfit(struct daemon *daemon, const GError *cause);
 /* Lets the next pass try again those that deserve it. */
 bool refusals_retry(struct daemon *daemon, GError **error);
+/* Whether routes go round that switch. Any Set to it may cost a timeout. */
+bool refusals_is_stuck(const struct daemon *daemon, uint64_t node_guid);
 void refusals_report(const struct daemon *daemon, struct findings *findings);
 void refusals_clear(struct daemon *daemon);
 

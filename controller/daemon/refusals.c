@@ -339,6 +339,14 @@ bool refusals_retry(struct daemon *daemon, GError **error)
 	return drained;
 }
 
+bool refusals_is_stuck(const struct daemon *daemon, uint64_t node_guid)
+{
+	vec_each(stuck, &daemon->stuck)
+		if (stuck->guid == node_guid)
+			return true;
+	return false;
+}
+
 void refusals_report(const struct daemon *daemon, struct findings *findings)
 {
 	struct refusal *refusal;

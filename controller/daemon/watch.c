@@ -293,6 +293,7 @@ bool watch_acknowledge(struct daemon *daemon, GError **error)
 
 	vec_each(node, &daemon->fabric->nodes) {
 		if (node->type != NODE_SWITCH || !field_get(node->switch_info, SI_PORT_STATE_CHANGE) ||
+		    refusals_is_stuck(daemon, node->guid) ||
 		    !smp_prepare(&request, daemon->fabric, node->first_port, UMAD_SM_ATTR_SWITCH_INFO, 0))
 			continue;
 		switch_info_unchanged(node, request.data);

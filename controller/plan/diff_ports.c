@@ -106,6 +106,20 @@ static bool must_restart(const struct builder *builder, uint32_t port, const uin
 	       (there && (is_up || !port_on_switch(fabric, peer)));
 }
 
+/* The nearer end, unless its switch is worse stuck than the other, and so may not take this Set either. */
+static uint32_t restarting_end(const struct builder *builder, uint32_t port)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	const uint8_t *stuck = builder->plan->target->stuck;
+	uint32_t near = fabric_near_end(fabric, port, NULL);
+
+	if (!stuck || near == NONE || !port_is_trunk(fabric, near))
+		return near;
+	uint32_t far = fabric_port(fabric, near)->peer;
+
+	return stuck[fabric_port(fabric, near)->node] > stuck[fabric_port(fabric, far)->node] ? far : near;
+}
+
 static bool should_reregister(const struct builder *builder, uint32_t port, uint32_t fields, bool comes_up)
 {
 	const struct plan_inputs *inputs = builder->inputs;
@@ -134,7 +148,7 @@ static void diff_link(struct builder *builder, uint32_t port, const uint8_t *wan
 		write_fields(builder, port, STAGE_LINK, 0, link_fields, wanted);
 		link_fields = 0;
 	}
-	if (restarts && fabric_near_end(fabric, port, NULL) == port)
+	if (restarts && restarting_end(builder, port) == port)
 		write_fields(builder, port, STAGE_BOUNCE, phase_by_distance(builder, port), MANAGED_STATE,
 			     wanted_with(builder, wanted, PI_STATE, PORT_DOWN));
 	if (needs_arming)

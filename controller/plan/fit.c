@@ -70,7 +70,7 @@ bool fit_tables(struct plan *plan, const struct multicast_demand *demand, GError
 						  TRANSIT_HOSTS | TRANSIT_DETOURS, TRANSIT_HOSTS | TRANSIT_SWITCHES,
 						  TRANSIT_HOSTS, 0 };
 	struct routing *routing = plan->target->routing;
-	g_autoptr(routes_t) ideal = routes_share(routing->routes);
+	struct routes *ideal = plan->target->ideal = routes_share(routing->routes);
 
 	/* It speaks of the engine's own tables. */
 	g_clear_pointer(&plan->target->proof, proof_free);

@@ -277,6 +277,81 @@ static void a_table_that_is_echoed_and_not_kept_is_caught_by_the_next_read(void 
 	expect_recovery(ward, RECOVERY_MS);
 }
 
+static void a_loop_between_stuck_switches_takes_one_of_them_out(void **state)
+{
+	g_autoptr(ward_t) ward = tree_ward("subnet: {manager: {rescan_interval: 10s}}");
+
+	ward_start(ward);
+	sim_observe(ward->site->lab->sim, NULL, NULL);
+	unsigned lid = port_get(ward->devices, ward->hosts[7], PI_LID);
+
+	port_node(ward->devices, port_of(ward, "leaf02", 0))->lft[lid] = 3;
+	port_node(ward->devices, port_of(ward, "spine01", 0))->lft[lid] = 2;
+	afflict_named(ward, "leaf02", SIM_REFUSES, UMAD_SM_ATTR_LINEAR_FT);
+	afflict_named(ward, "spine01", SIM_REFUSES, UMAD_SM_ATTR_LINEAR_FT);
+	assert_true(follow(ward).forwarding_loop);
+	site_run(ward->site, 30000);
+	assert_says(ward->site, "its links to other switches are kept down");
+	sim_observe(ward->site->lab->sim, check_safety, ward);
+	unplug(ward, port_of(ward, "leaf04", 4));
+	expect_repair(ward, 30000);
+	assert_says(ward->site, DRIFTED);
+	sim_observe(ward->site->lab->sim, NULL, NULL);
+	expect_recovery(ward, RECOVERY_MS);
+}
+
+static void no_route_crosses_a_switch_that_takes_no_lanes(void **state)
+{
+	g_autoptr(ward_t) ward = ward_new(topology_torus(5, 5, 1, 1), "routing: {engine: up-down}");
+	uint32_t node = fabric_port(ward->devices, fabric_port(ward->devices, ward->hosts[12])->peer)->node;
+
+	ward_start(ward);
+	ward->has_lanes = true;
+	afflict(ward, node, (struct sim_defect){ .manner = SIM_REFUSES, .attribute = UMAD_SM_ATTR_SLVL_TABLE });
+	site_declare(ward->site, "routing: {engine: torus}");
+	json_decref(daemon_reload(ward->site->daemon, &(struct change_options){ .allow_disruption = true }, NULL));
+	site_run(ward->site, SETTLE_MS);
+	assert_says(ward->site, "so no route crosses it");
+	expect_reach(ward, (UINT64_C(1) << ward->host_count) - 1);
+	expect_recovery(ward, RECOVERY_MS);
+}
+
+struct wavering {
+	GRand *rand;
+	uint32_t node;
+};
+
+static void waver(struct sim *sim, const struct sim_set *set, void *context)
+{
+	struct wavering *wavering = context;
+
+	sim_silence(sim, wavering->node, g_rand_boolean(wavering->rand));
+}
+
+/* It relays nothing while it is silent, so the Sets to sound switches behind it fail too. */
+static void a_switch_that_answers_now_and_then_stops_no_repair(void **state)
+{
+	for (unsigned seed = 1; seed <= 6; seed++) {
+		g_autoptr(ward_t) ward = tree_ward("");
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		struct wavering wavering = { rand, topology_node(ward->devices, seed % 2 ? "spine01" : "leaf02") };
+
+		ward_start(ward);
+		ward->defective[wavering.node] = true;
+		sim_observe(ward->site->lab->sim, waver, &wavering);
+		unplug(ward, port_of(ward, "leaf04", 3 + seed % 3));
+		for (unsigned step = 0; step < 60; step++) {
+			site_run(ward->site, 500);
+			waver(ward->site->lab->sim, NULL, &wavering);
+			if (step >= 20)
+				expect_reach(ward, sound_hosts(ward));
+		}
+		sim_observe(ward->site->lab->sim, NULL, NULL);
+		sim_silence(ward->site->lab->sim, wavering.node, false);
+		expect_recovery(ward, LONGEST_RECOVERY_MS);
+	}
+}
+
 static void cold_switches_that_take_no_tables_stay_out(void **state)
 {
 	g_autoptr(ward_t) ward = tree_ward("");
@@ -342,6 +417,20 @@ static void a_switch_that_keeps_its_mtu_or_its_qos_stops_no_repair(void **state)
 		expect_repair(ward, 100);
 		expect_recovery(ward, LONGEST_RECOVERY_MS);
 	}
+}
+
+static void a_link_that_will_not_restart_is_not_waited_for(void **state)
+{
+	g_autoptr(ward_t) ward = tree_ward("");
+
+	ward_start(ward);
+	afflict_named(ward, "leaf02", SIM_IGNORES, UMAD_SM_ATTR_PORT_INFO);
+	site_declare(ward->site, "topology: {unexpected: isolate, switches: ['leaf0[1-4]', 'spine0[1-3]'], hosts: "
+				 "['node000[1-3,5-8] mlx5_0']}");
+	json_decref(daemon_reload(ward->site->daemon, &(struct change_options){ .allow_disruption = true }, NULL));
+	site_run(ward->site, 5000);
+	assert_says(ward->site, "did not take the link down again and again");
+	assert_int_equal(fabric_port(ward->devices, ward->hosts[3])->pkeys[0], 0);
 }
 
 static void expect_tenants_apart(struct sim *sim, const struct sim_set *set, void *context)
@@ -480,6 +569,18 @@ static void await_rest(struct ward *ward)
 	} while (!site_says(ward->site, DRIFTED) && !site_says(ward->site, IN_SYNC));
 }
 
+static void expect_fixed_point(struct ward *ward)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	struct plan_inputs inputs = reconcile_inputs(ward->site->daemon);
+
+	inputs.target.multicast = sa_multicast_demand(ward->site->daemon->sa, arena);
+	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+
+	vec_each(set, &plan->sets)
+		assert_int_not_equal(set->attribute, UMAD_SM_ATTR_LINEAR_FT);
+}
+
 static void run_at_random(unsigned seed)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
@@ -504,6 +605,7 @@ static void run_at_random(unsigned seed)
 		site_run(ward->site, 10000);
 		await_rest(ward);
 		expect_reach(ward, sound_hosts(ward));
+		expect_fixed_point(ward);
 	}
 	expect_recovery(ward, 2 * LONGEST_RECOVERY_MS);
 }
@@ -529,9 +631,13 @@ int main(void)
 		cmocka_unit_test(no_link_that_a_stuck_switch_sends_by_is_disabled),
 		cmocka_unit_test(hosts_go_on_talking_when_every_spine_is_stuck),
 		cmocka_unit_test(a_table_that_is_echoed_and_not_kept_is_caught_by_the_next_read),
+		cmocka_unit_test(a_loop_between_stuck_switches_takes_one_of_them_out),
+		cmocka_unit_test(no_route_crosses_a_switch_that_takes_no_lanes),
+		cmocka_unit_test(a_switch_that_answers_now_and_then_stops_no_repair),
 		cmocka_unit_test(cold_switches_that_take_no_tables_stay_out),
 		cmocka_unit_test(links_that_cannot_be_activated_are_routed_round),
 		cmocka_unit_test(a_switch_that_keeps_its_mtu_or_its_qos_stops_no_repair),
+		cmocka_unit_test(a_link_that_will_not_restart_is_not_waited_for),
 		cmocka_unit_test(a_key_that_cannot_be_revoked_holds_back_only_its_own_partition),
 		cmocka_unit_test(multicast_goes_round_switches_that_take_no_trees),
 		cmocka_unit_test(a_stuck_leaf_keeps_its_place_in_the_trees),

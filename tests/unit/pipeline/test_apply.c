@@ -313,9 +313,6 @@ static bool finds_installed_loop(struct lab *lab, const struct memory *memory, b
 							.today = 20260101 },
 					    .assess = true,
 					    .judge_only = judge_only };
-
-	lab_restart(lab);
-	lab_update(lab);
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
 
 	assert_true(plan && plan->before.known);
@@ -336,6 +333,7 @@ static void installed_routes_are_judged_on_the_lanes_that_they_were_made_for(voi
 		lab_apply(lab);
 		for (size_t j = 0; j < G_N_ELEMENTS(after); j++) {
 			lab_declare(lab, after[j]);
+			lab_update(lab);
 			assert_false(finds_installed_loop(lab, lab->memory, false));
 			assert_false(finds_installed_loop(lab, lab->memory, true));
 		}
