@@ -1,5 +1,6 @@
 #include "policies/takeover.h"
 
+#include "policies/qos_lanes.h"
 #include "schema/base/text.h"
 
 #define REMEDY "If that is in use, keep NVIDIA's manager, and write its files with `fabctl export opensm`"
@@ -24,6 +25,11 @@ bool takeover_is_due(const struct fabric *fabric, const struct memory *memory)
 		if (has_lid(fabric, p))
 			return true;
 	return false;
+}
+
+bool takeover_needs_path_sls(const struct spec *spec)
+{
+	return spec->routing.rebalance == REBALANCE_MANUAL && qos_grants_lanes(spec);
 }
 
 /* With one way out, a switch has nothing to adapt. */

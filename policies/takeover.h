@@ -3,10 +3,13 @@
 
 #include "schema/fabric/fabric.h"
 #include "schema/fabric/finding.h"
+#include "schema/spec/spec.h"
 #include "schema/state/memory.h"
 
 /* Some manager has handed out LIDs here, and fabctl remembers applying nothing. */
 bool takeover_is_due(const struct fabric *fabric, const struct memory *memory);
+/* Whether the file keeps routes that may rest on another manager's path SLs. */
+bool takeover_needs_path_sls(const struct spec *spec);
 /* Warns of each feature of NVIDIA's manager that the hardware suggests is in use. */
 void takeover_check(const struct fabric *fabric, struct findings *findings);
 /* NVIDIA's switches since Switch-IB. Whether it is switched on can be read only with the vendor's own MADs. */

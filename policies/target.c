@@ -33,6 +33,7 @@ static struct routing *route(const struct target *target, const struct target_in
 						 .installed = unfitted ? unfitted : target->installed,
 						 .wiring = target->wiring,
 						 .memory = inputs->memory,
+						 .given_sls = inputs->given_sls,
 						 .rebalance = rebalance,
 						 .max_sls = budget.sls,
 						 .max_vls = budget.vls,

@@ -16,6 +16,7 @@ struct target_inputs {
 	bool rebalance;
 	bool keep_routes;    /* run no engine, unless the QoS tables depend on one: the installed routes stand in */
 	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
+	const struct path_sls *given_sls; /* by another master's SA; or NULL */
 	const struct stuck_switch *stuck;
 	size_t stuck_count;
 	/* Any earlier target, or NULL. It saves time and memory, and changes no table unless it had stuck switches. */

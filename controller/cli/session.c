@@ -5,10 +5,12 @@
 
 #include "controller/cli/output.h"
 #include "controller/cli/simulation.h"
+#include "controller/discover/path_sls.h"
 #include "controller/mad/umad.h"
 #include "controller/state/keyfile.h"
 #include "controller/state/state.h"
 #include "policies/managers.h"
+#include "policies/takeover.h"
 #include "schema/base/date.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
@@ -175,6 +177,8 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 		return false;
 	log_debug("read %s nodes through %s; %s Gets so far", text_count(session->fabric->nodes.count).text,
 		  session->transport->name, text_count(smp_counters(session->smp)->gets).text);
+	if (!session->sim && !session->given_sls && tables & DISCOVER_LFT && takeover_needs_path_sls(session->spec))
+		session->given_sls = discover_path_sls(session->fabric, session->transport);
 	return true;
 }
 
@@ -245,6 +249,7 @@ struct plan_inputs session_plan_inputs(const struct session *session)
 						 .fabric = session->fabric,
 						 .memory = session->memory,
 						 .keyring = &session->keyring,
+						 .given_sls = session->given_sls,
 						 .today = date_today(),
 						 .beside_manager = !session->daemon.master &&
 								   managers_count_masters(session->fabric) },
@@ -265,6 +270,7 @@ void session_close(struct session *session)
 	g_clear_pointer(&session->spec, spec_unref);
 	fabric_free(session->fabric);
 	memory_free(session->memory);
+	path_sls_free(session->given_sls);
 	findings_clear(&session->findings);
 	g_free(session->state_dir);
 	if (session->locked)

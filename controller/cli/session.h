@@ -21,6 +21,7 @@ struct session {
 	struct transport *transport;
 	struct smp_pipeline *smp;
 	struct fabric *fabric;
+	struct path_sls *given_sls;    /* by the master's SA, where the spec needs them; or NULL */
 	struct client *client;         /* a running daemon, which then stands in for the transport; or NULL */
 	struct daemon_snapshot daemon; /* what it last said; its fabric and memory have moved to the members above */
 	bool keeps_state;              /* it may write to state_dir */

@@ -85,6 +85,8 @@ struct daemon {
 	uint64_t controller;
 	uint64_t master_guid, master_heard; /* whom a standby waits on */
 	unsigned polls;
+	struct path_sls *given_sls; /* by another master's SA, until a pass has taken them over; or NULL */
+	uint64_t ask_sls_at;
 	uint64_t rival_deadline; /* how long we wait for a lesser master to hand over; 0 if none */
 
 	struct fabric *fabric;
@@ -181,6 +183,8 @@ bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error
 bool peers_ask(struct daemon *daemon, struct peer *peer, GError **error);
 /* True if the peer accepted it. */
 bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control control, enum sm_state own_state);
+/* Asks the master for its path SLs, if the spec needs them and they have not been asked for lately. */
+void peers_ask_path_sls(struct daemon *daemon);
 /* Sends trap 144, which makes a master look at us again. */
 void peers_announce(struct daemon *daemon);
 struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid);

@@ -332,6 +332,8 @@ static bool open_fabric(struct daemon *daemon, GError **error)
 	daemon->responder = responder_new(daemon->transport);
 	daemon->sa = sa_new(daemon->transport, &(struct sa_hooks){ on_multicast_changed, daemon });
 	daemon_renew_pipeline(daemon);
+	/* OpenSM hands over as soon as it sees IsSM, and its SA answers no more. */
+	peers_ask_path_sls(daemon);
 	/* If another manager has this port, say so now, as an exit status. */
 	return daemon_settings(daemon)->mode == MODE_OBSERVE ||
 	       daemon->transport->ops->serve(daemon->transport, true, error);
@@ -404,6 +406,7 @@ void daemon_free(struct daemon *daemon)
 	target_unref(daemon->target);
 	fabric_free(daemon->fabric);
 	memory_free(daemon->memory);
+	path_sls_free(daemon->given_sls);
 	journal_free(daemon->journal);
 	findings_clear(&daemon->findings);
 	findings_clear(&daemon->state_findings);

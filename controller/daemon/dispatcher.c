@@ -1,5 +1,6 @@
 #include "controller/daemon/dispatcher.h"
 
+#include <infiniband/umad_sa.h>
 #include <string.h>
 
 enum {
@@ -40,13 +41,22 @@ struct dispatcher {
 	GError *broken;
 };
 
+/* Such queries are sent by the thread that sends SMPs, and never at the same time. */
+static bool answers_path_query(const struct mad_packet *packet)
+{
+	return field_get(packet->data, MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
+	       field_get(packet->data, MAD_ATTRIBUTE) == UMAD_SA_ATTR_PATH_REC &&
+	       field_get(packet->data, MAD_METHOD) == (packet->timed_out ? UMAD_METHOD_GET : UMAD_METHOD_GET_RESP);
+}
+
 static struct mailbox *mailbox_for(struct dispatcher *dispatcher, const struct mad_packet *packet)
 {
 	unsigned class = field_get(packet->data, MAD_CLASS);
 
 	if (!packet->timed_out && !(field_get(packet->data, MAD_METHOD) & UMAD_METHOD_RESP_MASK))
 		return NULL;
-	if (class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || class == UMAD_CLASS_SUBN_LID_ROUTED)
+	if (class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || class == UMAD_CLASS_SUBN_LID_ROUTED ||
+	    answers_path_query(packet))
 		return &dispatcher->mailboxes[CHANNEL_SMP];
 	return class == UMAD_CLASS_PERF_MGMT ? &dispatcher->mailboxes[CHANNEL_PERFORMANCE] : NULL;
 }

@@ -240,6 +240,8 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 		return false;
 	if (master && master->answered)
 		compare_specs(daemon, master);
+	if (master && is_in_charge(daemon, master))
+		peers_ask_path_sls(daemon);
 	if (was_told_meanwhile(daemon))
 		return true;
 	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
@@ -278,6 +280,11 @@ static void await_lesser_master(struct daemon *daemon)
 
 bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error)
 {
+	/* The memory has the SLs now. Whoever is master next must be asked anew. */
+	if (daemon->target) {
+		g_clear_pointer(&daemon->given_sls, path_sls_free);
+		daemon->ask_sls_at = 0;
+	}
 	if (choice != PEERS_NEW)
 		daemon->poll_at = daemon_now(daemon) + poll_interval(daemon);
 	if (!peers_survey(daemon, choice, error))

@@ -2,11 +2,14 @@
 #include <inttypes.h>
 
 #include "controller/daemon/core.h"
+#include "controller/discover/path_sls.h"
 #include "policies/cabling/select.h"
+#include "policies/takeover.h"
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 
 enum { NOTICE_INFORMATIONAL = 4, CHANGED_SM_PRIORITY = 1 << 3 };
+enum { PATH_SLS_FRESH_MS = 10 * 60 * 1000 };
 
 struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid)
 {
@@ -169,6 +172,25 @@ bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control co
 	request.context = &accepted;
 	smp_submit(daemon->smp, &request);
 	return smp_drain(daemon->smp, NULL) && accepted;
+}
+
+/* On a model of its own, since the daemon's may be empty, or as old as the election. */
+void peers_ask_path_sls(struct daemon *daemon)
+{
+	const struct discover_options options = { DISCOVER_PKEYS | DISCOVER_MANAGERS, &daemon->regime.keyring,
+						  daemon->memory, &daemon->outcast_places };
+
+	if (!takeover_needs_path_sls(daemon->regime.spec) || daemon_now(daemon) < daemon->ask_sls_at)
+		return;
+	g_autoptr(fabric_t) fabric = fabric_new();
+	struct path_sls *sls =
+		discover(fabric, daemon->smp, &options, NULL) ? discover_path_sls(fabric, daemon->transport) : NULL;
+
+	daemon->ask_sls_at = daemon_now(daemon) + PATH_SLS_FRESH_MS;
+	if (!sls)
+		return;
+	path_sls_free(daemon->given_sls);
+	daemon->given_sls = sls;
 }
 
 void peers_announce(struct daemon *daemon)

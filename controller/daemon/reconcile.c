@@ -24,6 +24,7 @@ struct plan_inputs reconcile_inputs(const struct daemon *daemon)
 						 .fabric = daemon->fabric,
 						 .memory = daemon->memory,
 						 .keyring = &daemon->regime.keyring,
+						 .given_sls = daemon->given_sls,
 						 .today = date_today(),
 						 .stuck = daemon->stuck.items,
 						 .stuck_count = daemon->stuck.count,
@@ -438,6 +439,7 @@ void reconcile_observe(struct daemon *daemon)
 	name_cause(daemon);
 	g_autofree char *cause = g_steal_pointer(&daemon->cause);
 
+	peers_ask_path_sls(daemon);
 	/* The master answers one change with many of its own, so nothing that we hold can be trusted. */
 	watch_forget_everything(daemon);
 	if (!watch_discover(daemon, watch_tables(daemon) | DISCOVER_MANAGERS, &error)) {

@@ -2,6 +2,7 @@ sources += files(
   'discover.c',
   'links.c',
   'nodes.c',
+  'path_sls.c',
   'sweep.c',
   'tables.c',
 )

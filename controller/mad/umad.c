@@ -279,8 +279,9 @@ static bool open_port(struct umad_transport *umad, GError **error)
 				 "%s cannot send subnet management packets, as is usual for a virtual function; "
 				 "pick a physical port with -C and -P",
 				 umad->base.name);
-	/* A management-only device has no QP1; only port counters need it. */
+	/* A management-only device has no QP1; only port counters and questions to another manager's SA need it. */
 	register_agent(umad, AGENT_PERFORMANCE, UMAD_CLASS_PERF_MGMT, NULL);
+	register_agent(umad, AGENT_SA, UMAD_CLASS_SUBN_ADM, NULL);
 	/* The header's size is known only once a port is open. */
 	umad->inbox_size = MAD_SIZE;
 	umad->inbox = g_malloc0(umad_size() + MAD_SIZE);

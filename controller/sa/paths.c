@@ -37,7 +37,8 @@ static void cross(const struct view *view, uint32_t port, struct path *path)
 }
 
 /* Follows the forwarding tables, and fills in the MTU, rate and lane. False if they do not lead there. */
-static bool walk(const struct view *view, uint32_t from, uint32_t to, unsigned lid, struct path *path)
+static bool walk(const struct view *view, uint32_t from, uint32_t to, unsigned from_lid, unsigned lid,
+		 struct path *path)
 {
 	const struct fabric *fabric = view->fabric;
 	const struct routes *routes = view->routes;
@@ -56,7 +57,7 @@ static bool walk(const struct view *view, uint32_t from, uint32_t to, unsigned l
 		if (out > node->port_count || hops == routes->switch_count)
 			return false;
 		if (!hops)
-			path->lane = routes_path_sl(routes, row, lid);
+			path->lane = routes_sl_between(routes, row, from_lid, lid);
 		cross(view, node->first_port + out, path);
 		if (!out)
 			return node->first_port == to;
@@ -70,9 +71,9 @@ static bool trace(const struct view *view, struct path *path)
 {
 	struct path back;
 
-	if (!walk(view, path->source->port, path->destination->port, path->dlid, path))
+	if (!walk(view, path->source->port, path->destination->port, path->slid, path->dlid, path))
 		return false;
-	path->reversible = walk(view, path->destination->port, path->source->port, path->slid, &back);
+	path->reversible = walk(view, path->destination->port, path->source->port, path->dlid, path->slid, &back);
 	if (path->reversible)
 		path->mtu = MIN(path->mtu, back.mtu);
 	return true;

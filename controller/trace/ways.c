@@ -124,8 +124,10 @@ unsigned trace_default_sl(const struct trace *trace, const struct target *target
 	uint32_t row = routes->row[fabric_port(fabric, first)->node];
 	unsigned lid = target->lids->base[trace->ends[1]];
 
-	return row == NONE || lid > routes->top ? sl
-						: qos_service_level(target->qos, sl, routes_path_sl(routes, row, lid));
+	if (row == NONE || lid > routes->top)
+		return sl;
+	return qos_service_level(target->qos, sl,
+				 routes_sl_between(routes, row, target->lids->base[trace->ends[0]], lid));
 }
 
 bool trace_ways(struct arena *arena, struct trace *trace, unsigned sl, struct smp_pipeline *smp, GError **error)

@@ -5,6 +5,7 @@
 #include "policies/routing/balance.h"
 #include "policies/routing/channels.h"
 #include "policies/routing/keep.h"
+#include "policies/routing/lanes/installed.h"
 #include "policies/routing/repair.h"
 
 /* Table entries looked at in the search for a root that suits routes that somebody else made. */
@@ -237,11 +238,38 @@ static bool keep_with_some_root(struct run *run, struct draft *draft, enum keep_
 	return false;
 }
 
+static bool changes_entries_for_hosts(const struct draft *draft)
+{
+	const struct graph *graph = draft->graph;
+
+	for (uint32_t row = 0; row < graph->size; row++)
+		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride)
+			if (draft_installed(draft, row)[lid] != LFT_NO_ROUTE && graph->destination_of[lid] != NONE &&
+			    graph->destinations[graph->destination_of[lid]].kind != DESTINATION_SWITCH)
+				return true;
+	return false;
+}
+
+/* Slower than an order, but it judges each entry by itself, and so gives up only what would close a credit loop. */
+static bool keep_entry_by_entry(struct draft *draft)
+{
+	if (!installed_keep_on_one_lane(draft->job, draft->routes, draft->order.root, draft->order.parent))
+		return false;
+	draft->tally = NULL;
+	return true;
+}
+
 static bool keep_what_can_stay(struct run *run, struct draft *draft)
 {
-	return keep_tables(draft, &run->comparison, KEEP_ALL) ||
-	       keep_tables(draft, &run->comparison, KEEP_HOST_ROUTES) ||
-	       keep_with_some_root(run, draft, KEEP_HOST_ROUTES) ||
+	bool by_another = !run->past || run->comparison.foreign_count;
+
+	if (keep_tables(draft, &run->comparison, KEEP_ALL))
+		return true;
+	bool kept = keep_tables(draft, &run->comparison, KEEP_HOST_ROUTES);
+
+	if (kept && !(by_another && changes_entries_for_hosts(draft)))
+		return true;
+	return keep_entry_by_entry(draft) || kept || keep_with_some_root(run, draft, KEEP_HOST_ROUTES) ||
 	       keep_with_some_root(run, draft, KEEP_HOST_ROUTES_BY_TREE);
 }
 

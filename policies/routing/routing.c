@@ -4,7 +4,8 @@
 
 #include "policies/qos_lanes.h"
 
-enum { MEMORY_VERSION = 1, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
+/* Version 2 adds only what is inherited from another manager, so 1 is written where nothing is. */
+enum { MEMORY_VERSION = 2, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
 enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4 };
 
 /* In the order that `auto` tries them. */
@@ -65,21 +66,21 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 
 	for (size_t i = 0; why && i < length; i++)
 		reader->failed |= !g_ascii_isprint(why[i]);
-	if (reader->failed || version != MEMORY_VERSION)
+	if (reader->failed || !version)
 		choice->engine = NULL;
 	else
 		choice->why = arena_printf(job->arena, "%.*s", (int)length, why);
 	return true;
 }
 
-static GBytes *store_choice(const struct choice *choice, const GByteArray *own)
+static GBytes *store_choice(const struct choice *choice, const GByteArray *own, bool inherits)
 {
 	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
 	unsigned flags = (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0) |
 			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0);
 
-	blob_put(blob, MEMORY_VERSION, 1);
+	blob_put(blob, inherits ? MEMORY_VERSION : 1, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
 	blob_put(blob, flags, 1);
@@ -231,7 +232,7 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);
 	choice.several_sls = routing->needs_sa;
-	routing->memory = store_choice(&choice, remember);
+	routing->memory = store_choice(&choice, remember, routing->routes->lanes.sl_by_lids);
 	return g_steal_pointer(&routing);
 }
 

@@ -12,8 +12,9 @@ struct routing_request {
 	bool rebalance;   /* forget what is installed and remembered, and route afresh */
 	unsigned max_sls; /* what each QoS class can spare for lanes; at least 1 */
 	unsigned max_vls;
-	const struct routing *previous; /* any earlier result, or NULL. It saves time, and changes nothing */
-	const struct wiring *wiring;    /* of the fabric as it is, if that has been read already; else NULL */
+	const struct routing *previous;   /* any earlier result, or NULL. It saves time, and changes nothing */
+	const struct wiring *wiring;      /* of the fabric as it is, if that has been read already; else NULL */
+	const struct path_sls *given_sls; /* handed out by whoever wrote `installed`; or NULL */
 };
 
 struct routing {

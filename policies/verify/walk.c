@@ -18,6 +18,8 @@ struct walk {
 	const struct network *network;
 	const struct routes *routes;
 	uint16_t *first_lanes[SENDER_ANY + 1]; /* by audience, at [channel * sl_count + sl]; 0 until needed */
+	/* With SLs by pairs of LIDs: the LIDs that send from each switch, as lists that end with 0. */
+	uint16_t *first_source, *next_source; /* by row; by LID */
 	struct departure *stack;
 	size_t depth;
 	VEC(struct gain) trial;
@@ -37,12 +39,45 @@ static void release_walk(void *walk)
 	vec_free(&((struct walk *)walk)->trial);
 }
 
+/* Of neighbours in a list that have the very same SLs, one stands for all. */
+static void list_sources(struct walk *walk, const struct path_sls *sls)
+{
+	const struct network *network = walk->network;
+
+	walk->first_source = arena_array(walk->arena, uint16_t, network->rows + 1);
+	walk->next_source = arena_array(walk->arena, uint16_t, network->lids->top + 1);
+	for (unsigned lid = 1; lid <= network->lids->top; lid++) {
+		if (network->exit[lid] == NONE)
+			continue;
+		uint16_t *first = &walk->first_source[network->exit[lid] / network->width];
+
+		if (*first && lid <= sls->top && sls->from[lid] == sls->from[*first])
+			continue;
+		walk->next_source[lid] = *first;
+		*first = (uint16_t)lid;
+	}
+}
+
+/* The set of SLs on which a switch's own senders send to a LID. */
+static inline unsigned sls_from(const struct walk *walk, uint32_t row, unsigned lid)
+{
+	unsigned sls = 0;
+
+	if (!walk->first_source || !walk->first_source[row])
+		return 1U << routes_path_sl(walk->routes, row, lid);
+	for (unsigned source = walk->first_source[row]; source; source = walk->next_source[source])
+		sls |= 1U << routes_sl_between(walk->routes, row, source, lid);
+	return sls;
+}
+
 struct walk *walk_new(struct arena *arena, const struct network *network, const struct routes *routes)
 {
 	struct walk *walk = arena_array(arena, struct walk, 1);
 
 	*walk = (struct walk){ .arena = arena, .network = network, .routes = routes };
 	walk->stack = arena_array(arena, struct departure, lane_sets(walk) * routes->lanes.vl_count);
+	if (routes->lanes.sl_by_lids)
+		list_sources(walk, routes->lanes.sl_by_lids);
 	return arena_adopt(arena, walk, release_walk);
 }
 
@@ -152,14 +187,44 @@ bool walk_branch(struct walk *walk, struct trail *trail, uint32_t row, const uin
 			if (lanes && !advance(walk, (struct departure){ feeders[i], (uint16_t)sl, lanes }))
 				return false;
 		}
-	unsigned out = onward_port(walk, row * 2 + 1), sl = routes_path_sl(walk->routes, row, trail->lid);
+	unsigned out = onward_port(walk, row * 2 + 1);
+	unsigned sls = out && walk->network->crowd[row][audience] ? sls_from(walk, row, trail->lid) : 0;
 
-	if (out && walk->network->crowd[row][audience])
+	for (; sls; sls &= sls - 1) {
+		unsigned sl = (unsigned)__builtin_ctz(sls);
+
 		depart(walk, row * 2 + 1, sl, first_lanes(walk, row, out, sl, audience));
+	}
 	while (walk->depth)
 		if (!advance(walk, walk->stack[--walk->depth]))
 			return false;
 	return true;
+}
+
+/* Follows packets from a switch, until they join others that have been followed already. */
+static inline void follow(const struct walk *walk, const struct network *network, const struct turns *graph,
+			  const struct trail *path, uint32_t row, unsigned sl, unsigned lanes)
+{
+	const unsigned sl_count = walk->routes->lanes.sl_count;
+	uint32_t channel = network_channel(network, row, entry_of(path, row * 2));
+
+	while (lanes &= ~(unsigned)path->lanes[row * 2 * sl_count + sl]) {
+		uint32_t from = channel;
+
+		path->lanes[row * 2 * sl_count + sl] |= (uint16_t)lanes;
+		row = network->next[from];
+		unsigned out = entry_of(path, row * 2);
+
+		channel = network_channel(network, row, out);
+		if (network->next[channel] == NO_ROW)
+			break;
+		unsigned lane = lane_of(walk, row, network->arrival[from], out, sl);
+
+		for (; lanes; lanes &= lanes - 1)
+			bitset_add(turns_from(graph, from * graph->lanes + (unsigned)__builtin_ctz(lanes)),
+				   out * graph->lanes + lane);
+		lanes = 1U << lane;
+	}
 }
 
 void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns)
@@ -168,34 +233,18 @@ void walk_lid(struct walk *walk, struct trail *trail, struct turns *turns)
 	const struct network network = *walk->network;
 	const struct turns graph = *turns;
 	const struct trail path = *trail;
-	const unsigned audience = network_audience(&network, path.lid), sl_count = walk->routes->lanes.sl_count;
+	const unsigned audience = network_audience(&network, path.lid);
 
 	memset(path.lanes, 0, lane_sets(walk) * sizeof *path.lanes);
 	bitset_each(source, path.sources, network.rows) {
 		unsigned out = entry_of(&path, source * 2);
-		uint32_t channel = network_channel(&network, source, out), row = source;
 
-		if (!network.crowd[source][audience] || network.next[channel] == NO_ROW)
+		if (!network.crowd[source][audience] || network.next[network_channel(&network, source, out)] == NO_ROW)
 			continue;
-		unsigned sl = routes_path_sl(walk->routes, source, path.lid);
-		unsigned lanes = first_lanes(walk, source, out, sl, audience);
+		for (unsigned sls = sls_from(walk, source, path.lid); sls; sls &= sls - 1) {
+			unsigned sl = (unsigned)__builtin_ctz(sls);
 
-		/* Until the packets join others that have been followed already. */
-		while (lanes &= ~(unsigned)path.lanes[row * 2 * sl_count + sl]) {
-			uint32_t from = channel;
-
-			path.lanes[row * 2 * sl_count + sl] |= (uint16_t)lanes;
-			row = network.next[from];
-			out = entry_of(&path, row * 2);
-			channel = network_channel(&network, row, out);
-			if (network.next[channel] == NO_ROW)
-				break;
-			unsigned lane = lane_of(walk, row, network.arrival[from], out, sl);
-
-			for (; lanes; lanes &= lanes - 1)
-				bitset_add(turns_from(&graph, from * graph.lanes + (unsigned)__builtin_ctz(lanes)),
-					   out * graph.lanes + lane);
-			lanes = 1U << lane;
+			follow(walk, &network, &graph, &path, source, sl, first_lanes(walk, source, out, sl, audience));
 		}
 	}
 }
@@ -224,6 +273,8 @@ bool lanes_in_range(const struct network *network, const struct routes *routes)
 	if (!lanes->sl_count || lanes->sl_count > MAX_LANE_SLS || !lanes->vl_count || lanes->vl_count > MAX_LANES)
 		return false;
 	if (lanes->path_sl && !all_below(lanes->path_sl, (size_t)network->rows * routes->stride, lanes->sl_count))
+		return false;
+	if (lanes->sl_by_lids && path_sls_span(lanes->sl_by_lids) > lanes->sl_count)
 		return false;
 	for (uint32_t row = 0; lanes->vl && row < network->rows; row++) {
 		size_t ports = network_switch(network, row)->port_count + 1U;

@@ -9,6 +9,7 @@ sources += files(
   'fabric.c',
   'finding.c',
   'path.c',
+  'path_sls.c',
   'routes.c',
   'snapshot.c',
   'table.c',

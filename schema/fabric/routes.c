@@ -242,6 +242,7 @@ void routes_free(struct routes *routes)
 		g_free(routes->lanes.vl[row]);
 	g_free(routes->lanes.vl);
 	g_free(routes->lanes.path_sl);
+	path_sls_free(routes->lanes.sl_by_lids);
 	g_free(routes->tree_port);
 	for (uint32_t row = 0; row < routes->switch_count; row++)
 		table_unref(routes->tables[row]);

@@ -1,6 +1,7 @@
 /* Addresses and forwarding tables for a whole fabric, installed or intended. Indexes are those of one fabric. */
 #pragma once
 
+#include "schema/fabric/path_sls.h"
 #include "schema/fabric/table.h"
 
 struct lid_map {
@@ -27,6 +28,8 @@ struct lanes {
 	uint8_t sl_count, vl_count; /* both 1 for a routing that needs no lanes */
 	/* At [source switch's row * stride + destination LID]. NULL: every path has SL 0. */
 	uint8_t *path_sl;
+	/* In its place, where the senders on one switch may differ; or NULL. A path that it leaves out has SL 0. */
+	struct path_sls *sl_by_lids;
 	/* By switch row, at [(in * (port_count + 1) + out) * sl_count + sl]. NULL: the VL equals the SL. */
 	uint8_t **vl;
 };
@@ -88,6 +91,16 @@ void routes_share_equal(struct routes *routes, const struct routes *with);
 static inline unsigned routes_path_sl(const struct routes *routes, uint32_t source_row, unsigned lid)
 {
 	return routes->lanes.path_sl ? routes->lanes.path_sl[(size_t)source_row * routes->stride + lid] : 0;
+}
+
+/* The SL of the path from one LID, which is on the switch `source_row`, to another. */
+static inline unsigned routes_sl_between(const struct routes *routes, uint32_t source_row, unsigned source,
+					 unsigned lid)
+{
+	unsigned sl = routes->lanes.sl_by_lids ? path_sls_get(routes->lanes.sl_by_lids, source, lid)
+					       : routes_path_sl(routes, source_row, lid);
+
+	return sl == NO_SL ? 0 : sl;
 }
 
 /* The lane on which a packet with lane SL `sl` leaves a switch of `port_count` ports. */

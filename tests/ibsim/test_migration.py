@@ -6,7 +6,8 @@ import pytest
 
 from support import opensm_sites
 from support.daemons import start_daemons
-from support.fabrics import fat_tree
+from support.fabrics import Topology, fat_tree
+from support.readings import Readings
 
 daemons = pytest.fixture(start_daemons)
 # In the last two, the manager's port is named both as SELF and by its GUID.
@@ -157,3 +158,62 @@ def test_the_daemon_takes_over_from_a_running_opensm_and_logs_what_is_lost(ibsim
     keys = before[1]
     keys["node04 mlx5_0"][0], keys["node06 mlx5_0"][0] = "0x7fff", "0xffff"
     assert traffic_state(fabric, topology) == before
+
+
+def two_rings():
+    """A torus of 5x2 switches, with hosts on one ring."""
+    topology = Topology()
+    rings = [[topology.switch(f"sw{x}-{y}", 4, hosts=1 - y) for x in range(5)] for y in range(2)]
+    for ring in rings:
+        for a, b in zip(ring, ring[1:] + ring[:1]):
+            topology.cable(a, b)
+    for a, b in zip(*rings):
+        topology.cable(a, b)
+    return topology
+
+
+def start_with_lanes(fabric, topology, engine, lmc):
+    seed = "".join(f"{link}_link {topology.guids['sw0-0']:#x} {topology.guids[name]:#x}\n"
+                   for link, name in (("xp", "sw1-0"), ("xm", "sw4-0"), ("yp", "sw0-1")))
+    install(fabric, {"opensm.conf": f"routing_engine {engine},no_fallback\nlmc {lmc}\nqos TRUE\nnue_max_num_vls 2\n"
+                                    "torus_config etc/torus\n",
+                     "torus": f"torus 5t 2m 1\n{seed}"})
+    opensm = fabric.start_opensm("-F", "etc/opensm.conf", SIM_HOST=topology.id(topology.hosts[-1]))
+    import_files(fabric)
+    return opensm
+
+
+def takeover_warnings(daemon):
+    return " ".join(event["message"] for event in daemon.events() if event["event"] == "takeover")
+
+
+@pytest.mark.parametrize("engine, lmc", [("lash", 0), ("torus-2QoS", 1), ("dfsssp", 1)])
+def test_a_handover_keeps_routes_that_need_lanes_and_their_sls(ibsim, daemons, engine, lmc):
+    topology = two_rings()
+    fabric = ibsim(topology.text())
+    start_with_lanes(fabric, topology, engine, lmc)
+    before = traffic_state(fabric, topology)
+    # dfsssp draws each answer from several SLs, so there is nothing to compare.
+    sls = None if engine == "dfsssp" else Readings(fabric, topology).sls
+    assert fabric.json("plan")["routes"]["before"]["sound"]
+
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)
+    daemon.wait(role="master", sync="in-sync")
+    after = Readings(fabric, topology, each_way=not sls)
+    assert traffic_state(fabric, topology) == before and len(after.lanes_without_loop()) > 1
+    assert after.sls == (sls or after.sls) and "fabctl chooses SLs" not in takeover_warnings(daemon)
+
+
+@pytest.mark.parametrize("engine", ["nue", "torus-2QoS"])
+def test_with_the_old_master_gone_sls_are_found_that_keep_its_routes(ibsim, daemons, engine):
+    topology = two_rings()
+    fabric = ibsim(topology.text())
+    opensm = start_with_lanes(fabric, topology, engine, 0)
+    before = traffic_state(fabric, topology)
+    opensm.kill()
+    opensm.wait()
+
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml")
+    daemon.wait(role="master", sync="in-sync")
+    assert traffic_state(fabric, topology) == before and Readings(fabric, topology).lanes_without_loop()
+    assert "no master's SA has told the SLs" in takeover_warnings(daemon)

@@ -35,10 +35,25 @@ bool weave_adopt_all(struct weave *weave, uint8_t *const *wishes, uint32_t *gaps
 	return dependencies_settle(weave->dependencies);
 }
 
+/* A switch's own LIDs and its new hosts have the SLs of an earlier host there, so that one's routes suit them too. */
+static bool copy_neighbour(struct weave *weave, uint32_t model)
+{
+	const struct graph *graph = weave->graph;
+
+	graph_each_destination(destination, graph, graph->destinations[model].row) {
+		uint32_t its = weave->model[destination - graph->destinations];
+
+		if (weave->sls && its != model && !search_adopt(weave, model, weave->columns[its]))
+			return true;
+	}
+	return false;
+}
+
 bool weave_fill_gaps(struct weave *weave, uint8_t *const *wishes)
 {
 	for (uint32_t i = 0; i < weave->model_count; i++)
-		if (weave->gaps[i] && !search_complete(weave, weave->models[i], wishes[weave->models[i]]))
+		if (weave->gaps[i] && !search_complete(weave, weave->models[i], wishes[weave->models[i]]) &&
+		    !copy_neighbour(weave, weave->models[i]))
 			return false;
 	return true;
 }

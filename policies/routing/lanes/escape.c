@@ -1,6 +1,8 @@
 /* The spanning tree: multicast is cut from it, and a route that finds no other way falls back on it. */
 #include "policies/routing/lanes/weave.h"
 
+enum { SEEKING_EFFORT = 20000000 }; /* switches times links, for each root */
+
 struct growth {
 	struct weave *weave;
 	const uint8_t *wish;
@@ -19,38 +21,39 @@ static bool is_branch(const struct graph *graph, const uint8_t *tree, uint32_t l
 	       column_link(graph, tree, graph->links[link].to) == graph->links[link].back;
 }
 
-/* The set of lanes on which packets cross a branch. Where lanes depend on ports, that is for SL 0 alone. */
-static unsigned lanes_on(const struct weave *weave, uint32_t branch)
+/* The set of lanes on which packets of an SL cross a branch. */
+static unsigned lanes_on(const struct weave *weave, uint32_t branch, unsigned sl)
 {
 	const struct scheme *scheme = weave->scheme;
 	const struct graph *graph = weave->graph;
-	unsigned lanes = 1U << scheme_lane(scheme, NONE, branch, 0);
+	unsigned lanes = 1U << scheme_lane(scheme, NONE, branch, sl);
 
 	if (!scheme->lane)
-		return (1U << scheme->vl_count) - 1;
+		return lanes;
 	graph_each_link(link, graph, graph->links[branch].from)
 		if (link != branch && is_branch(graph, weave->tree, link))
-			lanes |= 1U << scheme_lane(scheme, graph->links[link].back, branch, 0);
+			lanes |= 1U << scheme_lane(scheme, graph->links[link].back, branch, sl);
 	return lanes;
+}
+
+static bool take_turns_from(struct weave *weave, struct channel from, unsigned sl)
+{
+	const struct graph *graph = weave->graph;
+
+	graph_each_link(out, graph, graph->links[from.link].to)
+		if (out != graph->links[from.link].back && is_branch(graph, weave->tree, out) &&
+		    !dependencies_take(weave->dependencies, from,
+				       (struct channel){ out, scheme_lane(weave->scheme, from.link, out, sl) }))
+			return false;
+	return true;
 }
 
 static bool take_turns_after(struct weave *weave, uint32_t in)
 {
-	const struct scheme *scheme = weave->scheme;
-	const struct graph *graph = weave->graph;
-
-	for (unsigned lanes = lanes_on(weave, in); lanes; lanes &= lanes - 1) {
-		struct channel from = { in, (uint32_t)__builtin_ctz(lanes) };
-
-		graph_each_link(out, graph, graph->links[in].to) {
-			if (out == graph->links[in].back || !is_branch(graph, weave->tree, out))
-				continue;
-			struct channel to = { out, scheme->lane ? scheme_lane(scheme, in, out, 0) : from.lane };
-
-			if (!dependencies_take(weave->dependencies, from, to))
+	for (unsigned sl = 0; sl < weave->tree_sls; sl++)
+		for (unsigned lanes = lanes_on(weave, in, sl); lanes; lanes &= lanes - 1)
+			if (!take_turns_from(weave, (struct channel){ in, (uint32_t)__builtin_ctz(lanes) }, sl))
 				return false;
-		}
-	}
 	return true;
 }
 
@@ -72,7 +75,6 @@ static bool branch_out(struct growth *growth, uint32_t link)
 			weave->tree[cable->to] = NO_WAY;
 			return false;
 		}
-	dependencies_keep(weave->dependencies, mark);
 	growth->members[growth->count++] = cable->to;
 	return true;
 }
@@ -88,11 +90,13 @@ static void follow_wish(struct growth *growth, uint32_t first)
 				branch_out(growth, link);
 }
 
-bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
+/* Returns a switch that it could not reach, and then holds no turn; or NONE. */
+static uint32_t grow(struct weave *weave, uint32_t root, const uint8_t *wish)
 {
 	const struct graph *graph = weave->graph;
 	g_autofree uint32_t *members = g_new(uint32_t, graph->size);
 	struct growth growth = { weave, wish, members, 1 };
+	size_t mark = dependencies_mark(weave->dependencies);
 
 	memset(weave->tree, NO_WAY, graph->size);
 	weave->root = members[0] = root;
@@ -102,9 +106,34 @@ bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
 			if (branch_out(&growth, link))
 				follow_wish(&growth, growth.count - 1);
 	for (uint32_t row = 0; row < graph->size; row++)
-		if (graph_routes(graph, row) && !is_member(weave, row))
-			return false;
-	return true;
+		if (graph_routes(graph, row) && !is_member(weave, row)) {
+			dependencies_undo(weave->dependencies, mark);
+			dependencies_forgive(weave->dependencies);
+			return row;
+		}
+	dependencies_keep(weave->dependencies, mark);
+	return NONE;
+}
+
+bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
+{
+	return grow(weave, root, wish) == NONE;
+}
+
+/* A switch that was left out is hard to reach, so it makes a good root. */
+bool escape_seek(struct weave *weave, uint32_t root, const uint8_t *wish)
+{
+	const struct graph *graph = weave->graph;
+	g_autofree bool *tried = g_new0(bool, graph->size);
+	uint64_t roots = 1 + SEEKING_EFFORT / ((uint64_t)graph->size * graph->link_count + 1);
+
+	for (root = grow(weave, root, wish); root != NONE && roots--; root = grow(weave, root, NULL)) {
+		for (uint32_t next = 0; tried[root] || graph->switches[root].stage; root = next++)
+			if (next == graph->size)
+				return false;
+		tried[root] = true;
+	}
+	return root == NONE;
 }
 
 void escape_column(const struct weave *weave, uint32_t row, uint8_t *column)

@@ -2,6 +2,7 @@
 
 #include "policies/qos.h"
 #include "policies/routing/digest.h"
+#include "policies/routing/lanes/heritage.h"
 #include "policies/routing/order.h"
 #include "schema/base/text.h"
 
@@ -11,138 +12,160 @@ static const double TOLERANCE = 1.1; /* how much more strain than fresh tables t
 struct run {
 	struct routing_job *job;
 	const struct graph *graph;
-	const struct scheme *scheme;
-	const struct record *past;
-	/* The spanning tree to keep, as far as it goes. */
-	uint32_t root;
-	const uint8_t *tree;
+	const struct scheme *scheme;     /* the engine's own */
+	const struct record *past;       /* NULL too if its lanes were inherited, and are being given up */
+	uint32_t routed, blank, foreign; /* switches: all, those with empty tables, and with tables that are not ours */
 };
 
-/* By destination. One that no switch has a route to gets the scheme's own wish. */
-static uint8_t **read_installed(const struct run *run)
-{
-	const struct graph *graph = run->graph;
-	uint8_t **columns = arena_array(run->job->arena, uint8_t *, graph->destination_count + 1);
-	uint8_t *ways = arena_alloc(run->job->arena, graph->destination_count + 1, graph->size);
-	g_autofree bool *known = g_new0(bool, graph->destination_count + 1);
-
-	for (uint32_t i = 0; i < graph->destination_count; i++)
-		columns[i] = ways + (size_t)i * graph->size;
-	for (uint32_t row = 0; row < graph->size; row++) {
-		const uint8_t *table = routes_table(run->job->request->installed, row);
-		uint8_t way_at[PORT_NUMBERS];
-
-		for (unsigned port = 0; port < PORT_NUMBERS; port++)
-			way_at[port] = way_of(graph, graph->link_at[row][port]);
-		for (uint32_t i = 0; i < graph->destination_count; i++) {
-			const struct destination *destination = &graph->destinations[i];
-			uint8_t way = destination->row == row ? NO_WAY : way_at[table[destination->lid]];
-
-			columns[i][row] = way;
-			known[i] |= way != NO_WAY;
-		}
-	}
-	for (uint32_t i = 0; run->scheme->wish && i < graph->destination_count; i++)
-		if (!known[i])
-			run->scheme->wish(run->scheme, graph->destinations[i].row, i, columns[i]);
-	return columns;
-}
-
-/* Takes what it can of the installed routes, and returns the entries left out. As a rule they are sound together. */
-static uint32_t adopt_installed(const struct run *run, struct weave *weave, uint8_t *const *wishes, bool tree_first)
-{
-	bool open = scheme_has_open_pairs(run->scheme);
-	uint32_t gaps;
-
-	for (bool at_once = !open;; at_once = false) {
-		weave_restart(weave);
-		if (tree_first)
-			escape_grow(weave, run->root, run->tree);
-		if (!at_once)
-			return weave_adopt(weave, wishes, open);
-		if (weave_adopt_all(weave, wishes, &gaps))
-			return gaps;
-	}
-}
-
-static void recall_tree(struct run *run)
+static struct installed with_remembered_tree(const struct run *run, const struct scheme *scheme)
 {
 	const struct graph *graph = run->graph;
 	uint8_t *tree = arena_array(run->job->arena, uint8_t, graph->size);
+	struct installed installed = { run->job, scheme, NONE, tree };
 
-	run->tree = tree;
-	run->root = NONE;
 	for (uint32_t row = 0; row < graph->size; row++) {
 		const struct switch_record *record = run->past ? run->past->of[row] : NULL;
 
 		tree[row] = record ? way_of(graph, graph->link_at[row][record->tree_port]) : NO_WAY;
 		if (record && !record->tree_port && !graph->switches[row].stage)
-			run->root = row;
+			installed.root = row;
 	}
-	if (run->root == NONE)
-		run->root = order_centre(graph);
+	if (installed.root == NONE)
+		installed.root = order_centre(graph);
+	return installed;
 }
 
-/*
- * A spanning tree that must fit the installed routes moves none of them, but there may be no such tree. NULL if the
- * routes cannot be completed, or have gaps and must not.
- */
-static struct weave *repair(const struct run *run, bool tree_first, bool allow_gaps)
+static void count_tables(struct run *run)
 {
-	uint8_t **wishes = read_installed(run);
-	struct weave *weave = weave_new(run->job->arena, run->scheme, weave_affordable_trees(run->scheme), wishes);
-	uint32_t gaps = adopt_installed(run, weave, wishes, tree_first);
+	const struct routes *installed = run->job->request->installed;
 
-	if ((gaps && !allow_gaps) || (!tree_first && !escape_grow(weave, run->root, run->tree)))
-		return NULL;
-	if (2 * (uint64_t)gaps < (uint64_t)weave->model_count * run->graph->size)
-		weave_calibrate(weave);
-	return weave_fill_gaps(weave, wishes) ? weave : NULL;
-}
+	for (uint32_t row = 0; row < run->graph->size; row++) {
+		if (!graph_routes(run->graph, row))
+			continue;
+		uint32_t digest = digest_table(routes_table(installed, row), installed->stride);
 
-static bool arrives_as_installed(const struct run *run, uint32_t row, const struct destination *destination)
-{
-	for (unsigned hops = 0; hops < MAX_HOPS && row != destination->row; hops++) {
-		uint32_t link =
-			run->graph->link_at[row][routes_table(run->job->request->installed, row)[destination->lid]];
-
-		if (link == NONE)
-			return false;
-		row = run->graph->links[link].to;
+		run->routed++;
+		run->blank += !digest;
+		run->foreign += !run->past || !run->past->of[row] || run->past->of[row]->digest != digest;
 	}
-	return row == destination->row;
 }
 
-static bool moves_host_routes(const struct run *run, const struct weave *weave)
+/* A few strange tables are switches that restarted, or writes that were cut short. */
+static bool tables_are_ours(const struct run *run)
 {
-	const struct graph *graph = run->graph;
+	return run->past && run->foreign <= 1 + run->routed / 8;
+}
 
-	for (uint32_t i = 0; i < graph->destination_count; i++) {
-		const struct destination *destination = &graph->destinations[i];
+static void give_up_heritage(struct run *run)
+{
+	if (!run->past || !run->past->heritage.path_sls)
+		return;
+	run->job->result->moves_path_sls |= 2 * run->blank <= run->routed;
+	run->past = NULL;
+}
 
-		for (uint32_t row = 0; destination->kind != DESTINATION_SWITCH && row < graph->size; row++) {
-			uint32_t link = column_link(graph, weave->columns[weave->model[i]], row);
-			uint8_t port = routes_table(run->job->request->installed, row)[destination->lid];
+static const struct finding TAKEOVER = { .kind = FINDING_MANAGER, .severity = SEVERITY_WARNING, .subject = "takeover" };
+static const char UNTOLD[] = "no master's SA has told the SLs of the paths";
 
-			if (link != NONE && graph->links[link].port != port &&
-			    arrives_as_installed(run, row, destination))
-				return true;
-		}
+static void warn_of_chosen_sls(const struct routing_job *job, const char *cause)
+{
+	findings_add(job->findings, TAKEOVER,
+		     "%s, so fabctl chooses SLs on which the installed routes are sound. Connections that were made "
+		     "under another manager keep theirs, and can deadlock together with new ones; restart them",
+		     cause);
+}
+
+static void report_provenance(struct routing_job *job, const struct scheme *scheme, struct provenance provenance)
+{
+	const char *of_all = arena_printf(job->arena, "of %s paths", text_count(provenance.pairs).text);
+	uint64_t told = provenance.kept + provenance.unused;
+
+	/* Routes that need only SL 0 are sound on any. */
+	if (path_sls_span(scheme->path_sls) <= 1)
+		return;
+	if (provenance.unused && provenance.were_sound)
+		findings_add(job->findings, TAKEOVER,
+			     "%s %s get another SL than the master gave, to make room for multicast. Until they "
+			     "reconnect, connections on those can deadlock together with multicast traffic",
+			     text_count(provenance.unused).text, of_all);
+	if (provenance.unused && !provenance.were_sound)
+		warn_of_chosen_sls(job, "the SLs that the master gave close a credit loop");
+	else if (told && told < provenance.pairs)
+		warn_of_chosen_sls(job, arena_printf(job->arena, "the master's SA has told the SLs of only %s %s",
+						     text_count(told).text, of_all));
+	else if (!told)
+		warn_of_chosen_sls(job, UNTOLD);
+	job->result->moves_path_sls |= !provenance.were_sound;
+}
+
+/* What `rebalance: manual` makes of the installed routes on one scheme. */
+struct kept {
+	const struct weave *weave; /* or NULL */
+	bool moves;                /* routes between hosts */
+};
+
+static struct kept keep_on(const struct run *run, const struct scheme *scheme)
+{
+	struct installed installed = with_remembered_tree(run, scheme);
+	struct kept kept;
+
+	kept.weave = installed_keep(&installed, &kept.moves);
+	return kept;
+}
+
+/* Replaces what was kept on our lanes, unless those are the ones that the switches and the hosts use anyway. */
+static void take_over_lanes(struct run *run, struct kept *kept)
+{
+	struct routing_job *job = run->job;
+	struct scheme *scheme = heritage_from_maps(job, run->scheme);
+	struct installed installed = with_remembered_tree(run, scheme);
+	bool inherited = kept->weave && kept->weave->scheme != run->scheme;
+	struct provenance provenance;
+	struct kept theirs = { NULL, true };
+
+	if (!kept->moves && run->past && !job->request->given_sls)
+		return;
+	bool suits = !kept->moves && !inherited && scheme && heritage_is_own(job, scheme, run->scheme);
+
+	if (scheme && !suits && heritage_find_sls(&installed, scheme, &provenance))
+		theirs.weave = installed_keep(&installed, &theirs.moves);
+	if (theirs.weave && (!theirs.moves || (kept->moves && !run->past))) {
+		*kept = theirs;
+		report_provenance(job, scheme, provenance);
+	} else if (!run->past && !kept->moves && run->scheme->pair_sl && !(suits && job->request->given_sls)) {
+		warn_of_chosen_sls(job, job->request->given_sls ? "the file leaves no room for the master's path SLs"
+								: UNTOLD);
 	}
-	return false;
 }
 
-static struct weave *keep_and_repair(struct run *run)
+static const struct weave *keep_manually(struct run *run)
 {
+	const struct routing_request *request = run->job->request;
+	bool inherited = run->past && run->past->heritage.path_sls;
+	const struct scheme *scheme = inherited ? heritage_from_record(run->job, run->scheme, run->past) : NULL;
+	struct kept kept = scheme ? keep_on(run, scheme) : (struct kept){ 0 };
+	/* With a memory but no past, the file has changed the engine. */
+	bool by_another =
+		run->past ? !tables_are_ours(run) : !request->memory || !request->memory->routing || request->given_sls;
+
+	if (!kept.weave) {
+		give_up_heritage(run);
+		kept = keep_on(run, run->scheme);
+	}
+	if (by_another)
+		take_over_lanes(run, &kept);
+	if (kept.moves)
+		routing_warn_of_moves(run->job);
+	return kept.weave;
+}
+
+static const struct weave *repair(const struct run *run)
+{
+	struct installed installed = with_remembered_tree(run, run->scheme);
+	struct weave *weave = installed_repair(&installed);
 	uint32_t cabling;
 
-	recall_tree(run);
-	struct weave *weave = repair(run, false, true);
-
-	if (!weave)
-		weave = repair(run, true, true);
-	if (weave && run->past && lanes_count_links(run->graph, &cabling) > run->past->links &&
-	    run->job->request->scope->spec->routing.rebalance == REBALANCE_AUTO)
+	if (weave && lanes_count_links(run->graph, &cabling) > run->past->links)
 		weave_improve(weave, INERTIA, 0);
 	return weave;
 }
@@ -156,11 +179,10 @@ static bool same_routes(const struct weave *a, const struct weave *b)
 }
 
 /* For a standby that takes over, or a lost state directory: tables that are whole and nearly as good as fresh stay. */
-static const struct weave *installed_if_good(struct run *run, const struct weave *fresh)
+static const struct weave *installed_if_good(const struct run *run, const struct weave *fresh)
 {
-	run->root = fresh->root;
-	run->tree = fresh->tree;
-	const struct weave *installed = repair(run, false, false);
+	const struct weave *installed =
+		installed_whole(&(struct installed){ run->job, run->scheme, fresh->root, fresh->tree });
 
 	if (!installed || same_routes(installed, fresh))
 		return fresh;
@@ -176,50 +198,41 @@ bool lanes_healed(const struct routing_job *job, const struct record *past)
 	return lanes_count_links(job->graph, &cabling) >= past->most_links && cabling != past->cabling;
 }
 
-enum course { COURSE_AFRESH, COURSE_COMPARE, COURSE_REPAIR };
+enum course { COURSE_AFRESH, COURSE_COMPARE, COURSE_REPAIR, COURSE_KEEP };
 
 static enum course choose_course(const struct run *run)
 {
-	const struct graph *graph = run->graph;
 	const struct routing_request *request = run->job->request;
 	const struct record *past = run->past;
-	uint32_t blank = 0, foreign = 0, routed = 0;
 
-	for (uint32_t row = 0; row < graph->size; row++) {
-		if (!graph_routes(graph, row))
-			continue;
-		uint32_t digest = digest_table(routes_table(request->installed, row), request->installed->stride);
-
-		routed++;
-		blank += !digest;
-		foreign += !past || !past->of[row] || past->of[row]->digest != digest;
-	}
-	if (request->rebalance || 2 * blank > routed)
+	if (request->rebalance || 2 * run->blank > run->routed)
 		return COURSE_AFRESH;
 	if (request->scope->spec->routing.rebalance == REBALANCE_MANUAL)
-		return COURSE_REPAIR;
+		return COURSE_KEEP;
 	/* Tables say nothing of SLs that were chosen freely. */
 	if (!past)
 		return scheme_has_open_pairs(run->scheme) ? COURSE_AFRESH : COURSE_COMPARE;
-	if (past->sl_count != run->scheme->sl_count || past->vl_count != run->scheme->vl_count ||
-	    lanes_healed(run->job, past))
+	if (past->heritage.path_sls || past->sl_count != run->scheme->sl_count ||
+	    past->vl_count != run->scheme->vl_count || lanes_healed(run->job, past))
 		return COURSE_AFRESH;
-	/* A few strange tables are switches that restarted, or writes that were cut short. */
-	return foreign <= 1 + routed / 8 ? COURSE_REPAIR : COURSE_AFRESH;
+	return tables_are_ours(run) ? COURSE_REPAIR : COURSE_AFRESH;
 }
 
 void lanes_route(struct routing_job *job, const struct scheme *scheme, const struct record *past)
 {
 	struct run run = { .job = job, .graph = job->graph, .scheme = scheme, .past = past };
-	enum course course = choose_course(&run);
-	const struct weave *weave = course == COURSE_REPAIR ? keep_and_repair(&run) : NULL;
 
+	count_tables(&run);
+	enum course course = choose_course(&run);
+	const struct weave *weave = course == COURSE_KEEP ? keep_manually(&run) : NULL;
+
+	if (course == COURSE_REPAIR)
+		weave = repair(&run);
 	if (!weave)
 		weave = weave_afresh(job->arena, scheme);
-	if (course == COURSE_REPAIR && job->request->scope->spec->routing.rebalance == REBALANCE_MANUAL &&
-	    moves_host_routes(&run, weave))
-		routing_warn_of_moves(job);
-	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, weave) : weave, past);
+	if (weave->scheme == scheme)
+		give_up_heritage(&run);
+	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, weave) : weave, run.past);
 }
 
 bool lanes_check_budget(const struct routing_job *job, const char *shape, unsigned sls, unsigned vls, const char **why)

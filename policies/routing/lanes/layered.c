@@ -21,7 +21,7 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 	struct scheme scheme = { .graph = job->graph, .sl_count = layers, .vl_count = layers };
 
 	if (layers > 1)
-		scheme.pair_sl = recall_layers(job, past && past->sl_count == layers ? past : NULL);
+		scheme.pair_sl = recall_layers(job, past && past->pair_sls && past->sl_count == layers ? past : NULL);
 	lanes_route(job, &scheme, past);
 	return true;
 }

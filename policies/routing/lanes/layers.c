@@ -1,7 +1,7 @@
 /* A path record has one SL for both directions, so an SL is chosen for all the paths between two switches at once. */
 #include "policies/routing/lanes/weave.h"
 
-static bool hold_path(struct weave *weave, const uint8_t *column, uint32_t from, unsigned sl)
+bool layers_hold_path(struct weave *weave, const uint8_t *column, uint32_t from, unsigned sl)
 {
 	const struct graph *graph = weave->graph;
 	struct channel here = { NONE, 0 }, next;
@@ -26,7 +26,7 @@ static unsigned hold_paths(struct weave *weave, uint8_t *const *wishes, uint32_t
 	for (uint32_t i = target->first_destination; i < target->end_destination && misfits < limit; i++) {
 		size_t mark = dependencies_mark(weave->dependencies);
 
-		if (weave->model[i] == i && !hold_path(weave, wishes[i], from, sl)) {
+		if (weave->model[i] == i && !layers_hold_path(weave, wishes[i], from, sl)) {
 			dependencies_undo(weave->dependencies, mark);
 			misfits++;
 		}

@@ -17,23 +17,15 @@ uint32_t lanes_count_links(const struct graph *graph, uint32_t *digest)
 	return count;
 }
 
-/* Nothing is known of the lanes of a LID that nobody has, so its entries go. */
-static void write_table(const struct weave *weave, struct routes *routes, uint32_t row)
+static void write_switch(const struct weave *weave, struct routes *routes, uint32_t row)
 {
 	const struct graph *graph = weave->graph;
-	uint8_t *table = routes_edit(routes, row);
 	uint32_t parent = column_link(graph, weave->tree, row);
 
-	memset(table + 1, LFT_NO_ROUTE, routes->stride - 1);
-	for (uint32_t i = 0; i < graph->destination_count; i++) {
-		const struct destination *destination = &graph->destinations[i];
-		uint32_t link = column_link(graph, weave->columns[weave->model[i]], row);
-
-		table[destination->lid] = link == NONE ? destination->port : graph->links[link].port;
-		if (routes->lanes.path_sl && link != NONE)
-			routes->lanes.path_sl[(size_t)row * routes->stride + destination->lid] =
-				(uint8_t)scheme_sl(weave->scheme, destination->row, row);
-	}
+	weave_write_table(weave, routes, row);
+	for (uint32_t i = 0; routes->lanes.path_sl && i < graph->destination_count; i++)
+		routes->lanes.path_sl[(size_t)row * routes->stride + graph->destinations[i].lid] =
+			(uint8_t)scheme_sl(weave->scheme, graph->destinations[i].row, row);
 	routes->tree_port[row] = parent == NONE ? 0 : graph->links[parent].port;
 }
 
@@ -168,16 +160,46 @@ static void judge_path_sls(struct routing_job *job, const struct scheme *scheme,
 		}
 	if (!past)
 		result->moves_path_sls |= result->needs_sa && replaces_routes(job);
-	if (result->needs_sa)
-		findings_add(
-			job->findings,
-			(struct finding){ .kind = FINDING_ROUTING,
-					  .severity = SEVERITY_WARNING,
-					  .subject = "routing",
-					  .at = job->request->scope->spec->routing.at },
-			"the %s engine is free of deadlock only for applications that ask the SA for their SL, as "
-			"rdma_cm and IPoIB do; for those that set their own, use `routing: {engine: layered, vls: 1}`",
-			engine_name(job->engine));
+}
+
+static void warn_of_sa(const struct routing_job *job)
+{
+	findings_add(job->findings,
+		     (struct finding){ .kind = FINDING_ROUTING,
+				       .severity = SEVERITY_WARNING,
+				       .subject = "routing",
+				       .at = job->request->scope->spec->routing.at },
+		     "the %s engine is free of deadlock only for applications that ask the SA for their SL, as "
+		     "rdma_cm and IPoIB do; for those that set their own, use `routing: {engine: layered, vls: 1}`",
+		     engine_name(job->engine));
+}
+
+static void publish_own_sls(struct routing_job *job, const struct scheme *scheme, struct record *record,
+			    const struct record *past)
+{
+	judge_path_sls(job, scheme, past);
+	if (scheme->pair_sl)
+		record_pairs(job, scheme, record, remembers_absent(job, record, past) ? past : NULL);
+	if (scheme->pair_sl && past)
+		recall_lost_paths(job, past);
+}
+
+static void publish_inherited_sls(struct routing_job *job, const struct scheme *scheme, struct record *record)
+{
+	struct finding finding = { .kind = FINDING_ROUTING, .severity = SEVERITY_INFO, .subject = "routing" };
+
+	record->heritage =
+		(struct heritage_record){ scheme->path_sls, (const uint8_t *)scheme->lane, scheme->both_ways };
+	job->result->routes->lanes.sl_by_lids = path_sls_compact(scheme->path_sls);
+	job->result->needs_sa = path_sls_span(scheme->path_sls) > 1;
+	findings_add(job->findings, finding,
+		     "the lanes are those of the manager that made the routes, until `fabctl apply --rebalance`");
+	finding.severity = SEVERITY_WARNING;
+	if (!scheme->both_ways)
+		findings_add(job->findings, finding,
+			     "these routes are free of deadlock only if each direction of a path has its own SL, as "
+			     "under the manager that made them, but a connection uses one SL both ways; when no job "
+			     "runs, replace them with `fabctl apply --rebalance`");
 }
 
 void lanes_publish(struct routing_job *job, const struct weave *weave, const struct record *past)
@@ -193,7 +215,7 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 	};
 
 	routes->lanes = (struct lanes){ .sl_count = record.sl_count, .vl_count = record.vl_count };
-	if (scheme->sl_count > 1)
+	if (scheme->pair_sl)
 		routes->lanes.path_sl = g_malloc0_n(graph->size, routes->stride);
 	if (scheme->lane)
 		routes->lanes.vl = g_new(uint8_t *, graph->size);
@@ -204,7 +226,7 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 			routes->lanes.vl[row] = lane_map(scheme, kinds, graph->switches[row].port_count);
 		if (!graph_routes(graph, row))
 			continue;
-		write_table(weave, routes, row);
+		write_switch(weave, routes, row);
 		record.switches[record.count++] = (struct switch_record){
 			.guid = graph->switches[row].guid,
 			.digest = digest_table(routes_table(routes, row), routes->stride),
@@ -216,10 +238,11 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 	}
 	record.links = lanes_count_links(graph, &record.cabling);
 	record.most_links = MAX(record.links, past ? past->most_links : 0);
-	judge_path_sls(job, scheme, past);
-	if (scheme->sl_count > 1)
-		record_pairs(job, scheme, &record, remembers_absent(job, &record, past) ? past : NULL);
-	if (scheme->sl_count > 1 && past)
-		recall_lost_paths(job, past);
+	if (scheme->path_sls)
+		publish_inherited_sls(job, scheme, &record);
+	else
+		publish_own_sls(job, scheme, &record, past);
+	if (job->result->needs_sa)
+		warn_of_sa(job);
 	record_store(&record, job->remember);
 }

@@ -1,6 +1,7 @@
 #include "policies/routing/lanes/record.h"
 
-enum { SWITCH_RECORD_SIZE = 19 };
+enum { SWITCH_RECORD_SIZE = 19, LANE_TABLE_SIZE = PORT_KINDS * PORT_KINDS * SL_COUNT };
+enum { INHERITED = 0x80 }; /* stored with the count of SLs */
 
 static size_t triangle(size_t side)
 {
@@ -40,13 +41,21 @@ static void recall_switch(struct blob_reader *reader, struct switch_record *reco
 	reader->failed |= !all_below(record->kinds, record->port_count + 1U, PORT_KINDS);
 }
 
+static void recall_heritage(struct blob_reader *reader, struct arena *arena, struct heritage_record *heritage)
+{
+	heritage->both_ways = blob_get(reader, 1);
+	heritage->lane = blob_bytes(reader, LANE_TABLE_SIZE);
+	heritage->path_sls = arena_adopt(arena, path_sls_recall(reader), (GDestroyNotify)path_sls_free);
+}
+
 const struct record *record_recall(const struct routing_job *job)
 {
 	const struct graph *graph = job->graph;
 	struct blob_reader reader = job->recalled;
 	struct record *record = arena_array(job->arena, struct record, 1);
+	uint8_t sls = (uint8_t)blob_get(&reader, 1);
 
-	record->sl_count = (uint8_t)blob_get(&reader, 1);
+	record->sl_count = sls & (uint8_t)~INHERITED;
 	record->vl_count = (uint8_t)blob_get(&reader, 1);
 	record->links = (uint32_t)blob_get(&reader, 4);
 	record->most_links = (uint32_t)blob_get(&reader, 4);
@@ -58,7 +67,9 @@ const struct record *record_recall(const struct routing_job *job)
 	record->switches = arena_array(job->arena, struct switch_record, record->count + 1);
 	for (uint32_t i = 0; i < record->count; i++)
 		recall_switch(&reader, &record->switches[i]);
-	if (record->sl_count > 1) {
+	if (sls & INHERITED) {
+		recall_heritage(&reader, job->arena, &record->heritage);
+	} else if (record->sl_count > 1) {
 		record->pair_sls = blob_bytes(&reader, triangle(record->count));
 		for (size_t i = 0; record->pair_sls && i < triangle(record->count); i++)
 			reader.failed |= record->pair_sls[i] >= record->sl_count && record->pair_sls[i] != NO_SL;
@@ -73,7 +84,7 @@ const struct record *record_recall(const struct routing_job *job)
 
 void record_store(const struct record *record, GByteArray *blob)
 {
-	blob_put(blob, record->sl_count, 1);
+	blob_put(blob, record->sl_count | (record->heritage.path_sls ? INHERITED : 0), 1);
 	blob_put(blob, record->vl_count, 1);
 	blob_put(blob, record->links, 4);
 	blob_put(blob, record->most_links, 4);
@@ -94,6 +105,11 @@ void record_store(const struct record *record, GByteArray *blob)
 	}
 	if (record->pair_sls)
 		g_byte_array_append(blob, record->pair_sls, (unsigned)triangle(record->count));
+	if (record->heritage.path_sls) {
+		blob_put(blob, record->heritage.both_ways, 1);
+		g_byte_array_append(blob, record->heritage.lane, LANE_TABLE_SIZE);
+		path_sls_store(record->heritage.path_sls, blob);
+	}
 }
 
 static int by_guid(const void *guid, const void *record)

@@ -12,6 +12,13 @@ struct switch_record {
 	const uint8_t *kinds; /* by port number, from 0 */
 };
 
+/* Lanes that were another manager's, as in `struct scheme`. */
+struct heritage_record {
+	const struct path_sls *path_sls; /* NULL if the lanes are the engine's own */
+	const uint8_t *lane;
+	bool both_ways;
+};
+
 struct record {
 	uint8_t sl_count, vl_count;
 	uint32_t links, most_links; /* in use then; and at the best of times */
@@ -19,7 +26,8 @@ struct record {
 	struct grid grid;
 	uint32_t count;
 	struct switch_record *switches; /* by GUID: those that were routed, and those that were away */
-	const uint8_t *pair_sls;        /* a triangle, with NO_SL for pairs that never met; NULL with one SL */
+	const uint8_t *pair_sls; /* a triangle, with NO_SL for pairs that never met; NULL with one SL or a heritage */
+	struct heritage_record heritage;
 
 	const struct switch_record **of; /* by today's rows; NULL for a switch that is new */
 };

@@ -11,7 +11,6 @@ enum {
 	PORT_KINDS = MAX_DIMENSIONS + 1, /* kind 0 is any port that leads to no switch */
 	MAX_HOPS = 64,                   /* a wish may have a loop */
 	NO_WAY = UINT8_MAX,
-	NO_SL = UINT8_MAX,
 };
 
 /* A column has each switch's way towards one destination: a link, counted from the switch's first; or NO_WAY. */
@@ -49,6 +48,11 @@ struct scheme {
 	uint8_t *kind;    /* by link, the same in both directions; only with `lane` */
 	uint8_t *pair_sl; /* at [row * size + row], symmetric; NO_SL leaves the choice open. NULL: one SL */
 	bool exact;       /* the wishes are as good as routes can be */
+
+	/* In place of `pair_sl`, where the lanes are another manager's. */
+	const struct path_sls *path_sls;
+	bool both_ways;          /* the routes are sound too if each SL is used for the way back */
+	const uint16_t *sl_sets; /* at [destination * size + row]: the SLs that take that path */
 
 	/*
 	 * Fills in a column, which may have gaps, for an index in graph->destinations; or for the spanning tree if that

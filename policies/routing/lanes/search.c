@@ -20,8 +20,9 @@ struct search {
 	const struct scheme *scheme;
 	uint32_t routed; /* switches */
 	uint32_t home, weight;
-	double inertia; /* the price of leaving the wished link */
-	double cost;    /* of the load that this tree has added */
+	const uint16_t *sls; /* the model's, or NULL */
+	double inertia;      /* the price of leaving the wished link */
+	double cost;         /* of the load that this tree has added */
 	size_t mark;
 	uint32_t joined;
 	/* By row. */
@@ -104,11 +105,10 @@ static inline bool has_joined(const struct search *search, uint32_t row)
 enum step { STEP_TAKE, STEP_NOTE, STEP_DROP };
 
 /* Follows a switch's packets until they meet others of their SL and lane, whose turns are counted already. */
-static inline bool follow(struct search *search, const uint8_t *column, uint32_t row, enum step step)
+static inline bool follow_sl(struct search *search, const uint8_t *column, uint32_t row, unsigned sl, enum step step)
 {
 	const struct graph *graph = search->graph;
 	struct dependencies *dependencies = search->weave->dependencies;
-	unsigned sl = scheme_sl(search->scheme, row, search->home);
 	struct channel here = { column_link(graph, column, row), 0 }, next;
 
 	for (here.lane = scheme_lane(search->scheme, NONE, here.link, sl);; here = next) {
@@ -126,6 +126,16 @@ static inline bool follow(struct search *search, const uint8_t *column, uint32_t
 		else if (step == STEP_TAKE && !dependencies_take(dependencies, here, next))
 			return false;
 	}
+}
+
+static inline bool follow(struct search *search, const uint8_t *column, uint32_t row, enum step step)
+{
+	if (!search->sls)
+		return follow_sl(search, column, row, scheme_sl(search->scheme, row, search->home), step);
+	for (unsigned sls = search->sls[row]; sls; sls &= sls - 1)
+		if (!follow_sl(search, column, row, (unsigned)__builtin_ctz(sls), step))
+			return false;
+	return true;
 }
 
 /* The far end of the link must have joined. */
@@ -312,6 +322,7 @@ static double begin(struct search *search, uint32_t model, const uint8_t *wish, 
 
 	search->home = search->graph->destinations[model].row;
 	search->weight = weave->weight[model];
+	search->sls = weave->sls ? weave->sls[model] : NULL;
 	search->inertia = wish ? inertia : 0;
 	for (uint32_t row = 0; wish && row < search->graph->size; row++)
 		search->wished[row] = column_link(search->graph, wish, row);

@@ -78,6 +78,19 @@ static void order_models(struct weave *weave)
 			}
 }
 
+static void unite_sls(struct weave *weave)
+{
+	const struct graph *graph = weave->graph;
+
+	weave->sls = arena_array(weave->arena, uint16_t *, graph->destination_count + 1);
+	for (uint32_t i = 0; i < weave->model_count; i++)
+		weave->sls[weave->models[i]] = arena_array(weave->arena, uint16_t, graph->size);
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		for (uint32_t row = 0; row < graph->size; row++)
+			weave->sls[weave->model[i]][row] |=
+				MAX(weave->scheme->sl_sets[(size_t)i * graph->size + row], 1);
+}
+
 static void set_scale(struct weave *weave, double mean, double peak)
 {
 	weave->per_mean = 1 / MAX(mean, 1);
@@ -116,6 +129,7 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64
 		.gaps = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.weight = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.tree = arena_array(arena, uint8_t, graph->size),
+		.tree_sls = scheme->lane ? 1 : scheme->vl_count,
 		.load = arena_array(arena, int64_t, graph->link_count + 1),
 		.slowness = arena_array(arena, double, graph->link_count + 1),
 		.price = arena_array(arena, double, graph->link_count + 1),
@@ -123,6 +137,8 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64
 	for (uint32_t row = 0; row < graph->size; row++)
 		choose_models_at(weave, row, trees, columns);
 	order_models(weave);
+	if (scheme->sl_sets)
+		unite_sls(weave);
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		fastest = MAX(fastest, graph->links[link].mbps);
 	for (uint32_t link = 0; link < graph->link_count; link++)
@@ -143,6 +159,20 @@ uint8_t **weave_restart(struct weave *weave)
 	memset(weave->load, 0, weave->graph->link_count * sizeof *weave->load);
 	guess_scale(weave);
 	return former;
+}
+
+void weave_write_table(const struct weave *weave, struct routes *routes, uint32_t row)
+{
+	const struct graph *graph = weave->graph;
+	uint8_t *table = routes_edit(routes, row);
+
+	memset(table + 1, LFT_NO_ROUTE, routes->stride - 1);
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *destination = &graph->destinations[i];
+		uint32_t link = column_link(graph, weave->columns[weave->model[i]], row);
+
+		table[destination->lid] = link == NONE ? destination->port : graph->links[link].port;
+	}
 }
 
 /* The cost of a link's load; *price gets its derivative. */

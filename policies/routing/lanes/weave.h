@@ -17,9 +17,11 @@ struct weave {
 	uint32_t *gaps;    /* in that order: the switches that could not have their wish */
 	uint32_t *weight;  /* by model: its host LIDs */
 	uint8_t **columns; /* by model */
+	uint16_t **sls; /* by model, then row: the set of SLs that leave there. NULL where pairs of switches have one */
 
 	uint32_t root;
-	uint8_t *tree; /* a column towards the root */
+	uint8_t *tree;     /* a column towards the root */
+	unsigned tree_sls; /* it has room for so many. Multicast needs the first; a way out of every corner, all */
 
 	/* By link. */
 	int64_t *load;    /* host pairs */
@@ -45,6 +47,9 @@ double weave_add_load(struct weave *weave, uint32_t link, int64_t pairs);
 void weave_improve(struct weave *weave, double inertia, unsigned least_passes);
 /* Sets the prices by the present loads. */
 void weave_calibrate(struct weave *weave);
+
+/* Nothing is known of the lanes of a LID that nobody has, so its entries go. */
+void weave_write_table(const struct weave *weave, struct routes *routes, uint32_t row);
 
 /* The host pairs on links, with those on slow links counting for more: the most, and the root of the mean square. */
 struct strain {
@@ -74,10 +79,14 @@ double search_improve(struct weave *weave, uint32_t model, double inertia);
 
 /* escape.c. Grows the spanning tree, along the wish where it can. Never fails before any route is admitted. */
 bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish);
+/* The same, and where that fails it tries other roots. */
+bool escape_seek(struct weave *weave, uint32_t root, const uint8_t *wish);
 /* The column that leads along the spanning tree to a switch. */
 void escape_column(const struct weave *weave, uint32_t row, uint8_t *column);
 
 /* layers.c. Gives each pair of switches without an SL the first in which its wishes fit, and holds their turns. */
 void layers_assign(struct weave *weave, uint8_t *const *wishes);
+/* Holds the turns of one switch's path, on trial. False if one is refused. */
+bool layers_hold_path(struct weave *weave, const uint8_t *column, uint32_t from, unsigned sl);
 /* Gives each pair without an SL the one that it would try first. */
 void layers_deal(const struct scheme *scheme);

@@ -133,7 +133,7 @@ bool rig_compute(struct rig *rig, GError **error)
 {
 	g_autoptr(routing_t) previous = rig->routing;
 	struct routing_request request = { &rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance,
-					   1,           1,         previous,       NULL };
+					   1,           1,         previous,       NULL,        NULL };
 
 	rig->routing = routing_compute(&request, &rig->findings, error);
 	if (previous && rig->routing)

@@ -215,7 +215,7 @@ void rig_add_dateline(struct rig *rig, struct routes *routes)
 	uint32_t rows = routes->switch_count;
 
 	/* A path's SL is the number of its destination's switch, so each switch knows whether the line lies ahead. */
-	routes->lanes = (struct lanes){ rows, 2, g_new0(uint8_t, rows * routes->stride), g_new(uint8_t *, rows) };
+	routes->lanes = (struct lanes){ rows, 2, g_new0(uint8_t, rows * routes->stride), NULL, g_new(uint8_t *, rows) };
 	for (uint32_t row = 0; row < rows; row++) {
 		unsigned ports = switch_at(rig, routes, row)->port_count + 1U;
 

@@ -105,7 +105,7 @@ static void tree_and_unicast_loop_together(void **state)
 	/* With unicast on a lane of its own, nothing leads back from the tree's lane. */
 	size_t entries = 4 * ring->routes->stride;
 
-	ring->routes->lanes = (struct lanes){ 2, 2, memset(g_malloc(entries), 1, entries), NULL };
+	ring->routes->lanes = (struct lanes){ 2, 2, memset(g_malloc(entries), 1, entries), NULL, NULL };
 	assert_true(judge(ring, masks, TABLES_INTENDED));
 }
 

@@ -272,7 +272,7 @@ static void scramble_lanes(const struct rig *rig, struct routes *routes, GRand *
 {
 	size_t entries = (size_t)routes->switch_count * routes->stride;
 
-	routes->lanes = (struct lanes){ 2, 2, g_malloc(entries), NULL };
+	routes->lanes = (struct lanes){ 2, 2, g_malloc(entries), NULL, NULL };
 	for (size_t i = 0; i < entries; i++)
 		routes->lanes.path_sl[i] = g_rand_boolean(rand);
 	if (g_rand_boolean(rand))

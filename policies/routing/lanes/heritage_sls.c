@@ -1,0 +1,265 @@
+/* Finds path SLs on which another manager's routes close no credit loop, and leave room for a spanning tree. */
+#include "policies/routing/lanes/heritage.h"
+
+struct switch_pair {
+	uint32_t a, b;
+	unsigned hops;
+};
+
+/* One way of going about it. */
+struct approach {
+	bool keeps_given;   /* it fails unless every SL that was given stays */
+	bool both_ways;     /* an SL must suit the way back too */
+	bool tree_first;    /* else the tree must make do with the room that the routes leave */
+	bool longest_first; /* of the paths whose SLs are to be chosen */
+};
+
+/* From the best outcome to the worst. Which order packs the lanes better depends on the cabling. */
+static const struct approach approaches[] = {
+	{ true, true, false, false }, { true, false, false, false },  { false, true, true, false },
+	{ false, true, true, true },  { false, true, false, false },  { false, false, true, false },
+	{ false, false, true, true }, { false, false, false, false },
+};
+
+struct dealer {
+	const struct graph *graph;
+	const struct path_sls *given; /* or NULL */
+	struct weave *weave;
+	uint8_t **routes;              /* by destination: its installed column */
+	VEC(struct switch_pair) pairs; /* of switches with hosts, the nearest first */
+	bool given_are_sound;          /* without multicast, as some approach has shown */
+	bool only_one_way;             /* and then only if each direction has its own */
+	uint32_t root;                 /* of the tree to wish for */
+	uint8_t *tree;
+	/* Of one approach. */
+	struct approach approach;
+	struct path_sls *sls;
+	uint16_t *held; /* at [destination * size + row]: the SLs on which that path's turns are held */
+	struct provenance provenance;
+};
+
+#define each_host(i, graph, row)                                                                                     \
+	for (uint32_t i = (graph)->switches[row].first_destination; i < (graph)->switches[row].end_destination; i++) \
+		if ((graph)->destinations[i].kind != DESTINATION_SWITCH)
+
+static uint16_t *held_on(const struct dealer *dealer, uint32_t row, uint32_t destination)
+{
+	return &dealer->held[(size_t)destination * dealer->graph->size + row];
+}
+
+static bool hold(const struct dealer *dealer, uint32_t row, uint32_t destination, unsigned sl)
+{
+	return *held_on(dealer, row, destination) >> sl & 1 ||
+	       layers_hold_path(dealer->weave, dealer->routes[destination], row, sl);
+}
+
+/* Gives the path between two destinations this SL, if its turns can be held on it. */
+static bool try_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned sl, bool both_ways)
+{
+	const struct destination *source = &dealer->graph->destinations[from],
+				 *target = &dealer->graph->destinations[to];
+	struct dependencies *dependencies = dealer->weave->dependencies;
+	size_t mark = dependencies_mark(dependencies);
+
+	if (sl >= dealer->weave->scheme->sl_count || !hold(dealer, source->row, to, sl) ||
+	    (both_ways && !hold(dealer, target->row, from, sl))) {
+		dependencies_undo(dependencies, mark);
+		return false;
+	}
+	dependencies_keep(dependencies, mark);
+	*held_on(dealer, source->row, to) |= (uint16_t)(1U << sl);
+	*held_on(dealer, target->row, from) |= (uint16_t)((unsigned)both_ways << sl);
+	path_sls_set(dealer->sls, source->lid, target->lid, sl);
+	return true;
+}
+
+/* Returns the SL, or NO_SL. */
+static unsigned choose_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned preferred, bool both_ways)
+{
+	if (try_sl(dealer, from, to, preferred, both_ways))
+		return preferred;
+	for (unsigned sl = 0; sl < dealer->weave->scheme->sl_count; sl++)
+		if (try_sl(dealer, from, to, sl, both_ways))
+			return sl;
+	return NO_SL;
+}
+
+static unsigned sl_between(const struct dealer *dealer, const struct path_sls *sls, uint32_t from, uint32_t to)
+{
+	return path_sls_get(sls, dealer->graph->destinations[from].lid, dealer->graph->destinations[to].lid);
+}
+
+static void take_given(struct dealer *dealer, uint32_t from_row, uint32_t to_row)
+{
+	each_host(from, dealer->graph, from_row)
+	{
+		each_host(to, dealer->graph, to_row)
+		{
+			unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
+
+			dealer->provenance.pairs++;
+			if (sl != NO_SL && try_sl(dealer, from, to, sl, dealer->approach.both_ways))
+				dealer->provenance.kept++;
+			else
+				dealer->provenance.unused += sl != NO_SL;
+		}
+	}
+}
+
+/* The paths between two switches are much alike, so each first tries the SL of its way back, or of the one before. */
+static bool choose_the_rest(struct dealer *dealer, uint32_t from_row, uint32_t to_row)
+{
+	unsigned latest = NO_SL;
+
+	each_host(from, dealer->graph, from_row)
+	{
+		each_host(to, dealer->graph, to_row)
+		{
+			unsigned sl = sl_between(dealer, dealer->sls, from, to);
+			unsigned back = sl_between(dealer, dealer->sls, to, from);
+
+			if (sl == NO_SL)
+				sl = choose_sl(dealer, from, to, back == NO_SL ? latest : back,
+					       dealer->approach.both_ways);
+			if (sl == NO_SL)
+				return false;
+			latest = sl;
+		}
+	}
+	return true;
+}
+
+static bool deal_to_hosts(struct dealer *dealer)
+{
+	size_t count = dealer->pairs.count;
+
+	vec_each(pair, &dealer->pairs) {
+		take_given(dealer, pair->a, pair->b);
+		take_given(dealer, pair->b, pair->a);
+	}
+	if (dealer->approach.keeps_given) {
+		if (dealer->provenance.unused || !dealer->provenance.kept)
+			return false;
+		dealer->given_are_sound = true;
+		dealer->only_one_way = !dealer->approach.both_ways;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct switch_pair *pair =
+			&dealer->pairs.items[dealer->approach.longest_first ? count - 1 - i : i];
+
+		if (!choose_the_rest(dealer, pair->a, pair->b) || !choose_the_rest(dealer, pair->b, pair->a))
+			return false;
+	}
+	return true;
+}
+
+/* A switch with hosts will send as its first host does. For any other, a path that fits nowhere will be replaced. */
+static void deal_to_switches(struct dealer *dealer)
+{
+	const struct graph *graph = dealer->graph;
+
+	for (uint32_t row = 0; row < graph->size; row++) {
+		const struct vertex *vertex = &graph->switches[row];
+
+		if (vertex->places || vertex->first_destination == vertex->end_destination)
+			continue;
+		for (uint32_t to = 0; to < graph->destination_count; to++)
+			if (graph->destinations[to].kind != DESTINATION_SWITCH)
+				choose_sl(dealer, vertex->first_destination, to, 0, false);
+	}
+}
+
+/* If there is none, the next approach starts from the part that did fit, so that few paths must make way. */
+static bool find_tree(struct dealer *dealer)
+{
+	dependencies_forgive(dealer->weave->dependencies);
+	bool found = escape_seek(dealer->weave, dealer->root, dealer->tree);
+
+	dealer->root = dealer->weave->root;
+	memcpy(dealer->tree, dealer->weave->tree, dealer->graph->size);
+	return found;
+}
+
+static bool deal(struct dealer *dealer, unsigned top)
+{
+	const struct graph *graph = dealer->graph;
+
+	path_sls_free(dealer->sls);
+	dealer->sls = path_sls_new(top, graph->destination_count);
+	dealer->provenance = (struct provenance){ 0 };
+	memset(dealer->held, 0, (size_t)graph->destination_count * graph->size * sizeof *dealer->held);
+	weave_restart(dealer->weave);
+	if (!dealer->sls || (dealer->approach.tree_first && !find_tree(dealer)) || !deal_to_hosts(dealer) ||
+	    (!dealer->approach.tree_first && !find_tree(dealer)))
+		return false;
+	deal_to_switches(dealer);
+	return true;
+}
+
+/* To make SLs suit both ways that never did, many would change under running connections. */
+static bool is_worth_trying(const struct dealer *dealer, struct approach approach)
+{
+	if (approach.keeps_given)
+		return dealer->given && !dealer->given_are_sound;
+	return !(approach.both_ways && dealer->only_one_way);
+}
+
+static int by_hops(const void *left, const void *right)
+{
+	const struct switch_pair *x = left, *y = right;
+
+	return x->hops != y->hops ? COMPARE(x->hops, y->hops)
+	       : x->a != y->a     ? COMPARE(x->a, y->a)
+				  : COMPARE(x->b, y->b);
+}
+
+static void list_pairs(struct dealer *dealer)
+{
+	const struct graph *graph = dealer->graph;
+	g_autofree uint32_t *distance = g_new(uint32_t, graph->size);
+
+	for (uint32_t a = 0; a < graph->size; a++) {
+		if (!graph->switches[a].places)
+			continue;
+		graph_distances(graph, a, distance);
+		for (uint32_t b = a + 1; b < graph->size; b++)
+			if (graph->switches[b].places)
+				vec_push(&dealer->pairs, (struct switch_pair){ a, b, distance[b] });
+	}
+	vec_sort(&dealer->pairs, by_hops);
+}
+
+bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struct provenance *provenance)
+{
+	const struct routing_job *job = installed->job;
+	const struct graph *graph = job->graph;
+	g_autofree uint16_t *held = g_new(uint16_t, (size_t)graph->destination_count * graph->size + 1);
+	struct dealer dealer = { .graph = graph,
+				 .given = job->request->given_sls,
+				 .weave = weave_new(job->arena, scheme, 1, NULL),
+				 .routes = installed_columns(job, scheme),
+				 .root = installed->root,
+				 .tree = arena_copy(job->arena, installed->tree, graph->size),
+				 .held = held };
+	bool found = false;
+
+	list_pairs(&dealer);
+	for (size_t i = 0; !found && i < G_N_ELEMENTS(approaches); i++) {
+		dealer.approach = approaches[i];
+		found = is_worth_trying(&dealer, approaches[i]) && deal(&dealer, job->request->installed->top);
+	}
+	vec_free(&dealer.pairs);
+	g_autoptr(path_sls_t) sls = dealer.sls;
+
+	if (!found)
+		return false;
+	g_autoptr(path_sls_t) compact = path_sls_compact(sls);
+
+	scheme->both_ways = dealer.approach.both_ways;
+	heritage_set_sls(job, scheme, compact);
+	installed->root = dealer.root;
+	installed->tree = dealer.tree;
+	*provenance = dealer.provenance;
+	provenance->were_sound = dealer.given_are_sound;
+	return true;
+}

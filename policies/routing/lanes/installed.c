@@ -1,0 +1,210 @@
+#include "policies/routing/lanes/installed.h"
+
+uint8_t **installed_columns(const struct routing_job *job, const struct scheme *scheme)
+{
+	const struct graph *graph = job->graph;
+	uint8_t **columns = arena_array(job->arena, uint8_t *, graph->destination_count + 1);
+	uint8_t *ways = arena_alloc(job->arena, graph->destination_count + 1, graph->size);
+	g_autofree bool *known = g_new0(bool, graph->destination_count + 1);
+
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		columns[i] = ways + (size_t)i * graph->size;
+	for (uint32_t row = 0; row < graph->size; row++) {
+		const uint8_t *table = routes_table(job->request->installed, row);
+		uint8_t way_at[PORT_NUMBERS];
+
+		for (unsigned port = 0; port < PORT_NUMBERS; port++)
+			way_at[port] = way_of(graph, graph->link_at[row][port]);
+		for (uint32_t i = 0; i < graph->destination_count; i++) {
+			const struct destination *destination = &graph->destinations[i];
+			uint8_t way = destination->row == row ? NO_WAY : way_at[table[destination->lid]];
+
+			columns[i][row] = way;
+			known[i] |= way != NO_WAY;
+		}
+	}
+	for (uint32_t i = 0; scheme->wish && i < graph->destination_count; i++)
+		if (!known[i])
+			scheme->wish(scheme, graph->destinations[i].row, i, columns[i]);
+	return columns;
+}
+
+static struct weave *weave_for(const struct installed *installed, uint8_t *const *wishes)
+{
+	return weave_new(installed->job->arena, installed->scheme, weave_affordable_trees(installed->scheme), wishes);
+}
+
+/* Takes what it can of the wishes, and returns the entries left out. As a rule they are sound together. */
+static uint32_t adopt(const struct installed *installed, struct weave *weave, uint8_t *const *wishes, bool tree_first)
+{
+	bool open = scheme_has_open_pairs(installed->scheme);
+	uint32_t gaps;
+
+	for (bool at_once = !open;; at_once = false) {
+		weave_restart(weave);
+		if (tree_first)
+			escape_grow(weave, installed->root, installed->tree);
+		if (!at_once)
+			return weave_adopt(weave, wishes, open);
+		if (weave_adopt_all(weave, wishes, &gaps))
+			return gaps;
+	}
+}
+
+static struct weave *complete(struct weave *weave, uint8_t *const *wishes, uint32_t gaps)
+{
+	if (2 * (uint64_t)gaps < (uint64_t)weave->model_count * weave->graph->size)
+		weave_calibrate(weave);
+	return weave_fill_gaps(weave, wishes) ? weave : NULL;
+}
+
+enum effort { ONLY_IF_WHOLE, FILL_GAPS, FILL_GAPS_AND_SEEK_ROOT };
+
+/* A spanning tree that must fit the installed routes moves none of them, but there may be no such tree. */
+static struct weave *repair_around_routes(const struct installed *installed, uint8_t *const *wishes, enum effort effort)
+{
+	struct weave *weave = weave_for(installed, wishes);
+	uint32_t gaps = adopt(installed, weave, wishes, false);
+
+	if ((gaps && effort == ONLY_IF_WHOLE) ||
+	    !(effort == FILL_GAPS_AND_SEEK_ROOT ? escape_seek : escape_grow)(weave, installed->root, installed->tree))
+		return NULL;
+	return complete(weave, wishes, gaps);
+}
+
+static struct weave *repair_around_tree(const struct installed *installed, uint8_t *const *wishes)
+{
+	struct weave *weave = weave_for(installed, wishes);
+
+	if (installed->scheme->path_sls)
+		weave->tree_sls = installed->scheme->sl_count;
+	return complete(weave, wishes, adopt(installed, weave, wishes, true));
+}
+
+struct weave *installed_whole(const struct installed *installed)
+{
+	return repair_around_routes(installed, installed_columns(installed->job, installed->scheme), ONLY_IF_WHOLE);
+}
+
+struct weave *installed_repair(const struct installed *installed)
+{
+	uint8_t **wishes = installed_columns(installed->job, installed->scheme);
+	struct weave *weave = repair_around_routes(installed, wishes, FILL_GAPS);
+
+	return weave ? weave : repair_around_tree(installed, wishes);
+}
+
+/* Copies from one column into another the way from a switch, if it leads home or to a way that is there already. */
+static void copy_way(const struct graph *graph, uint32_t home, const uint8_t *from, uint8_t *to, uint32_t first)
+{
+	uint32_t row = first;
+
+	for (unsigned hops = 0; row != home && to[row] == NO_WAY; hops++) {
+		if (from[row] == NO_WAY || hops == MAX_HOPS)
+			return;
+		row = graph->links[column_link(graph, from, row)].to;
+	}
+	for (row = first; row != home && to[row] == NO_WAY; row = graph->links[column_link(graph, from, row)].to)
+		to[row] = from[row];
+}
+
+/* The entries for hosts' LIDs that arrive: all of them, or just those that hosts' packets take. */
+static uint8_t **towards_hosts(const struct routing_job *job, uint8_t *const *wishes, bool from_hosts)
+{
+	const struct graph *graph = job->graph;
+	uint8_t **columns = arena_array(job->arena, uint8_t *, graph->destination_count + 1);
+
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		const struct destination *destination = &graph->destinations[i];
+
+		columns[i] = memset(arena_array(job->arena, uint8_t, graph->size), NO_WAY, graph->size);
+		for (uint32_t row = 0; destination->kind != DESTINATION_SWITCH && row < graph->size; row++)
+			if (!from_hosts || graph->switches[row].hosts)
+				copy_way(graph, destination->row, wishes[i], columns[i], row);
+	}
+	return columns;
+}
+
+static uint64_t count_moved(const struct weave *weave, uint8_t *const *columns)
+{
+	uint64_t moved = 0;
+
+	for (uint32_t i = 0; i < weave->graph->destination_count; i++)
+		for (uint32_t row = 0; row < weave->graph->size; row++)
+			moved += columns[i][row] != NO_WAY && columns[i][row] != weave->columns[weave->model[i]][row];
+	return moved;
+}
+
+struct contest {
+	const struct installed *installed;
+	uint8_t **wishes, **to_hosts, **between_hosts;
+	struct weave *best;
+	uint64_t moved_between, moved_to; /* of its entries */
+};
+
+static void enter(struct contest *contest, struct weave *weave)
+{
+	if (!weave)
+		return;
+	uint64_t between = count_moved(weave, contest->between_hosts), to = count_moved(weave, contest->to_hosts);
+
+	if (!contest->best || between < contest->moved_between ||
+	    (between == contest->moved_between && to < contest->moved_to)) {
+		contest->best = weave;
+		contest->moved_between = between;
+		contest->moved_to = to;
+	}
+}
+
+/* The routes between hosts have the first claim, then `second`, then the spanning tree, then the rest. */
+static struct weave *repair_by_rank(const struct contest *contest, uint8_t *const *second)
+{
+	const struct installed *installed = contest->installed;
+	struct weave *weave = weave_for(installed, contest->wishes);
+
+	adopt(installed, weave, contest->between_hosts, false);
+	weave_adopt(weave, second, false);
+	if (!escape_seek(weave, installed->root, installed->tree))
+		return NULL;
+	return complete(weave, contest->wishes, weave_adopt(weave, contest->wishes, false));
+}
+
+struct weave *installed_keep(const struct installed *installed, bool *moves)
+{
+	const struct routing_job *job = installed->job;
+	struct contest contest = { .installed = installed, .wishes = installed_columns(job, installed->scheme) };
+
+	contest.to_hosts = towards_hosts(job, contest.wishes, false);
+	contest.between_hosts = towards_hosts(job, contest.wishes, true);
+	enter(&contest, repair_around_routes(installed, contest.wishes, FILL_GAPS_AND_SEEK_ROOT));
+	if (!contest.best || contest.moved_to)
+		enter(&contest, repair_by_rank(&contest, contest.to_hosts));
+	if (!contest.best || contest.moved_between)
+		enter(&contest, repair_by_rank(&contest, contest.between_hosts));
+	if (!contest.best)
+		enter(&contest, repair_around_tree(installed, contest.wishes));
+	*moves = !contest.best || contest.moved_between;
+	return contest.best;
+}
+
+bool installed_keep_on_one_lane(const struct routing_job *job, struct routes *routes, uint32_t root, uint32_t *parent)
+{
+	const struct graph *graph = job->graph;
+	const struct scheme one_lane = { .graph = graph, .sl_count = 1, .vl_count = 1 };
+	uint8_t *tree = arena_array(job->arena, uint8_t, graph->size);
+	bool moves;
+
+	for (uint32_t row = 0; row < graph->size; row++)
+		tree[row] = way_of(graph, parent[row]);
+	const struct weave *weave = installed_keep(&(struct installed){ job, &one_lane, root, tree }, &moves);
+
+	if (moves)
+		return false;
+	escape_column(weave, root, tree);
+	for (uint32_t row = 0; row < graph->size; row++) {
+		parent[row] = column_link(graph, tree, row);
+		if (graph_routes(graph, row))
+			weave_write_table(weave, routes, row);
+	}
+	return true;
+}
