@@ -105,13 +105,11 @@ static bool take_pinned(struct assignment *work, GError **error)
 
 		if (present &&
 		    (pin->lid + (1U << lmc) - 1 > work->limit || !lid_map_claim(work->lids, port, pin->lid, lmc)))
-			return error_set(
-				error,
-				"%s:%u:%u: %s cannot have LID %u; pin a multiple of %u, at most %u, whose range "
-				"overlaps no other pin",
-				pin->at.file, pin->at.line, pin->at.column,
-				scope->identity->name[fabric_port(scope->fabric, port)->node], pin->lid, 1U << lmc,
-				work->limit + 1 - (1U << lmc));
+			return error_set_at(error, pin->at,
+					    "%s cannot have LID %u; pin a multiple of %u, at most %u, whose range "
+					    "overlaps no other pin",
+					    scope->identity->name[fabric_port(scope->fabric, port)->node], pin->lid,
+					    1U << lmc, work->limit + 1 - (1U << lmc));
 		keep_range(work->pinned_for, pin->lid, pin->lid % (1U << lmc) ? 0 : lmc, pin->port_guid);
 	}
 	return true;
@@ -209,16 +207,14 @@ static bool out_of_lids(const struct assignment *work, GError **error)
 {
 	const struct scope *scope = work->scope;
 	const struct node *smallest = smallest_switch(scope->fabric);
-	const struct position *at = &scope->spec->subnet.lmc_at;
-	g_autofree char *place =
-		at->file ? g_strdup_printf("%s:%u:%u: ", at->file, at->line, at->column) : g_strdup("");
 	bool switch_limits = work->limit < LID_UNICAST_MAX;
 
-	error_set(error, "%swith LMC %u, %s ports need %s LIDs in aligned ranges, but %s%s holds only %s; %s", place,
-		  scope->spec->subnet.lmc, text_count(work->ports).text, text_count(work->lids_needed).text,
-		  switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
-		  switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
-		  text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
+	error_set_at(error, scope->spec->subnet.lmc_at,
+		     "with LMC %u, %s ports need %s LIDs in aligned ranges, but %s%s holds only %s; %s",
+		     scope->spec->subnet.lmc, text_count(work->ports).text, text_count(work->lids_needed).text,
+		     switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
+		     switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
+		     text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
 	return switch_limits && error_blame(error, (uint32_t)(smallest - scope->fabric->nodes.items));
 }
 

@@ -103,11 +103,10 @@ static bool list_keys(struct work *work, uint32_t port, uint16_t *index0, GError
 		if (!partition->index0 || (front && partition->pkey == PKEY_DEFAULT))
 			continue;
 		if (front)
-			return error_set(error,
-					 "%s:%u:%u: %s is in both %s and %s, which each want P_Key index 0; remove it "
-					 "from one, or drop one `index0`",
-					 front->at.file, front->at.line, front->at.column,
-					 port_name(work->arena, work->scope, port), partition->name, front->name);
+			return error_set_at(error, front->at,
+					    "%s is in both %s and %s, which each want P_Key index 0; remove it "
+					    "from one, or drop one `index0`",
+					    port_name(work->arena, work->scope, port), partition->name, front->name);
 		front = partition;
 	}
 	*index0 = front ? front->pkey : 0;
@@ -187,21 +186,20 @@ static bool check_room(struct work *work, uint32_t member, uint32_t holder, GErr
 	if (work->keys.count <= capacity)
 		return true;
 	const struct position *at = &work->memberships.items[work->first[member]].partition->at;
-	const char *place = at->file ? arena_printf(work->arena, "%s:%u:%u: ", at->file, at->line, at->column) : "";
 	const char *name = port_name(work->arena, work->scope, member);
 
 	if (holder == member)
-		return error_set(error,
-				 "%s%s would be in %zu partitions, but its P_Key table holds only %u; take it out of "
-				 "some%s",
-				 place, name, work->keys.count, capacity,
-				 port_on_switch(work->scope->fabric, member)
-					 ? " (`all` includes switches; `hosts` does not)"
-					 : "");
-	return error_set(error,
-			 "%s%s would be in %zu partitions, but its switch port %s can enforce only %u P_Keys; take "
-			 "it out of some, or set subnet.enforce_partitions to false",
-			 place, name, work->keys.count, port_name(work->arena, work->scope, holder), capacity);
+		return error_set_at(error, *at,
+				    "%s would be in %zu partitions, but its P_Key table holds only %u; take it out of "
+				    "some%s",
+				    name, work->keys.count, capacity,
+				    port_on_switch(work->scope->fabric, member)
+					    ? " (`all` includes switches; `hosts` does not)"
+					    : "");
+	return error_set_at(error, *at,
+			    "%s would be in %zu partitions, but its switch port %s can enforce only %u P_Keys; take "
+			    "it out of some, or set subnet.enforce_partitions to false",
+			    name, work->keys.count, port_name(work->arena, work->scope, holder), capacity);
 }
 
 /* What a silent host may keep of a key that its switch port lets through. */

@@ -109,12 +109,11 @@ static bool check_arbitration_fits(struct arena *arena, const struct scope *scop
 		unsigned needed = entries_needed(&tables->arbitration[priority]);
 
 		if (needed > room && fabric_port(scope->fabric, port)->vlarb)
-			return error_set(
-				error,
-				"%s:%u:%u: the %s-priority arbitration table has %u entries, but %s holds only %u; "
-				"use fewer",
-				at->file, at->line, at->column, priority == PRIORITY_LOW ? "low" : "high", needed,
-				port_name(arena, scope, port), room);
+			return error_set_at(error, *at,
+					    "the %s-priority arbitration table has %u entries, but %s holds only %u; "
+					    "use fewer",
+					    priority == PRIORITY_LOW ? "low" : "high", needed,
+					    port_name(arena, scope, port), room);
 	}
 	return true;
 }

@@ -6,15 +6,10 @@
 
 static bool refuse_finding(const struct plan *plan, enum finding_kind kind, const char *remedy, GError **error)
 {
-	vec_each(finding, &plan->findings.list) {
-		if (finding->kind != kind || finding->severity != SEVERITY_ERROR)
-			continue;
-		g_autofree char *place = finding->at.file ? g_strdup_printf("%s:%u:%u: ", finding->at.file,
-									    finding->at.line, finding->at.column)
-							  : g_strdup("");
-
-		return error_set(error, "%s%s: %s; %s", place, finding->subject, finding->message, remedy);
-	}
+	vec_each(finding, &plan->findings.list)
+		if (finding->kind == kind && finding->severity == SEVERITY_ERROR)
+			return error_set_at(error, finding->at, "%s: %s; %s", finding->subject, finding->message,
+					    remedy);
 	return true;
 }
 
@@ -29,20 +24,17 @@ bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GErro
 	if (plan->impact && plan->impact->protected_losses.count) {
 		const struct impact_loss *loss = &plan->impact->protected_losses.items[0];
 
-		return error_set(
-			error,
-			"%s:%u:%u: partition %s is protected, and this would take it from %s; if that is meant, "
-			"apply with --allow-disruption",
-			loss->at.file, loss->at.line, loss->at.column, loss->partition->name, loss->members.names);
+		return error_set_at(error, loss->at,
+				    "partition %s is protected, and this would take it from %s; if that is meant, "
+				    "apply with --allow-disruption",
+				    loss->partition->name, loss->members.names);
 	}
 	if (guardrails->max_disrupted_ports != NONE && plan->disrupted_ports > guardrails->max_disrupted_ports)
-		return error_set(
-			error,
-			"%s:%u:%u: this would disrupt %s port%s, and max_disrupted_ports is %u; if that is meant, "
-			"apply with --allow-disruption",
-			guardrails->at.file, guardrails->at.line, guardrails->at.column,
-			text_count(plan->disrupted_ports).text, text_plural(plan->disrupted_ports),
-			guardrails->max_disrupted_ports);
+		return error_set_at(error, guardrails->at,
+				    "this would disrupt %s port%s, and max_disrupted_ports is %u; if that is meant, "
+				    "apply with --allow-disruption",
+				    text_count(plan->disrupted_ports).text, text_plural(plan->disrupted_ports),
+				    guardrails->max_disrupted_ports);
 	return true;
 }
 

@@ -132,8 +132,8 @@ static bool select_pattern(struct selection *s, const struct selector *selector,
 		if (result == PATTERN_NO_MATCH && !declared && strcmp(name, description) != 0)
 			result = pattern_match(selector->pattern, description);
 		if (result == PATTERN_RUNAWAY) {
-			error_set(error, "%s:%u:%u: the pattern %s takes too long on `%s`; simplify it",
-				  selector->at.file, selector->at.line, selector->at.column, selector->text, name);
+			error_set_at(error, selector->at, "the pattern %s takes too long on `%s`; simplify it",
+				     selector->text, name);
 			return error_blame(error, n);
 		}
 		if (result == PATTERN_MATCH)

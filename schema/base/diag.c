@@ -1,5 +1,6 @@
 #include "schema/base/diag.h"
 
+#include "schema/base/error.h"
 #include "schema/base/text.h"
 
 const char *severity_name(enum severity severity)
@@ -7,6 +8,18 @@ const char *severity_name(enum severity severity)
 	static const char *const names[] = { "info", "warning", "error" };
 
 	return names[severity];
+}
+
+bool error_set_at(GError **error, struct position at, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *text = g_strdup_vprintf(format, args);
+
+	va_end(args);
+	return at.file ? error_set(error, "%s:%u:%u: %s", at.file, at.line, at.column, text)
+		       : error_set(error, "%s", text);
 }
 
 void diags_add(struct diags *diags, enum severity severity, struct position at, const char *format, ...)

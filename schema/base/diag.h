@@ -29,6 +29,9 @@ struct diags {
 
 const char *severity_name(enum severity severity);
 
+/* As error_set(), after "file:line:column: " unless the place is nowhere. */
+bool error_set_at(GError **error, struct position at, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
 void diags_add(struct diags *diags, enum severity severity, struct position at, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
 #define diags_error(diags, at, ...) diags_add(diags, SEVERITY_ERROR, at, __VA_ARGS__)
