@@ -116,7 +116,7 @@ static bool take_pinned(struct assignment *work, GError **error)
 }
 
 /* A switch's port 0 may read Active from power-on, so it is its links that tell. */
-static bool carries_traffic(const struct fabric *fabric, uint32_t port)
+static bool endport_is_live(const struct fabric *fabric, uint32_t port)
 {
 	return port_on_switch(fabric, port) ? node_is_live(fabric, fabric_port(fabric, port)->node)
 					    : port_get(fabric, port, PI_STATE) == PORT_ACTIVE;
@@ -129,7 +129,7 @@ static bool settle(struct assignment *work, const struct claimant *claimant)
 	unsigned lid = port_get(fabric, claimant->port, PI_LID);
 
 	return lid <= LID_UNICAST_MAX && work->kept_for[lid] == claimant->guid &&
-	       port_get(fabric, claimant->port, PI_LMC) == claimant->lmc && carries_traffic(fabric, claimant->port) &&
+	       port_get(fabric, claimant->port, PI_LMC) == claimant->lmc && endport_is_live(fabric, claimant->port) &&
 	       take(work, claimant, lid, true);
 }
 
@@ -177,7 +177,7 @@ static void take_installed(struct assignment *work)
 			unsigned lid = port_get(fabric, claimant->port, PI_LID);
 			bool same_size = port_get(fabric, claimant->port, PI_LMC) == claimant->lmc;
 			bool is_ours = claimant->remembered && claimant->remembered->lid == lid;
-			bool in_use = carries_traffic(fabric, claimant->port);
+			bool in_use = endport_is_live(fabric, claimant->port);
 			const bool turn[] = { in_use && same_size && is_ours, in_use && same_size, in_use, same_size,
 					      true };
 

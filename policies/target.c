@@ -1,6 +1,7 @@
 #include "policies/target.h"
 
 #include "policies/lids.h"
+#include "policies/managers.h"
 #include "policies/multicast/multicast.h"
 #include "policies/partitions.h"
 #include "policies/ports.h"
@@ -9,13 +10,7 @@
 /* The port that `self` means: ours, unless we are only looking at a fabric that another runs. */
 static uint32_t manager_port(const struct target_inputs *inputs)
 {
-	const struct fabric *fabric = inputs->fabric;
-
-	vec_each(manager, &fabric->managers)
-		if (inputs->beside_manager && manager->answered && manager->state == SM_MASTER &&
-		    fabric_find_port(fabric, manager->port_guid) != NONE)
-			return fabric_find_port(fabric, manager->port_guid);
-	return fabric->local_port;
+	return inputs->beside_manager ? managers_master_port(inputs->fabric) : inputs->fabric->local_port;
 }
 
 static struct routing *route(const struct target *target, const struct target_inputs *inputs, bool rebalance,

@@ -3,6 +3,7 @@
 
 #include "controller/capture/sections.h"
 #include "controller/sketch/yaml.h"
+#include "policies/managers.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
 
@@ -70,15 +71,6 @@ static void survey_keys(struct key_survey *c)
 	c->members.count = distinct;
 }
 
-static unsigned count_endports(const struct fabric *fabric, const struct node *node)
-{
-	unsigned count = 0;
-
-	fabric_each_port(p, node)
-		count += port_is_endport(fabric, p);
-	return count;
-}
-
 /* Names nodes that are members with every port, and single ports of the others. `ports` ascends. */
 static void add_names(const struct capture *capture, const uint32_t *ports, size_t count, GPtrArray *selectors)
 {
@@ -90,7 +82,7 @@ static void add_names(const struct capture *capture, const uint32_t *ports, size
 
 		while (end < count && fabric_port(fabric, ports[end])->node == node)
 			end++;
-		bool whole = end - first == count_endports(fabric, fabric_node(fabric, node));
+		bool whole = end - first == node_count_endports(fabric, node);
 
 		for (size_t i = first; i < (whole ? first + 1 : end); i++) {
 			GPtrArray **list = &names[whole ? 0 : fabric_port(fabric, ports[i])->number];
@@ -198,12 +190,8 @@ static void format_partition(const struct key_survey *c, const struct member *me
 
 void capture_partitions(const struct capture *capture)
 {
-	const struct fabric *fabric = capture->fabric;
-	struct key_survey c = { .capture = capture, .manager = fabric->local_port };
+	struct key_survey c = { .capture = capture, .manager = managers_master_port(capture->fabric) };
 
-	vec_each(manager, &fabric->managers)
-		if (manager->answered && manager->state == SM_MASTER)
-			c.manager = fabric_find_port(fabric, manager->port_guid);
 	survey_keys(&c);
 	if (c.members.count)
 		g_string_append(capture->out, "\n# Devices hold only the keys. The names and `ipoib` are guesses, and "

@@ -57,7 +57,7 @@ static const char *find_enforcer(struct arena *arena, const struct trace *trace,
 }
 
 /* In the file, `self` is the port of the master, which need not be where this runs. */
-static uint32_t manager_port(const struct fabric *fabric)
+static uint32_t port_at_sm_lid(const struct fabric *fabric)
 {
 	unsigned lid = port_get(fabric, fabric->local_port, PI_SM_LID);
 
@@ -134,7 +134,7 @@ bool trace_permission(struct arena *arena, struct trace *trace, GError **error)
 	const struct port *ports[2] = { fabric_port(&fabric, trace->ends[0]), fabric_port(&fabric, trace->ends[1]) };
 	struct permission *permission = &trace->permission;
 
-	fabric.local_port = manager_port(&fabric);
+	fabric.local_port = port_at_sm_lid(&fabric);
 	permission->partitions =
 		arena_array(arena, struct shared_partition,
 			    scope.spec->partitions.count + ports[0]->pkey_count + ports[1]->pkey_count + 1);

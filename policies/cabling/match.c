@@ -22,7 +22,7 @@ struct matcher {
 	uint32_t *claimants; /* by declared node: the nodes still unpaired that have its description */
 };
 
-struct verdict {
+struct nomination {
 	uint32_t node, declared;
 	unsigned score;
 	uint64_t guid;
@@ -129,10 +129,10 @@ static unsigned tally_score(const struct tally *tally)
 }
 
 /* Which declared switch the neighbours take this one for, among those not paired with another. NONE on a tie. */
-static struct verdict poll_neighbours(const struct matcher *m, uint32_t node, bool even_if_taken)
+static struct nomination poll_neighbours(const struct matcher *m, uint32_t node, bool even_if_taken)
 {
 	struct tally tallies[MAX_PORT_NUMBER + 1];
-	struct verdict verdict = { node, NONE, 0, fabric_node(m->fabric, node)->guid };
+	struct nomination nomination = { node, NONE, 0, fabric_node(m->fabric, node)->guid };
 	unsigned count = 0;
 
 	fabric_each_port(p, fabric_node(m->fabric, node)) {
@@ -157,18 +157,18 @@ static struct verdict poll_neighbours(const struct matcher *m, uint32_t node, bo
 	for (unsigned t = 0; t < count; t++) {
 		unsigned score = tally_score(&tallies[t]);
 
-		if (score >= verdict.score && (even_if_taken || m->identity->found[tallies[t].declared] == NONE)) {
-			verdict.declared = score > verdict.score ? tallies[t].declared : NONE;
-			verdict.score = score;
+		if (score >= nomination.score && (even_if_taken || m->identity->found[tallies[t].declared] == NONE)) {
+			nomination.declared = score > nomination.score ? tallies[t].declared : NONE;
+			nomination.score = score;
 		}
 	}
-	return verdict;
+	return nomination;
 }
 
 static int by_score(const void *left, const void *right)
 {
-	const struct verdict *a = left;
-	const struct verdict *b = right;
+	const struct nomination *a = left;
+	const struct nomination *b = right;
 
 	return a->score != b->score ? COMPARE(b->score, a->score) : COMPARE(a->guid, b->guid);
 }
@@ -176,25 +176,25 @@ static int by_score(const void *left, const void *right)
 /* Each round settles only the better supported switches, so that one wrong cable is outvoted before it is believed. */
 static void spread_over_switches(struct matcher *m)
 {
-	VEC(struct verdict) verdicts = { 0 };
+	VEC(struct nomination) nominations = { 0 };
 
 	do {
-		verdicts.count = 0;
+		nominations.count = 0;
 		for (uint32_t n = 0; n < m->fabric->nodes.count; n++) {
 			if (!is_switch(m, n) || !is_open(m, n))
 				continue;
-			struct verdict verdict = poll_neighbours(m, n, false);
+			struct nomination nomination = poll_neighbours(m, n, false);
 
-			if (verdict.declared != NONE)
-				vec_push(&verdicts, verdict);
+			if (nomination.declared != NONE)
+				vec_push(&nominations, nomination);
 		}
-		vec_sort(&verdicts, by_score);
-		vec_each(verdict, &verdicts)
-			if (verdict->score * 2 > verdicts.items[0].score &&
-			    can_pair(m, verdict->node, verdict->declared))
-				pair(m, verdict->node, verdict->declared, BASIS_POSITION);
-	} while (verdicts.count);
-	vec_free(&verdicts);
+		vec_sort(&nominations, by_score);
+		vec_each(nomination, &nominations)
+			if (nomination->score * 2 > nominations.items[0].score &&
+			    can_pair(m, nomination->node, nomination->declared))
+				pair(m, nomination->node, nomination->declared, BASIS_POSITION);
+	} while (nominations.count);
+	vec_free(&nominations);
 }
 
 /* Undoes the early guesses that the whole neighbourhood, now known, votes down. */

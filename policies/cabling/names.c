@@ -83,25 +83,13 @@ void identity_name(struct arena *arena, const struct scope *scope, struct identi
 	}
 }
 
-static unsigned count_endports(const struct fabric *fabric, const struct node *node, uint32_t *first)
-{
-	unsigned count = 0;
-
-	fabric_each_port(p, node)
-		if (port_is_endport(fabric, p) && !count++)
-			*first = p;
-	return count;
-}
-
 const char *port_name(struct arena *arena, const struct scope *scope, uint32_t port)
 {
 	const struct port *named = fabric_port(scope->fabric, port);
 	const char *name = scope->identity->name[named->node];
-	uint32_t only = NONE;
 
 	if (!named->number ||
-	    (!port_on_switch(scope->fabric, port) &&
-	     count_endports(scope->fabric, port_node(scope->fabric, port), &only) == 1 && only == port))
+	    (port_is_endport(scope->fabric, port) && node_count_endports(scope->fabric, named->node) == 1))
 		return arena_strdup(arena, name);
 	return arena_printf(arena, "%s:%u", name, named->number);
 }
@@ -185,6 +173,14 @@ static bool find_node(const struct scope *scope, const char *name, uint32_t *nod
 			 identity->name[*node]);
 }
 
+static uint32_t first_endport(const struct fabric *fabric, uint32_t node)
+{
+	fabric_each_port(p, fabric_node(fabric, node))
+		if (port_is_endport(fabric, p))
+			return p;
+	return fabric_node(fabric, node)->first_port;
+}
+
 bool identity_lookup(const struct scope *scope, const char *text, uint32_t *port, GError **error)
 {
 	const struct fabric *fabric = scope->fabric;
@@ -197,10 +193,8 @@ bool identity_lookup(const struct scope *scope, const char *text, uint32_t *port
 	if (node != NONE) {
 		uint32_t by_guid = fabric_find_port(fabric, guid_in_name(text));
 
-		*port = fabric_node(fabric, node)->first_port;
-		count_endports(fabric, fabric_node(fabric, node), port);
-		if (by_guid != NONE && fabric_port(fabric, by_guid)->node == node)
-			*port = by_guid;
+		*port = by_guid != NONE && fabric_port(fabric, by_guid)->node == node ? by_guid
+										      : first_endport(fabric, node);
 		return true;
 	}
 	if (!colon || !g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT32_MAX, &number, NULL))

@@ -337,6 +337,15 @@ bool node_is_aggregation(const struct fabric *fabric, uint32_t node)
 	return fabric_port(fabric, peer)->number == last && last % 2;
 }
 
+unsigned node_count_endports(const struct fabric *fabric, uint32_t node)
+{
+	unsigned count = 0;
+
+	fabric_each_port(p, fabric_node(fabric, node))
+		count += port_is_endport(fabric, p);
+	return count;
+}
+
 bool node_is_live(const struct fabric *fabric, uint32_t node)
 {
 	fabric_each_port(p, fabric_node(fabric, node))

@@ -268,6 +268,7 @@ static inline bool port_is_absent(const struct fabric *fabric, uint32_t port)
 unsigned port_pkey_capacity(const struct fabric *fabric, uint32_t port);
 /* How many entries a port's `sl2vl` has. */
 unsigned port_sl2vl_count(const struct fabric *fabric, uint32_t port);
+unsigned node_count_endports(const struct fabric *fabric, uint32_t node);
 /* The SHARP engine inside a switch: it takes a LID and routes like an adapter, but is no host. */
 bool node_is_aggregation(const struct fabric *fabric, uint32_t node);
 /* Some external port is Active, so the node may be carrying traffic. */
