@@ -138,6 +138,7 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 	identity_find_chassis(&scope);
 	identity_name(arena, &scope, identity);
 	identity_restrict(arena, &scope, memory, today, findings);
+	identity_isolate(&scope);
 	return identity;
 }
 

@@ -38,6 +38,8 @@ bool index_is_anonymous(const struct name_index *index, uint32_t node);
 bool node_is_built_in(const struct scope *scope, uint32_t node);
 /* The node with this node or port GUID, or NONE. */
 uint32_t node_with_guid(const struct fabric *fabric, uint64_t guid);
+/* The GUID in "0x<digits>", in 16 bare digits or in "text@<16 digits>"; else 0. */
+uint64_t guid_in_name(const char *name);
 /* The node that "0x<GUID>" or "description@<GUID>" names, or NONE. */
 uint32_t node_with_guid_name(const struct scope *scope, const char *name);
 /* Whether a name in the file means this node. */
@@ -51,6 +53,10 @@ void identity_find_chassis(const struct scope *scope);
 void identity_name(struct arena *arena, const struct scope *scope, struct identity *identity);
 void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,
 		       struct findings *findings);
+void identity_isolate(const struct scope *scope);
+
+/* Raises the restriction on both ends of a port's cable to at least this. */
+void identity_restrict_link(const struct scope *scope, uint32_t port, enum port_use use);
 
 /* The declared node that the file puts where this one is cabled, or NONE. Where ports disagree, the first counts. */
 uint32_t identity_seat(const struct scope *scope, uint32_t node);

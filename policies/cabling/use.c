@@ -1,8 +1,7 @@
-/* Which ports are out of service: by exception, by hold, or by isolation. */
+/* Which ports are out of service, by exception or by hold. */
 #include "policies/cabling/internal.h"
-#include "schema/fabric/path.h"
 
-static void restrict_link(const struct scope *scope, uint32_t port, enum port_use use)
+void identity_restrict_link(const struct scope *scope, uint32_t port, enum port_use use)
 {
 	uint8_t *uses = scope->identity->use;
 	uint32_t peer = fabric_port(scope->fabric, port)->peer;
@@ -28,7 +27,7 @@ static bool restrict_ports(const struct scope *scope, uint32_t node, unsigned nu
 		if (use == USE_DISABLED && is_own_link(scope->fabric, p))
 			done = false;
 		else
-			restrict_link(scope, p, use);
+			identity_restrict_link(scope, p, use);
 	}
 	return done;
 }
@@ -124,78 +123,6 @@ static void apply_exceptions(struct arena *arena, const struct scope *scope, uin
 	}
 }
 
-/* A borrowed name does not get a host in: it must also be on a declared cable, and be the declared hardware. */
-static bool is_stranger(const struct scope *scope, uint32_t node)
-{
-	const struct identity *identity = scope->identity;
-
-	if (identity->declared[node] == NONE)
-		return !node_is_built_in(scope, node);
-	if (fabric_node(scope->fabric, node)->type == NODE_SWITCH)
-		return false;
-	return identity->index->replaced[node] || (identity->distrusted[node] && identity_seat(scope, node) == NONE);
-}
-
-struct walk {
-	const struct scope *scope;
-	const bool *barred;
-	uint32_t *parent;
-	uint32_t nearest;
-};
-
-static void reach(struct walk *walk, uint32_t node, uint32_t parent)
-{
-	walk->parent[node] = parent;
-	if (walk->nearest == NONE && fabric_node(walk->scope->fabric, node)->type == NODE_SWITCH &&
-	    walk->scope->identity->declared[node] != NONE)
-		walk->nearest = node;
-}
-
-static bool cross_cable(void *context, uint32_t port, uint32_t peer)
-{
-	struct walk *walk = context;
-	uint32_t far = fabric_port(walk->scope->fabric, peer)->node;
-
-	if (walk->parent[far] != NONE || (walk->barred && walk->barred[far]))
-		return false;
-	reach(walk, far, fabric_port(walk->scope->fabric, port)->node);
-	return true;
-}
-
-/*
- * Walks outwards from the manager through the switches that are not `barred`, and fills `parent` for each node that
- * it reaches. Returns the nearest declared switch, or NONE.
- */
-static uint32_t find_parents(const struct scope *scope, const bool *barred, uint32_t *parent)
-{
-	struct walk walk = { scope, barred, parent, NONE };
-	uint32_t start = fabric_port(scope->fabric, scope->fabric->local_port)->node;
-
-	memset(parent, 0xff, scope->fabric->nodes.count * sizeof *parent);
-	reach(&walk, start, start);
-	fabric_walk(scope->fabric, cross_cable, &walk);
-	return walk.nearest;
-}
-
-static void isolate_strangers(const struct scope *scope)
-{
-	const struct fabric *fabric = scope->fabric;
-	g_autofree bool *barred = g_new(bool, fabric->nodes.count);
-	g_autofree uint32_t *parent = g_new(uint32_t, fabric->nodes.count);
-	uint32_t nearest = find_parents(scope, NULL, parent);
-
-	/* Where no switch is a declared one, they are all the manager's way to the declared hosts. */
-	for (uint32_t n = 0; n < fabric->nodes.count; n++)
-		barred[n] = is_stranger(scope, n) && (nearest != NONE || fabric_node(fabric, n)->type != NODE_SWITCH);
-	for (uint32_t n = nearest; n != NONE && parent[n] != n; n = parent[n])
-		barred[n] = false;
-	find_parents(scope, barred, parent);
-	for (uint32_t n = 0; n < fabric->nodes.count; n++)
-		if (parent[n] == NONE)
-			fabric_each_port(p, fabric_node(fabric, n))
-				restrict_link(scope, p, USE_ISOLATED);
-}
-
 void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,
 		       struct findings *findings)
 {
@@ -209,6 +136,4 @@ void identity_restrict(struct arena *arena, const struct scope *scope, const str
 		if (node != NONE)
 			restrict_ports(scope, node, hold->port_number, hold->disabled ? USE_DISABLED : USE_DRAINED);
 	}
-	if (scope->spec->topology.unexpected == UNEXPECTED_ISOLATE && scope->fabric->local_port != NONE)
-		isolate_strangers(scope);
 }
