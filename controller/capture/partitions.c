@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "controller/capture/sections.h"
+#include "controller/sketch/fold.h"
 #include "controller/sketch/yaml.h"
 #include "policies/managers.h"
 #include "schema/base/text.h"

@@ -4,6 +4,7 @@
  */
 #include "controller/sketch/links.h"
 
+#include "controller/sketch/fold.h"
 #include "controller/sketch/yaml.h"
 
 enum { WRAP_AFTER = 70 };

@@ -1,4 +1,5 @@
 sources += files(
+  'fold.c',
   'links.c',
   'shape.c',
   'sketch.c',

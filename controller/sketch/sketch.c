@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "controller/sketch/fold.h"
 #include "controller/sketch/links.h"
 #include "controller/sketch/yaml.h"
 #include "schema/base/text.h"
