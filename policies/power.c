@@ -2,24 +2,13 @@
 
 #include "schema/fabric/path.h"
 
-static uint64_t last_guid_behind(const struct memory *memory, struct port_place place)
-{
-	vec_each(entry, &memory->lids)
-		if (entry->switch_guid == place.node_guid && entry->switch_port == place.port_number)
-			return entry->port_guid;
-	return 0;
-}
-
 static bool far_end_stays_disabled(const struct scope *scope, const struct memory *memory, uint32_t today,
-				   uint32_t port, const struct disabled_port *record)
+				   const struct disabled_port *record)
 {
-	const struct absentee far = { port, record->peer.node_guid, last_guid_behind(memory, record->place),
-				      record->peer_name, record->peer_description };
-
 	vec_each(exception, &scope->spec->topology.exceptions)
 		if (exception->state == EXCEPTION_DISABLED && (!exception->until || exception->until >= today) &&
 		    (!exception->port_number || exception->port_number == record->peer.port_number) &&
-		    absentee_goes_by(scope, &far, exception->node))
+		    disabled_peer_goes_by(scope, memory, record, exception->node))
 			return true;
 	vec_each(hold, &memory->holds)
 		if (hold->disabled && hold->node_guid == record->peer.node_guid &&
@@ -35,7 +24,7 @@ static bool should_enable(const struct scope *scope, const struct memory *memory
 								  fabric_port(scope->fabric, port)->number);
 
 	if (record)
-		return !far_end_stays_disabled(scope, memory, today, port, record);
+		return !far_end_stays_disabled(scope, memory, today, record);
 	g_autoptr(arena_t) arena = arena_new();
 
 	findings_add(findings, port_finding(arena, scope, port, FINDING_PORT, SEVERITY_WARNING),

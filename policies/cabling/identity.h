@@ -57,15 +57,9 @@ const char *port_label(struct arena *arena, const struct fabric *fabric, uint32_
  */
 bool identity_lookup(const struct scope *scope, const char *text, uint32_t *port, GError **error);
 
-/* What is remembered of a device that is out of sight because the port that leads to it is off. */
-struct absentee {
-	uint32_t behind;
-	uint64_t node_guid, port_guid; /* port_guid may be 0 */
-	const char *name, *description;
-};
-
-/* Whether a name in the file would mean that device, were it in sight. */
-bool absentee_goes_by(const struct scope *scope, const struct absentee *absentee, const char *name);
+/* Whether a name in the file would mean the device behind a port that fabctl has disabled, were it in sight. */
+bool disabled_peer_goes_by(const struct scope *scope, const struct memory *memory, const struct disabled_port *record,
+			   const char *name);
 
 /* A finding about a port, with its subject and place filled in. */
 struct finding port_finding(struct arena *arena, const struct scope *scope, uint32_t port, enum finding_kind kind,

@@ -37,22 +37,32 @@ bool node_goes_by(const struct scope *scope, uint32_t node, const char *name)
 		index_find_alias(identity->index, name) == identity->index->first_alike[node]);
 }
 
-bool absentee_goes_by(const struct scope *scope, const struct absentee *absentee, const char *name)
+static uint64_t last_guid_behind(const struct memory *memory, struct port_place place)
+{
+	vec_each(entry, &memory->lids)
+		if (entry->switch_guid == place.node_guid && entry->switch_port == place.port_number)
+			return entry->port_guid;
+	return 0;
+}
+
+bool disabled_peer_goes_by(const struct scope *scope, const struct memory *memory, const struct disabled_port *record,
+			   const char *name)
 {
 	char friendly[2][SMP_DATA_SIZE + 1];
 	uint32_t declared = spec_find_node(scope->spec, name);
 	const struct spec_node *node = declared == NONE ? NULL : declared_node(scope, declared);
 	uint64_t guid = node ? node->guid : guid_in_name(name);
-	const struct port *near = fabric_port(scope->fabric, absentee->behind);
+	uint32_t near = fabric_find_node(scope->fabric, record->place.node_guid);
 	const struct spec_port *seat =
-		wiring_far(&scope->identity->index->wiring, scope->identity->declared[near->node], near->number);
+		wiring_far(&scope->identity->index->wiring, near == NONE ? NONE : scope->identity->declared[near],
+			   record->place.port_number);
 
-	if (g_str_equal(name, absentee->name) || (seat && seat->node == declared))
+	if (g_str_equal(name, record->peer_name) || (seat && seat->node == declared))
 		return true;
 	if (guid)
-		return guid == absentee->node_guid || guid == absentee->port_guid;
+		return guid == record->peer.node_guid || guid == last_guid_behind(memory, record->place);
 	return g_str_equal(description_friendly(node && node->description ? node->description : name, friendly[0]),
-			   description_friendly(absentee->description, friendly[1]));
+			   description_friendly(record->peer_description, friendly[1]));
 }
 
 void identity_name(struct arena *arena, const struct scope *scope, struct identity *identity)

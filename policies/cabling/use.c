@@ -84,8 +84,16 @@ static void except_declared(const struct scope *scope, uint32_t declared, unsign
 	}
 }
 
-static void apply_exception(struct arena *arena, const struct scope *scope, const struct spec_exception *exception,
-			    struct findings *findings)
+static bool is_behind_disabled_port(const struct scope *scope, const struct memory *memory, const char *name)
+{
+	for (size_t d = 0; memory && d < memory->disabled.count; d++)
+		if (disabled_peer_goes_by(scope, memory, &memory->disabled.items[d], name))
+			return true;
+	return false;
+}
+
+static void apply_exception(struct arena *arena, const struct scope *scope, const struct memory *memory,
+			    const struct spec_exception *exception, struct findings *findings)
 {
 	const struct identity *identity = scope->identity;
 	uint32_t declared = spec_find_node(scope->spec, exception->node);
@@ -103,17 +111,24 @@ static void apply_exception(struct arena *arena, const struct scope *scope, cons
 	if (node == NONE && exception->state == EXCEPTION_DRAINED)
 		findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
 			     "the exception has no effect: no node is called `%s`", exception->node);
+	if (node == NONE && exception->state == EXCEPTION_DISABLED &&
+	    !is_behind_disabled_port(scope, memory, exception->node))
+		findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
+			     "the exception disables nothing: no node in sight is called `%s`, nor any that fabctl "
+			     "remembers switching off; check the name",
+			     exception->node);
 	for (; node != NONE; node = identity->index->next_alike[node])
 		except_node(arena, scope, exception, node, findings);
 }
 
-static void apply_exceptions(struct arena *arena, const struct scope *scope, uint32_t today, struct findings *findings)
+static void apply_exceptions(struct arena *arena, const struct scope *scope, const struct memory *memory,
+			     uint32_t today, struct findings *findings)
 {
 	vec_each(exception, &scope->spec->topology.exceptions) {
 		uint32_t until = exception->until;
 
 		if (!until || until >= today)
-			apply_exception(arena, scope, exception, findings);
+			apply_exception(arena, scope, memory, exception, findings);
 		else
 			findings_add(findings, exception_finding(arena, exception, SEVERITY_WARNING),
 				     "the exception (%s: %s) expired on %04u-%02u-%02u; remove it, or extend `until`",
@@ -128,7 +143,7 @@ void identity_restrict(struct arena *arena, const struct scope *scope, const str
 {
 	g_auto(findings_t) unwanted = { 0 };
 
-	apply_exceptions(arena, scope, today, findings ? findings : &unwanted);
+	apply_exceptions(arena, scope, memory, today, findings ? findings : &unwanted);
 	for (size_t h = 0; memory && h < memory->holds.count; h++) {
 		const struct hold *hold = &memory->holds.items[h];
 		uint32_t node = fabric_find_node(scope->fabric, hold->node_guid);
