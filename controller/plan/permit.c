@@ -13,29 +13,40 @@ static bool refuse_finding(const struct plan *plan, enum finding_kind kind, cons
 	return true;
 }
 
-bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GError **error)
+#define IF_MEANT "; if that is meant, apply with --allow-disruption"
+
+void plan_list_objections(const struct plan *plan, struct findings *objections)
 {
 	const struct spec_guardrails *guardrails = &plan->target->spec->guardrails;
+	struct finding objection = { .kind = FINDING_GUARDRAIL, .severity = SEVERITY_ERROR, .subject = "protected" };
+
+	for (size_t i = 0; plan->impact && i < plan->impact->protected_losses.count; i++) {
+		const struct impact_loss *loss = &plan->impact->protected_losses.items[i];
+
+		objection.at = loss->at;
+		findings_add(objections, objection,
+			     "partition %s is protected, and this would take it from %s" IF_MEANT,
+			     loss->partition->name, loss->members.names);
+	}
+	objection.subject = "max_disrupted_ports";
+	objection.at = guardrails->at;
+	if (guardrails->max_disrupted_ports != NONE && plan->disrupted_ports > guardrails->max_disrupted_ports)
+		findings_add(objections, objection,
+			     "this would disrupt %s port%s, and max_disrupted_ports is %u" IF_MEANT,
+			     text_count(plan->disrupted_ports).text, text_plural(plan->disrupted_ports),
+			     guardrails->max_disrupted_ports);
+}
+
+bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GError **error)
+{
+	g_auto(findings_t) objections = { 0 };
 
 	if (!refuse_finding(plan, FINDING_GUARDRAIL, "nothing is applied while a guardrail is broken", error))
 		return false;
-	if (allow_disruption)
-		return true;
-	if (plan->impact && plan->impact->protected_losses.count) {
-		const struct impact_loss *loss = &plan->impact->protected_losses.items[0];
-
-		return error_set_at(error, loss->at,
-				    "partition %s is protected, and this would take it from %s; if that is meant, "
-				    "apply with --allow-disruption",
-				    loss->partition->name, loss->members.names);
-	}
-	if (guardrails->max_disrupted_ports != NONE && plan->disrupted_ports > guardrails->max_disrupted_ports)
-		return error_set_at(error, guardrails->at,
-				    "this would disrupt %s port%s, and max_disrupted_ports is %u; if that is meant, "
-				    "apply with --allow-disruption",
-				    text_count(plan->disrupted_ports).text, text_plural(plan->disrupted_ports),
-				    guardrails->max_disrupted_ports);
-	return true;
+	if (!allow_disruption)
+		plan_list_objections(plan, &objections);
+	return !objections.list.count ||
+	       error_set_at(error, objections.list.items[0].at, "%s", objections.list.items[0].message);
 }
 
 bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error)

@@ -117,6 +117,8 @@ static inline struct scope plan_scope(const struct plan *plan)
 	return (struct scope){ plan->target->spec, plan->fabric, plan->target->identity };
 }
 
+/* Adds a `guardrail` error for each protected partition that loses members, and one if the cap is exceeded. */
+void plan_list_objections(const struct plan *plan, struct findings *objections);
 /* Refuses a plan that breaks a guardrail. `allow_disruption` lifts the cap and the protection of partitions. */
 bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GError **error);
 /* The same, and for a one-shot apply also refuses duplicate GUIDs, and a fabric that another manager is running. */

@@ -72,6 +72,8 @@ void render_junit(const struct report *report, GString *out)
 
 	vec_each(finding, &report->findings.list)
 		add_finding(&suite, report_finding_kind(report, finding), finding);
+	vec_each(objection, &report->objections.list)
+		add_finding(&suite, report_finding_kind(report, objection), objection);
 	if (report->kind != REPORT_VALIDATE)
 		add_passes(&suite, cabling_checks, G_N_ELEMENTS(cabling_checks));
 	else if (!suite.failures)

@@ -21,6 +21,7 @@ void report_free(struct report *report)
 		return;
 	vec_free(&report->changes);
 	findings_clear(&report->findings);
+	findings_clear(&report->objections);
 	arena_free(report->arena);
 	g_free(report);
 }

@@ -49,7 +49,8 @@ struct report {
 	struct impact impact;               /* without protected_losses */
 	const char *engine, *engine_reason; /* NULL in an audit */
 	struct route_figures routes[ROUTE_MOMENTS];
-	const char *refusal; /* why an apply would be refused, or why it stopped; or NULL */
+	const char *refusal;        /* why an apply would be refused, or why it stopped; or NULL */
+	struct findings objections; /* what --allow-disruption would lift, for formats that show no `refusal` */
 };
 
 struct report *report_new(enum report_kind kind, const char *file, const char *digest);

@@ -45,8 +45,11 @@ void render_sarif(const struct report *report, GString *out)
 	json_t *rules = json_array();
 	json_t *results = json_array();
 	bool listed[FINDING_KIND_COUNT] = { false };
+	g_auto(findings_t) shown = { 0 };
 
-	vec_each(finding, &report->findings.list) {
+	findings_append(&shown, &report->findings);
+	findings_append(&shown, &report->objections);
+	vec_each(finding, &shown.list) {
 		if (!listed[finding->kind])
 			json_array_append_new(rules, json_pack("{s:s}", "id", report_finding_kind(report, finding)));
 		listed[finding->kind] = true;

@@ -81,3 +81,19 @@ def test_junit_counts_agree_and_go_to_a_file(fabctl):
     suite = ElementTree.parse(fabctl.dir / "audit.xml").find("testsuite")
     assert int(suite.get("tests")) == len(suite.findall("testcase")) > 2
     assert int(suite.get("failures")) == len(suite.findall("testcase/failure")) == 2
+
+
+def test_junit_and_sarif_show_each_reason_why_a_plan_is_refused(fabctl):
+    site = Site(fabctl).apply()
+    site.edit(tenants(research="01-03",
+                      more="subnet: {mtu: 1024}\nguardrails: {protected: [research], max_disrupted_ports: 0}\n"))
+    line = (fabctl.dir / "fabric.yaml").read_text().count("\n")
+    junit = site.run("plan", "--format", "junit", status=1).stdout
+    protected, capped = ElementTree.fromstring(junit).iter("failure")
+    assert "research is protected" in protected.text and "max_disrupted_ports is 0" in capped.text
+    assert "no guardrail errors" not in junit
+    (run,) = json.loads(site.run("plan", "--format", "sarif", status=1).stdout)["runs"]
+    places = [result["locations"][0]["physicalLocation"]["region"]["startLine"] for result in run["results"]
+              if (result["ruleId"], result["level"]) == ("guardrail", "error")]
+    assert places == [line, line] and {"id": "guardrail"} in run["tool"]["driver"]["rules"]
+    assert "no guardrail errors" in site.run("plan", "--format", "junit", "--allow-disruption").stdout

@@ -129,6 +129,8 @@ bool planning_run(struct planning *planning, GError **error)
 		plan_check_disruption(planning->plan, planning->choices.allow_disruption, &refusal);
 	else
 		session_may_apply(session, planning->plan, planning->choices.allow_disruption, &refusal);
+	if (!planning->choices.allow_disruption)
+		plan_list_objections(planning->plan, &planning->report->objections);
 	if (refusal)
 		planning->report->refusal = report_keep(planning->report, refusal->message);
 	return true;
