@@ -86,12 +86,13 @@ static bool is_leaf(const struct shape *s, size_t node)
 	return s->of[node].hosts.count && 2 * busier <= s->of[node].switches.count;
 }
 
-static bool joins(const struct shape *s, size_t node, uint32_t other)
+static size_t cables_between(const struct shape *s, size_t node, size_t other)
 {
+	size_t count = 0;
+
 	vec_each(port, &s->of[node].switches)
-		if (port->node == other)
-			return true;
-	return false;
+		count += port->node == other;
+	return count;
 }
 
 /* Whether a switch with no hosts goes to several spines, and only to those of some leaf. */
@@ -105,7 +106,7 @@ static bool is_empty_leaf(const struct shape *s, size_t node)
 		bool several = false;
 
 		for (size_t i = 0; within && i < own->switches.count; i++) {
-			within = joins(s, leaf->node, own->switches.items[i].node);
+			within = cables_between(s, leaf->node, own->switches.items[i].node) > 0;
 			several |= own->switches.items[i].node != spine;
 		}
 		if (within && several)
@@ -225,6 +226,20 @@ static bool is_of_usual_size(const struct shape *s, size_t node, uint32_t peer)
 	return 2 * alike > all;
 }
 
+/* So has one that goes to each of several switches by two cables, say, where the others go by one. */
+static bool has_bundles_of_its_own(const struct shape *s, size_t node, uint32_t peer)
+{
+	size_t bundle = cables_between(s, peer, node);
+	size_t unlike = 0;
+
+	vec_each(port, &s->of[peer].switches)
+		if (s->tier[port->node] == s->tier[node] && cables_between(s, peer, port->node) != bundle)
+			return false;
+	vec_each(port, &s->of[node].switches)
+		unlike += s->tier[port->node] == s->tier[peer] && cables_between(s, node, port->node) != bundle;
+	return cables_to_tier(s, peer, s->tier[node]) > bundle && 2 * unlike > cables_to_tier(s, node, s->tier[peer]);
+}
+
 /* In a regular tree, all the switches of one tier reach a given switch by the same ports. */
 static void doubt_ports(const struct shape *s, size_t node, enum role tier)
 {
@@ -246,7 +261,8 @@ static void doubt_ports(const struct shape *s, size_t node, enum role tier)
 	if (peers < FEWEST_PEERS || 4 * most < 3 * peers)
 		return;
 	vec_each(port, &s->of[node].switches)
-		if (s->tier[port->node] == tier && uses[port->far] == 1 && is_of_usual_size(s, node, port->node))
+		if (s->tier[port->node] == tier && uses[port->far] == 1 && is_of_usual_size(s, node, port->node) &&
+		    !has_bundles_of_its_own(s, node, port->node))
 			doubt(s, port->cable, FINDING_LINK_MISWIRED, "the switches beside it use other ports for this");
 }
 

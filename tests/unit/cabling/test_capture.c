@@ -66,6 +66,32 @@ static void test_likely_miswires_are_flagged(void **state)
 	assert_int_equal(count_of(round_trip(&b), "# CHECK"), 5);
 }
 
+/* Eight leaves with a cable to each of four spines, and a ninth whose four cables go to these. */
+static size_t doubts_with_a_leaf_on(const unsigned *spines)
+{
+	struct fabric *fabric = fabric_new();
+
+	for (unsigned spine = 0; spine < 4; spine++)
+		topology_add_switch(fabric, "spine", 12);
+	for (unsigned i = 0; i < 9; i++) {
+		uint32_t leaf = topology_add_switch(fabric, "leaf", 5);
+
+		topology_cable(fabric, leaf, topology_add_host(fabric, "host"));
+		for (unsigned uplink = 0; uplink < 4; uplink++)
+			topology_cable(fabric, leaf, i < 8 ? uplink : spines[uplink]);
+	}
+	topology_finish(fabric);
+	g_auto(bench_t) b = bench_new(fabric);
+
+	return count_of(bench_capture(&b, false), "# CHECK");
+}
+
+static void test_cables_that_are_all_doubled_are_meant(void **state)
+{
+	assert_int_equal(doubts_with_a_leaf_on((const unsigned[]){ 0, 0, 1, 1 }), 0);
+	assert_int_equal(doubts_with_a_leaf_on((const unsigned[]){ 0, 0, 2, 3 }), 1);
+}
+
 static void test_any_description_stays_a_name(void **state)
 {
 	static const char *const pieces[] = { "\"",  "\\", "[1-2]", ":",    ":1",   " ",      "#",
@@ -105,6 +131,7 @@ int main(void)
 		cmocka_unit_test(test_a_tree_folds_into_ranges_and_meshes),
 		cmocka_unit_test(test_other_shapes_get_no_roles),
 		cmocka_unit_test(test_likely_miswires_are_flagged),
+		cmocka_unit_test(test_cables_that_are_all_doubled_are_meant),
 		cmocka_unit_test(test_any_description_stays_a_name),
 	};
 
