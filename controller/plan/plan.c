@@ -208,7 +208,8 @@ static void give_head_start(struct builder *builder, const struct lid_map *insta
 	const struct head_start *head_start = builder->inputs->head_start;
 	struct plan *plan = builder->plan;
 
-	if (!plan->sets.count || !tables_stand_alone(builder, installed_lids))
+	/* A switch that is stuck may have to lose its links before the others' tables are safe. */
+	if (!plan->sets.count || plan->target->stuck || !tables_stand_alone(builder, installed_lids))
 		return;
 	builder_order_sets(builder);
 	if (head_start->send(head_start->context, plan))
