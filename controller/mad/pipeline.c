@@ -216,6 +216,8 @@ static void take_packet(struct smp_pipeline *pipeline, const struct mad_packet *
 	if (status & UMAD_STATUS_BUSY && slot->attempts <= pipeline->limits.retries)
 		slot->deadline =
 			now(pipeline) + MIN((unsigned)BUSY_PAUSE_MS << slot->attempts, pipeline->limits.timeout_ms);
+	else if (status & UMAD_STATUS_BUSY)
+		finish(pipeline, slot, (struct smp_reply){ .outcome = SMP_SILENT });
 	else
 		finish(pipeline, slot,
 		       (struct smp_reply){ status ? SMP_REFUSED : SMP_ANSWERED, status,

@@ -8,7 +8,7 @@
 enum smp_outcome {
 	SMP_ANSWERED,
 	SMP_REFUSED, /* answered, with a status */
-	SMP_SILENT,  /* no answer to any attempt; a Set may still have been carried out */
+	SMP_SILENT,  /* no answer but Busy to any attempt; a Set may still have been carried out */
 };
 
 struct smp_request;
