@@ -214,8 +214,23 @@ static void take_answer(struct sweep *sweep, uint32_t near, const uint8_t *info,
 		vec_push(&sweep->clashes, near);
 }
 
+/* Nobody can look at those cables again, so where they last led is no proof that a GUID is in two places. */
+static void forget_cables_out_of_reach(struct sweep *sweep)
+{
+	vec_each(node, &sweep->fabric->nodes) {
+		if (node->type != NODE_SWITCH || sweep_can_reach(sweep, node->first_port))
+			continue;
+		fabric_each_port(p, node) {
+			sweep_unlink(sweep, p);
+			sweep_doubt(sweep, p, UINT8_MAX);
+		}
+	}
+}
+
 void links_recheck_clashes(struct sweep *sweep)
 {
+	if (sweep->clashes.count)
+		forget_cables_out_of_reach(sweep);
 	vec_each(port, &sweep->clashes) {
 		struct port_notes *notes = &sweep->ports.items[*port];
 
