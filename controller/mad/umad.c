@@ -24,7 +24,7 @@ struct umad_transport {
 	int port;
 	atomic_int agents[AGENT_COUNT]; /* -1 until registered */
 	atomic_int awaited;             /* requests of ours that have had neither an answer nor a timeout */
-	bool owns_methods;
+	bool owns_methods[AGENT_COUNT];
 	int issm;
 	void *inbox;
 	int inbox_size;
@@ -170,6 +170,13 @@ static bool register_agent(struct umad_transport *umad, enum agent agent, int cl
 	return id >= 0;
 }
 
+/* What an earlier, failed attempt has claimed would be refused to us as it is to anybody. */
+static bool claim(struct umad_transport *umad, enum agent agent, int class, const uint8_t *methods)
+{
+	umad->owns_methods[agent] = umad->owns_methods[agent] || register_agent(umad, agent, class, methods);
+	return umad->owns_methods[agent];
+}
+
 static bool claim_methods(struct umad_transport *umad)
 {
 	static const uint8_t smp[] = { UMAD_METHOD_GET, UMAD_METHOD_SET, UMAD_METHOD_TRAP, UMAD_METHOD_TRAP_REPRESS,
@@ -177,11 +184,9 @@ static bool claim_methods(struct umad_transport *umad)
 	static const uint8_t sa[] = { UMAD_METHOD_GET,          UMAD_METHOD_SET,       UMAD_SA_METHOD_GET_TABLE,
 				      UMAD_SA_METHOD_GET_MULTI, UMAD_SA_METHOD_DELETE, 0 };
 
-	umad->owns_methods =
-		umad->owns_methods || (register_agent(umad, AGENT_SA, UMAD_CLASS_SUBN_ADM, sa) &&
-				       register_agent(umad, AGENT_LID_ROUTED, UMAD_CLASS_SUBN_LID_ROUTED, smp) &&
-				       register_agent(umad, AGENT_DIRECTED, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp));
-	return umad->owns_methods;
+	return claim(umad, AGENT_SA, UMAD_CLASS_SUBN_ADM, sa) &&
+	       claim(umad, AGENT_LID_ROUTED, UMAD_CLASS_SUBN_LID_ROUTED, smp) &&
+	       claim(umad, AGENT_DIRECTED, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smp);
 }
 
 /* The methods stay ours until the port is closed, since requests in flight belong to their agents. */
@@ -225,7 +230,7 @@ static void drain(struct transport *transport)
 	struct mad_packet ignored;
 
 	while (event != TRANSPORT_BROKEN && monotonic_ms(transport) < end &&
-	       (umad->awaited > 0 || (umad->owns_methods && event == TRANSPORT_PACKET)))
+	       (umad->awaited > 0 || (umad->owns_methods[AGENT_SA] && event == TRANSPORT_PACKET)))
 		event = receive_packet(transport, &ignored, QUIET_MS, NULL);
 }
 
