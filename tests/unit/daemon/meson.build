@@ -2,6 +2,7 @@ site = files('site.c')
 unit_tests += {
   'daemon': site + files('test_daemon.c'),
   'dispatcher': files('test_dispatcher.c'),
+  'head-start': site + files('test_head_start.c'),
   'keyfile': site + files('test_keyfile.c'),
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),

@@ -2,4 +2,6 @@ unit_tests += {
   'apply': files('test_apply.c'),
   'devices': files('test_devices.c'),
   'discover': files('test_discover.c'),
+  'pkeys': files('test_pkeys.c'),
+  'replies': files('test_replies.c'),
 }

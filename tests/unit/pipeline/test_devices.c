@@ -68,6 +68,29 @@ static void maps_go_one_by_one_where_optimized_programming_is_not_offered(void *
 	assert_true(sim_totals(optimized->sim).sets < sim_totals(plain->sim).sets);
 }
 
+static void one_set_that_moves_the_lanes_of_a_whole_switch_is_disruptive(void **state)
+{
+	struct fabric *fabric = topology_torus(5, 5, 1, 1);
+	uint32_t host = topology_port(fabric, "node0007 mlx5_0", 1);
+	uint32_t node = fabric_port(fabric, fabric_port(fabric, host)->peer)->node;
+
+	field_set(fabric_node(fabric, node)->switch_info, SI_OPTIMIZED_SL2VL, 1);
+	g_autoptr(lab_t) lab = lab_new(fabric);
+
+	/* A port that faces a host has another map. */
+	sim_unplug(lab->sim, host);
+	lab_declare(lab, "routing: {engine: layered}");
+	lab_apply(lab);
+	fabric_each_port(p, fabric_node(lab->devices, node))
+		memset(fabric_port(lab->devices, p)->sl2vl, 0, port_sl2vl_count(lab->devices, p) * SL2VL_SIZE);
+	g_autoptr(plan_t) plan = lab_plan(lab);
+
+	assert_true(plan->sets.items[0].modifier & SL2VL_ALL_OUTPUTS);
+	assert_int_equal(plan->changes.count, 1);
+	assert_contains(plan->changes.items[0].disruption, "moves to other lanes");
+	assert_true(plan->disrupted_ports > 0);
+}
+
 static void a_switch_that_cannot_enforce_is_not_asked_to(void **state)
 {
 	g_autoptr(lab_t) lab = brought_up(with_switch_field(SI_ENFORCEMENT_CAP, 0));
@@ -141,6 +164,7 @@ int main(void)
 		cmocka_unit_test(an_impossible_top_means_an_empty_table),
 		cmocka_unit_test(a_base_port_0_is_given_no_state),
 		cmocka_unit_test(maps_go_one_by_one_where_optimized_programming_is_not_offered),
+		cmocka_unit_test(one_set_that_moves_the_lanes_of_a_whole_switch_is_disruptive),
 		cmocka_unit_test(a_switch_that_cannot_enforce_is_not_asked_to),
 		cmocka_unit_test(ports_of_one_lane_get_no_arbitration_table),
 		cmocka_unit_test(ports_with_no_optional_capability_are_asked_for_none),

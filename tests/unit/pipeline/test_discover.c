@@ -1,5 +1,6 @@
 /* Discovery on the simulator, with odd and faulty devices. */
 #include "controller/mad/attributes.h"
+#include "schema/fabric/place.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
@@ -235,6 +236,102 @@ static void follows_swapped_cables_without_reading_everything(void **state)
 	}
 }
 
+/* The same cables and directed routes, whatever the order of the nodes. */
+static void expect_same_model(const struct fabric *model, const struct fabric *fresh)
+{
+	assert_int_equal(model->nodes.count, fresh->nodes.count);
+	for (uint32_t p = 0; p < fresh->ports.count; p++) {
+		uint32_t port = fabric_find_place(model, port_place(fresh, p));
+		uint32_t peer = fabric_port(fresh, p)->peer;
+		uint32_t via = port_node(fresh, p)->via;
+
+		assert_int_not_equal(port, NONE);
+		assert_int_equal(fabric_port(model, port)->peer,
+				 peer == NONE ? NONE : fabric_find_place(model, port_place(fresh, peer)));
+		assert_int_equal(port_node(model, port)->via,
+				 via == NONE ? NONE : fabric_find_place(model, port_place(fresh, via)));
+		assert_int_equal(fabric_port(model, port)->fault, FAULT_NONE);
+	}
+}
+
+/* As a trap would, or else just the one port, which only the look at every port finds. */
+static void doubt_port(struct lab *lab, uint32_t device_port, bool by_trap)
+{
+	uint32_t port = fabric_find_place(lab->seen, port_place(lab->devices, device_port));
+
+	if (port != NONE && by_trap)
+		discover_forget_ports(lab->seen, fabric_port(lab->seen, port)->node);
+	else if (port != NONE)
+		fabric_port(lab->seen, port)->known = 0;
+}
+
+/* Pulls a cable, or lays one between a free switch port and any other free port. The manager's own stays. */
+static void change_a_cable(struct lab *lab, GRand *rand)
+{
+	const struct fabric *devices = lab->devices;
+	bool pull = g_rand_int_range(rand, 0, 5) < 2;
+
+	for (int tries = 0; tries < 500; tries++) {
+		uint32_t a = (uint32_t)g_rand_int_range(rand, 0, (int)devices->ports.count);
+		uint32_t b = pull ? fabric_port(devices, a)->peer
+				  : (uint32_t)g_rand_int_range(rand, 0, (int)devices->ports.count);
+
+		if (b == NONE || b == a || b == devices->local_port || !port_on_switch(devices, a) ||
+		    !fabric_port(devices, a)->number || !fabric_port(devices, b)->number ||
+		    (!pull && (fabric_port(devices, a)->peer != NONE || fabric_port(devices, b)->peer != NONE)))
+			continue;
+		if (pull)
+			sim_unplug(lab->sim, a);
+		else
+			sim_plug(lab->sim, a, b);
+		doubt_port(lab, a, g_rand_int_range(rand, 0, 4));
+		doubt_port(lab, b, g_rand_int_range(rand, 0, 4));
+		return;
+	}
+}
+
+static void any_recabling_leaves_the_model_that_a_fresh_discovery_gives(void **state)
+{
+	for (uint32_t seed = 0; seed < 12; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(lab_t) lab = lab_new(topology_random(rand, 8, 3, 1));
+
+		lab_update(lab);
+		for (int step = 0; step < 40; step++) {
+			g_autoptr(fabric_t) fresh = fabric_new();
+
+			for (int changes = g_rand_int_range(rand, 1, 4); changes; changes--)
+				change_a_cable(lab, rand);
+			smp_pause(lab->smp, 2 * SIM_TRAINING_MS);
+			lab_update(lab);
+			assert_true(discover(fresh, lab->smp, &(struct discover_options){ .keyring = &lab->keyring },
+					     NULL));
+			fabric_find_paths(fresh);
+			expect_same_model(lab->seen, fresh);
+		}
+	}
+}
+
+static void directed_routes_stay_unless_one_of_their_cables_goes(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(3, 2, 1));
+
+	lab_update(lab);
+	struct node *leaf = fabric_node(lab->seen, topology_node(lab->seen, "leaf03"));
+	uint32_t first_choice = leaf->via;
+
+	/* As good a route, which a new search would not choose. */
+	leaf->via = topology_port(lab->seen, "spine02", 3);
+	for (int on_route = 0; on_route < 2; on_route++) {
+		uint32_t port = topology_port(lab->devices, on_route ? "spine02" : "leaf02", 3);
+
+		sim_unplug(lab->sim, port);
+		forget_switch_of(lab, port);
+		lab_update(lab);
+		assert_int_equal(leaf->via == first_choice, on_route);
+	}
+}
+
 static void a_switch_that_restarts_during_its_sets_is_read_afresh(void **state)
 {
 	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
@@ -278,6 +375,8 @@ int main(void)
 		cmocka_unit_test(notices_a_cloned_switch),
 		cmocka_unit_test(stops_at_the_longest_directed_route),
 		cmocka_unit_test(follows_swapped_cables_without_reading_everything),
+		cmocka_unit_test(any_recabling_leaves_the_model_that_a_fresh_discovery_gives),
+		cmocka_unit_test(directed_routes_stay_unless_one_of_their_cables_goes),
 		cmocka_unit_test(a_host_that_is_found_restarted_has_its_keys_read_again),
 		cmocka_unit_test(a_switch_that_restarts_during_its_sets_is_read_afresh),
 	};
