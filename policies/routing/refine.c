@@ -10,6 +10,8 @@ enum {
 	ENTRIES_PER_STEP = 32, /* large tables earn some more */
 	REPAIR_BASE_EFFORT = 200000,
 	EFFORT_PER_MOVE = 500,
+	FUTILE_TRIES = 64, /* in a row, after which a repair leaves a LID alone for this round */
+	LIGHT_SHARE = 400, /* a flow is light if it has at most one in this many of the hosts */
 };
 
 /* A link may carry this much more than its peers before it counts as busy. */
@@ -206,8 +208,19 @@ static enum outlook outlook_from(struct search *search, uint32_t row, unsigned l
 	return outlook;
 }
 
+/* Leaves only the offer whose own link is the least loaded. */
+static unsigned keep_emptiest(const struct search *search, struct offer *offers, unsigned count)
+{
+	for (unsigned i = 1; i < count; i++)
+		if (weighted_load(search, offers[i].link) < weighted_load(search, offers->link))
+			offers->link = offers[i].link;
+	return MIN(count, 1);
+}
+
+enum breadth { ALL_LINKS, EMPTIEST_LINK };
+
 /* Moves one entry to its cheapest link, but never closer to the port's other LIDs. True if it moved. */
-static bool reconsider(struct search *search, uint32_t row, const struct destination *destination)
+static bool reconsider(struct search *search, uint32_t row, const struct destination *destination, enum breadth breadth)
 {
 	struct draft *draft = search->draft;
 	uint32_t hosts = search->traffic->flow[row], current = draft_link(draft, row, destination->lid), best = current;
@@ -224,6 +237,8 @@ static bool reconsider(struct search *search, uint32_t row, const struct destina
 		offers[count].link = link;
 		count += link != current && paths_allow(&draft->paths, search->graph, link, destination->row);
 	}
+	if (breadth == EMPTIEST_LINK)
+		count = keep_emptiest(search, offers, count);
 	price_offers(search, offers, count, destination, hosts, least);
 	for (const struct offer *offer = offers; offer < offers + count; offer++)
 		if (offer->price < least &&
@@ -240,13 +255,13 @@ static bool reconsider(struct search *search, uint32_t row, const struct destina
 static unsigned improve(struct search *search, const struct destination *destination, uint64_t rows)
 {
 	struct traffic *traffic = search->traffic;
-	unsigned moves = 0;
+	unsigned moves = 0, futile = 0;
 
 	traffic_trace(traffic, destination);
 	search->effort -= traffic->carrier_count;
 	forget_outlooks(search, destination);
 	/* From the back, so that large flows are tried whole before their sources are, one by one. */
-	for (uint32_t i = traffic->carrier_count; i--;) {
+	for (uint32_t i = traffic->carrier_count; i-- && futile < FUTILE_TRIES;) {
 		uint32_t row = traffic->carriers[i];
 
 		if (!(rows >> row % 64 & 1))
@@ -258,14 +273,31 @@ static unsigned improve(struct search *search, const struct destination *destina
 			continue;
 		enum outlook needed = rationed || !search->allowance ? OUTLOOK_BUSY : OUTLOOK_CLEAR;
 
-		if (outlook_from(search, row, destination->lid) < needed || !reconsider(search, row, destination))
+		if (outlook_from(search, row, destination->lid) < needed)
 			continue;
+		futile += rationed;
+		if (!reconsider(search, row, destination, ALL_LINKS))
+			continue;
+		futile = 0;
 		forget_outlooks(search, destination);
 		moves++;
 		if (rationed)
 			--*search->allowance;
 	}
 	return moves;
+}
+
+/* For a light flow, where the LID's other packets go matters too little to trace them, or to price every path. */
+static void improve_light(struct search *search, const struct destination *destination, uint32_t start, uint32_t hosts)
+{
+	forget_outlooks(search, destination);
+	if (outlook_from(search, start, destination->lid) == OUTLOOK_LOST)
+		return;
+	memset(search->traffic->flow, 0, search->graph->size * sizeof *search->traffic->flow);
+	for (uint32_t row = start; row != destination->row;
+	     row = search->graph->links[draft_link(search->draft, row, destination->lid)].to)
+		search->traffic->flow[row] = hosts;
+	reconsider(search, start, destination, EMPTIEST_LINK);
 }
 
 /* Tries each marked LID. It starts at a different place each round, in case the effort runs out. */
@@ -304,8 +336,8 @@ static bool find_busy_links(struct search *search)
 	return count;
 }
 
-/* Marks the LIDs that are forwarded into one of them. */
-static void mark_busy_lids(const struct search *search, uint8_t *lids)
+/* Marks the LIDs that are forwarded into one of them; with `only`, those that it marks and that hosts send that way. */
+static void mark_busy_lids(const struct search *search, const uint8_t *only, uint8_t *lids)
 {
 	const struct link *links = search->graph->links;
 	const uint32_t *link = search->excessive.items, *end = link + search->excessive.count;
@@ -320,7 +352,8 @@ static void mark_busy_lids(const struct search *search, uint8_t *lids)
 		for (; link < end && links[*link].from == row; link++)
 			busy[links[*link].port] = true;
 		for (unsigned lid = 0; lid < stride; lid++)
-			lids[lid] |= busy[table[lid]];
+			if (busy[table[lid]] && !lids[lid])
+				lids[lid] = !only || (only[lid] && traffic_flow_at(search->traffic, row, lid, 0));
 	}
 }
 
@@ -358,9 +391,7 @@ static void relieve(struct search *search, unsigned first_round, unsigned end_ro
 		start_round(search);
 		if (!find_busy_links(search) || search->effort <= 0)
 			return;
-		mark_busy_lids(search, lids);
-		for (unsigned lid = 0; only && lid < stride; lid++)
-			lids[lid] &= only[lid] != 0;
+		mark_busy_lids(search, only, lids);
 		if (!sweep(search, lids, round) && search->level < search->traffic->sender_total)
 			return;
 	}
@@ -374,23 +405,42 @@ void refine_all(struct traffic *traffic)
 	relieve(&search, 0, ROUNDS, NULL);
 }
 
-/* Tries the entries that must change anyway, for the marked LIDs of which one carries any hosts' packets. */
+/* The entries of one LID that differ from the installed ones. */
+struct edits {
+	uint64_t rows;  /* each folded onto a bit */
+	uint32_t hosts; /* whose packets take them, while they are light and take only one; else NONE */
+	uint32_t row;   /* that one */
+};
+
+/* Tries the entries that must change anyway, for the marked LIDs. */
 static void improve_edited(struct search *search, const uint8_t *lids)
 {
 	const struct draft *draft = search->draft;
-	g_autofree uint64_t *rows = g_new0(uint64_t, draft->stride);
-	g_autofree bool *carried = g_new0(bool, draft->stride);
+	const uint32_t light = search->traffic->sender_total / LIGHT_SHARE;
+	g_autofree struct edits *edits = g_new0(struct edits, draft->stride);
 
 	for (uint32_t row = 0; row < draft->graph->size; row++)
 		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride) {
-			rows[lid] |= UINT64_C(1) << row % 64;
-			carried[lid] = carried[lid] || (lids[lid] && traffic_crosses(search->traffic, row, lid));
+			struct edits *of = &edits[lid];
+			uint32_t hosts =
+				lids[lid] && of->hosts != NONE ? traffic_flow_at(search->traffic, row, lid, light) : 0;
+
+			of->rows |= UINT64_C(1) << row % 64;
+			if (hosts) {
+				of->hosts = of->hosts || hosts > light ? NONE : hosts;
+				of->row = row;
+			}
 		}
 	for (uint32_t i = 0; i < draft->graph->destination_count && search->effort > 0; i++) {
 		const struct destination *destination = &draft->graph->destinations[i];
+		const struct edits *of = &edits[destination->lid];
 
-		if (carried[destination->lid] && traffic_includes(search->traffic, destination))
-			improve(search, destination, rows[destination->lid]);
+		if (!lids[destination->lid] || !of->hosts || !traffic_includes(search->traffic, destination))
+			continue;
+		if (of->hosts == NONE || destination->lmc)
+			improve(search, destination, of->rows);
+		else
+			improve_light(search, destination, of->row, of->hosts);
 	}
 }
 

@@ -127,17 +127,17 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 	traffic->carrier_count = here.carrier_count;
 }
 
-bool traffic_crosses(const struct traffic *traffic, uint32_t start, unsigned lid)
+uint32_t traffic_flow_at(const struct traffic *traffic, uint32_t start, unsigned lid, uint32_t limit)
 {
 	const struct graph *graph = traffic->draft->graph;
-	uint32_t *stack = traffic->wave, depth = 0;
+	uint32_t *stack = traffic->wave, depth = 0, hosts = 0;
 
 	/* Each switch has one entry, so only a loop through the start could bring one up twice. */
 	for (stack[depth++] = start; depth;) {
 		uint32_t row = stack[--depth];
 
-		if (traffic->senders[row])
-			return true;
+		if ((hosts += traffic->senders[row]) > limit)
+			break;
 		graph_each_link(link, graph, row) {
 			uint32_t far = graph->links[link].to;
 
@@ -145,7 +145,7 @@ bool traffic_crosses(const struct traffic *traffic, uint32_t start, unsigned lid
 				stack[depth++] = far;
 		}
 	}
-	return false;
+	return hosts;
 }
 
 /* Counting goes through the tables in tiles of LIDs, so that it reads each switch's entries in a row. */

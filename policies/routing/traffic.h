@@ -59,7 +59,10 @@ static inline unsigned traffic_class_index(struct traffic_class class)
 void traffic_note(const struct traffic *traffic);
 /* Sets `flow` and `carriers`. The destination's entries must be complete. */
 void traffic_trace(struct traffic *traffic, const struct destination *destination);
-/* Whether a switch would have a flow. That takes only a look at those that forward the LID to it. */
-bool traffic_crosses(const struct traffic *traffic, uint32_t row, unsigned lid);
+/*
+ * The flow that one switch would have, from a look at just those that forward the LID to it. It stops counting once it
+ * has passed `limit`.
+ */
+uint32_t traffic_flow_at(const struct traffic *traffic, uint32_t row, unsigned lid, uint32_t limit);
 /* Sets `load` from the complete entries of the class's hosts, less those that `lids` marks as arrived. */
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids);
