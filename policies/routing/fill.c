@@ -5,13 +5,18 @@
 
 enum { STRIP = 512, LINK_SET_WORDS = PORT_NUMBERS / 64 };
 
-/* One switch's table. Its links are numbered from 0 here. */
-struct filler {
+/* Writes one switch's table. The hot loops keep a copy, which the compiler need not read again after each store. */
+struct pen {
 	struct draft *draft;
 	uint32_t row;
+	uint8_t *edited; /* the table, if it is being rewritten as a whole */
+};
+
+/* The switch's links are numbered from 0 here. */
+struct filler {
+	struct pen pen;
 	unsigned degree;
 	const struct link *links;
-	uint8_t *edited; /* the table, if it is being rewritten as a whole */
 	/* The last set of links that was listed, and their ports: twice over, so that a list can start anywhere. */
 	uint64_t listed[LINK_SET_WORDS];
 	uint8_t ports[2 * PORT_NUMBERS];
@@ -23,36 +28,37 @@ static void filler_init(struct filler *filler, struct draft *draft, uint32_t row
 {
 	const struct vertex *vertex = &draft->graph->switches[row];
 
-	*filler = (struct filler){ .draft = draft,
-				   .row = row,
+	*filler = (struct filler){ .pen = { draft, row, NULL },
 				   .degree = vertex->end_link - vertex->first_link,
 				   .links = draft->graph->links + vertex->first_link };
 }
 
-static inline bool is_missing(const struct filler *filler, unsigned lid)
+static inline bool is_missing(struct pen pen, unsigned lid)
 {
-	return (filler->edited ? filler->edited : draft_table(filler->draft, filler->row))[lid] == LFT_NO_ROUTE;
+	return (pen.edited ? pen.edited : draft_table(pen.draft, pen.row))[lid] == LFT_NO_ROUTE;
 }
 
-static inline void put(struct filler *filler, unsigned lid, uint8_t port)
+static inline void put(struct pen pen, unsigned lid, uint8_t port)
 {
-	if (filler->edited)
-		filler->edited[lid] = port;
+	if (pen.edited)
+		pen.edited[lid] = port;
 	else
-		draft_set(filler->draft, filler->row, lid, port);
+		draft_set(pen.draft, pen.row, lid, port);
 }
 
 static void list_ports(struct filler *filler, const uint64_t *allowed)
 {
+	const struct link *links = filler->links;
+	uint64_t set[LINK_SET_WORDS];
 	unsigned count = 0;
 
-	if (!memcmp(filler->listed, allowed, sizeof filler->listed))
+	if (!memcmp(filler->listed, allowed, sizeof set))
 		return;
-	memcpy(filler->listed, allowed, sizeof filler->listed);
-	for (unsigned i = 0; i < filler->degree; i++) {
+	memcpy(filler->listed, memcpy(set, allowed, sizeof set), sizeof set);
+	for (unsigned i = 0, degree = filler->degree; i < degree; i++) {
 		filler->before[i] = (uint8_t)count;
-		filler->ports[count] = filler->links[i].port;
-		count += bitset_has(allowed, i);
+		filler->ports[count] = links[i].port;
+		count += bitset_has(set, i);
 	}
 	memcpy(filler->ports + count, filler->ports, count);
 	filler->count = count;
@@ -79,17 +85,18 @@ static uint8_t least_overlapping(const struct draft *draft, uint32_t row, const 
 /* Spreads the missing entries of one switch's LIDs over a list of ports. */
 static void deal(struct filler *filler, uint32_t to, const uint8_t *ports, unsigned count)
 {
-	const struct graph *graph = filler->draft->graph;
+	const struct pen pen = filler->pen;
+	const struct graph *graph = pen.draft->graph;
 	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
 	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
-	unsigned turn = count > 1 ? (unsigned)(blob_mix(to, (uint64_t)filler->row << 32) >> 40) % count : 0;
+	unsigned turn = count > 1 ? (unsigned)(blob_mix(to, (uint64_t)filler->pen.row << 32) >> 40) % count : 0;
 
 	for (; destination < end; destination++) {
-		if (!is_missing(filler, destination->lid))
+		if (!is_missing(pen, destination->lid))
 			continue;
-		put(filler, destination->lid,
+		put(pen, destination->lid,
 		    G_UNLIKELY(destination->lmc)
-			    ? least_overlapping(filler->draft, filler->row, ports, count, turn, destination)
+			    ? least_overlapping(pen.draft, pen.row, ports, count, turn, destination)
 			    : ports[turn]);
 		turn = turn + 1 < count ? turn + 1 : 0;
 	}
@@ -97,23 +104,24 @@ static void deal(struct filler *filler, uint32_t to, const uint8_t *ports, unsig
 
 static void fill_towards(struct filler *filler, uint32_t to, const uint64_t *allowed)
 {
-	const struct graph *graph = filler->draft->graph;
+	const struct pen pen = filler->pen;
+	const struct graph *graph = pen.draft->graph;
 	const struct destination *destination = graph->destinations + graph->switches[to].first_destination;
 	const struct destination *end = graph->destinations + graph->switches[to].end_destination;
 
-	if (filler->row == to) {
+	if (filler->pen.row == to) {
 		for (; destination < end; destination++)
-			put(filler, destination->lid, destination->port);
+			put(pen, destination->lid, destination->port);
 		return;
 	}
 	if (destination == end)
 		return;
 	/* The links are taken from a place that varies with both switches. Any will do for a switch's own LIDs. */
-	unsigned start = (filler->row + to) % filler->degree, first = bitset_next(allowed, filler->degree, start);
+	unsigned start = (filler->pen.row + to) % filler->degree, first = bitset_next(allowed, filler->degree, start);
 	const struct destination *past_own = destination;
 
 	for (const struct destination *gap = destination; gap < end; gap++) {
-		if (!is_missing(filler, gap->lid))
+		if (!is_missing(pen, gap->lid))
 			continue;
 		if (gap->kind != DESTINATION_SWITCH) {
 			list_ports(filler, allowed);
@@ -124,8 +132,8 @@ static void fill_towards(struct filler *filler, uint32_t to, const uint64_t *all
 	}
 	first = first < filler->degree ? first : bitset_next(allowed, filler->degree, 0);
 	for (; destination < past_own; destination++)
-		if (is_missing(filler, destination->lid))
-			put(filler, destination->lid, filler->links[first].port);
+		if (is_missing(pen, destination->lid))
+			put(pen, destination->lid, filler->links[first].port);
 }
 
 static void mark_allowed(uint8_t *restrict bits, uint8_t bit, const uint8_t *here, const uint8_t *there, bool up,
@@ -138,9 +146,9 @@ static void mark_allowed(uint8_t *restrict bits, uint8_t bit, const uint8_t *her
 /* Finds the allowed links towards a strip of switches, eight links at a time: a byte each suits vector instructions. */
 static void find_allowed(const struct filler *filler, uint32_t first, uint64_t (*allowed)[LINK_SET_WORDS])
 {
-	const struct paths *paths = &filler->draft->paths;
-	const uint8_t *here = paths_labels(paths, filler->row) + first;
-	const bool *goes_up = paths->up + (filler->links - filler->draft->graph->links);
+	const struct paths *paths = &filler->pen.draft->paths;
+	const uint8_t *here = paths_labels(paths, filler->pen.row) + first;
+	const bool *goes_up = paths->up + (filler->links - filler->pen.draft->graph->links);
 	size_t count = MIN(STRIP, paths->stride - first);
 
 	memset(allowed, 0, count * sizeof *allowed);
@@ -164,7 +172,7 @@ static void fill_row(void *draft, size_t row, unsigned worker G_GNUC_UNUSED)
 	if (!graph_routes(graph, (uint32_t)row))
 		return;
 	filler_init(&filler, draft, (uint32_t)row);
-	filler.edited = routes_edit(filler.draft->routes, filler.row);
+	filler.pen.edited = routes_edit(filler.pen.draft->routes, filler.pen.row);
 	for (uint32_t to = 0; to < graph->size; to++) {
 		if (to % STRIP == 0)
 			find_allowed(&filler, to, allowed);
@@ -179,12 +187,12 @@ void fill_all(struct draft *draft)
 
 static void fill_gap(struct filler *filler, unsigned lid)
 {
-	const struct graph *graph = filler->draft->graph;
+	const struct graph *graph = filler->pen.draft->graph;
 	uint32_t to = graph->destinations[graph->destination_of[lid]].row;
 	uint64_t allowed[LINK_SET_WORDS] = { 0 };
 
 	for (unsigned i = 0; i < filler->degree; i++)
-		if (paths_allow(&filler->draft->paths, graph, graph->switches[filler->row].first_link + i, to))
+		if (paths_allow(&filler->pen.draft->paths, graph, graph->switches[filler->pen.row].first_link + i, to))
 			bitset_add(allowed, i);
 	fill_towards(filler, to, allowed);
 }
@@ -199,7 +207,7 @@ static void fill_gaps(struct draft *draft, uint32_t row)
 		if (!memchr(draft_table(draft, row) + block * LFT_BLOCK_SIZE, LFT_NO_ROUTE, LFT_BLOCK_SIZE))
 			continue;
 		for (unsigned lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++)
-			if (is_missing(&filler, lid) && draft->graph->destination_of[lid] != NONE)
+			if (is_missing(filler.pen, lid) && draft->graph->destination_of[lid] != NONE)
 				fill_gap(&filler, lid);
 	}
 }

@@ -40,7 +40,7 @@ static void add_links_of(struct graph *graph, const struct routing_request *requ
 			lesser = (uint16_t)(lesser + (far_rows[other] < far_rows[i]));
 		uint32_t link = graph->link_count + lesser + parallels[lesser]++;
 
-		graph->links[link] = (struct link){ .from = row,
+		graph->links[link] = (struct link){ .from = (uint16_t)row,
 						    .to = far_rows[i],
 						    .mbps = wiring.mbps[port],
 						    .port = numbers[i],

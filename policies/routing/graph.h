@@ -7,7 +7,7 @@ enum { PORT_NUMBERS = 256 };
 
 /* One direction of a cable between two different switches. */
 struct link {
-	uint32_t from, to; /* rows */
+	uint16_t from, to; /* rows */
 	uint32_t back;     /* the other direction */
 	uint32_t mbps;     /* never 0 */
 	uint8_t port;      /* on `from` */

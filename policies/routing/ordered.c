@@ -177,9 +177,11 @@ static bool route_by_contest(struct run *run, struct outcome *outcome, GError **
 {
 	if (!route_afresh(run, outcome, error))
 		return false;
+	if (was_intended(run, outcome->history) || nothing_installed(run))
+		return true;
 	size_t fresh_writes = draft_changed_blocks(&outcome->draft);
 
-	if (!fresh_writes || was_intended(run, outcome->history) || nothing_installed(run))
+	if (!fresh_writes)
 		return true;
 	struct outcome mended = { .draft = draft_as_before(run) };
 

@@ -8,8 +8,7 @@ struct recount {
 	const struct routing_memo *memo;
 	bool *counted;     /* by LID: it is of the class */
 	uint32_t *earlier; /* by the memo's links: the load that stays on them */
-	uint32_t *queue;
-	int64_t effort; /* in entries that may still be read */
+	int64_t effort;    /* in entries that may still be read */
 };
 
 static bool is_counted(const struct traffic *traffic, const struct graph *graph, unsigned lid)
@@ -48,29 +47,6 @@ static bool lone_link_is_covered(struct recount *recount, const struct link *lin
 	return (recount->effort -= recount->routes->stride / 8) >= 0;
 }
 
-/* The hosts whose packets to a LID reach a switch by entries that are as they were. */
-static uint32_t undisturbed_flow(struct recount *recount, uint32_t start, unsigned lid)
-{
-	const struct graph *graph = recount->graph;
-	uint32_t *queue = recount->queue, length = 0, hosts = 0;
-
-	for (queue[length++] = start; length;) {
-		uint32_t row = queue[--length];
-
-		hosts += recount->traffic->senders[row];
-		recount->effort -= graph->switches[row].end_link - graph->switches[row].first_link;
-		graph_each_link(link, graph, row) {
-			uint32_t far = graph->links[link].to;
-			uint8_t port = routes_table(recount->routes, far)[lid];
-
-			if (port == graph->links[link].far_port &&
-			    port == routes_table(recount->memo->routes, far)[lid])
-				queue[length++] = far;
-		}
-	}
-	return hosts;
-}
-
 /* False if the path is a loop, which a false history can vouch for. */
 static bool add_along(const struct graph *graph, const struct routes *routes, uint32_t *load, uint32_t row,
 		      unsigned lid, uint32_t hosts)
@@ -88,8 +64,10 @@ static bool add_along(const struct graph *graph, const struct routes *routes, ui
 
 static bool move_flow(struct recount *recount, uint32_t row, unsigned lid)
 {
-	uint32_t hosts = undisturbed_flow(recount, row, lid);
+	recount->traffic->entries_read = 0;
+	uint32_t hosts = traffic_flow_at(recount->traffic, row, lid, recount->memo->routes, UINT32_MAX);
 
+	recount->effort -= (int64_t)recount->traffic->entries_read;
 	if (!hosts || recount->effort < 0)
 		return recount->effort >= 0;
 	return add_along(recount->memo->graph, recount->memo->routes, recount->earlier, row, lid, -hosts) &&
@@ -173,7 +151,6 @@ bool recount_traffic(struct traffic *traffic)
 		.memo = memo,
 		.counted = arena_array(arena, bool, draft->stride),
 		.earlier = arena_copy(arena, load, memo->graph->link_count * sizeof *load),
-		.queue = arena_array(arena, uint32_t, size),
 		.effort = 100000 + (int64_t)size * draft->stride / 4,
 	};
 

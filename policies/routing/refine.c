@@ -353,7 +353,7 @@ static void mark_busy_lids(const struct search *search, const uint8_t *only, uin
 			busy[links[*link].port] = true;
 		for (unsigned lid = 0; lid < stride; lid++)
 			if (busy[table[lid]] && !lids[lid])
-				lids[lid] = !only || (only[lid] && traffic_flow_at(search->traffic, row, lid, 0));
+				lids[lid] = !only || (only[lid] && traffic_flow_at(search->traffic, row, lid, NULL, 0));
 	}
 }
 
@@ -422,8 +422,9 @@ static void improve_edited(struct search *search, const uint8_t *lids)
 	for (uint32_t row = 0; row < draft->graph->size; row++)
 		table_each_difference(lid, draft_table(draft, row), draft_installed(draft, row), draft->stride) {
 			struct edits *of = &edits[lid];
-			uint32_t hosts =
-				lids[lid] && of->hosts != NONE ? traffic_flow_at(search->traffic, row, lid, light) : 0;
+			uint32_t hosts = lids[lid] && of->hosts != NONE
+						 ? traffic_flow_at(search->traffic, row, lid, NULL, light)
+						 : 0;
 
 			of->rows |= UINT64_C(1) << row % 64;
 			if (hosts) {

@@ -16,13 +16,16 @@ static void map_ports(struct traffic *traffic, struct arena *arena, const struct
 static void price_links(struct traffic *traffic, const struct graph *graph)
 {
 	uint64_t total = 0;
+	uint32_t mbps = 0;
+	double cost = 0;
 
 	for (uint32_t link = 0; link < graph->link_count; link++)
 		total += graph->links[link].mbps;
-	double mean = (double)total / MAX(graph->link_count, 1);
-
-	for (uint32_t link = 0; link < graph->link_count; link++)
-		traffic->cost[link] = mean / graph->links[link].mbps;
+	for (uint32_t link = 0; link < graph->link_count; link++) {
+		if (graph->links[link].mbps != mbps)
+			cost = (double)total / graph->link_count / (mbps = graph->links[link].mbps);
+		traffic->cost[link] = cost;
+	}
 }
 
 void traffic_init(struct traffic *traffic, struct draft *draft)
@@ -127,7 +130,8 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
 	traffic->carrier_count = here.carrier_count;
 }
 
-uint32_t traffic_flow_at(const struct traffic *traffic, uint32_t start, unsigned lid, uint32_t limit)
+uint32_t traffic_flow_at(struct traffic *traffic, uint32_t start, unsigned lid, const struct routes *before,
+			 uint32_t limit)
 {
 	const struct graph *graph = traffic->draft->graph;
 	uint32_t *stack = traffic->wave, depth = 0, hosts = 0;
@@ -138,10 +142,13 @@ uint32_t traffic_flow_at(const struct traffic *traffic, uint32_t start, unsigned
 
 		if ((hosts += traffic->senders[row]) > limit)
 			break;
+		traffic->entries_read += graph->switches[row].end_link - graph->switches[row].first_link;
 		graph_each_link(link, graph, row) {
 			uint32_t far = graph->links[link].to;
+			uint8_t port = graph->links[link].far_port;
 
-			if (far != start && draft_table(traffic->draft, far)[lid] == graph->links[link].far_port)
+			if (draft_table(traffic->draft, far)[lid] == port && far != start &&
+			    (!before || routes_table(before, far)[lid] == port))
 				stack[depth++] = far;
 		}
 	}
@@ -155,34 +162,37 @@ struct tile {
 	const struct traffic *traffic;
 	const uint8_t *lids;
 	unsigned first;
-	uint32_t *load;
-	uint16_t (*waiting)[TILE]; /* by row: the hosts whose packets have got this far. One more row takes the rest */
-	bool *pending;             /* by row */
+	uint32_t *load; /* by traffic_exit() */
+	/* By row, and one more for what leaves the switches. */
+	uint16_t (*waiting)[TILE]; /* the hosts whose packets have got this far */
+	bool *pending;
+	uint32_t *wave;
 	_Alignas(64) uint64_t links; /* each worker writes to a cache line of its own */
 };
 
 /* Passes on what waits at one switch. */
 static void forward_tile(struct tile *tile, uint32_t row)
 {
-	const struct graph *graph = tile->traffic->draft->graph;
-	const uint8_t *table = draft_table(tile->traffic->draft, row) + tile->first;
+	const struct traffic *traffic = tile->traffic;
+	const uint8_t *table = draft_table(traffic->draft, row) + tile->first;
+	const uint32_t size = traffic->draft->graph->size;
 	uint16_t *waiting = tile->waiting[row];
 
 	tile->pending[row] = false;
 	for (unsigned group = 0; group < TILE; group += 4) {
-		uint64_t any;
+		uint64_t rest;
 
-		memcpy(&any, waiting + group, sizeof any);
-		for (unsigned i = group; any && i < group + 4; i++) {
-			uint32_t link = waiting[i] ? graph->link_at[row][table[i]] : NONE;
+		memcpy(&rest, waiting + group, sizeof rest);
+		for (rest = GUINT64_FROM_LE(rest); rest;) {
+			unsigned lane = (unsigned)__builtin_ctzll(rest) / 16, i = group + lane;
+			uint32_t exit = traffic_exit(traffic, row, table[i]), far = traffic->far[exit];
 
-			if (link != NONE) {
-				tile->load[link] += waiting[i];
-				tile->waiting[graph->links[link].to][i] += waiting[i];
-				tile->pending[graph->links[link].to] = true;
-				tile->links++;
-			}
+			tile->load[exit] += waiting[i];
+			tile->waiting[far][i] += waiting[i];
+			tile->pending[far] = true;
+			tile->links += far != size;
 			waiting[i] = 0;
+			rest &= ~((uint64_t)UINT16_MAX << lane * 16);
 		}
 	}
 }
@@ -190,62 +200,80 @@ static void forward_tile(struct tile *tile, uint32_t row)
 /* The first hop, which is most of the work: `wanted` lists the tile's LIDs that are counted. */
 static void send_tile(struct tile *tile, uint32_t row, const uint8_t *wanted, unsigned count)
 {
-	const struct graph *graph = tile->traffic->draft->graph;
-	const uint8_t *table = draft_table(tile->traffic->draft, row) + tile->first;
-	const unsigned nowhere = tile->traffic->width - 1;
-	uint16_t *next[PORT_NUMBERS], uses[PORT_NUMBERS], hosts = (uint16_t)tile->traffic->senders[row];
+	const struct traffic *traffic = tile->traffic;
+	const uint8_t *table = draft_table(traffic->draft, row) + tile->first;
+	const unsigned nowhere = traffic->width - 1, size = traffic->draft->graph->size;
+	const uint16_t *far = traffic->far + traffic_exit(traffic, row, 0), hosts = (uint16_t)traffic->senders[row];
+	uint32_t *load = tile->load + traffic_exit(traffic, row, 0), uses[PORT_NUMBERS], links = 0;
+	uint16_t(*waiting)[TILE] = tile->waiting;
 
-	for (unsigned port = 0; port <= nowhere; port++) {
-		next[port] = tile->waiting[tile->traffic->far[row * (nowhere + 1) + port]];
-		uses[port] = 0;
-	}
+	memset(uses, 0, traffic->width * sizeof *uses);
 	for (unsigned k = 0; k < count; k++) {
 		unsigned i = wanted[k], port = MIN(table[i], nowhere);
 
-		next[port][i] += hosts;
+		waiting[far[port]][i] += hosts;
 		uses[port]++;
 	}
-	graph_each_link(link, graph, row) {
-		tile->load[link] += uses[graph->links[link].port] * (uint32_t)hosts;
-		tile->links += uses[graph->links[link].port];
-		tile->pending[graph->links[link].to] = true;
+	for (unsigned port = 0; port < nowhere; port++) {
+		load[port] += uses[port] * hosts;
+		links += far[port] != size ? uses[port] : 0;
+		tile->pending[far[port]] = true;
 	}
+	tile->links += links;
+}
+
+/* The rows lie too far apart for the processor to foresee, so this fetches the tile of one that is due soon. */
+static void prefetch_tile(const struct tile *tile, const uint32_t *rows, size_t now, size_t count)
+{
+	const struct draft *draft = tile->traffic->draft;
+	const uint8_t *table = draft_table(draft, rows[MIN(now + 4, count - 1)]);
+
+	for (unsigned lid = tile->first; lid < MIN(tile->first + TILE, draft->stride); lid += LFT_BLOCK_SIZE)
+		__builtin_prefetch(table + lid);
+}
+
+/* False if nothing was waiting. */
+static bool forward_wave(struct tile *tile)
+{
+	uint32_t count = 0;
+
+	for (uint32_t row = 0; row < tile->traffic->draft->graph->size; row++) {
+		tile->wave[count] = row;
+		count += tile->pending[row];
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		prefetch_tile(tile, tile->wave, i, count);
+		forward_tile(tile, tile->wave[i]);
+	}
+	return count;
 }
 
 static void count_tile(void *tiles, size_t index, unsigned worker)
 {
 	struct tile *tile = (struct tile *)tiles + worker;
-	const struct graph *graph = tile->traffic->draft->graph;
+	const struct traffic *traffic = tile->traffic;
+	const struct graph *graph = traffic->draft->graph;
 	uint8_t wanted[TILE];
 	unsigned count = 0;
 
 	tile->first = (unsigned)index * TILE;
-	for (unsigned lid = tile->first; lid < MIN(tile->first + TILE, tile->traffic->draft->stride); lid++) {
+	for (unsigned lid = tile->first; lid < MIN(tile->first + TILE, traffic->draft->stride); lid++) {
 		uint32_t place = graph->destination_of[lid];
 
-		if (place != NONE && traffic_includes(tile->traffic, &graph->destinations[place]) &&
+		if (place != NONE && traffic_includes(traffic, &graph->destinations[place]) &&
 		    !(tile->lids && tile->lids[lid] == LID_ARRIVED))
 			wanted[count++] = (uint8_t)(lid - tile->first);
 	}
-	if (!count)
-		return;
-	vec_each(source, &tile->traffic->sources) {
-		/* The rows lie too far apart for the processor to foresee. */
-		const uint32_t *later = MIN(source + 2, vec_last(&tile->traffic->sources));
-
-		for (unsigned line = 0; line < TILE && tile->first + line < tile->traffic->draft->stride; line += 64)
-			__builtin_prefetch(draft_table(tile->traffic->draft, *later) + tile->first + line);
-		send_tile(tile, *source, wanted, count);
+	for (size_t i = 0; count && i < traffic->sources.count; i++) {
+		prefetch_tile(tile, traffic->sources.items, i, traffic->sources.count);
+		send_tile(tile, traffic->sources.items[i], wanted, count);
 	}
-	/* The bound is for a forwarding loop that a false history has vouched for. */
-	for (uint32_t pass = 0, more = true; more && pass < graph->size; pass++) {
-		more = false;
-		for (uint32_t row = 0; row < graph->size; row++)
-			if (tile->pending[row]) {
-				forward_tile(tile, row);
-				more = true;
-			}
-	}
+	for (uint32_t hops = 0; forward_wave(tile); hops++)
+		/* A forwarding loop that a false history has vouched for must not spill into the next tile. */
+		if (hops == graph->size) {
+			memset(tile->waiting, 0, graph->size * sizeof *tile->waiting);
+			memset(tile->pending, false, graph->size);
+		}
 }
 
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids)
@@ -259,14 +287,16 @@ struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lid
 	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
 		tiles[i] = (struct tile){ .traffic = traffic,
 					  .lids = lids,
-					  .load = arena_array(arena, uint32_t, graph->link_count),
+					  .load = arena_array(arena, uint32_t, graph->size * traffic->width),
+					  .wave = arena_array(arena, uint32_t, graph->size + 1),
 					  .waiting = arena_alloc(arena, graph->size + 1, sizeof *tiles->waiting),
-					  .pending = arena_array(arena, bool, graph->size) };
+					  .pending = arena_array(arena, bool, graph->size + 1) };
 	parallel_each((stride + TILE - 1) / TILE, (size_t)graph->size * stride, count_tile, tiles);
 	memset(traffic->load, 0, graph->link_count * sizeof *traffic->load);
 	for (unsigned i = 0; i < PARALLEL_WORKERS; i++) {
 		for (uint32_t link = 0; link < graph->link_count; link++)
-			traffic->load[link] += tiles[i].load[link];
+			traffic->load[link] +=
+				tiles[i].load[traffic_exit(traffic, graph->links[link].from, graph->links[link].port)];
 		figures.links += tiles[i].links;
 	}
 	for (uint32_t link = 0; link < graph->link_count; link++)

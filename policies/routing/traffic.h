@@ -27,6 +27,7 @@ struct traffic {
 	uint32_t *flow;                    /* by row: the hosts whose packets leave it */
 	uint32_t *carriers, carrier_count; /* the sources, then the other rows that have a flow */
 	uint32_t *waiting, *wave, *next_wave;
+	uint64_t entries_read; /* by traffic_flow_at() */
 };
 
 /* What decides between two sets of tables. Less is better. */
@@ -60,9 +61,10 @@ void traffic_note(const struct traffic *traffic);
 /* Sets `flow` and `carriers`. The destination's entries must be complete. */
 void traffic_trace(struct traffic *traffic, const struct destination *destination);
 /*
- * The flow that one switch would have, from a look at just those that forward the LID to it. It stops counting once it
- * has passed `limit`.
+ * The flow that one switch would have, from a look at just those that forward the LID to it. With `before`, only what
+ * arrives by entries that are the same there. It stops counting once it has passed `limit`.
  */
-uint32_t traffic_flow_at(const struct traffic *traffic, uint32_t row, unsigned lid, uint32_t limit);
+uint32_t traffic_flow_at(struct traffic *traffic, uint32_t row, unsigned lid, const struct routes *before,
+			 uint32_t limit);
 /* Sets `load` from the complete entries of the class's hosts, less those that `lids` marks as arrived. */
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids);

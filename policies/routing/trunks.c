@@ -16,7 +16,7 @@ struct junction {
 	uint32_t flow;
 	uint16_t senders, to;
 	uint8_t port;
-	bool settled;
+	uint8_t level; /* of the trunk, at which it joined; 0 on the trunk itself */
 };
 
 struct planter {
@@ -41,7 +41,8 @@ struct planter {
 
 	/* For one LID. */
 	struct junction *junctions;     /* by row */
-	uint32_t *joined, joined_count; /* rows, each after the one that it forwards to */
+	uint32_t *joined, joined_count; /* rows with feeders, each after the one that it forwards to */
+	uint32_t *tips, tip_count;      /* the other rows that have joined, which are most */
 	uint32_t senders_joined;
 };
 
@@ -200,32 +201,38 @@ static void choose(struct junction *junction, uint32_t link, uint8_t port, uint3
 }
 
 /* Joins to a switch of the trunk every switch that can reach it and has not joined further up. */
-static void flood(struct planter *planter, uint32_t top, const struct destination *destination)
+static void flood(struct planter *planter, uint32_t top, unsigned level, const struct destination *destination)
 {
 	struct junction *junctions = planter->junctions;
-	uint32_t *joined = planter->joined, count = planter->joined_count, senders = 0;
+	const bool *fed = planter->fed;
+	uint32_t *joined = planter->joined, *tips = planter->tips;
+	uint32_t count = planter->joined_count, tip_count = planter->tip_count, senders = 0;
 
 	for (uint32_t head = count, row = top;; row = joined[head++]) {
 		const struct feeder *end = planter->feeders + planter->end_feeder[row];
 
-		junctions[row].settled = true;
-		for (const struct feeder *feeder = planter->feeders + planter->first_feeder[row]; feeder < end;
-		     feeder++) {
-			struct junction *from = &junctions[feeder->from];
+		for (const struct feeder *next = planter->feeders + planter->first_feeder[row]; next < end; next++) {
+			const struct feeder feeder = *next;
+			struct junction *from = &junctions[feeder.from];
 
 			if (from->chosen == NONE) {
-				joined[count++] = feeder->from;
+				if (fed[feeder.from])
+					joined[count++] = feeder.from;
+				else
+					tips[tip_count++] = feeder.from;
 				senders += from->senders > 0;
-			} else if (from->settled || burden(planter, feeder->link, 1, destination) >=
-							    burden(planter, from->chosen, 1, destination)) {
+				from->level = (uint8_t)level;
+			} else if (from->level != level || burden(planter, feeder.link, 1, destination) >=
+								   burden(planter, from->chosen, 1, destination)) {
 				continue;
 			}
-			choose(from, feeder->link, feeder->port, row);
+			choose(from, feeder.link, feeder.port, row);
 		}
 		if (head == count)
 			break;
 	}
 	planter->joined_count = count;
+	planter->tip_count = tip_count;
 	planter->senders_joined += senders;
 }
 
@@ -237,12 +244,33 @@ static inline void commit(struct junction *junctions, uint32_t *load, uint32_t r
 
 	junctions[row].flow = 0;
 	junctions[row].chosen = NONE;
-	junctions[row].settled = false;
 	if (flow) {
 		load[here.chosen] += flow;
 		junctions[here.to].flow += flow;
 		here.table[lid] = here.port;
 	}
+}
+
+/* Those that joined by one switch follow each other, so their flow is summed before it is passed on. */
+static void commit_tips(const struct planter *planter, unsigned lid)
+{
+	struct junction *junctions = planter->junctions;
+	uint32_t *load = planter->traffic->load, to = 0, flow = 0;
+
+	for (const uint32_t *tip = planter->tips, *end = tip + planter->tip_count; tip < end; tip++) {
+		const struct junction here = junctions[*tip];
+
+		junctions[*tip].chosen = NONE;
+		if (here.to != to) {
+			junctions[to].flow += flow;
+			to = here.to;
+			flow = 0;
+		}
+		flow += here.senders;
+		load[here.chosen] += here.senders;
+		here.table[lid] = here.port;
+	}
+	junctions[to].flow += flow;
 }
 
 /* For each earlier LID of the port: the link into its switch that most senders' packets for it take. */
@@ -307,21 +335,22 @@ static void plant(struct planter *planter, const struct destination *destination
 	uint32_t trunk[PATHS_MAX_HOPS + 1], starts[PATHS_MAX_HOPS + 1];
 	unsigned height = choose_trunk(planter, destination, trunk);
 
-	planter->joined_count = planter->senders_joined = 0;
+	planter->joined_count = planter->tip_count = planter->senders_joined = 0;
 	for (unsigned level = height; level; level--) {
 		uint32_t row = links[trunk[level]].from;
 
 		choose(&junctions[row], trunk[level], links[trunk[level]].port, links[trunk[level]].to);
-		junctions[row].settled = true;
+		junctions[row].level = 0;
 		planter->senders_joined += planter->senders[row] > 0;
 	}
 	/* Those who could join only at the last switch have no use for the trunk, and take their links in turn. */
 	for (unsigned level = height; level; level--) {
 		starts[level] = planter->joined_count;
 		if (planter->senders_joined < planter->sender_count)
-			flood(planter, links[trunk[level]].from, destination);
+			flood(planter, links[trunk[level]].from, level, destination);
 	}
 	starts[0] = planter->joined_count;
+	commit_tips(planter, lid);
 	for (unsigned level = height; level; level--) {
 		for (uint32_t i = starts[level - 1]; i > starts[level]; i--)
 			commit(junctions, load, joined[i - 1], lid);
@@ -388,6 +417,7 @@ static struct planter planter_new(struct arena *arena, struct traffic *traffic)
 		.label = arena_array(arena, uint8_t, graph->size),
 		.stale = arena_array(arena, bool, graph->size),
 		.junctions = arena_array(arena, struct junction, graph->size),
+		.tips = arena_array(arena, uint32_t, graph->size),
 		.joined = arena_array(arena, uint32_t, graph->size),
 	};
 

@@ -12,26 +12,37 @@ static bool may_end_at(const struct network *network, uint32_t channel, unsigned
 	       !network->reached[channel / network->width];
 }
 
+/* The turns are larger than the cache, so each pass over them reads several tiles. */
+enum { TILES_PER_PASS = 4 };
+
 struct reader {
-	tile_row *tile;
+	tile_row *tiles; /* one after another */
 	struct turns *turns;
 	bool loses_packets;
 };
 
-static void read_tile(void *readers, size_t block, unsigned worker)
+static void read_row(struct reader *reader, tile_row *tile, unsigned block, uint32_t row)
+{
+	const struct network *network = reader->turns->network;
+	uint64_t leaving = tile_add_turns(tile, reader->turns, row, UINT64_MAX);
+
+	bitset_each(slot, &leaving, TILE)
+		if (!may_end_at(network, network_channel(network, row, tile[row][slot]), block * TILE + slot))
+			reader->loses_packets = true;
+}
+
+static void read_tiles(void *readers, size_t pass, unsigned worker)
 {
 	struct reader *reader = (struct reader *)readers + worker;
 	const struct network *network = reader->turns->network;
+	unsigned first = (unsigned)pass * TILES_PER_PASS,
+		 count = MIN(TILES_PER_PASS, network->routes->stride / TILE - first);
 
-	tile_load(reader->tile, network, network->routes, (unsigned)block);
-	for (uint32_t row = 0; row < network->rows; row++) {
-		uint64_t leaving = tile_add_turns(reader->tile, reader->turns, row, UINT64_MAX);
-
-		bitset_each(slot, &leaving, TILE)
-			if (!may_end_at(network, network_channel(network, row, reader->tile[row][slot]),
-					(unsigned)block * TILE + slot))
-				reader->loses_packets = true;
-	}
+	for (unsigned i = 0; i < count; i++)
+		tile_load(reader->tiles + i * network->rows, network, network->routes, first + i);
+	for (uint32_t row = 0; row < network->rows; row++)
+		for (unsigned i = 0; i < count; i++)
+			read_row(reader, reader->tiles + i * network->rows, first + i, row);
 }
 
 /* Adds the turns of every entry. False if one loses packets. */
@@ -42,14 +53,15 @@ static bool read_all(struct turns *turns)
 	bool loses_packets = false;
 
 	for (unsigned i = 0; i < PARALLEL_WORKERS; i++)
-		readers[i] = (struct reader){ .tile = g_new(tile_row, network->rows), .turns = turns_new(network, 1) };
-	parallel_each(network->routes->stride / TILE, (size_t)network->rows * network->routes->stride, read_tile,
-		      readers);
+		readers[i] = (struct reader){ .tiles = g_new(tile_row, network->rows * TILES_PER_PASS),
+					      .turns = turns_new(network, 1) };
+	parallel_each((network->routes->stride / TILE + TILES_PER_PASS - 1) / TILES_PER_PASS,
+		      (size_t)network->rows * network->routes->stride, read_tiles, readers);
 	for (unsigned i = 0; i < PARALLEL_WORKERS; i++) {
 		loses_packets |= readers[i].loses_packets;
 		turns_merge(turns, readers[i].turns);
 		turns_free(readers[i].turns);
-		g_free(readers[i].tile);
+		g_free(readers[i].tiles);
 	}
 	return !loses_packets;
 }

@@ -22,26 +22,40 @@ void tile_load(tile_row *tile, const struct network *network, const struct route
 	}
 }
 
+/* False if the entry leads to no switch. */
+static inline bool add_turn(tile_row *tile, const uint16_t *next, uint64_t *turns, size_t words, size_t port,
+			    size_t slot)
+{
+	if (G_UNLIKELY(next[port] == NO_ROW))
+		return false;
+	size_t turn = tile[next[port]][slot];
+
+	/* Nearly every turn is known already, and reading it holds up nothing. */
+	if (G_UNLIKELY(!bitset_has(turns + port * words, turn)))
+		bitset_add(turns + port * words, turn);
+	return true;
+}
+
 uint64_t tile_add_turns(tile_row *tile, struct turns *graph, uint32_t row, uint64_t lids)
 {
 	const uint32_t first = row * graph->network->width;
 	const size_t words = graph->words;
-	const uint16_t *restrict next = graph->network->next + first;
-	uint64_t *restrict turns = turns_from(graph, first), leaving = 0;
-	uint32_t bits[TILE], count = 0;
+	const uint16_t *next = graph->network->next + first;
+	const uint8_t *entries = tile[row];
+	uint64_t *turns = turns_from(graph, first), leaving = 0;
 
-	/* Two loops are faster than one: no look-up waits for a store whose address comes from the one before. */
-	for (; lids; lids &= lids - 1) {
-		size_t slot = (size_t)__builtin_ctzll(lids), port = tile[row][slot], far = next[port];
-
-		if (G_UNLIKELY(far == NO_ROW))
-			leaving |= lids & -lids;
-		else
-			bits[count++] = (uint32_t)(port * words * 64 + tile[far][slot]);
+	if (lids == UINT64_MAX) {
+#pragma GCC unroll 8
+		for (size_t slot = 0; slot < TILE; slot++)
+			if (!add_turn(tile, next, turns, words, entries[slot], slot))
+				leaving |= UINT64_C(1) << slot;
+		return leaving;
 	}
-	/* Nearly every turn is known already, and reading it holds up nothing. */
-	for (uint32_t i = 0; i < count; i++)
-		if (G_UNLIKELY(!bitset_has(turns, bits[i])))
-			bitset_add(turns, bits[i]);
+	for (; lids; lids &= lids - 1) {
+		size_t slot = (size_t)__builtin_ctzll(lids);
+
+		if (!add_turn(tile, next, turns, words, entries[slot], slot))
+			leaving |= lids & -lids;
+	}
 	return leaving;
 }

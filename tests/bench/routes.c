@@ -1,6 +1,6 @@
 /*
  * Routing, verification and the ordering of writes alone, through the events that a daemon sees. Times are those of
- * the processor, summed over threads, and the last column is by the clock.
+ * the processor, summed over threads, but `elapsed` is by the clock.
  *
  *   bench-routes FABRIC [CUT_PERCENT [ROUNDS]]     a fabric is a number of pods of 1,024 hosts, or a dump or snapshot
  */
