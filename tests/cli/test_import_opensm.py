@@ -72,6 +72,18 @@ def test_traps_are_pointed_out(fabctl, name, text, warning):
     assert warning in imported(fabctl, {name: text + "\n"})[1]
 
 
+@pytest.mark.parametrize("name, members, warning", [
+    ('"a, b/P1" , "c d"/P2', ["a, b:1", "c d:2"], None),
+    ("node01 HCA-1/P1", ["node01HCA-1:1"], "drops the blanks"),
+    ("leaf01/P0", None, "discards the whole policy")])
+def test_a_port_name_is_read_as_opensm_reads_it(fabctl, name, members, warning):
+    policy = (f"port-groups\nport-group\nname: g\nport-name: {name}\nend-port-group\nend-port-groups\n"
+              "qos-ulps\ndefault: 1\nend-qos-ulps\n")
+    spec, told = imported(fabctl, {"qos-policy.conf": policy}, "--qos")
+    assert spec.get("groups") == (members and [{"name": "g", "members": members}])
+    assert warning in told if warning else "qos-policy.conf:" not in told
+
+
 def test_a_file_that_opensm_discards_opens_the_fabric_and_says_so(fabctl):
     spec, told = imported(fabctl, {"partitions.conf": "red=1: 0x11=full;\nblue=2: node01;\n"})
     assert spec["partitions"] == OPEN

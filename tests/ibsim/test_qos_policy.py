@@ -12,11 +12,12 @@ GUIDS = [f"{NET.port_guid(host):#x}" for host in NET.hosts]
 PARTITIONS = f"Default=0x7fff, ipoib, sl=7: ALL=full;\nred=0x10, sl=6, defmember=full: {GUIDS[1]}, {GUIDS[2]};\n"
 POLICY = f"""port-groups
   port-group name: storage
-    port-guid: {GUIDS[3]}
+    port-name: "{NET.hosts[3]}/P1", {NET.hosts[0]}/P1
   end-port-group
   port-group
     name: tenants
     partition: red
+    port-guid: 0x99
     node-type: ROUTER
   end-port-group
 end-port-groups

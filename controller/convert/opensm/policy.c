@@ -109,6 +109,30 @@ static bool read_each(struct policy *policy, char *text, bool pkeys, GPtrArray *
 	return list->len || discard(policy, "0", "is no GUID or P_Key");
 }
 
+/* Cuts a name off a list, as site_cut() would. OpenSM keeps blanks and commas only within quotes. */
+static char *cut_name(struct policy *policy, char **rest)
+{
+	char *name = g_strstrip(*rest), *out = name, *in = name;
+	bool quoted = false, joined = false;
+
+	for (; *in && (quoted || *in != ','); in++) {
+		bool is_gap = !quoted && g_ascii_isspace(*in);
+
+		quoted ^= *in == '"';
+		joined |= is_gap && !g_ascii_isspace(in[1]) && in[1] != ',';
+		if (*in != '"' && !is_gap)
+			*out++ = *in;
+	}
+	*rest = *in ? in + 1 : NULL;
+	*out = '\0';
+	if (joined)
+		diags_warning(policy->site->diags, policy->at,
+			      "OpenSM drops the blanks of a name that is not in quotes, and so looks for `%.100s`, as "
+			      "does the import; to select what was meant, quote the name and import again",
+			      name);
+	return name;
+}
+
 static bool add_partitions(struct policy *policy, char *text, bool by_pkey, GPtrArray *members)
 {
 	struct site *site = policy->site;
@@ -117,7 +141,7 @@ static bool add_partitions(struct policy *policy, char *text, bool by_pkey, GPtr
 	if (by_pkey && !read_each(policy, text, true, wanted))
 		return false;
 	while (!by_pkey && text)
-		g_ptr_array_add(wanted, site_cut(&text, ','));
+		g_ptr_array_add(wanted, cut_name(policy, &text));
 	for (guint i = 0; i < wanted->len; i++) {
 		uint64_t pkey = 0;
 
@@ -159,14 +183,14 @@ static const char *name_selector(struct arena *arena, char *text)
 	uint64_t port = 0;
 
 	if (!slash || slash == text || slash - text > SMP_DATA_SIZE || g_ascii_toupper(slash[1]) != 'P' ||
-	    !site_number(slash + 2, &port) || port > MAX_PORT_NUMBER)
+	    !site_number(slash + 2, &port) || !port || port > MAX_PORT_NUMBER)
 		return NULL;
 	*slash = '\0';
 	text_make_inert(text);
 	g_autofree char *literal = ranges_escape(text);
 	g_autofree char *selector = selector_from_names(literal);
 
-	return port ? arena_printf(arena, "%s:%" PRIu64, selector, port) : arena_strdup(arena, selector);
+	return arena_printf(arena, "%s:%" PRIu64, selector, port);
 }
 
 static bool read_group_key(struct policy *policy, const char *key, char *value)
@@ -181,7 +205,7 @@ static bool read_group_key(struct policy *policy, const char *key, char *value)
 	if (!by_type && !g_str_equal(key, "port-name"))
 		return discard(policy, key, "is not a key of a port group");
 	while (value) {
-		char *item = site_cut(&value, ',');
+		char *item = by_type ? site_cut(&value, ',') : cut_name(policy, &value);
 		const char *selector = by_type ? type_selector(item) : name_selector(policy->site->arena, item);
 
 		if (!selector)
