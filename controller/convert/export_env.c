@@ -1,5 +1,6 @@
 /* Shell settings that put a job's traffic in a partition and a class. */
 #include "controller/convert/export.h"
+#include "policies/qos_lanes.h"
 #include "schema/base/log.h"
 
 static const struct spec_partition *choose_partition(const struct spec *spec, const char *name, GError **error)
@@ -38,8 +39,9 @@ bool export_env(const struct export *export, GString *out, GError **error)
 
 	if (!partition || (export->class && !choose_sl(spec, export->class, &sl, error)))
 		return false;
-	if (spec->routing.engine >= ENGINE_LAYERED)
-		log_warning("the engine `%s` may give each path its own SL, which jobs must ask the SA for",
+	if (qos_grants_lanes(spec) && spec->routing.vls != 1 && spec->routing.engine != ENGINE_DRAGONFLY)
+		log_warning("%sthe engine `%s` may give each path its own SL, which jobs must ask the SA for",
+			    spec->routing.engine == ENGINE_AUTO ? "unless the fabric is a tree, " : "",
 			    engine_name(spec->routing.engine));
 	g_string_append_printf(out, "# Partition %s (0x%04x), SL %u\nexport NCCL_IB_SL=%u\n", partition->name,
 			       partition->pkey, sl, sl);

@@ -8,6 +8,7 @@
 #include "policies/qos.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"
+#include "schema/spec/defaults.h"
 
 static const char *const keywords[] = { [SELECT_ALL] = "ALL",
 					[SELECT_HOSTS] = "ALL_CAS",
@@ -204,11 +205,63 @@ static bool format_partition(const struct export *export, const struct spec_part
 	return true;
 }
 
+struct lost_key {
+	bool is_set;
+	const char *name;
+};
+
+static void warn_of_lost_keys(const struct lost_key *keys, size_t count, const char *remedy)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (const struct lost_key *key = keys; key < keys + count; key++)
+		if (key->is_set)
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "", key->name);
+	if (names->len)
+		log_warning("not exported, since OpenSM has no equivalent: %s; %s", names->str, remedy);
+}
+
+/* `never` and `always` judge the result, so the export has checked them. These judge the change. */
+static void warn_of_lost_guardrails(const struct spec_guardrails *guardrails)
+{
+	const struct lost_key keys[] = { { guardrails->protected_partitions.count, "guardrails.protected" },
+					 { guardrails->max_disrupted_ports != NONE,
+					   "guardrails.max_disrupted_ports" } };
+
+	warn_of_lost_keys(keys, G_N_ELEMENTS(keys), "check the change with `fabctl plan` before OpenSM reads it");
+}
+
+static void warn_of_lost_settings(const struct spec *spec)
+{
+	g_autoptr(spec_t) plain = spec_new();
+	const struct spec_manager *manager = &spec->subnet.manager, *usual = &plain->subnet.manager;
+	const struct lost_key keys[] = {
+		{ spec->subnet.mtu != plain->subnet.mtu, "subnet.mtu" },
+		{ manager->has_allowed, "subnet.manager.allowed" },
+		{ memcmp(&manager->flapping, &usual->flapping, sizeof usual->flapping) != 0,
+		  "subnet.manager.flapping" },
+		{ manager->sa.requests_per_second != usual->sa.requests_per_second ||
+			  manager->sa.max_groups != usual->sa.max_groups ||
+			  manager->sa.max_services != usual->sa.max_services ||
+			  manager->sa.max_subscriptions != usual->sa.max_subscriptions,
+		  "the limits of subnet.manager.sa" },
+		{ spec->topology.exceptions.count, "topology.exceptions" },
+		{ spec->health.action != HEALTH_REPORT, "health.action" },
+	};
+
+	warn_of_lost_keys(keys, G_N_ELEMENTS(keys), "they hold only while fabctl is the manager");
+	if (spec->routing.engine >= ENGINE_LAYERED)
+		log_warning(
+			"the engine `%s` is exported as `nue` on one lane, which routes any cabling but may be slower",
+			engine_name(spec->routing.engine));
+}
+
 bool export_opensm_partitions(const struct export *export, GString *out, GError **error)
 {
 	g_string_append(out, EXPORT_HEADING);
 	if (export->scope.spec->topology.unexpected == UNEXPECTED_ISOLATE)
 		log_warning("OpenSM cannot isolate undeclared devices: ALL and its kin include them");
+	warn_of_lost_guardrails(&export->scope.spec->guardrails);
 	vec_each(partition, &export->scope.spec->partitions)
 		if (!format_partition(export, partition, out, error))
 			return false;
@@ -320,8 +373,7 @@ bool export_opensm_conf(const struct export *export, GString *out, GError **erro
 	if (subnet->manager.key_file)
 		log_warning(
 			"keys are never exported; copy m_key, sm_key and sa_key from the key file into opensm.conf");
-	if (subnet->mtu < 4096 || spec->topology.exceptions.count)
-		log_warning("OpenSM has no setting for subnet.mtu or topology.exceptions");
+	warn_of_lost_settings(spec);
 	return true;
 }
 

@@ -127,6 +127,21 @@ def test_opensm_gets_no_partition_that_breaks_a_guardrail(fabctl):
         assert ("guardrail broken" in told) == bool(status)
 
 
+def test_what_opensm_cannot_do_is_named(fabctl):
+    assert "not exported" not in export(fabctl, "opensm", "--dir", "etc").stderr
+    fabctl.write("more.yaml", RAILS + "guardrails: {protected: [research], max_disrupted_ports: 0}\n"
+                 "subnet: {mtu: 2048, manager: {flapping: {threshold: 9}}}\nhealth: {action: drain}\n")
+    told = fabctl.run("export", "opensm", "-f", "more.yaml", "--dir", "etc").stderr
+    assert "guardrails.protected, guardrails.max_disrupted_ports" in told
+    assert "subnet.mtu, subnet.manager.flapping, health.action" in told
+
+
+@pytest.mark.parametrize("lanes, warns", [("qos: {vls: 4}", True), ("routing: {engine: layered, vls: 1}", False)])
+def test_env_warns_where_a_fixed_sl_could_deadlock(fabctl, lanes, warns):
+    fabctl.write("fabric.yaml", f"version: 1\n{lanes}\n")
+    assert ("its own SL" in fabctl.run("export", "env").stderr) == warns
+
+
 def test_a_second_export_keeps_the_keys_and_drops_a_stale_policy(fabctl):
     fabctl.write("rules.yaml", RAILS + "  rules: [{partitions: [research], class: storage}]\n")
     fabctl.run("export", "opensm", "-f", "rules.yaml", "--dir", "etc")
