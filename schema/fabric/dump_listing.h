@@ -33,6 +33,7 @@ struct listing {
 	VEC(struct listing_end) ends;
 	uint64_t origin_node, origin_port; /* "Initiated from", or 0 */
 	unsigned open_line;                /* the line after the last newline */
+	bool by_ibdiagnet;
 };
 
 /* Each takes the lines, trimmed, and ignores those that are not in its dialect. */
@@ -43,6 +44,7 @@ bool listing_error(const struct listing *listing, unsigned line, GError **error,
 	G_GNUC_PRINTF(4, 5);
 #define LISTING_INCOMPLETE "the dump is cut short or was edited; save it again in full"
 #define LISTING_USE_PLAIN "save all that plain `iblinkinfo` or `ibnetdiscover` prints"
+#define LISTING_USE_IBDIAGNETS "give ibdiagnet2.ibnetdiscover, which ibdiagnet writes to the same directory"
 
 /* These skip blanks, and move *at only if they find what they look for. */
 bool scan_word(const char **at, const char *word);

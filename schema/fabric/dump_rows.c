@@ -62,7 +62,7 @@ static bool read_port_list_row(struct listing *listing, const char *at, struct r
 	return true;
 }
 
-/* "Switch: 0x0002c90200000010 leaf01:" or "CA: node01 mlx5_0:" */
+/* "Switch: 0x0002c90200000010 leaf01:", in old versions with no first colon, or "CA: node01 mlx5_0:" */
 static bool read_heading(struct reader *reader, const char *at)
 {
 	struct row_port heading = { .type = NODE_SWITCH };
@@ -71,7 +71,7 @@ static bool read_heading(struct reader *reader, const char *at)
 		heading.type = NODE_ADAPTER;
 	else if (scan_word(&at, "Router:"))
 		heading.type = NODE_ROUTER;
-	else if (!scan_word(&at, "Switch:") || !scan_hex(&at, &heading.guid))
+	else if (!(scan_word(&at, "Switch:") || scan_word(&at, "Switch 0x")) || !scan_hex(&at, &heading.guid))
 		return false;
 	heading.description = listing_text(reader->listing, at, at + strlen(at) - g_str_has_suffix(at, ":"));
 	reader->heading = heading;
@@ -112,10 +112,32 @@ static struct link_rate read_lane_rate(const char *at)
 	return rate;
 }
 
+/* The "==(" after the near port's brackets; or NULL. */
+static const char *find_link_state(const char *at)
+{
+	while ((at = strchr(at, ']'))) {
+		at++;
+		if (scan_word(&at, "==("))
+			return at - strlen("==(");
+	}
+	return NULL;
+}
+
+/* ibdiagnet's copy of iblinkinfo has labels such as "1/17/1[  ]" or "sw17p2[  ]" in place of port numbers. */
+static bool has_labelled_port(const char *line)
+{
+	const char *state = find_link_state(line);
+	const char *end = state ? memrchr(line, '[', (size_t)(state - line)) : NULL;
+
+	while (end && end > line && g_ascii_isdigit(end[-1]))
+		end--;
+	return end && end > line && (end[-1] == '/' || g_ascii_isalpha(end[-1]));
+}
+
 /* [GUID ["name"]] 16 1[  ] ==( 4X 25.78125 Gbps Active/ LinkUp)==> [GUID] 3 6[  ] "leaf01" ( ) */
 static bool read_link_row(const struct reader *reader, const char *at, struct row *row)
 {
-	const char *state = strstr(at, "] ==(");
+	const char *state = find_link_state(at);
 	const char *arrow = state ? strstr(state, "==>") : NULL;
 
 	if (!arrow)
@@ -132,7 +154,7 @@ static bool read_link_row(const struct reader *reader, const char *at, struct ro
 	}
 	if (!row->near.guid || !row->near.description || !scan_lid_and_port(&at, &row->near))
 		return false;
-	row->rate = read_lane_rate(state + strlen("] ==("));
+	row->rate = read_lane_rate(state + strlen("==("));
 	at = arrow + strlen("==>");
 	scan_optional_guid(&at, &row->far.guid);
 	if (!scan_lid_and_port(&at, &row->far)) {
@@ -273,6 +295,10 @@ bool listing_read_rows(struct listing *listing, char *const *lines, GError **err
 	struct reader reader = { .listing = listing };
 	struct idmap row_by_guid = { 0 };
 
+	for (unsigned i = 0; lines[i]; i++)
+		if (has_labelled_port(lines[i]))
+			return listing_error(listing, i + 1, error,
+					     "this port has a label in place of its number; " LISTING_USE_IBDIAGNETS);
 	for (unsigned i = 0; lines[i]; i++) {
 		struct row row = { .line = i + 1 };
 
