@@ -107,7 +107,8 @@ struct daemon {
 	VEC(struct flap) flaps;
 	VEC(struct outcast) outcasts;
 	struct idmap outcast_places;
-	GHashTable *refusals;           /* NULL while there are none */
+	struct fabric *last_fit; /* the fabric before a node ceased to fit the spec, until one fits again; or NULL */
+	GHashTable *refusals;    /* NULL while there are none */
 	VEC(struct stuck_switch) stuck; /* those of them that routes go round */
 	unsigned rechecks;              /* of acknowledged switches, since the last trap or sweep */
 

@@ -78,6 +78,8 @@ void election_enter(struct daemon *daemon, enum daemon_role role, const char *wh
 		registry_restore(daemon);
 	else if (role != DAEMON_DISCOVERING)
 		registry_withdraw(daemon);
+	if (role != DAEMON_MASTER && role != DAEMON_DISCOVERING)
+		refusals_clear(daemon);
 	if (role == DAEMON_MASTER || role == DAEMON_OBSERVER) {
 		publish_drop_picture(daemon);
 		daemon_want_pass(daemon, "became %s", daemon_role_name(role));

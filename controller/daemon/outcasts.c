@@ -25,6 +25,27 @@ static bool cuts_off_a_working_host(const struct fabric *fabric, uint32_t node)
 	return false;
 }
 
+/* Whether a switch holds less than at the last plan, or was not there then. Else it is the fabric that has grown. */
+static bool has_changed(const struct daemon *daemon, const struct node *node)
+{
+	const struct fabric *before = daemon->last_fit;
+	uint32_t index = before ? fabric_find_node(before, node->guid) : NONE;
+
+	if (index == NONE)
+		return before;
+	const struct node *old = fabric_node(before, index);
+	bool shrunk = field_get(node->switch_info, SI_LINEAR_CAP) < field_get(old->switch_info, SI_LINEAR_CAP);
+
+	for (unsigned number = 0; number <= MIN(node->port_count, old->port_count); number++) {
+		const uint8_t *now = fabric_port(daemon->fabric, node->first_port + number)->info;
+		const uint8_t *then = fabric_port(before, old->first_port + number)->info;
+
+		shrunk |= field_get(now, PI_VLARB_LOW_CAP) < field_get(then, PI_VLARB_LOW_CAP) ||
+			  field_get(now, PI_VLARB_HIGH_CAP) < field_get(then, PI_VLARB_HIGH_CAP);
+	}
+	return shrunk;
+}
+
 static bool may_go(const struct daemon *daemon, uint32_t node)
 {
 	const struct fabric *fabric = daemon->fabric;
@@ -32,7 +53,7 @@ static bool may_go(const struct daemon *daemon, uint32_t node)
 
 	if (node == local->node || (local->peer != NONE && node == fabric_port(fabric, local->peer)->node))
 		return false;
-	if (fabric_node(fabric, node)->type != NODE_SWITCH)
+	if (fabric_node(fabric, node)->type != NODE_SWITCH || has_changed(daemon, fabric_node(fabric, node)))
 		return true;
 	/* If several working switches fail alike, the fault is more likely the spec's. */
 	vec_each(outcast, &daemon->outcasts)
@@ -78,6 +99,9 @@ bool outcasts_note_misfit(struct daemon *daemon, const GError *cause)
 	/* Under a spec that has worked, it is the node that has changed. */
 	bool spec_has_worked = !daemon->unproven || regime_is_known_good(daemon);
 
+	/* Each failed pass publishes its own picture, and there may be several culprits. */
+	if (node != NONE && !daemon->last_fit && published_fabric(daemon))
+		daemon->last_fit = fabric_copy(published_fabric(daemon));
 	return node != NONE && daemon->role == DAEMON_MASTER && spec_has_worked &&
 	       outcasts_add(daemon, fabric_node(daemon->fabric, node)->first_port, cause->message);
 }
@@ -106,6 +130,8 @@ void outcasts_review(struct daemon *daemon)
 {
 	size_t kept = 0;
 
+	if (daemon->target)
+		g_clear_pointer(&daemon->last_fit, fabric_free);
 	vec_each(outcast, &daemon->outcasts) {
 		bool has_new_spec =
 			!daemon->unproven && !g_str_equal(outcast->spec_digest, daemon->regime.spec->digest);
@@ -135,4 +161,5 @@ void outcasts_clear(struct daemon *daemon)
 		release(daemon, outcast);
 	vec_free(&daemon->outcasts);
 	idmap_clear(&daemon->outcast_places);
+	g_clear_pointer(&daemon->last_fit, fabric_free);
 }

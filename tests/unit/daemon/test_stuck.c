@@ -367,6 +367,25 @@ static void cold_switches_that_take_no_tables_stay_out(void **state)
 	expect_recovery(ward, LONGEST_RECOVERY_MS);
 }
 
+static void working_switches_whose_tables_shrink_are_set_aside(void **state)
+{
+	static const char *const leaves[] = { "leaf02", "leaf03" };
+	g_autoptr(ward_t) ward = tree_ward("subnet: {lmc: 4, manager: {rescan_interval: 10s}}");
+
+	ward_start(ward);
+	for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++) {
+		ward->defective[topology_node(ward->devices, leaves[i])] = true;
+		field_set(port_node(ward->devices, port_of(ward, leaves[i], 0))->switch_info, SI_LINEAR_CAP, 64);
+		field_set(port_node(ward->devices, port_of(ward, leaves[i], 0))->switch_info, SI_LINEAR_TOP, 63);
+	}
+	/* Long enough for a retrial. */
+	site_run(ward->site, LONGEST_RECOVERY_MS);
+	assert_says(ward->site, "is set aside");
+	assert_says(ward->site, DRIFTED);
+	unplug(ward, port_of(ward, "leaf04", 3));
+	expect_repair(ward, 100);
+}
+
 static void links_that_cannot_be_activated_are_routed_round(void **state)
 {
 	g_autoptr(ward_t) cold = tree_ward("");
@@ -635,6 +654,7 @@ int main(void)
 		cmocka_unit_test(no_route_crosses_a_switch_that_takes_no_lanes),
 		cmocka_unit_test(a_switch_that_answers_now_and_then_stops_no_repair),
 		cmocka_unit_test(cold_switches_that_take_no_tables_stay_out),
+		cmocka_unit_test(working_switches_whose_tables_shrink_are_set_aside),
 		cmocka_unit_test(links_that_cannot_be_activated_are_routed_round),
 		cmocka_unit_test(a_switch_that_keeps_its_mtu_or_its_qos_stops_no_repair),
 		cmocka_unit_test(a_link_that_will_not_restart_is_not_waited_for),
