@@ -198,29 +198,27 @@ static void a_table_that_stays_busy_is_not_taken_to_be_missing(void **state)
 	assert_int_equal(seen_port(lab, "first", 1)->fault, FAULT_SILENT);
 }
 
-static unsigned note_order(struct quirk *quirk, unsigned attribute, uint32_t modifier, uint8_t *data)
+static unsigned note_if_host_is_read(struct quirk *quirk, unsigned attribute, uint32_t modifier, uint8_t *data)
 {
-	quirk->count = seen_port(quirk->lab, "second", 1)->known & KNOWN_PORT_INFO;
-	return 0;
-}
-
-static unsigned leave_alone(struct quirk *quirk, unsigned attribute, uint32_t modifier, uint8_t *data)
-{
+	if (attribute == quirk->attribute)
+		quirk->count += seen_port(quirk->lab, "node0002 mlx5_0", 1)->known & KNOWN_PORT_INFO;
 	return 0;
 }
 
 static void what_a_trap_marks_is_read_before_other_unknowns(void **state)
 {
-	struct quirk quirk = { .node = "leaf", .edit = leave_alone, .count = 1 };
-	g_autoptr(lab_t) lab = one_switch(false);
+	struct quirk quirk = { .node = "leaf02", .edit = note_if_host_is_read };
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 1, 2));
 
 	apply_through(&quirk, lab);
-	quirk.edit = note_order;
-	fabric_port(lab->seen, topology_port(lab->seen, "second", 1))->known &= (uint8_t)~KNOWN_PORT_INFO;
-	discover_forget_ports(lab->seen, topology_node(lab->seen, "leaf"));
+	struct port *nearer = fabric_port(lab->seen, topology_port(lab->seen, "node0002 mlx5_0", 1));
+
+	quirk.attribute = UMAD_SM_ATTR_PORT_INFO;
+	nearer->known &= (uint8_t)~KNOWN_PORT_INFO;
+	discover_forget_ports(lab->seen, topology_node(lab->seen, "leaf02"));
 	lab_update(lab);
 	assert_int_equal(quirk.count, 0);
-	assert_true(seen_port(lab, "second", 1)->known & KNOWN_PORT_INFO);
+	assert_true(nearer->known & KNOWN_PORT_INFO);
 }
 
 int main(void)
