@@ -182,11 +182,13 @@ void draft_clear_stray(struct draft *draft)
 	for (unsigned lid = 1; lid < draft->stride; lid++)
 		if (graph->destination_of[lid] == NONE)
 			vec_push(&stray, (uint16_t)lid);
-	for (uint32_t row = 0; row < graph->size; row++)
+	for (uint32_t row = 0; stray.count && row < graph->size; row++) {
+		__builtin_prefetch(draft_table(draft, MIN(row + 8, graph->size - 1)) + *vec_last(&stray));
 		if (graph_routes(graph, row) && forwards_any(draft_table(draft, row), stray.items, stray.count))
 			vec_each(lid, &stray)
 				if (stray_does_harm(draft, row, *lid))
 					draft_set(draft, row, *lid, LFT_NO_ROUTE);
+	}
 	vec_free(&stray);
 }
 

@@ -125,6 +125,8 @@ static void report_switch(const struct survey *survey, uint32_t row, struct find
 				part->switches, part->hosts);
 		return;
 	}
+	if (!part->stage && !memchr(scope->identity->use + node->first_port, USE_DRAINED, node->port_count + 1U))
+		return;
 	fabric_each_port(port, node)
 		if (scope->identity->use[port] == USE_DRAINED && faces_host(survey, node, port)) {
 			drained_hosts++;

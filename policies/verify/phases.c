@@ -26,31 +26,61 @@ struct planner {
 	enum care care;
 };
 
-static void add_column(struct planner *planner, unsigned lid)
+/* Sets `now` and `goal`. The tables lie far apart, so each visit to one serves many columns. */
+static void read_columns(struct planner *planner)
 {
 	const struct schedule *schedule = planner->schedule;
-	uint32_t rows = schedule->network->rows;
-	struct column column = { .lid = lid, .now = arena_array(planner->arena, uint8_t, rows * 2) };
+	const struct column *columns = planner->columns.items;
 
-	column.intended = column.goal = column.now + rows;
-	for (uint32_t row = 0; row < rows; row++) {
-		column.goal[row] = routes_table(schedule->intended, row)[lid];
-		column.now[row] =
-			schedule->live[row] ? routes_table(schedule->installed->routes, row)[lid] : column.goal[row];
+	for (size_t first = 0; first < planner->columns.count; first += LFT_BLOCK_SIZE) {
+		const struct column *end = columns + MIN(first + LFT_BLOCK_SIZE, planner->columns.count);
+
+		for (uint32_t row = 0; row < schedule->network->rows; row++) {
+			const uint8_t *goal = routes_table(schedule->intended, row);
+			const uint8_t *now =
+				schedule->live[row] ? routes_table(schedule->installed->routes, row) : goal;
+
+			for (const struct column *column = columns + first; column < end; column++) {
+				column->now[row] = now[column->lid];
+				column->goal[row] = goal[column->lid];
+			}
+		}
 	}
-	for (uint32_t row = 0; row < rows; row++) {
-		if (column.now[row] == column.goal[row])
+}
+
+/* An entry above its switch's top has no route, whatever is written. */
+static void count_pending(struct planner *planner, struct column *column)
+{
+	const struct network *network = planner->schedule->network;
+
+	for (uint32_t row = 0; row < network->rows; row++) {
+		if (column->now[row] == column->goal[row])
 			continue;
-		if (lid <= node_lft_top(network_switch(schedule->network, row))) {
-			column.pending++;
+		if (column->lid <= node_lft_top(network_switch(network, row))) {
+			column->pending++;
 			continue;
 		}
-		if (column.intended == column.goal)
-			column.intended = arena_copy(planner->arena, column.goal, rows);
-		column.now[row] = column.goal[row] = LFT_NO_ROUTE;
+		if (column->intended == column->goal)
+			column->intended = arena_copy(planner->arena, column->goal, network->rows);
+		column->now[row] = column->goal[row] = LFT_NO_ROUTE;
 	}
-	column_find_upstream(planner->arena, planner->mixer, &column);
-	vec_push(&planner->columns, column);
+}
+
+static void add_columns(struct planner *planner, const uint64_t *lids)
+{
+	uint32_t rows = planner->schedule->network->rows;
+
+	bitset_each(lid, lids, planner->schedule->intended->stride) {
+		uint8_t *now = arena_array(planner->arena, uint8_t, rows * 2);
+
+		vec_push(&planner->columns,
+			 (struct column){ .lid = lid, .now = now, .goal = now + rows, .intended = now + rows });
+	}
+	read_columns(planner);
+	vec_each(column, &planner->columns) {
+		count_pending(planner, column);
+		column_find_upstream(planner->arena, planner->mixer, column);
+	}
 }
 
 static void add_turns_of(struct planner *planner, const struct column *column, const uint64_t *sources,
@@ -245,8 +275,7 @@ static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct 
 	planner.trail = walk_new_trail(arena, planner.mixer->walk, 1);
 	planner.waiting = arena_array(arena, uint64_t, network->rows);
 	planner.moving = arena_array(arena, uint64_t, network->rows);
-	bitset_each(lid, lids, schedule->intended->stride)
-		add_column(&planner, lid);
+	add_columns(&planner, lids);
 	if (!from_proof)
 		settle_bystanders(&planner);
 	for (retire_columns(&planner); planner.columns.count && (!from_proof || planner.care == CARE_ALL_LOOPS);

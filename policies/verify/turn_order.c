@@ -13,7 +13,8 @@ struct turn_order {
 	bool *reached;         /* by vertex; all false between searches */
 	uint64_t *seen;        /* by row, a set numbered like turns: the vertices that this search has come to */
 	VEC(struct step) trial;
-	VEC(uint32_t) path, found;
+	VEC(uint32_t) found;
+	VEC(uint32_t) finder; /* for each that was found, the index of the one that leads to it; NONE for the first */
 	struct cycle obstacle;
 };
 
@@ -154,17 +155,17 @@ void turn_order_free(struct turn_order *order)
 	g_free(order->reached);
 	g_free(order->seen);
 	vec_free(&order->trial);
-	vec_free(&order->path);
+	vec_free(&order->finder);
 	vec_free(&order->found);
 	vec_free(&order->obstacle.vertices);
 	g_free(order);
 }
 
-static void enter(struct turn_order *order, uint32_t vertex)
+static void enter(struct turn_order *order, uint32_t vertex, uint32_t finder)
 {
 	order->reached[vertex] = true;
 	vec_push(&order->found, vertex);
-	vec_push(&order->path, vertex);
+	vec_push(&order->finder, finder);
 }
 
 /* A vertex that this one leads to, and that the search has not come to until now; or NONE. */
@@ -185,21 +186,24 @@ static uint32_t take_successor(struct turn_order *order, uint32_t vertex)
 	return NONE;
 }
 
-/* Marks what `from` leads to, among the vertices placed before `to`. If it leads to `to`, leaves the path there. */
+/*
+ * Marks what `from` leads to, among the vertices placed before `to`. Stops once it has found `to`, and goes by breadth,
+ * since most cycles are short.
+ */
 static bool leads_to(struct turn_order *order, uint32_t from, uint32_t to)
 {
 	const struct turns *turns = order->turns;
 
-	order->path.count = order->found.count = 0;
+	order->finder.count = order->found.count = 0;
 	memset(order->seen, 0, (size_t)turns->network->rows * turns->words * sizeof *order->seen);
-	enter(order, from);
-	while (order->path.count && !order->reached[to]) {
-		uint32_t next = take_successor(order, *vec_last(&order->path));
+	enter(order, from, NONE);
+	for (uint32_t head = 0; head < order->found.count && !order->reached[to];) {
+		uint32_t next = take_successor(order, order->found.items[head]);
 
 		if (next == NONE)
-			order->path.count--;
+			head++;
 		else if (!order->reached[next] && order->place[next] <= order->place[to])
-			enter(order, next);
+			enter(order, next, head);
 	}
 	return order->reached[to];
 }
@@ -231,19 +235,22 @@ static uint64_t key_of(uint32_t vertex, uint32_t turn)
 	return (uint64_t)vertex << 32 | turn;
 }
 
+/* The cycle is the way to the last vertex that was found. */
 static void note_refusal(struct turn_order *order, uint32_t vertex, uint32_t turn)
 {
+	uint32_t last = (uint32_t)order->found.count - 1, length = 0;
 	bool lasting = true;
 
-	vec_each(on_path, &order->path)
-		lasting &= !order->trial_turns[*on_path];
+	for (uint32_t at = last; at != NONE; at = order->finder.items[at], length++)
+		lasting &= !order->trial_turns[order->found.items[at]];
 	if (lasting)
 		idmap_put(&order->refused, key_of(vertex, turn), true);
-	if (lasting || !order->obstacle.vertices.count) {
-		order->obstacle.vertices.count = 0;
-		vec_each(on_path, &order->path)
-			vec_push(&order->obstacle.vertices, *on_path);
-	}
+	else if (order->obstacle.vertices.count)
+		return;
+	vec_reserve(&order->obstacle.vertices, length);
+	order->obstacle.vertices.count = length;
+	for (uint32_t at = last; at != NONE; at = order->finder.items[at])
+		order->obstacle.vertices.items[--length] = order->found.items[at];
 }
 
 bool turn_order_admit(struct turn_order *order, uint32_t vertex, uint32_t turn)

@@ -45,6 +45,26 @@ static void every_cable_fails_cheaply_and_heals_exactly(void **state)
 	}
 }
 
+/* One host in over 400 is too few for a repair to trace the others. */
+static void a_light_flow_is_still_spread_evenly(void **state)
+{
+	g_autoptr(rig_t) rig = rig_new(topology_two_level(21, 5, 20), "");
+	uint32_t uplink = topology_port(rig->whole, "leaf02", 21);
+
+	for (unsigned number = 2; number <= 20; number++)
+		rig_cut(rig, topology_port(rig->whole, "leaf02", number));
+	rig_settle(rig);
+	g_autoptr(GBytes) healthy = rig_tables(rig);
+	uint32_t peer = rig_cut(rig, uplink);
+
+	rig_settle(rig);
+	for (unsigned number = 22; number <= 25; number++)
+		assert_int_equal(rig_host_lids_through(rig, "leaf02", number), 400 / 4);
+	fabric_link(rig->whole, uplink, peer);
+	rig_route(rig);
+	rig_assert_tables(rig, healthy);
+}
+
 static void every_switch_restarts_into_the_same_tables(void **state)
 {
 	g_autoptr(rig_t) rig = rig_new(topology_three_level(2, 3), "");
@@ -361,6 +381,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_cable_fails_cheaply_and_heals_exactly),
+		cmocka_unit_test(a_light_flow_is_still_spread_evenly),
 		cmocka_unit_test(every_switch_restarts_into_the_same_tables),
 		cmocka_unit_test(a_host_leaves_and_returns_without_a_write),
 		cmocka_unit_test(new_hosts_move_nobody_and_end_up_balanced),
