@@ -6,6 +6,6 @@ unit_tests += {
   'keyfile': site + files('test_keyfile.c'),
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),
-  'stuck': site + files('test_stuck.c', 'traffic.c'),
+  'stuck': site + files('test_stuck.c', 'traffic.c', 'ward.c'),
   'umad': files('test_umad.c'),
 }

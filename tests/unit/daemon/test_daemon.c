@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "controller/daemon/core.h"
-#include "tests/support/sa_rig.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
@@ -451,46 +450,6 @@ static void joins_update_only_the_trees_and_survive_a_restart(void **state)
 	assert_says(site, "\"multicast_members\":2");
 }
 
-/* Whether host 3, which subscribed with the SA key 0x5a before a restart, hears of host 5's bad M_Key after it. */
-static bool hears_secrets_after_restart(const char *keys)
-{
-	g_autoptr(site_t) site = site_new(topology_two_level(3, 2, 2), "subnet: {manager: {key_file: keys}}");
-	uint32_t subscriber = port_of(site, "node0003 mlx5_0", 1);
-	g_autoptr(transport_t) host = sim_attach(site->lab->sim, subscriber);
-	struct query query = { UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, .key = 0x5a };
-	uint8_t mad[MAD_SIZE], notice[SMP_DATA_SIZE] = { 0 };
-	struct mad_packet packet = { .address.qpn = 1, .data = mad, .length = MAD_SIZE };
-
-	site_write(site, "keys", "sa_key = 0x5a\n");
-	restart(site);
-	memset(query.record + GID_SIZE, 0xff, INFORM_INFO_SIZE - GID_SIZE);
-	field_set(query.record, INFORM_IS_GENERIC, 1);
-	field_set(query.record, INFORM_SUBSCRIBE, 1);
-	query_encode(&query, 1, mad);
-	packet.address.lid = (uint16_t)port_get(site->lab->devices, subscriber, PI_SM_LID);
-	assert_true(host->ops->send(host, &packet, 1000, NULL));
-	site_run(site, 500);
-	assert_int_equal(host->ops->receive(host, &packet, 0, NULL), TRANSPORT_PACKET);
-	assert_int_equal(field_get(packet.data, MAD_STATUS), 0);
-
-	site_write(site, "keys", keys);
-	restart(site);
-	uint64_t reports = sa_counters(site->daemon->sa).reports;
-
-	field_set(notice, NOTICE_IS_GENERIC, 1);
-	field_set(notice, NOTICE_TRAP_NUMBER, UMAD_SM_BAD_MKEY_TRAP);
-	sa_forward_notice(site->daemon->sa, lab_field(site->lab, "node0005 mlx5_0", 1, PI_LID), notice);
-	site_run(site, 10000);
-	assert_int_equal(sa_counters(site->daemon->sa).subscriptions, 1);
-	return sa_counters(site->daemon->sa).reports > reports;
-}
-
-static void a_subscription_stays_trusted_across_a_restart_only_under_its_key(void **state)
-{
-	assert_true(hears_secrets_after_restart("sa_key = 0x5a\n"));
-	assert_false(hears_secrets_after_restart("sa_key = 0x77\n"));
-}
-
 static uint64_t m_key_of(const struct site *site, const char *host)
 {
 	return field_get64(fabric_port(site->lab->devices, port_of(site, host, 1))->info, PI_M_KEY);
@@ -599,7 +558,6 @@ int main(void)
 		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
-		cmocka_unit_test(a_subscription_stays_trusted_across_a_restart_only_under_its_key),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
 		cmocka_unit_test(an_apply_outlives_its_key_file),
 		cmocka_unit_test(endless_events_do_not_starve_the_sweep),

@@ -1,7 +1,9 @@
 /* Reading the key file, and remembering keys. */
 #include <sys/stat.h>
 
+#include "controller/daemon/core.h"
 #include "controller/state/keyfile.h"
+#include "tests/support/sa_rig.h"
 #include "tests/unit/daemon/site.h"
 
 static bool load(const struct site *site, const char *text, struct keyring *keyring, GError **error)
@@ -78,12 +80,55 @@ static void the_latest_keys_are_remembered_in_private(void **state)
 	assert_int_equal(status.st_mode & 0777, 0600);
 }
 
+/* Whether host 3, which subscribed with the SA key 0x5a before a restart, hears of host 5's bad M_Key after it. */
+static bool hears_secrets_after_restart(const char *keys)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(3, 2, 2), "subnet: {manager: {key_file: keys}}");
+	uint32_t subscriber = topology_port(site->lab->devices, "node0003 mlx5_0", 1);
+	g_autoptr(transport_t) host = sim_attach(site->lab->sim, subscriber);
+	struct query query = { UMAD_METHOD_SET, UMAD_ATTR_INFORM_INFO, .key = 0x5a };
+	uint8_t mad[MAD_SIZE], notice[SMP_DATA_SIZE] = { 0 };
+	struct mad_packet packet = { .address.qpn = 1, .data = mad, .length = MAD_SIZE };
+
+	site_write(site, "keys", "sa_key = 0x5a\n");
+	site_start(site);
+	site_run(site, 3000);
+	memset(query.record + GID_SIZE, 0xff, INFORM_INFO_SIZE - GID_SIZE);
+	field_set(query.record, INFORM_IS_GENERIC, 1);
+	field_set(query.record, INFORM_SUBSCRIBE, 1);
+	query_encode(&query, 1, mad);
+	packet.address.lid = (uint16_t)port_get(site->lab->devices, subscriber, PI_SM_LID);
+	assert_true(host->ops->send(host, &packet, 1000, NULL));
+	site_run(site, 500);
+	assert_int_equal(host->ops->receive(host, &packet, 0, NULL), TRANSPORT_PACKET);
+	assert_int_equal(field_get(packet.data, MAD_STATUS), 0);
+
+	site_write(site, "keys", keys);
+	site_start(site);
+	site_run(site, 3000);
+	uint64_t reports = sa_counters(site->daemon->sa).reports;
+
+	field_set(notice, NOTICE_IS_GENERIC, 1);
+	field_set(notice, NOTICE_TRAP_NUMBER, UMAD_SM_BAD_MKEY_TRAP);
+	sa_forward_notice(site->daemon->sa, lab_field(site->lab, "node0005 mlx5_0", 1, PI_LID), notice);
+	site_run(site, 10000);
+	assert_int_equal(sa_counters(site->daemon->sa).subscriptions, 1);
+	return sa_counters(site->daemon->sa).reports > reports;
+}
+
+static void a_subscription_stays_trusted_across_a_restart_only_under_its_key(void **state)
+{
+	assert_true(hears_secrets_after_restart("sa_key = 0x5a\n"));
+	assert_false(hears_secrets_after_restart("sa_key = 0x77\n"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_reads_however_it_was_saved),
 		cmocka_unit_test(errors_name_the_line_and_quote_nothing),
 		cmocka_unit_test(the_latest_keys_are_remembered_in_private),
+		cmocka_unit_test(a_subscription_stays_trusted_across_a_restart_only_under_its_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
