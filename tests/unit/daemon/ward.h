@@ -17,7 +17,7 @@ struct ward {
 	bool *defective;    /* by node */
 	bool may_disrupt;   /* it is so damaged or irregular that some changes have no safe order of writes */
 	bool has_lanes;     /* its routes use several */
-	struct traffic all; /* the pairs that have worked at every moment since watch_pairs() */
+	struct traffic all; /* the pairs that have worked at every moment in expect_repair() */
 };
 
 struct ward *ward_new(struct fabric *devices, const char *yaml);
@@ -39,7 +39,7 @@ uint32_t unplug(struct ward *ward, uint32_t port);
 /* The hosts that sound switches alone join to the manager. */
 uint64_t sound_hosts(const struct ward *ward);
 void expect_reach(const struct ward *ward, uint64_t hosts);
-/* Lets the daemon deal with an event: sound hosts all talk, and no pair that still worked is cut off even for a moment.
- */
+/* Lets the daemon deal with an event. Sound hosts must all talk, and no pair that worked may be cut off meanwhile. */
 void expect_repair(struct ward *ward, unsigned milliseconds);
+/* Ends every defect. The fabric must be in sync within that time. */
 void expect_recovery(struct ward *ward, unsigned milliseconds);
