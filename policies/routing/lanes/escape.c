@@ -120,20 +120,46 @@ bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
 	return grow(weave, root, wish) == NONE;
 }
 
-/* A switch that was left out is hard to reach, so it makes a good root. */
-bool escape_seek(struct weave *weave, uint32_t root, const uint8_t *wish)
+static uint32_t count_branches(const struct graph *graph, const uint8_t *tree)
+{
+	uint32_t count = 0;
+
+	for (uint32_t row = 0; row < graph->size; row++)
+		count += tree[row] != NO_WAY;
+	return count;
+}
+
+/* A switch that was left out is hard to reach, so it makes a good root. NONE once all have been tried. */
+static uint32_t next_root(const struct graph *graph, bool *tried, uint32_t left_out)
+{
+	uint32_t root = left_out;
+
+	for (uint32_t next = 0; tried[root] || graph->switches[root].stage; root = next++)
+		if (next == graph->size)
+			return NONE;
+	tried[root] = true;
+	return root;
+}
+
+bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree)
 {
 	const struct graph *graph = weave->graph;
 	g_autofree bool *tried = g_new0(bool, graph->size);
-	uint64_t roots = 1 + SEEKING_EFFORT / ((uint64_t)graph->size * graph->link_count + 1);
+	uint64_t attempts = 2 + SEEKING_EFFORT / ((uint64_t)graph->size * graph->link_count + 1);
+	const uint8_t *wish = tree;
 
-	for (root = grow(weave, root, wish); root != NONE && roots--; root = grow(weave, root, NULL)) {
-		for (uint32_t next = 0; tried[root] || graph->switches[root].stage; root = next++)
-			if (next == graph->size)
-				return false;
-		tried[root] = true;
+	for (uint32_t from = *root; from != NONE && attempts--; wish = NULL) {
+		uint32_t left_out = grow(weave, from, wish);
+
+		if (wish || count_branches(graph, weave->tree) > count_branches(graph, tree)) {
+			*root = from;
+			memcpy(tree, weave->tree, graph->size);
+		}
+		if (left_out == NONE)
+			return true;
+		from = next_root(graph, tried, left_out);
 	}
-	return root == NONE;
+	return false;
 }
 
 void escape_column(const struct weave *weave, uint32_t row, uint8_t *column)

@@ -169,15 +169,10 @@ static void deal_to_switches(struct dealer *dealer)
 	}
 }
 
-/* If there is none, the next approach starts from the part that did fit, so that few paths must make way. */
 static bool find_tree(struct dealer *dealer)
 {
 	dependencies_forgive(dealer->weave->dependencies);
-	bool found = escape_seek(dealer->weave, dealer->root, dealer->tree);
-
-	dealer->root = dealer->weave->root;
-	memcpy(dealer->tree, dealer->weave->tree, dealer->graph->size);
-	return found;
+	return escape_seek(dealer->weave, &dealer->root, dealer->tree);
 }
 
 static bool deal(struct dealer *dealer, unsigned top)

@@ -58,16 +58,13 @@ static struct weave *complete(struct weave *weave, uint8_t *const *wishes, uint3
 	return weave_fill_gaps(weave, wishes) ? weave : NULL;
 }
 
-enum effort { ONLY_IF_WHOLE, FILL_GAPS, FILL_GAPS_AND_SEEK_ROOT };
-
 /* A spanning tree that must fit the installed routes moves none of them, but there may be no such tree. */
-static struct weave *repair_around_routes(const struct installed *installed, uint8_t *const *wishes, enum effort effort)
+static struct weave *repair_around_routes(const struct installed *installed, uint8_t *const *wishes, bool allow_gaps)
 {
 	struct weave *weave = weave_for(installed, wishes);
 	uint32_t gaps = adopt(installed, weave, wishes, false);
 
-	if ((gaps && effort == ONLY_IF_WHOLE) ||
-	    !(effort == FILL_GAPS_AND_SEEK_ROOT ? escape_seek : escape_grow)(weave, installed->root, installed->tree))
+	if ((gaps && !allow_gaps) || !escape_grow(weave, installed->root, installed->tree))
 		return NULL;
 	return complete(weave, wishes, gaps);
 }
@@ -83,13 +80,13 @@ static struct weave *repair_around_tree(const struct installed *installed, uint8
 
 struct weave *installed_whole(const struct installed *installed)
 {
-	return repair_around_routes(installed, installed_columns(installed->job, installed->scheme), ONLY_IF_WHOLE);
+	return repair_around_routes(installed, installed_columns(installed->job, installed->scheme), false);
 }
 
 struct weave *installed_repair(const struct installed *installed)
 {
 	uint8_t **wishes = installed_columns(installed->job, installed->scheme);
-	struct weave *weave = repair_around_routes(installed, wishes, FILL_GAPS);
+	struct weave *weave = repair_around_routes(installed, wishes, true);
 
 	return weave ? weave : repair_around_tree(installed, wishes);
 }
@@ -138,6 +135,8 @@ static uint64_t count_moved(const struct weave *weave, uint8_t *const *columns)
 struct contest {
 	const struct installed *installed;
 	uint8_t **wishes, **to_hosts, **between_hosts;
+	uint32_t root; /* with `tree`, the wish for the next attempt */
+	uint8_t *tree;
 	struct weave *best;
 	uint64_t moved_between, moved_to; /* of its entries */
 };
@@ -156,17 +155,19 @@ static void enter(struct contest *contest, struct weave *weave)
 	}
 }
 
-/* The routes between hosts have the first claim, then `second`, then the spanning tree, then the rest. */
-static struct weave *repair_by_rank(const struct contest *contest, uint8_t *const *second)
+/* `first` has the first claim; then `second`, which includes it or is NULL; then the spanning tree; then the rest. */
+static struct weave *repair_by_rank(struct contest *contest, uint8_t *const *first, uint8_t *const *second)
 {
-	const struct installed *installed = contest->installed;
-	struct weave *weave = weave_for(installed, contest->wishes);
+	struct weave *weave = weave_for(contest->installed, contest->wishes);
+	uint32_t gaps = adopt(contest->installed, weave, first, false);
 
-	adopt(installed, weave, contest->between_hosts, false);
-	weave_adopt(weave, second, false);
-	if (!escape_seek(weave, installed->root, installed->tree))
+	if (second)
+		weave_adopt(weave, second, false);
+	if (!escape_seek(weave, &contest->root, contest->tree))
 		return NULL;
-	return complete(weave, contest->wishes, weave_adopt(weave, contest->wishes, false));
+	if (first != contest->wishes)
+		gaps = weave_adopt(weave, contest->wishes, false);
+	return complete(weave, contest->wishes, gaps);
 }
 
 struct weave *installed_keep(const struct installed *installed, bool *moves)
@@ -176,11 +177,13 @@ struct weave *installed_keep(const struct installed *installed, bool *moves)
 
 	contest.to_hosts = towards_hosts(job, contest.wishes, false);
 	contest.between_hosts = towards_hosts(job, contest.wishes, true);
-	enter(&contest, repair_around_routes(installed, contest.wishes, FILL_GAPS_AND_SEEK_ROOT));
+	contest.root = installed->root;
+	contest.tree = arena_copy(job->arena, installed->tree, job->graph->size);
+	enter(&contest, repair_by_rank(&contest, contest.wishes, NULL));
 	if (!contest.best || contest.moved_to)
-		enter(&contest, repair_by_rank(&contest, contest.to_hosts));
+		enter(&contest, repair_by_rank(&contest, contest.between_hosts, contest.to_hosts));
 	if (!contest.best || contest.moved_between)
-		enter(&contest, repair_by_rank(&contest, contest.between_hosts));
+		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
 	if (!contest.best)
 		enter(&contest, repair_around_tree(installed, contest.wishes));
 	*moves = !contest.best || contest.moved_between;
