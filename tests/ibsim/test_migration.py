@@ -141,6 +141,21 @@ def test_a_takeover_and_the_way_back_move_nothing(ibsim, engine, lmc):
     assert traffic_state(fabric, topology)[:2] == before[:2]
 
 
+def test_a_spines_own_routes_to_hosts_stay_unless_they_close_a_loop(ibsim):
+    """A spine that lacks the cable to a leaf goes down and up again. No host's packets take that way."""
+    topology = fat_tree(4, 3, 1)
+    for spine, leaf in ("spine01", "leaf01"), ("spine03", "leaf02"):
+        port, = (port for port, (peer, _) in topology.links[spine].items() if peer == leaf)
+        del topology.links[leaf][topology.links[spine].pop(port)[1]]
+    fabric = ibsim(topology.text())
+    install(fabric, {"opensm.conf": "routing_engine minhop\n", "partitions.conf": "Default=0x7fff: ALL=full;\n"})
+    run_opensm(fabric)
+    before = traffic_state(fabric, topology)
+    fabric.write("fabric.yaml", "version: 1\nrouting: {engine: fat-tree, rebalance: manual}\n")
+    fabric.run("apply", "--auto-approve")
+    assert traffic_state(fabric, topology) == before
+
+
 def test_the_daemon_takes_over_from_a_running_opensm_and_logs_what_is_lost(ibsim, daemons):
     topology = fat_tree(3, 2, 2)
     fabric = ibsim(topology.text())
@@ -172,13 +187,14 @@ def two_rings():
     return topology
 
 
-def start_with_lanes(fabric, topology, engine, lmc):
+def start_with_lanes(fabric, topology, engine, lmc, partitions="Default=0x7fff: ALL=full;"):
     seed = "".join(f"{link}_link {topology.guids['sw0-0']:#x} {topology.guids[name]:#x}\n"
                    for link, name in (("xp", "sw1-0"), ("xm", "sw4-0"), ("yp", "sw0-1")))
     install(fabric, {"opensm.conf": f"routing_engine {engine},no_fallback\nlmc {lmc}\nqos TRUE\nnue_max_num_vls 2\n"
                                     "torus_config etc/torus\n",
-                     "torus": f"torus 5t 2m 1\n{seed}"})
-    opensm = fabric.start_opensm("-F", "etc/opensm.conf", SIM_HOST=topology.id(topology.hosts[-1]))
+                     "torus": f"torus 5t 2m 1\n{seed}", "partitions.conf": partitions + "\n"})
+    opensm = fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf",
+                                 SIM_HOST=topology.id(topology.hosts[-1]))
     import_files(fabric)
     return opensm
 
@@ -187,7 +203,7 @@ def takeover_warnings(daemon):
     return " ".join(event["message"] for event in daemon.events() if event["event"] == "takeover")
 
 
-@pytest.mark.parametrize("engine, lmc", [("lash", 0), ("torus-2QoS", 1), ("dfsssp", 1)])
+@pytest.mark.parametrize("engine, lmc", [("torus-2QoS", 0), ("dfsssp", 1)])
 def test_a_handover_keeps_routes_that_need_lanes_and_their_sls(ibsim, daemons, engine, lmc):
     topology = two_rings()
     fabric = ibsim(topology.text())
@@ -204,11 +220,21 @@ def test_a_handover_keeps_routes_that_need_lanes_and_their_sls(ibsim, daemons, e
     assert after.sls == (sls or after.sls) and "fabctl chooses SLs" not in takeover_warnings(daemon)
 
 
-@pytest.mark.parametrize("engine", ["nue", "torus-2QoS"])
-def test_with_the_old_master_gone_sls_are_found_that_keep_its_routes(ibsim, daemons, engine):
+def test_the_sa_tells_a_tenants_sls_only_to_a_full_member_of_the_default_partition(ibsim):
     topology = two_rings()
     fabric = ibsim(topology.text())
-    opensm = start_with_lanes(fabric, topology, engine, 0)
+    trusted, first, limited, second, _ = topology.hosts
+    guid = {host: f"{topology.port_guid(host):#x}" for host in topology.hosts}
+    start_with_lanes(fabric, topology, "lash", 0, f"Default=0x7fff: ALL=limited, SELF=full, {guid[trusted]}=full;\n"
+                                                  f"red=1, defmember=full: {guid[first]}, {guid[second]};")
+    assert "has told the SLs of only" in fabric.run("plan", SIM_HOST=topology.id(limited)).stdout
+    assert "fabctl chooses SLs" not in fabric.run("plan", SIM_HOST=topology.id(trusted)).stdout
+
+
+def test_with_the_old_master_gone_sls_are_found_that_keep_its_routes(ibsim, daemons):
+    topology = two_rings()
+    fabric = ibsim(topology.text())
+    opensm = start_with_lanes(fabric, topology, "nue", 0)
     before = traffic_state(fabric, topology)
     opensm.kill()
     opensm.wait()

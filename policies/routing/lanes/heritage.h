@@ -19,10 +19,10 @@ void heritage_set_sls(const struct routing_job *job, struct scheme *scheme, cons
 
 /* How the SLs between hosts came about, in pairs of LIDs on different switches. */
 struct provenance {
-	uint64_t pairs;
 	uint64_t kept;   /* as the former manager gave them */
 	uint64_t unused; /* which it gave, but which close a credit loop */
-	bool were_sound; /* they do so only together with multicast */
+	uint64_t untold; /* which it did not give, if it gave any, though the two share a partition */
+	bool were_sound; /* the unused ones close a loop only together with multicast */
 };
 
 /*

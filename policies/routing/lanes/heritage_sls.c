@@ -1,4 +1,5 @@
 /* Finds path SLs on which another manager's routes close no credit loop, and leave room for a spanning tree. */
+#include "policies/partitions.h"
 #include "policies/routing/lanes/heritage.h"
 
 struct switch_pair {
@@ -97,7 +98,6 @@ static void take_given(struct dealer *dealer, uint32_t from_row, uint32_t to_row
 		{
 			unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
 
-			dealer->provenance.pairs++;
 			if (sl != NO_SL && try_sl(dealer, from, to, sl, dealer->approach.both_ways))
 				dealer->provenance.kept++;
 			else
@@ -224,6 +224,48 @@ static void list_pairs(struct dealer *dealer)
 	vec_sort(&dealer->pairs, by_hops);
 }
 
+/* A host's P_Keys, without the empty slots at the end. */
+struct held_keys {
+	const uint16_t *keys;
+	unsigned count;
+};
+
+static bool share_a_partition(struct held_keys a, struct held_keys b)
+{
+	for (unsigned i = 0; i < a.count; i++) {
+		uint16_t other = a.keys[i] & PKEY_BASE ? pkeys_find(b.keys, b.count, a.keys[i]) : 0;
+
+		if (other && (a.keys[i] | other) & PKEY_FULL)
+			return true;
+	}
+	return false;
+}
+
+/* An SA has no path for hosts that share no partition, but then they have no connection either. */
+static uint64_t count_untold(const struct routing_job *job)
+{
+	const struct graph *graph = job->graph;
+	const struct destination *all = graph->destinations;
+	g_autofree struct held_keys *held = g_new0(struct held_keys, graph->destination_count + 1);
+	uint64_t untold = 0;
+
+	for (uint32_t i = 0; i < graph->destination_count; i++) {
+		if (all[i].kind == DESTINATION_SWITCH || all[i].endport == NONE)
+			continue;
+		const struct port *port = fabric_port(job->request->scope->fabric, all[i].endport);
+
+		held[i] = (struct held_keys){ port->pkeys, port->pkeys ? port->pkey_count : 0 };
+		while (held[i].count && !held[i].keys[held[i].count - 1])
+			held[i].count--;
+	}
+	for (uint32_t from = 0; from < graph->destination_count; from++)
+		for (uint32_t to = 0; to < graph->destination_count; to++)
+			untold += all[from].row != all[to].row &&
+				  path_sls_get(job->request->given_sls, all[from].lid, all[to].lid) == NO_SL &&
+				  share_a_partition(held[from], held[to]);
+	return untold;
+}
+
 bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struct provenance *provenance)
 {
 	const struct routing_job *job = installed->job;
@@ -256,5 +298,6 @@ bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struc
 	installed->tree = dealer.tree;
 	*provenance = dealer.provenance;
 	provenance->were_sound = dealer.given_are_sound;
+	provenance->untold = dealer.given ? count_untold(job) : 0;
 	return true;
 }

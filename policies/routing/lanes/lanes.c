@@ -77,8 +77,8 @@ static void warn_of_chosen_sls(const struct routing_job *job, const char *cause)
 
 static void report_provenance(struct routing_job *job, const struct scheme *scheme, struct provenance provenance)
 {
-	const char *of_all = arena_printf(job->arena, "of %s paths", text_count(provenance.pairs).text);
 	uint64_t told = provenance.kept + provenance.unused;
+	const char *of_all = arena_printf(job->arena, "of %s paths", text_count(told + provenance.untold).text);
 
 	/* Routes that need only SL 0 are sound on any. */
 	if (path_sls_span(scheme->path_sls) <= 1)
@@ -90,7 +90,7 @@ static void report_provenance(struct routing_job *job, const struct scheme *sche
 			     text_count(provenance.unused).text, of_all);
 	if (provenance.unused && !provenance.were_sound)
 		warn_of_chosen_sls(job, "the SLs that the master gave close a credit loop");
-	else if (told && told < provenance.pairs)
+	else if (told && provenance.untold)
 		warn_of_chosen_sls(job, arena_printf(job->arena, "the master's SA has told the SLs of only %s %s",
 						     text_count(told).text, of_all));
 	else if (!told)
