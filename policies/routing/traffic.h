@@ -64,7 +64,7 @@ void traffic_trace(struct traffic *traffic, const struct destination *destinatio
  * The flow that one switch would have, from a look at just those that forward the LID to it. With `before`, only what
  * arrives by entries that are the same there. It stops counting once it has passed `limit`.
  */
-uint32_t traffic_flow_at(struct traffic *traffic, uint32_t row, unsigned lid, const struct routes *before,
+uint32_t traffic_flow_at(struct traffic *traffic, uint32_t start, unsigned lid, const struct routes *before,
 			 uint32_t limit);
 /* Sets `load` from the complete entries of the class's hosts, less those that `lids` marks as arrived. */
 struct traffic_figures traffic_count(struct traffic *traffic, const uint8_t *lids);
