@@ -102,6 +102,13 @@ static bool can_have_link(const struct port *port)
 	       (!port->number || field_get(port->info, PI_PHYSICAL_STATE) != PHYSICAL_DISABLED);
 }
 
+/* The other ports' maps were read without the rows for packets that come in by a port which did not exist. */
+static void forget_maps(struct sweep *sweep, uint32_t port)
+{
+	fabric_each_port(p, port_node(sweep->fabric, port))
+		sweep_doubt(sweep, p, KNOWN_SL2VL);
+}
+
 static void got_port_info(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct sweep *sweep = request->context;
@@ -121,7 +128,11 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 	} else {
 		if (!port->number && lid_betrays_restart(fabric, index, field_get(reply->data, PI_LID)))
 			forget_rest_of_switch(sweep, index);
+		bool was_absent = is_external && state_before == PORT_DOWN && port_is_absent(fabric, index);
+
 		memcpy(port->info, reply->data, SMP_DATA_SIZE);
+		if (was_absent && !port_is_absent(fabric, index))
+			forget_maps(sweep, index);
 		if (!can_have_link(port))
 			field_set(port->info, PI_STATE, PORT_DOWN);
 	}

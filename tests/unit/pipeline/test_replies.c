@@ -144,6 +144,25 @@ static void a_switch_that_lacks_a_port_has_its_other_maps_managed(void **state)
 	}
 }
 
+static unsigned leave_alone(struct quirk *quirk, unsigned attribute, uint32_t modifier, uint8_t *data)
+{
+	return 0;
+}
+
+static void a_port_that_comes_to_exist_has_its_maps_read(void **state)
+{
+	struct quirk quirk = { .node = "leaf", .edit = lack_port_3 };
+	g_autoptr(lab_t) lab = one_switch(false);
+	const struct port *out = fabric_port(lab->devices, topology_port(lab->devices, "leaf", 2));
+
+	apply_through(&quirk, lab);
+	memset(out->sl2vl[3], 0x11, SL2VL_SIZE);
+	quirk.edit = leave_alone;
+	discover_forget_ports(lab->seen, topology_node(lab->seen, "leaf"));
+	lab_update(lab);
+	assert_memory_equal(seen_port(lab, "leaf", 2)->sl2vl[3], out->sl2vl[3], SL2VL_SIZE);
+}
+
 static unsigned refuse_block(struct quirk *quirk, unsigned attribute, uint32_t modifier, uint8_t *data)
 {
 	return attribute == quirk->attribute && modifier == quirk->modifier ? UMAD_STATUS_INVALID_ATTR_VALUE : 0;
@@ -225,6 +244,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_switch_that_lacks_a_port_has_its_other_maps_managed),
+		cmocka_unit_test(a_port_that_comes_to_exist_has_its_maps_read),
 		cmocka_unit_test(a_table_that_is_refused_in_part_is_left_alone),
 		cmocka_unit_test(a_busy_device_is_asked_again_after_a_pause),
 		cmocka_unit_test(a_table_that_stays_busy_is_not_taken_to_be_missing),
