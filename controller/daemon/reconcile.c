@@ -337,6 +337,16 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 		describe_result(daemon, plan, result, complete, pass->result);
 }
 
+/* For a pass that has sent its tables and then found no plan, so that no Set goes unrecorded. */
+static void log_head_start(struct daemon *daemon, const struct apply_result *result)
+{
+	if (result->sent)
+		journal_add(daemon->journal,
+			    (struct event){ .level = LOG_LEVEL_INFO, .kind = "change", .cause = daemon->cause },
+			    "%s Set%s sent to repair routes, before the rest of the plan failed",
+			    text_count(result->sent).text, text_plural(result->sent));
+}
+
 static void give_up_pass(struct daemon *daemon, const GError *cause)
 {
 	bool had_fallback = daemon->unproven && daemon->fallback.spec;
@@ -389,6 +399,7 @@ bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
 		daemon_alarm(daemon, ALARM_PLAN, NULL);
 		carry_out(daemon, plan, pass, &sending);
 	} else {
+		log_head_start(daemon, &sending.result);
 		give_up_pass(daemon, cause);
 		publish_picture(daemon);
 	}

@@ -186,6 +186,10 @@ static void routes_are_repaired_though_the_partitions_then_do_not_fit(void **sta
 
 	sim_describe(site->lab->sim, host, "red and blue");
 	expect_order(site, port_of(site, "leaf02", 3), "r");
+	json_auto_t *events = journal_recent(daemon_journal(site->daemon));
+	g_autofree char *log = json_dumps(events, 0);
+
+	assert_contains(log, "Sets sent to repair routes");
 	assert_says(site, "P_Key index 0");
 	sim_describe(site->lab->sim, host, "red");
 	site_start(site);
