@@ -1,6 +1,7 @@
 #include "policies/qos_lanes.h"
 
 #include "schema/base/text.h"
+#include "schema/spec/ranges.h"
 
 /* What the file and the links leave to share out. */
 struct supply {
@@ -59,10 +60,7 @@ static struct supply find_supply(const struct scope *scope)
 	struct supply supply = supply_of_file(scope->spec);
 
 	for (uint32_t port = 0; qos_grants_lanes(scope->spec) && port < fabric->ports.count; port++) {
-		uint32_t peer = fabric_port(fabric, port)->peer;
-
-		if (peer == NONE || !port_on_switch(fabric, port) || !port_on_switch(fabric, peer) ||
-		    scope->identity->use[port] >= USE_ISOLATED)
+		if (!port_is_trunk(fabric, port) || scope->identity->use[port] >= USE_ISOLATED)
 			continue;
 		unsigned vls = MAX(vl_count(port_get(fabric, port, PI_VL_CAP)), 1);
 
@@ -163,13 +161,7 @@ struct lane_shares lane_shares_allot(const struct scope *scope, const struct lan
 static void append_numbers(GString *text, const char *noun, const uint8_t *numbers, unsigned count)
 {
 	g_string_append_printf(text, "%s%s ", noun, text_plural(count));
-	for (unsigned first = 0, last = 0; first < count; first = ++last) {
-		while (last + 1 < count && numbers[last + 1] == numbers[last] + 1)
-			last++;
-		g_string_append_printf(text, "%s%u", first ? ", " : "", numbers[first]);
-		if (last > first)
-			g_string_append_printf(text, "-%u", numbers[last]);
-	}
+	ranges_append_runs(text, numbers, count, ", ");
 }
 
 void lane_shares_report(const struct lane_shares *shares, const struct spec *spec, const struct lanes *lanes,

@@ -6,6 +6,7 @@
 
 #include "controller/sketch/fold.h"
 #include "controller/sketch/yaml.h"
+#include "schema/spec/ranges.h"
 
 enum { WRAP_AFTER = 70 };
 
@@ -85,14 +86,12 @@ static bool same_numbers(const struct spec_port *a, const struct spec_port *b, s
 
 static void append_numbers(GString *out, const struct spec_port *ports, size_t count)
 {
+	g_autofree uint8_t *numbers = g_malloc(count);
+
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = ports[i].number;
 	g_string_append(out, count > 1 ? ":[" : ":");
-	for (size_t first = 0, last = 0; first < count; first = ++last) {
-		while (last + 1 < count && ports[last + 1].number == ports[last].number + 1)
-			last++;
-		g_string_append_printf(out, "%s%u", first ? "," : "", ports[first].number);
-		if (last > first)
-			g_string_append_printf(out, "-%u", ports[last].number);
-	}
+	ranges_append_runs(out, numbers, count, ",");
 	g_string_append(out, count > 1 ? "]" : "");
 }
 

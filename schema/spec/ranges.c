@@ -294,3 +294,14 @@ GPtrArray *ranges_fold(const char *const *names, size_t count)
 	vec_free(&done);
 	return expressions;
 }
+
+void ranges_append_runs(GString *out, const uint8_t *numbers, size_t count, const char *separator)
+{
+	for (size_t first = 0, last = 0; first < count; first = ++last) {
+		while (last + 1 < count && numbers[last + 1] == numbers[last] + 1)
+			last++;
+		g_string_append_printf(out, "%s%u", first ? separator : "", numbers[first]);
+		if (last > first)
+			g_string_append_printf(out, "-%u", numbers[last]);
+	}
+}

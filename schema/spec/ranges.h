@@ -13,3 +13,6 @@ GPtrArray *ranges_fold(const char *const *names, size_t count);
 
 /* An expression for just this name. Release with g_free(). */
 char *ranges_escape(const char *name);
+
+/* Appends the numbers in their order, as in "1-4,7". */
+void ranges_append_runs(GString *out, const uint8_t *numbers, size_t count, const char *separator);
