@@ -290,6 +290,20 @@ static void change_a_cable(struct lab *lab, GRand *rand)
 	}
 }
 
+/* Its neighbours send the traps. */
+static void restart_a_node(struct lab *lab, GRand *rand)
+{
+	uint32_t node = (uint32_t)g_rand_int_range(rand, 0, (int)lab->devices->nodes.count);
+
+	if (node == fabric_port(lab->devices, lab->devices->local_port)->node)
+		return;
+	sim_power(lab->sim, node, false);
+	sim_power(lab->sim, node, true);
+	fabric_each_port(p, fabric_node(lab->devices, node))
+		if (fabric_port(lab->devices, p)->peer != NONE)
+			doubt_port(lab, fabric_port(lab->devices, p)->peer, true);
+}
+
 static void any_recabling_leaves_the_model_that_a_fresh_discovery_gives(void **state)
 {
 	for (uint32_t seed = 0; seed < 12; seed++) {
@@ -302,6 +316,8 @@ static void any_recabling_leaves_the_model_that_a_fresh_discovery_gives(void **s
 
 			for (int changes = g_rand_int_range(rand, 1, 4); changes; changes--)
 				change_a_cable(lab, rand);
+			if (step % 3 == 0)
+				restart_a_node(lab, rand);
 			smp_pause(lab->smp, 2 * SIM_TRAINING_MS);
 			lab_update(lab);
 			assert_true(discover(fresh, lab->smp, &(struct discover_options){ .keyring = &lab->keyring },
