@@ -61,8 +61,9 @@ static bool is_safe(const struct run *run, const struct set *set)
 		return false;
 	if (run->tables_failed && set->stage >= STAGE_PRELOAD && set->stage <= STAGE_POWER)
 		return false;
-	/* A branch that grows before another is cut can close a cycle. */
-	if (set->stage == STAGE_MULTICAST && run->trees_failed)
+	/* A branch that grows before another is cut can close a cycle, and so can a link that comes up. */
+	if (run->trees_failed && (set->stage == STAGE_MULTICAST ||
+				  (needs_both_ends(set->stage) && port_is_trunk(writer->fabric, set->port))))
 		return false;
 	if (isolates(writer->plan, set))
 		return true;

@@ -142,6 +142,7 @@ void outcasts_review(struct daemon *daemon)
 		else
 			daemon->outcasts.items[kept++] = *outcast;
 	}
+	daemon->view_due |= kept < daemon->outcasts.count;
 	daemon->outcasts.count = kept;
 }
 

@@ -88,6 +88,28 @@ bool fit_tables(struct plan *plan, const struct multicast_demand *demand, GError
 	return culprit != NONE && error_blame(error, culprit);
 }
 
+void fit_transition(struct plan *plan, const struct tables *installed, const struct tables *intended,
+		    struct transition *way)
+{
+	const struct fabric *fabric = plan->fabric;
+	struct identity without = *plan->target->identity;
+	bool any = false;
+
+	without.use = arena_copy(plan->arena, without.use, fabric->ports.count);
+	for (size_t i = 0; way->disruption && i < way->link_count; i++) {
+		uint32_t port = way->links[i], peer = fabric_port(fabric, port)->peer;
+
+		if (!plan->target->stuck[fabric_port(fabric, port)->node] &&
+		    !plan->target->stuck[fabric_port(fabric, peer)->node])
+			continue;
+		without.use[port] = without.use[peer] = USE_ISOLATED;
+		any = true;
+	}
+	if (any)
+		*way = transition_plan(plan->arena, &(struct scope){ plan->target->spec, fabric, &without }, installed,
+				       intended, NULL);
+}
+
 bool fit_trees(const struct plan *plan, const struct multicast_demand *demand, struct multicast_routes *trees,
 	       GError **error)
 {

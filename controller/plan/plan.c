@@ -176,6 +176,8 @@ static bool plan_routes(struct builder *builder, struct lid_map *installed_lids,
 	struct transition way =
 		transition_plan(builder->plan->arena, &builder->scope, &installed, &intended, target->proof);
 
+	if (target->stuck)
+		fit_transition(builder->plan, &installed, &intended, &way);
 	if (builder->plan->before.known && target->spec->routing.rebalance == REBALANCE_MANUAL &&
 	    !inputs->target.rebalance)
 		assess_rebalance(builder->plan, &inputs->target);

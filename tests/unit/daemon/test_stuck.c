@@ -465,6 +465,7 @@ static void run_at_random(unsigned seed)
 
 static void any_switches_may_fail_in_any_way_while_cables_come_and_go(void **state)
 {
+	static const unsigned hard_seeds[] = { 219, 257, 294, 354, 413 };
 	const char *range = g_getenv("STUCK_SEEDS");
 	char *rest = NULL;
 	unsigned first = range ? (unsigned)g_ascii_strtoull(range, &rest, 10) : 1;
@@ -474,6 +475,10 @@ static void any_switches_may_fail_in_any_way_while_cables_come_and_go(void **sta
 		print_message("# seed %u\n", seed);
 		run_at_random(seed);
 	}
+	/* They isolate a switch, return a cable to a stuck multicast table, and release a link with no pass to follow.
+	 */
+	for (size_t i = 0; !range && i < G_N_ELEMENTS(hard_seeds); i++)
+		run_at_random(hard_seeds[i]);
 }
 
 int main(void)
