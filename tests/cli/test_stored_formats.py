@@ -78,6 +78,13 @@ def test_an_engine_goes_on_from_its_record(site, engine):
     assert "credit-loop" not in {finding["kind"] for finding in plan["findings"]}
 
 
+def test_inherited_path_sls_are_read(fabctl):
+    shutil.copytree(ROOT / "tests/fixtures/routing-2", fabctl.dir, dirs_exist_ok=True)
+    plan = fabctl.json("plan", "--sim", "inherited.snap")
+    assert plan["changes"] == [] and plan["routes"]["before"]["sound"]
+    assert not any("fabctl chooses SLs" in finding["message"] for finding in plan["findings"])
+
+
 def test_faults_managers_and_what_was_done_to_ports_are_read(site):
     shutil.copytree(site.dir / "faults", site.dir / "faults-state")
     plan = site.json("plan", "-f", site.write("open.yaml", "version: 1\nrouting: {rebalance: manual}\n"),

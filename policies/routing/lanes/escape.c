@@ -1,13 +1,15 @@
 /* The spanning tree: multicast is cut from it, and a route that finds no other way falls back on it. */
 #include "policies/routing/lanes/weave.h"
 
-enum { SEEKING_EFFORT = 20000000 }; /* switches times links, for each root */
+/* An attempt may look at each link for each link that it tries. Patience is in attempts that reach no more switches. */
+enum { SEEKING_EFFORT = 1000000000, PATIENCE = 300 };
 
 struct growth {
 	struct weave *weave;
 	const uint8_t *wish;
 	uint32_t *members; /* in the order of joining */
 	uint32_t count;
+	size_t mark; /* of the turns before the tree's */
 };
 
 static bool is_member(const struct weave *weave, uint32_t row)
@@ -90,76 +92,123 @@ static void follow_wish(struct growth *growth, uint32_t first)
 				branch_out(growth, link);
 }
 
-/* Returns a switch that it could not reach, and then holds no turn; or NONE. */
-static uint32_t grow(struct weave *weave, uint32_t root, const uint8_t *wish)
+static void plant(struct growth *growth, uint32_t root)
 {
-	const struct graph *graph = weave->graph;
-	g_autofree uint32_t *members = g_new(uint32_t, graph->size);
-	struct growth growth = { weave, wish, members, 1 };
-	size_t mark = dependencies_mark(weave->dependencies);
+	struct weave *weave = growth->weave;
 
-	memset(weave->tree, NO_WAY, graph->size);
-	weave->root = members[0] = root;
-	follow_wish(&growth, 0);
-	for (uint32_t i = 0; i < growth.count; i++)
-		graph_each_link(link, graph, members[i])
-			if (branch_out(&growth, link))
-				follow_wish(&growth, growth.count - 1);
-	for (uint32_t row = 0; row < graph->size; row++)
-		if (graph_routes(graph, row) && !is_member(weave, row)) {
-			dependencies_undo(weave->dependencies, mark);
+	memset(weave->tree, NO_WAY, weave->graph->size);
+	weave->root = growth->members[0] = root;
+	growth->count = 1;
+	growth->mark = dependencies_mark(weave->dependencies);
+}
+
+/* Keeps the turns of a tree that reaches every switch, and drops those of any other. */
+static bool finish(const struct growth *growth)
+{
+	struct weave *weave = growth->weave;
+
+	for (uint32_t row = 0; row < weave->graph->size; row++)
+		if (graph_routes(weave->graph, row) && !is_member(weave, row)) {
+			dependencies_undo(weave->dependencies, growth->mark);
 			dependencies_forgive(weave->dependencies);
-			return row;
+			return false;
 		}
-	dependencies_keep(weave->dependencies, mark);
-	return NONE;
+	dependencies_keep(weave->dependencies, growth->mark);
+	return true;
+}
+
+static bool grow_in_breadth(struct growth *growth, uint32_t root)
+{
+	plant(growth, root);
+	follow_wish(growth, 0);
+	for (uint32_t i = 0; i < growth->count; i++)
+		graph_each_link(link, growth->weave->graph, growth->members[i])
+			if (branch_out(growth, link))
+				follow_wish(growth, growth->count - 1);
+	return finish(growth);
 }
 
 bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
 {
-	return grow(weave, root, wish) == NONE;
+	g_autofree uint32_t *members = g_new(uint32_t, weave->graph->size);
+
+	return grow_in_breadth(&(struct growth){ .weave = weave, .wish = wish, .members = members }, root);
 }
 
-static uint32_t count_branches(const struct graph *graph, const uint8_t *tree)
+/* Of the links from members to other switches that have not been tried, the most urgent; or NONE. */
+static uint32_t most_urgent(const struct growth *growth, const uint64_t *urgency)
 {
-	uint32_t count = 0;
+	const struct graph *graph = growth->weave->graph;
+	uint32_t best = NONE;
 
-	for (uint32_t row = 0; row < graph->size; row++)
-		count += tree[row] != NO_WAY;
-	return count;
+	for (uint32_t i = 0; i < growth->count; i++)
+		graph_each_link(link, graph, growth->members[i])
+			if (urgency[link] && (best == NONE || urgency[link] > urgency[best]) &&
+			    !is_member(growth->weave, graph->links[link].to))
+				best = link;
+	return best;
 }
 
-/* A switch that was left out is hard to reach, so it makes a good root. NONE once all have been tried. */
-static uint32_t next_root(const struct graph *graph, bool *tried, uint32_t left_out)
+static bool is_on(const struct graph *graph, const uint8_t *tree, uint32_t row)
 {
-	uint32_t root = left_out;
-
-	for (uint32_t next = 0; tried[root] || graph->switches[root].stage; root = next++)
-		if (next == graph->size)
-			return NONE;
-	tried[root] = true;
-	return root;
+	graph_each_link(link, graph, row)
+		if (is_branch(graph, tree, link))
+			return true;
+	return false;
 }
 
+/* Grows from a switch that the wish leaves out, along the wish where it can. `noise` makes the other choices. */
+static bool grow_variant(struct growth *growth, uint32_t root, uint64_t noise, uint64_t *urgency)
+{
+	const struct graph *graph = growth->weave->graph;
+	uint32_t stray = root;
+
+	for (uint32_t row = 0, strays = 0; row < graph->size; row++)
+		if (graph_routes(graph, row) && !is_on(graph, growth->wish, row) &&
+		    blob_mix(noise, row) % ++strays == 0)
+			stray = row;
+	for (uint32_t link = 0; link < graph->link_count; link++)
+		urgency[link] =
+			(uint64_t)is_branch(graph, growth->wish, link) << 32 | (uint32_t)blob_mix(noise, link) | 1;
+	plant(growth, graph->switches[stray].stage ? root : stray);
+	for (uint32_t link; (link = most_urgent(growth, urgency)) != NONE; urgency[link] = 0)
+		branch_out(growth, link);
+	return finish(growth);
+}
+
+/*
+ * Other roots come first, since they give shallow trees. After that a switch that was left out goes first in the next
+ * attempt, so that the branches in its way must find other places.
+ */
 bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree)
 {
 	const struct graph *graph = weave->graph;
-	g_autofree bool *tried = g_new0(bool, graph->size);
-	uint64_t attempts = 2 + SEEKING_EFFORT / ((uint64_t)graph->size * graph->link_count + 1);
-	const uint8_t *wish = tree;
+	g_autofree uint32_t *members = g_new(uint32_t, graph->size);
+	g_autofree uint64_t *urgency = g_new(uint64_t, graph->link_count + 1);
+	g_autofree uint8_t *latest = g_memdup2(tree, graph->size);
+	struct growth growth = { .weave = weave, .wish = latest, .members = members };
+	uint64_t affordable = SEEKING_EFFORT / ((uint64_t)graph->link_count * graph->link_count + 1), last_gain = 0;
+	uint64_t roots = MIN(graph->size, affordable / 2);
+	bool found = grow_in_breadth(&growth, *root);
+	uint32_t reached = 0;
 
-	for (uint32_t from = *root; from != NONE && attempts--; wish = NULL) {
-		uint32_t left_out = grow(weave, from, wish);
-
-		if (wish || count_branches(graph, weave->tree) > count_branches(graph, tree)) {
-			*root = from;
+	for (uint64_t attempt = 0;; attempt++) {
+		if (growth.count >= reached)
+			memcpy(latest, weave->tree, graph->size);
+		if (growth.count > reached) {
+			reached = growth.count;
+			last_gain = attempt;
+			*root = weave->root;
 			memcpy(tree, weave->tree, graph->size);
 		}
-		if (left_out == NONE)
-			return true;
-		from = next_root(graph, tried, left_out);
+		if (found || attempt >= MIN(affordable, MAX(last_gain, roots) + PATIENCE))
+			return found;
+		growth.wish = attempt < roots ? NULL : latest;
+		if (attempt >= roots)
+			found = grow_variant(&growth, *root, blob_mix(1, attempt), urgency);
+		else if (!graph->switches[attempt].stage)
+			found = grow_in_breadth(&growth, (uint32_t)attempt);
 	}
-	return false;
 }
 
 void escape_column(const struct weave *weave, uint32_t row, uint8_t *column)

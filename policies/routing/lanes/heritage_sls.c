@@ -7,19 +7,27 @@ struct switch_pair {
 	unsigned hops;
 };
 
-/* One way of going about it. */
-struct approach {
-	bool keeps_given;   /* it fails unless every SL that was given stays */
-	bool both_ways;     /* an SL must suit the way back too */
-	bool tree_first;    /* else the tree must make do with the room that the routes leave */
-	bool longest_first; /* of the paths whose SLs are to be chosen */
+/* One way of going about it: a set of these. */
+enum approach {
+	KEEP_GIVEN = 1 << 0,    /* it fails unless every SL that was given stays */
+	BOTH_WAYS = 1 << 1,     /* an SL must suit the way back too */
+	TREE_FIRST = 1 << 2,    /* else the tree must make do with the room that the routes leave */
+	LONGEST_FIRST = 1 << 3, /* of the paths whose SLs are to be chosen */
+	LAST_RESORT = 1 << 4,   /* a path that fits no lane will be replaced */
 };
 
 /* From the best outcome to the worst. Which order packs the lanes better depends on the cabling. */
-static const struct approach approaches[] = {
-	{ true, true, false, false }, { true, false, false, false },  { false, true, true, false },
-	{ false, true, true, true },  { false, true, false, false },  { false, false, true, false },
-	{ false, false, true, true }, { false, false, false, false },
+static const unsigned approaches[] = {
+	KEEP_GIVEN | BOTH_WAYS,
+	KEEP_GIVEN,
+	BOTH_WAYS | TREE_FIRST,
+	BOTH_WAYS | TREE_FIRST | LONGEST_FIRST,
+	BOTH_WAYS,
+	TREE_FIRST,
+	TREE_FIRST | LONGEST_FIRST,
+	0,
+	BOTH_WAYS | TREE_FIRST | LAST_RESORT,
+	TREE_FIRST | LAST_RESORT,
 };
 
 struct dealer {
@@ -33,7 +41,7 @@ struct dealer {
 	uint32_t root;                 /* of the tree to wish for */
 	uint8_t *tree;
 	/* Of one approach. */
-	struct approach approach;
+	unsigned approach;
 	struct path_sls *sls;
 	uint16_t *held; /* at [destination * size + row]: the SLs on which that path's turns are held */
 	struct provenance provenance;
@@ -54,6 +62,14 @@ static bool hold(const struct dealer *dealer, uint32_t row, uint32_t destination
 	       layers_hold_path(dealer->weave, dealer->routes[destination], row, sl);
 }
 
+static bool hold_path(const struct dealer *dealer, uint32_t from, uint32_t to, unsigned sl, bool both_ways)
+{
+	const struct destination *destinations = dealer->graph->destinations;
+
+	return sl < dealer->weave->scheme->sl_count && hold(dealer, destinations[from].row, to, sl) &&
+	       (!both_ways || hold(dealer, destinations[to].row, from, sl));
+}
+
 /* Gives the path between two destinations this SL, if its turns can be held on it. */
 static bool try_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned sl, bool both_ways)
 {
@@ -62,8 +78,7 @@ static bool try_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned s
 	struct dependencies *dependencies = dealer->weave->dependencies;
 	size_t mark = dependencies_mark(dependencies);
 
-	if (sl >= dealer->weave->scheme->sl_count || !hold(dealer, source->row, to, sl) ||
-	    (both_ways && !hold(dealer, target->row, from, sl))) {
+	if (!hold_path(dealer, from, to, sl, both_ways)) {
 		dependencies_undo(dependencies, mark);
 		return false;
 	}
@@ -74,15 +89,26 @@ static bool try_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned s
 	return true;
 }
 
-/* Returns the SL, or NO_SL. */
+/* The preferred SL, else the one on which the path adds the fewest turns; or NO_SL. */
 static unsigned choose_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned preferred, bool both_ways)
 {
+	struct dependencies *dependencies = dealer->weave->dependencies;
+	size_t mark = dependencies_mark(dependencies), fewest = SIZE_MAX;
+	unsigned best = NO_SL;
+
 	if (try_sl(dealer, from, to, preferred, both_ways))
 		return preferred;
-	for (unsigned sl = 0; sl < dealer->weave->scheme->sl_count; sl++)
-		if (try_sl(dealer, from, to, sl, both_ways))
-			return sl;
-	return NO_SL;
+	for (unsigned sl = 0; sl < dealer->weave->scheme->sl_count && fewest; sl++) {
+		size_t turns =
+			hold_path(dealer, from, to, sl, both_ways) ? dependencies_mark(dependencies) - mark : SIZE_MAX;
+
+		dependencies_undo(dependencies, mark);
+		if (turns < fewest) {
+			fewest = turns;
+			best = sl;
+		}
+	}
+	return try_sl(dealer, from, to, best, both_ways) ? best : NO_SL;
 }
 
 static unsigned sl_between(const struct dealer *dealer, const struct path_sls *sls, uint32_t from, uint32_t to)
@@ -98,12 +124,25 @@ static void take_given(struct dealer *dealer, uint32_t from_row, uint32_t to_row
 		{
 			unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
 
-			if (sl != NO_SL && try_sl(dealer, from, to, sl, dealer->approach.both_ways))
+			if (sl != NO_SL && try_sl(dealer, from, to, sl, dealer->approach & BOTH_WAYS))
 				dealer->provenance.kept++;
 			else
 				dealer->provenance.unused += sl != NO_SL;
 		}
 	}
+}
+
+/* Its route will change, so its SL need not. */
+static void leave_misfit(struct dealer *dealer, uint32_t from, uint32_t to)
+{
+	const struct destination *destinations = dealer->graph->destinations;
+	unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
+
+	if (sl >= dealer->weave->scheme->sl_count)
+		return;
+	path_sls_set(dealer->sls, destinations[from].lid, destinations[to].lid, sl);
+	dealer->provenance.unused--;
+	dealer->provenance.kept++;
 }
 
 /* The paths between two switches are much alike, so each first tries the SL of its way back, or of the one before. */
@@ -120,10 +159,13 @@ static bool choose_the_rest(struct dealer *dealer, uint32_t from_row, uint32_t t
 
 			if (sl == NO_SL)
 				sl = choose_sl(dealer, from, to, back == NO_SL ? latest : back,
-					       dealer->approach.both_ways);
-			if (sl == NO_SL)
+					       dealer->approach & BOTH_WAYS);
+			if (sl == NO_SL && !(dealer->approach & LAST_RESORT))
 				return false;
-			latest = sl;
+			if (sl == NO_SL)
+				leave_misfit(dealer, from, to);
+			else
+				latest = sl;
 		}
 	}
 	return true;
@@ -137,15 +179,15 @@ static bool deal_to_hosts(struct dealer *dealer)
 		take_given(dealer, pair->a, pair->b);
 		take_given(dealer, pair->b, pair->a);
 	}
-	if (dealer->approach.keeps_given) {
+	if (dealer->approach & KEEP_GIVEN) {
 		if (dealer->provenance.unused || !dealer->provenance.kept)
 			return false;
 		dealer->given_are_sound = true;
-		dealer->only_one_way = !dealer->approach.both_ways;
+		dealer->only_one_way = !(dealer->approach & BOTH_WAYS);
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct switch_pair *pair =
-			&dealer->pairs.items[dealer->approach.longest_first ? count - 1 - i : i];
+			&dealer->pairs.items[dealer->approach & LONGEST_FIRST ? count - 1 - i : i];
 
 		if (!choose_the_rest(dealer, pair->a, pair->b) || !choose_the_rest(dealer, pair->b, pair->a))
 			return false;
@@ -184,19 +226,19 @@ static bool deal(struct dealer *dealer, unsigned top)
 	dealer->provenance = (struct provenance){ 0 };
 	memset(dealer->held, 0, (size_t)graph->destination_count * graph->size * sizeof *dealer->held);
 	weave_restart(dealer->weave);
-	if (!dealer->sls || (dealer->approach.tree_first && !find_tree(dealer)) || !deal_to_hosts(dealer) ||
-	    (!dealer->approach.tree_first && !find_tree(dealer)))
+	if (!dealer->sls || (dealer->approach & TREE_FIRST && !find_tree(dealer)) || !deal_to_hosts(dealer) ||
+	    (!(dealer->approach & TREE_FIRST) && !find_tree(dealer)))
 		return false;
 	deal_to_switches(dealer);
 	return true;
 }
 
 /* To make SLs suit both ways that never did, many would change under running connections. */
-static bool is_worth_trying(const struct dealer *dealer, struct approach approach)
+static bool is_worth_trying(const struct dealer *dealer, unsigned approach)
 {
-	if (approach.keeps_given)
+	if (approach & KEEP_GIVEN)
 		return dealer->given && !dealer->given_are_sound;
-	return !(approach.both_ways && dealer->only_one_way);
+	return !(approach & BOTH_WAYS && dealer->only_one_way);
 }
 
 static int by_hops(const void *left, const void *right)
@@ -292,7 +334,7 @@ bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struc
 		return false;
 	g_autoptr(path_sls_t) compact = path_sls_compact(sls);
 
-	scheme->both_ways = dealer.approach.both_ways;
+	scheme->both_ways = dealer.approach & BOTH_WAYS;
 	heritage_set_sls(job, scheme, compact);
 	installed->root = dealer.root;
 	installed->tree = dealer.tree;

@@ -69,12 +69,11 @@ static struct weave *repair_around_routes(const struct installed *installed, uin
 	return complete(weave, wishes, gaps);
 }
 
-static struct weave *repair_around_tree(const struct installed *installed, uint8_t *const *wishes)
+static struct weave *repair_around_tree(const struct installed *installed, uint8_t *const *wishes, unsigned tree_sls)
 {
 	struct weave *weave = weave_for(installed, wishes);
 
-	if (installed->scheme->path_sls)
-		weave->tree_sls = installed->scheme->sl_count;
+	weave->tree_sls = MAX(weave->tree_sls, tree_sls);
 	return complete(weave, wishes, adopt(installed, weave, wishes, true));
 }
 
@@ -88,7 +87,7 @@ struct weave *installed_repair(const struct installed *installed)
 	uint8_t **wishes = installed_columns(installed->job, installed->scheme);
 	struct weave *weave = repair_around_routes(installed, wishes, true);
 
-	return weave ? weave : repair_around_tree(installed, wishes);
+	return weave ? weave : repair_around_tree(installed, wishes, 1);
 }
 
 /* Copies from one column into another the way from a switch, if it leads home or to a way that is there already. */
@@ -170,23 +169,36 @@ static struct weave *repair_by_rank(struct contest *contest, uint8_t *const *fir
 	return complete(weave, contest->wishes, gaps);
 }
 
-struct weave *installed_keep(const struct installed *installed, bool *moves)
+static void wish_for_given_tree(struct contest *contest)
+{
+	const struct installed *installed = contest->installed;
+
+	contest->root = installed->root;
+	contest->tree = arena_copy(installed->job->arena, installed->tree, installed->job->graph->size);
+}
+
+struct weave *installed_keep(const struct installed *installed, uint64_t *moved)
 {
 	const struct routing_job *job = installed->job;
 	struct contest contest = { .installed = installed, .wishes = installed_columns(job, installed->scheme) };
 
 	contest.to_hosts = towards_hosts(job, contest.wishes, false);
 	contest.between_hosts = towards_hosts(job, contest.wishes, true);
-	contest.root = installed->root;
-	contest.tree = arena_copy(job->arena, installed->tree, job->graph->size);
+	wish_for_given_tree(&contest);
 	enter(&contest, repair_by_rank(&contest, contest.wishes, NULL));
 	if (!contest.best || contest.moved_to)
 		enter(&contest, repair_by_rank(&contest, contest.between_hosts, contest.to_hosts));
 	if (!contest.best || contest.moved_between)
 		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
+	/* Filling the gaps round one tree may move routes that another leaves alone. */
+	wish_for_given_tree(&contest);
+	if (contest.best && contest.moved_between)
+		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
 	if (!contest.best)
-		enter(&contest, repair_around_tree(installed, contest.wishes));
-	*moves = !contest.best || contest.moved_between;
+		enter(&contest, repair_around_tree(installed, contest.wishes, 1));
+	if (!contest.best && installed->scheme->path_sls)
+		enter(&contest, repair_around_tree(installed, contest.wishes, installed->scheme->sl_count));
+	*moved = contest.best ? contest.moved_between : UINT64_MAX;
 	return contest.best;
 }
 
@@ -195,13 +207,13 @@ bool installed_keep_on_one_lane(const struct routing_job *job, struct routes *ro
 	const struct graph *graph = job->graph;
 	const struct scheme one_lane = { .graph = graph, .sl_count = 1, .vl_count = 1 };
 	uint8_t *tree = arena_array(job->arena, uint8_t, graph->size);
-	bool moves;
+	uint64_t moved;
 
 	for (uint32_t row = 0; row < graph->size; row++)
 		tree[row] = way_of(graph, parent[row]);
-	const struct weave *weave = installed_keep(&(struct installed){ job, &one_lane, root, tree }, &moves);
+	const struct weave *weave = installed_keep(&(struct installed){ job, &one_lane, root, tree }, &moved);
 
-	if (moves)
+	if (moved)
 		return false;
 	escape_column(weave, root, tree);
 	for (uint32_t row = 0; row < graph->size; row++) {

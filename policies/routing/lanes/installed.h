@@ -20,9 +20,9 @@ struct weave *installed_whole(const struct installed *installed);
 struct weave *installed_repair(const struct installed *installed);
 /*
  * The same with more effort, giving up first the routes to switches, then those that no host's packets take. Sets
- * *moves to whether even some that they take have changed.
+ * *moved to the count of entries that they do take and that have changed.
  */
-struct weave *installed_keep(const struct installed *installed, bool *moves);
+struct weave *installed_keep(const struct installed *installed, uint64_t *moved);
 
 /*
  * installed_keep() for an engine that has one lane. `parent` has each switch's link towards `root` in a spanning tree,

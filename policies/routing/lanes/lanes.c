@@ -101,7 +101,7 @@ static void report_provenance(struct routing_job *job, const struct scheme *sche
 /* What `rebalance: manual` makes of the installed routes on one scheme. */
 struct kept {
 	const struct weave *weave; /* or NULL */
-	bool moves;                /* routes between hosts */
+	uint64_t moved;            /* entries on the routes between hosts */
 };
 
 static struct kept keep_on(const struct run *run, const struct scheme *scheme)
@@ -109,7 +109,7 @@ static struct kept keep_on(const struct run *run, const struct scheme *scheme)
 	struct installed installed = with_remembered_tree(run, scheme);
 	struct kept kept;
 
-	kept.weave = installed_keep(&installed, &kept.moves);
+	kept.weave = installed_keep(&installed, &kept.moved);
 	return kept;
 }
 
@@ -121,18 +121,18 @@ static void take_over_lanes(struct run *run, struct kept *kept)
 	struct installed installed = with_remembered_tree(run, scheme);
 	bool inherited = kept->weave && kept->weave->scheme != run->scheme;
 	struct provenance provenance;
-	struct kept theirs = { NULL, true };
+	struct kept theirs = { NULL, UINT64_MAX };
 
-	if (!kept->moves && run->past && !job->request->given_sls)
+	if (!kept->moved && run->past && !job->request->given_sls)
 		return;
-	bool suits = !kept->moves && !inherited && scheme && heritage_is_own(job, scheme, run->scheme);
+	bool suits = !kept->moved && !inherited && scheme && heritage_is_own(job, scheme, run->scheme);
 
 	if (scheme && !suits && heritage_find_sls(&installed, scheme, &provenance))
-		theirs.weave = installed_keep(&installed, &theirs.moves);
-	if (theirs.weave && (!theirs.moves || (kept->moves && !run->past))) {
+		theirs.weave = installed_keep(&installed, &theirs.moved);
+	if (theirs.weave && (!theirs.moved || (!run->past && (theirs.moved < kept->moved || provenance.were_sound)))) {
 		*kept = theirs;
 		report_provenance(job, scheme, provenance);
-	} else if (!run->past && !kept->moves && run->scheme->pair_sl && !(suits && job->request->given_sls)) {
+	} else if (!run->past && !kept->moved && run->scheme->pair_sl && !(suits && job->request->given_sls)) {
 		warn_of_chosen_sls(job, job->request->given_sls ? "the file leaves no room for the master's path SLs"
 								: UNTOLD);
 	}
@@ -154,7 +154,7 @@ static const struct weave *keep_manually(struct run *run)
 	}
 	if (by_another)
 		take_over_lanes(run, &kept);
-	if (kept.moves)
+	if (kept.moved)
 		routing_warn_of_moves(run->job);
 	return kept.weave;
 }

@@ -80,7 +80,7 @@ double search_improve(struct weave *weave, uint32_t model, double inertia);
 /* escape.c. Grows the spanning tree, along the wish where it can. Never fails before any route is admitted. */
 bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish);
 /*
- * The same, and where that fails it tries other roots. The wish becomes the tree; or else the largest part of one that
+ * The same, and where that fails it tries variants. The wish becomes the tree; or else the largest part of one that
  * did fit, which is the best wish once some routes have made way.
  */
 bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree);
