@@ -9,7 +9,8 @@ enum { STRIP = 512, LINK_SET_WORDS = PORT_NUMBERS / 64 };
 struct pen {
 	struct draft *draft;
 	uint32_t row;
-	uint8_t *edited; /* the table, if it is being rewritten as a whole */
+	const uint8_t *table; /* the draft has written it before, so it will not move */
+	uint8_t *edited;      /* the same, if it is being rewritten as a whole; else NULL */
 };
 
 /* The switch's links are numbered from 0 here. */
@@ -28,19 +29,19 @@ static void filler_init(struct filler *filler, struct draft *draft, uint32_t row
 {
 	const struct vertex *vertex = &draft->graph->switches[row];
 
-	*filler = (struct filler){ .pen = { draft, row, NULL },
+	*filler = (struct filler){ .pen = { draft, row, draft_table(draft, row), NULL },
 				   .degree = vertex->end_link - vertex->first_link,
 				   .links = draft->graph->links + vertex->first_link };
 }
 
 static inline bool is_missing(struct pen pen, unsigned lid)
 {
-	return (pen.edited ? pen.edited : draft_table(pen.draft, pen.row))[lid] == LFT_NO_ROUTE;
+	return pen.table[lid] == LFT_NO_ROUTE;
 }
 
 static inline void put(struct pen pen, unsigned lid, uint8_t port)
 {
-	if (pen.edited)
+	if (G_LIKELY(pen.edited))
 		pen.edited[lid] = port;
 	else
 		draft_set(pen.draft, pen.row, lid, port);
@@ -172,7 +173,7 @@ static void fill_row(void *draft, size_t row, unsigned worker G_GNUC_UNUSED)
 	if (!graph_routes(graph, (uint32_t)row))
 		return;
 	filler_init(&filler, draft, (uint32_t)row);
-	filler.pen.edited = routes_edit(filler.pen.draft->routes, filler.pen.row);
+	filler.pen.table = filler.pen.edited = routes_edit(filler.pen.draft->routes, filler.pen.row);
 	for (uint32_t to = 0; to < graph->size; to++) {
 		if (to % STRIP == 0)
 			find_allowed(&filler, to, allowed);

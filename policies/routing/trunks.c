@@ -200,6 +200,12 @@ static void choose(struct junction *junction, uint32_t link, uint8_t port, uint3
 	junction->to = (uint16_t)to;
 }
 
+static inline void prefetch_feeders(const struct planter *planter, uint32_t row)
+{
+	for (uint32_t i = planter->first_feeder[row]; i < planter->end_feeder[row]; i += 64 / sizeof(struct feeder))
+		__builtin_prefetch(&planter->feeders[i]);
+}
+
 /* Joins to a switch of the trunk every switch that can reach it and has not joined further up. */
 static void flood(struct planter *planter, uint32_t top, unsigned level, const struct destination *destination)
 {
@@ -217,7 +223,7 @@ static void flood(struct planter *planter, uint32_t top, unsigned level, const s
 
 			if (from->chosen == NONE) {
 				if (fed[feeder.from])
-					joined[count++] = feeder.from;
+					prefetch_feeders(planter, joined[count++] = feeder.from);
 				else
 					tips[tip_count++] = feeder.from;
 				senders += from->senders > 0;
