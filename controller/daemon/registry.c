@@ -62,10 +62,13 @@ static bool restore_trust(struct daemon *daemon)
 {
 	g_autofree char *path = mark_path(daemon);
 	g_autoptr(GBytes) mark = file_read(path, MARK_LIMIT, NULL);
-	g_autofree char *text = mark ? g_strndup(g_bytes_get_data(mark, NULL), g_bytes_get_size(mark)) : NULL;
+	gsize size = 0;
+	const char *data = mark ? g_bytes_get_data(mark, &size) : NULL;
+	g_autofree char *text = g_strndup(size ? data : "", size);
 
-	if (text)
-		sa_restore_trust(daemon->sa, (uint32_t)g_ascii_strtoull(text, NULL, 16));
+	if (mark)
+		sa_restore_trust(daemon->sa,
+				 *text ? (uint32_t)g_ascii_strtoull(text, NULL, 16) : SA_KEY_PRINT_UNRECORDED);
 	return mark;
 }
 

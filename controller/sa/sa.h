@@ -63,6 +63,8 @@ bool sa_restore(struct sa *sa, GBytes *saved, GError **error);
 uint32_t sa_key_print(struct sa *sa);
 /* After sa_restore(). Subscriptions stay trusted only if this is the print of the key that is then published. */
 void sa_restore_trust(struct sa *sa, uint32_t key_print);
+/* For records that were saved without a print: it stands for whichever key is published first. Real prints are odd. */
+enum { SA_KEY_PRINT_UNRECORDED = 2 };
 
 struct sa_counters {
 	uint64_t requests, path_requests, refused, malformed, throttled, reports;

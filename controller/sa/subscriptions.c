@@ -65,9 +65,10 @@ void subscriptions_follow(const struct turnover *turnover)
 	tree_remove_if(turnover->registry->subscriptions, is_orphan, turnover, drop_orphan);
 	if (print == turnover->registry->key_print)
 		return;
+	if (turnover->registry->key_print != SA_KEY_PRINT_UNRECORDED)
+		tree_each(node, turnover->registry->subscriptions)
+			((struct subscription *)g_tree_node_value(node))->trusted = false;
 	turnover->registry->key_print = print;
-	tree_each(node, turnover->registry->subscriptions)
-		((struct subscription *)g_tree_node_value(node))->trusted = false;
 	turnover->registry->generation++;
 }
 

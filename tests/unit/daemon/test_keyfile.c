@@ -81,7 +81,7 @@ static void the_latest_keys_are_remembered_in_private(void **state)
 }
 
 /* Whether host 3, which subscribed with the SA key 0x5a before a restart, hears of host 5's bad M_Key after it. */
-static bool hears_secrets_after_restart(const char *keys)
+static bool hears_secrets_after_restart(const char *keys, bool with_empty_mark)
 {
 	g_autoptr(site_t) site = site_new(topology_two_level(3, 2, 2), "subnet: {manager: {key_file: keys}}");
 	uint32_t subscriber = topology_port(site->lab->devices, "node0003 mlx5_0", 1);
@@ -103,6 +103,10 @@ static bool hears_secrets_after_restart(const char *keys)
 	assert_int_equal(host->ops->receive(host, &packet, 0, NULL), TRANSPORT_PACKET);
 	assert_int_equal(field_get(packet.data, MAD_STATUS), 0);
 
+	g_clear_pointer(&site->daemon, daemon_free);
+	g_autofree char *mark = g_build_filename(site->state_dir, "sa.current", NULL);
+
+	assert_true(!with_empty_mark || g_file_set_contents(mark, "", 0, NULL));
 	site_write(site, "keys", keys);
 	site_start(site);
 	site_run(site, 3000);
@@ -118,8 +122,10 @@ static bool hears_secrets_after_restart(const char *keys)
 
 static void a_subscription_stays_trusted_across_a_restart_only_under_its_key(void **state)
 {
-	assert_true(hears_secrets_after_restart("sa_key = 0x5a\n"));
-	assert_false(hears_secrets_after_restart("sa_key = 0x77\n"));
+	assert_true(hears_secrets_after_restart("sa_key = 0x5a\n", false));
+	/* As release 0.1.0 left it. */
+	assert_true(hears_secrets_after_restart("sa_key = 0x5a\n", true));
+	assert_false(hears_secrets_after_restart("sa_key = 0x77\n", false));
 }
 
 int main(void)
