@@ -122,6 +122,16 @@ def test_nue_needs_lanes_only_if_it_had_them(fabctl, lanes, engine):
     assert spec["routing"]["engine"] == engine and lanes in told
 
 
+@pytest.mark.parametrize("engine, sl, classes", [("ftree", 9, []), ("dfsssp", 0, []), ("torus-2QoS", 8, [0, 8])])
+def test_an_engine_with_lanes_overrides_the_sls_of_the_files(fabctl, engine, sl, classes):
+    spec, told = imported(fabctl, {"opensm.conf": f"qos TRUE\nrouting_engine {engine}\n",
+                                   "partitions.conf": "a=1, sl=9: ALL;\n",
+                                   "qos-policy.conf": "qos-ulps\ndefault: 9\nend-qos-ulps\n"})
+    assert spec["partitions"][1].get("sl", 0) == spec["qos"]["rules"][0]["sl"] == sl
+    assert [one["sl"] for one in spec["qos"].get("classes", [])] == classes
+    assert told.count("SL 9 is imported as") == (0 if sl == 9 else 2)
+
+
 def test_conf_alone_finds_the_partitions_beside_it_or_warns(fabctl):
     fabctl.write("etc/opensm.conf", "lmc 1\n")
     assert "no partitions.conf was read" in fabctl.run("import", "opensm", "--conf", "etc/opensm.conf").stderr

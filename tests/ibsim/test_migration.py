@@ -207,7 +207,7 @@ def takeover_warnings(daemon):
 def test_a_handover_keeps_routes_that_need_lanes_and_their_sls(ibsim, daemons, engine, lmc):
     topology = two_rings()
     fabric = ibsim(topology.text())
-    start_with_lanes(fabric, topology, engine, lmc)
+    start_with_lanes(fabric, topology, engine, lmc, "Default=0x7fff, sl=8: ALL=full;")
     before = traffic_state(fabric, topology)
     # dfsssp draws each answer from several SLs, so there is nothing to compare.
     sls = None if engine == "dfsssp" else Readings(fabric, topology).sls

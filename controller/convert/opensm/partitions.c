@@ -189,6 +189,7 @@ static void apply_flags(struct reader *reader)
 		     reader->settings.sl);
 		reader->settings.sl = 0;
 	}
+	reader->settings.sl = (uint8_t)routing_sl_in_force(reader->site, reader->settings.sl, reader->at);
 	if (reader->ipoib)
 		make_broadcast_group(partition, reader->settings);
 	if (partition->defined && partition->settings.sl != reader->settings.sl)
@@ -279,6 +280,7 @@ static void read_group(struct reader *reader, const char *mgid, char *flags)
 	const char *fault = is_ip ? ip_group_fault(reader, &group, broadcast) : NULL;
 
 	group.settings = completed(group.settings, is_ip);
+	group.settings.sl = (uint8_t)routing_sl_in_force(reader->site, group.settings.sl, reader->at);
 	group.mgid[1] = (group.mgid[1] & 0xf0) | group.settings.scope;
 	if (is_ip) {
 		group.mgid[4] = (uint8_t)((reader->partition->pkey | PKEY_FULL) >> 8);

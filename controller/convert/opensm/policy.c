@@ -498,6 +498,9 @@ void policy_format(struct site *site, GString *groups, GString *qos)
 	}
 	const struct block *fallback = read_policy(&policy);
 
+	vec_each(block, &policy.blocks)
+		if (fallback && block->sl < SL_COUNT)
+			block->sl = routing_sl_in_force(site, (unsigned)block->sl, block->at);
 	if (fallback)
 		format_policy(&policy, fallback, groups, qos);
 	vec_free(&policy.blocks);

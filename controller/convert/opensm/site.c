@@ -177,6 +177,7 @@ static void format_sections(struct site *site, GString *out, GString *keys)
 	partitions_format(site, out);
 	tables_format(site, qos);
 	policy_format(site, groups, qos);
+	routing_format_classes(site, qos);
 	site_format_section(out, "\ngroups", groups);
 	site_format_section(out, "\nqos", qos);
 	g_string_append_printf(out, "\nrouting:\n  engine: %s\n  rebalance: manual\n", engine_name(site->engine));

@@ -48,6 +48,7 @@ struct site {
 	bool qos, limits_vls;
 	unsigned lmc;
 	enum engine engine;
+	bool uses_second_level; /* of torus-2QoS */
 
 	VEC(struct site_partition) partitions; /* the default one is first */
 	struct idmap partition_by_pkey;
@@ -81,6 +82,10 @@ void conf_list_rest(struct site *site, GString *out);
 /* subnet.c */
 void subnet_format(struct site *site, GString *out, GString *keys);
 void routing_choose_engine(struct site *site);
+/* What the engine leaves of an SL that a file asks for. Warns if that is another. */
+unsigned routing_sl_in_force(struct site *site, unsigned sl, struct position at);
+/* The keys under `qos` that the engine needs. Call it after the last routing_sl_in_force(). */
+void routing_format_classes(const struct site *site, GString *qos);
 
 /* lists.c */
 void lists_format_lids(struct site *site, GString *out);

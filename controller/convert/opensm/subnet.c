@@ -5,6 +5,7 @@
 #include "controller/sketch/yaml.h"
 
 enum { LONGEST_LIFETIME = 19, DAY_S = 86400 };
+enum { SECOND_LEVEL_SL = 8, SECOND_LEVEL_VL = 4 }; /* where torus-2QoS starts its other class */
 
 /* A setting that fabric.yaml holds as a plain number. It is written where it differs from `usual`. */
 struct plain {
@@ -224,4 +225,26 @@ void routing_choose_engine(struct site *site)
 		else
 			chosen = take_engine(site, *name, setting->at);
 	}
+}
+
+unsigned routing_sl_in_force(struct site *site, unsigned sl, struct position at)
+{
+	unsigned kept = site->engine == ENGINE_LAYERED ? 0 : site->engine == ENGINE_TORUS ? sl & SECOND_LEVEL_SL : sl;
+
+	site->uses_second_level |= site->engine == ENGINE_TORUS && kept;
+	if (kept != sl)
+		diags_warning(site->diags, at,
+			      "SL %u is imported as %u, since this routing engine chooses the SLs of paths itself; to "
+			      "keep traffic apart, declare qos.classes after the takeover",
+			      sl, kept);
+	return kept;
+}
+
+void routing_format_classes(const struct site *site, GString *qos)
+{
+	if (site->uses_second_level && !site->limits_vls)
+		g_string_append_printf(qos,
+				       "  classes:\n    - {name: first, sl: 0, vl: 0}\n"
+				       "    - {name: second, sl: %d, vl: %d}\n",
+				       SECOND_LEVEL_SL, SECOND_LEVEL_VL);
 }

@@ -1,5 +1,6 @@
 /* Finds path SLs on which another manager's routes close no credit loop, and leave room for a spanning tree. */
 #include "policies/partitions.h"
+#include "policies/qos_lanes.h"
 #include "policies/routing/lanes/heritage.h"
 
 struct switch_pair {
@@ -13,7 +14,8 @@ enum approach {
 	BOTH_WAYS = 1 << 1,     /* an SL must suit the way back too */
 	TREE_FIRST = 1 << 2,    /* else the tree must make do with the room that the routes leave */
 	LONGEST_FIRST = 1 << 3, /* of the paths whose SLs are to be chosen */
-	LAST_RESORT = 1 << 4,   /* a path that fits no lane will be replaced */
+	IGNORE_GIVEN = 1 << 4,  /* unsound as a whole, they may only be in the way */
+	LAST_RESORT = 1 << 5,   /* a path that fits no lane will be replaced */
 };
 
 /* From the best outcome to the worst. Which order packs the lanes better depends on the cabling. */
@@ -26,6 +28,8 @@ static const unsigned approaches[] = {
 	TREE_FIRST,
 	TREE_FIRST | LONGEST_FIRST,
 	0,
+	BOTH_WAYS | TREE_FIRST | IGNORE_GIVEN,
+	TREE_FIRST | IGNORE_GIVEN,
 	BOTH_WAYS | TREE_FIRST | LAST_RESORT,
 	TREE_FIRST | LAST_RESORT,
 };
@@ -33,6 +37,7 @@ static const unsigned approaches[] = {
 struct dealer {
 	const struct graph *graph;
 	const struct path_sls *given; /* or NULL */
+	uint8_t lane_sl[SL_COUNT];    /* by real SL, of whichever class. One that no class has stands for itself */
 	struct weave *weave;
 	uint8_t **routes;              /* by destination: its installed column */
 	VEC(struct switch_pair) pairs; /* of switches with hosts, the nearest first */
@@ -116,15 +121,24 @@ static unsigned sl_between(const struct dealer *dealer, const struct path_sls *s
 	return path_sls_get(sls, dealer->graph->destinations[from].lid, dealer->graph->destinations[to].lid);
 }
 
+/* As a lane SL; or NO_SL. */
+static unsigned given_between(const struct dealer *dealer, uint32_t from, uint32_t to)
+{
+	unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
+
+	return sl < SL_COUNT ? dealer->lane_sl[sl] : NO_SL;
+}
+
 static void take_given(struct dealer *dealer, uint32_t from_row, uint32_t to_row)
 {
 	each_host(from, dealer->graph, from_row)
 	{
 		each_host(to, dealer->graph, to_row)
 		{
-			unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
+			unsigned sl = given_between(dealer, from, to);
 
-			if (sl != NO_SL && try_sl(dealer, from, to, sl, dealer->approach & BOTH_WAYS))
+			if (sl != NO_SL && !(dealer->approach & IGNORE_GIVEN) &&
+			    try_sl(dealer, from, to, sl, dealer->approach & BOTH_WAYS))
 				dealer->provenance.kept++;
 			else
 				dealer->provenance.unused += sl != NO_SL;
@@ -136,7 +150,7 @@ static void take_given(struct dealer *dealer, uint32_t from_row, uint32_t to_row
 static void leave_misfit(struct dealer *dealer, uint32_t from, uint32_t to)
 {
 	const struct destination *destinations = dealer->graph->destinations;
-	unsigned sl = dealer->given ? sl_between(dealer, dealer->given, from, to) : NO_SL;
+	unsigned sl = given_between(dealer, from, to);
 
 	if (sl >= dealer->weave->scheme->sl_count)
 		return;
@@ -236,7 +250,7 @@ static bool deal(struct dealer *dealer, unsigned top)
 /* To make SLs suit both ways that never did, many would change under running connections. */
 static bool is_worth_trying(const struct dealer *dealer, unsigned approach)
 {
-	if (approach & KEEP_GIVEN)
+	if (approach & (KEEP_GIVEN | IGNORE_GIVEN))
 		return dealer->given && !dealer->given_are_sound;
 	return !(approach & BOTH_WAYS && dealer->only_one_way);
 }
@@ -308,6 +322,15 @@ static uint64_t count_untold(const struct routing_job *job)
 	return untold;
 }
 
+static void translate_sls(struct dealer *dealer, const struct scope *scope, const struct scheme *scheme)
+{
+	const struct lane_shares shares =
+		lane_shares_allot(scope, &(struct lanes){ .sl_count = (uint8_t)scheme->sl_count, .vl_count = 1 });
+
+	for (unsigned sl = 0; sl < SL_COUNT; sl++)
+		dealer->lane_sl[sl] = shares.lane[sl] || shares.class_sls >> sl & 1 ? shares.lane[sl] : (uint8_t)sl;
+}
+
 bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struct provenance *provenance)
 {
 	const struct routing_job *job = installed->job;
@@ -322,6 +345,7 @@ bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struc
 				 .held = held };
 	bool found = false;
 
+	translate_sls(&dealer, job->request->scope, scheme);
 	list_pairs(&dealer);
 	for (size_t i = 0; !found && i < G_N_ELEMENTS(approaches); i++) {
 		dealer.approach = approaches[i];

@@ -89,7 +89,8 @@ static void report_provenance(struct routing_job *job, const struct scheme *sche
 			     "reconnect, connections on those can deadlock together with multicast traffic",
 			     text_count(provenance.unused).text, of_all);
 	if (provenance.unused && !provenance.were_sound)
-		warn_of_chosen_sls(job, "the SLs that the master gave close a credit loop");
+		warn_of_chosen_sls(
+			job, "the SLs that the master gave close a credit loop, or need more lanes than there are");
 	else if (told && provenance.untold)
 		warn_of_chosen_sls(job, arena_printf(job->arena, "the master's SA has told the SLs of only %s %s",
 						     text_count(told).text, of_all));

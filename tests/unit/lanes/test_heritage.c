@@ -1,4 +1,6 @@
 /* Taking over routes that are sound only on another manager's lanes. Here that one is a fabctl with another file. */
+#include <zlib.h>
+
 #include "controller/discover/path_sls.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
@@ -251,6 +253,34 @@ static void stored_sls_read_back_and_cut_ones_are_refused(void **state)
 			assert_int_equal(path_sls_get(read, from, to), path_sls_get(site->given, from, to));
 }
 
+/* A snapshot may come from anywhere, so the checksum proves nothing. */
+static void a_forged_record_still_gives_sound_tables(void **state)
+{
+	enum { HEADER = 5 };
+	struct site *site = *state;
+	struct memory *memory = site->lab->memory;
+	g_autoptr(GRand) rand = g_rand_new_with_seed(2);
+
+	plan_free(apply(site->lab, site->given));
+	g_autoptr(GBytes) good = g_bytes_ref(memory->routing);
+	size_t size = g_bytes_get_size(good);
+
+	for (unsigned round = 0; round < 100; round++) {
+		uint8_t *bytes = g_memdup2(g_bytes_get_data(good, NULL), size);
+		g_autoptr(GError) error = NULL;
+
+		for (unsigned i = 0; i < 4; i++)
+			bytes[g_rand_int_range(rand, HEADER, (int)size)] = (uint8_t)g_rand_int_range(rand, -1, 18);
+		uint32_t checksum = GUINT32_TO_LE((uint32_t)crc32_z(0, bytes + HEADER, size - HEADER));
+
+		memcpy(bytes + 1, &checksum, sizeof checksum);
+		g_bytes_unref(memory->routing);
+		memory->routing = g_bytes_new_take(bytes, size);
+		plan_free(lab_try_plan(site->lab, &error));
+		assert_no_error(error);
+	}
+}
+
 static void a_silent_sa_is_given_up_within_seconds(void **state)
 {
 	struct lab *lab = ((struct site *)*state)->lab;
@@ -275,6 +305,7 @@ int main(void)
 		ON_A_RING(the_verifier_follows_each_sender_on_its_own_sl),
 		ON_A_RING(giving_the_lanes_up_is_disruptive),
 		ON_A_RING(stored_sls_read_back_and_cut_ones_are_refused),
+		ON_A_RING(a_forged_record_still_gives_sound_tables),
 		ON_A_RING(a_silent_sa_is_given_up_within_seconds),
 	};
 
