@@ -155,7 +155,7 @@ static bool read_from_daemon(struct session *session, GError **error)
 	json_decref(bundle);
 	if (!answered)
 		return false;
-	fabric_free(session->fabric);
+	fabric_unref(session->fabric);
 	memory_free(session->memory);
 	session->fabric = g_steal_pointer(&session->daemon.snapshot.fabric);
 	session->memory = g_steal_pointer(&session->daemon.snapshot.memory);
@@ -230,7 +230,7 @@ bool session_discover(struct session *session, unsigned tables, GError **error)
 
 bool session_rediscover(struct session *session, unsigned tables, GError **error)
 {
-	g_clear_pointer(&session->fabric, fabric_free);
+	g_clear_pointer(&session->fabric, fabric_unref);
 	return read_fabric(session, tables, error);
 }
 
@@ -268,7 +268,7 @@ void session_close(struct session *session)
 	g_clear_pointer(&session->sim, sim_free);
 	g_clear_pointer(&session->client, client_free);
 	g_clear_pointer(&session->spec, spec_unref);
-	fabric_free(session->fabric);
+	fabric_unref(session->fabric);
 	memory_free(session->memory);
 	path_sls_free(session->given_sls);
 	findings_clear(&session->findings);

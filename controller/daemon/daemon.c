@@ -404,7 +404,7 @@ void daemon_free(struct daemon *daemon)
 	regime_clear(&daemon->regime);
 	regime_clear(&daemon->fallback);
 	target_unref(daemon->target);
-	fabric_free(daemon->fabric);
+	fabric_unref(daemon->fabric);
 	memory_free(daemon->memory);
 	path_sls_free(daemon->given_sls);
 	journal_free(daemon->journal);

@@ -131,7 +131,7 @@ void outcasts_review(struct daemon *daemon)
 	size_t kept = 0;
 
 	if (daemon->target)
-		g_clear_pointer(&daemon->last_fit, fabric_free);
+		g_clear_pointer(&daemon->last_fit, fabric_unref);
 	vec_each(outcast, &daemon->outcasts) {
 		bool has_new_spec =
 			!daemon->unproven && !g_str_equal(outcast->spec_digest, daemon->regime.spec->digest);
@@ -162,5 +162,5 @@ void outcasts_clear(struct daemon *daemon)
 		release(daemon, outcast);
 	vec_free(&daemon->outcasts);
 	idmap_clear(&daemon->outcast_places);
-	g_clear_pointer(&daemon->last_fit, fabric_free);
+	g_clear_pointer(&daemon->last_fit, fabric_unref);
 }

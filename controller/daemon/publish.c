@@ -17,7 +17,7 @@ static void clear_picture(void *data)
 {
 	struct picture *picture = data;
 
-	fabric_free(picture->fabric);
+	fabric_unref(picture->fabric);
 	target_unref(picture->target);
 }
 

@@ -10,7 +10,7 @@ enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3, MAX_RECHECKS = 4 };
 
 void watch_forget_everything(struct daemon *daemon)
 {
-	fabric_free(daemon->fabric);
+	fabric_unref(daemon->fabric);
 	daemon->fabric = fabric_new();
 	daemon->stale = false;
 	daemon->stale_cause = NULL;

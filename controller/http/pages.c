@@ -48,7 +48,7 @@ static void refresh_map(struct pages *pages, struct daemon_view *view, struct he
 	const struct scope scope =
 		state.fabric ? monitor_scope(&state, arena)
 			     : (struct scope){ state.spec,
-					       arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_free), NULL };
+					       arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref), NULL };
 	const char *live = arena_printf(arena, "%s, %s", daemon_role_name(state.role),
 					state.paused ? "paused" : sync_state_name(state.sync));
 	GString *data = map_data(

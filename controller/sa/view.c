@@ -265,7 +265,7 @@ static void view_clear(void *data)
 	vec_free(&view->hidden);
 	idmap_clear(&view->hidden_by_guid);
 	target_unref(view->target);
-	fabric_free(view->fabric);
+	fabric_unref(view->fabric);
 	arena_free(view->arena);
 }
 

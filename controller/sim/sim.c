@@ -74,7 +74,7 @@ void sim_free(struct sim *sim)
 	g_free(sim->nodes);
 	vec_free(&sim->attachments);
 	g_rand_free(sim->rand);
-	fabric_free(sim->fabric);
+	fabric_unref(sim->fabric);
 	g_free(sim);
 }
 

@@ -172,7 +172,7 @@ static GHashTable *new_table(struct arena *arena)
 
 struct implied implied_build(struct arena *arena, const struct spec *spec)
 {
-	struct fabric *fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_free);
+	struct fabric *fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref);
 	struct builder b = { .arena = arena, .spec = spec, .fabric = fabric, .by_name = new_table(arena) };
 	struct implied implied = { .patterns = new_table(arena) };
 

@@ -50,7 +50,7 @@ struct fabric *fabric_ref(struct fabric *fabric)
 	return g_atomic_rc_box_acquire(fabric);
 }
 
-void fabric_free(struct fabric *fabric)
+void fabric_unref(struct fabric *fabric)
 {
 	if (fabric)
 		g_atomic_rc_box_release_full(fabric, fabric_clear);

@@ -107,11 +107,11 @@ struct fabric *fabric_copy(const struct fabric *fabric);
  * neighbouring ports share the tables that are equal.
  */
 struct fabric *fabric_freeze(struct fabric *fabric);
-/* Another reference to a fabric, for fabric_free() to drop. */
+/* Another reference to a fabric, for fabric_unref() to drop. */
 struct fabric *fabric_ref(struct fabric *fabric);
-void fabric_free(struct fabric *fabric);
+void fabric_unref(struct fabric *fabric);
 typedef struct fabric fabric_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fabric_t, fabric_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fabric_t, fabric_unref)
 
 /*
  * Adds a node with unconnected ports, and fills the GUID, type and port count of its NodeInfo. Moves both arrays.

@@ -318,7 +318,7 @@ bool snapshot_load(const char *path, struct snapshot *snapshot, GError **error)
 
 void snapshot_clear(struct snapshot *snapshot)
 {
-	fabric_free(snapshot->fabric);
+	fabric_unref(snapshot->fabric);
 	memory_free(snapshot->memory);
 	*snapshot = (struct snapshot){ 0 };
 }

@@ -21,7 +21,7 @@ struct lab *lab_new(struct fabric *devices)
 static void detach(struct lab *lab)
 {
 	g_clear_pointer(&lab->previous, target_unref);
-	fabric_free(lab->seen);
+	fabric_unref(lab->seen);
 	smp_pipeline_free(lab->smp);
 	transport_close(lab->transport);
 }

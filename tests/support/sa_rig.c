@@ -53,7 +53,7 @@ void rig_free(struct rig *rig)
 	sa_free(rig->sa);
 	target_unref(rig->target);
 	spec_unref(rig->spec);
-	fabric_free(rig->fabric);
+	fabric_unref(rig->fabric);
 	g_async_queue_unref(rig->outbox);
 	g_free(rig->last);
 	g_free(rig);

@@ -47,7 +47,7 @@ void bench_clear(struct bench *bench)
 	findings_clear(&bench->findings);
 	memory_free(bench->memory);
 	spec_unref(bench->spec);
-	fabric_free(bench->fabric);
+	fabric_unref(bench->fabric);
 	arena_free(bench->arena);
 }
 

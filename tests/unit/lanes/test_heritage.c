@@ -87,7 +87,7 @@ static int tear_down(void **state)
 
 	lab_free(site->lab);
 	path_sls_free(site->given);
-	fabric_free(site->before);
+	fabric_unref(site->before);
 	g_free(site);
 	return 0;
 }

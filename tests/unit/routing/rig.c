@@ -26,7 +26,7 @@ static void drop_observation(struct rig *rig)
 	routes_free(rig->installed);
 	lid_map_free(rig->lids);
 	arena_free(rig->arena);
-	fabric_free(rig->seen);
+	fabric_unref(rig->seen);
 	findings_clear(&rig->findings);
 }
 
@@ -36,7 +36,7 @@ void rig_free(struct rig *rig)
 	routing_free(rig->routing);
 	memory_free(rig->memory);
 	spec_unref(rig->spec);
-	fabric_free(rig->whole);
+	fabric_unref(rig->whole);
 	g_free(rig);
 }
 

@@ -107,7 +107,7 @@ static void faults_and_managers_show_again(void **state)
 	g_auto(snapshot_t) snapshot = round_trip(fabric, NULL);
 	g_autoptr(sim_t) sim = sim_new(g_steal_pointer(&snapshot.fabric), SIM_CLOCK_VIRTUAL);
 
-	fabric_free(fabric);
+	fabric_unref(fabric);
 	g_autoptr(fabric_t) seen = discover_all(sim);
 
 	assert_int_equal(seen->nodes.count, 8);

@@ -13,7 +13,7 @@ struct rig *rig_new(struct fabric *fabric, unsigned lmc, GRand *rand)
 	unsigned lid = 1;
 
 	rig->arena = arena_new();
-	rig->fabric = arena_adopt(rig->arena, fabric, (GDestroyNotify)fabric_free);
+	rig->fabric = arena_adopt(rig->arena, fabric, (GDestroyNotify)fabric_unref);
 	struct spec *spec = arena_adopt(rig->arena, spec_new(), (GDestroyNotify)spec_unref);
 
 	rig->identity = identity_resolve(rig->arena, spec, fabric, memory, 20260101, &ignored);
