@@ -3,9 +3,11 @@
     FABCTL=build/bench/fabctl python3 tests/bench/versus_opensm.py PODS
 
 A pod is 1,024 hosts. A time runs from the event to the manager's last Set, both seen from outside it. After each
-event `fabctl audit` checks that the installed routes join all hosts without a credit loop.
+event `fabctl audit` checks that the installed routes join all hosts without a credit loop. The column "ibsim"
+is the processor time that the simulator spent, on its one thread, for the SMPs counted.
 """
 import argparse
+import os
 import re
 import signal
 import sys
@@ -44,11 +46,15 @@ class Fabctl:
                                     f"  - {{name: tenant, pkey: 0x10, full: [{members}]}}\n")
 
 
+def ticks_of(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return int(fields[11]) + int(fields[12])
+
+
 def wait_for_quiet(fabric, process):
     """Neither manager says in a way the other shares that it is done, so wait until it neither writes nor computes."""
     def activity():
-        fields = Path(f"/proc/{process.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return fabric.counts().last_set, int(fields[11]) + int(fields[12])
+        return fabric.counts().last_set, ticks_of(process)
 
     while True:
         assert process.poll() is None, fabric.log("daemon.log")[-2000:]
@@ -60,16 +66,18 @@ def wait_for_quiet(fabric, process):
 
 def measure(fabric, trigger):
     fabric.take_sets()
+    sim_ticks = ticks_of(fabric.sim)
     began = time.monotonic()
     trigger()
     manager = fabric.processes[-1]
     wait_for_quiet(fabric, manager)
     counts = fabric.counts()
+    sim_seconds = (ticks_of(fabric.sim) - sim_ticks) / os.sysconf("SC_CLK_TCK")
     peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{manager.pid}/status").read_text())
     audit = fabric.json("audit", "-f", fabric.write("any.yaml", "version: 1\n"), "--state-dir", "audit", status=None)
     faults = {finding["kind"] for finding in audit["findings"] if finding["severity"] == "error"}
     return {"seconds": max(counts.last_set - began, 0), "gets": counts.gets, "sets": sum(counts.sets_by_attribute),
-            "MB": int(peak[1]) // 1024, "sound": not faults & UNSOUND}
+            "ibsim": sim_seconds, "MB": int(peak[1]) // 1024, "sound": not faults & UNSOUND}
 
 
 def run_events(manager, topology, fabric):
@@ -106,7 +114,7 @@ def contest(manager, topology):
 
 
 def cells(row):
-    return (f"{row['seconds']:9.3f} {row['gets']:9,} {row['sets']:9,} {row['MB']:5} "
+    return (f"{row['seconds']:9.3f} {row['gets']:9,} {row['sets']:9,} {row['ibsim']:6.2f} {row['MB']:5} "
             f"{'yes' if row['sound'] else 'NO':>5}")
 
 
@@ -115,9 +123,9 @@ def main():
     parser.add_argument("pods", type=int, choices=(2, 4, 8, 16))
     topology = three_level_tree(parser.parse_args().pods)
     theirs, ours = (contest(manager, topology) for manager in (OpenSM, Fabctl))
-    heading = f"{'seconds':>9} {'Gets':>9} {'Sets':>9} {'MB':>5} {'sound':>5}"
+    heading = f"{'seconds':>9} {'Gets':>9} {'Sets':>9} {'ibsim':>6} {'MB':>5} {'sound':>5}"
     print(f"{len(topology.hosts):,} hosts, {len(topology.switches):,} switches")
-    print(f"{'':10} | {OpenSM.name:^41} | {Fabctl.name:^41} |\n{'':10} | {heading} | {heading} | times faster")
+    print(f"{'':10} | {OpenSM.name:^48} | {Fabctl.name:^48} |\n{'':10} | {heading} | {heading} | times faster")
     for event, row in ours.items():
         ratio = f"{theirs[event]['seconds'] / row['seconds']:.1f}" if row["sets"] else "no Set"
         print(f"{event:10} | {cells(theirs[event])} | {cells(row)} | {ratio:>12}")
