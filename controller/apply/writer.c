@@ -3,11 +3,17 @@
 #include "controller/mad/attributes.h"
 #include "schema/base/bitset.h"
 
-enum { MAX_FAILURES_REPORTED = 20 };
-
 static const struct set *set_of(const struct writer *writer, const struct smp_request *request)
 {
 	return &writer->plan->sets.items[request->detail];
+}
+
+static bool is_reported(const struct writer *writer, uint32_t port)
+{
+	for (unsigned i = 0; i < writer->reported_count; i++)
+		if (writer->reported[i] == port)
+			return true;
+	return false;
 }
 
 void writer_fail(struct writer *writer, const struct set *set, const char *what_happened)
@@ -19,10 +25,10 @@ void writer_fail(struct writer *writer, const struct set *set, const char *what_
 	writer->failed_parts |= set_stuck_part(writer->plan, set);
 	if (writer->options->failed)
 		writer->options->failed(writer->options->context, writer->plan, set, what_happened);
-	if (!bitset_has(writer->failed_ports, set->port) &&
-	    writer->result->findings.list.count < MAX_FAILURES_REPORTED) {
+	if (writer->reported_count < MAX_FAILURES_REPORTED && !is_reported(writer, set->port)) {
 		g_autoptr(arena_t) arena = arena_new();
 
+		writer->reported[writer->reported_count++] = set->port;
 		findings_add(&writer->result->findings,
 			     port_finding(arena, &scope, set->port, FINDING_PORT, SEVERITY_ERROR), "%s %s while %s",
 			     smp_attribute_name(set->attribute), what_happened, stage_name(set->stage));

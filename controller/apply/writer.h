@@ -4,14 +4,18 @@
 #include "controller/apply/apply.h"
 #include "controller/plan/unkept.h"
 
+enum { MAX_FAILURES_REPORTED = 20 };
+
 struct writer {
 	const struct plan *plan;
 	struct fabric *fabric;
 	struct smp_pipeline *smp;
 	const struct apply_options *options;
 	struct apply_result *result;
-	uint64_t *failed_ports; /* a bitset */
-	unsigned failed_parts;  /* enum stuck_part */
+	uint64_t *failed_ports;                   /* a bitset, which also has those with a Set that was skipped */
+	unsigned failed_parts;                    /* enum stuck_part */
+	uint32_t reported[MAX_FAILURES_REPORTED]; /* the ports that have a finding */
+	unsigned reported_count;
 	size_t done;
 	VEC(struct unkept_fields) unkept;
 	struct unkept_tally tally;
