@@ -2,6 +2,7 @@
 #include "controller/apply/lingering.h"
 #include "controller/apply/writer.h"
 #include "controller/mad/attributes.h"
+#include "controller/plan/fit.h"
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 
@@ -16,8 +17,25 @@ struct run {
 	bool any_lingering;
 };
 
+static bool isolates(const struct plan *plan, const struct set *set)
+{
+	return set->stage == STAGE_BOUNCE && plan->target->identity->use[set->port] == USE_ISOLATED;
+}
+
+/* Whether a Set is all that parts an isolated switch from the others, and its own switch could be isolated too. */
+static bool is_last_barrier(const struct plan *plan, const struct set *set)
+{
+	const struct port *port = fabric_port(plan->fabric, set->port);
+
+	return isolates(plan, set) && port->on_switch && port->node != home_switch(plan->fabric) &&
+	       !target_is_stuck(plan->target, port->node, STUCK_ISOLATED) &&
+	       target_is_stuck(plan->target, fabric_port(plan->fabric, port->peer)->node, STUCK_ISOLATED);
+}
+
 unsigned set_stuck_part(const struct plan *plan, const struct set *set)
 {
+	if (is_last_barrier(plan, set))
+		return STUCK_ISOLATED;
 	if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->fields & MANAGED_LINEAR_TOP)
 		return STUCK_ROUTES;
 	if (set->attribute == UMAD_SM_ATTR_MCAST_FT || set->fields & MANAGED_MULTICAST_TOP)
@@ -43,10 +61,24 @@ static bool needs_both_ends(enum stage stage)
 	       stage == STAGE_ARM || stage == STAGE_ACTIVATE;
 }
 
-/* Such a link goes down whatever else has failed on it. */
-static bool isolates(const struct plan *plan, const struct set *set)
+static bool disables(const struct set *set)
 {
-	return set->stage == STAGE_BOUNCE && plan->target->identity->use[set->port] == USE_ISOLATED;
+	return set->stage == STAGE_POWER && field_get(set->data, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED;
+}
+
+/* A working host must follow a new manager, and take a new M_Key, although its tables are held back. */
+static bool keeps_host_managed(const struct fabric *fabric, const struct set *set)
+{
+	const struct port *port = fabric_port(fabric, set->port);
+
+	return (set->stage == STAGE_ADDRESS || set->stage == STAGE_REREGISTER) && !port->on_switch &&
+	       port->known & KNOWN_PORT_INFO && port_get(fabric, set->port, PI_STATE) == PORT_ACTIVE;
+}
+
+static bool ends_enforcement(const struct set *set)
+{
+	return (set->fields & MANAGED_ENFORCE_INBOUND && !field_get(set->data, PI_ENFORCE_INBOUND)) ||
+	       (set->fields & MANAGED_ENFORCE_OUTBOUND && !field_get(set->data, PI_ENFORCE_OUTBOUND));
 }
 
 static bool is_safe(const struct run *run, const struct set *set)
@@ -65,12 +97,15 @@ static bool is_safe(const struct run *run, const struct set *set)
 	if (run->trees_failed && (set->stage == STAGE_MULTICAST ||
 				  (needs_both_ends(set->stage) && port_is_trunk(writer->fabric, set->port))))
 		return false;
-	if (isolates(writer->plan, set))
+	/* A link may go down whatever else has failed on it. */
+	if (isolates(writer->plan, set) || disables(set) || keeps_host_managed(writer->fabric, set))
 		return true;
 	/* A PortInfo Set is built on the last reply, and enforcement on the table before it. */
 	if (set->attribute == UMAD_SM_ATTR_PORT_INFO && port_failed)
 		return false;
-	return !needs_both_ends(set->stage) || peer == NONE || !bitset_has(writer->failed_ports, peer);
+	/* Enforcement may be all that keeps a host from using a key that it did not give up. */
+	return !(needs_both_ends(set->stage) || ends_enforcement(set)) || peer == NONE ||
+	       !bitset_has(writer->failed_ports, peer);
 }
 
 static void skip(struct run *run, const struct set *set)

@@ -13,8 +13,12 @@ void lingering_add(uint64_t *keys, const struct plan *plan, uint32_t index)
 {
 	const struct fabric *fabric = plan->fabric;
 	const struct port *port = fabric_port(fabric, index);
-	/* A key is of use only if the other end has it too, unless that is a switch that lets everything pass. */
-	bool has_guard = port->peer != NONE && (!port_on_switch(fabric, port->peer) || enforces(fabric, port->peer));
+	/*
+	 * A host's key is of use only if the other end has it too, unless that is a switch that lets everything pass.
+	 * A switch port's always is: root on its host can put the key back.
+	 */
+	bool has_guard = !port->on_switch && port->peer != NONE &&
+			 (!port_on_switch(fabric, port->peer) || enforces(fabric, port->peer));
 	const struct port *guard = has_guard ? fabric_port(fabric, port->peer) : port;
 
 	/* A switch's own port is no tenant. */

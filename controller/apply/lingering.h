@@ -1,4 +1,4 @@
-/* P_Keys that a host can still use because its revocation was withheld. Nobody else may gain one of those. */
+/* P_Keys still within a host's reach because a revocation was withheld. Nobody else may gain one of those. */
 #pragma once
 
 #include "controller/plan/plan.h"

@@ -98,7 +98,9 @@ static char *explain(const struct refusal *refusal)
 {
 	const char *effect = "so that Set is held back, with whatever depends on it";
 
-	if (refusal->isolated)
+	if (refusal->part == STUCK_ISOLATED)
+		effect = "so its link to an isolated switch stays up, and its other links to switches are kept down";
+	else if (refusal->isolated)
 		effect = "and its tables would form a loop with the others', so its links to other switches are kept "
 			 "down";
 	else if (refusal->part == STUCK_ROUTES)
@@ -150,6 +152,7 @@ static bool set_aside_if_idle(struct daemon *daemon, const struct refusal *refus
 static void give_up(struct daemon *daemon, struct refusal *refusal, uint32_t port)
 {
 	refusal->given_up = true;
+	refusal->isolated = refusal->part == STUCK_ISOLATED;
 	refusal->was_live = node_is_live(daemon->fabric, fabric_port(daemon->fabric, port)->node);
 	refusal->wait_ms = CLAMP(refusal->wait_ms * 2, FIRST_WAIT_MS, LONGEST_WAIT_MS);
 	refusal->retrial_at = daemon_now(daemon) + refusal->wait_ms;
@@ -174,7 +177,8 @@ static bool review(struct daemon *daemon, struct refusal *refusal, bool settled)
 		if (!refusal->given_up)
 			give_up(daemon, refusal, port);
 	}
-	if (in_this_pass || !settled || (refusal->given_up && is_planned_round(refusal)))
+	if (in_this_pass || !settled ||
+	    (refusal->given_up && (is_planned_round(refusal) || refusal->part == STUCK_ISOLATED)))
 		return true;
 	if (refusal->wait_ms && refusal->strikes)
 		log_recovery(daemon, refusal);

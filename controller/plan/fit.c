@@ -39,12 +39,18 @@ static bool try_transit(struct plan *plan, const struct multicast_demand *demand
 	return true;
 }
 
+uint32_t home_switch(const struct fabric *fabric)
+{
+	const struct port *local = fabric_port(fabric, fabric->local_port);
+
+	return local->on_switch ? local->node : fabric_port(fabric, local->peer)->node;
+}
+
 /* The stuck switch whose table is furthest from the engine's, other than the manager's own; or NONE. */
 static uint32_t worst_misfit(const struct plan *plan, const struct routes *ideal)
 {
 	const struct target *target = plan->target;
-	const struct port *local = fabric_port(plan->fabric, plan->fabric->local_port);
-	uint32_t home = local->on_switch ? local->node : fabric_port(plan->fabric, local->peer)->node, worst = NONE;
+	uint32_t home = home_switch(plan->fabric), worst = NONE;
 	unsigned most = 0;
 
 	for (uint32_t row = 0; row < ideal->switch_count; row++) {

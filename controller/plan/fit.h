@@ -4,6 +4,8 @@
 #include "controller/plan/plan.h"
 #include "policies/verify/transition.h"
 
+/* The manager's own switch, which is never isolated. The fabric must have one. */
+uint32_t home_switch(const struct fabric *fabric);
 /*
  * Turns the target's tables, which are sound, into ones that can be installed and have no loop of either kind. The
  * pairs that those lose become findings. If there is no such fit, the error blames a switch to isolate, if any can be.

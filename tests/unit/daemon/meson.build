@@ -1,5 +1,6 @@
 site = files('site.c')
 unit_tests += {
+  'bystanders': site + files('test_bystanders.c', 'traffic.c', 'ward.c'),
   'daemon': site + files('test_daemon.c'),
   'dispatcher': files('test_dispatcher.c'),
   'head-start': site + files('test_head_start.c'),

@@ -306,7 +306,7 @@ static void a_key_that_cannot_be_revoked_holds_back_only_its_own_partition(void 
 		reload(ward, "partitions: [{name: red, pkey: 0x10, full: [/0007/]}, {name: blue, pkey: 0x11, full: "
 			     "[/0008/]}]");
 		assert_true(site_holds_pkey(ward->site, ward->hosts[7], 0x11));
-		assert_int_equal(is_red(ward, 7), ends != 3);
+		assert_int_equal(is_red(ward, 7), ends == 2);
 		assert_says(ward->site, "is stuck: its P_KeyTable");
 		assert_says(ward->site, DRIFTED);
 		expect_recovery(ward, RECOVERY_MS);
@@ -467,7 +467,7 @@ static void run_at_random(unsigned seed, bool is_stored)
 
 static void any_switches_may_fail_in_any_way_while_cables_come_and_go(void **state)
 {
-	static const unsigned hard_seeds[] = { 219, 257, 294, 354, 413 };
+	static const unsigned hard_seeds[] = { 219, 257, 294, 354, 413, 929 };
 	const char *range = g_getenv("STUCK_SEEDS");
 	char *rest = NULL;
 	unsigned first = range ? (unsigned)g_ascii_strtoull(range, &rest, 10) : 1;
@@ -477,7 +477,9 @@ static void any_switches_may_fail_in_any_way_while_cables_come_and_go(void **sta
 		print_message("# seed %u\n", seed);
 		run_at_random(seed, !range);
 	}
-	/* They isolate a switch, return a cable to a stuck multicast table, and release a link with no pass to follow.
+	/*
+	 * They isolate a switch, return a cable to a stuck multicast table, release a link with no pass to follow, and
+	 * isolate a switch whose neighbour will not take their link down.
 	 */
 	for (size_t i = 0; !range && i < G_N_ELEMENTS(hard_seeds); i++)
 		run_at_random(hard_seeds[i], true);
