@@ -152,6 +152,16 @@ static bool send_sets(void *context, const struct plan *plan)
 	return !sending->failure;
 }
 
+/* For when the plan that had the head start fails or is replaced, so that no Set goes unrecorded. */
+static void log_head_start(struct daemon *daemon, const struct apply_result *result)
+{
+	if (result->sent)
+		journal_add(daemon->journal,
+			    (struct event){ .level = LOG_LEVEL_INFO, .kind = "change", .cause = daemon->cause },
+			    "%s Set%s sent to repair routes, ahead of the rest of the plan",
+			    text_count(result->sent).text, text_plural(result->sent));
+}
+
 static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, struct sending *sending, GError **error)
 {
 	const struct head_start head_start = { send_sets, sending };
@@ -185,7 +195,13 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, st
 	/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
 	inputs.withhold_grants = plan && !plan_check_disruption(plan, true, NULL);
 	daemon->keys_withheld = inputs.routes_only || inputs.hold_partitions || inputs.withhold_grants;
-	return inputs.withhold_grants && !sending->failure ? plan_build(&inputs, error) : g_steal_pointer(&plan);
+	if (!inputs.withhold_grants || sending->failure)
+		return g_steal_pointer(&plan);
+	struct plan *guarded = plan_build(&inputs, error);
+
+	if (guarded)
+		log_head_start(daemon, &sending->result);
+	return guarded;
 }
 
 static bool brings_hosts_up(const struct plan *plan)
@@ -335,16 +351,6 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 		daemon_want_pass(daemon, "ports were enabled");
 	if (pass->result)
 		describe_result(daemon, plan, result, complete, pass->result);
-}
-
-/* For a pass that has sent its tables and then found no plan, so that no Set goes unrecorded. */
-static void log_head_start(struct daemon *daemon, const struct apply_result *result)
-{
-	if (result->sent)
-		journal_add(daemon->journal,
-			    (struct event){ .level = LOG_LEVEL_INFO, .kind = "change", .cause = daemon->cause },
-			    "%s Set%s sent to repair routes, before the rest of the plan failed",
-			    text_count(result->sent).text, text_plural(result->sent));
 }
 
 static void give_up_pass(struct daemon *daemon, const GError *cause)
