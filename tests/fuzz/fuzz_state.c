@@ -11,13 +11,15 @@
 #include "tests/support/sa_rig.h"
 #include "tests/support/topologies.h"
 
-enum shape { TREE, TREE_WITH_LMC, TORUS, DRAGONFLY, IRREGULAR, SHAPE_COUNT };
-enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80 };
+enum shape { TREE, TREE_WITH_LMC, TORUS, DRAGONFLY, IRREGULAR, INHERITED_RING, SHAPE_COUNT };
+enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80, VERSION_WITH_HERITAGE = 2 };
 
 static struct fabric *build(enum shape shape)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 
+	if (shape == INHERITED_RING)
+		return topology_torus(8, 1, 1, 2);
 	return shape == TORUS       ? topology_torus(5, 3, 1, 1)
 	       : shape == DRAGONFLY ? topology_dragonfly(3, 1, 1)
 	       : shape == IRREGULAR ? topology_random(rand, 8, 3, 1)
@@ -34,6 +36,21 @@ static uint32_t first_trunk(const struct fabric *fabric)
 	return port;
 }
 
+/* As if another manager had routed it, so that the memory holds lanes and SLs by pair of LIDs. */
+static void inherit_lanes(struct lab *lab)
+{
+	lab_declare(lab, "routing: {engine: layered, vls: 2}");
+	lab_apply(lab);
+	for (uint32_t p = 0; p < lab->devices->ports.count; p++)
+		for (unsigned in = 0; fabric_port(lab->devices, p)->sl2vl && in < port_sl2vl_count(lab->devices, p);
+		     in++)
+			memset(fabric_port(lab->devices, p)->sl2vl[in], 0x23, SL2VL_SIZE);
+	g_clear_pointer(&lab->memory->routing, g_bytes_unref);
+	lab_declare(lab, "routing: {engine: layered, rebalance: manual}");
+	lab_apply(lab);
+	g_assert(*(const uint8_t *)g_bytes_get_data(lab->memory->routing, NULL) == VERSION_WITH_HERITAGE);
+}
+
 /* A fabric that was brought up and has since lost a cable, so that its plan leans on the memory. */
 static struct lab *worn_fabric(enum shape shape)
 {
@@ -44,7 +61,10 @@ static struct lab *worn_fabric(enum shape shape)
 	struct lab *lab = labs[shape] = lab_new(build(shape));
 
 	lab_declare(lab, shape == TREE_WITH_LMC ? "subnet: {lmc: 1}\nrouting: {engine: up-down}" : "");
-	lab_apply(lab);
+	if (shape == INHERITED_RING)
+		inherit_lanes(lab);
+	else
+		lab_apply(lab);
 	sim_unplug(lab->sim, first_trunk(lab->devices));
 	lab_restart(lab);
 	lab_update(lab);
