@@ -1,6 +1,9 @@
 #include "policies/takeover.h"
 
+#include "policies/lids.h"
+#include "policies/managers.h"
 #include "policies/qos_lanes.h"
+#include "policies/routing/routing.h"
 #include "schema/base/text.h"
 
 #define REMEDY "If that is in use, keep NVIDIA's manager, and write its files with `fabctl export opensm`"
@@ -27,9 +30,33 @@ bool takeover_is_due(const struct fabric *fabric, const struct memory *memory)
 	return false;
 }
 
-bool takeover_needs_path_sls(const struct spec *spec)
+bool takeover_may_need_path_sls(const struct spec *spec)
 {
-	return spec->routing.rebalance == REBALANCE_MANUAL && qos_grants_lanes(spec);
+	return spec->routing.rebalance == REBALANCE_MANUAL && qos_grants_lanes(spec) && spec->routing.vls != 1 &&
+	       spec->qos.vls != 1;
+}
+
+bool takeover_needs_path_sls(const struct spec *spec, const struct fabric *fabric, const struct memory *memory,
+			     uint32_t today)
+{
+	if (!takeover_may_need_path_sls(spec) || !managers_count_masters(fabric))
+		return false;
+	g_autoptr(arena_t) arena = arena_new();
+	g_auto(findings_t) ignored = { 0 };
+	const struct scope scope = { spec, fabric, identity_resolve(arena, spec, fabric, memory, today, &ignored) };
+	g_autoptr(lid_map_t) lids = lids_assign(&scope, memory, NULL);
+
+	if (!lids)
+		return false;
+	g_autoptr(routes_t) installed = routes_installed(fabric, lids->top);
+	struct lane_budget budget = qos_lane_budget(&scope);
+
+	return routing_would_use_lanes(&(struct routing_request){ .scope = &scope,
+								  .lids = lids,
+								  .installed = installed,
+								  .memory = memory,
+								  .max_sls = budget.sls,
+								  .max_vls = budget.vls });
 }
 
 /* With one way out, a switch has nothing to adapt. */

@@ -8,8 +8,11 @@
 
 /* Some manager has handed out LIDs here, and fabctl remembers applying nothing. */
 bool takeover_is_due(const struct fabric *fabric, const struct memory *memory);
-/* Whether the file keeps routes that may rest on another manager's path SLs. */
-bool takeover_needs_path_sls(const struct spec *spec);
+/* Whether the file keeps routes that may rest on another manager's path SLs, on some fabric. */
+bool takeover_may_need_path_sls(const struct spec *spec);
+/* Whether it does on this one, and a master is there to tell them. */
+bool takeover_needs_path_sls(const struct spec *spec, const struct fabric *fabric, const struct memory *memory,
+			     uint32_t today);
 /* Warns of each feature of NVIDIA's manager that the hardware suggests is in use. */
 void takeover_check(const struct fabric *fabric, struct findings *findings);
 /* NVIDIA's switches since Switch-IB. Whether it is switched on can be read only with the vendor's own MADs. */

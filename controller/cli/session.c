@@ -177,8 +177,10 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 		return false;
 	log_debug("read %s nodes through %s; %s Gets so far", text_count(session->fabric->nodes.count).text,
 		  session->transport->name, text_count(smp_counters(session->smp)->gets).text);
-	if (!session->sim && !session->given_sls && tables & DISCOVER_LFT && takeover_needs_path_sls(session->spec))
-		session->given_sls = discover_path_sls(session->fabric, session->transport);
+	/* Only a plan has a use for path SLs. */
+	if (!session->sim && !session->given_sls && tables == plan_tables_needed(session->spec) &&
+	    takeover_needs_path_sls(session->spec, session->fabric, session->memory, date_today()))
+		discover_path_sls(session->fabric, session->transport, &session->given_sls);
 	return true;
 }
 

@@ -6,6 +6,7 @@
 #include "policies/cabling/select.h"
 #include "policies/takeover.h"
 #include "schema/base/bitset.h"
+#include "schema/base/date.h"
 #include "schema/base/text.h"
 
 enum { NOTICE_INFORMATIONAL = 4, CHANGED_SM_PRIORITY = 1 << 3 };
@@ -180,17 +181,14 @@ void peers_ask_path_sls(struct daemon *daemon)
 	const struct discover_options options = { DISCOVER_PKEYS | DISCOVER_MANAGERS, &daemon->regime.keyring,
 						  daemon->memory, &daemon->outcast_places };
 
-	if (!takeover_needs_path_sls(daemon->regime.spec) || daemon_now(daemon) < daemon->ask_sls_at)
+	if (!takeover_may_need_path_sls(daemon->regime.spec) || daemon_now(daemon) < daemon->ask_sls_at)
 		return;
 	g_autoptr(fabric_t) fabric = fabric_new();
-	struct path_sls *sls =
-		discover(fabric, daemon->smp, &options, NULL) ? discover_path_sls(fabric, daemon->transport) : NULL;
 
+	if (discover(fabric, daemon->smp, &options, NULL) &&
+	    takeover_needs_path_sls(daemon->regime.spec, fabric, daemon->memory, date_today()))
+		discover_path_sls(fabric, daemon->transport, &daemon->given_sls);
 	daemon->ask_sls_at = daemon_now(daemon) + PATH_SLS_FRESH_MS;
-	if (!sls)
-		return;
-	path_sls_free(daemon->given_sls);
-	daemon->given_sls = sls;
 }
 
 void peers_announce(struct daemon *daemon)

@@ -1,6 +1,5 @@
 #include "controller/discover/path_sls.h"
 
-#include "policies/managers.h"
 #include "schema/fabric/routes.h"
 #include "schema/wire/sa.h"
 
@@ -30,6 +29,7 @@ struct survey {
 	unsigned silences; /* in a row */
 	uint64_t deadline;
 	bool stopped;
+	bool fell_silent;
 };
 
 static uint64_t now(const struct survey *survey)
@@ -63,12 +63,22 @@ static void release(struct survey *survey, struct query *query)
 	survey->pending--;
 }
 
+/* "Busy" is none: the query waits for its timeout, which gives the SA a rest. */
+static bool is_answer(const struct survey *survey, const struct mad_packet *packet)
+{
+	return !packet->timed_out && packet->address.lid == survey->sa.lid &&
+	       field_get(packet->data, MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
+	       field_get(packet->data, MAD_METHOD) == UMAD_METHOD_GET_RESP &&
+	       field_get(packet->data, MAD_ATTRIBUTE) == UMAD_SA_ATTR_PATH_REC &&
+	       !(field_get(packet->data, MAD_STATUS) & UMAD_STATUS_BUSY);
+}
+
 /* A refusal is an answer too: the SA tells of no path in a partition that our port is not in. */
 static void take_answer(struct survey *survey, const struct mad_packet *packet)
 {
 	const uint8_t *record = packet->data + SA_HEADER_SIZE;
 
-	if (packet->timed_out || field_get(packet->data, MAD_CLASS) != UMAD_CLASS_SUBN_ADM)
+	if (!is_answer(survey, packet))
 		return;
 	for (struct query *query = survey->window; query < survey->window + WINDOW; query++) {
 		if (!query->tid || query->tid != field_get(packet->data, MAD_TID_LOW))
@@ -102,7 +112,8 @@ static void await_answer(struct survey *survey)
 	} else if (oldest->attempts < ATTEMPTS && !survey->stopped) {
 		send_query(survey, oldest);
 	} else {
-		survey->stopped |= ++survey->silences >= WINDOW;
+		survey->fell_silent |= ++survey->silences >= WINDOW;
+		survey->stopped |= survey->fell_silent;
 		release(survey, oldest);
 	}
 }
@@ -196,12 +207,12 @@ static void ask_all(struct survey *survey)
 		survey->sls->from[from->lid] = survey->sls->from[from->first];
 }
 
-struct path_sls *discover_path_sls(const struct fabric *fabric, struct transport *transport)
+void discover_path_sls(const struct fabric *fabric, struct transport *transport, struct path_sls **held)
 {
 	struct survey survey = { .transport = transport, .sa = address_of_sa(fabric) };
 
-	if (!managers_count_masters(fabric) || !survey.sa.lid)
-		return NULL;
+	if (!survey.sa.lid)
+		return;
 	g_autoptr(lid_map_t) lids = lid_map_installed(fabric);
 
 	find_ends(&survey, fabric, lids);
@@ -211,5 +222,9 @@ struct path_sls *discover_path_sls(const struct fabric *fabric, struct transport
 	if (sls)
 		ask_all(&survey);
 	vec_free(&survey.ends);
-	return sls && path_sls_span(sls) ? path_sls_compact(sls) : NULL;
+	/* A standby whose master dies while it asks needs the whole of the earlier answer. */
+	if (!sls || !path_sls_span(sls) || (*held && survey.fell_silent))
+		return;
+	path_sls_free(*held);
+	*held = path_sls_compact(sls);
 }

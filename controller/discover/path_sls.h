@@ -6,7 +6,8 @@
 #include "schema/fabric/path_sls.h"
 
 /*
- * What the SA says of the paths between hosts, as far as it answers within a million queries and twenty seconds. NULL
- * if it tells none, or no master answered when the fabric's managers were read. The local port's P_Keys must be known.
+ * Replaces *held, which may be NULL, by what the SA says of the paths between hosts, as far as it answers within a
+ * million queries and twenty seconds. *held stays if the SA tells none, or if it is set and the SA falls silent. The
+ * local port's P_Keys must be known.
  */
-struct path_sls *discover_path_sls(const struct fabric *fabric, struct transport *transport);
+void discover_path_sls(const struct fabric *fabric, struct transport *transport, struct path_sls **held);

@@ -173,6 +173,11 @@ static bool choose(struct routing_job *job, struct routing_request *request, str
 	return true;
 }
 
+static bool uses_lanes(const struct routing_engine *engine)
+{
+	return engine == &torus_engine || engine == &dragonfly_engine || engine == &layered_engine;
+}
+
 /* In place of choose(). False if the remembered routes use one lane. */
 static bool choose_as_before(struct routing_job *job, struct routing_request *request, struct choice *choice,
 			     GError **error)
@@ -181,8 +186,23 @@ static bool choose_as_before(struct routing_job *job, struct routing_request *re
 		return false;
 	request->max_sls = MAX(choice->sls, 1);
 	request->max_vls = choice->vls;
-	return choice->engine == &torus_engine || choice->engine == &dragonfly_engine ||
-	       choice->engine == &layered_engine;
+	return uses_lanes(choice->engine);
+}
+
+bool routing_would_use_lanes(const struct routing_request *request)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(routing_t) routing = g_new0(struct routing, 1);
+	g_auto(findings_t) ignored = { 0 };
+	struct choice choice = { 0 };
+	struct routing_request granted = *request;
+	struct routing_job job = { .arena = arena,
+				   .request = &granted,
+				   .graph = routing->graph = graph_build(request, NULL, &ignored),
+				   .findings = &ignored,
+				   .result = routing };
+
+	return choose(&job, &granted, &choice, NULL) && uses_lanes(choice.engine) && granted.max_vls > 1;
 }
 
 void routing_warn_of_moves(const struct routing_job *job)

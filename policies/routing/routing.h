@@ -45,6 +45,8 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
  * the installed routes. NULL if that was one lane, or cannot be told.
  */
 struct routing *routing_recall(const struct routing_request *request);
+/* Whether routing_compute() would choose an engine with lanes, and give it several. It needs no tables. */
+bool routing_would_use_lanes(const struct routing_request *request);
 void routing_free(struct routing *routing);
 typedef struct routing routing_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(routing_t, routing_free)

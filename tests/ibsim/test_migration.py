@@ -220,6 +220,38 @@ def test_a_handover_keeps_routes_that_need_lanes_and_their_sls(ibsim, daemons, e
     assert after.sls == (sls or after.sls) and "fabctl chooses SLs" not in takeover_warnings(daemon)
 
 
+def test_a_handover_from_dfsssp_keeps_every_p_key_index(ibsim, daemons):
+    topology = two_rings()
+    fabric = ibsim(topology.text())
+    ours, a, b, c, old = (f"{topology.port_guid(host):#x}" for host in topology.hosts)
+    start_with_lanes(fabric, topology, "dfsssp", 0,
+                     f"Default=0x7fff, ipoib: ALL=limited, {ours}=full, {old}=full;\nstorage=0x30: ALL_CAS=full;\n"
+                     f"red=0x20, indx0, defmember=full: {a}, {c};\nblue=0x10: {b}=full, {c};\n"
+                     f"green=0x105: {ours}=full, {c};")
+    before = traffic_state(fabric, topology)
+    assert before[1][topology.hosts[3]][:5] == ["0x8020", "0x0105", "0x0010", "0x8030", "0x7fff"]
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)
+    daemon.wait(role="master", sync="in-sync")
+    assert traffic_state(fabric, topology) == before and "fabctl chooses SLs" not in takeover_warnings(daemon)
+
+
+def test_the_sa_is_asked_only_for_a_plan_that_has_lanes(ibsim):
+    topology = fat_tree(2, 2, 2)
+    fabric = ibsim(topology.text())
+    fabric.start_opensm("-D", "0x0f", SIM_HOST=topology.id(topology.hosts[-1]))
+
+    def asks(routing, *command):
+        fabric.write("fabric.yaml", f"version: 1\nrouting: {{{routing}}}\n")
+        before = fabric.log("opensm.log").count("Unicast destination requested")
+        fabric.run(*command, "-f", "fabric.yaml")
+        return fabric.log("opensm.log").count("Unicast destination requested") > before
+
+    assert asks("engine: layered, rebalance: manual", "plan")
+    assert not asks("engine: layered, rebalance: manual", "snapshot", "-o", "saved")
+    for routing in "engine: layered", "engine: layered, vls: 1, rebalance: manual", "vls: 4, rebalance: manual":
+        assert not asks(routing, "plan"), routing
+
+
 def test_the_sa_tells_a_tenants_sls_only_to_a_full_member_of_the_default_partition(ibsim):
     topology = two_rings()
     fabric = ibsim(topology.text())

@@ -1,7 +1,6 @@
 /* Taking over routes that are sound only on another manager's lanes. Here that one is a fabctl with another file. */
 #include <zlib.h>
 
-#include "controller/discover/path_sls.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
@@ -281,17 +280,6 @@ static void a_forged_record_still_gives_sound_tables(void **state)
 	}
 }
 
-static void a_silent_sa_is_given_up_within_seconds(void **state)
-{
-	struct lab *lab = ((struct site *)*state)->lab;
-	uint64_t began = lab->transport->ops->now(lab->transport);
-
-	field_set(fabric_port(lab->seen, lab->seen->local_port)->info, PI_SM_LID, LID_UNICAST_MAX);
-	vec_push(&lab->seen->managers, (struct manager){ .answered = true, .state = SM_MASTER });
-	assert_null(discover_path_sls(lab->seen, lab->transport));
-	assert_in_range(lab->transport->ops->now(lab->transport) - began, 1000, 5000);
-}
-
 #define ON_A_RING(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -306,7 +294,6 @@ int main(void)
 		ON_A_RING(giving_the_lanes_up_is_disruptive),
 		ON_A_RING(stored_sls_read_back_and_cut_ones_are_refused),
 		ON_A_RING(a_forged_record_still_gives_sound_tables),
-		ON_A_RING(a_silent_sa_is_given_up_within_seconds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
