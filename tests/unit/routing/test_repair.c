@@ -1,6 +1,7 @@
 /* What a running fabric keeps, and what moves, when something changes. */
 #include <zlib.h>
 
+#include "policies/routing/traffic.h"
 #include "schema/fabric/devices.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
@@ -278,6 +279,38 @@ static void a_forged_memory_still_gives_tables(void **state)
 	}
 }
 
+/* By link of the rig's graph, in the rig's arena. */
+static const uint32_t *count_loads(const struct rig *rig, struct routes *routes)
+{
+	const struct routing_job job = { .arena = rig->arena };
+	struct draft draft = { .job = &job, .graph = rig->routing->graph, .stride = routes->stride, .routes = routes };
+	struct traffic traffic;
+
+	traffic_init(&traffic, &draft);
+	traffic_count(&traffic, NULL);
+	return traffic.load;
+}
+
+/* A forged memory can vouch for such a loop. The LMC spreads the hosts over several tiles of LIDs. */
+static void a_forwarding_loop_loads_only_its_own_links(void **state)
+{
+	g_autoptr(rig_t) rig = running_tree("subnet: {lmc: 5}");
+	g_autoptr(routes_t) routes = routes_share(rig->routing->routes);
+	const struct graph *graph = rig->routing->graph;
+	const uint32_t *healthy = count_loads(rig, routes);
+	const struct destination *victim = &graph->destinations[graph->destination_of[1 << 5]];
+	uint32_t up = graph->switches[victim->row].first_link;
+
+	routes_set(routes, victim->row, victim->lid, graph->links[up].port);
+	const uint32_t *looping = count_loads(rig, routes);
+
+	for (uint32_t link = 0; link < graph->link_count; link++)
+		if (link == up || link == graph->links[up].back)
+			assert_true(looping[link] > healthy[link]);
+		else
+			assert_int_equal(looping[link], healthy[link]);
+}
+
 static void manual_keeps_repairs_until_asked(void **state)
 {
 	g_autoptr(rig_t) rig = running_tree(MANUAL);
@@ -394,6 +427,7 @@ int main(void)
 		cmocka_unit_test(a_lost_memory_costs_no_write),
 		cmocka_unit_test(a_damaged_memory_is_survived_and_a_newer_one_refused),
 		cmocka_unit_test(a_forged_memory_still_gives_tables),
+		cmocka_unit_test(a_forwarding_loop_loads_only_its_own_links),
 		cmocka_unit_test(manual_keeps_repairs_until_asked),
 		cmocka_unit_test(manual_keeps_another_managers_routes),
 		cmocka_unit_test(manual_keeps_routes_of_any_order_but_no_credit_loop),
