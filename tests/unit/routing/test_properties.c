@@ -1,4 +1,5 @@
 /* Random fabrics through random events. ROUTING_SEEDS sets how many of each. */
+#include "schema/fabric/devices.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 #include "tests/unit/routing/rig.h"
@@ -211,6 +212,73 @@ static void failures_in_a_row_each_move_little(void **state)
 	}
 }
 
+enum { BY_HAND, OTHER_ENGINE, WIDER_LMC, STORAGE, SPINE_AS_LEAF, DRAINED_CABLE, DRAINED_SPINE, SETTINGS };
+
+static void configure(struct rig *rig, const bool *on)
+{
+	g_autofree char *yaml = g_strdup_printf(
+		"routing: {rebalance: %s, engine: %s}\nsubnet: {lmc: %d}\n"
+		"topology: {hosts: [{name: 'node[0005,0009] mlx5_0', role: %s}], switches: [{name: spine01, role: %s}],"
+		" exceptions: [%s%s]}",
+		on[BY_HAND] ? "manual" : "auto", on[OTHER_ENGINE] ? "min-hop" : "up-down", on[WIDER_LMC],
+		on[STORAGE] ? "storage" : "compute", on[SPINE_AS_LEAF] ? "leaf" : "spine",
+		on[DRAINED_CABLE] ? "{port: 'leaf02:6', state: drained, reason: x}," : "",
+		on[DRAINED_SPINE] ? "{port: spine03, state: drained, reason: x}" : "");
+
+	rig_configure(rig, yaml);
+}
+
+static void change_a_rate(struct rig *rig, GRand *rand)
+{
+	uint32_t port = rig_pick_cable(rig, rand, true);
+	struct link_rate rate = { g_rand_boolean(rand) ? 1 : 4, SPEED_EDR };
+
+	device_show_rate(rig->whole, port, rate);
+	device_show_rate(rig->whole, fabric_port(rig->whole, port)->peer, rate);
+}
+
+static void swap_two_lids(struct rig *rig, GRand *rand)
+{
+	struct remembered_lid *first = &rig->memory->lids.items[between(rand, 0, 10)];
+	uint16_t lid = first->lid;
+
+	first->lid = first[4].lid;
+	first[4].lid = lid;
+}
+
+/* An idle pass repeats the last result. rig_compute() compares each with one that knows of no last result. */
+static void any_one_change_ends_the_repetition(void **state)
+{
+	for (unsigned seed = 0; seed < seed_count(); seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(rig_t) rig = rig_new(topology_two_level(4, 4, 4), "");
+		bool on[SETTINGS] = { 0 };
+
+		configure(rig, on);
+		rig_settle(rig);
+		g_autoptr(GBytes) first_memory = g_bytes_ref(rig->memory->routing);
+
+		for (unsigned event = 0; event < EVENTS; event++) {
+			unsigned change = between(rand, 0, SETTINGS + 3);
+
+			if (change < SETTINGS) {
+				on[change] = !on[change];
+				configure(rig, on);
+			} else if (change == SETTINGS) {
+				change_a_rate(rig, rand);
+			} else if (change == SETTINGS + 1) {
+				swap_two_lids(rig, rand);
+			} else if (change == SETTINGS + 2) {
+				rig_forget(rig);
+				rig->memory->routing = g_bytes_ref(first_memory);
+			} else {
+				fabric_node(rig->whole, random_switch(rig, rand))->lft[between(rand, 1, 16)] = 0;
+			}
+			rig_settle(rig);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -218,6 +286,7 @@ int main(void)
 		cmocka_unit_test(writes_that_are_cut_short_converge),
 		cmocka_unit_test(junk_in_the_tables_converges),
 		cmocka_unit_test(failures_in_a_row_each_move_little),
+		cmocka_unit_test(any_one_change_ends_the_repetition),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
