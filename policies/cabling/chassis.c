@@ -25,7 +25,8 @@ static bool has_declared_backplane(const struct scope *scope, uint32_t blade)
 	const struct identity *identity = scope->identity;
 
 	for (unsigned number = 1; number <= fabric_node(scope->fabric, blade)->port_count; number++) {
-		const struct spec_port *far = wiring_far(&identity->index->wiring, identity->declared[blade], number);
+		const struct spec_port *far =
+			cable_index_far(&identity->index->cables, identity->declared[blade], number);
 		uint32_t other = far ? identity->found[far->node] : NONE;
 
 		if (other != NONE && identity->index->chassis[other] == identity->index->chassis[blade])

@@ -99,7 +99,7 @@ void check_faults(const struct check *check)
 		if (port->fault == FAULT_NONE)
 			continue;
 		const struct spec_port *far =
-			wiring_far(&check->index->wiring, check->identity->declared[port->node], port->number);
+			cable_index_far(&check->index->cables, check->identity->declared[port->node], port->number);
 
 		vec_push(&faults, (struct fault){ port->fault, far ? far->node : NONE, far ? 0 : port->fault_guid, p,
 						  port_name(check->arena, check->scope, p) });

@@ -31,7 +31,7 @@ static bool is_switch(const struct clusters *c, uint32_t node)
 
 static unsigned port_limit(const struct clusters *c, uint32_t node)
 {
-	return c->declared ? wiring_port_limit(&c->check->index->wiring, node)
+	return c->declared ? cable_index_port_limit(&c->check->index->cables, node)
 			   : fabric_node(c->check->fabric, node)->port_count + 1U;
 }
 
@@ -40,7 +40,7 @@ static uint32_t neighbour(const struct clusters *c, uint32_t node, unsigned numb
 	const struct fabric *fabric = c->check->fabric;
 
 	if (c->declared) {
-		const struct spec_port *far = wiring_far(&c->check->index->wiring, node, number);
+		const struct spec_port *far = cable_index_far(&c->check->index->cables, node, number);
 
 		return far ? far->node : NONE;
 	}
@@ -167,18 +167,18 @@ static const char *border_text(const struct check *check, const struct border *b
 static void report_missing(const struct clusters *c, uint32_t declared)
 {
 	const struct check *check = c->check;
-	const struct wiring *wiring = &check->index->wiring;
+	const struct cable_index *cables = &check->index->cables;
 	struct finding finding = check_declared_finding(check, declared, FINDING_NODE_MISSING);
 	struct border border = { 0 };
 	bool any_excepted = false;
 
 	for (unsigned number = 1; number < port_limit(c, declared); number++) {
-		const struct spec_port *far = wiring_far(wiring, declared, number);
+		const struct spec_port *far = cable_index_far(cables, declared, number);
 		uint32_t port = far ? port_of_declared(check->scope, *far) : NONE;
 
 		if (port == NONE)
 			continue;
-		if (check->index->link_excepted[wiring_end(wiring, declared, number) / 2])
+		if (check->index->link_excepted[cable_index_end(cables, declared, number) / 2])
 			any_excepted = true;
 		else
 			border_add(check, &border, port);
@@ -199,7 +199,7 @@ static bool has_unplaced_fault(const struct check *check)
 {
 	vec_each(port, &check->fabric->ports)
 		if (port->fault != FAULT_NONE &&
-		    !wiring_far(&check->index->wiring, check->identity->declared[port->node], port->number))
+		    !cable_index_far(&check->index->cables, check->identity->declared[port->node], port->number))
 			return true;
 	return false;
 }

@@ -97,7 +97,7 @@ static struct name_index *index_new(struct arena *arena, const struct spec_topol
 	size_t nodes = fabric->nodes.count;
 
 	*index = (struct name_index){
-		.wiring = wiring_build(arena, topology),
+		.cables = cable_index_build(arena, topology),
 		.by_alias = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
 					(GDestroyNotify)g_hash_table_unref),
 		.alias = arena_array(arena, const char *, nodes),

@@ -1,14 +1,14 @@
 /* What the files of this directory share. */
 #pragma once
 
+#include "policies/cabling/cable_index.h"
 #include "policies/cabling/identity.h"
-#include "policies/cabling/wiring.h"
 
 /* A description that several declared nodes have, so that it points at none of them. */
 #define CLAIM_SHARED (NONE - 1)
 
 struct name_index {
-	struct wiring wiring;
+	struct cable_index cables;
 	GHashTable *by_alias; /* alias -> 1 + the first node that has it */
 
 	/* By node. An alias is a description in its friendly form. */

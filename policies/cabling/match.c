@@ -75,7 +75,7 @@ static const struct spec_port *expected_here(const struct scope *scope, uint32_t
 {
 	uint32_t peer = fabric_port(scope->fabric, port)->peer;
 
-	return wiring_far(&scope->identity->index->wiring, far_declared, fabric_port(scope->fabric, peer)->number);
+	return cable_index_far(&scope->identity->index->cables, far_declared, fabric_port(scope->fabric, peer)->number);
 }
 
 static uint32_t far_node(const struct fabric *fabric, uint32_t port)
@@ -291,7 +291,7 @@ static bool contradicts_file(const struct matcher *m, uint32_t node)
 		       (!is_switch(m, node) && identity_seat(m->scope, node) != NONE);
 	if (m->identity->basis[node] == BASIS_GUID || is_switch(m, node) || sits_as(m, node, declared))
 		return false;
-	return wiring_port_limit(&m->index->wiring, declared) || identity_seat(m->scope, node) != NONE;
+	return cable_index_port_limit(&m->index->cables, declared) || identity_seat(m->scope, node) != NONE;
 }
 
 static void conclude(struct matcher *m)

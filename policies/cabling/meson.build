@@ -1,4 +1,5 @@
 sources += files(
+  'cable_index.c',
   'cabling.c',
   'chassis.c',
   'check_faults.c',
@@ -15,5 +16,4 @@ sources += files(
   'silent.c',
   'summary.c',
   'use.c',
-  'wiring.c',
 )

@@ -54,8 +54,8 @@ bool disabled_peer_goes_by(const struct scope *scope, const struct memory *memor
 	uint64_t guid = node ? node->guid : guid_in_name(name);
 	uint32_t near = fabric_find_node(scope->fabric, record->place.node_guid);
 	const struct spec_port *seat =
-		wiring_far(&scope->identity->index->wiring, near == NONE ? NONE : scope->identity->declared[near],
-			   record->place.port_number);
+		cable_index_far(&scope->identity->index->cables, near == NONE ? NONE : scope->identity->declared[near],
+				record->place.port_number);
 
 	if (g_str_equal(name, record->peer_name) || (seat && seat->node == declared))
 		return true;
@@ -101,7 +101,7 @@ struct finding port_finding(struct arena *arena, const struct scope *scope, uint
 {
 	const struct port *about = fabric_port(scope->fabric, port);
 	uint32_t declared = scope->identity->declared[about->node];
-	uint32_t end = wiring_end(&scope->identity->index->wiring, declared, about->number);
+	uint32_t end = cable_index_end(&scope->identity->index->cables, declared, about->number);
 	struct finding finding = { .kind = kind,
 				   .severity = severity,
 				   .subject = port_name(arena, scope, port),

@@ -8,7 +8,7 @@ static const struct spec_node *seated(const struct scope *scope, uint32_t port)
 {
 	const struct port *near = fabric_port(scope->fabric, port);
 	const struct spec_port *far =
-		wiring_far(&scope->identity->index->wiring, scope->identity->declared[near->node], near->number);
+		cable_index_far(&scope->identity->index->cables, scope->identity->declared[near->node], near->number);
 
 	return far ? declared_node(scope, far->node) : NULL;
 }

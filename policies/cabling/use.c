@@ -76,8 +76,8 @@ static void except_declared(const struct scope *scope, uint32_t declared, unsign
 	struct name_index *index = scope->identity->index;
 
 	index->declared_excepted[declared] |= !number;
-	for (unsigned n = 1; n < wiring_port_limit(&index->wiring, declared); n++) {
-		uint32_t end = wiring_end(&index->wiring, declared, n);
+	for (unsigned n = 1; n < cable_index_port_limit(&index->cables, declared); n++) {
+		uint32_t end = cable_index_end(&index->cables, declared, n);
 
 		if (end != NONE && (!number || n == number))
 			index->link_excepted[end / 2] = true;

@@ -1,7 +1,7 @@
 #include "policies/guardrails/implied.h"
 
+#include "policies/cabling/cable_index.h"
 #include "policies/cabling/select.h"
-#include "policies/cabling/wiring.h"
 #include "schema/base/bitset.h"
 
 /* Stand-ins get GUIDs from here up: a locally administered range, which no vendor assigns. */
@@ -87,11 +87,11 @@ static uint32_t add_nameless(struct builder *b, const char *label, uint8_t known
 static void add_declared(struct builder *b)
 {
 	const struct spec_topology *topology = &b->spec->topology;
-	struct wiring wiring = wiring_build(b->arena, topology);
+	struct cable_index cables = cable_index_build(b->arena, topology);
 
 	for (uint32_t d = 0; d < topology->nodes.count; d++) {
 		const struct spec_node *node = &topology->nodes.items[d];
-		unsigned limit = wiring_port_limit(&wiring, d);
+		unsigned limit = cable_index_port_limit(&cables, d);
 
 		add_node(b, node->type, limit ? limit - 1 : 1, node->guid,
 			 node->description ? node->description : node->name,
