@@ -30,6 +30,7 @@ struct routing_engine {
 	bool (*suits)(const struct routing_job *job, const char **why);
 	/* Routes each destination from each switch that has a stage. There is at least one such switch. */
 	bool (*route)(struct routing_job *job, GError **error);
+	unsigned least_vls; /* `route` is never granted fewer. `suits` must refuse them too */
 };
 
 /* For an engine that cannot keep every working route under `rebalance: manual`. */

@@ -436,6 +436,6 @@ static bool is_fat_tree(const struct routing_job *job, const char **why)
 	return tiers_form_tree(job->arena, job->graph, &tiers, why);
 }
 
-const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route };
-const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, false, NULL, route };
-const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route };
+const struct routing_engine fat_tree_engine = { ENGINE_FAT_TREE, true, is_fat_tree, route, 1 };
+const struct routing_engine up_down_engine = { ENGINE_UP_DOWN, false, NULL, route, 1 };
+const struct routing_engine min_hop_engine = { ENGINE_MIN_HOP, false, NULL, route, 1 };

@@ -32,6 +32,13 @@ static const struct routing_engine *find_engine(uint64_t engine)
 	return NULL;
 }
 
+/* Engines size their tables by the lanes that they are granted, and a remembered choice grants them unasked. */
+static bool is_possible(const struct choice *choice)
+{
+	return choice->engine && choice->sls >= 1 && choice->sls <= SL_COUNT && choice->vls < SL_COUNT &&
+	       choice->vls >= choice->engine->least_vls;
+}
+
 /* Leaves job->recalled at the engine's own part. A damaged memory counts as none, since the tables are the truth. */
 static bool recall_choice(struct routing_job *job, struct choice *choice, GError **error)
 {
@@ -66,7 +73,7 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 
 	for (size_t i = 0; why && i < length; i++)
 		reader->failed |= !g_ascii_isprint(why[i]);
-	if (reader->failed || !version)
+	if (reader->failed || !version || !is_possible(choice))
 		choice->engine = NULL;
 	else
 		choice->why = arena_printf(job->arena, "%.*s", (int)length, why);
@@ -129,7 +136,7 @@ static bool hold_lanes(const struct routing_job *job, struct routing_request *re
 	bool same_classes = request->max_sls == choice->sls || (choice->sls == 1 && choice->vls == 1);
 
 	if (!choice->engine || !choice->narrowed || job->graph->link_count >= choice->links || !same_classes ||
-	    !choice->vls || request->max_vls <= choice->vls)
+	    request->max_vls <= choice->vls)
 		return false;
 	request->max_sls = choice->sls;
 	request->max_vls = choice->vls;
@@ -184,7 +191,7 @@ static bool choose_as_before(struct routing_job *job, struct routing_request *re
 {
 	if (!recall_choice(job, choice, error) || !choice->engine || choice->vls < 2)
 		return false;
-	request->max_sls = MAX(choice->sls, 1);
+	request->max_sls = choice->sls;
 	request->max_vls = choice->vls;
 	return uses_lanes(choice->engine);
 }

@@ -11,19 +11,39 @@
 #include "tests/support/sa_rig.h"
 #include "tests/support/topologies.h"
 
-enum shape { TREE, TREE_WITH_LMC, TORUS, DRAGONFLY, IRREGULAR, INHERITED_RING, SHAPE_COUNT };
+enum shape {
+	TREE,
+	TREE_WITH_LMC,
+	TORUS,
+	DRAGONFLY,
+	IRREGULAR,
+	INHERITED_RING,
+	TORUS_ON_LANES,
+	DRAGONFLY_ON_LANES,
+	IRREGULAR_ON_LANES,
+	SHAPE_COUNT
+};
 enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80, VERSION_WITH_HERITAGE = 2 };
 
 static struct fabric *build(enum shape shape)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 
-	if (shape == INHERITED_RING)
+	switch (shape) {
+	case INHERITED_RING:
 		return topology_torus(8, 1, 1, 2);
-	return shape == TORUS       ? topology_torus(5, 3, 1, 1)
-	       : shape == DRAGONFLY ? topology_dragonfly(3, 1, 1)
-	       : shape == IRREGULAR ? topology_random(rand, 8, 3, 1)
-				    : topology_two_level(3, 2, 2);
+	case TORUS:
+	case TORUS_ON_LANES:
+		return topology_torus(5, 3, 1, 1);
+	case DRAGONFLY:
+	case DRAGONFLY_ON_LANES:
+		return topology_dragonfly(3, 1, 1);
+	case IRREGULAR:
+	case IRREGULAR_ON_LANES:
+		return topology_random(rand, 8, 3, 1);
+	default:
+		return topology_two_level(3, 2, 2);
+	}
 }
 
 static uint32_t first_trunk(const struct fabric *fabric)
@@ -60,7 +80,10 @@ static struct lab *worn_fabric(enum shape shape)
 		return labs[shape];
 	struct lab *lab = labs[shape] = lab_new(build(shape));
 
-	lab_declare(lab, shape == TREE_WITH_LMC ? "subnet: {lmc: 1}\nrouting: {engine: up-down}" : "");
+	if (shape == TREE_WITH_LMC)
+		lab_declare(lab, "subnet: {lmc: 1}\nrouting: {engine: up-down}");
+	else
+		lab_declare(lab, shape >= TORUS_ON_LANES ? "qos: {vls: 4}" : "");
 	if (shape == INHERITED_RING)
 		inherit_lanes(lab);
 	else

@@ -15,7 +15,7 @@ struct sweep {
 	uint32_t *equals;   /* the ways found that are as good */
 };
 
-enum { GLOBAL_HOP = 1 << 16 };
+enum { GLOBAL_HOP = 1 << 16, LEAST_VLS = 2 };
 
 static uint32_t branch_of(const struct scheme *scheme, uint32_t link, uint32_t destination)
 {
@@ -135,7 +135,7 @@ static bool is_dragonfly(const struct routing_job *job, const char **why)
 	const char *name = arena_printf(job->arena, "a dragonfly%s of %u groups", groups.plus ? "+" : "", groups.count);
 
 	*why = arena_printf(job->arena, "the cabling is %s", name);
-	return lanes_check_budget(job, name, 1, 2, why);
+	return lanes_check_budget(job, name, 1, LEAST_VLS, why);
 }
 
-const struct routing_engine dragonfly_engine = { ENGINE_DRAGONFLY, true, is_dragonfly, route };
+const struct routing_engine dragonfly_engine = { ENGINE_DRAGONFLY, true, is_dragonfly, route, LEAST_VLS };

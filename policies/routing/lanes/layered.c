@@ -26,4 +26,4 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 	return true;
 }
 
-const struct routing_engine layered_engine = { ENGINE_LAYERED, true, NULL, route };
+const struct routing_engine layered_engine = { ENGINE_LAYERED, true, NULL, route, 1 };

@@ -217,4 +217,4 @@ static bool is_torus(const struct routing_job *job, const char **why)
 	return survey(job, record_recall(job), &torus, why);
 }
 
-const struct routing_engine torus_engine = { ENGINE_TORUS, true, is_torus, route };
+const struct routing_engine torus_engine = { ENGINE_TORUS, true, is_torus, route, 1 };
