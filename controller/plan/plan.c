@@ -86,9 +86,10 @@ static bool carries_traffic(const struct fabric *fabric)
 static bool has_our_lanes(const struct builder *builder)
 {
 	const struct memory *memory = builder->inputs->target.memory;
+	const struct routing *routing = builder->plan->target->routing;
+	bool inherited = routing->routes->lanes.sl_by_lids;
 
-	return (memory && memory->routing) ||
-	       (!builder->plan->target->routing->moves_path_sls && lanes_are_mapped(builder));
+	return (memory && memory->routing) || (!routing->moves_path_sls && (inherited || lanes_are_mapped(builder)));
 }
 
 static void assess_installed(const struct builder *builder, const struct lid_map *lids, bool with_bandwidth)
