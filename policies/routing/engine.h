@@ -4,6 +4,14 @@
 #include "policies/routing/memo.h"
 #include "schema/base/blob.h"
 
+/* Each only adds to the one before. The lowest that will do is written, so that an older release can still read it. */
+enum memory_version {
+	MEMORY_PLAIN = 1,
+	MEMORY_INHERITED, /* another manager's lanes */
+	MEMORY_SHUNTED,   /* with shunts */
+	MEMORY_NEWEST = MEMORY_SHUNTED,
+};
+
 struct routing_job {
 	struct arena *arena; /* for whatever the result does not keep */
 	const struct routing_request *request;
@@ -17,7 +25,8 @@ struct routing_job {
 
 	/* `routes` starts as a copy of the installed tables, on one lane and with no tree. `reason` may be replaced. */
 	struct routing *result;
-	GByteArray *remember; /* empty; comes back as `recalled` */
+	GByteArray *remember;        /* empty; comes back as `recalled` */
+	enum memory_version version; /* of that */
 };
 
 struct routing_engine {

@@ -4,8 +4,7 @@
 
 #include "policies/qos_lanes.h"
 
-/* Version 2 adds only what is inherited from another manager, so 1 is written where nothing is. */
-enum { MEMORY_VERSION = 2, CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
+enum { CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
 enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4 };
 
 /* In the order that `auto` tries them. */
@@ -50,11 +49,11 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 	reader->next = g_bytes_get_data(memory->routing, &reader->left);
 	uint64_t version = blob_get(reader, 1);
 
-	if (version > MEMORY_VERSION)
+	if (version > MEMORY_NEWEST)
 		return error_set(error,
 				 "the routing memory has version %u, and this fabctl reads version %u; use the release "
 				 "that wrote it, or start afresh with `fabctl apply --rebalance`",
-				 (unsigned)version, MEMORY_VERSION);
+				 (unsigned)version, MEMORY_NEWEST);
 	uint64_t checksum = blob_get(reader, CHECKSUM_SIZE);
 
 	reader->failed |= checksum != crc32_z(0, reader->next, reader->left);
@@ -80,14 +79,14 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 	return true;
 }
 
-static GBytes *store_choice(const struct choice *choice, const GByteArray *own, bool inherits)
+static GBytes *store_choice(const struct choice *choice, const GByteArray *own, enum memory_version version)
 {
 	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
 	unsigned flags = (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0) |
 			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0);
 
-	blob_put(blob, inherits ? MEMORY_VERSION : 1, 1);
+	blob_put(blob, version, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
 	blob_put(blob, flags, 1);
@@ -247,6 +246,7 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 		.findings = findings,
 		.result = routing,
 		.remember = remember,
+		.version = MEMORY_PLAIN,
 	};
 
 	if (!choose_engine(&job, &granted, &choice, error))
@@ -259,7 +259,7 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);
 	choice.several_sls = routing->needs_sa;
-	routing->memory = store_choice(&choice, remember, routing->routes->lanes.sl_by_lids);
+	routing->memory = store_choice(&choice, remember, job.version);
 	return g_steal_pointer(&routing);
 }
 

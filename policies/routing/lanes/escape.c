@@ -12,15 +12,9 @@ struct growth {
 	size_t mark; /* of the turns before the tree's */
 };
 
-static bool is_member(const struct weave *weave, uint32_t row)
+bool escape_has(const struct weave *weave, uint32_t row)
 {
 	return row == weave->root || weave->tree[row] != NO_WAY;
-}
-
-static bool is_branch(const struct graph *graph, const uint8_t *tree, uint32_t link)
-{
-	return column_link(graph, tree, graph->links[link].from) == link ||
-	       column_link(graph, tree, graph->links[link].to) == graph->links[link].back;
 }
 
 /* The set of lanes on which packets of an SL cross a branch. */
@@ -33,7 +27,7 @@ static unsigned lanes_on(const struct weave *weave, uint32_t branch, unsigned sl
 	if (!scheme->lane)
 		return lanes;
 	graph_each_link(link, graph, graph->links[branch].from)
-		if (link != branch && is_branch(graph, weave->tree, link))
+		if (link != branch && tree_has_branch(graph, weave->tree, link))
 			lanes |= 1U << scheme_lane(scheme, graph->links[link].back, branch, sl);
 	return lanes;
 }
@@ -43,7 +37,7 @@ static bool take_turns_from(struct weave *weave, struct channel from, unsigned s
 	const struct graph *graph = weave->graph;
 
 	graph_each_link(out, graph, graph->links[from.link].to)
-		if (out != graph->links[from.link].back && is_branch(graph, weave->tree, out) &&
+		if (out != graph->links[from.link].back && tree_has_branch(graph, weave->tree, out) &&
 		    !dependencies_take(weave->dependencies, from,
 				       (struct channel){ out, scheme_lane(weave->scheme, from.link, out, sl) }))
 			return false;
@@ -59,25 +53,31 @@ static bool take_turns_after(struct weave *weave, uint32_t in)
 	return true;
 }
 
-/* `link` leads from a member to a switch that is none. The member's other branches may gain lanes by it. */
-static bool branch_out(struct growth *growth, uint32_t link)
+/* The member's other branches may gain lanes by it. */
+bool escape_branch(struct weave *weave, uint32_t link)
 {
-	struct weave *weave = growth->weave;
 	const struct graph *graph = weave->graph;
 	const struct link *cable = &graph->links[link];
 	size_t mark = dependencies_mark(weave->dependencies);
 
-	if (is_member(weave, cable->to) || graph->switches[cable->to].stage < graph->switches[cable->from].stage)
+	if (escape_has(weave, cable->to) || graph->switches[cable->to].stage < graph->switches[cable->from].stage)
 		return false;
 	weave->tree[cable->to] = way_of(graph, cable->back);
 	graph_each_link(other, graph, cable->from)
-		if (is_branch(graph, weave->tree, other) &&
+		if (tree_has_branch(graph, weave->tree, other) &&
 		    !(take_turns_after(weave, graph->links[other].back) && take_turns_after(weave, other))) {
 			dependencies_undo(weave->dependencies, mark);
 			weave->tree[cable->to] = NO_WAY;
 			return false;
 		}
-	growth->members[growth->count++] = cable->to;
+	return true;
+}
+
+static bool branch_out(struct growth *growth, uint32_t link)
+{
+	if (!escape_branch(growth->weave, link))
+		return false;
+	growth->members[growth->count++] = growth->weave->graph->links[link].to;
 	return true;
 }
 
@@ -88,7 +88,7 @@ static void follow_wish(struct growth *growth, uint32_t first)
 
 	for (uint32_t i = first; growth->wish && i < growth->count; i++)
 		graph_each_link(link, graph, growth->members[i])
-			if (is_branch(graph, growth->wish, link))
+			if (tree_has_branch(graph, growth->wish, link))
 				branch_out(growth, link);
 }
 
@@ -102,19 +102,35 @@ static void plant(struct growth *growth, uint32_t root)
 	growth->mark = dependencies_mark(weave->dependencies);
 }
 
+bool escape_is_whole(const struct weave *weave)
+{
+	for (uint32_t row = 0; row < weave->graph->size; row++)
+		if (graph_routes(weave->graph, row) && !escape_has(weave, row))
+			return false;
+	return true;
+}
+
 /* Keeps the turns of a tree that reaches every switch, and drops those of any other. */
 static bool finish(const struct growth *growth)
 {
 	struct weave *weave = growth->weave;
 
-	for (uint32_t row = 0; row < weave->graph->size; row++)
-		if (graph_routes(weave->graph, row) && !is_member(weave, row)) {
-			dependencies_undo(weave->dependencies, growth->mark);
-			dependencies_forgive(weave->dependencies);
-			return false;
-		}
+	if (!escape_is_whole(weave)) {
+		dependencies_undo(weave->dependencies, growth->mark);
+		dependencies_forgive(weave->dependencies);
+		return false;
+	}
 	dependencies_keep(weave->dependencies, growth->mark);
 	return true;
+}
+
+void escape_begin(struct weave *weave, uint32_t root, const uint8_t *wish)
+{
+	g_autofree uint32_t *members = g_new(uint32_t, weave->graph->size);
+	struct growth growth = { .weave = weave, .wish = wish, .members = members };
+
+	plant(&growth, root);
+	follow_wish(&growth, 0);
 }
 
 static bool grow_in_breadth(struct growth *growth, uint32_t root)
@@ -144,7 +160,7 @@ static uint32_t most_urgent(const struct growth *growth, const uint64_t *urgency
 	for (uint32_t i = 0; i < growth->count; i++)
 		graph_each_link(link, graph, growth->members[i])
 			if (urgency[link] && (best == NONE || urgency[link] > urgency[best]) &&
-			    !is_member(growth->weave, graph->links[link].to))
+			    !escape_has(growth->weave, graph->links[link].to))
 				best = link;
 	return best;
 }
@@ -152,7 +168,7 @@ static uint32_t most_urgent(const struct growth *growth, const uint64_t *urgency
 static bool is_on(const struct graph *graph, const uint8_t *tree, uint32_t row)
 {
 	graph_each_link(link, graph, row)
-		if (is_branch(graph, tree, link))
+		if (tree_has_branch(graph, tree, link))
 			return true;
 	return false;
 }
@@ -168,8 +184,8 @@ static bool grow_variant(struct growth *growth, uint32_t root, uint64_t noise, u
 		    blob_mix(noise, row) % ++strays == 0)
 			stray = row;
 	for (uint32_t link = 0; link < graph->link_count; link++)
-		urgency[link] =
-			(uint64_t)is_branch(graph, growth->wish, link) << 32 | (uint32_t)blob_mix(noise, link) | 1;
+		urgency[link] = (uint64_t)tree_has_branch(graph, growth->wish, link) << 32 |
+				(uint32_t)blob_mix(noise, link) | 1;
 	plant(growth, graph->switches[stray].stage ? root : stray);
 	for (uint32_t link; (link = most_urgent(growth, urgency)) != NONE; urgency[link] = 0)
 		branch_out(growth, link);

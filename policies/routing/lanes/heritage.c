@@ -1,6 +1,7 @@
 #include "policies/routing/lanes/heritage.h"
 
 #include "policies/qos_lanes.h"
+#include "policies/routing/lanes/shunts.h"
 
 enum { NO_LANE = UINT8_MAX };
 
@@ -52,13 +53,18 @@ static unsigned host_port(const struct graph *graph, uint32_t row)
 	return port;
 }
 
+static uint8_t lane_of(const uint8_t *map, unsigned sl)
+{
+	return map[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf;
+}
+
 /* False if another map has been noted for the same kinds of port. */
 static bool note_map(uint8_t lanes[SL_COUNT], const uint8_t *map)
 {
 	uint8_t read[SL_COUNT];
 
 	for (unsigned sl = 0; sl < SL_COUNT; sl++)
-		read[sl] = map[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf;
+		read[sl] = lane_of(map, sl);
 	if (lanes[0] == NO_LANE)
 		memcpy(lanes, read, SL_COUNT);
 	return !memcmp(lanes, read, SL_COUNT);
@@ -98,6 +104,37 @@ static bool note_turns(const struct routing_job *job, struct scheme *scheme)
 	return true;
 }
 
+/*
+ * For maps in which each SL keeps to one lane but for another fabctl's shunts, which are found anew. Those show in SL 0
+ * and in the SLs that it had no use for. Returns the count of SLs before these; 0 if the maps are not of this sort.
+ */
+static unsigned read_past_shunts(const struct routing_job *job, struct scheme *scheme)
+{
+	const struct graph *graph = job->graph;
+	const uint8_t *first = NULL;
+	unsigned varying = 1U << SL_COUNT;
+
+	memset(scheme->lane, NO_LANE, PORT_KINDS * sizeof *scheme->lane);
+	memset(scheme->kind, 1, graph->link_count);
+	for (uint32_t out = 0; out < graph->link_count; out++)
+		graph_each_link(back, graph, graph->links[out].from) {
+			const struct link *link = &graph->links[back];
+			const uint8_t *map =
+				installed_map(job, back == out ? host_port(graph, link->from) : link->port, out);
+
+			if (!map)
+				return 0;
+			first = first ? first : map;
+			for (unsigned sl = 0; sl < SL_COUNT; sl++)
+				varying |= (unsigned)(lane_of(map, sl) != lane_of(first, sl)) << sl;
+		}
+	if (!(varying & 1))
+		return 0;
+	note_map(scheme->lane[0][1], first);
+	scheme->lane[0][1][0] = 0;
+	return (unsigned)__builtin_ctz(varying - 1);
+}
+
 /* A turn that no switch has is mapped like a host's packet, and a kind that no link has onto lane 0. */
 static void map_other_turns(struct scheme *scheme)
 {
@@ -127,13 +164,36 @@ static void count_lanes(struct scheme *scheme, struct lane_budget budget)
 struct scheme *heritage_from_maps(const struct routing_job *job, const struct scheme *own)
 {
 	struct scheme *scheme = scheme_new(job, own);
+	struct lane_budget budget = real_lanes(job->request);
 
 	memset(scheme->lane, NO_LANE, PORT_KINDS * sizeof *scheme->lane);
-	if (!sort_links(job, scheme) || !note_turns(job, scheme))
-		return NULL;
+	unsigned sls = sort_links(job, scheme) && note_turns(job, scheme) ? SL_COUNT : read_past_shunts(job, scheme);
+
 	map_other_turns(scheme);
-	count_lanes(scheme, real_lanes(job->request));
+	count_lanes(scheme, (struct lane_budget){ MIN(budget.sls, sls), budget.vls });
 	return scheme->vl_count > 1 ? scheme : NULL;
+}
+
+static bool is_twin(const struct scheme *scheme, unsigned sl)
+{
+	for (unsigned in = 0; in < PORT_KINDS; in++)
+		for (unsigned out = 0; out < PORT_KINDS; out++)
+			if (scheme->lane[in][out][sl] != scheme->lane[in][out][0])
+				return false;
+	return true;
+}
+
+unsigned heritage_twin_sl(const struct routing_job *job, struct scheme *scheme)
+{
+	for (unsigned sl = 1; sl < scheme->sl_count; sl++)
+		if (is_twin(scheme, sl))
+			return sl;
+	if (scheme->sl_count >= real_lanes(job->request).sls)
+		return NO_SL;
+	for (unsigned in = 0; in < PORT_KINDS; in++)
+		for (unsigned out = 0; out < PORT_KINDS; out++)
+			scheme->lane[in][out][scheme->sl_count] = scheme->lane[in][out][0];
+	return scheme->sl_count;
 }
 
 static uint8_t recall_kind(const struct record *past, const struct link *link)
@@ -159,6 +219,7 @@ struct scheme *heritage_from_record(const struct routing_job *job, const struct 
 		scheme->kind[link] = MAX(MAX(near, far), 1);
 	}
 	scheme->both_ways = past->heritage.both_ways;
+	shunts_set(job->arena, scheme, past->heritage.shunts);
 	heritage_set_sls(job, scheme, past->heritage.path_sls);
 	return scheme;
 }

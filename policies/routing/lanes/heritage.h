@@ -14,6 +14,11 @@ struct scheme *heritage_from_maps(const struct routing_job *job, const struct sc
 struct scheme *heritage_from_record(const struct routing_job *job, const struct scheme *own, const struct record *past);
 /* Whether the engine's own lanes are those of the maps, and its own SLs those that were given, if any were. */
 bool heritage_is_own(const struct routing_job *job, const struct scheme *maps, const struct scheme *own);
+/*
+ * An SL other than 0 that has the same lanes. If there is none, the next one beyond scheme->sl_count is given them, and
+ * the caller may count it in. NO_SL if the file grants no more.
+ */
+unsigned heritage_twin_sl(const struct routing_job *job, struct scheme *scheme);
 /* A LID that has no SLs gets those of another on its switch. */
 void heritage_set_sls(const struct routing_job *job, struct scheme *scheme, const struct path_sls *sls);
 
@@ -27,6 +32,9 @@ struct provenance {
 
 /*
  * heritage_sls.c. Gives a scheme from the maps the SLs that were given, and for other paths SLs on which their
- * installed routes fit. Sets the spanning tree of `installed` to one that fits too.
+ * installed routes fit. Sets the spanning tree of `installed` to one that fits too, if need be by shunts.
  */
 bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struct provenance *provenance);
+
+/* rotation.c. By destination: the SLs that `nue` would have given, if its installed `routes` are sound on any such. */
+const uint8_t *rotation_find(const struct routing_job *job, struct weave *weave, uint8_t *const *routes);

@@ -2,6 +2,7 @@
 #include "policies/partitions.h"
 #include "policies/qos_lanes.h"
 #include "policies/routing/lanes/heritage.h"
+#include "policies/routing/lanes/shunts.h"
 
 struct switch_pair {
 	uint32_t a, b;
@@ -10,24 +11,28 @@ struct switch_pair {
 
 /* One way of going about it: a set of these. */
 enum approach {
-	KEEP_GIVEN = 1 << 0,    /* it fails unless every SL that was given stays */
+	KEEP_GIVEN = 1 << 0,    /* it fails unless the routes are sound on the SLs that were given */
 	BOTH_WAYS = 1 << 1,     /* an SL must suit the way back too */
 	TREE_FIRST = 1 << 2,    /* else the tree must make do with the room that the routes leave */
 	LONGEST_FIRST = 1 << 3, /* of the paths whose SLs are to be chosen */
 	IGNORE_GIVEN = 1 << 4,  /* unsound as a whole, they may only be in the way */
-	LAST_RESORT = 1 << 5,   /* a path that fits no lane will be replaced */
+	ROTATED = 1 << 5,       /* paths get the SLs that `nue` would have given */
+	SHUNTED = 1 << 6,       /* the tree may have shunts, even if older connections could hold other SLs */
+	LAST_RESORT = 1 << 7,   /* a path that fits no lane will be replaced */
 };
 
 /* From the best outcome to the worst. Which order packs the lanes better depends on the cabling. */
 static const unsigned approaches[] = {
 	KEEP_GIVEN | BOTH_WAYS,
+	KEEP_GIVEN | ROTATED,
 	KEEP_GIVEN,
 	BOTH_WAYS | TREE_FIRST,
 	BOTH_WAYS | TREE_FIRST | LONGEST_FIRST,
 	BOTH_WAYS,
+	ROTATED,
 	TREE_FIRST,
 	TREE_FIRST | LONGEST_FIRST,
-	0,
+	SHUNTED,
 	BOTH_WAYS | TREE_FIRST | IGNORE_GIVEN,
 	TREE_FIRST | IGNORE_GIVEN,
 	BOTH_WAYS | TREE_FIRST | LAST_RESORT,
@@ -39,7 +44,9 @@ struct dealer {
 	const struct path_sls *given; /* or NULL */
 	uint8_t lane_sl[SL_COUNT];    /* by real SL, of whichever class. One that no class has stands for itself */
 	struct weave *weave;
-	uint8_t **routes;              /* by destination: its installed column */
+	struct scheme *scheme;         /* the weave's */
+	const uint8_t *rotation;       /* or NULL */
+	struct held_routes routes;     /* the installed ones, as far as this approach has got */
 	VEC(struct switch_pair) pairs; /* of switches with hosts, the nearest first */
 	bool given_are_sound;          /* without multicast, as some approach has shown */
 	bool only_one_way;             /* and then only if each direction has its own */
@@ -48,7 +55,6 @@ struct dealer {
 	/* Of one approach. */
 	unsigned approach;
 	struct path_sls *sls;
-	uint16_t *held; /* at [destination * size + row]: the SLs on which that path's turns are held */
 	struct provenance provenance;
 };
 
@@ -58,13 +64,13 @@ struct dealer {
 
 static uint16_t *held_on(const struct dealer *dealer, uint32_t row, uint32_t destination)
 {
-	return &dealer->held[(size_t)destination * dealer->graph->size + row];
+	return &dealer->routes.sls[(size_t)destination * dealer->graph->size + row];
 }
 
 static bool hold(const struct dealer *dealer, uint32_t row, uint32_t destination, unsigned sl)
 {
 	return *held_on(dealer, row, destination) >> sl & 1 ||
-	       layers_hold_path(dealer->weave, dealer->routes[destination], row, sl);
+	       layers_hold_path(dealer->weave, dealer->routes.columns[destination], row, sl);
 }
 
 static bool hold_path(const struct dealer *dealer, uint32_t from, uint32_t to, unsigned sl, bool both_ways)
@@ -170,9 +176,11 @@ static bool choose_the_rest(struct dealer *dealer, uint32_t from_row, uint32_t t
 		{
 			unsigned sl = sl_between(dealer, dealer->sls, from, to);
 			unsigned back = sl_between(dealer, dealer->sls, to, from);
+			unsigned preferred = back == NO_SL ? latest : back;
 
 			if (sl == NO_SL)
-				sl = choose_sl(dealer, from, to, back == NO_SL ? latest : back,
+				sl = choose_sl(dealer, from, to,
+					       dealer->approach & ROTATED ? dealer->rotation[to] : preferred,
 					       dealer->approach & BOTH_WAYS);
 			if (sl == NO_SL && !(dealer->approach & LAST_RESORT))
 				return false;
@@ -231,6 +239,59 @@ static bool find_tree(struct dealer *dealer)
 	return escape_seek(dealer->weave, &dealer->root, dealer->tree);
 }
 
+/* Then they were not drawn at random, as `dfsssp` draws its answers, and no connection holds any other. */
+static bool sls_go_by_destination(const struct dealer *dealer)
+{
+	for (uint32_t to = 0; to < dealer->graph->destination_count; to++) {
+		unsigned sls = 0;
+
+		for (uint32_t row = 0; row < dealer->graph->size; row++)
+			sls |= *held_on(dealer, row, to);
+		if (dealer->routes.twin != NO_SL && sls & 1)
+			sls &= ~(1U << dealer->routes.twin);
+		if (sls & (sls - 1))
+			return false;
+	}
+	return true;
+}
+
+static bool meets_shunt(const struct dealer *dealer, uint32_t from, uint32_t to)
+{
+	return shunts_lie_on(dealer->scheme, dealer->routes.columns[to], dealer->graph->destinations[from].row);
+}
+
+/* On the twin, a path has the lanes that it had. */
+static void make_way_for_shunts(struct dealer *dealer)
+{
+	const struct destination *all = dealer->graph->destinations;
+
+	for (uint32_t from = 0; from < dealer->graph->destination_count; from++)
+		for (uint32_t to = 0; to < dealer->graph->destination_count; to++) {
+			if (sl_between(dealer, dealer->sls, from, to) != 0 ||
+			    !(meets_shunt(dealer, from, to) ||
+			      (dealer->approach & BOTH_WAYS && meets_shunt(dealer, to, from))))
+				continue;
+			bool was_given = given_between(dealer, from, to) == 0;
+
+			path_sls_set(dealer->sls, all[from].lid, all[to].lid, dealer->routes.twin);
+			dealer->scheme->sl_count = MAX(dealer->scheme->sl_count, dealer->routes.twin + 1);
+			dealer->provenance.kept -= was_given;
+			dealer->provenance.unused += was_given;
+		}
+}
+
+/* A shunt endangers a connection on an SL that is not known, and `dfsssp` has many such. */
+static bool fit_tree_to_routes(struct dealer *dealer)
+{
+	if (find_tree(dealer))
+		return true;
+	if (!(dealer->approach & (SHUNTED | BOTH_WAYS) || sls_go_by_destination(dealer)) ||
+	    !shunts_finish_tree(dealer->weave, dealer->scheme, &dealer->routes, dealer->root, dealer->tree))
+		return false;
+	make_way_for_shunts(dealer);
+	return true;
+}
+
 static bool deal(struct dealer *dealer, unsigned top)
 {
 	const struct graph *graph = dealer->graph;
@@ -238,10 +299,10 @@ static bool deal(struct dealer *dealer, unsigned top)
 	path_sls_free(dealer->sls);
 	dealer->sls = path_sls_new(top, graph->destination_count);
 	dealer->provenance = (struct provenance){ 0 };
-	memset(dealer->held, 0, (size_t)graph->destination_count * graph->size * sizeof *dealer->held);
+	memset(dealer->routes.sls, 0, (size_t)graph->destination_count * graph->size * sizeof *dealer->routes.sls);
 	weave_restart(dealer->weave);
 	if (!dealer->sls || (dealer->approach & TREE_FIRST && !find_tree(dealer)) || !deal_to_hosts(dealer) ||
-	    (!(dealer->approach & TREE_FIRST) && !find_tree(dealer)))
+	    (!(dealer->approach & TREE_FIRST) && !fit_tree_to_routes(dealer)))
 		return false;
 	deal_to_switches(dealer);
 	return true;
@@ -250,6 +311,8 @@ static bool deal(struct dealer *dealer, unsigned top)
 /* To make SLs suit both ways that never did, many would change under running connections. */
 static bool is_worth_trying(const struct dealer *dealer, unsigned approach)
 {
+	if (approach & ROTATED && !dealer->rotation)
+		return false;
 	if (approach & (KEEP_GIVEN | IGNORE_GIVEN))
 		return dealer->given && !dealer->given_are_sound;
 	return !(approach & BOTH_WAYS && dealer->only_one_way);
@@ -339,14 +402,15 @@ bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struc
 	struct dealer dealer = { .graph = graph,
 				 .given = job->request->given_sls,
 				 .weave = weave_new(job->arena, scheme, 1, NULL),
-				 .routes = installed_columns(job, scheme),
+				 .scheme = scheme,
+				 .routes = { installed_columns(job, scheme), held, heritage_twin_sl(job, scheme) },
 				 .root = installed->root,
-				 .tree = arena_copy(job->arena, installed->tree, graph->size),
-				 .held = held };
+				 .tree = arena_copy(job->arena, installed->tree, graph->size) };
 	bool found = false;
 
 	translate_sls(&dealer, job->request->scope, scheme);
 	list_pairs(&dealer);
+	dealer.rotation = rotation_find(job, dealer.weave, dealer.routes.columns);
 	for (size_t i = 0; !found && i < G_N_ELEMENTS(approaches); i++) {
 		dealer.approach = approaches[i];
 		found = is_worth_trying(&dealer, approaches[i]) && deal(&dealer, job->request->installed->top);

@@ -192,7 +192,7 @@ struct weave *installed_keep(const struct installed *installed, uint64_t *moved)
 		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
 	/* Filling the gaps round one tree may move routes that another leaves alone. */
 	wish_for_given_tree(&contest);
-	if (contest.best && contest.moved_between)
+	if (!contest.best || contest.moved_between)
 		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
 	if (!contest.best)
 		enter(&contest, repair_around_tree(installed, contest.wishes, 1));

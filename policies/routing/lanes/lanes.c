@@ -85,8 +85,8 @@ static void report_provenance(struct routing_job *job, const struct scheme *sche
 		return;
 	if (provenance.unused && provenance.were_sound)
 		findings_add(job->findings, TAKEOVER,
-			     "%s %s get another SL than the master gave, to make room for multicast. Until they "
-			     "reconnect, connections on those can deadlock together with multicast traffic",
+			     "%s %s get another SL than the master gave, to make room for multicast. Connections "
+			     "on those keep the old one, and can deadlock until they reconnect",
 			     text_count(provenance.unused).text, of_all);
 	if (provenance.unused && !provenance.were_sound)
 		warn_of_chosen_sls(

@@ -13,7 +13,9 @@ sources += files(
   'layers.c',
   'publish.c',
   'record.c',
+  'rotation.c',
   'search.c',
+  'shunts.c',
   'torus.c',
   'weave.c',
 )

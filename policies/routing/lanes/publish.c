@@ -1,6 +1,7 @@
 /* Turns a finished weave into tables, lanes, and the memory of them. */
 #include "policies/routing/digest.h"
 #include "policies/routing/lanes/lanes.h"
+#include "schema/base/text.h"
 
 uint32_t lanes_count_links(const struct graph *graph, uint32_t *digest)
 {
@@ -49,14 +50,19 @@ static const uint8_t *port_kinds(const struct routing_job *job, const struct sch
 	return kinds;
 }
 
-static uint8_t *lane_map(const struct scheme *scheme, const uint8_t *kinds, unsigned port_count)
+static uint8_t *lane_map(const struct scheme *scheme, uint32_t row, const uint8_t *kinds)
 {
+	unsigned port_count = scheme->graph->switches[row].port_count;
 	uint8_t *map = g_malloc((size_t)(port_count + 1) * (port_count + 1) * scheme->sl_count), *next = map;
 
 	for (unsigned in = 0; in <= port_count; in++)
-		for (unsigned out = 0; out <= port_count; out++)
-			for (unsigned sl = 0; sl < scheme->sl_count; sl++)
-				*next++ = scheme->lane[kinds[in]][kinds[out]][sl];
+		for (unsigned out = 0; out <= port_count; out++, next += scheme->sl_count) {
+			unsigned shunt = scheme_shunt(scheme, row, kinds[in] ? in : 0, out);
+
+			memcpy(next, scheme->lane[kinds[in]][kinds[out]], scheme->sl_count);
+			if (shunt && kinds[out])
+				next[0] = (uint8_t)shunt;
+		}
 	return map;
 }
 
@@ -188,12 +194,17 @@ static void publish_inherited_sls(struct routing_job *job, const struct scheme *
 {
 	struct finding finding = { .kind = FINDING_ROUTING, .severity = SEVERITY_INFO, .subject = "routing" };
 
-	record->heritage =
-		(struct heritage_record){ scheme->path_sls, (const uint8_t *)scheme->lane, scheme->both_ways };
+	record->heritage = (struct heritage_record){ scheme->path_sls, (const uint8_t *)scheme->lane, scheme->both_ways,
+						     scheme->shunts };
+	job->version = scheme->shunts.count ? MEMORY_SHUNTED : MEMORY_INHERITED;
 	job->result->routes->lanes.sl_by_lids = path_sls_compact(scheme->path_sls);
 	job->result->needs_sa = path_sls_span(scheme->path_sls) > 1;
 	findings_add(job->findings, finding,
 		     "the lanes are those of the manager that made the routes, until `fabctl apply --rebalance`");
+	if (scheme->shunts.count)
+		findings_add(job->findings, finding,
+			     "to make room for multicast, the first SL takes another lane at %s turn%s",
+			     text_count(scheme->shunts.count).text, text_plural(scheme->shunts.count));
 	finding.severity = SEVERITY_WARNING;
 	if (!scheme->both_ways)
 		findings_add(job->findings, finding,
@@ -223,7 +234,7 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 		const uint8_t *kinds = port_kinds(job, scheme, past ? past->of[row] : NULL, row);
 
 		if (routes->lanes.vl)
-			routes->lanes.vl[row] = lane_map(scheme, kinds, graph->switches[row].port_count);
+			routes->lanes.vl[row] = lane_map(scheme, row, kinds);
 		if (!graph_routes(graph, row))
 			continue;
 		write_switch(weave, routes, row);

@@ -1,7 +1,8 @@
 #include "policies/routing/lanes/record.h"
 
-enum { SWITCH_RECORD_SIZE = 19, LANE_TABLE_SIZE = PORT_KINDS * PORT_KINDS * SL_COUNT };
-enum { INHERITED = 0x80 }; /* stored with the count of SLs */
+enum { SWITCH_RECORD_SIZE = 19, SHUNT_SIZE = 11, LANE_TABLE_SIZE = PORT_KINDS * PORT_KINDS * SL_COUNT };
+enum { INHERITED = 0x80 };           /* stored with the count of SLs */
+enum { BOTH_WAYS = 1, SHUNTED = 2 }; /* of a heritage */
 
 static size_t triangle(size_t side)
 {
@@ -41,11 +42,33 @@ static void recall_switch(struct blob_reader *reader, struct switch_record *reco
 	reader->failed |= !all_below(record->kinds, record->port_count + 1U, PORT_KINDS);
 }
 
+static struct shunts recall_shunts(struct blob_reader *reader, struct arena *arena)
+{
+	uint32_t count = (uint32_t)blob_get(reader, 4);
+
+	reader->failed |= count > reader->left / SHUNT_SIZE;
+	if (reader->failed)
+		return (struct shunts){ 0 };
+	struct shunt *list = arena_array(arena, struct shunt, count + 1);
+
+	for (struct shunt *shunt = list; shunt < list + count; shunt++) {
+		shunt->guid = blob_get(reader, 8);
+		shunt->in = (uint8_t)blob_get(reader, 1);
+		shunt->out = (uint8_t)blob_get(reader, 1);
+		shunt->lane = (uint8_t)blob_get(reader, 1);
+	}
+	return (struct shunts){ list, count };
+}
+
 static void recall_heritage(struct blob_reader *reader, struct arena *arena, struct heritage_record *heritage)
 {
-	heritage->both_ways = blob_get(reader, 1);
+	uint64_t flags = blob_get(reader, 1);
+
+	heritage->both_ways = flags & BOTH_WAYS;
 	heritage->lane = blob_bytes(reader, LANE_TABLE_SIZE);
 	heritage->path_sls = arena_adopt(arena, path_sls_recall(reader), (GDestroyNotify)path_sls_free);
+	if (flags & SHUNTED)
+		heritage->shunts = recall_shunts(reader, arena);
 }
 
 const struct record *record_recall(const struct routing_job *job)
@@ -82,6 +105,23 @@ const struct record *record_recall(const struct routing_job *job)
 	return record;
 }
 
+static void store_heritage(const struct heritage_record *heritage, GByteArray *blob)
+{
+	const struct shunts *shunts = &heritage->shunts;
+
+	blob_put(blob, (heritage->both_ways ? BOTH_WAYS : 0) | (shunts->count ? SHUNTED : 0), 1);
+	g_byte_array_append(blob, heritage->lane, LANE_TABLE_SIZE);
+	path_sls_store(heritage->path_sls, blob);
+	if (shunts->count)
+		blob_put(blob, shunts->count, 4);
+	for (uint32_t i = 0; i < shunts->count; i++) {
+		blob_put(blob, shunts->list[i].guid, 8);
+		blob_put(blob, shunts->list[i].in, 1);
+		blob_put(blob, shunts->list[i].out, 1);
+		blob_put(blob, shunts->list[i].lane, 1);
+	}
+}
+
 void record_store(const struct record *record, GByteArray *blob)
 {
 	blob_put(blob, record->sl_count | (record->heritage.path_sls ? INHERITED : 0), 1);
@@ -105,11 +145,8 @@ void record_store(const struct record *record, GByteArray *blob)
 	}
 	if (record->pair_sls)
 		g_byte_array_append(blob, record->pair_sls, (unsigned)triangle(record->count));
-	if (record->heritage.path_sls) {
-		blob_put(blob, record->heritage.both_ways, 1);
-		g_byte_array_append(blob, record->heritage.lane, LANE_TABLE_SIZE);
-		path_sls_store(record->heritage.path_sls, blob);
-	}
+	if (record->heritage.path_sls)
+		store_heritage(&record->heritage, blob);
 }
 
 static int by_guid(const void *guid, const void *record)

@@ -17,6 +17,7 @@ struct heritage_record {
 	const struct path_sls *path_sls; /* NULL if the lanes are the engine's own */
 	const uint8_t *lane;
 	bool both_ways;
+	struct shunts shunts;
 };
 
 struct record {

@@ -24,6 +24,13 @@ static inline uint8_t way_of(const struct graph *graph, uint32_t link)
 	return link == NONE ? NO_WAY : (uint8_t)(link - graph->switches[graph->links[link].from].first_link);
 }
 
+/* Whether a tree, given as the column towards its root, has this link's cable. */
+static inline bool tree_has_branch(const struct graph *graph, const uint8_t *tree, uint32_t link)
+{
+	return column_link(graph, tree, graph->links[link].from) == link ||
+	       column_link(graph, tree, graph->links[link].to) == graph->links[link].back;
+}
+
 /* Of the cables that join the same two switches as `first` does, one for each `turn` in rotation. */
 static inline uint32_t parallel_link(const struct graph *graph, uint32_t first, uint32_t turn)
 {
@@ -41,6 +48,18 @@ struct grid {
 	bool wraps[MAX_DIMENSIONS];
 };
 
+/* A turn at which SL 0 takes another lane than the kinds of its ports say: see shunts.h. */
+struct shunt {
+	uint64_t guid;   /* of the switch */
+	uint8_t in, out; /* port numbers. In-port 0 stands for all that lead to no switch */
+	uint8_t lane;
+};
+
+struct shunts {
+	const struct shunt *list;
+	uint32_t count;
+};
+
 struct scheme {
 	unsigned sl_count, vl_count;
 	/* NULL where each SL keeps to one lane. Else by the kinds of the ports that a packet enters and leaves by. */
@@ -53,6 +72,8 @@ struct scheme {
 	const struct path_sls *path_sls;
 	bool both_ways;          /* the routes are sound too if each SL is used for the way back */
 	const uint16_t *sl_sets; /* at [destination * size + row]: the SLs that take that path */
+	struct shunts shunts;
+	uint8_t **shunt_lanes; /* the same: NULL, or by row: NULL, or at [in * (port_count + 1) + out] a lane or 0 */
 
 	/*
 	 * Fills in a column, which may have gaps, for an index in graph->destinations; or for the spanning tree if that
@@ -77,10 +98,26 @@ static inline bool scheme_has_open_pairs(const struct scheme *scheme)
 	return scheme->pair_sl && memchr(scheme->pair_sl, NO_SL, (size_t)scheme->graph->size * scheme->graph->size);
 }
 
+/* By port numbers; 0 if the turn has none. */
+static inline unsigned scheme_shunt(const struct scheme *scheme, uint32_t row, unsigned in, unsigned out)
+{
+	if (!scheme->shunt_lanes || !scheme->shunt_lanes[row])
+		return 0;
+	return scheme->shunt_lanes[row][in * (scheme->graph->switches[row].port_count + 1U) + out];
+}
+
 /* `in` is NONE at the switch where a packet starts. */
 static inline unsigned scheme_lane(const struct scheme *scheme, uint32_t in, uint32_t out, unsigned sl)
 {
 	if (!scheme->lane)
 		return sl;
+	if (!sl && scheme->shunt_lanes) {
+		const struct link *links = scheme->graph->links;
+		unsigned lane =
+			scheme_shunt(scheme, links[out].from, in == NONE ? 0 : links[in].far_port, links[out].port);
+
+		if (lane)
+			return lane;
+	}
 	return scheme->lane[in == NONE ? 0 : scheme->kind[in]][scheme->kind[out]][sl];
 }

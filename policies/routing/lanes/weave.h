@@ -84,6 +84,12 @@ bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish);
  * did fit, which is the best wish once some routes have made way.
  */
 bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree);
+/* To grow it step by step, with its turns on trial: begins with as much of the wish as is admitted. */
+void escape_begin(struct weave *weave, uint32_t root, const uint8_t *wish);
+/* Adds the switch at the far end of a link from the tree, if it is new and the turns are admitted. */
+bool escape_branch(struct weave *weave, uint32_t link);
+bool escape_has(const struct weave *weave, uint32_t row);
+bool escape_is_whole(const struct weave *weave);
 /* The column that leads along the spanning tree to a switch. */
 void escape_column(const struct weave *weave, uint32_t row, uint8_t *column);
 
