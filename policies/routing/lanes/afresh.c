@@ -51,11 +51,16 @@ static bool copy_neighbour(struct weave *weave, uint32_t model)
 
 bool weave_fill_gaps(struct weave *weave, uint8_t *const *wishes)
 {
-	for (uint32_t i = 0; i < weave->model_count; i++)
-		if (weave->gaps[i] && !search_complete(weave, weave->models[i], wishes[weave->models[i]]) &&
-		    !copy_neighbour(weave, weave->models[i]))
+	for (uint32_t i = 0; i < weave->model_count; i++) {
+		uint32_t model = weave->models[i];
+
+		if (!weave->gaps[i] || search_complete(weave, model, wishes[model]) || copy_neighbour(weave, model))
+			continue;
+		if (!weave->sls)
 			return false;
-	return true;
+		weave->stuck_sls |= weave_sls_towards(weave, model);
+	}
+	return !weave->stuck_sls;
 }
 
 static uint8_t **make_wishes(struct weave *weave)

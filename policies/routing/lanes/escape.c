@@ -46,10 +46,13 @@ static bool take_turns_from(struct weave *weave, struct channel from, unsigned s
 
 static bool take_turns_after(struct weave *weave, uint32_t in)
 {
-	for (unsigned sl = 0; sl < weave->tree_sls; sl++)
+	for (unsigned sls = weave->tree_sls; sls; sls &= sls - 1) {
+		unsigned sl = (unsigned)__builtin_ctz(sls);
+
 		for (unsigned lanes = lanes_on(weave, in, sl); lanes; lanes &= lanes - 1)
 			if (!take_turns_from(weave, (struct channel){ in, (uint32_t)__builtin_ctz(lanes) }, sl))
 				return false;
+	}
 	return true;
 }
 

@@ -69,12 +69,20 @@ static struct weave *repair_around_routes(const struct installed *installed, uin
 	return complete(weave, wishes, gaps);
 }
 
-static struct weave *repair_around_tree(const struct installed *installed, uint8_t *const *wishes, unsigned tree_sls)
+/* Room for the tree on an SL moves many of that SL's routes, so it is made only where some switch finds no other way.
+ */
+static struct weave *repair_around_tree(const struct installed *installed, uint8_t *const *wishes)
 {
-	struct weave *weave = weave_for(installed, wishes);
+	for (unsigned stuck_sls = 0;;) {
+		struct weave *weave = weave_for(installed, wishes);
 
-	weave->tree_sls = MAX(weave->tree_sls, tree_sls);
-	return complete(weave, wishes, adopt(installed, weave, wishes, true));
+		weave->tree_sls |= stuck_sls;
+		if (complete(weave, wishes, adopt(installed, weave, wishes, true)))
+			return weave;
+		if (!(weave->stuck_sls & ~weave->tree_sls))
+			return NULL;
+		stuck_sls |= weave->stuck_sls;
+	}
 }
 
 struct weave *installed_whole(const struct installed *installed)
@@ -87,7 +95,7 @@ struct weave *installed_repair(const struct installed *installed)
 	uint8_t **wishes = installed_columns(installed->job, installed->scheme);
 	struct weave *weave = repair_around_routes(installed, wishes, true);
 
-	return weave ? weave : repair_around_tree(installed, wishes, 1);
+	return weave ? weave : repair_around_tree(installed, wishes);
 }
 
 /* Copies from one column into another the way from a switch, if it leads home or to a way that is there already. */
@@ -195,9 +203,7 @@ struct weave *installed_keep(const struct installed *installed, uint64_t *moved)
 	if (!contest.best || contest.moved_between)
 		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
 	if (!contest.best)
-		enter(&contest, repair_around_tree(installed, contest.wishes, 1));
-	if (!contest.best && installed->scheme->path_sls)
-		enter(&contest, repair_around_tree(installed, contest.wishes, installed->scheme->sl_count));
+		enter(&contest, repair_around_tree(installed, contest.wishes));
 	*moved = contest.best ? contest.moved_between : UINT64_MAX;
 	return contest.best;
 }

@@ -380,7 +380,7 @@ static bool pin_stranded(struct search *search, const uint8_t *safe, bool all)
 
 	for (uint32_t row = 0; row < graph->size && (all || !any); row++)
 		if (graph_routes(graph, row) && !has_joined(search, row) && !search->pinned[row] &&
-		    has_joined(search, graph->links[column_link(graph, safe, row)].to))
+		    safe[row] != NO_WAY && has_joined(search, graph->links[column_link(graph, safe, row)].to))
 			any = search->pinned[row] = true;
 	return any;
 }
@@ -412,10 +412,11 @@ uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
 }
 
 /*
- * On one lane, a complete tree that keeps to the order of the channels: each switch takes the latest that it can, which
- * leaves the most to those behind it. Unlike the spanning tree, it has no link that all destinations share.
+ * A tree that keeps to the order of one lane's channels: each switch takes the latest that it can, which leaves the
+ * most to those behind it. Unlike the spanning tree, it has no link that all destinations share. It is complete if the
+ * spanning tree has room on that lane.
  */
-static void find_ordered_tree(struct search *search, uint8_t *column)
+static void find_ordered_tree(struct search *search, unsigned lane, uint8_t *column)
 {
 	const struct graph *graph = search->graph;
 	double *latest = search->offered;
@@ -434,7 +435,7 @@ static void find_ordered_tree(struct search *search, uint8_t *column)
 		search->visited[row] = true;
 		graph_each_link(link, graph, row) {
 			uint32_t far = graph->links[link].to, back = graph->links[link].back;
-			double place = dependencies_place(search->weave->dependencies, (struct channel){ back, 0 });
+			double place = dependencies_place(search->weave->dependencies, (struct channel){ back, lane });
 
 			if (place < latest[row] && place > latest[far]) {
 				latest[far] = place;
@@ -445,14 +446,22 @@ static void find_ordered_tree(struct search *search, uint8_t *column)
 	}
 }
 
+/* Of the lowest inherited SL that leads to a model. Under `nue` there is no other. */
+static unsigned first_lane(const struct weave *weave, uint32_t model)
+{
+	unsigned sl = (unsigned)__builtin_ctz(weave_sls_towards(weave, model));
+
+	return weave->scheme->lane[0][weave->scheme->kind[0]][sl];
+}
+
 bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish)
 {
 	struct search *search = weave->search;
 	bool grown = false;
 
 	begin(search, model, wish, LOYALTY);
-	if (weave->dependencies && weave->scheme->vl_count == 1) {
-		find_ordered_tree(search, search->escape);
+	if (weave->dependencies && (weave->scheme->vl_count == 1 || weave->sls)) {
+		find_ordered_tree(search, weave->sls ? first_lane(weave, model) : 0, search->escape);
 		grown = grow(search, search->escape, weave->columns[model]);
 	}
 	if (!grown && weave->dependencies)

@@ -91,6 +91,16 @@ static void unite_sls(struct weave *weave)
 				MAX(weave->scheme->sl_sets[(size_t)i * graph->size + row], 1);
 }
 
+unsigned weave_sls_towards(const struct weave *weave, uint32_t model)
+{
+	unsigned sls = 0;
+
+	for (uint32_t row = 0; row < weave->graph->size; row++)
+		if (row != weave->graph->destinations[model].row)
+			sls |= weave->sls[model][row];
+	return MAX(sls, 1);
+}
+
 static void set_scale(struct weave *weave, double mean, double peak)
 {
 	weave->per_mean = 1 / MAX(mean, 1);
@@ -129,7 +139,7 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64
 		.gaps = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.weight = arena_array(arena, uint32_t, graph->destination_count + 1),
 		.tree = arena_array(arena, uint8_t, graph->size),
-		.tree_sls = scheme->lane ? 1 : scheme->vl_count,
+		.tree_sls = scheme->lane ? 1 : (1U << scheme->vl_count) - 1,
 		.load = arena_array(arena, int64_t, graph->link_count + 1),
 		.slowness = arena_array(arena, double, graph->link_count + 1),
 		.price = arena_array(arena, double, graph->link_count + 1),

@@ -20,8 +20,9 @@ struct weave {
 	uint16_t **sls; /* by model, then row: the set of SLs that leave there. NULL where pairs of switches have one */
 
 	uint32_t root;
-	uint8_t *tree;     /* a column towards the root */
-	unsigned tree_sls; /* it has room for so many. Multicast needs the first; a way out of every corner, all */
+	uint8_t *tree;      /* a column towards the root */
+	unsigned tree_sls;  /* the set that it has room for: SL 0 for multicast, others as a way out of corners */
+	unsigned stuck_sls; /* the inherited SLs of the models whose gaps could not be filled */
 
 	/* By link. */
 	int64_t *load;    /* host pairs */
@@ -41,6 +42,8 @@ struct weave *weave_new(struct arena *arena, const struct scheme *scheme, uint64
 uint64_t weave_affordable_trees(const struct scheme *scheme);
 /* Forgets all routes, and from now on admits only those that close no credit loop. Returns the former columns. */
 uint8_t **weave_restart(struct weave *weave);
+/* The set of inherited SLs on which other switches send to a model. */
+unsigned weave_sls_towards(const struct weave *weave, uint32_t model);
 /* Returns by how much that raises the cost of the routing as a whole. */
 double weave_add_load(struct weave *weave, uint32_t link, int64_t pairs);
 /* Routes every destination again, as often as the size allows, and keeps what is better. `inertia` is in hops. */
