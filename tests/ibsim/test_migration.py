@@ -6,7 +6,7 @@ import pytest
 
 from support import opensm_sites
 from support.daemons import start_daemons
-from support.fabrics import Topology, fat_tree
+from support.fabrics import Topology, fat_tree, torus
 from support.readings import Readings
 
 daemons = pytest.fixture(start_daemons)
@@ -275,3 +275,72 @@ def test_with_the_old_master_gone_sls_are_found_that_keep_its_routes(ibsim, daem
     daemon.wait(role="master", sync="in-sync")
     assert traffic_state(fabric, topology) == before and Readings(fabric, topology).lanes_without_loop()
     assert "no master's SA has told the SLs" in takeover_warnings(daemon)
+
+
+def fill_both_lanes(fabric, topology):
+    """The fabric must be one on which nue leaves no room for a multicast tree."""
+    install(fabric, {"opensm.conf": "routing_engine nue,no_fallback\nqos TRUE\nnue_max_num_vls 2\nmax_op_vls 2\n",
+                     "partitions.conf": "Default=0x7fff, ipoib: ALL=full;\n"})
+    opensm = fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf",
+                                 SIM_HOST=topology.id(topology.hosts[-1]))
+    import_files(fabric)
+    assert "the first SL takes another lane" in fabric.run("plan").stdout
+    return opensm
+
+
+@pytest.mark.parametrize("master", ["hands over", "is gone"])
+def test_routes_that_fill_every_lane_stay_with_their_sls(ibsim, daemons, master):
+    topology = torus(3, 6)
+    fabric = ibsim(topology.text())
+    opensm = fill_both_lanes(fabric, topology)
+    before, sls = traffic_state(fabric, topology), Readings(fabric, topology, each_way=True).sls
+    if master == "is gone":
+        opensm.kill()
+        opensm.wait()
+
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)
+    daemon.wait(role="master", sync="in-sync")
+    after = Readings(fabric, topology, each_way=True)
+    assert traffic_state(fabric, topology) == before
+    assert after.sls == sls and after.lanes_without_loop() == {0, 1}
+
+
+def test_a_path_in_the_way_of_multicast_changes_its_sl_and_keeps_its_lanes(ibsim, daemons):
+    topology = torus(8, 3)
+    fabric = ibsim(topology.text())
+    fill_both_lanes(fabric, topology)
+    state, before = traffic_state(fabric, topology), Readings(fabric, topology, each_way=True)
+    channels = {pair: list(before.channels(*pair, sl)) for pair, sl in before.sls.items()}
+
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)
+    daemon.wait(role="master", sync="in-sync")
+    after = Readings(fabric, topology, each_way=True)
+    assert traffic_state(fabric, topology) == state and after.lanes_without_loop()
+    moved = [pair for pair, sl in after.sls.items() if sl != before.sls[pair]]
+    assert moved and f"{len(moved)} of 552 paths get another SL" in takeover_warnings(daemon)
+    assert all(list(after.channels(*pair, after.sls[pair])) == channels[pair] for pair in moved)
+
+
+def test_the_next_fabctl_finds_the_same_room_for_multicast_and_repairs_a_cable(ibsim, daemons):
+    topology = torus(3, 6)
+    fabric = ibsim(topology.text())
+    opensm = fill_both_lanes(fabric, topology)
+    first = daemons(fabric, "first", "-f", "fabric.yaml", "--priority", 14)
+    first.wait(role="master", sync="in-sync")
+    opensm.kill()
+    opensm.wait()
+    state, before = traffic_state(fabric, topology), Readings(fabric, topology, each_way=True)
+    assert before.lanes_without_loop()
+
+    second = daemons(fabric, "second", "-f", "fabric.yaml", "--priority", 15, SIM_HOST=topology.id(topology.hosts[7]))
+    links = second.wait(role="master", sync="in-sync")["fabric"]["links"]
+    after = Readings(fabric, topology, each_way=True)
+    assert after.lanes_without_loop() and traffic_state(fabric, topology) == state
+    assert (after.sls, after.maps) == (before.sls, before.maps)
+
+    peer, there = topology.links["sw2-2"].pop(3)
+    del topology.links[peer][there]
+    fabric.console(f'Unlink "{topology.id("sw2-2")}"[3]')
+    second.wait(lambda status: status["fabric"]["links"] == links - 1, sync="in-sync")
+    repaired = Readings(fabric, topology, each_way=True)
+    assert repaired.sls == before.sls and repaired.lanes_without_loop()
