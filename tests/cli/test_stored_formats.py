@@ -78,8 +78,9 @@ def test_an_engine_goes_on_from_its_record(site, engine):
     assert "credit-loop" not in {finding["kind"] for finding in plan["findings"]}
 
 
-def test_inherited_path_sls_are_read(fabctl):
-    shutil.copytree(ROOT / "tests/fixtures/routing-2", fabctl.dir, dirs_exist_ok=True)
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("routing-*")), ids=lambda path: path.name)
+def test_inherited_lanes_are_read(fabctl, stored):
+    shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
     plan = fabctl.json("plan", "--sim", "inherited.snap")
     assert plan["changes"] == [] and plan["routes"]["before"]["sound"]
     assert not any("fabctl chooses SLs" in finding["message"] for finding in plan["findings"])

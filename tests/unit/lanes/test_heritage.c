@@ -1,6 +1,7 @@
-/* Taking over routes that are sound only on another manager's lanes. Here that one is a fabctl with another file. */
+/* Taking over routes that are sound only on another manager's lanes: a fabctl with another file, or a stored `nue`. */
 #include <zlib.h>
 
+#include "schema/fabric/snapshot.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
@@ -77,6 +78,23 @@ static int set_up(void **state)
 	site->before = fabric_copy(site->lab->devices);
 	g_clear_pointer(&site->lab->memory->routing, g_bytes_unref);
 	lab_declare(site->lab, MANUAL);
+	return 0;
+}
+
+/* A torus of 8x3 switches after a takeover from `nue`, which had filled both lanes. */
+static int set_up_shunted(void **state)
+{
+	struct site *site = *state = g_new0(struct site, 1);
+	g_auto(snapshot_t) snapshot = { 0 };
+
+	assert_true(snapshot_load("tests/fixtures/routing-3/inherited.snap", &snapshot, NULL));
+	site->before = fabric_copy(snapshot.fabric);
+	site->lab = lab_new(g_steal_pointer(&snapshot.fabric));
+	site->lab->memory->routing = g_bytes_ref(snapshot.memory->routing);
+	lab_declare(site->lab, "qos: {vls: 2}\n" MANUAL);
+	g_autoptr(plan_t) plan = apply(site->lab, NULL);
+
+	site->given = sls_of(plan, 0);
 	return 0;
 }
 
@@ -252,35 +270,79 @@ static void stored_sls_read_back_and_cut_ones_are_refused(void **state)
 			assert_int_equal(path_sls_get(read, from, to), path_sls_get(site->given, from, to));
 }
 
-/* A snapshot may come from anywhere, so the checksum proves nothing. */
-static void a_forged_record_still_gives_sound_tables(void **state)
+/* A snapshot may come from anywhere, so the checksum proves nothing. Only the last `tail` bytes are forged. */
+static void expect_plans_from_forged_records(struct lab *lab, size_t tail)
 {
 	enum { HEADER = 5 };
-	struct site *site = *state;
-	struct memory *memory = site->lab->memory;
+	struct memory *memory = lab->memory;
 	g_autoptr(GRand) rand = g_rand_new_with_seed(2);
-
-	plan_free(apply(site->lab, site->given));
 	g_autoptr(GBytes) good = g_bytes_ref(memory->routing);
-	size_t size = g_bytes_get_size(good);
+	size_t size = g_bytes_get_size(good), first = size - MIN(tail, size - HEADER);
 
 	for (unsigned round = 0; round < 100; round++) {
 		uint8_t *bytes = g_memdup2(g_bytes_get_data(good, NULL), size);
 		g_autoptr(GError) error = NULL;
 
 		for (unsigned i = 0; i < 4; i++)
-			bytes[g_rand_int_range(rand, HEADER, (int)size)] = (uint8_t)g_rand_int_range(rand, -1, 18);
+			bytes[g_rand_int_range(rand, (int)first, (int)size)] = (uint8_t)g_rand_int_range(rand, -1, 18);
 		uint32_t checksum = GUINT32_TO_LE((uint32_t)crc32_z(0, bytes + HEADER, size - HEADER));
 
 		memcpy(bytes + 1, &checksum, sizeof checksum);
 		g_bytes_unref(memory->routing);
 		memory->routing = g_bytes_new_take(bytes, size);
-		plan_free(lab_try_plan(site->lab, &error));
+		plan_free(lab_try_plan(lab, &error));
 		assert_no_error(error);
 	}
 }
 
+static void a_forged_record_still_gives_sound_tables(void **state)
+{
+	struct site *site = *state;
+
+	plan_free(apply(site->lab, site->given));
+	expect_plans_from_forged_records(site->lab, SIZE_MAX);
+}
+
+static void forged_shunts_still_give_sound_tables(void **state)
+{
+	enum { STORED_SHUNTS = 4 + 9 * 11 };
+	struct site *site = *state;
+
+	expect_plans_from_forged_records(site->lab, STORED_SHUNTS);
+}
+
+static void shunts_and_sls_outlast_failures(void **state)
+{
+	struct site *site = *state;
+	struct fabric *devices = site->lab->devices;
+	g_autoptr(GRand) rand = g_rand_new_with_seed(3);
+
+	expect_host_routes_kept(site);
+	for (unsigned round = 0; round < 20; round++) {
+		uint32_t port = topology_random_trunk(devices, rand), peer = fabric_port(devices, port)->peer;
+
+		sim_unplug(site->lab->sim, port);
+		g_autoptr(plan_t) plan = apply(site->lab, NULL);
+
+		expect_sls(plan, site->given);
+		assert_true(says(plan, "takes another lane at 9 turns") && !plan->target->routing->moves_path_sls);
+		sim_plug(site->lab->sim, port, peer);
+	}
+}
+
+static void a_lost_memory_moves_no_route_and_finds_the_same_shunts(void **state)
+{
+	struct site *site = *state;
+
+	g_clear_pointer(&site->lab->memory->routing, g_bytes_unref);
+	g_autoptr(plan_t) plan = apply(site->lab, site->given);
+
+	expect_sls(plan, site->given);
+	assert_int_equal(plan->sets.count, 0);
+}
+
 #define ON_A_RING(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define SHUNTED(test) cmocka_unit_test_setup_teardown(test, set_up_shunted, tear_down)
 
 int main(void)
 {
@@ -294,6 +356,9 @@ int main(void)
 		ON_A_RING(giving_the_lanes_up_is_disruptive),
 		ON_A_RING(stored_sls_read_back_and_cut_ones_are_refused),
 		ON_A_RING(a_forged_record_still_gives_sound_tables),
+		SHUNTED(forged_shunts_still_give_sound_tables),
+		SHUNTED(shunts_and_sls_outlast_failures),
+		SHUNTED(a_lost_memory_moves_no_route_and_finds_the_same_shunts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
