@@ -105,10 +105,10 @@ static bool note_turns(const struct routing_job *job, struct scheme *scheme)
 }
 
 /*
- * For maps in which each SL keeps to one lane but for another fabctl's shunts, which are found anew. Those show in SL 0
- * and in the SLs that it had no use for. Returns the count of SLs before these; 0 if the maps are not of this sort.
+ * For maps in which each SL keeps to one lane but for another fabctl's shunts. Those show in SL 0 and in the SLs that
+ * it had no use for. Returns the count of SLs before these; 0 if the maps are not of this sort.
  */
-static unsigned read_past_shunts(const struct routing_job *job, struct scheme *scheme)
+static unsigned read_shunts(const struct routing_job *job, struct scheme *scheme, shunt_vec *shunts)
 {
 	const struct graph *graph = job->graph;
 	const uint8_t *first = NULL;
@@ -118,15 +118,18 @@ static unsigned read_past_shunts(const struct routing_job *job, struct scheme *s
 	memset(scheme->kind, 1, graph->link_count);
 	for (uint32_t out = 0; out < graph->link_count; out++)
 		graph_each_link(back, graph, graph->links[out].from) {
-			const struct link *link = &graph->links[back];
-			const uint8_t *map =
-				installed_map(job, back == out ? host_port(graph, link->from) : link->port, out);
+			uint32_t row = graph->links[out].from;
+			uint8_t in = back == out ? 0 : graph->links[back].port;
+			const uint8_t *map = installed_map(job, in ? in : host_port(graph, row), out);
 
 			if (!map)
 				return 0;
 			first = first ? first : map;
 			for (unsigned sl = 0; sl < SL_COUNT; sl++)
 				varying |= (unsigned)(lane_of(map, sl) != lane_of(first, sl)) << sl;
+			if (lane_of(map, 0))
+				vec_push(shunts, (struct shunt){ graph->switches[row].guid, in, graph->links[out].port,
+								 lane_of(map, 0) });
 		}
 	if (!(varying & 1))
 		return 0;
@@ -165,12 +168,18 @@ struct scheme *heritage_from_maps(const struct routing_job *job, const struct sc
 {
 	struct scheme *scheme = scheme_new(job, own);
 	struct lane_budget budget = real_lanes(job->request);
+	shunt_vec shunts = { 0 };
 
 	memset(scheme->lane, NO_LANE, PORT_KINDS * sizeof *scheme->lane);
-	unsigned sls = sort_links(job, scheme) && note_turns(job, scheme) ? SL_COUNT : read_past_shunts(job, scheme);
+	unsigned sls =
+		sort_links(job, scheme) && note_turns(job, scheme) ? SL_COUNT : read_shunts(job, scheme, &shunts);
 
 	map_other_turns(scheme);
 	count_lanes(scheme, (struct lane_budget){ MIN(budget.sls, sls), budget.vls });
+	/* Where the SLs are to be guessed, it is on the lanes that the first manager had. */
+	if (job->request->given_sls)
+		shunts_add(job->arena, scheme, shunts.items, shunts.count);
+	vec_free(&shunts);
 	return scheme->vl_count > 1 ? scheme : NULL;
 }
 
@@ -185,6 +194,8 @@ static bool is_twin(const struct scheme *scheme, unsigned sl)
 
 unsigned heritage_twin_sl(const struct routing_job *job, struct scheme *scheme)
 {
+	if (scheme->shunts.count)
+		return NO_SL;
 	for (unsigned sl = 1; sl < scheme->sl_count; sl++)
 		if (is_twin(scheme, sl))
 			return sl;
@@ -219,7 +230,7 @@ struct scheme *heritage_from_record(const struct routing_job *job, const struct 
 		scheme->kind[link] = MAX(MAX(near, far), 1);
 	}
 	scheme->both_ways = past->heritage.both_ways;
-	shunts_set(job->arena, scheme, past->heritage.shunts);
+	shunts_add(job->arena, scheme, past->heritage.shunts.list, past->heritage.shunts.count);
 	heritage_set_sls(job, scheme, past->heritage.path_sls);
 	return scheme;
 }

@@ -16,7 +16,7 @@ struct scheme *heritage_from_record(const struct routing_job *job, const struct 
 bool heritage_is_own(const struct routing_job *job, const struct scheme *maps, const struct scheme *own);
 /*
  * An SL other than 0 that has the same lanes. If there is none, the next one beyond scheme->sl_count is given them, and
- * the caller may count it in. NO_SL if the file grants no more.
+ * the caller may count it in. NO_SL if the file grants no more, or SL 0 has shunts already.
  */
 unsigned heritage_twin_sl(const struct routing_job *job, struct scheme *scheme);
 /* A LID that has no SLs gets those of another on its switch. */

@@ -247,8 +247,6 @@ static bool sls_go_by_destination(const struct dealer *dealer)
 
 		for (uint32_t row = 0; row < dealer->graph->size; row++)
 			sls |= *held_on(dealer, row, to);
-		if (dealer->routes.twin != NO_SL && sls & 1)
-			sls &= ~(1U << dealer->routes.twin);
 		if (sls & (sls - 1))
 			return false;
 	}
@@ -285,10 +283,12 @@ static bool fit_tree_to_routes(struct dealer *dealer)
 {
 	if (find_tree(dealer))
 		return true;
-	if (!(dealer->approach & (SHUNTED | BOTH_WAYS) || sls_go_by_destination(dealer)) ||
+	if (!(dealer->approach & (SHUNTED | BOTH_WAYS) || dealer->scheme->shunts.count ||
+	      sls_go_by_destination(dealer)) ||
 	    !shunts_finish_tree(dealer->weave, dealer->scheme, &dealer->routes, dealer->root, dealer->tree))
 		return false;
-	make_way_for_shunts(dealer);
+	if (dealer->routes.twin != NO_SL)
+		make_way_for_shunts(dealer);
 	return true;
 }
 

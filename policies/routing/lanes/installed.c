@@ -69,8 +69,7 @@ static struct weave *repair_around_routes(const struct installed *installed, uin
 	return complete(weave, wishes, gaps);
 }
 
-/* Room for the tree on an SL moves many of that SL's routes, so it is made only where some switch finds no other way.
- */
+/* Room for the tree on an SL moves many of that SL's routes, so only those get it that need it. */
 static struct weave *repair_around_tree(const struct installed *installed, uint8_t *const *wishes)
 {
 	for (unsigned stuck_sls = 0;;) {

@@ -17,7 +17,7 @@ struct shunter {
 	const struct held_routes *routes;
 	uint64_t (*taken)[PORT_NUMBERS / 64]; /* by link: the ports by which held paths go on from it */
 	bool displacing;                      /* shunts may lie on those turns too */
-	VEC(struct shunt) added;
+	shunt_vec added;
 };
 
 static int by_guid(const void *guid, const void *vertex)
@@ -42,15 +42,22 @@ static uint8_t *place_of(struct arena *arena, struct scheme *scheme, const struc
 	return &scheme->shunt_lanes[row][shunt->in * ports + shunt->out];
 }
 
-void shunts_set(struct arena *arena, struct scheme *scheme, struct shunts shunts)
+void shunts_add(struct arena *arena, struct scheme *scheme, const struct shunt *more, size_t count)
 {
-	scheme->shunts = shunts;
-	scheme->shunt_lanes = NULL;
-	for (uint32_t i = 0; i < shunts.count; i++) {
-		uint8_t *place = place_of(arena, scheme, &shunts.list[i]);
+	struct shunts *shunts = &scheme->shunts;
+	struct shunt *list = arena_array(arena, struct shunt, shunts->count + count + 1);
 
-		if (place && shunts.list[i].lane < scheme->vl_count)
-			*place = shunts.list[i].lane;
+	for (uint32_t i = 0; i < shunts->count; i++)
+		list[i] = shunts->list[i];
+	shunts->list = list;
+	for (size_t i = 0; i < count; i++) {
+		if (more[i].lane >= scheme->vl_count)
+			continue;
+		uint8_t *place = place_of(arena, scheme, &more[i]);
+
+		list[shunts->count++] = more[i];
+		if (place)
+			*place = more[i].lane;
 	}
 }
 
@@ -67,13 +74,9 @@ bool shunts_lie_on(const struct scheme *scheme, const uint8_t *column, uint32_t 
 	return false;
 }
 
-/* Paths that have moved to the twin count too, so that the next manager to take over arrives at the same shunts. */
-static bool is_in_the_way(const struct shunter *shunter, uint32_t row, uint32_t destination)
+static bool is_on_sl_0(const struct shunter *shunter, uint32_t row, uint32_t destination)
 {
-	const struct held_routes *routes = shunter->routes;
-	unsigned sls = routes->sls[(size_t)destination * shunter->weave->graph->size + row];
-
-	return sls & 1 || (routes->twin != NO_SL && sls >> routes->twin & 1);
+	return shunter->routes->sls[(size_t)destination * shunter->weave->graph->size + row] & 1;
 }
 
 static void note_taken_turns(struct shunter *shunter)
@@ -83,7 +86,7 @@ static void note_taken_turns(struct shunter *shunter)
 	for (uint32_t to = 0; to < graph->destination_count; to++)
 		for (uint32_t row = 0; row < graph->size; row++) {
 			const uint8_t *column = shunter->routes->columns[to];
-			uint32_t in = is_in_the_way(shunter, row, to) ? column_link(graph, column, row) : NONE, out;
+			uint32_t in = is_on_sl_0(shunter, row, to) ? column_link(graph, column, row) : NONE, out;
 
 			for (unsigned hops = 0; in != NONE && hops < MAX_HOPS; hops++, in = out) {
 				out = column_link(graph, column, graph->links[in].to);
@@ -120,8 +123,9 @@ static bool hold_first_hops(const struct shunter *shunter, uint32_t link)
 	for (uint32_t to = 0; to < graph->destination_count; to++) {
 		const uint8_t *column = shunter->routes->columns[to];
 
-		if (is_in_the_way(shunter, row, to) && column_link(graph, column, row) == link &&
-		    !shunts_lie_on(shunter->scheme, column, row) && !layers_hold_path(shunter->weave, column, row, 0))
+		if (is_on_sl_0(shunter, row, to) && column_link(graph, column, row) == link &&
+		    (shunter->routes->twin == NO_SL || !shunts_lie_on(shunter->scheme, column, row)) &&
+		    !layers_hold_path(shunter->weave, column, row, 0))
 			return false;
 	}
 	return true;
@@ -211,9 +215,7 @@ bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct
 
 	if (found) {
 		memcpy(tree, weave->tree, graph->size);
-		scheme->shunts = (struct shunts){ arena_copy(weave->arena, shunter.added.items,
-							     shunter.added.count * sizeof *shunter.added.items),
-						  (uint32_t)shunter.added.count };
+		shunts_add(weave->arena, scheme, shunter.added.items, shunter.added.count);
 	}
 	vec_free(&shunter.added);
 	return found;

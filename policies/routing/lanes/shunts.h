@@ -11,14 +11,16 @@
 struct held_routes {
 	uint8_t **columns; /* by destination */
 	uint16_t *sls;     /* at [destination * size + row]: the set on which that path is held */
-	unsigned twin;     /* an SL that has the lanes of SL 0 but no shunts; or NO_SL */
+	unsigned twin;     /* an SL on which those of SL 0 would have the same lanes as now; or NO_SL */
 };
 
-/* Replaces those of the scheme. Any that suit no switch of its graph are only remembered. */
-void shunts_set(struct arena *arena, struct scheme *scheme, struct shunts shunts);
+typedef VEC(struct shunt) shunt_vec;
+
+/* Leaves out those onto lanes that the scheme lacks. Any that suit no switch of its graph are only remembered. */
+void shunts_add(struct arena *arena, struct scheme *scheme, const struct shunt *more, size_t count);
 
 /*
- * Extends a part of a spanning tree to the whole, and gives the weave's scheme, which has none, the shunts that this
+ * Extends a part of a spanning tree to the whole, and adds to the weave's scheme the shunts that this
  * needs. Only if there is a twin can they lie on a held path, which must then move to it. A failure changes nothing.
  */
 bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct held_routes *routes, uint32_t root,

@@ -1,6 +1,7 @@
 /* Taking over routes that are sound only on another manager's lanes: a fabctl with another file, or a stored `nue`. */
 #include <zlib.h>
 
+#include "policies/routing/lanes/shunts.h"
 #include "schema/fabric/snapshot.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
@@ -330,15 +331,35 @@ static void shunts_and_sls_outlast_failures(void **state)
 	}
 }
 
-static void a_lost_memory_moves_no_route_and_finds_the_same_shunts(void **state)
+static void a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them(void **state)
 {
 	struct site *site = *state;
+	struct fabric *devices = site->lab->devices;
+	g_autoptr(GRand) rand = g_rand_new_with_seed(4);
 
-	g_clear_pointer(&site->lab->memory->routing, g_bytes_unref);
-	g_autoptr(plan_t) plan = apply(site->lab, site->given);
+	for (unsigned round = 0; round < 6; round++) {
+		fabric_unref(site->before);
+		site->before = fabric_copy(devices);
+		g_clear_pointer(&site->lab->memory->routing, g_bytes_unref);
+		g_autoptr(plan_t) plan = apply(site->lab, site->given);
 
-	expect_sls(plan, site->given);
-	assert_int_equal(plan->sets.count, 0);
+		expect_host_routes_kept(site);
+		expect_sls(plan, site->given);
+		assert_true(round || !plan->sets.count);
+		sim_unplug(site->lab->sim, topology_random_trunk(devices, rand));
+		plan_free(apply(site->lab, NULL));
+	}
+}
+
+static void shunts_onto_lanes_that_are_not_there_are_forgotten(void **state)
+{
+	struct arena *arena = arena_new();
+	const struct graph no_switches = { .switches = &(struct vertex){ 0 } };
+	struct scheme scheme = { .graph = &no_switches, .vl_count = 4 };
+
+	shunts_add(arena, &scheme, (struct shunt[]){ { .lane = 4 }, { .lane = 3 } }, 2);
+	assert_true(scheme.shunts.count == 1 && scheme.shunts.list[0].lane == 3);
+	arena_free(arena);
 }
 
 #define ON_A_RING(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -358,7 +379,8 @@ int main(void)
 		ON_A_RING(a_forged_record_still_gives_sound_tables),
 		SHUNTED(forged_shunts_still_give_sound_tables),
 		SHUNTED(shunts_and_sls_outlast_failures),
-		SHUNTED(a_lost_memory_moves_no_route_and_finds_the_same_shunts),
+		SHUNTED(a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them),
+		cmocka_unit_test(shunts_onto_lanes_that_are_not_there_are_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
