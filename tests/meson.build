@@ -13,6 +13,13 @@ shared_module(
   override_options: ['b_sanitize=none'],
 )
 
+executable(
+  'join_broadcast',
+  'support/join_broadcast.c',
+  dependencies: [dependency('libibmad'), dependency('libibumad')],
+  override_options: ['b_sanitize=none'],
+)
+
 # Each area adds {name: files} for its cmocka programs.
 unit_tests = {}
 subdir('unit')

@@ -300,9 +300,10 @@ def test_routes_that_fill_every_lane_stay_with_their_sls(ibsim, daemons, master)
 
     daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)
     daemon.wait(role="master", sync="in-sync")
+    fabric.join_broadcast(topology)
     after = Readings(fabric, topology, each_way=True)
     assert traffic_state(fabric, topology) == before
-    assert after.sls == sls and after.lanes_without_loop() == {0, 1}
+    assert after.sls == sls and after.lanes_without_loop(broadcast=True) == {0, 1}
 
 
 def test_a_path_in_the_way_of_multicast_changes_its_sl_and_keeps_its_lanes(ibsim, daemons):
@@ -314,33 +315,31 @@ def test_a_path_in_the_way_of_multicast_changes_its_sl_and_keeps_its_lanes(ibsim
 
     daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)
     daemon.wait(role="master", sync="in-sync")
+    fabric.join_broadcast(topology)
     after = Readings(fabric, topology, each_way=True)
-    assert traffic_state(fabric, topology) == state and after.lanes_without_loop()
+    assert traffic_state(fabric, topology) == state and after.lanes_without_loop(broadcast=True)
     moved = [pair for pair, sl in after.sls.items() if sl != before.sls[pair]]
     assert moved and f"{len(moved)} of 552 paths get another SL" in takeover_warnings(daemon)
     assert all(list(after.channels(*pair, after.sls[pair])) == channels[pair] for pair in moved)
 
 
-def test_the_next_fabctl_finds_the_same_room_for_multicast_and_repairs_a_cable(ibsim, daemons):
-    topology = torus(3, 6)
+def test_the_next_fabctl_keeps_routes_that_were_repaired_on_full_lanes(ibsim, daemons):
+    topology = torus(8, 3)
     fabric = ibsim(topology.text())
     opensm = fill_both_lanes(fabric, topology)
     first = daemons(fabric, "first", "-f", "fabric.yaml", "--priority", 14)
-    first.wait(role="master", sync="in-sync")
+    links = first.wait(role="master", sync="in-sync")["fabric"]["links"]
     opensm.kill()
     opensm.wait()
-    state, before = traffic_state(fabric, topology), Readings(fabric, topology, each_way=True)
-    assert before.lanes_without_loop()
-
-    second = daemons(fabric, "second", "-f", "fabric.yaml", "--priority", 15, SIM_HOST=topology.id(topology.hosts[7]))
-    links = second.wait(role="master", sync="in-sync")["fabric"]["links"]
-    after = Readings(fabric, topology, each_way=True)
-    assert after.lanes_without_loop() and traffic_state(fabric, topology) == state
-    assert (after.sls, after.maps) == (before.sls, before.maps)
-
     peer, there = topology.links["sw2-2"].pop(3)
     del topology.links[peer][there]
     fabric.console(f'Unlink "{topology.id("sw2-2")}"[3]')
-    second.wait(lambda status: status["fabric"]["links"] == links - 1, sync="in-sync")
-    repaired = Readings(fabric, topology, each_way=True)
-    assert repaired.sls == before.sls and repaired.lanes_without_loop()
+    first.wait(lambda status: status["fabric"]["links"] < links, sync="in-sync")
+    state, sls = traffic_state(fabric, topology), Readings(fabric, topology, each_way=True).sls
+
+    second = daemons(fabric, "second", "-f", "fabric.yaml", "--priority", 15, SIM_HOST=topology.id(topology.hosts[7]))
+    second.wait(role="master", sync="in-sync")
+    fabric.join_broadcast(topology)
+    after = Readings(fabric, topology, each_way=True)
+    assert traffic_state(fabric, topology) == state
+    assert after.sls == sls and after.lanes_without_loop(broadcast=True)

@@ -49,6 +49,10 @@ class Ibsim(Runner):
         wait_until(lambda: "SUBNET UP" in self.log("opensm.log"), "OpenSM")
         return process
 
+    def join_broadcast(self, topology):
+        for host in topology.hosts:
+            self.tool(Path(FABCTL).parent / "tests/join_broadcast", SIM_HOST=topology.id(host))
+
     def counting(self):
         """The environment in which a program's SMPs are counted, from outside it."""
         shim = Path(FABCTL).parent / "tests/libcount_smps.so"

@@ -1,9 +1,11 @@
-"""Routes, path SLs and SL-to-VL maps, as the stock tools read them from ibsim and from whichever SA runs."""
+"""Routes, multicast tables, path SLs and SL-to-VL maps, as the stock tools read them from ibsim and from whichever SA runs."""
 import graphlib
 import itertools
 import re
 
 import pytest
+
+from support.runner import wait_until
 
 
 class Readings:
@@ -43,8 +45,33 @@ class Readings:
             node, arrival = self.topology.links[node][out]
         pytest.fail(f"{source} does not reach {target}")
 
-    def lanes_without_loop(self):
+    def broadcast_ports(self, switch):
+        """ibroute marks them in columns two wide, under the last digit of each port's number."""
+        text = self.tool("ibroute", "-M", self.lids[switch])
+        heading, row = re.search(r"^ +Ports: ", text, re.M), re.search(r"^0xc000.*", text, re.M)
+        return {port for port, mark in enumerate(row[0][len(heading[0]):][::2]) if mark == "x"} if row else set()
+
+    def broadcast_turns(self):
+        """Of a packet from each host to the first multicast LID on SL 0; None unless each reaches all others, once."""
+        links, turns = self.topology.links, set()
+        ports = {name: self.broadcast_ports(name) for name in self.topology.switches}
+        for sender in self.topology.hosts:
+            reached, ahead = [sender], [(None, *links[sender][1])]
+            while ahead and len(reached) <= len(links):
+                before, node, arrival = ahead.pop()
+                reached.append(node)
+                for out in ports.get(node, set()) - {arrival}:
+                    channel = node, out, self.lane(node, arrival, out, 0)
+                    turns.add((before, channel))
+                    ahead.append((channel, *links[node][out]))
+            if sorted(node for node in reached if node not in ports) != sorted(self.topology.hosts):
+                return None
+        return turns
+
+    def lanes_without_loop(self, broadcast=False):
         graph, lanes = graphlib.TopologicalSorter(), set()
+        for before, after in wait_until(self.broadcast_turns, "the broadcast tree") if broadcast else []:
+            graph.add(after, before)
         for pair, sl in self.sls.items():
             for path in (list(self.channels(*ends, sl)) for ends in ([pair] if self.each_way else [pair, pair[::-1]])):
                 lanes.update(lane for _, _, lane in path)
