@@ -2,6 +2,7 @@
 
 #include "schema/base/bitset.h"
 
+enum { ATTEMPTS = 32 };
 enum { UNCHANGED = 0 }; /* in place of a lane: a shunt never leads onto lane 0 */
 
 /* The lanes for the packets that cross a new branch. */
@@ -193,6 +194,7 @@ static bool grow(struct shunter *shunter, uint32_t root, const uint8_t *wish)
 {
 	size_t mark = dependencies_mark(shunter->weave->dependencies);
 
+	dependencies_forgive(shunter->weave->dependencies);
 	escape_begin(shunter->weave, root, wish);
 	while (!escape_is_whole(shunter->weave))
 		if (!add_any_switch(shunter, false) &&
@@ -203,7 +205,23 @@ static bool grow(struct shunter *shunter, uint32_t root, const uint8_t *wish)
 	return true;
 }
 
-bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct held_routes *routes, uint32_t root,
+/* A switch that was left out is the next root. */
+static bool grow_from_some_root(struct shunter *shunter, uint32_t *root, const uint8_t *wish)
+{
+	const struct graph *graph = shunter->weave->graph;
+
+	for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+		if (grow(shunter, *root, wish))
+			return true;
+		for (uint32_t row = 0, strays = 0; row < graph->size; row++)
+			if (graph_routes(graph, row) && !escape_has(shunter->weave, row) &&
+			    !graph->switches[row].stage && blob_mix(attempt, row) % ++strays == 0)
+				*root = row;
+	}
+	return false;
+}
+
+bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct held_routes *routes, uint32_t *root,
 			uint8_t *tree)
 {
 	const struct graph *graph = weave->graph;
@@ -211,9 +229,11 @@ bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct
 	struct shunter shunter = { .weave = weave, .scheme = scheme, .routes = routes, .taken = taken };
 
 	note_taken_turns(&shunter);
-	bool found = grow(&shunter, root, tree);
+	uint32_t tried = *root;
+	bool found = grow_from_some_root(&shunter, &tried, tree);
 
 	if (found) {
+		*root = tried;
 		memcpy(tree, weave->tree, graph->size);
 		shunts_add(weave->arena, scheme, shunter.added.items, shunter.added.count);
 	}

@@ -23,7 +23,7 @@ void shunts_add(struct arena *arena, struct scheme *scheme, const struct shunt *
  * Extends a part of a spanning tree to the whole, and adds to the weave's scheme the shunts that this
  * needs. Only if there is a twin can they lie on a held path, which must then move to it. A failure changes nothing.
  */
-bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct held_routes *routes, uint32_t root,
+bool shunts_finish_tree(struct weave *weave, struct scheme *scheme, const struct held_routes *routes, uint32_t *root,
 			uint8_t *tree);
 /* Whether the path from a switch meets a shunt after its first hop. */
 bool shunts_lie_on(const struct scheme *scheme, const uint8_t *column, uint32_t row);
