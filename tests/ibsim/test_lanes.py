@@ -35,8 +35,7 @@ def test_the_sls_of_the_sa_and_the_installed_maps_leave_no_credit_loop(ibsim, da
     assert before.lanes_without_loop() == {0, 1} and set(before.sls.values()) == sls
 
     switch = topology.switches[1]
-    peer, there = topology.links[switch].pop(2)
-    del topology.links[peer][there]
+    topology.cut(switch, 2)
     links = daemon.status()["fabric"]["links"]
     fabric.console(f'Unlink "{topology.id(switch)}"[2]')
     daemon.wait(lambda status: status["fabric"]["links"] < links, sync="in-sync")

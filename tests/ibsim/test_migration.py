@@ -1,12 +1,13 @@
 """import, export and takeover, judged by the real OpenSM and read back with the stock tools."""
 import os
+import random
 import re
 
 import pytest
 
 from support import opensm_sites
 from support.daemons import start_daemons
-from support.fabrics import Topology, fat_tree, torus
+from support.fabrics import Topology, fat_tree, three_level_tree, torus
 from support.readings import Readings
 
 daemons = pytest.fixture(start_daemons)
@@ -146,7 +147,7 @@ def test_a_spines_own_routes_to_hosts_stay_unless_they_close_a_loop(ibsim):
     topology = fat_tree(4, 3, 1)
     for spine, leaf in ("spine01", "leaf01"), ("spine03", "leaf02"):
         port, = (port for port, (peer, _) in topology.links[spine].items() if peer == leaf)
-        del topology.links[leaf][topology.links[spine].pop(port)[1]]
+        topology.cut(spine, port)
     fabric = ibsim(topology.text())
     install(fabric, {"opensm.conf": "routing_engine minhop\n", "partitions.conf": "Default=0x7fff: ALL=full;\n"})
     run_opensm(fabric)
@@ -277,13 +278,19 @@ def test_with_the_old_master_gone_sls_are_found_that_keep_its_routes(ibsim, daem
     assert "no master's SA has told the SLs" in takeover_warnings(daemon)
 
 
-def fill_both_lanes(fabric, topology):
-    """The fabric must be one on which nue leaves no room for a multicast tree."""
-    install(fabric, {"opensm.conf": "routing_engine nue,no_fallback\nqos TRUE\nnue_max_num_vls 2\nmax_op_vls 2\n",
+def start_nue(fabric, topology, lanes):
+    install(fabric, {"opensm.conf": f"routing_engine nue,no_fallback\nnue_max_num_vls {lanes}\n"
+                                    "qos TRUE\nmax_op_vls 2\n",
                      "partitions.conf": "Default=0x7fff, ipoib: ALL=full;\n"})
     opensm = fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf",
                                  SIM_HOST=topology.id(topology.hosts[-1]))
     import_files(fabric)
+    return opensm
+
+
+def fill_both_lanes(fabric, topology):
+    """The fabric must be one on which nue leaves no room for a multicast tree."""
+    opensm = start_nue(fabric, topology, 2)
     assert "the first SL takes another lane" in fabric.run("plan").stdout
     return opensm
 
@@ -323,6 +330,13 @@ def test_a_path_in_the_way_of_multicast_changes_its_sl_and_keeps_its_lanes(ibsim
     assert all(list(after.channels(*pair, after.sls[pair])) == channels[pair] for pair in moved)
 
 
+def test_room_for_multicast_is_found_where_the_first_root_gives_none(ibsim):
+    topology = torus(11, 4)
+    fabric = ibsim(topology.text())
+    fill_both_lanes(fabric, topology)
+    assert "in spite of" not in fabric.run("plan").stdout
+
+
 def test_the_next_fabctl_keeps_routes_that_were_repaired_on_full_lanes(ibsim, daemons):
     topology = torus(8, 3)
     fabric = ibsim(topology.text())
@@ -331,9 +345,8 @@ def test_the_next_fabctl_keeps_routes_that_were_repaired_on_full_lanes(ibsim, da
     links = first.wait(role="master", sync="in-sync")["fabric"]["links"]
     opensm.kill()
     opensm.wait()
-    peer, there = topology.links["sw2-2"].pop(3)
-    del topology.links[peer][there]
-    fabric.console(f'Unlink "{topology.id("sw2-2")}"[3]')
+    topology.cut("sw5-1", 2)
+    fabric.console(f'Unlink "{topology.id("sw5-1")}"[2]')
     first.wait(lambda status: status["fabric"]["links"] < links, sync="in-sync")
     state, sls = traffic_state(fabric, topology), Readings(fabric, topology, each_way=True).sls
 
@@ -343,3 +356,31 @@ def test_the_next_fabctl_keeps_routes_that_were_repaired_on_full_lanes(ibsim, da
     after = Readings(fabric, topology, each_way=True)
     assert traffic_state(fabric, topology) == state
     assert after.sls == sls and after.lanes_without_loop(broadcast=True)
+
+
+def damaged_tree(seed):
+    """A fifth of its cables are gone, so some spines and cores reach a host only by going down and up again."""
+    topology, rand = three_level_tree(4, 4), random.Random(seed)
+    for host in [host for place, host in enumerate(topology.hosts) if place % 4]:
+        topology.cut(host, 1)
+        topology.hosts.remove(host)
+    for _ in range(24):
+        topology.cut(*rand.choice([(name, port) for name in topology.switches
+                                   for port, (peer, _) in topology.links[name].items() if peer in topology.switches]))
+    return topology
+
+
+@pytest.mark.parametrize("lanes, seed", [(1, 141), (2, 14)])
+def test_switches_without_hosts_find_ways_round_the_routes_of_hosts(ibsim, daemons, lanes, seed):
+    def paths(readings):
+        return {pair: list(readings.channels(*pair, sl)) for pair, sl in readings.sls.items()}
+
+    topology = damaged_tree(seed)
+    fabric = ibsim(topology.text())
+    start_nue(fabric, topology, lanes)
+    before = paths(Readings(fabric, topology, each_way=True))
+
+    daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15).wait(role="master", sync="in-sync")
+    fabric.join_broadcast(topology)
+    after = Readings(fabric, topology, each_way=True)
+    assert paths(after) == before and len(after.lanes_without_loop(broadcast=True)) == lanes

@@ -30,6 +30,10 @@ class Topology:
         there = free(b, [here] if a == b else [])
         self.links[a][here], self.links[b][there] = (b, there), (a, here)
 
+    def cut(self, switch, port):
+        peer, there = self.links[switch].pop(port)
+        del self.links[peer][there]
+
     def port_guid(self, host, port=1):
         return self.guids[host] + port
 

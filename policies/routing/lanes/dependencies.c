@@ -46,7 +46,7 @@ struct dependencies {
 	uint32_t words; /* in a set of one node's turns */
 	uint64_t *in_use[DIRECTIONS], *refused;
 	struct front fronts[DIRECTIONS];
-	bool trusting, rationed;
+	bool trusting, rationed, frozen;
 	uint64_t work;
 	VEC(struct turn) trial;
 };
@@ -254,7 +254,7 @@ bool dependencies_take(struct dependencies *self, struct channel from, struct ch
 	uint16_t *uses = uses_of(self, turn);
 
 	if (!*uses) {
-		if (!self->trusting && !make_room(self, turn))
+		if (self->frozen || (!self->trusting && !make_room(self, turn)))
 			return false;
 		flip_turn(self, turn);
 	}
@@ -313,6 +313,11 @@ void dependencies_ration(struct dependencies *self)
 {
 	self->rationed = true;
 	self->work = 0;
+}
+
+void dependencies_freeze(struct dependencies *self, bool frozen)
+{
+	self->frozen = frozen;
 }
 
 void dependencies_trust(struct dependencies *self)

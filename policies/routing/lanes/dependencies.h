@@ -33,6 +33,9 @@ void dependencies_forgive(struct dependencies *self);
 /* From now on a turn is also refused if clearing it takes too long. The more work has been done, the sooner. */
 void dependencies_ration(struct dependencies *self);
 
+/* While frozen, only turns that are in use are admitted. */
+void dependencies_freeze(struct dependencies *self, bool frozen);
+
 /* Admits every turn unseen, until dependencies_settle(). */
 void dependencies_trust(struct dependencies *self);
 /* Checks them all at once. If they close a cycle it returns false, and the whole is of no more use. */

@@ -217,19 +217,53 @@ static bool deal_to_hosts(struct dealer *dealer)
 	return true;
 }
 
-/* A switch with hosts will send as its first host does. For any other, a path that fits nowhere will be replaced. */
-static void deal_to_switches(struct dealer *dealer)
+static bool choose_switch_sl(struct dealer *dealer, uint32_t row, uint32_t to)
+{
+	const struct vertex *vertex = &dealer->graph->switches[row];
+
+	return vertex->first_destination == vertex->end_destination ||
+	       choose_sl(dealer, vertex->first_destination, to, NO_SL, false) != NO_SL;
+}
+
+/* Lets a switch that no host's packets cross follow a settled one, on any SL: by its installed link, or by any. */
+static bool settle(struct dealer *dealer, uint32_t row, uint32_t to, const bool *settled, bool any_link)
 {
 	const struct graph *graph = dealer->graph;
+	uint8_t *column = dealer->routes.columns[to], installed = column[row];
 
-	for (uint32_t row = 0; row < graph->size; row++) {
-		const struct vertex *vertex = &graph->switches[row];
+	graph_each_link(link, graph, row) {
+		column[row] = way_of(graph, link);
+		if ((any_link || column[row] == installed) && settled[graph->links[link].to] &&
+		    choose_switch_sl(dealer, row, to))
+			return true;
+	}
+	column[row] = installed;
+	return false;
+}
 
-		if (vertex->places || vertex->first_destination == vertex->end_destination)
-			continue;
-		for (uint32_t to = 0; to < graph->destination_count; to++)
-			if (graph->destinations[to].kind != DESTINATION_SWITCH)
-				choose_sl(dealer, vertex->first_destination, to, 0, false);
+/* A switch with hosts will send as its first host does. Any other gets an SL here, and if need be another route. */
+static void deal_to_switches(struct dealer *dealer, uint32_t to)
+{
+	const struct graph *graph = dealer->graph;
+	const uint8_t *column = dealer->routes.columns[to];
+	g_autofree bool *settled = g_new0(bool, graph->size);
+
+	settled[graph->destinations[to].row] = true;
+	for (uint32_t first = 0; first < graph->size; first++)
+		for (uint32_t row = first; graph->switches[first].places && !settled[row] && column[row] != NO_WAY;
+		     row = graph->links[column_link(graph, column, row)].to) {
+			settled[row] = true;
+			if (!graph->switches[row].places)
+				choose_switch_sl(dealer, row, to);
+		}
+	for (unsigned idle_rounds = 0; idle_rounds < 2;) {
+		bool any = false;
+
+		for (uint32_t row = 0; row < graph->size; row++)
+			if (!settled[row] && !graph->switches[row].places &&
+			    settle(dealer, row, to, settled, idle_rounds))
+				any = settled[row] = true;
+		idle_rounds = any ? 0 : idle_rounds + 1;
 	}
 }
 
@@ -285,7 +319,7 @@ static bool fit_tree_to_routes(struct dealer *dealer)
 		return true;
 	if (!(dealer->approach & (SHUNTED | BOTH_WAYS) || dealer->scheme->shunts.count ||
 	      sls_go_by_destination(dealer)) ||
-	    !shunts_finish_tree(dealer->weave, dealer->scheme, &dealer->routes, dealer->root, dealer->tree))
+	    !shunts_finish_tree(dealer->weave, dealer->scheme, &dealer->routes, &dealer->root, dealer->tree))
 		return false;
 	if (dealer->routes.twin != NO_SL)
 		make_way_for_shunts(dealer);
@@ -304,7 +338,9 @@ static bool deal(struct dealer *dealer, unsigned top)
 	if (!dealer->sls || (dealer->approach & TREE_FIRST && !find_tree(dealer)) || !deal_to_hosts(dealer) ||
 	    (!(dealer->approach & TREE_FIRST) && !fit_tree_to_routes(dealer)))
 		return false;
-	deal_to_switches(dealer);
+	for (uint32_t to = 0; to < graph->destination_count; to++)
+		if (graph->destinations[to].kind != DESTINATION_SWITCH)
+			deal_to_switches(dealer, to);
 	return true;
 }
 
@@ -426,6 +462,7 @@ bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struc
 	heritage_set_sls(job, scheme, compact);
 	installed->root = dealer.root;
 	installed->tree = dealer.tree;
+	installed->columns = dealer.routes.columns;
 	*provenance = dealer.provenance;
 	provenance->were_sound = dealer.given_are_sound;
 	provenance->untold = dealer.given ? count_untold(job) : 0;

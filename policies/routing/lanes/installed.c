@@ -1,5 +1,8 @@
 #include "policies/routing/lanes/installed.h"
 
+/* The effort counts links looked at: a search for one destination looks at each. */
+enum { MOST_ATTEMPTS = 500, ATTEMPTS_EFFORT = 50000000 };
+
 uint8_t **installed_columns(const struct routing_job *job, const struct scheme *scheme)
 {
 	const struct graph *graph = job->graph;
@@ -176,6 +179,73 @@ static struct weave *repair_by_rank(struct contest *contest, uint8_t *const *fir
 	return complete(weave, contest->wishes, gaps);
 }
 
+static bool carries_all_hosts(const struct weave *weave)
+{
+	const struct graph *graph = weave->graph;
+
+	for (uint32_t i = 0; i < graph->destination_count; i++)
+		for (uint32_t row = 0; graph->destinations[i].kind != DESTINATION_SWITCH && row < graph->size; row++)
+			if (graph->switches[row].hosts && row != graph->destinations[i].row &&
+			    weave->columns[weave->model[i]][row] == NO_WAY)
+				return false;
+	return true;
+}
+
+/* Fills the gaps towards hosts, by turns that are in use wherever it can. A model that fails moves to the front. */
+static bool extend_frugally(struct weave *weave, uint8_t *const *wishes)
+{
+	for (uint32_t i = 0; i < weave->model_count; i++) {
+		uint32_t model = weave->models[i];
+
+		if (!weave->weight[model]) {
+			weave->gaps[i] = search_adopt(weave, model, wishes[model]);
+			continue;
+		}
+		dependencies_freeze(weave->dependencies, true);
+		weave->gaps[i] = search_extend(weave, model, wishes[model]);
+		dependencies_freeze(weave->dependencies, false);
+		if (weave->gaps[i] && (weave->gaps[i] = search_extend(weave, model, wishes[model]))) {
+			memmove(weave->models + 1, weave->models, i * sizeof *weave->models);
+			weave->models[0] = model;
+			return false;
+		}
+	}
+	return true;
+}
+
+/*
+ * In a damaged tree, switches with no hosts must go down and up again, and a few such turns shut out all others. So
+ * their routes are sought anew round the routes between hosts, if those are whole, with one root after another.
+ */
+static struct weave *repair_around_hosts(const struct contest *contest)
+{
+	const struct installed *installed = contest->installed;
+	const struct graph *graph = installed->job->graph;
+	uint32_t count = contest->best->model_count;
+	g_autofree uint32_t *order = g_memdup2(contest->best->models, count * sizeof *order);
+	uint64_t attempts = MIN(MOST_ATTEMPTS, 1 + ATTEMPTS_EFFORT / (1 + (uint64_t)count * graph->link_count));
+
+	for (uint64_t attempt = 0; attempt < attempts; attempt++) {
+		g_autoptr(arena_t) arena = arena_new();
+		struct weave *weave =
+			weave_new(arena, installed->scheme, weave_affordable_trees(installed->scheme), contest->wishes);
+		uint32_t root = (uint32_t)(blob_mix(attempt, 1) % graph->size);
+
+		memcpy(weave->models, order, count * sizeof *order);
+		adopt(installed, weave, contest->between_hosts, false);
+		if (!carries_all_hosts(weave))
+			return NULL;
+		if (((!graph->switches[root].stage && escape_grow(weave, root, NULL)) ||
+		     escape_grow(weave, contest->root, contest->tree)) &&
+		    extend_frugally(weave, contest->wishes)) {
+			arena_adopt(installed->job->arena, g_steal_pointer(&arena), (GDestroyNotify)arena_free);
+			return complete(weave, contest->wishes, 0);
+		}
+		memcpy(order, weave->models, count * sizeof *order);
+	}
+	return NULL;
+}
+
 static void wish_for_given_tree(struct contest *contest)
 {
 	const struct installed *installed = contest->installed;
@@ -187,7 +257,9 @@ static void wish_for_given_tree(struct contest *contest)
 struct weave *installed_keep(const struct installed *installed, uint64_t *moved)
 {
 	const struct routing_job *job = installed->job;
-	struct contest contest = { .installed = installed, .wishes = installed_columns(job, installed->scheme) };
+	struct contest contest = { .installed = installed,
+				   .wishes = installed->columns ? installed->columns
+								: installed_columns(job, installed->scheme) };
 
 	contest.to_hosts = towards_hosts(job, contest.wishes, false);
 	contest.between_hosts = towards_hosts(job, contest.wishes, true);
@@ -201,6 +273,8 @@ struct weave *installed_keep(const struct installed *installed, uint64_t *moved)
 	wish_for_given_tree(&contest);
 	if (!contest.best || contest.moved_between)
 		enter(&contest, repair_by_rank(&contest, contest.between_hosts, NULL));
+	if (contest.best && contest.moved_between)
+		enter(&contest, repair_around_hosts(&contest));
 	if (!contest.best)
 		enter(&contest, repair_around_tree(installed, contest.wishes));
 	*moved = contest.best ? contest.moved_between : UINT64_MAX;
@@ -216,7 +290,7 @@ bool installed_keep_on_one_lane(const struct routing_job *job, struct routes *ro
 
 	for (uint32_t row = 0; row < graph->size; row++)
 		tree[row] = way_of(graph, parent[row]);
-	const struct weave *weave = installed_keep(&(struct installed){ job, &one_lane, root, tree }, &moved);
+	const struct weave *weave = installed_keep(&(struct installed){ job, &one_lane, root, tree, NULL }, &moved);
 
 	if (moved)
 		return false;

@@ -9,6 +9,7 @@ struct installed {
 	/* The spanning tree to keep, as far as it goes. */
 	uint32_t root;
 	const uint8_t *tree;
+	uint8_t **columns; /* NULL, or the installed_columns() with amends for switches that have no hosts */
 };
 
 /* By destination. One that no switch has a route to gets the scheme's own wish. */

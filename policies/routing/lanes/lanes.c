@@ -21,7 +21,7 @@ static struct installed with_remembered_tree(const struct run *run, const struct
 {
 	const struct graph *graph = run->graph;
 	uint8_t *tree = arena_array(run->job->arena, uint8_t, graph->size);
-	struct installed installed = { run->job, scheme, NONE, tree };
+	struct installed installed = { run->job, scheme, NONE, tree, NULL };
 
 	for (uint32_t row = 0; row < graph->size; row++) {
 		const struct switch_record *record = run->past ? run->past->of[row] : NULL;
@@ -183,7 +183,7 @@ static bool same_routes(const struct weave *a, const struct weave *b)
 static const struct weave *installed_if_good(const struct run *run, const struct weave *fresh)
 {
 	const struct weave *installed =
-		installed_whole(&(struct installed){ run->job, run->scheme, fresh->root, fresh->tree });
+		installed_whole(&(struct installed){ run->job, run->scheme, fresh->root, fresh->tree, NULL });
 
 	if (!installed || same_routes(installed, fresh))
 		return fresh;

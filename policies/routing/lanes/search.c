@@ -411,6 +411,17 @@ uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
 	return search->routed - search->joined;
 }
 
+uint32_t search_extend(struct weave *weave, uint32_t model, const uint8_t *wish)
+{
+	struct search *search = weave->search;
+
+	begin(search, model, wish, LOYALTY);
+	sow(search, NULL, weave->columns[model]);
+	spread(search);
+	replace(search, weave->columns[model]);
+	return search->routed - search->joined;
+}
+
 /*
  * A tree that keeps to the order of one lane's channels: each switch takes the latest that it can, which leaves the
  * most to those behind it. Unlike the spanning tree, it has no link that all destinations share. It is complete if the

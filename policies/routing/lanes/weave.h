@@ -75,6 +75,8 @@ bool weave_fill_gaps(struct weave *weave, uint8_t *const *wishes);
 struct search *search_new(struct weave *weave);
 /* Takes as much of the wish as arrives and is admitted. Returns the switches that are left out. */
 uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish);
+/* Fills the gaps that can be filled with no other entry changed, leaning to the wish. Returns those that are left. */
+uint32_t search_extend(struct weave *weave, uint32_t model, const uint8_t *wish);
 /* Fills the gaps, leaning to the wish, which may be NULL. Can fail only where lanes depend on both ports and SLs. */
 bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish);
 /* Returns the cost that it saved. */
