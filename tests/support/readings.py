@@ -1,4 +1,4 @@
-"""Routes, multicast tables, path SLs and SL-to-VL maps, as the stock tools read them from ibsim and from whichever SA runs."""
+"""Routes, multicast tables, path SLs and SL-to-VL maps, as the stock tools read them from ibsim and from its SA."""
 import graphlib
 import itertools
 import re
