@@ -123,13 +123,16 @@ static bool keep_going(void *context, enum stage stage G_GNUC_UNUSED, size_t don
 }
 
 /* Before the Sets, since the risk lasts only while they go out. */
-static void log_unsafe_order(struct daemon *daemon, const struct plan *plan)
+static void log_disruptions(struct daemon *daemon, const struct plan *plan)
 {
+	const struct event event = { .level = LOG_LEVEL_WARNING, .kind = "disruption" };
+
+	if (plan->sets.count && plan->target->routing->forced_moves)
+		journal_add(daemon->journal, event, "%s", plan->target->routing->forced_moves);
 	vec_each(change, &plan->changes) {
 		if (change->kind != FINDING_ROUTING || !change->disruption)
 			continue;
-		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "disruption" },
-			    "the routes change although %s", change->disruption);
+		journal_add(daemon->journal, event, "the routes change although %s", change->disruption);
 		return;
 	}
 }
@@ -144,7 +147,7 @@ static bool send_sets(void *context, const struct plan *plan)
 	if (sending->failure)
 		return false;
 	if (!earlier.sent)
-		log_unsafe_order(daemon, plan);
+		log_disruptions(daemon, plan);
 	apply_plan(plan, daemon->fabric, daemon->memory, daemon->smp, &options, &sending->result, &sending->failure);
 	sending->result.sent += earlier.sent;
 	findings_append(&sending->result.findings, &earlier.findings);

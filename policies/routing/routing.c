@@ -213,10 +213,11 @@ bool routing_would_use_lanes(const struct routing_request *request)
 
 void routing_warn_of_moves(const struct routing_job *job)
 {
+	job->result->forced_moves = "some routes between hosts change in spite of `rebalance: manual`, since keeping "
+				    "them all could form a credit loop";
 	findings_add(job->findings,
 		     (struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
-		     "some routes between hosts change in spite of `rebalance: manual`, since keeping them all could "
-		     "form a credit loop");
+		     "%s", job->result->forced_moves);
 }
 
 static bool any_switch_routed(const struct graph *graph)

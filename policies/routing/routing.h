@@ -28,6 +28,7 @@ struct routing {
 	char *reason;             /* why that engine, for people */
 	bool needs_sa;            /* free of deadlock only for applications that ask the SA for their SL */
 	bool moves_path_sls;      /* some pair that had a path gets another SL */
+	const char *forced_moves; /* the warning, if routes that `rebalance: manual` should keep change; or NULL */
 	bool continues;           /* the remembered one, with its engine and on its lanes */
 	GBytes *memory;           /* the next memory->routing */
 	/* Private, and each may be NULL: they spare the next routing some work. */

@@ -204,6 +204,21 @@ def takeover_warnings(daemon):
     return " ".join(event["message"] for event in daemon.events() if event["event"] == "takeover")
 
 
+def test_the_daemon_logs_before_it_moves_routes_that_close_a_loop(ibsim, daemons):
+    topology = two_rings()
+    fabric = ibsim(topology.text())
+    install(fabric, {"opensm.conf": "routing_engine minhop\n", "partitions.conf": "Default=0x7fff: ALL=full;\n"})
+    run_opensm(fabric)
+    fabric.write("fabric.yaml", "version: 1\nrouting: {engine: up-down, rebalance: manual}\n")
+    daemon = daemons(fabric, "daemon", "-f", "fabric.yaml")
+    daemon.wait(role="master", sync="in-sync")
+    daemon.run("reload")
+    events = daemon.events()
+    warning, = [place for place, event in enumerate(events) if "in spite of" in event["message"]]
+    assert events[warning]["event"] == "disruption" and "change" not in [event["event"] for event in events[:warning]]
+    assert Readings(fabric, topology).lanes_without_loop()
+
+
 @pytest.mark.parametrize("engine, lmc", [("torus-2QoS", 0), ("dfsssp", 1)])
 def test_a_handover_keeps_routes_that_need_lanes_and_their_sls(ibsim, daemons, engine, lmc):
     topology = two_rings()
