@@ -103,7 +103,8 @@ static void assess_installed(const struct builder *builder, const struct lid_map
 						      .lids = plan->target->lids,
 						      .installed = plan->target->installed,
 						      .memory = builder->inputs->target.memory };
-	g_autoptr(routing_t) earlier = wider || plan->target->routing->continues ? NULL : routing_recall(&as_installed);
+	bool same_lanes = plan->target->routing->continues && !plan->target->routing->moves_path_sls;
+	g_autoptr(routing_t) earlier = wider || same_lanes ? NULL : routing_recall(&as_installed);
 
 	if (earlier)
 		routes.lanes = earlier->routes->lanes;

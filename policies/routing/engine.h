@@ -20,6 +20,7 @@ struct routing_job {
 	enum engine engine;
 	/* The fabric has more links, or more switches with hosts, than when its shape was last judged. */
 	bool grown;
+	bool as_before;               /* for routing_recall(): the file has no say in the lanes */
 	struct blob_reader recalled;  /* what this engine stored last time, or nothing. Not to be trusted */
 	struct routing_memo *earlier; /* of `request->previous`, or NULL */
 

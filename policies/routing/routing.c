@@ -192,6 +192,7 @@ static bool choose_as_before(struct routing_job *job, struct routing_request *re
 		return false;
 	request->max_sls = choice->sls;
 	request->max_vls = choice->vls;
+	job->as_before = true;
 	return uses_lanes(choice->engine);
 }
 

@@ -6,8 +6,12 @@
 enum { NO_LANE = UINT8_MAX };
 
 /* As far as SL 0's class has the SLs and VLs from 0 upwards, the numbers of its lanes are the real ones. */
-static struct lane_budget real_lanes(const struct routing_request *request)
+static struct lane_budget real_lanes(const struct routing_job *job)
 {
+	const struct routing_request *request = job->request;
+
+	if (job->as_before)
+		return (struct lane_budget){ request->max_sls, request->max_vls };
 	const struct lanes all = { .sl_count = (uint8_t)request->max_sls, .vl_count = (uint8_t)request->max_vls };
 	const struct lane_shares shares = lane_shares_allot(request->scope, &all);
 	struct lane_budget budget = { 0 };
@@ -167,7 +171,7 @@ static void count_lanes(struct scheme *scheme, struct lane_budget budget)
 struct scheme *heritage_from_maps(const struct routing_job *job, const struct scheme *own)
 {
 	struct scheme *scheme = scheme_new(job, own);
-	struct lane_budget budget = real_lanes(job->request);
+	struct lane_budget budget = real_lanes(job);
 	shunt_vec shunts = { 0 };
 
 	memset(scheme->lane, NO_LANE, PORT_KINDS * sizeof *scheme->lane);
@@ -199,7 +203,7 @@ unsigned heritage_twin_sl(const struct routing_job *job, struct scheme *scheme)
 	for (unsigned sl = 1; sl < scheme->sl_count; sl++)
 		if (is_twin(scheme, sl))
 			return sl;
-	if (scheme->sl_count >= real_lanes(job->request).sls)
+	if (scheme->sl_count >= real_lanes(job).sls)
 		return NO_SL;
 	for (unsigned in = 0; in < PORT_KINDS; in++)
 		for (unsigned out = 0; out < PORT_KINDS; out++)
@@ -217,7 +221,7 @@ static uint8_t recall_kind(const struct record *past, const struct link *link)
 struct scheme *heritage_from_record(const struct routing_job *job, const struct scheme *own, const struct record *past)
 {
 	const struct link *links = job->graph->links;
-	struct lane_budget budget = real_lanes(job->request);
+	struct lane_budget budget = real_lanes(job);
 	struct scheme *scheme = scheme_new(job, own);
 
 	memcpy(scheme->lane, past->heritage.lane, PORT_KINDS * sizeof *scheme->lane);

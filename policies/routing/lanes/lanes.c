@@ -208,7 +208,8 @@ static enum course choose_course(const struct run *run)
 
 	if (request->rebalance || 2 * run->blank > run->routed)
 		return COURSE_AFRESH;
-	if (request->scope->spec->routing.rebalance == REBALANCE_MANUAL)
+	if (request->scope->spec->routing.rebalance == REBALANCE_MANUAL ||
+	    (run->job->as_before && past && past->heritage.path_sls))
 		return COURSE_KEEP;
 	/* Tables say nothing of SLs that were chosen freely. */
 	if (!past)

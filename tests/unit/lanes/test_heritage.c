@@ -17,8 +17,8 @@ struct site {
 	struct fabric *before;
 };
 
-/* Plans as a new process would, and applies. The verifier has then proved the tables on the SLs of the result. */
-static struct plan *apply(struct lab *lab, const struct path_sls *given)
+/* Plans as a new process would. */
+static struct plan *assess(struct lab *lab, const struct path_sls *given)
 {
 	g_autoptr(GError) error = NULL;
 
@@ -30,6 +30,14 @@ static struct plan *apply(struct lab *lab, const struct path_sls *given)
 	struct plan *plan = plan_build(&inputs, &error);
 
 	assert_no_error(error);
+	return plan;
+}
+
+/* The verifier has then proved the tables on the SLs of the result. */
+static struct plan *apply(struct lab *lab, const struct path_sls *given)
+{
+	struct plan *plan = assess(lab, given);
+
 	assert_true(lab_try_apply(lab, plan, NULL));
 	return plan;
 }
@@ -255,6 +263,20 @@ static void giving_the_lanes_up_is_disruptive(void **state)
 	lab_expect_settled(site->lab);
 }
 
+static void routes_are_judged_on_the_lanes_that_a_new_file_gives_up(void **state)
+{
+	static const char *const files[] = { "qos: {vls: 2}\nrouting: {engine: layered}",
+					     "qos: {vls: 2, classes: [{name: storage, sl: 1, vl: 1}]}\n" MANUAL };
+	struct site *site = *state;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		lab_declare(site->lab, files[i]);
+		g_autoptr(plan_t) plan = assess(site->lab, NULL);
+
+		assert_true(plan->target->routing->moves_path_sls && plan->before.sound);
+	}
+}
+
 static void stored_sls_read_back_and_cut_ones_are_refused(void **state)
 {
 	struct site *site = *state;
@@ -378,6 +400,7 @@ int main(void)
 		ON_A_RING(stored_sls_read_back_and_cut_ones_are_refused),
 		ON_A_RING(a_forged_record_still_gives_sound_tables),
 		SHUNTED(forged_shunts_still_give_sound_tables),
+		SHUNTED(routes_are_judged_on_the_lanes_that_a_new_file_gives_up),
 		SHUNTED(shunts_and_sls_outlast_failures),
 		SHUNTED(a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them),
 		cmocka_unit_test(shunts_onto_lanes_that_are_not_there_are_forgotten),
