@@ -157,6 +157,20 @@ struct lane_shares lane_shares_allot(const struct scope *scope, const struct lan
 	return shares;
 }
 
+bool lane_shares_move(uint16_t before, uint16_t now, unsigned sl_count)
+{
+	uint8_t old[SL_COUNT][SL_COUNT], new[SL_COUNT][SL_COUNT];
+
+	if (members(before) * sl_count > SL_COUNT)
+		return true;
+	allot(old, before, sl_count);
+	allot(new, now, sl_count);
+	for (unsigned first = 0; first < SL_COUNT; first++)
+		if (before >> first & 1 && memcmp(old[first], new[first], sl_count) != 0)
+			return true;
+	return false;
+}
+
 /* "SLs 0, 2-8": the numbers are in the order of the lanes. */
 static void append_numbers(GString *text, const char *noun, const uint8_t *numbers, unsigned count)
 {

@@ -7,8 +7,9 @@
 /* Each only adds to the one before. The lowest that will do is written, so that an older release can still read it. */
 enum memory_version {
 	MEMORY_PLAIN = 1,
-	MEMORY_INHERITED, /* another manager's lanes */
-	MEMORY_SHUNTED,   /* with shunts */
+	MEMORY_INHERITED,                /* another manager's lanes */
+	MEMORY_SHUNTED,                  /* with shunts */
+	MEMORY_CLASSED = MEMORY_SHUNTED, /* the SLs of classes */
 	MEMORY_NEWEST = MEMORY_SHUNTED,
 };
 

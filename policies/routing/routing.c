@@ -5,7 +5,8 @@
 #include "policies/qos_lanes.h"
 
 enum { CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
-enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4 };
+enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4, FLAG_CLASSED = 8 };
+enum { ONLY_SL_0 = 1 };
 
 /* In the order that `auto` tries them. */
 static const struct routing_engine *const engines[] = {
@@ -17,9 +18,10 @@ struct choice {
 	const struct routing_engine *engine;
 	bool automatic;
 	uint32_t links, populated;
-	uint8_t sls, vls; /* that it could have */
-	bool narrowed;    /* by a link, not by the file */
-	bool several_sls; /* its paths have */
+	uint8_t sls, vls;   /* that it could have */
+	bool narrowed;      /* by a link, not by the file */
+	bool several_sls;   /* its paths have */
+	uint16_t class_sls; /* the set that its SLs were shared out among. Empty if that is not known */
 	const char *why;
 };
 
@@ -67,6 +69,10 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 	choice->populated = (uint32_t)blob_get(reader, 4);
 	choice->vls = (uint8_t)blob_get(reader, 1);
 	choice->sls = (uint8_t)blob_get(reader, 1);
+	if (flags & FLAG_CLASSED)
+		choice->class_sls = (uint16_t)blob_get(reader, 2);
+	else if (choice->sls == SL_COUNT)
+		choice->class_sls = ONLY_SL_0;
 	size_t length = blob_get(reader, 1);
 	const char *why = (const char *)blob_bytes(reader, length);
 
@@ -83,10 +89,11 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own, 
 {
 	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
+	bool classed = choice->several_sls && choice->class_sls != ONLY_SL_0;
 	unsigned flags = (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0) |
-			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0);
+			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0) | (classed ? FLAG_CLASSED : 0);
 
-	blob_put(blob, version, 1);
+	blob_put(blob, classed ? MAX(version, MEMORY_CLASSED) : version, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
 	blob_put(blob, flags, 1);
@@ -94,6 +101,8 @@ static GBytes *store_choice(const struct choice *choice, const GByteArray *own, 
 	blob_put(blob, choice->populated, 4);
 	blob_put(blob, choice->vls, 1);
 	blob_put(blob, choice->sls, 1);
+	if (classed)
+		blob_put(blob, choice->class_sls, 2);
 	blob_put(blob, length, 1);
 	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
 	g_byte_array_append(blob, own->data, own->len);
@@ -229,6 +238,19 @@ static bool any_switch_routed(const struct graph *graph)
 	return false;
 }
 
+/* Engines number their SLs from 0. Which real ones those are depends on the classes. */
+static void note_sls(const struct routing_job *job, struct choice *choice)
+{
+	struct routing *routing = job->result;
+	uint16_t class_sls = lane_shares_allot(job->request->scope, &(struct lanes){ 0 }).class_sls;
+
+	if (choice->several_sls && routing->needs_sa)
+		routing->moves_path_sls |=
+			lane_shares_move(choice->class_sls, class_sls, routing->routes->lanes.sl_count);
+	choice->several_sls = routing->needs_sa;
+	choice->class_sls = class_sls;
+}
+
 typedef bool chooser(struct routing_job *job, struct routing_request *request, struct choice *choice, GError **error);
 
 static struct routing *run_engine(const struct routing_request *request, chooser *choose_engine,
@@ -260,7 +282,7 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);
-	choice.several_sls = routing->needs_sa;
+	note_sls(&job, &choice);
 	routing->memory = store_choice(&choice, remember, job.version);
 	return g_steal_pointer(&routing);
 }

@@ -86,6 +86,13 @@ def test_inherited_lanes_are_read(fabctl, stored):
     assert not any("fabctl chooses SLs" in finding["message"] for finding in plan["findings"])
 
 
+def test_the_sls_of_classes_are_read(fabctl):
+    shutil.copytree(ROOT / "tests/fixtures/routing-3", fabctl.dir, dirs_exist_ok=True)
+    assert fabctl.json("plan", "-f", "classed.yaml", "--sim", "classed.snap")["changes"] == []
+    fabctl.write("moved.yaml", (fabctl.dir / "classed.yaml").read_text().replace("sl: 2, vl: 2", "sl: 1, vl: 1"))
+    assert "new path SLs" in fabctl.run("plan", "-f", "moved.yaml", "--sim", "classed.snap").stdout
+
+
 def test_faults_managers_and_what_was_done_to_ports_are_read(site):
     shutil.copytree(site.dir / "faults", site.dir / "faults-state")
     plan = site.json("plan", "-f", site.write("open.yaml", "version: 1\nrouting: {rebalance: manual}\n"),

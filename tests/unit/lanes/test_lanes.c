@@ -214,6 +214,30 @@ static void new_path_sls_are_disruptive(void **state)
 	assert_true(outcome.moves_path_sls && outcome.disruptive);
 }
 
+static struct outcome apply_with_storage_on(struct lab *lab, unsigned sl, unsigned vl)
+{
+	g_autofree char *yaml = g_strdup_printf("qos: {vls: 4, classes: [{name: storage, sl: %u, vl: %u}]}", sl, vl);
+
+	lab_declare(lab, yaml);
+	return apply_and_judge(lab);
+}
+
+/* From SL 2 to SL 1 leaves every map between switches as it is. */
+static void a_class_that_takes_the_sl_of_a_lane_moves_path_sls(void **state)
+{
+	g_autoptr(lab_t) lab = lab_with(random_fabric(), "qos: {vls: 4}\nrouting: {vls: 2}");
+
+	apply_and_judge(lab);
+	assert_false(apply_with_storage_on(lab, 2, 2).moves_path_sls);
+	struct outcome outcome = apply_with_storage_on(lab, 1, 1);
+
+	assert_true(outcome.moves_path_sls && outcome.disruptive);
+	assert_false(apply_with_storage_on(lab, 1, 3).moves_path_sls);
+	lab_declare(lab, "qos: {vls: 4}\nrouting: {vls: 2}");
+	assert_true(apply_and_judge(lab).moves_path_sls);
+	assert_true(apply_with_storage_on(lab, 1, 1).moves_path_sls);
+}
+
 static void leaving_an_engine_with_several_sls_moves_them(void **state)
 {
 	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), EIGHT_VLS);
@@ -396,6 +420,7 @@ int main(void)
 		cmocka_unit_test(the_failure_of_the_narrowest_switch_changes_no_lanes),
 		cmocka_unit_test(a_large_fabric_is_sound_and_keeps_its_sls),
 		cmocka_unit_test(new_path_sls_are_disruptive),
+		cmocka_unit_test(a_class_that_takes_the_sl_of_a_lane_moves_path_sls),
 		cmocka_unit_test(leaving_an_engine_with_several_sls_moves_them),
 		cmocka_unit_test(auto_follows_the_lanes_that_the_file_grants),
 		cmocka_unit_test(manual_warns_when_working_routes_must_move),
