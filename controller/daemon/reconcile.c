@@ -132,7 +132,7 @@ static void log_disruptions(struct daemon *daemon, const struct plan *plan)
 	vec_each(change, &plan->changes) {
 		if (change->kind != FINDING_ROUTING || !change->disruption)
 			continue;
-		journal_add(daemon->journal, event, "the routes change although %s", change->disruption);
+		journal_add(daemon->journal, event, "the routing changes although %s", change->disruption);
 		return;
 	}
 }
