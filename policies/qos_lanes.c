@@ -157,6 +157,19 @@ struct lane_shares lane_shares_allot(const struct scope *scope, const struct lan
 	return shares;
 }
 
+struct lane_budget qos_unshifted_lanes(const struct scope *scope, struct lane_budget granted)
+{
+	const struct lanes all = { .sl_count = (uint8_t)granted.sls, .vl_count = (uint8_t)granted.vls };
+	const struct lane_shares shares = lane_shares_allot(scope, &all);
+	struct lane_budget budget = { 0 };
+
+	while (budget.sls < all.sl_count && shares.sl[0][budget.sls] == budget.sls)
+		budget.sls++;
+	while (budget.vls < all.vl_count && shares.vl[0][budget.vls] == budget.vls)
+		budget.vls++;
+	return budget;
+}
+
 bool lane_shares_move(uint16_t before, uint16_t now, unsigned sl_count)
 {
 	uint8_t old[SL_COUNT][SL_COUNT], new[SL_COUNT][SL_COUNT];

@@ -21,6 +21,8 @@ bool qos_link_limits_lanes(const struct scope *scope);
 
 /* The lanes must be within qos_lane_budget(). */
 struct lane_shares lane_shares_allot(const struct scope *scope, const struct lanes *lanes);
+/* As far as SL 0's class has the SLs and VLs from 0 upwards, the numbers of its lanes are the real ones. */
+struct lane_budget qos_unshifted_lanes(const struct scope *scope, struct lane_budget granted);
 /* Whether a class of the set `before` gets other SLs for its lanes among the classes of `now`, or loses them. */
 bool lane_shares_move(uint16_t before, uint16_t now, unsigned sl_count);
 void lane_shares_report(const struct lane_shares *shares, const struct spec *spec, const struct lanes *lanes,

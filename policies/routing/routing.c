@@ -221,13 +221,33 @@ bool routing_would_use_lanes(const struct routing_request *request)
 	return choose(&job, &granted, &choice, NULL) && uses_lanes(choice.engine) && granted.max_vls > 1;
 }
 
+/* How another file might keep another manager's routes, which can need a lane more than they had; or NULL. */
+static const char *way_to_more_lanes(const struct routing_job *job)
+{
+	const struct routing_request *request = job->request;
+	const struct lane_budget granted = { request->max_sls, request->max_vls };
+	const struct lane_budget usable = qos_unshifted_lanes(request->scope, granted);
+
+	if (!qos_grants_lanes(request->scope->spec) || !uses_lanes(find_engine(job->engine)))
+		return "a second lane may keep them: use `routing: {engine: layered, vls: 2}`, with no qos.tables";
+	if (usable.sls == granted.sls && usable.vls == granted.vls)
+		return NULL;
+	return arena_printf(job->arena,
+			    "they may use only the SLs below %u and the VLs below %u, since the file gives the next to "
+			    "other traffic; higher numbers for that may keep them",
+			    usable.sls, usable.vls);
+}
+
 void routing_warn_of_moves(const struct routing_job *job)
 {
+	const struct memory *memory = job->request->memory;
+	const char *remedy = memory && memory->routing ? NULL : way_to_more_lanes(job);
+
 	job->result->forced_moves = "some routes between hosts change in spite of `rebalance: manual`, since keeping "
 				    "them all could form a credit loop";
 	findings_add(job->findings,
 		     (struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
-		     "%s", job->result->forced_moves);
+		     "%s%s%s", job->result->forced_moves, remedy ? "; " : "", remedy ? remedy : "");
 }
 
 static bool any_switch_routed(const struct graph *graph)

@@ -373,10 +373,10 @@ def test_the_next_fabctl_keeps_routes_that_were_repaired_on_full_lanes(ibsim, da
     assert after.sls == sls and after.lanes_without_loop(broadcast=True)
 
 
-def damaged_tree(seed):
+def damaged_tree(seed, hosts_per_leaf=1):
     """A fifth of its cables are gone, so some spines and cores reach a host only by going down and up again."""
     topology, rand = three_level_tree(4, 4), random.Random(seed)
-    for host in [host for place, host in enumerate(topology.hosts) if place % 4]:
+    for host in [host for place, host in enumerate(topology.hosts) if place % 4 >= hosts_per_leaf]:
         topology.cut(host, 1)
         topology.hosts.remove(host)
     for _ in range(24):
@@ -385,11 +385,12 @@ def damaged_tree(seed):
     return topology
 
 
+def paths(readings):
+    return {pair: list(readings.channels(*pair, sl)) for pair, sl in readings.sls.items()}
+
+
 @pytest.mark.parametrize("lanes, seed", [(1, 141), (2, 14)])
 def test_switches_without_hosts_find_ways_round_the_routes_of_hosts(ibsim, daemons, lanes, seed):
-    def paths(readings):
-        return {pair: list(readings.channels(*pair, sl)) for pair, sl in readings.sls.items()}
-
     topology = damaged_tree(seed)
     fabric = ibsim(topology.text())
     start_nue(fabric, topology, lanes)
@@ -399,3 +400,21 @@ def test_switches_without_hosts_find_ways_round_the_routes_of_hosts(ibsim, daemo
     fabric.join_broadcast(topology)
     after = Readings(fabric, topology, each_way=True)
     assert paths(after) == before and len(after.lanes_without_loop(broadcast=True)) == lanes
+
+
+def test_the_second_lane_that_a_warning_suggests_keeps_the_routes(ibsim, daemons):
+    def cables(readings):
+        return {pair: [channel[:2] for channel in path] for pair, path in paths(readings).items()}
+
+    topology = damaged_tree(17, hosts_per_leaf=2)
+    fabric = ibsim(topology.text())
+    start_nue(fabric, topology, 1)
+    before = cables(Readings(fabric, topology, each_way=True))
+    assert "use `routing: {engine: layered, vls: 2}`" in fabric.run("plan").stdout
+
+    fabric.write("fabric.yaml", "version: 1\npartitions: [{name: default, ipoib: true, full: [all]}]\n"
+                                "routing: {engine: layered, vls: 2, rebalance: manual}\n")
+    daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15).wait(role="master", sync="in-sync")
+    fabric.join_broadcast(topology)
+    after = Readings(fabric, topology, each_way=True)
+    assert cables(after) == before and after.lanes_without_loop(broadcast=True)

@@ -5,22 +5,11 @@
 
 enum { NO_LANE = UINT8_MAX };
 
-/* As far as SL 0's class has the SLs and VLs from 0 upwards, the numbers of its lanes are the real ones. */
 static struct lane_budget real_lanes(const struct routing_job *job)
 {
-	const struct routing_request *request = job->request;
+	const struct lane_budget granted = { job->request->max_sls, job->request->max_vls };
 
-	if (job->as_before)
-		return (struct lane_budget){ request->max_sls, request->max_vls };
-	const struct lanes all = { .sl_count = (uint8_t)request->max_sls, .vl_count = (uint8_t)request->max_vls };
-	const struct lane_shares shares = lane_shares_allot(request->scope, &all);
-	struct lane_budget budget = { 0 };
-
-	while (budget.sls < all.sl_count && shares.sl[0][budget.sls] == budget.sls)
-		budget.sls++;
-	while (budget.vls < all.vl_count && shares.vl[0][budget.vls] == budget.vls)
-		budget.vls++;
-	return budget;
+	return job->as_before ? granted : qos_unshifted_lanes(job->request->scope, granted);
 }
 
 static struct scheme *scheme_new(const struct routing_job *job, const struct scheme *own)

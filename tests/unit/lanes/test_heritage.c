@@ -277,6 +277,21 @@ static void routes_are_judged_on_the_lanes_that_a_new_file_gives_up(void **state
 	}
 }
 
+static void classes_in_the_way_of_a_takeover_are_named(void **state)
+{
+	struct site *site = *state;
+
+	g_clear_pointer(&site->lab->memory->routing, g_bytes_unref);
+	lab_declare(site->lab, "qos: {vls: 4, classes: [{name: storage, sl: 1, vl: 1}]}\n" MANUAL);
+	g_autoptr(plan_t) in_the_way = assess(site->lab, site->given);
+
+	assert_true(says(in_the_way, "only the SLs below 1 and the VLs below 1"));
+	lab_declare(site->lab, "qos: {vls: 4, classes: [{name: storage, sl: 15, vl: 3}]}\n" MANUAL);
+	g_autoptr(plan_t) aside = assess(site->lab, site->given);
+
+	assert_false(says(aside, "in spite of"));
+}
+
 static void stored_sls_read_back_and_cut_ones_are_refused(void **state)
 {
 	struct site *site = *state;
@@ -401,6 +416,7 @@ int main(void)
 		ON_A_RING(a_forged_record_still_gives_sound_tables),
 		SHUNTED(forged_shunts_still_give_sound_tables),
 		SHUNTED(routes_are_judged_on_the_lanes_that_a_new_file_gives_up),
+		SHUNTED(classes_in_the_way_of_a_takeover_are_named),
 		SHUNTED(shunts_and_sls_outlast_failures),
 		SHUNTED(a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them),
 		cmocka_unit_test(shunts_onto_lanes_that_are_not_there_are_forgotten),
