@@ -10,6 +10,7 @@ sources += files(
   'stuck.c',
   'takeover.c',
   'target.c',
+  'tenants.c',
 )
 subdir('cabling')
 subdir('guardrails')

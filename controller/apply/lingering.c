@@ -1,13 +1,8 @@
 #include "controller/apply/lingering.h"
 
 #include "policies/partitions.h"
+#include "policies/tenants.h"
 #include "schema/base/bitset.h"
-
-static bool enforces(const struct fabric *fabric, uint32_t port)
-{
-	return port_can_enforce(fabric, port) && port_get(fabric, port, PI_ENFORCE_INBOUND) &&
-	       port_get(fabric, port, PI_ENFORCE_OUTBOUND);
-}
 
 void lingering_add(uint64_t *keys, const struct plan *plan, uint32_t index)
 {
@@ -18,7 +13,7 @@ void lingering_add(uint64_t *keys, const struct plan *plan, uint32_t index)
 	 * A switch port's always is: root on its host can put the key back.
 	 */
 	bool has_guard = !port->on_switch && port->peer != NONE &&
-			 (!port_on_switch(fabric, port->peer) || enforces(fabric, port->peer));
+			 (!port_on_switch(fabric, port->peer) || port_is_enforcing(fabric, port->peer));
 	const struct port *guard = has_guard ? fabric_port(fabric, port->peer) : port;
 
 	/* A switch's own port is no tenant. */
