@@ -20,6 +20,7 @@ static const struct spec_subnet default_subnet = {
 		.sweep_interval_ms = 10000,
 		.rescan_interval_ms = 600000,
 		.failover_ms = 3000,
+		.generate_m_key = true,
 		.m_key_protection = 2,
 		.m_key_lease_s = 60,
 		.smp = { .window = 32, .window_per_node = 2, .timeout_ms = 200, .retries = 3 },

@@ -79,6 +79,7 @@ struct spec_manager {
 	bool has_allowed;
 	struct selectors allowed;
 	const char *key_file; /* an absolute path, or NULL */
+	bool generate_m_key;  /* on a fabric with tenants, if there is no key file */
 	unsigned m_key_protection, m_key_lease_s;
 	struct spec_smp smp;
 	struct spec_flapping flapping;
