@@ -153,7 +153,7 @@ static bool check_fabric(struct plan *plan, const struct plan_inputs *inputs, GE
 		takeover_check(plan->fabric, &plan->findings);
 	if (!inputs->judge_only && (inputs->assess || scope.spec->guardrails.protected_partitions.count))
 		plan->impact = impact_compute(plan->arena, &scope, NULL, plan->target->pkeys);
-	return guardrails_check(&scope, plan->target->pkeys, &plan->findings, error) &&
+	return guardrails_check(&scope, plan->target->pkeys, NULL, &plan->findings, error) &&
 	       (inputs->as_daemon || managers_check(&scope, &plan->findings, error));
 }
 

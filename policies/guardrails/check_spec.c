@@ -1,103 +1,170 @@
 /*
- * Guardrails without a fabric. Only certain breaches are reported: `never` is judged by the keys that each port is
- * sure to hold, and `always` by all that it might.
+ * Guardrails without a fabric. Only certain breaches are reported: `never` and `exclusive` are judged by the keys that
+ * each port is sure to hold, and `always` by all that it might.
  */
-#include "policies/guardrails/guardrails.h"
 #include "policies/guardrails/implied.h"
-#include "policies/guardrails/rules.h"
-#include "schema/base/bitset.h"
+#include "policies/guardrails/judge.h"
 
+/* Every combination of handles. */
+enum { KINDS = 2 * HANDLE_PLACE };
+
+/* A partition's `full` or its `limited`. */
 struct enrolment {
 	uint16_t key;
 	bool doubtful; /* `full_except` may take any of the ports out */
 	unsigned handles;
-	uint64_t *ports;
 };
 
 struct spec_check {
 	struct arena *arena;
 	struct implied implied;
-	size_t ports;
-	LIST(struct enrolment) memberships;
+	VEC(struct enrolment) enrolments;
+	struct filed_ports members; /* an index in `enrolments` with each, in the order of the ports */
+	struct findings findings;
 	struct diags *diags;
 };
 
-static uint64_t *selection(struct spec_check *c, const struct selectors *selectors, unsigned *handles)
+/* Returns the handles that the selectors use. */
+static unsigned select_into(struct spec_check *c, const struct selectors *selectors, struct port_list *ports)
 {
-	uint64_t *ports = arena_array(c->arena, uint64_t, bitset_words(c->ports));
 	g_autoptr(GError) error = NULL;
+	unsigned handles = 0;
 
-	if (!implied_select(&c->implied, selectors, ports, handles, &error))
+	if (!implied_select(&c->implied, selectors, port_list_add, ports, &handles, &error))
 		diags_error(c->diags, (struct position){ 0 }, "%s", error->message);
-	return ports;
+	return handles;
 }
 
-static void add_membership(struct spec_check *c, uint16_t key, const struct selectors *selectors)
+static void enrol(struct spec_check *c, uint16_t key, bool doubtful, const struct selectors *selectors)
 {
-	struct enrolment *membership = &c->memberships.items[c->memberships.count++];
+	struct port_list ports = { 0 };
+	unsigned handles = select_into(c, selectors, &ports);
 
-	membership->key = key;
-	membership->ports = selection(c, selectors, &membership->handles);
+	port_list_sort(&ports);
+	vec_each(port, &ports)
+		vec_push(&c->members, (struct filed_port){ (uint32_t)c->enrolments.count, *port });
+	vec_push(&c->enrolments, (struct enrolment){ key, doubtful, handles });
+	vec_free(&ports);
 }
 
-static struct judge judge_by(struct spec_check *c, bool benefit_of_doubt)
+static int by_port(const void *left, const void *right)
+{
+	return COMPARE(((const struct filed_port *)left)->port, ((const struct filed_port *)right)->port);
+}
+
+static struct judge judge_by(struct spec_check *c, bool with_doubtful)
 {
 	const struct fabric *fabric = c->implied.scope.fabric;
 	struct key_sets *sets = arena_array(c->arena, struct key_sets, 1);
-	uint32_t *set_of = arena_array(c->arena, uint32_t, c->ports);
-	uint16_t *table = arena_array(c->arena, uint16_t, c->memberships.count);
+	uint32_t *set_of = arena_array(c->arena, uint32_t, fabric->ports.count);
+	uint16_t *table = arena_array(c->arena, uint16_t, c->enrolments.count);
+	size_t next = 0;
 
 	*sets = key_sets_new(c->arena);
-	for (uint32_t p = 0; p < c->ports; p++) {
-		unsigned unknown = benefit_of_doubt ? ~(unsigned)c->implied.known[fabric_port(fabric, p)->node] : 0;
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		size_t count = 0;
 
-		if (!port_is_endport(fabric, p))
-			continue;
-		vec_each(membership, &c->memberships)
-			if ((benefit_of_doubt || !membership->doubtful) &&
-			    (bitset_has(membership->ports, p) || membership->handles & unknown))
-				table[count++] = membership->key;
-		set_of[p] = key_sets_add(sets, table, count);
+		for (; next < c->members.count && c->members.items[next].port == p; next++) {
+			const struct enrolment *enrolment = &c->enrolments.items[c->members.items[next].number];
+
+			if (with_doubtful || !enrolment->doubtful)
+				table[count++] = enrolment->key;
+		}
+		if (port_is_endport(fabric, p))
+			set_of[p] = key_sets_add(sets, table, count);
 	}
-	return judge_new(c->arena, &c->implied.scope, sets, set_of);
+	return judge_new(c->arena, &c->implied.scope, sets, set_of, NULL, &c->findings);
 }
 
-static void check_rules(struct spec_check *c, const struct spec_reach_rule *rules, size_t count, bool must_talk)
+/* The keys that a port might hold through the handles by which the file does not know it. */
+static struct key_set possible_keys(const struct spec_check *c, struct key_sets *sets, unsigned known)
 {
-	if (!count)
-		return;
-	struct judge judge = judge_by(c, must_talk);
+	uint16_t *table = arena_array(c->arena, uint16_t, c->enrolments.count);
+	size_t count = 0;
 
-	for (const struct spec_reach_rule *rule = rules; rule < rules + count; rule++) {
-		unsigned handles = 0;
-		const uint64_t *from = selection(c, &rule->from, &handles);
-		const uint64_t *to = selection(c, &rule->to, &handles);
-		const char *breach = judge_rule(&judge, rule, must_talk, from, to);
+	vec_each(enrolment, &c->enrolments)
+		if (enrolment->handles & ~known)
+			table[count++] = enrolment->key;
+	return key_sets_get(sets, key_sets_add(sets, table, count));
+}
 
-		if (breach)
-			diags_error(c->diags, rule->at, "guardrail broken: %s", breach);
+/* A bit for each kind of port that a holder of these keys might reach. */
+static uint8_t kinds_reached(struct key_set keys, const struct key_set possible[KINDS])
+{
+	unsigned kinds = 0;
+
+	for (unsigned kind = 0; kind < KINDS; kind++)
+		if (key_set_bridge(keys, possible[kind]))
+			kinds |= 1u << kind;
+	return (uint8_t)kinds;
+}
+
+/* Adding the possible keys to each port's own would cost ports times partitions. */
+static const struct doubt *find_doubts(const struct spec_check *c, const struct judge *judge)
+{
+	const struct fabric *fabric = c->implied.scope.fabric;
+	struct doubt *doubts = arena_array(c->arena, struct doubt, fabric->ports.count);
+	struct key_sets sets = key_sets_new(c->arena);
+	struct key_set possible[KINDS];
+	uint8_t reached[KINDS];
+
+	for (unsigned kind = 0; kind < KINDS; kind++)
+		possible[kind] = possible_keys(c, &sets, kind);
+	for (unsigned kind = 0; kind < KINDS; kind++)
+		reached[kind] = kinds_reached(possible[kind], possible);
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (!port_is_endport(fabric, p))
+			continue;
+		unsigned kind = c->implied.known[fabric_port(fabric, p)->node];
+
+		doubts[p].kind = (uint8_t)(1u << kind);
+		doubts[p].reaches =
+			reached[kind] | kinds_reached(key_sets_get(judge->sets, judge->set_of[p]), possible);
 	}
+	return doubts;
+}
+
+static void check_rule(struct spec_check *c, const struct judge *judge, const struct spec_reach_rule *rule,
+		       bool must_talk)
+{
+	struct port_list sides[2] = { 0 };
+
+	select_into(c, &rule->from, &sides[0]);
+	select_into(c, &rule->to, &sides[1]);
+	(must_talk ? judge_always : judge_never)(judge, rule, sides);
+	vec_free(&sides[0]);
+	vec_free(&sides[1]);
 }
 
 bool guardrails_check_spec(const struct spec *spec, struct diags *diags)
 {
-	const struct spec_guardrails *guardrails = &spec->guardrails;
 	size_t errors = diags->errors;
 
-	if (!guardrails->never.count && !guardrails->always.count)
+	if (!guardrails_has_rules(spec))
 		return true;
 	g_autoptr(arena_t) arena = arena_new();
 	struct spec_check c = { .arena = arena, .implied = implied_build(arena, spec), .diags = diags };
 
-	c.ports = c.implied.scope.fabric->ports.count;
-	c.memberships.items = arena_array(arena, struct enrolment, 2 * spec->partitions.count);
 	vec_each(partition, &spec->partitions) {
-		add_membership(&c, partition->pkey | PKEY_FULL, &partition->full);
-		vec_last(&c.memberships)->doubtful = partition->full_except.count;
-		add_membership(&c, partition->pkey, &partition->limited);
+		enrol(&c, partition->pkey | PKEY_FULL, partition->full_except.count, &partition->full);
+		enrol(&c, partition->pkey, false, &partition->limited);
 	}
-	check_rules(&c, guardrails->never.items, guardrails->never.count, false);
-	check_rules(&c, guardrails->always.items, guardrails->always.count, true);
+	vec_sort(&c.members, by_port);
+	struct judge judge = judge_by(&c, false);
+
+	vec_each(rule, &spec->guardrails.never)
+		check_rule(&c, &judge, rule, false);
+	judge_exclusive(&judge);
+	if (spec->guardrails.always.count) {
+		judge = judge_by(&c, true);
+		judge.doubts = find_doubts(&c, &judge);
+	}
+	vec_each(rule, &spec->guardrails.always)
+		check_rule(&c, &judge, rule, true);
+	vec_each(finding, &c.findings.list)
+		diags_error(diags, finding->at, "guardrail broken: %s", finding->message);
+	findings_clear(&c.findings);
+	vec_free(&c.enrolments);
+	vec_free(&c.members);
 	return diags->errors == errors;
 }

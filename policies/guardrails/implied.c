@@ -1,8 +1,6 @@
 #include "policies/guardrails/implied.h"
 
 #include "policies/cabling/cable_index.h"
-#include "policies/cabling/select.h"
-#include "schema/base/bitset.h"
 
 /* Stand-ins get GUIDs from here up: a locally administered range, which no vendor assigns. */
 #define FIRST_MADE_UP_GUID UINT64_C(0xfefffffe00000000)
@@ -210,34 +208,36 @@ struct implied implied_build(struct arena *arena, const struct spec *spec)
 	return implied;
 }
 
-static unsigned add_stand_ins(const struct implied *implied, const struct selectors *selectors, uint64_t *ports,
-			      bool *group_seen)
+static unsigned visit_stand_ins(const struct implied *implied, const struct selectors *selectors, select_visitor *visit,
+				void *context, struct idmap *groups_seen)
 {
 	unsigned handles = 0;
 
 	vec_each(selector, selectors) {
 		if (selector->kind == SELECT_PATTERN)
-			bitset_add(ports, GPOINTER_TO_UINT(g_hash_table_lookup(implied->patterns, selector->text)));
+			visit(context, GPOINTER_TO_UINT(g_hash_table_lookup(implied->patterns, selector->text)),
+			      selector);
 		if (selector->kind == SELECT_NAMES || selector->kind == SELECT_PATTERN) {
 			handles |= HANDLE_NAME;
 		} else if (selector->kind == SELECT_GUID) {
 			handles |= HANDLE_GUID;
 		} else if (selector->kind == SELECT_AT) {
 			handles |= HANDLE_PLACE;
-		} else if (selector->kind == SELECT_GROUP && !group_seen[selector->group]) {
-			group_seen[selector->group] = true;
-			handles |= add_stand_ins(implied, &implied->scope.spec->groups.items[selector->group].members,
-						 ports, group_seen);
+		} else if (selector->kind == SELECT_GROUP && idmap_get(groups_seen, selector->group) == NONE) {
+			idmap_put(groups_seen, selector->group, 0);
+			handles |= visit_stand_ins(implied, &implied->scope.spec->groups.items[selector->group].members,
+						   visit, context, groups_seen);
 		}
 	}
 	return handles;
 }
 
-bool implied_select(const struct implied *implied, const struct selectors *selectors, uint64_t *ports,
-		    unsigned *handles, GError **error)
+bool implied_select(const struct implied *implied, const struct selectors *selectors, select_visitor *visit,
+		    void *context, unsigned *handles, GError **error)
 {
-	g_autofree bool *group_seen = g_new0(bool, implied->scope.spec->groups.count + 1);
+	struct idmap groups_seen = { 0 };
 
-	*handles |= add_stand_ins(implied, selectors, ports, group_seen);
-	return select_ports(&implied->scope, selectors, ports, NULL, error);
+	*handles |= visit_stand_ins(implied, selectors, visit, context, &groups_seen);
+	idmap_clear(&groups_seen);
+	return select_each(&implied->scope, selectors, visit, context, NULL, error);
 }

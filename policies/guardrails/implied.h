@@ -1,7 +1,7 @@
 /* The fabric that a file implies: its declared nodes, and a stand-in for each other thing that a selector names. */
 #pragma once
 
-#include "policies/cabling/identity.h"
+#include "policies/cabling/select.h"
 
 /* The ways to point at a port. Without a fabric, there is no telling whether two ways lead to the same one. */
 enum handle { HANDLE_NAME = 1 << 0, HANDLE_GUID = 1 << 1, HANDLE_PLACE = 1 << 2 };
@@ -15,6 +15,6 @@ struct implied {
 /* The result lives in the arena. */
 struct implied implied_build(struct arena *arena, const struct spec *spec);
 
-/* Adds a selection to a bitset of ports, and the handles that it uses to *handles. Fails on a runaway pattern. */
-bool implied_select(const struct implied *implied, const struct selectors *selectors, uint64_t *ports,
-		    unsigned *handles, GError **error);
+/* Like select_each(), and adds the handles that the selectors use to *handles. */
+bool implied_select(const struct implied *implied, const struct selectors *selectors, select_visitor *visit,
+		    void *context, unsigned *handles, GError **error);

@@ -1,165 +1,196 @@
-#include "policies/guardrails/rules.h"
+/* guardrails.never and guardrails.always. */
+#include "policies/guardrails/judge.h"
 
-#include "policies/cabling/select.h"
-#include "policies/guardrails/guardrails.h"
-#include "schema/base/bitset.h"
-
-/* One side of a rule, by key set. */
-struct side {
-	const uint64_t *ports;
-	uint64_t *present, *guilty;
-	uint32_t *first, *second; /* two of its ports with that set; `second` may be NONE */
+/* The ports of one side that a rule cannot tell apart. */
+struct cohort {
+	uint64_t id; /* the same on both sides for the same ports */
+	struct key_set keys;
+	struct doubt doubt;
+	bool on_both_sides;
+	struct port_list ports;
 };
 
-struct judge judge_new(struct arena *arena, const struct scope *scope, const struct key_sets *sets,
-		       const uint32_t *set_of)
+struct side {
+	VEC(struct cohort) cohorts;
+	size_t ports;
+	uint8_t kinds; /* of its doubts */
+};
+
+static struct side side_new(const struct judge *judge, const struct port_list *ports, const struct port_list *others)
 {
-	const struct key_set *parties = (const void *)sets->list->data;
+	struct side side = { .ports = ports->count };
+	struct idmap by_id = { 0 };
+	size_t other = 0;
 
-	return (struct judge){ arena, scope, sets, set_of, reach_new(arena, parties, sets->list->len) };
-}
+	vec_each(port, ports) {
+		while (other < others->count && others->items[other] < *port)
+			other++;
+		bool both = other < others->count && others->items[other] == *port;
+		struct doubt doubt = judge->doubts ? judge->doubts[*port] : (struct doubt){ 0 };
+		uint32_t set = judge->set_of[*port];
+		uint64_t id = (uint64_t)(set + 1) << 32 | (unsigned)doubt.kind << 8 | both;
+		uint32_t index = idmap_get(&by_id, id);
 
-static struct side side_new(struct arena *arena, const struct judge *judge, const uint64_t *ports)
-{
-	size_t sets = judge->sets->list->len;
-	struct side side = { ports, arena_array(arena, uint64_t, bitset_words(sets)),
-			     arena_array(arena, uint64_t, bitset_words(sets)), arena_array(arena, uint32_t, sets),
-			     arena_array(arena, uint32_t, sets) };
-
-	bitset_each(port, ports, judge->scope->fabric->ports.count) {
-		uint32_t set = judge->set_of[port];
-
-		if (bitset_has(side.present, set)) {
-			side.second[set] = port;
-		} else {
-			bitset_add(side.present, set);
-			side.first[set] = port;
-			side.second[set] = NONE;
+		if (index == NONE) {
+			index = (uint32_t)side.cohorts.count;
+			idmap_put(&by_id, id, index);
+			vec_push(&side.cohorts,
+				 (struct cohort){ id, key_sets_get(judge->sets, set), doubt, .on_both_sides = both });
 		}
+		vec_push(&side.cohorts.items[index].ports, *port);
+		side.kinds |= doubt.kind;
 	}
+	idmap_clear(&by_id);
 	return side;
 }
 
-static const char *guilty_names(struct arena *arena, const struct judge *judge, const struct side *side)
+/* Also counts the holders of each key, until sides_close(). */
+static void sides_open(const struct judge *judge, struct port_list ports[2], struct side sides[2])
 {
-	size_t size = judge->scope->fabric->ports.count;
-	uint64_t *ports = arena_array(arena, uint64_t, bitset_words(size));
+	port_list_sort(&ports[0]);
+	port_list_sort(&ports[1]);
+	for (unsigned s = 0; s < 2; s++) {
+		sides[s] = side_new(judge, &ports[s], &ports[!s]);
+		vec_each(cohort, &sides[s].cohorts)
+			for (size_t i = 0; i < cohort->keys.count; i++) {
+				uint16_t key = cohort->keys.keys[i];
+				struct key_holders *holders = &judge->holders[key & PKEY_BASE];
 
-	bitset_each(port, side->ports, size)
-		if (bitset_has(side->guilty, judge->set_of[port]))
-			bitset_add(ports, port);
-	return ports_summary(arena, judge->scope, ports);
-}
-
-static const char *describe_bridge(struct arena *arena, const struct judge *judge, uint32_t a, uint32_t b)
-{
-	uint16_t pkey = key_set_bridge(key_sets_get(judge->sets, a), key_sets_get(judge->sets, b));
-	const struct spec_partition *partition = spec_find_partition(judge->scope->spec, pkey);
-
-	if (!partition)
-		return arena_printf(arena, "P_Key 0x%04x", pkey);
-	return arena_printf(arena, "partition `%s` (0x%04x)", partition->name, pkey);
-}
-
-const char *judge_rule(const struct judge *judge, const struct spec_reach_rule *rule, bool must_talk,
-		       const uint64_t *from, const uint64_t *to)
-{
-	g_autoptr(arena_t) arena = arena_new();
-	size_t sets = judge->sets->list->len;
-	struct side a = side_new(arena, judge, from);
-	struct side b = side_new(arena, judge, to);
-	uint64_t *row = arena_array(arena, uint64_t, bitset_words(sets));
-	const char *bridge = NULL;
-	bool broken = false;
-
-	bitset_each(set, a.present, sets) {
-		reach_row(judge->reach, set, row);
-		for (size_t word = 0; word < bitset_words(sets); word++)
-			row[word] = (must_talk ? ~row[word] : row[word]) & b.present[word];
-		/* A port on both sides makes no pair with itself. */
-		if (a.second[set] == NONE && b.second[set] == NONE && a.first[set] == b.first[set])
-			bitset_remove(row, set);
-		uint32_t other = bitset_next(row, sets, 0);
-
-		if (other == sets)
-			continue;
-		if (!broken && !must_talk)
-			bridge = describe_bridge(arena, judge, set, other);
-		broken = true;
-		bitset_add(a.guilty, set);
-		for (size_t word = 0; word < bitset_words(sets); word++)
-			b.guilty[word] |= row[word];
+				holders->members[s] += (uint32_t)cohort->ports.count;
+				holders->full[s] += key & PKEY_FULL ? (uint32_t)cohort->ports.count : 0;
+			}
 	}
-	if (!broken)
-		return NULL;
-	const char *reason = rule->reason ? arena_printf(arena, " (%s)", rule->reason) : "";
-
-	if (must_talk)
-		return arena_printf(
-			judge->arena,
-			"%s must always reach %s%s, but they share no partition in which one is a full member",
-			guilty_names(arena, judge, &a), guilty_names(arena, judge, &b), reason);
-	return arena_printf(
-		judge->arena,
-		"%s must never reach %s%s, but %s joins them; take one side out of it, or make both limited",
-		guilty_names(arena, judge, &a), guilty_names(arena, judge, &b), reason, bridge);
 }
 
-static void add_port(void *ports, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
+static void sides_close(const struct judge *judge, struct side sides[2])
 {
-	bitset_add(ports, port);
+	for (unsigned s = 0; s < 2; s++) {
+		vec_each(cohort, &sides[s].cohorts) {
+			for (size_t i = 0; i < cohort->keys.count; i++)
+				judge->holders[cohort->keys.keys[i] & PKEY_BASE] = (struct key_holders){ 0 };
+			vec_free(&cohort->ports);
+		}
+		vec_free(&sides[s].cohorts);
+	}
 }
 
-/* No host gets out of a `never` by being miswired, replaced or renamed. */
-static bool select_side(const struct scope *scope, const struct selectors *selectors, bool must_talk, uint64_t *ports,
-			struct findings *findings, GError **error)
+/* How many ports of the far side each port of the cohort reaches with this key. A port makes no pair with itself. */
+static uint32_t count_reached(const struct judge *judge, const struct cohort *cohort, uint16_t key, unsigned far)
 {
-	return (must_talk ? select_each : select_each_suspect)(scope, selectors, add_port, ports, findings, error);
+	const struct key_holders *holders = &judge->holders[key & PKEY_BASE];
+
+	return key & PKEY_FULL ? holders->members[far] - cohort->on_both_sides : holders->full[far];
 }
 
-static bool check_rule(const struct judge *judge, const struct spec_reach_rule *rule, bool must_talk,
-		       struct findings *findings, GError **error)
+/* "A must never reach B (reason)". */
+static const char *describe_rule(struct arena *arena, const struct judge *judge, const struct spec_reach_rule *rule,
+				 const char *verb, const struct port_list guilty[2])
 {
-	size_t words = bitset_words(judge->scope->fabric->ports.count);
-	g_autofree uint64_t *from = g_new0(uint64_t, words);
-	g_autofree uint64_t *to = g_new0(uint64_t, words);
-
-	if (!select_side(judge->scope, &rule->from, must_talk, from, findings, error) ||
-	    !select_side(judge->scope, &rule->to, must_talk, to, findings, error))
-		return false;
-	const char *breach = judge_rule(judge, rule, must_talk, from, to);
-
-	if (breach)
-		findings_add(findings,
-			     (struct finding){ .kind = FINDING_GUARDRAIL,
-					       .severity = SEVERITY_ERROR,
-					       .subject = must_talk ? "guardrails.always" : "guardrails.never",
-					       .at = rule->at },
-			     "%s", breach);
-	return true;
+	return arena_printf(arena, "%s must %s reach %s%s", judge_names(arena, judge, &guilty[0]), verb,
+			    judge_names(arena, judge, &guilty[1]),
+			    rule->reason ? arena_printf(arena, " (%s)", rule->reason) : "");
 }
 
-bool guardrails_check(const struct scope *scope, const uint16_t *const *pkeys, struct findings *findings,
-		      GError **error)
+/* `joined` has the ports of each side that are in a forbidden pair, under each key that makes one. */
+static void report_never(const struct judge *judge, const struct spec_reach_rule *rule, struct filed_ports joined[2])
 {
-	const struct spec_guardrails *guardrails = &scope->spec->guardrails;
-
-	if (!guardrails->never.count && !guardrails->always.count)
-		return true;
 	g_autoptr(arena_t) arena = arena_new();
-	struct key_sets sets = key_sets_new(arena);
-	uint32_t *set_of = arena_array(arena, uint32_t, scope->fabric->ports.count);
+	struct port_list guilty[2] = { 0 };
+	size_t next[2] = { 0 };
+	size_t keys = 0;
 
-	for (uint32_t p = 0; p < scope->fabric->ports.count; p++)
-		if (port_is_endport(scope->fabric, p))
-			set_of[p] = key_sets_add_port(&sets, scope->fabric, pkeys, p);
-	struct judge judge = judge_new(arena, scope, &sets, set_of);
+	filed_ports_sort(&joined[0]);
+	filed_ports_sort(&joined[1]);
+	for (; next[0] < joined[0].count; keys++) {
+		uint32_t pkey = joined[0].items[next[0]].number;
 
-	vec_each(rule, &guardrails->never)
-		if (!check_rule(&judge, rule, false, findings, error))
+		for (unsigned s = 0; s < 2; s++)
+			filed_ports_take(&joined[s], &next[s], pkey, &guilty[s]);
+		judge_add_breach(judge, (uint16_t)pkey, guilty);
+	}
+	for (unsigned s = 0; s < 2; s++) {
+		vec_each(entry, &joined[s])
+			vec_push(&guilty[s], entry->port);
+		port_list_sort(&guilty[s]);
+	}
+	uint32_t lowest = joined[0].items->number;
+	const struct spec_partition *partition = judge->partitions[lowest];
+	const char *bridge = partition ? arena_printf(arena, "partition `%s` (0x%04x)", partition->name, lowest)
+				       : arena_printf(arena, "P_Key 0x%04x", lowest);
+	const char *verb = keys > 1 ? arena_printf(arena, "and %zu more join", keys - 1) : "joins";
+
+	judge_report(judge, "guardrails.never", rule->at,
+		     arena_printf(arena, "%s, but %s %s them; take one side out of %s, or make both limited",
+				  describe_rule(arena, judge, rule, "never", guilty), bridge, verb,
+				  keys > 1 ? "each" : "it"));
+	vec_free(&guilty[0]);
+	vec_free(&guilty[1]);
+}
+
+void judge_never(const struct judge *judge, const struct spec_reach_rule *rule, struct port_list ports[2])
+{
+	struct side sides[2];
+	struct filed_ports joined[2] = { 0 };
+
+	sides_open(judge, ports, sides);
+	for (unsigned s = 0; s < 2; s++)
+		vec_each(cohort, &sides[s].cohorts)
+			for (size_t i = 0; i < cohort->keys.count; i++) {
+				uint16_t key = cohort->keys.keys[i];
+
+				if (count_reached(judge, cohort, key, !s))
+					vec_each(port, &cohort->ports)
+						vec_push(&joined[s], (struct filed_port){ key & PKEY_BASE, *port });
+			}
+	sides_close(judge, sides);
+	if (joined[0].count)
+		report_never(judge, rule, joined);
+	vec_free(&joined[0]);
+	vec_free(&joined[1]);
+}
+
+static bool may_talk(const struct cohort *a, const struct cohort *b)
+{
+	return a->doubt.reaches & b->doubt.kind || b->doubt.reaches & a->doubt.kind || key_set_bridge(a->keys, b->keys);
+}
+
+/* One key mostly reaches the whole far side. Only where none does are cohorts compared in pairs. */
+static bool reaches_all(const struct judge *judge, const struct cohort *cohort, const struct side sides[2],
+			unsigned far)
+{
+	if (judge->doubts && !(sides[far].kinds & ~cohort->doubt.reaches))
+		return true;
+	for (size_t i = 0; i < cohort->keys.count; i++)
+		if (count_reached(judge, cohort, cohort->keys.keys[i], far) == sides[far].ports - cohort->on_both_sides)
+			return true;
+	vec_each(other, &sides[far].cohorts) {
+		bool same_port = cohort->on_both_sides && other->id == cohort->id && other->ports.count == 1;
+
+		if (!same_port && !may_talk(cohort, other))
 			return false;
-	vec_each(rule, &guardrails->always)
-		if (!check_rule(&judge, rule, true, findings, error))
-			return false;
+	}
 	return true;
+}
+
+void judge_always(const struct judge *judge, const struct spec_reach_rule *rule, struct port_list ports[2])
+{
+	struct side sides[2];
+	struct port_list guilty[2] = { 0 };
+
+	sides_open(judge, ports, sides);
+	for (unsigned s = 0; s < 2; s++)
+		vec_each(cohort, &sides[s].cohorts)
+			if (!reaches_all(judge, cohort, sides, !s))
+				vec_each(port, &cohort->ports)
+					vec_push(&guilty[s], *port);
+	sides_close(judge, sides);
+	if (guilty[0].count) {
+		g_autoptr(arena_t) arena = arena_new();
+
+		judge_report(judge, "guardrails.always", rule->at,
+			     arena_printf(arena, "%s, but they share no partition in which one is a full member",
+					  describe_rule(arena, judge, rule, "always", guilty)));
+	}
+	vec_free(&guilty[0]);
+	vec_free(&guilty[1]);
 }

@@ -69,6 +69,7 @@ static const struct field partition_fields[] = {
 	{ "full", INTO(struct spec_partition, full), SELECTORS },
 	{ "full_except", INTO(struct spec_partition, full_except), SELECTORS },
 	{ "limited", INTO(struct spec_partition, limited), SELECTORS },
+	{ "exclusive", INTO(struct spec_partition, exclusive), BOOLEAN },
 	{ "index0", INTO(struct spec_partition, index0), BOOLEAN },
 	{ "ipoib", INTO(struct spec_partition, ipoib), BOOLEAN },
 	{ "class", .read = read_partition_class },
@@ -137,6 +138,10 @@ static bool read_partition(struct loader *loader, const struct field *field, con
 			       partition.name);
 	else if (sound)
 		review_pkey(loader, tree_get(value, "pkey"), partition.pkey);
+	if (partition.exclusive && partition.pkey == PKEY_DEFAULT)
+		sound = reject(
+			loader, tree_get(value, "exclusive")->at,
+			"the default partition cannot be exclusive, since every port is in it; remove `exclusive`");
 	if (partition.qos_class != NONE && spec->qos.classes.items[partition.qos_class].sl != partition.settings.sl)
 		sound = reject(loader, tree_get(value, "sl")->at,
 			       "`sl` is %u, but the partition's class has SL %u; remove `sl`", partition.settings.sl,

@@ -180,6 +180,7 @@ struct spec_partition {
 	const char *name;
 	uint16_t pkey; /* 1 to 0x7fff, unique */
 	bool ipoib, index0;
+	bool exclusive;                      /* no port of a host or router may be in two such */
 	bool implied;                        /* the default partition, where the file has none */
 	uint32_t qos_class;                  /* an index in qos.classes, or NONE */
 	struct spec_group_settings settings; /* of its IPoIB group; `sl` also of its paths, and the class's if any */

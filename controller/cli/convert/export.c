@@ -226,7 +226,7 @@ static bool check_guardrails(const struct scope *scope, GError **error)
 	if (guardrails_check_spec(scope->spec, &diags) && scope->fabric) {
 		const uint16_t **pkeys = partitions_compute(arena, scope, scope->fabric->local_port, &findings, error);
 
-		if (!pkeys || !guardrails_check(scope, pkeys, &findings, error))
+		if (!pkeys || !guardrails_check(scope, pkeys, NULL, &findings, error))
 			return false;
 	}
 	vec_each(finding, &findings.list)
@@ -241,8 +241,7 @@ static bool export_from(const struct options *options, const struct format_entry
 			GError **error)
 {
 	bool is_opensm = g_str_equal(options->arguments[0], "opensm");
-	bool guarded = format->write == export_opensm_partitions &&
-		       (spec->guardrails.never.count || spec->guardrails.always.count);
+	bool guarded = format->write == export_opensm_partitions && guardrails_has_rules(spec);
 	enum need need = is_opensm && export_opensm_needs_fabric(spec) ? NEED_GUIDS : format->need;
 	bool named = live || options->sim || options->device || options->port;
 	g_autofree char *folder = g_canonicalize_filename(directory ? directory : "/etc/opensm", NULL);

@@ -58,7 +58,7 @@ static void test_rules_agree_with_every_pair(void **state)
 				  !talk(&b, tables, 5, 6);
 
 		bench_audit(&b);
-		assert_true(guardrails_check(&b.scope, (const uint16_t *const *)tables, &b.findings, NULL));
+		assert_true(guardrails_check(&b.scope, (const uint16_t *const *)tables, NULL, &b.findings, NULL));
 		assert_int_equal(findings_count(&b.findings, SEVERITY_ERROR), broken);
 		outcomes[broken]++;
 	}
@@ -81,7 +81,7 @@ static void test_a_miswired_host_stays_under_its_never(void **state)
 	bench_audit(&b);
 	assert_true(b.scope.identity->distrusted[fabric_port(b.fabric, moved)->node]);
 	findings_clear(&b.findings);
-	assert_true(guardrails_check(&b.scope, (const uint16_t *const *)tables, &b.findings, NULL));
+	assert_true(guardrails_check(&b.scope, (const uint16_t *const *)tables, NULL, &b.findings, NULL));
 	assert_int_equal(findings_count(&b.findings, SEVERITY_ERROR), 1);
 	assert_contains(b.findings.list.items->message, "h01 must never reach h09");
 }
