@@ -73,15 +73,17 @@ static bool gather(struct work *work, uint32_t manager, struct findings *finding
 {
 	struct fabric seen_from_manager = *work->scope->fabric;
 	const struct scope scope = { work->scope->spec, &seen_from_manager, work->scope->identity };
+	g_autoptr(arena_t) scratch = arena_new();
+	struct select_cache *cache = select_cache_new(scratch, &scope);
 
 	seen_from_manager.local_port = manager;
 	vec_each(partition, &scope.spec->partitions) {
 		work->granting = (struct granted_key){ partition, true, NONE };
-		if (!select_each_suspect(&scope, &partition->full_except, except, work, findings, error) ||
-		    !select_each(&scope, &partition->full, join, work, findings, error))
+		if (!select_cached_suspect(cache, &partition->full_except, except, work, findings, error) ||
+		    !select_cached(cache, &partition->full, join, work, findings, error))
 			return false;
 		work->granting.full = false;
-		if (!select_each(&scope, &partition->limited, join, work, findings, error))
+		if (!select_cached(cache, &partition->limited, join, work, findings, error))
 			return false;
 		if (partition->pkey == PKEY_DEFAULT)
 			join_default(work, manager);

@@ -11,6 +11,7 @@ sources += files(
   'lookup.c',
   'match.c',
   'names.c',
+  'ngrams.c',
   'panel.c',
   'select.c',
   'silent.c',

@@ -1,11 +1,42 @@
 #include "policies/cabling/select.h"
 
 #include "policies/cabling/internal.h"
+#include "policies/cabling/ngrams.h"
 #include "policies/culprit.h"
 #include "schema/base/bitset.h"
 #include "schema/spec/pattern.h"
 
+/* The results of patterns are kept until they hold so many entries for each node. */
+enum { REMEMBERED_PER_NODE = 32 };
+
+struct node_list {
+	uint32_t *items;
+	size_t count;
+};
+
+/* A text by which a pattern may select a node. */
+struct label {
+	uint32_t node;
+	const char *name; /* of the node; NULL if the text is the name of the declared node whose place it has taken */
+};
+
+/* Each part is filled when it is first needed. */
+struct select_cache {
+	struct arena *arena;
+	const struct scope *scope;
+	struct node_list kinds[SELECT_ROUTERS + 1]; /* by keyword */
+	uint32_t *first_usurper; /* by declared node: 1 + a distrusted host that is cabled in its place, or 0 */
+	uint32_t *next_usurper;  /* by node, likewise */
+	struct label *labels;    /* in the order of the nodes */
+	const char **texts;      /* by label */
+	struct ngrams *ngrams;
+	GHashTable *results[2]; /* by `suspects`: a pattern -> its node_list */
+	struct node_list found; /* the latest result, with room for every node */
+	size_t remembered;
+};
+
 struct selection {
+	struct select_cache *cache;
 	const struct scope *scope;
 	select_visitor *visit;
 	void *context;
@@ -13,7 +44,7 @@ struct selection {
 	const struct selector *chooser; /* the one in the caller's list that is being resolved */
 	bool suspects;
 	size_t matches;
-	size_t *group_matches; /* by group: 1 + its matches once it has been walked, so that each is walked once */
+	struct idmap groups_walked; /* to whether each matched anything, so that each is walked once */
 };
 
 static void offer(struct selection *s, uint32_t port)
@@ -43,6 +74,21 @@ static bool is_of_kind(const struct fabric *fabric, uint32_t node, enum selector
 	default:
 		return kind == SELECT_HOSTS && !node_is_aggregation(fabric, node);
 	}
+}
+
+static void select_kind(struct selection *s, enum selector_kind kind)
+{
+	const struct fabric *fabric = s->scope->fabric;
+	struct node_list *nodes = &s->cache->kinds[kind];
+
+	if (!nodes->items) {
+		nodes->items = arena_array(s->cache->arena, uint32_t, fabric->nodes.count);
+		for (uint32_t n = 0; n < fabric->nodes.count; n++)
+			if (kind == SELECT_ALL || is_of_kind(fabric, n, kind))
+				nodes->items[nodes->count++] = n;
+	}
+	vec_each(node, nodes)
+		offer_node(s, *node);
 }
 
 static void offer_named(struct selection *s, const struct selector *selector, uint32_t n)
@@ -117,53 +163,142 @@ static void select_names(struct selection *s, const struct selector *selector)
 	}
 }
 
-static bool select_pattern(struct selection *s, const struct selector *selector, GError **error)
+/* The declared node in whose place a distrusted host is cabled, or NONE. */
+static uint32_t usurped_seat(const struct scope *scope, uint32_t n)
 {
-	const struct identity *identity = s->scope->identity;
+	bool doubtful = scope->identity->distrusted[n] && fabric_node(scope->fabric, n)->type != NODE_SWITCH;
 
-	for (uint32_t n = 0; n < s->scope->fabric->nodes.count; n++) {
-		if (identity->distrusted[n] && !s->suspects)
-			continue;
+	return doubtful ? identity_seat(scope, n) : NONE;
+}
+
+static void index_labels(struct select_cache *cache)
+{
+	const struct scope *scope = cache->scope;
+	const struct identity *identity = scope->identity;
+	size_t nodes = scope->fabric->nodes.count;
+	size_t count = 0;
+
+	cache->labels = arena_array(cache->arena, struct label, 3 * nodes);
+	cache->texts = arena_array(cache->arena, const char *, 3 * nodes);
+	for (uint32_t n = 0; n < nodes; n++) {
 		bool declared = identity->declared[n] != NONE;
 		const char *name = declared ? identity->name[n] : identity->index->alias[n];
-		const char *description = fabric_node(s->scope->fabric, n)->description;
-		enum pattern_result result = pattern_match(selector->pattern, name);
+		const char *description = fabric_node(scope->fabric, n)->description;
+		uint32_t seat = usurped_seat(scope, n);
 
-		if (result == PATTERN_NO_MATCH && !declared && strcmp(name, description) != 0)
-			result = pattern_match(selector->pattern, description);
-		if (result == PATTERN_RUNAWAY) {
-			error_set_at(error, selector->at, "the pattern %s takes too long on `%s`; simplify it",
-				     selector->text, name);
-			return error_blame(error, n);
+		cache->labels[count] = (struct label){ n, name };
+		cache->texts[count++] = name;
+		if (!declared && strcmp(name, description) != 0) {
+			cache->labels[count] = (struct label){ n, name };
+			cache->texts[count++] = description;
 		}
-		if (result == PATTERN_MATCH)
-			offer_node(s, n);
+		if (seat != NONE) {
+			cache->labels[count] = (struct label){ n, NULL };
+			cache->texts[count++] = declared_node(scope, seat)->name;
+		}
+	}
+	cache->ngrams = ngrams_new(cache->arena, cache->texts, count);
+	cache->found.items = arena_array(cache->arena, uint32_t, nodes);
+	for (unsigned i = 0; i < G_N_ELEMENTS(cache->results); i++)
+		cache->results[i] =
+			arena_adopt(cache->arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+}
+
+static bool contains_all(const char *text, const char *const *parts)
+{
+	while (*parts && strstr(text, *parts))
+		parts++;
+	return !*parts;
+}
+
+/* Fills cache->found. */
+static bool search_labels(struct selection *s, const struct selector *selector, GError **error)
+{
+	struct select_cache *cache = s->cache;
+	struct node_list *found = &cache->found;
+	const char *const *literals = pattern_literals(selector->pattern);
+	size_t count = 0;
+	const uint32_t *candidates = ngrams_narrow(cache->ngrams, literals, &count);
+
+	found->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct label *label = &cache->labels[candidates[i]];
+		const char *text = cache->texts[candidates[i]];
+
+		if (!contains_all(text, literals) || (s->scope->identity->distrusted[label->node] && !s->suspects) ||
+		    (found->count && *vec_last(found) == label->node))
+			continue;
+		enum pattern_result result = pattern_match(selector->pattern, text);
+
+		if (result == PATTERN_RUNAWAY && label->name) {
+			error_set_at(error, selector->at, "the pattern %s takes too long on `%s`; simplify it",
+				     selector->text, label->name);
+			return error_blame(error, label->node);
+		}
+		if (result != PATTERN_NO_MATCH)
+			found->items[found->count++] = label->node;
 	}
 	return true;
 }
 
-static bool means_declared(const struct scope *scope, const struct selector *selector, uint32_t declared)
+static void remember_found(struct select_cache *cache, GHashTable *results, const struct pattern *pattern)
 {
-	const char *name = declared_node(scope, declared)->name;
+	struct node_list copy = cache->found;
 
-	if (selector->kind == SELECT_PATTERN)
-		return pattern_match(selector->pattern, name) != PATTERN_NO_MATCH;
-	vec_each(wanted, &selector->names)
-		if (g_str_equal(*wanted, name))
-			return true;
-	return false;
+	if (cache->remembered > REMEMBERED_PER_NODE * cache->scope->fabric->nodes.count)
+		return;
+	cache->remembered += copy.count;
+	copy.items = arena_copy(cache->arena, copy.items, copy.count * sizeof *copy.items);
+	g_hash_table_insert(results, (void *)pattern, arena_copy(cache->arena, &copy, sizeof copy));
 }
 
-/* The distrusted hosts that are cabled where a node of the selector belongs. */
+static bool select_pattern(struct selection *s, const struct selector *selector, GError **error)
+{
+	struct select_cache *cache = s->cache;
+
+	if (!cache->ngrams)
+		index_labels(cache);
+	const struct node_list *nodes = g_hash_table_lookup(cache->results[s->suspects], selector->pattern);
+
+	if (!nodes) {
+		if (!search_labels(s, selector, error))
+			return false;
+		remember_found(cache, cache->results[s->suspects], selector->pattern);
+		nodes = &cache->found;
+	}
+	vec_each(node, nodes)
+		offer_node(s, *node);
+	return true;
+}
+
+static void index_usurpers(struct select_cache *cache)
+{
+	const struct scope *scope = cache->scope;
+
+	cache->first_usurper = arena_array(cache->arena, uint32_t, scope->spec->topology.nodes.count);
+	cache->next_usurper = arena_array(cache->arena, uint32_t, scope->fabric->nodes.count);
+	for (uint32_t n = 0; n < scope->fabric->nodes.count; n++) {
+		uint32_t seat = usurped_seat(scope, n);
+
+		if (seat != NONE) {
+			cache->next_usurper[n] = cache->first_usurper[seat];
+			cache->first_usurper[seat] = n + 1;
+		}
+	}
+}
+
+/* The distrusted hosts that are cabled where one of the selector's names belongs. */
 static void select_usurpers(struct selection *s, const struct selector *selector)
 {
-	for (uint32_t n = 0; n < s->scope->fabric->nodes.count; n++) {
-		bool doubtful =
-			s->scope->identity->distrusted[n] && fabric_node(s->scope->fabric, n)->type != NODE_SWITCH;
-		uint32_t seat = doubtful ? identity_seat(s->scope, n) : NONE;
+	if (!s->cache->first_usurper)
+		index_usurpers(s->cache);
+	vec_each(name, &selector->names) {
+		uint32_t seat = spec_find_node(s->scope->spec, *name);
 
-		if (seat != NONE && means_declared(s->scope, selector, seat))
-			offer_named(s, selector, n);
+		if (seat == NONE)
+			continue;
+		for (uint32_t n = s->cache->first_usurper[seat]; n; n = s->cache->next_usurper[n - 1])
+			offer_named(s, selector, n - 1);
 	}
 }
 
@@ -188,17 +323,16 @@ static bool select_one(struct selection *s, const struct selector *selector, GEr
 static bool select_group(struct selection *s, uint32_t group, GError **error)
 {
 	size_t before = s->matches;
+	uint32_t matched = idmap_get(&s->groups_walked, group);
 
-	if (!s->group_matches)
-		s->group_matches = g_new0(size_t, s->scope->spec->groups.count);
-	if (s->group_matches[group]) {
-		s->matches += s->group_matches[group] > 1;
+	if (matched != NONE) {
+		s->matches += matched;
 		return true;
 	}
 	vec_each(member, &s->scope->spec->groups.items[group].members)
 		if (!select_one(s, member, error))
 			return false;
-	s->group_matches[group] = 1 + s->matches - before;
+	idmap_put(&s->groups_walked, group, s->matches > before);
 	return true;
 }
 
@@ -226,11 +360,9 @@ static bool select_one(struct selection *s, const struct selector *selector, GEr
 			return false;
 		break;
 	default:
-		for (uint32_t n = 0; n < fabric->nodes.count; n++)
-			if (selector->kind == SELECT_ALL || is_of_kind(fabric, n, selector->kind))
-				offer_node(s, n);
+		select_kind(s, selector->kind);
 	}
-	if (s->suspects && (selector->kind == SELECT_NAMES || selector->kind == SELECT_PATTERN))
+	if (s->suspects && selector->kind == SELECT_NAMES)
 		select_usurpers(s, selector);
 	if (s->matches == before)
 		warn_unmatched(s, selector);
@@ -245,20 +377,45 @@ static bool select_list(struct selection selection, const struct selectors *sele
 		selection.chooser = &selectors->items[i];
 		fine = select_one(&selection, selection.chooser, error);
 	}
-	g_free(selection.group_matches);
+	idmap_clear(&selection.groups_walked);
 	return fine;
+}
+
+struct select_cache *select_cache_new(struct arena *arena, const struct scope *scope)
+{
+	return arena_copy(arena, &(struct select_cache){ .arena = arena, .scope = scope }, sizeof(struct select_cache));
+}
+
+bool select_cached(struct select_cache *cache, const struct selectors *selectors, select_visitor *visit, void *context,
+		   struct findings *findings, GError **error)
+{
+	return select_list((struct selection){ cache, cache->scope, visit, context, findings, .suspects = false },
+			   selectors, error);
+}
+
+bool select_cached_suspect(struct select_cache *cache, const struct selectors *selectors, select_visitor *visit,
+			   void *context, struct findings *findings, GError **error)
+{
+	return select_list((struct selection){ cache, cache->scope, visit, context, findings, .suspects = true },
+			   selectors, error);
 }
 
 bool select_each(const struct scope *scope, const struct selectors *selectors, select_visitor *visit, void *context,
 		 struct findings *findings, GError **error)
 {
-	return select_list((struct selection){ scope, visit, context, findings, .suspects = false }, selectors, error);
+	g_autoptr(arena_t) arena = arena_new();
+	struct select_cache cache = { .arena = arena, .scope = scope };
+
+	return select_cached(&cache, selectors, visit, context, findings, error);
 }
 
 bool select_each_suspect(const struct scope *scope, const struct selectors *selectors, select_visitor *visit,
 			 void *context, struct findings *findings, GError **error)
 {
-	return select_list((struct selection){ scope, visit, context, findings, .suspects = true }, selectors, error);
+	g_autoptr(arena_t) arena = arena_new();
+	struct select_cache cache = { .arena = arena, .scope = scope };
+
+	return select_cached_suspect(&cache, selectors, visit, context, findings, error);
 }
 
 static void add_to_set(void *ports, uint32_t port, G_GNUC_UNUSED const struct selector *selector)

@@ -10,13 +10,14 @@ bool guardrails_has_rules(const struct spec *spec)
 	return spec->guardrails.never.count || spec->guardrails.always.count;
 }
 
-static bool check_rule(const struct judge *judge, const struct spec_reach_rule *rule, bool must_talk, GError **error)
+static bool check_rule(const struct judge *judge, struct select_cache *cache, const struct spec_reach_rule *rule,
+		       bool must_talk, GError **error)
 {
 	/* No host gets out of a `never` by being miswired, replaced or renamed. */
-	__auto_type select = must_talk ? select_each : select_each_suspect;
+	__auto_type select = must_talk ? select_cached : select_cached_suspect;
 	struct port_list sides[2] = { 0 };
-	bool selected = select(judge->scope, &rule->from, port_list_add, &sides[0], judge->findings, error) &&
-			select(judge->scope, &rule->to, port_list_add, &sides[1], judge->findings, error);
+	bool selected = select(cache, &rule->from, port_list_add, &sides[0], judge->findings, error) &&
+			select(cache, &rule->to, port_list_add, &sides[1], judge->findings, error);
 
 	if (selected)
 		(must_talk ? judge_always : judge_never)(judge, rule, sides);
@@ -38,12 +39,13 @@ bool guardrails_check(const struct scope *scope, const uint16_t *const *pkeys, s
 		if (port_is_endport(scope->fabric, p))
 			set_of[p] = key_sets_add_port(&sets, scope->fabric, pkeys, p);
 	struct judge judge = judge_new(arena, scope, &sets, set_of, breaches, findings);
+	struct select_cache *cache = select_cache_new(arena, scope);
 
 	vec_each(rule, &scope->spec->guardrails.never)
-		if (!check_rule(&judge, rule, false, error))
+		if (!check_rule(&judge, cache, rule, false, error))
 			return false;
 	vec_each(rule, &scope->spec->guardrails.always)
-		if (!check_rule(&judge, rule, true, error))
+		if (!check_rule(&judge, cache, rule, true, error))
 			return false;
 	judge_exclusive(&judge);
 	return true;

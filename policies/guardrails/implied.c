@@ -168,12 +168,13 @@ static GHashTable *new_table(struct arena *arena)
 	return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
 }
 
-struct implied implied_build(struct arena *arena, const struct spec *spec)
+const struct implied *implied_build(struct arena *arena, const struct spec *spec)
 {
 	struct fabric *fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref);
 	struct builder b = { .arena = arena, .spec = spec, .fabric = fabric, .by_name = new_table(arena) };
-	struct implied implied = { .patterns = new_table(arena) };
+	struct implied *implied = arena_array(arena, struct implied, 1);
 
+	implied->patterns = new_table(arena);
 	collect_all(&b);
 	add_declared(&b);
 	vec_each(selector, &b.selectors)
@@ -186,8 +187,8 @@ struct implied implied_build(struct arena *arena, const struct spec *spec)
 			add_names(&b, selector);
 		else if (selector->kind == SELECT_GUID)
 			add_guid(&b, selector);
-		else if (selector->kind == SELECT_PATTERN && !g_hash_table_contains(implied.patterns, selector->text))
-			g_hash_table_insert(implied.patterns, (gpointer)selector->text,
+		else if (selector->kind == SELECT_PATTERN && !g_hash_table_contains(implied->patterns, selector->text))
+			g_hash_table_insert(implied->patterns, (gpointer)selector->text,
 					    GUINT_TO_POINTER(add_nameless(&b, selector->text, 0)));
 	}
 	uint32_t self = add_nameless(&b, "self", 0);
@@ -195,14 +196,15 @@ struct implied implied_build(struct arena *arena, const struct spec *spec)
 	struct identity *identity = identity_resolve(arena, spec, fabric, NULL, 0, NULL);
 
 	fabric->local_port = self;
-	implied.known = arena_array(arena, uint8_t, b.nodes.count);
+	implied->known = arena_array(arena, uint8_t, b.nodes.count);
 	for (uint32_t n = 0; n < b.nodes.count; n++) {
-		implied.known[n] = b.nodes.items[n].known;
+		implied->known[n] = b.nodes.items[n].known;
 		identity->distrusted[n] = b.nodes.items[n].label != NULL;
 		if (b.nodes.items[n].label)
 			identity->name[n] = b.nodes.items[n].label;
 	}
-	implied.scope = (struct scope){ spec, fabric, identity };
+	implied->scope = (struct scope){ spec, fabric, identity };
+	implied->cache = select_cache_new(arena, &implied->scope);
 	vec_free(&b.selectors);
 	vec_free(&b.nodes);
 	return implied;
@@ -239,5 +241,5 @@ bool implied_select(const struct implied *implied, const struct selectors *selec
 
 	*handles |= visit_stand_ins(implied, selectors, visit, context, &groups_seen);
 	idmap_clear(&groups_seen);
-	return select_each(&implied->scope, selectors, visit, context, NULL, error);
+	return select_cached(implied->cache, selectors, visit, context, NULL, error);
 }

@@ -8,12 +8,13 @@ enum handle { HANDLE_NAME = 1 << 0, HANDLE_GUID = 1 << 1, HANDLE_PLACE = 1 << 2 
 
 struct implied {
 	struct scope scope;
+	struct select_cache *cache;
 	uint8_t *known;       /* by node: the handles by which the file knows it */
 	GHashTable *patterns; /* the text of a pattern -> the port that stands for whatever it matches */
 };
 
 /* The result lives in the arena. */
-struct implied implied_build(struct arena *arena, const struct spec *spec);
+const struct implied *implied_build(struct arena *arena, const struct spec *spec);
 
 /* Like select_each(), and adds the handles that the selectors use to *handles. */
 bool implied_select(const struct implied *implied, const struct selectors *selectors, select_visitor *visit,

@@ -40,9 +40,9 @@ struct judge {
 struct judge judge_new(struct arena *arena, const struct scope *scope, const struct key_sets *sets,
 		       const uint32_t *set_of, struct breaches *breaches, struct findings *findings);
 
-/* `sides` has the ports of `from` and of `to`, in any order and perhaps repeated. Each is left sorted and distinct. */
-void judge_never(const struct judge *judge, const struct spec_reach_rule *rule, struct port_list sides[2]);
-void judge_always(const struct judge *judge, const struct spec_reach_rule *rule, struct port_list sides[2]);
+/* `ports` has those of `from` and of `to`, in any order and perhaps repeated. Each is left sorted and distinct. */
+void judge_never(const struct judge *judge, const struct spec_reach_rule *rule, struct port_list ports[2]);
+void judge_always(const struct judge *judge, const struct spec_reach_rule *rule, struct port_list ports[2]);
 void judge_exclusive(const struct judge *judge);
 
 /* What rules.c and exclusive.c share. */

@@ -1,2 +1,3 @@
+executable('bench-guardrails', 'guardrails.c', dependencies: support)
 executable('bench-routes', 'fabrics.c', 'routes.c', dependencies: support)
 executable('bench-scale', 'fabrics.c', 'scale.c', dependencies: support)

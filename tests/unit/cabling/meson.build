@@ -1,3 +1,3 @@
-foreach name : ['capture', 'drift', 'guardrails', 'identity', 'rules']
+foreach name : ['capture', 'drift', 'guardrails', 'identity', 'rules', 'select']
   unit_tests += {'cabling-' + name: files('bench.c', 'test_' + name + '.c')}
 endforeach
