@@ -1,9 +1,11 @@
 # A cluster that is rented out by the server. The operator owns this file, and each tenant has one under tenants/:
-# adding a tenant is adding a file.
+# adding a tenant is adding a file, and offboarding one is deleting its file.
 #
 #   fabctl plan -f examples/multi-tenant/fabric.yaml --sim declared
 version: 1
-include: [tenants/*.yaml]
+include:
+  # A tenant's file cannot change the subnet or the default partition, nor take a server that another tenant has.
+  - {path: "tenants/*.yaml", only: [groups, partitions, guardrails], exclusive: true}
 
 topology:
   unexpected: isolate              # a device that is not listed here gets no partition and no route

@@ -143,6 +143,9 @@ void read_partitions(struct loader *loader, const struct tree *root);
 /* Once the partitions are known. */
 void read_qos_rules(struct loader *loader, const struct tree *qos);
 
+/* Whether it has the signature of IPv4 or IPv6, after which comes a P_Key. */
+bool is_ipoib_mgid(const uint8_t *mgid);
+
 /* Appends to topology.links. */
 field_reader read_link;
 extern const struct field link_rate_fields[];

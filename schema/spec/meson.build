@@ -4,6 +4,7 @@ sources += files(
   'groups.c',
   'guardrails.c',
   'health.c',
+  'include.c',
   'links.c',
   'load.c',
   'loader.c',

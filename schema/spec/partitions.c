@@ -27,6 +27,11 @@ static bool read_mgid(struct loader *loader, G_GNUC_UNUSED const struct field *f
 	return true;
 }
 
+bool is_ipoib_mgid(const uint8_t *mgid)
+{
+	return (mgid[2] == 0x40 || mgid[2] == 0x60) && mgid[3] == 0x1b;
+}
+
 static const struct field multicast_fields[] = {
 	{ "mgid", INTO(struct spec_multicast_group, mgid), .read = read_mgid, .required = true },
 	SETTINGS_FIELDS(struct spec_multicast_group),
@@ -43,8 +48,7 @@ static bool read_multicast(struct loader *loader, const struct field *field, con
 		return false;
 	list_add(loader->arena, &partition->multicast, group);
 	/* An MGID names one group in the whole subnet, but an IPoIB one with no P_Key takes its partition's. */
-	if ((group.mgid[2] == 0x40 || group.mgid[2] == 0x60) && group.mgid[3] == 0x1b && !(group.mgid[4] & 0x7f) &&
-	    !group.mgid[5]) {
+	if (is_ipoib_mgid(group.mgid) && !(group.mgid[4] & 0x7f) && !group.mgid[5]) {
 		group.mgid[4] = (uint8_t)((partition->pkey | PKEY_FULL) >> 8);
 		group.mgid[5] = (uint8_t)partition->pkey;
 	}

@@ -7,6 +7,7 @@
 #include "schema/base/file.h"
 #include "schema/base/text.h"
 #include "schema/spec/bounds.h"
+#include "schema/spec/include.h"
 #include "schema/spec/load.h"
 #include "schema/spec/loader.h"
 
@@ -18,9 +19,10 @@ struct gathering {
 	struct tree_reader *reader;
 	const struct tree *merged;
 	const struct tree *unmatched; /* a glob that found no file, or NULL */
+	const struct tree *tenants;   /* the path of an entry whose `only` lists `partitions`, or NULL */
 	size_t bytes;
 	bool incomplete;
-	/* By real path: the files read so far, and those whose includes are still being read. */
+	/* By real path: the files read so far, each with its entry, and those whose includes are still being read. */
 	GHashTable *seen, *open;
 };
 
@@ -62,9 +64,9 @@ static const struct tree *shared_part(struct arena *arena, const struct tree *ro
 	return rest;
 }
 
-/* Parses and merges one file. Returns its `include`, if it has one. */
+/* Parses and merges one file. Returns its `include`, if it has one and may. `named_by` may be NULL. */
 static const struct tree *add_source(struct gathering *gathering, const char *path, const char *directory,
-				     const char *text)
+				     const char *text, const struct include_entry *named_by)
 {
 	struct spec *spec = gathering->spec;
 	struct arena *arena = spec->arena;
@@ -93,12 +95,14 @@ static const struct tree *add_source(struct gathering *gathering, const char *pa
 		return NULL;
 	}
 	check_version(gathering, root, spec->sources.count == 1);
+	if (named_by)
+		include_check_file(gathering->reader, named_by, root);
 	gathering->merged =
 		tree_merge(gathering->reader, "", gathering->merged, shared_part(gathering->reader->arena, root));
-	return tree_get(root, "include");
+	return named_by && named_by->limit.sections ? NULL : tree_get(root, "include");
 }
 
-static void add_file(struct gathering *gathering, const char *path, const struct tree *named_by);
+static void add_file(struct gathering *gathering, const char *path, const struct include_entry *named_by);
 
 /* The including file's directory, with a slash. If `for_glob`, its characters lose any special meaning. */
 static GString *directory_prefix(const char *includer, const char *name, bool for_glob)
@@ -121,19 +125,23 @@ static int stop_unless_absent(const char *path, int cause)
 	return cause != ENOENT && cause != ENOTDIR;
 }
 
-static void include(struct gathering *gathering, const char *includer, const struct tree *entry)
+static void include(struct gathering *gathering, const char *includer, const struct tree *value)
 {
-	if (!*entry->text) {
-		give_up(gathering, entry->at, "`include` cannot hold %s; write a path, such as \"tenants/*.yaml\"",
-			tree_describe(entry).text);
+	struct include_entry *named_by = arena_array(gathering->reader->arena, struct include_entry, 1);
+
+	*named_by = include_entry_read(gathering->reader, value);
+	const struct tree *entry = named_by->path;
+
+	if (!entry)
 		return;
-	}
+	if (include_limit_lists(named_by->limit, "partitions"))
+		gathering->tenants = entry;
 	bool is_glob = strpbrk(entry->text, "*?[");
 	g_autoptr(GString) path = g_string_append(directory_prefix(includer, entry->text, is_glob), entry->text);
 	glob_t matches = { 0 };
 
 	if (!is_glob) {
-		add_file(gathering, path->str, entry);
+		add_file(gathering, path->str, named_by);
 		return;
 	}
 	int result = glob(path->str, GLOB_NOSORT, stop_unless_absent, &matches);
@@ -150,13 +158,16 @@ static void include(struct gathering *gathering, const char *includer, const str
 	} else {
 		qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, text_by_bytes);
 		for (size_t i = 0; i < matches.gl_pathc; i++)
-			add_file(gathering, matches.gl_pathv[i], entry);
+			add_file(gathering, matches.gl_pathv[i], named_by);
 	}
 	globfree(&matches);
 }
 
-static bool may_include(struct gathering *gathering, const char *path, const char *real, const struct tree *entry)
+static bool may_include(struct gathering *gathering, const char *path, const char *real,
+			const struct include_entry *named_by)
 {
+	const struct tree *entry = named_by->path;
+	const struct include_entry *earlier = g_hash_table_lookup(gathering->seen, real);
 	struct stat status;
 
 	if (g_hash_table_contains(gathering->open, real))
@@ -168,6 +179,11 @@ static bool may_include(struct gathering *gathering, const char *path, const cha
 	else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		give_up(gathering, entry->at, "%s is not a regular file; include files, as in \"tenants/*.yaml\"",
 			path);
+	else if (earlier && (earlier->limit.sections != named_by->limit.sections ||
+			     earlier->limit.exclusive != named_by->limit.exclusive))
+		give_up(gathering, entry->at,
+			"%s is also included at %s:%u:%u, and the two differ in `only` or `exclusive`; include it once",
+			path, earlier->at.file, earlier->at.line, earlier->at.column);
 	else
 		return !g_hash_table_contains(gathering->seen, real) && gathering->bytes <= MAX_SPEC_BYTES;
 	return false;
@@ -181,7 +197,7 @@ static char *directory_of(const char *path)
 }
 
 /* `named_by` is NULL for the first file. A file that is reached twice is read once. */
-static void add_file(struct gathering *gathering, const char *path, const struct tree *named_by)
+static void add_file(struct gathering *gathering, const char *path, const struct include_entry *named_by)
 {
 	g_autoptr(GError) error = NULL;
 	g_autofree char *resolved = realpath(path, NULL);
@@ -192,13 +208,13 @@ static void add_file(struct gathering *gathering, const char *path, const struct
 	g_autofree char *text = file_read_text(path, MAX_SPEC_BYTES, &error);
 
 	if (!text) {
-		give_up(gathering, named_by ? named_by->at : (struct position){ 0 }, "%s", error->message);
+		give_up(gathering, named_by ? named_by->path->at : (struct position){ 0 }, "%s", error->message);
 		return;
 	}
 	g_autofree char *directory = directory_of(path);
-	const struct tree *includes = add_source(gathering, path, directory, text);
+	const struct tree *includes = add_source(gathering, path, directory, text, named_by);
 
-	g_hash_table_add(gathering->seen, real);
+	g_hash_table_insert(gathering->seen, real, (void *)named_by);
 	g_hash_table_add(gathering->open, real);
 	if (includes && includes->kind == TREE_LIST)
 		for (uint32_t i = 0; i < includes->count; i++)
@@ -213,18 +229,20 @@ static const struct tree *result_of(const struct gathering *gathering)
 	return gathering->incomplete ? NULL : gathering->merged;
 }
 
-/* Tenants' files that were not checked out must not leave a spec in which everybody is a full member. */
-static void check_unmatched(struct gathering *gathering)
+/* Tenants' files that were not checked out, or were emptied, must not leave everybody a full member. */
+static void check_partitions_remain(struct gathering *gathering)
 {
-	if (!gathering->unmatched || gathering->incomplete)
+	const struct tree *entry = gathering->unmatched ? gathering->unmatched : gathering->tenants;
+
+	if (!entry || gathering->incomplete)
 		return;
 	const struct tree *partitions = tree_get(gathering->merged, "partitions");
 
 	if (!partitions || (partitions->kind != TREE_MAP && !partitions->count))
-		diags_error(gathering->reader->diags, gathering->unmatched->at,
+		diags_error(gathering->reader->diags, entry->at,
 			    "with nothing from %s no partition is declared, which would let every port talk to every "
 			    "other; restore the files, or declare the `default` partition here",
-			    tree_describe(gathering->unmatched).text);
+			    tree_describe(entry).text);
 }
 
 const struct tree *sources_from_file(struct spec *spec, struct tree_reader *reader, const char *path)
@@ -234,7 +252,7 @@ const struct tree *sources_from_file(struct spec *spec, struct tree_reader *read
 	struct gathering gathering = { .spec = spec, .reader = reader, .seen = seen, .open = open };
 
 	add_file(&gathering, path, NULL);
-	check_unmatched(&gathering);
+	check_partitions_remain(&gathering);
 	return result_of(&gathering);
 }
 
@@ -244,7 +262,7 @@ const struct tree *sources_from_text(struct spec *spec, struct tree_reader *read
 	g_autoptr(GError) error = NULL;
 	g_autofree char *clean = file_decode_text(name, text, strlen(text), &error);
 	g_autofree char *directory = directory_of(name);
-	const struct tree *includes = clean ? add_source(&gathering, name, directory, clean) : NULL;
+	const struct tree *includes = clean ? add_source(&gathering, name, directory, clean, NULL) : NULL;
 
 	if (!clean)
 		give_up(&gathering, (struct position){ 0 }, "%s", error->message);
@@ -274,7 +292,7 @@ const struct tree *sources_from_bundle(struct spec *spec, struct tree_reader *re
 				     &directory, "text", &text) &&
 			g_path_is_absolute(directory);
 		if (sound)
-			add_source(&gathering, path, directory, text);
+			add_source(&gathering, path, directory, text, NULL);
 	}
 	if (!sound)
 		give_up(&gathering, (struct position){ 0 },

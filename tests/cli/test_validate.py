@@ -46,6 +46,10 @@ MALFORMED = [
     ("subnet: {lids: [{guid: '0002:c903', lid: 1}]}", "write a GUID"),
     ("subnet: [lmc]", "`key: value`"),
     ("routing: {engine: fattree}", "did you mean `fat-tree`?"),
+    ("include: [{path: none/*, only: [partition]}]\npartitions: [{name: default}]", "did you mean `partitions`?"),
+    ("include: [{path: none/*, only: []}]\npartitions: [{name: default}]", "`only` cannot be empty"),
+    ("include: [{path: none/*}]\npartitions: [{name: default}]", "has no `only`"),
+    ("include: [{only: groups}]", "has no `path`"),
     ("partitions: {name: a}", "write a list"),
     ("partitions: [{name: a}]", "has no `pkey`"),
     ("partitions: [{pkey: 1}]", "has no `name`"),
@@ -83,6 +87,7 @@ INCONSISTENT = [
     ("partitions: [{name: a, pkey: 0x10}, {name: b, pkey: 0x8010}]", "already that of `a` at fabric.yaml:2:14"),
     ("partitions: [{name: a, pkey: 1}, {name: a, pkey: 2}]", "already declared"),
     ("partitions: [{name: default, pkey: 1}]", "name of the partition 0x7fff"),
+    ("partitions: [{name: a, pkey: 0xffff, exclusive: true}]", "default partition cannot be exclusive"),
     ("partitions: [{name: a, pkey: 1, class: fast}]", "no class is named `fast`"),
     ("partitions: [{name: \"a\\e[2J\", pkey: 1}]", "`a?[2J`"),
     ("partitions: [{name: a, pkey: 1, multicast: &m [{mgid: 'ff12::1'}, {mgid: 'ff12:401b::1'}]},"

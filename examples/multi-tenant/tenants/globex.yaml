@@ -2,9 +2,7 @@ groups:
   - {name: globex, members: ["node[13-20] mlx5_0"]}
 
 partitions:
-  - {name: globex, pkey: 0x0102, index0: true, ipoib: true, full: [group:globex]}
+  - {name: globex, pkey: 0x0102, exclusive: true, index0: true, ipoib: true, full: [group:globex]}
 
 guardrails:
-  never:
-    - {from: [group:globex], to: [group:acme, group:initech], reason: separate customers}
   protected: [globex]

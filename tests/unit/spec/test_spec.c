@@ -226,9 +226,11 @@ static void any_name_can_be_a_selector(void **state)
 static void bundle_outlives_its_files(void **state)
 {
 	static const char *const files[][2] = {
-		{ "fabric.yaml", "version: 1\ninclude: ['t*.yaml', t1.yaml]\npartitions: [{name: a, pkey: 1}]" },
+		{ "fabric.yaml", "version: 1\ninclude: ['t[12].yaml', t1.yaml, {path: t3.yaml, only: groups}]\n"
+				 "partitions: [{name: a, pkey: 1}]" },
 		{ "t2.yaml", "partitions: [{name: c, pkey: 3}]\nsubnet: {lmc: 1}" },
 		{ "t1.yaml", "partitions: [{name: b, pkey: 2}]\nsubnet: {manager: {key_file: keys}}" },
+		{ "t3.yaml", "groups: [{name: g, members: all}]" },
 	};
 	g_autofree char *directory = g_dir_make_tmp("spec[*]-XXXXXX", NULL);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
