@@ -49,6 +49,7 @@ partitions:
     full: ["gpu[01-02] mlx5_0", "stor01:2"]
     full_except: ["at:leaf2:2"]
     limited: ["at:leaf2:[1-2]", 0xa088c20300445561, group:outer]
+    exclusive: true
     index0: true
     ipoib: true
     class: storage
