@@ -1,4 +1,5 @@
 """import opensm: what each file meant, and what the operator is told. tests/ibsim checks the meaning against OpenSM."""
+import re
 import stat
 
 import pytest
@@ -63,7 +64,7 @@ def test_keys_go_only_to_the_key_file(fabctl):
     ("opensm.conf", "lmc=2", "is not in force"),
     ("opensm.conf", "routing_engine ar_updn", "adaptive routing"),
     ("opensm.conf", "sharp_enabled 2", "SHARP"),
-    ("opensm.conf", "partition_config_file /nowhere/p.conf", "was not found"),
+    ("opensm.conf", "root_guid_file /nowhere/roots.conf", "was not found"),
     ("qos-policy.conf", "qos-ulps\ndefault: 1\nend-qos-ulps", "QoS is off"),
     ("root_guid.conf", "0x10\nspine2\n0x30", "stops reading here"),
     ("guid2lid", "0x11 0x4 0x4\n0x21 0x4 0x4", "repeats the LID"),
@@ -84,10 +85,27 @@ def test_a_port_name_is_read_as_opensm_reads_it(fabctl, name, members, warning):
     assert warning in told if warning else "qos-policy.conf:" not in told
 
 
-def test_a_file_that_opensm_discards_opens_the_fabric_and_says_so(fabctl):
-    spec, told = imported(fabctl, {"partitions.conf": "red=1: 0x11=full;\nblue=2: node01;\n"})
-    assert spec["partitions"] == OPEN
-    assert "partitions.conf:2:1" in told and "EVERY PORT A FULL MEMBER" in told
+@pytest.mark.parametrize("name, text, told", [
+    ("partitions.conf", "red=1: 0x11=full;\nblue=2: node01;\n", "conf:2:1: error: .*EVERY PORT A FULL MEMBER"),
+    ("partitions.conf", "red=1\n: 0x11=full;\n", "partitions.conf:1:1: error: .*EVERY PORT A FULL MEMBER"),
+    ("partitions.conf", "# red=1: 0x11=full;\n", "error: the file defines no partition"),
+    ("partitions.conf", "", "error: the file defines no partition"),
+    ("opensm.conf", "partition_config_file /nowhere/p.conf\n", "opensm.conf:1:1: error: /nowhere/p.conf was not found"),
+    ("opensm.conf", "partition_config_file=/nowhere/p.conf\n", "error: OpenSM ignores the line"),
+], ids=["member", "heading", "comments", "empty", "missing", "ignored"])
+def test_an_open_fabric_by_accident_is_an_error(fabctl, name, text, told):
+    files = {"opensm.conf": "lmc 0\n", name: text}
+    spec, warnings = imported(fabctl, files, "--no-partitions")
+    assert spec["partitions"] == OPEN and "partitions.conf" not in warnings
+    done = fabctl.run("import", "opensm", "--dir", "etc", status=1)
+    assert re.search(told, done.stderr) and not done.stdout
+
+
+def test_a_partition_file_that_cannot_be_read_is_an_error(fabctl):
+    fabctl.write("etc/opensm.conf", "lmc 0\n")
+    (fabctl.dir / "etc/partitions.conf").symlink_to("unmounted/partitions.conf")
+    done = fabctl.run("import", "opensm", "--dir", "etc", status=1)
+    assert "etc/partitions.conf" in done.stderr and not done.stdout
 
 
 def test_every_default_that_opensm_writes_passes_in_silence(fabctl):

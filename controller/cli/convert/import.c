@@ -1,5 +1,7 @@
 /* `fabctl import`. */
+#include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "controller/cli/convert/commands.h"
@@ -15,13 +17,15 @@
 enum { FILE_LIMIT = 64 << 20 };
 
 static char *directory, *paths[OPENSM_FILES];
-static gboolean qos, live;
+static gboolean qos, live, no_partitions;
 
 static const GOptionEntry entries[] = {
 	{ "dir", 0, 0, G_OPTION_ARG_FILENAME, &directory, "Where OpenSM's files are (/etc/opensm or /etc/rdma)",
 	  "DIR" },
 	{ "conf", 0, 0, G_OPTION_ARG_FILENAME, &paths[OPENSM_CONF], "opensm.conf", "FILE" },
 	{ "partitions", 0, 0, G_OPTION_ARG_FILENAME, &paths[OPENSM_PARTITIONS], "partitions.conf", "FILE" },
+	{ "no-partitions", 0, 0, G_OPTION_ARG_NONE, &no_partitions, "Read none: every port may talk to every other",
+	  NULL },
 	{ "qos-policy", 0, 0, G_OPTION_ARG_FILENAME, &paths[OPENSM_POLICY], "qos-policy.conf", "FILE" },
 	{ "roots", 0, 0, G_OPTION_ARG_FILENAME, &paths[OPENSM_ROOTS], "The root GUID file", "FILE" },
 	{ "guid2lid", 0, 0, G_OPTION_ARG_FILENAME, &paths[OPENSM_LIDS], "Pin the LIDs in this cache", "FILE" },
@@ -34,12 +38,15 @@ static const GOptionEntry entries[] = {
 static const char *const usual_names[OPENSM_FILES] = { "opensm.conf",    "partitions.conf", "qos-policy.conf",
 						       "root_guid.conf", "guid2lid",        "ib-node-name-map" };
 
+/* A broken link, or a directory that is closed to us, is no proof of absence: reading it then gives the error. */
 static char *existing(struct arena *arena, const char *folder, const char *name)
 {
 	char *path =
 		folder ? arena_adopt(arena, g_build_filename(folder, name, NULL), g_free) : arena_strdup(arena, name);
 
-	return access(path, F_OK) ? NULL : path;
+	struct stat status;
+
+	return lstat(path, &status) && (errno == ENOENT || errno == ENOTDIR) ? NULL : path;
 }
 
 /* A file that opensm.conf names is sought in its directory first, which may be a copy from another host. */
@@ -62,7 +69,7 @@ static const char *locate(struct arena *arena, const struct opensm_source *conf,
 		copy = existing(arena, folder, tail);
 	const char *original = existing(arena, NULL, named);
 
-	if (!copy || !original || file_is_same(copy, original))
+	if (!copy || !original || access(original, F_OK) || file_is_same(copy, original))
 		return copy ? copy : original;
 	if (file_is_same(folder, "/etc/opensm") || file_is_same(folder, "/etc/rdma"))
 		return original;
@@ -91,6 +98,8 @@ static bool read_files(struct arena *arena, struct opensm_inputs *inputs, GError
 	for (enum opensm_file file = 0; file < OPENSM_FILES; file++) {
 		struct opensm_source *source = &inputs->files[file];
 
+		if (file == OPENSM_PARTITIONS && no_partitions)
+			continue;
 		source->path = paths[file] ? paths[file] : locate(arena, &inputs->files[OPENSM_CONF], folder, file);
 		if (!source->path)
 			continue;
@@ -138,13 +147,15 @@ static bool from_opensm(const struct options *options, GString *yaml, GError **e
 	g_autoptr(arena_t) arena = arena_new();
 	g_autofree char *key_file =
 		g_canonicalize_filename(options->key_file ? options->key_file : "fabric.keys", NULL);
-	struct opensm_inputs inputs = { .key_file = key_file };
+	struct opensm_inputs inputs = { .no_partitions = no_partitions, .key_file = key_file };
 	g_autoptr(GString) keys = g_string_new(NULL);
 	g_auto(diags_t) diags = { 0 };
 
 	if (options->argument_count > 1)
 		return error_set(error, "name OpenSM's files with options, such as --partitions %s or --dir",
 				 options->arguments[1]);
+	if (no_partitions && paths[OPENSM_PARTITIONS])
+		return error_set(error, "--partitions and --no-partitions contradict each other; give one of them");
 	if (!read_files(arena, &inputs, error))
 		return false;
 	inputs.qos = qos || (paths[OPENSM_POLICY] && !inputs.files[OPENSM_CONF].path);
@@ -160,7 +171,7 @@ static bool from_opensm(const struct options *options, GString *yaml, GError **e
 	g_auto(session_t) session = { 0 };
 
 	keyed.key_file = keys->len && !options->sim ? key_file : NULL;
-	if (!session_open(&session, &keyed, spec, false, error) || !session_discover(&session, 0, error))
+	if (!session_open(&session, &keyed, spec, false, error) || !session_discover(&session, DISCOVER_PKEYS, error))
 		return false;
 	inputs.fabric = session.fabric;
 	diags_clear(&diags);
@@ -176,7 +187,7 @@ static bool from_sheets(const struct options *options, GString *yaml, GError **e
 	bool readable =
 		options->argument_count > 1 || error_set(error, "name the sheets: `fabctl import cabling FILE...`");
 
-	if (readable && (directory || names_a_file() || qos || live))
+	if (readable && (directory || names_a_file() || qos || live || no_partitions))
 		readable = error_set(error, "those options are for `import opensm`; give `import cabling` only sheets");
 	for (char **path = options->arguments + 1; *path && readable; path++) {
 		g_autofree char *text = NULL;

@@ -89,6 +89,7 @@ static void read_line(struct site *site, char *line, struct position at)
 	char *value = unquoted(line + length);
 
 	if (*value == '=') {
+		site->misnames_partitions |= g_str_equal(name, "partition_config_file");
 		diags_warning(site->diags, at,
 			      "OpenSM does not understand `%s=VALUE`, so this line is not in force and is not "
 			      "imported; if it is wanted, write `%s VALUE`",

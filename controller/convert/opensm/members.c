@@ -217,14 +217,8 @@ void partitions_format(struct site *site, GString *out)
 	g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
 
 	g_string_append_c(out, '\n');
-	if (site->partitions_discarded)
-		yaml_comment(out, 0, "OpenSM discards its partition file, so NO PORT IS KEPT FROM ANY OTHER.");
-	if (!site->inputs->files[OPENSM_PARTITIONS].path) {
+	if (!site->inputs->files[OPENSM_PARTITIONS].path)
 		yaml_comment(out, 0, "No partitions.conf was read, so no port is kept from any other.");
-		diags_warning(site->diags, (struct position){ 0 },
-			      "no partitions.conf was read, so every port is a full member of the default partition; "
-			      "if OpenSM has one, name it with --partitions");
-	}
 	g_string_append(out, "partitions:\n");
 	vec_each(partition, &site->partitions) {
 		char *name = arena_printf(site->arena, "%.200s",

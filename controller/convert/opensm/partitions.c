@@ -207,10 +207,10 @@ static void apply_flags(struct reader *reader)
 
 static bool discard(struct reader *reader, const char *text, const char *fault)
 {
-	warn(reader,
-	     "`%.60s` %s. For that, OpenSM discards the whole file and makes EVERY PORT A FULL MEMBER of the default "
-	     "partition, and this is what is imported. To get the file's partitions, correct the line and import again",
-	     text, fault);
+	diags_error(reader->site->diags, reader->at,
+		    "`%.60s` %s. For that, OpenSM discards the whole file and makes EVERY PORT A FULL MEMBER of the "
+		    "default partition. Correct the line and import again",
+		    text, fault);
 	return false;
 }
 
@@ -392,7 +392,10 @@ static bool read_file(struct reader *reader)
 	}
 	reader->at = site_position(site, OPENSM_PARTITIONS, 0);
 	if (!reader->any && reader->at.file)
-		warn(reader, "the file defines no partition, so every port is a full member of the default one");
+		diags_error(
+			site->diags, reader->at,
+			"the file defines no partition, so OpenSM makes EVERY PORT A FULL MEMBER of the default one. "
+			"Restore the file, or, if that is meant, import with --no-partitions");
 	else if (reader->any && !site->partitions.items[0].ipoib)
 		warn(reader, "no definition gives the default partition `ipoib`, so IPoIB does not come up on it");
 	return reader->any;
@@ -419,7 +422,6 @@ void partitions_read(struct site *site)
 	start(&reader, MEMBER_LIMITED);
 	if (read_file(&reader))
 		return;
-	site->partitions_discarded = site->inputs->files[OPENSM_PARTITIONS].path;
 	partitions_clear(site);
 	start(&reader, MEMBER_FULL);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "controller/sketch/yaml.h"
+#include "policies/tenants.h"
 #include "schema/base/file.h"
 
 struct position site_position(const struct site *site, enum opensm_file file, size_t line)
@@ -153,13 +154,43 @@ static void check_named_files(struct site *site)
 	for (enum opensm_file file = 0; file < OPENSM_FILES; file++) {
 		const struct setting *setting = path_settings[file] ? conf_take(site, path_settings[file]) : NULL;
 
-		if (setting && !site->inputs->files[file].path && (file != OPENSM_POLICY || site->qos))
+		if (setting && !site->inputs->files[file].path && file != OPENSM_PARTITIONS &&
+		    (file != OPENSM_POLICY || site->qos))
 			diags_warning(
 				site->diags, setting->at,
 				"%s was not found, so the import is what OpenSM does without it; if the manager's "
 				"host has it, copy it beside this file",
 				setting->value);
 	}
+}
+
+#define IF_OPEN "If no port is to be kept from any other, import with --no-partitions"
+
+/* Without its partition file the result is an open fabric, which must never come of a file that went astray. */
+static void check_partition_file(struct site *site)
+{
+	const struct opensm_inputs *inputs = site->inputs;
+	const struct setting *named = conf_take(site, path_settings[OPENSM_PARTITIONS]);
+
+	if (inputs->files[OPENSM_PARTITIONS].path || inputs->no_partitions)
+		return;
+	if (named)
+		diags_error(site->diags, named->at,
+			    "%s was not found; copy it beside this file, or name it with --partitions. " IF_OPEN,
+			    named->value);
+	else if (site->misnames_partitions)
+		diags_error(site->diags, (struct position){ 0 },
+			    "OpenSM ignores the line that names its partition file; correct it, or name the file with "
+			    "--partitions. " IF_OPEN);
+	else if (inputs->fabric && fabric_has_tenants(inputs->fabric))
+		diags_error(
+			site->diags, (struct position){ 0 },
+			"the fabric has tenants, but no partitions.conf was found; see whether OpenSM is started with "
+			"-P, and name that file with --partitions. " IF_OPEN);
+	else
+		diags_warning(site->diags, (struct position){ 0 },
+			      "no partitions.conf was read, so every port is a full member of the default partition; "
+			      "if OpenSM has one, name it with --partitions");
 }
 
 static void format_sections(struct site *site, GString *out, GString *keys)
@@ -198,6 +229,7 @@ bool import_opensm(const struct opensm_inputs *inputs, GString *yaml, GString *k
 	conf_read(&site);
 	site.qos = conf_flag(&site, "qos") || inputs->qos;
 	check_named_files(&site);
+	check_partition_file(&site);
 	g_string_append(yaml, "# Imported from OpenSM's files.\nversion: 1\n");
 	format_sections(&site, yaml, keys);
 	return diags->errors == errors;

@@ -46,13 +46,13 @@ struct site {
 	VEC(struct setting) settings;
 	GHashTable *setting_by_name;
 	bool qos, limits_vls;
+	bool misnames_partitions; /* in a line that OpenSM ignores */
 	unsigned lmc;
 	enum engine engine;
 	bool uses_second_level; /* of torus-2QoS */
 
 	VEC(struct site_partition) partitions; /* the default one is first */
 	struct idmap partition_by_pkey;
-	bool partitions_discarded;
 	struct idmap roots; /* GUID -> line */
 };
 
