@@ -5,6 +5,7 @@
 
 #include "controller/daemon/protocol.h"
 #include "schema/base/json.h"
+#include "schema/state/keyring.h"
 
 struct client {
 	char *state_dir;
@@ -74,7 +75,13 @@ bool client_snapshot(struct client *client, json_t *bundle, struct daemon_snapsh
 	g_strlcpy(result->version.digest, json_text_of(reply, "digest"), sizeof result->version.digest);
 	result->master = json_is_true(json_object_get(reply, "master"));
 	result->m_key_changes = (size_t)json_integer_value(json_object_get(reply, "m_key_changes"));
-	return snapshot_decode("the daemon's snapshot", bytes, &result->snapshot, error);
+	if (!snapshot_decode("the daemon's snapshot", bytes, &result->snapshot, error))
+		return false;
+	/* A snapshot holds no key. The default is no secret, and decides which managers are trusted. */
+	if (json_is_true(json_object_get(reply, "default_sm_key")))
+		vec_each(manager, &result->snapshot.fabric->managers)
+			manager->sm_key = KEYRING_DEFAULT.sm_key;
+	return true;
 }
 
 json_t *client_apply(struct client *client, json_t *bundle, const struct client_apply_options *options, GError **error)

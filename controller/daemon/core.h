@@ -8,6 +8,7 @@
 #include "controller/daemon/dispatcher.h"
 #include "controller/daemon/journal.h"
 #include "controller/daemon/responder.h"
+#include "controller/daemon/trust.h"
 #include "controller/discover/discover.h"
 #include "controller/plan/plan.h"
 #include "schema/fabric/place.h"
@@ -64,6 +65,7 @@ struct daemon {
 	struct responder *responder;
 	struct journal *journal;
 	struct sa *sa;
+	struct trust *trust;
 
 	GThread *thread;
 	GMutex turn_lock; /* turns are taken in order, so a busy loop cannot starve a request */
@@ -196,6 +198,8 @@ void peers_report(const struct daemon *daemon, struct findings *findings);
 
 /* watch.c */
 void watch_forget_everything(struct daemon *daemon);
+/* Marks all of the fabric to be read again, and compared. */
+void watch_doubt_everything(struct daemon *daemon, const char *cause);
 void watch_trap(struct daemon *daemon, const struct trap *trap, bool muted);
 /* Reads what is unknown, with the tables named. */
 bool watch_discover(struct daemon *daemon, unsigned tables, GError **error);

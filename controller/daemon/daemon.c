@@ -195,6 +195,7 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 	flaps_expire(daemon);
 	if (routine_has_turn(daemon) && !watch_timers(daemon, error))
 		return false;
+	trust_doubt_fabric(daemon);
 	if (daemon->stale && !watch_refresh(daemon, error))
 		return false;
 	if (pass_is_due(daemon))
@@ -348,6 +349,7 @@ struct daemon *daemon_new(const struct daemon_config *config, GError **error)
 	g_cond_init(&daemon->turn_passed);
 	daemon->config = *config;
 	daemon->journal = journal_new();
+	daemon->trust = trust_new();
 	daemon->fabric = fabric_new();
 	daemon->counters.started = g_get_real_time() / G_USEC_PER_SEC;
 	daemon->publish_at = NEVER;
@@ -407,6 +409,7 @@ void daemon_free(struct daemon *daemon)
 	fabric_unref(daemon->fabric);
 	memory_free(daemon->memory);
 	path_sls_free(daemon->given_sls);
+	trust_free(daemon->trust);
 	journal_free(daemon->journal);
 	findings_clear(&daemon->findings);
 	findings_clear(&daemon->state_findings);

@@ -87,11 +87,6 @@ void election_enter(struct daemon *daemon, enum daemon_role role, const char *wh
 	publish_view(daemon);
 }
 
-static bool is_trusted(const struct peer *peer)
-{
-	return peer->answered && peer->shares_key && peer->allowed;
-}
-
 static bool outranks_us(const struct daemon *daemon, const struct peer *peer)
 {
 	unsigned priority = election_priority(daemon);
@@ -101,7 +96,7 @@ static bool outranks_us(const struct daemon *daemon, const struct peer *peer)
 		       : peer->port_guid < fabric_port(daemon->fabric, daemon->fabric->local_port)->guid;
 }
 
-/* Anyone can claim to be master. A stranger counts only if it has configured our own port: we do not fight it. */
+/* Anyone can claim to be master. A stranger counts only if it has configured our own port, and is tolerated. */
 static bool is_in_charge(const struct daemon *daemon, const struct peer *peer)
 {
 	const struct fabric *fabric = daemon->fabric;
@@ -110,8 +105,9 @@ static bool is_in_charge(const struct daemon *daemon, const struct peer *peer)
 
 	if (!peer->answered || peer->state != SM_MASTER)
 		return false;
-	return is_trusted(peer) || (port != NONE && sm_lid && sm_lid == port_get(fabric, port, PI_LID) &&
-				    sm_lid != port_get(fabric, fabric->local_port, PI_LID));
+	return peer_is_trusted(peer) ||
+	       (port != NONE && sm_lid && sm_lid == port_get(fabric, port, PI_LID) &&
+		sm_lid != port_get(fabric, fabric->local_port, PI_LID) && trust_tolerates(daemon, peer));
 }
 
 /* The best of the trusted peers that outrank us and are in one of these states; or NULL. */
@@ -120,7 +116,8 @@ static const struct peer *find_superior(const struct daemon *daemon, enum sm_sta
 	const struct peer *best = NULL;
 
 	vec_each(peer, &daemon->peers) {
-		if (!is_trusted(peer) || !outranks_us(daemon, peer) || (peer->state != one && peer->state != other))
+		if (!peer_is_trusted(peer) || !outranks_us(daemon, peer) ||
+		    (peer->state != one && peer->state != other))
 			continue;
 		if (!best || peer->priority > best->priority ||
 		    (peer->priority == best->priority && peer->port_guid < best->port_guid))
@@ -144,7 +141,7 @@ static void compare_specs(struct daemon *daemon, const struct peer *master)
 /* Of two that have both been master, either may have had the later apply. */
 static void doubt_own_spec(struct daemon *daemon, const struct peer *rival)
 {
-	if (rival && is_trusted(rival) && peer_runs_other_spec(daemon, rival))
+	if (rival && peer_is_trusted(rival) && peer_runs_other_spec(daemon, rival))
 		regime_hold_partitions(daemon, true);
 }
 
@@ -153,6 +150,7 @@ static void stand_by(struct daemon *daemon, const struct peer *master, const cha
 	g_autofree char *why = g_strdup_printf("%s %s", relation, master->name);
 
 	daemon->master_guid = master->port_guid;
+	trust_note_master(daemon, master);
 	compare_specs(daemon, master);
 	election_enter(daemon, DAEMON_STANDBY, why);
 	publish_picture(daemon);
@@ -179,7 +177,7 @@ bool election_run(struct daemon *daemon, GError **error)
 	watch_forget_everything(daemon);
 	daemon->peers.count = 0;
 	if (!daemon->transport->ops->serve(daemon->transport, !observes, error) || !watch_discover(daemon, 0, error) ||
-	    (!observes && !peers_survey(daemon, PEERS_ALL, error)))
+	    (!observes && (!trust_read_tables(daemon, error) || !peers_survey(daemon, PEERS_ALL, error))))
 		return false;
 	daemon_alarm(daemon, ALARM_DEVICE, NULL);
 	if (observes) {
@@ -207,7 +205,8 @@ static bool take_over(struct daemon *daemon, GError **error)
 	/* The old master has had its hands on everything since we last looked. */
 	watch_forget_everything(daemon);
 	daemon->peers.count = 0;
-	if (!watch_discover(daemon, 0, error) || !peers_survey(daemon, PEERS_ALL, error))
+	if (!watch_discover(daemon, 0, error) || !trust_read_tables(daemon, error) ||
+	    !peers_survey(daemon, PEERS_ALL, error))
 		return false;
 	doubt_own_spec(daemon, peers_find(daemon, daemon->controller));
 	return become_master(daemon, "the master handed over", error);
@@ -248,7 +247,7 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 		return true;
 	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
 		daemon->master_heard = began;
-		if (is_trusted(master) && !outranks_us(daemon, master) && daemon->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
+		if (master->shares_key && !outranks_us(daemon, master) && daemon->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
 			peers_announce(daemon);
 	} else if (!master || master->answered) {
 		election_enter(daemon, DAEMON_DISCOVERING, "the master has stepped down");
@@ -265,7 +264,7 @@ static void await_lesser_master(struct daemon *daemon)
 	bool found = false;
 
 	vec_each(peer, &daemon->peers) {
-		if (is_trusted(peer) && peer->state == SM_MASTER) {
+		if (peer_is_trusted(peer) && peer->state == SM_MASTER) {
 			found = true;
 			doubt_own_spec(daemon, peer);
 		}

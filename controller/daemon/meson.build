@@ -19,5 +19,6 @@ sources += files(
   'responder.c',
   'snapshot.c',
   'status.c',
+  'trust.c',
   'watch.c',
 )

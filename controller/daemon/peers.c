@@ -1,11 +1,7 @@
 /* The other subnet managers: finding them, asking them, and telling them. */
-#include <inttypes.h>
-
 #include "controller/daemon/core.h"
 #include "controller/discover/path_sls.h"
-#include "policies/cabling/select.h"
 #include "policies/takeover.h"
-#include "schema/base/bitset.h"
 #include "schema/base/date.h"
 #include "schema/base/text.h"
 
@@ -87,30 +83,49 @@ static bool is_other_manager(const struct fabric *fabric, uint32_t port)
 	       port_can(fabric, port, CAP_IS_SM) && port_is_endport(fabric, port);
 }
 
-/* Names each peer, and decides whether the spec allows it. A runaway pattern allows nobody. */
+/* Names each peer, and decides whether the spec permits it. */
 static void identify(struct daemon *daemon)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	struct scope scope = daemon_scope(daemon, arena, daemon->memory);
-	const struct spec_manager *settings = daemon_settings(daemon);
-	uint64_t *allowed = arena_array(arena, uint64_t, bitset_words(daemon->fabric->ports.count));
-	bool decided = settings->has_allowed && select_ports(&scope, &settings->allowed, allowed, NULL, NULL);
 
 	vec_each(peer, &daemon->peers) {
 		uint32_t port = fabric_find_port(daemon->fabric, peer->port_guid);
 
 		g_strlcpy(peer->name, port_name(arena, &scope, port), sizeof peer->name);
 		text_make_inert(peer->name);
-		peer->allowed = !settings->has_allowed || (decided && bitset_has(allowed, port));
 	}
+	trust_judge_peers(daemon, &scope);
 }
 
-/* For the SA's SMInfoRecords, and for snapshots. */
+/* Whether the peers that we trust are not those that the SA was last told of. */
+static bool sa_trusts_others(const struct daemon *daemon)
+{
+	const struct fabric *published = published_fabric(daemon);
+	size_t trusted = 0;
+
+	if (!published)
+		return false;
+	vec_each(peer, &daemon->peers)
+		trusted += peer_is_trusted(peer);
+	vec_each(manager, &published->managers) {
+		const struct peer *peer = peers_find(daemon, manager->port_guid);
+
+		if (manager->trusted && !(peer && peer_is_trusted(peer)))
+			return true;
+		trusted -= manager->trusted;
+	}
+	return trusted;
+}
+
+/* For the SA, and for snapshots. */
 static void note_in_fabric(struct daemon *daemon)
 {
 	struct fabric *fabric = daemon->fabric;
 	uint64_t sm_key = daemon->regime.keyring.sm_key;
 
+	if (sa_trusts_others(daemon))
+		daemon->publish_at = MIN(daemon->publish_at, daemon_now(daemon));
 	fabric->managers.count = 0;
 	vec_push(&fabric->managers, (struct manager){ .port_guid = fabric_port(fabric, fabric->local_port)->guid,
 						      .answered = true,
@@ -124,7 +139,8 @@ static void note_in_fabric(struct daemon *daemon)
 							      .state = peer->state,
 							      .priority = peer->priority,
 							      .activity = peer->activity,
-							      .sm_key = peer->shares_key ? sm_key : ~sm_key });
+							      .sm_key = peer->shares_key ? sm_key : ~sm_key,
+							      .trusted = peer_is_trusted(peer) });
 }
 
 bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error)
@@ -141,12 +157,12 @@ bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error
 		if (is_other_manager(fabric, p) && !peers_find(daemon, fabric_port(fabric, p)->guid))
 			vec_push(&daemon->peers, (struct peer){ .port_guid = fabric_port(fabric, p)->guid });
 	daemon->view_due |= kept != before || daemon->peers.count != kept;
-	if (daemon->peers.count > kept || (choice == PEERS_ALL && kept))
+	if (daemon->peers.count > kept || (kept && (choice == PEERS_ALL || trust_is_outdated(daemon))))
 		identify(daemon);
 	for (size_t i = 0; i < daemon->peers.count; i++)
 		if (i >= kept || choice == PEERS_ALL || (choice == PEERS_ANSWERING && daemon->peers.items[i].answered))
 			submit_question(daemon, &daemon->peers.items[i]);
-	bool drained = smp_drain(daemon->smp, error);
+	bool drained = smp_drain(daemon->smp, error) && trust_review_masters(daemon, error);
 
 	note_in_fabric(daemon);
 	return drained;
@@ -236,11 +252,6 @@ static void report_peer(const struct daemon *daemon, const struct peer *peer, st
 {
 	struct finding finding = { .kind = FINDING_MANAGER, .severity = SEVERITY_ERROR, .subject = peer->name };
 
-	if (!peer->allowed)
-		findings_add(findings, finding,
-			     "runs a subnet manager (port 0x%016" PRIx64 ") that subnet.manager.allowed does not list; "
-			     "stop it, or allow it",
-			     peer->port_guid);
 	if (peer->answered && !peer->shares_key)
 		findings_add(findings, finding,
 			     "runs a subnet manager with another SM_Key, so the two cannot agree on a master; stop it, "
@@ -266,4 +277,5 @@ void peers_report(const struct daemon *daemon, struct findings *findings)
 			     "another port has disabled this manager by SMInfo, so it will not take over; restart it");
 	vec_each(peer, &daemon->peers)
 		report_peer(daemon, peer, findings);
+	trust_report(daemon, findings);
 }

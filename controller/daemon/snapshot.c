@@ -61,6 +61,7 @@ json_t *daemon_snapshot(struct daemon *daemon, struct spec *spec, GError **error
 				       daemon->regime.spec->digest, "master", is_master, "m_key_changes",
 				       (json_int_t)(fabric && is_master ? count_m_key_changes(daemon, &regime) : 0));
 
+	json_object_set_new(reply, "default_sm_key", json_boolean(regime.keyring.sm_key == KEYRING_DEFAULT.sm_key));
 	daemon_end_turn(daemon);
 	if (!fabric)
 		return NULL;

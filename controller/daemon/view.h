@@ -5,6 +5,7 @@
 
 #include "controller/mad/pipeline.h"
 #include "controller/sa/sa.h"
+#include "policies/managers.h"
 
 enum daemon_role { DAEMON_DISCOVERING, DAEMON_STANDBY, DAEMON_MASTER, DAEMON_NOT_ACTIVE, DAEMON_OBSERVER };
 
@@ -32,9 +33,12 @@ struct peer {
 	enum sm_state state;
 	uint32_t activity;
 	uint8_t priority;
-	bool shares_key, allowed;
-	char digest[65]; /* the start of its spec's, if it is a fabctl; else "" */
-	bool withholds;  /* that fabctl is not enforcing all of its spec */
+	bool shares_key;
+	enum manager_permit permit;
+	bool runs_subnet;  /* a fabctl master that only its P_Keys, or our memory of it, vouch for */
+	bool distrusts_us; /* our master, if it has the spec that we have */
+	char digest[65];   /* the start of its spec's, if it is a fabctl; else "" */
+	bool withholds;    /* that fabctl is not enforcing all of its spec */
 };
 
 /* What changes only when something happens. Two views with the same `state` differ only in counters and events. */
@@ -49,6 +53,7 @@ struct daemon_state {
 	uint64_t revision;
 	bool applied;          /* the spec came from `fabctl apply`, and not from the file */
 	const char *file;      /* the one that it follows, or NULL */
+	const char *key_file;  /* the one that overrides the spec's, or NULL */
 	struct fabric *fabric; /* NULL before the first discovery. It holds M_Keys: never print them */
 	struct target *target; /* made for `fabric`. NULL on a standby, and when no plan could be made */
 	struct findings findings;

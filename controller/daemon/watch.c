@@ -25,6 +25,15 @@ static void mark_stale(struct daemon *daemon, const char *cause)
 		daemon->stale_cause = cause;
 }
 
+void watch_doubt_everything(struct daemon *daemon, const char *cause)
+{
+	for (uint32_t n = 0; n < daemon->fabric->nodes.count; n++)
+		discover_forget_node(daemon->fabric, n);
+	daemon->rescan_first = 0;
+	daemon->rescan_end = (uint32_t)daemon->fabric->nodes.count;
+	mark_stale(daemon, cause);
+}
+
 static void suspect(struct daemon *daemon, uint32_t node, const char *cause)
 {
 	discover_forget_ports(daemon->fabric, node);

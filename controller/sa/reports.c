@@ -114,7 +114,8 @@ static bool is_about(const uint8_t *inform, const struct notice *notice)
 	return first == LID_PERMISSIVE || (notice->lid >= first && notice->lid <= MAX(first, last));
 }
 
-static bool is_wanted(const struct subscription *subscription, struct keyset keys, const struct notice *notice)
+static bool is_wanted(const struct subscription *subscription, const struct view *view, uint32_t port,
+		      const struct notice *notice)
 {
 	const uint8_t *inform = subscription->inform;
 
@@ -122,8 +123,8 @@ static bool is_wanted(const struct subscription *subscription, struct keyset key
 	       field_get(inform, INFORM_IS_GENERIC) == field_get(notice->data, NOTICE_IS_GENERIC) &&
 	       field_allows(inform, INFORM_TYPE, notice, NOTICE_TYPE) &&
 	       field_allows(inform, INFORM_PRODUCER, notice, NOTICE_PRODUCER) && is_about(inform, notice) &&
-	       (subscription->trusted || !is_secret(notice->data)) &&
-	       keysets_meet(keys, (struct keyset){ notice->keys, notice->key_count });
+	       (!is_secret(notice->data) || (subscription->trusted && view_honours_key(view, port))) &&
+	       keysets_meet(view->ports[port].keys, (struct keyset){ notice->keys, notice->key_count });
 }
 
 struct courier {
@@ -173,7 +174,7 @@ static void start_report(struct courier *courier, struct subscription *subscript
 		subscription->next_notice = registry->notice_count - NOTICE_BACKLOG;
 	for (; subscription->next_notice < registry->notice_count; subscription->next_notice++) {
 		courier->comparisons++;
-		if (!is_wanted(subscription, courier->view->ports[port].keys,
+		if (!is_wanted(subscription, courier->view, port,
 			       &registry->notices[subscription->next_notice % NOTICE_BACKLOG]))
 			continue;
 		subscription->tid = ++registry->last_tid;

@@ -36,7 +36,7 @@ struct request {
 	const struct mad_packet *packet;
 	uint64_t now;
 	uint32_t requester; /* an endport */
-	bool trusted;       /* it gave the SA key */
+	bool trusted;       /* it gave the SA key, and view_honours_key() */
 
 	const struct record_type *type;
 	unsigned method;

@@ -94,11 +94,9 @@ static bool run_handler(struct sa *sa, struct request *request, record_handler *
 	return current;
 }
 
-/* Anybody can guess the default key. */
 static bool is_operator(const struct request *request)
 {
-	return request->requester == request->view->fabric->local_port ||
-	       (request->trusted && request->view->sa_key != KEYRING_DEFAULT.sa_key);
+	return request->requester == request->view->fabric->local_port || request->trusted;
 }
 
 /* The lowest partition of which the requester is a full member, or 0. */
@@ -148,7 +146,6 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 				   .packet = packet,
 				   .now = now(sa),
 				   .requester = view_port_of_lid(view, packet->address.lid),
-				   .trusted = key != 0,
 				   .cancelled = cancelled };
 	record_handler *handler = NULL;
 
@@ -158,6 +155,7 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 	}
 	unsigned lid = view->lids->base[request.requester];
 
+	request.trusted = key && view_honours_key(view, request.requester);
 	if (!admit(sa, &request, lid)) {
 		sa->throttled++;
 		return true;

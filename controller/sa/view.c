@@ -252,6 +252,16 @@ struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t 
 	return view;
 }
 
+bool view_honours_key(const struct view *view, uint32_t port)
+{
+	if (view->sa_key != KEYRING_DEFAULT.sa_key || port == view->fabric->local_port)
+		return true;
+	vec_each(manager, &view->fabric->managers)
+		if (manager->trusted && manager->port_guid == view_guid(view, port))
+			return true;
+	return false;
+}
+
 struct view *sa_view_ref(struct view *view)
 {
 	return view ? g_atomic_rc_box_acquire(view) : NULL;

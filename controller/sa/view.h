@@ -63,6 +63,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(view_t, sa_view_unref)
 uint32_t view_port_of_lid(const struct view *view, unsigned lid);
 uint32_t view_port_of_guid(const struct view *view, uint64_t guid);
 
+/* Whether giving the SA key makes this endport trusted. Anybody can guess the default, so only a manager gains by it.
+ */
+bool view_honours_key(const struct view *view, uint32_t port);
 /* Whether a GID with this prefix names a port of this subnet. */
 bool view_prefix_is_local(const struct view *view, const uint8_t *gid);
 /* Whether `observer` may learn of `port`: it is the same port, or the two can talk. */

@@ -88,6 +88,7 @@ struct manager {
 	uint8_t priority;
 	uint32_t activity;
 	uint64_t sm_key; /* secret */
+	bool trusted;    /* by the daemon that has this model, of which it is a peer */
 };
 
 struct fabric {

@@ -12,6 +12,7 @@ daemons = pytest.fixture(start_daemons)
 NET = fat_tree(3, 2, 2)
 FIRST, SECOND, BYSTANDER = "node01 mlx5_0", "node03 mlx5_0", "node05 mlx5_0"
 QUICK = "version: 1\nsubnet: {manager: {failover: 1s, sweep_interval: 1s%s}}\n"
+LISTED = ", allowed: ['at:leaf01:[1-2]', 'at:leaf02:1']"
 RED = "partitions: [{name: red, pkey: 0x10, full: ['at:leaf03:[%s]']}]\n"
 
 
@@ -196,8 +197,8 @@ def test_a_master_that_was_frozen_does_not_undo_what_its_standby_applied(fabric,
 
 
 def test_the_hold_outlasts_a_stopped_standby_and_passes_to_the_next_master(fabric, manager):
-    fabric.write("new.yaml", QUICK % "" + RED % "1-2")
-    fabric.write("old.yaml", QUICK % "" + RED % "1")
+    fabric.write("new.yaml", QUICK % LISTED + RED % "1-2")
+    fabric.write("old.yaml", QUICK % LISTED + RED % "1")
     master = manager(FIRST, 9, "new.yaml")
     master.wait(role="master", sync="in-sync")
     standby = manager(SECOND, 1, "old.yaml")
@@ -212,7 +213,7 @@ def test_the_hold_outlasts_a_stopped_standby_and_passes_to_the_next_master(fabri
 def test_standing_by_is_no_way_around_a_guardrail(fabric, manager):
     conf = f"default=0x7fff: ALL=full;\nred=0x10: {NET.port_guid('node06 mlx5_0'):#x}=full;\n"
     opensm = fabric.start_opensm("-p", 9, "-P", fabric.write("partitions.conf", conf), SIM_HOST=NET.id(FIRST))
-    fabric.write("fabric.yaml", QUICK % "" + RED % "1" + "guardrails: {protected: [red]}\n")
+    fabric.write("fabric.yaml", QUICK % LISTED + RED % "1" + "guardrails: {protected: [red]}\n")
     standby = manager(SECOND, 1)
     standby.wait(role="standby")
     standby.run("reload")

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+import yaml
 
 from support import opensm_sites
 from support.daemons import start_daemons
@@ -35,6 +36,13 @@ def import_files(fabric, *options):
     done = fabric.run("import", "opensm", "--dir", "etc", *options)
     fabric.write("fabric.yaml", done.stdout)
     return done.stderr
+
+
+def keep_opensm_as_standby(fabric):
+    """With tenants it must be listed, and can use no generated M_Key."""
+    spec = yaml.safe_load((fabric.dir / "fabric.yaml").read_text())
+    spec.setdefault("subnet", {}).setdefault("manager", {}).update(allowed=["hosts"], generate_m_key=False)
+    fabric.write("fabric.yaml", yaml.safe_dump(spec))
 
 
 def lids(fabric):
@@ -101,6 +109,15 @@ def test_an_import_and_its_export_mean_what_the_files_meant(ibsim, seed):
     compare_with_opensm(ibsim, topology, opensm_sites.generate(int(seed), topology), "--live")
 
 
+def test_tenants_from_a_file_that_the_import_does_not_find_are_an_error(ibsim):
+    fabric = ibsim(fat_tree(3, 2, 2).text())
+    install(fabric, {"opensm.conf": "lmc 0\n"})
+    fabric.write("site.conf", TENANTS)
+    fabric.tool("opensm", "--once", "-F", "etc/opensm.conf", "-P", "site.conf", "-f", "opensm.log")
+    done = fabric.run("import", "opensm", "--dir", "etc", "--live", status=1)
+    assert "the fabric has tenants" in done.stderr and not done.stdout
+
+
 def test_a_partition_too_long_for_one_line_is_exported_whole(ibsim):
     topology = fat_tree(1, 0, 2)
     fabric = ibsim(topology.text())
@@ -164,6 +181,7 @@ def test_the_daemon_takes_over_from_a_running_opensm_and_logs_what_is_lost(ibsim
     fabric.start_opensm("-F", "etc/opensm.conf", "-P", "etc/partitions.conf", SIM_HOST=topology.id("node04 mlx5_0"))
     before = traffic_state(fabric, topology)
     import_files(fabric)
+    keep_opensm_as_standby(fabric)
     assert "adaptive routing" in fabric.run("plan").stdout
 
     daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15, SIM_HOST=topology.id("node06 mlx5_0"))
@@ -244,6 +262,7 @@ def test_a_handover_from_dfsssp_keeps_every_p_key_index(ibsim, daemons):
                      f"Default=0x7fff, ipoib: ALL=limited, {ours}=full, {old}=full;\nstorage=0x30: ALL_CAS=full;\n"
                      f"red=0x20, indx0, defmember=full: {a}, {c};\nblue=0x10: {b}=full, {c};\n"
                      f"green=0x105: {ours}=full, {c};")
+    keep_opensm_as_standby(fabric)
     before = traffic_state(fabric, topology)
     assert before[1][topology.hosts[3]][:5] == ["0x8020", "0x0105", "0x0010", "0x8030", "0x7fff"]
     daemon = daemons(fabric, "daemon", "-f", "fabric.yaml", "--priority", 15)

@@ -22,6 +22,7 @@ partitions:
   - {{name: red, pkey: 0x10, ipoib: true, full: [{guid(RED)}, {guid(RED_PEER)}], limited: [{guid(RED_LIMITED)}]}}
   - {{name: blue, pkey: 0x20, full: [{guid(BLUE)}]}}
 """
+SA_KEY = "0x5a"
 PARTITIONS = f"""default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;
 red=0x10, ipoib: {guid(RED)}=full, {guid(RED_PEER)}=full, {guid(RED_LIMITED)}=limited;
 blue=0x20: {guid(BLUE)}=full;
@@ -37,7 +38,7 @@ def queries(lid):
         f"PIR {peer}", f"PIR {leaf}/0", f"PIR {leaf}/3", f"PIR {blue}",
         f"SWIR {leaf}", f"SWIR {red}", f"LFTR {leaf}/0", f"LFTR {leaf}/7",
         f"LR {red}/1", f"LR {leaf}/3", f"LR {leaf}/1 {peer}/1", f"LR {blue}/1",
-        f"GIR {red}/0", f"PKTR {red}/1/0", f"PKTR --smkey 1 {red}/1/0",
+        f"GIR {red}/0", f"PKTR {red}/1/0", f"PKTR --smkey {SA_KEY} {red}/1/0",
         "MCMR --mgid ff12:401b:ffff::ffff:ffff", "MCMR --pkey 0x8010", "MCMR --mlid 0xc001", "MCMR --pkey 0x8020",
         "MCMR --pkey 0x8010 --mtu 0x85", "MCMR --pkey 0x8010 --rate 0x02", "MCMR --qkey 7",
         path, f"{path} --pkey 0x8010", f"{path} --pkey 0xffff", f"{path} --sl 3", f"{path} --reversible 1",
@@ -78,7 +79,8 @@ def test_saquery_gets_the_same_answers_as_from_opensm(ibsim):
         done = fabric.tool("saquery", "-t", 5000, *query.split(), status=None, SIM_HOST=FABRIC.id(RED))
         return done.stdout + "".join(line + "\n" for line in done.stderr.splitlines() if "sim_connect" not in line)
 
-    opensm = fabric.start_opensm("-P", fabric.write("partitions.conf", PARTITIONS))
+    opensm = fabric.start_opensm("-F", fabric.write("opensm.conf", f"force_log_flush TRUE\nsa_key {SA_KEY}\n"),
+                                 "-P", fabric.write("partitions.conf", PARTITIONS))
     ports = [line.split() for line in fabric.tool("ibnetdiscover", "-p").stdout.splitlines()]
     lids = {int(port[3], 16): port[1] for port in ports}
     lid = {name: lids[FABRIC.port_guid(name, int(name in FABRIC.hosts))] for name in FABRIC.guids}
@@ -86,7 +88,8 @@ def test_saquery_gets_the_same_answers_as_from_opensm(ibsim):
     opensm.terminate()
     opensm.wait()
 
-    fabric.start(FABCTL, "run", "-f", fabric.write("fabric.yaml", SPEC))
+    fabric.write("keys", f"sa_key = {SA_KEY}").chmod(0o600)
+    fabric.start(FABCTL, "run", "-f", fabric.write("fabric.yaml", SPEC), "--key-file", "keys")
     wait_until(lambda: '"in-sync"' in fabric.run("status", "--format", "json", status=None).stdout, "fabctl")
     ours = {query: ask(query) for query in theirs}
 

@@ -1,5 +1,6 @@
 # shellcheck shell=dash
-# Runs osmtest's flows from the far adapter and prints the result of each. Arguments choose flows by name.
+# Runs osmtest's flows and prints the result of each. Arguments choose flows by name.
+# It knows only the default SA key, which counts on the manager's own port, so it runs there.
 
 FLOW_SECONDS=300
 failures=0
@@ -14,7 +15,7 @@ flow() {
 	*) return ;;
 	esac
 
-	if timeout -s KILL $FLOW_SECONDS osmtest -g "$GUID1" -i /tmp/inventory "$@" >"$log" 2>&1 &&
+	if timeout -s KILL $FLOW_SECONDS osmtest -g "$GUID0" -i /tmp/inventory "$@" >"$log" 2>&1 &&
 		grep -q 'OSMTEST: TEST .* PASS' "$log"; then
 		echo "$name: passed"
 	else

@@ -8,14 +8,16 @@ static void services_expire_and_keep_their_keys(void **state)
 		     lasting = service_query(rig, 2, 2, 0x8010, UINT32_MAX);
 	struct query third = service_query(rig, 2, 3, 0x8010, 10), foreign = service_query(rig, 2, 3, 0x8020, 10);
 
+	rig->keyring.sa_key = 0x5a;
+	rig_publish(rig, NULL);
 	assert_int_equal(rig_ask(rig, 3, &brief), SA_STATUS(REQ_INVALID));
 	assert_int_equal(rig_ask(rig, 2, &foreign), SA_STATUS(REQ_INVALID));
 	assert_int_equal(rig_ask(rig, 2, &brief), 0);
 	assert_int_equal(rig_ask(rig, 2, &lasting), 0);
 	assert_int_equal(rig_ask(rig, 2, &lasting), 0);
 	assert_int_equal(rig_ask(rig, 2, &third), SA_STATUS(NO_RESOURCES));
-	assert_int_equal(table_size(rig, 5, UMAD_SA_ATTR_SERVICE_REC, 1), 0);
-	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_SERVICE_REC, 1), 2);
+	assert_int_equal(table_size(rig, 5, UMAD_SA_ATTR_SERVICE_REC, 0x5a), 0);
+	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_SERVICE_REC, 0x5a), 2);
 	assert_int_equal(rig_record(rig, 0)[SR_KEY_AT], 0x5e);
 	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_SERVICE_REC, 0), 2);
 	assert_int_equal(rig_record(rig, 0)[SR_KEY_AT], 0);
@@ -140,10 +142,12 @@ static void key_violations_are_for_the_trusted(void **state)
 {
 	g_autoptr(rig_t) rig = small_rig("subnet: {manager: {sa: {max_subscriptions: 1}}}");
 
+	rig->keyring.sa_key = 0x5a;
+	rig_publish(rig, NULL);
 	assert_int_equal(subscribe(rig, 2, UMAD_SM_BAD_MKEY_TRAP, true, 0), SA_STATUS(REQ_INVALID));
 	assert_int_equal(subscribe(rig, 2, 0xffff, true, 0), 0);
 	assert_int_equal(subscribe(rig, 2, 64, true, 0), SA_STATUS(NO_RESOURCES));
-	assert_int_equal(subscribe(rig, 3, 0xffff, true, 1), 0);
+	assert_int_equal(subscribe(rig, 3, 0xffff, true, 0x5a), 0);
 	trap(rig, 4, UMAD_SM_GID_OUT_OF_SERVICE_TRAP);
 	trap(rig, 4, UMAD_SM_BAD_MKEY_TRAP);
 	expect_report(rig, 3, UMAD_SM_BAD_MKEY_TRAP);
@@ -167,9 +171,39 @@ static void trust_ends_with_the_key_that_gave_it(void **state)
 {
 	g_autoptr(rig_t) rig = small_rig("");
 
-	assert_int_equal(subscribe(rig, 2, UMAD_SM_BAD_PKEY_TRAP, true, 1), 0);
+	assert_int_equal(subscribe(rig, 1, UMAD_SM_BAD_PKEY_TRAP, true, 1), 0);
 	rig->keyring.sa_key = 0x5a;
 	rig_publish(rig, NULL);
+	trap(rig, 4, UMAD_SM_BAD_PKEY_TRAP);
+	assert_null(rig_next(rig));
+}
+
+static void the_default_key_counts_only_on_the_port_of_a_trusted_manager(void **state)
+{
+	g_autoptr(rig_t) rig = small_rig("");
+	const struct query tables = { UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_PKEY_TABLE_REC, .key = 1 };
+
+	vec_push(&rig->fabric->managers, (struct manager){ rig_guid(rig, 2), true, .trusted = true });
+	vec_push(&rig->fabric->managers, (struct manager){ rig_guid(rig, 3), true, .sm_key = 1 });
+	rig_publish(rig, NULL);
+	for (unsigned host = 1; host <= 4; host++)
+		assert_int_equal(rig_ask(rig, host, &tables), host <= 2 ? 0 : SA_STATUS(REQ_INVALID));
+	assert_true(table_size(rig, 4, UMAD_SA_ATTR_NODE_REC, 1) > 0);
+	assert_int_equal(subscribe(rig, 3, UMAD_SM_BAD_PKEY_TRAP, true, 1), SA_STATUS(REQ_INVALID));
+	assert_int_equal(subscribe(rig, 2, UMAD_SM_BAD_PKEY_TRAP, true, 1), 0);
+	g_autoptr(GBytes) saved = sa_save(rig->sa);
+	uint32_t print = sa_key_print(rig->sa);
+
+	trap(rig, 4, UMAD_SM_BAD_PKEY_TRAP);
+	expect_report(rig, 2, UMAD_SM_BAD_PKEY_TRAP);
+
+	/* A stored subscription is worth no more than a new one. */
+	rig->fabric->managers.count = 0;
+	rig_restart(rig);
+	assert_true(sa_restore(rig->sa, saved, NULL));
+	sa_restore_trust(rig->sa, print);
+	rig_publish(rig, NULL);
+	assert_int_equal(sa_counters(rig->sa).subscriptions, 1);
 	trap(rig, 4, UMAD_SM_BAD_PKEY_TRAP);
 	assert_null(rig_next(rig));
 }
@@ -183,6 +217,7 @@ int main(void)
 		cmocka_unit_test(key_violations_are_for_the_trusted),
 		cmocka_unit_test(a_trap_stays_in_the_partitions_of_its_sender),
 		cmocka_unit_test(trust_ends_with_the_key_that_gave_it),
+		cmocka_unit_test(the_default_key_counts_only_on_the_port_of_a_trusted_manager),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -69,7 +69,8 @@ static void a_port_acts_only_for_itself_and_in_its_partitions(void **state)
 	g_autoptr(rig_t) rig = small_rig(TENANTS);
 	struct query query = rig_join(rig, 2, RED_BROADCAST, 0x8010, JOIN_BROADCAST);
 
-	query.key = 1;
+	query.key = rig->keyring.sa_key = 0x5a;
+	rig_publish(rig, NULL);
 	assert_int_equal(rig_ask(rig, 3, &query), SA_STATUS(REQ_INVALID));
 	assert_int_equal(rig_ask(rig, 2, &query), 0);
 	query.method = UMAD_SA_METHOD_DELETE;
@@ -81,8 +82,8 @@ static void a_port_acts_only_for_itself_and_in_its_partitions(void **state)
 
 	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_MCMEMBER_REC, 0), 1);
 	assert_true(gid_is_zero(rig_record(rig, 0) + MCM_PORT_GID_AT));
-	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_MCMEMBER_REC, 1), 2);
-	assert_int_equal(table_size(rig, 7, UMAD_SA_ATTR_MCMEMBER_REC, 1), 0);
+	assert_int_equal(table_size(rig, 3, UMAD_SA_ATTR_MCMEMBER_REC, 0x5a), 2);
+	assert_int_equal(table_size(rig, 7, UMAD_SA_ATTR_MCMEMBER_REC, 0x5a), 0);
 }
 
 static GString *logged;
