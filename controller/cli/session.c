@@ -13,6 +13,7 @@
 #include "policies/takeover.h"
 #include "schema/base/date.h"
 #include "schema/base/file.h"
+#include "schema/base/json.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
@@ -103,14 +104,58 @@ static bool take_lock(struct session *session, GError **error)
 	return session->locked;
 }
 
-static bool find_daemon(struct session *session, GError **error)
+/* `name` is "mlx5_0 port 1". Half of a name stands for the port that a daemon would take, where that can be told. */
+static bool names_port(const struct options *options, const char *name)
+{
+	g_autofree char *device = g_strconcat(options->device ? options->device : "", " port ", NULL);
+	g_autofree char *port = g_strdup_printf(" port %d", options->port);
+	g_autofree char *chosen =
+		!options->device != !options->port ? umad_port_name(options->device, (unsigned)options->port) : NULL;
+
+	if (chosen)
+		return g_str_equal(chosen, name);
+	return (!options->device || g_str_has_prefix(name, device)) && (!options->port || g_str_has_suffix(name, port));
+}
+
+/* A daemon has its own port and keys, so options that name others would be ignored. */
+static bool check_daemon(struct session *session, bool writer, GError **error)
+{
+	const struct options *options = session->options;
+
+	if (!options->device && !options->port && !options->key_file)
+		return true;
+	json_auto_t *status = client_call(session->client, "status", NULL, error);
+
+	if (!status)
+		return false;
+	if (!names_port(options, json_text_of(status, "device")))
+		return error_set(error,
+				 "the daemon of %s runs on %s, which is not the port that -C and -P name; for another "
+				 "subnet, give that subnet's own --state-dir",
+				 session->state_dir, json_text_of(status, "device"));
+	const char *own = json_string_value(json_object_get(status, "key_file"));
+
+	if (!options->key_file || file_is_same(options->key_file, own ? own : session->spec->subnet.manager.key_file))
+		return true;
+	g_autofree char *message = g_strdup_printf(
+		"--key-file %s has no effect, since the daemon of %s uses its own keys; leave it out, and "
+		"name the file in subnet.manager.key_file or to `fabctl run`",
+		options->key_file, session->state_dir);
+
+	if (writer)
+		return error_set(error, "%s", message);
+	log_warning("%s", message);
+	return true;
+}
+
+static bool find_daemon(struct session *session, bool writer, GError **error)
 {
 	GError *cause = NULL;
 
 	session->client = client_connect(session->state_dir, &cause);
 	if (cause)
 		g_propagate_error(error, cause);
-	return !cause;
+	return !cause && (!session->client || check_daemon(session, writer, error));
 }
 
 bool session_open(struct session *session, const struct options *options, struct spec *spec, bool writer,
@@ -125,7 +170,7 @@ bool session_open(struct session *session, const struct options *options, struct
 		return false;
 	if (!options->sim || state_named_directory(options->state_dir))
 		session->state_dir = state_directory(options->state_dir);
-	if (!options->sim && (writer || session->prefer_daemon) && !find_daemon(session, error))
+	if (!options->sim && (writer || session->prefer_daemon) && !find_daemon(session, writer, error))
 		return false;
 	if (session->client)
 		return true;

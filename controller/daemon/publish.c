@@ -179,7 +179,8 @@ static struct published *describe(struct daemon *daemon)
 					.spec = spec_ref(daemon->regime.spec),
 					.revision = daemon->memory->revision,
 					.applied = daemon->regime.applied,
-					.file = daemon->config.file };
+					.file = daemon->config.file,
+					.key_file = daemon->config.key_file };
 	g_strlcpy(state->device, daemon->transport->name, sizeof state->device);
 	if (daemon->picture) {
 		published->picture = g_atomic_rc_box_acquire(daemon->picture);

@@ -40,6 +40,15 @@ static json_t *time_to_json(int64_t seconds)
 	return seconds ? json_string(text) : json_null();
 }
 
+/* Absolute, since the client has a working directory of its own. */
+static json_t *path_to_json(const char *path)
+{
+	g_autofree char *absolute = path ? g_canonicalize_filename(path, NULL) : NULL;
+	g_autofree char *text = path ? g_filename_display_name(absolute) : NULL;
+
+	return path ? json_string(text) : json_null();
+}
+
 static json_t *holds_to_json(const struct daemon_view *view)
 {
 	json_t *list = json_array();
@@ -139,6 +148,7 @@ json_t *daemon_view_status(const struct daemon_view *view)
 			    json_pack("{s:s, s:I, s:s, s:s?}", "digest", state->spec->digest, "revision",
 				      (json_int_t)state->revision, "origin", state->applied ? "apply" : "file", "file",
 				      file));
+	json_object_set_new(status, "key_file", path_to_json(state->key_file));
 	json_object_set_new(status, "fabric", fabric_to_json(state));
 	json_object_set_new(status, "managers", peers_to_json(state));
 	json_object_set_new(status, "holds", holds_to_json(view));

@@ -270,6 +270,13 @@ static bool find_port(struct umad_transport *umad, const char *device, unsigned 
 	return true;
 }
 
+char *umad_port_name(const char *device, unsigned port)
+{
+	struct umad_transport umad = { 0 };
+
+	return find_port(&umad, device, port, NULL) ? g_strdup(umad.base.name) : NULL;
+}
+
 static bool open_port(struct umad_transport *umad, GError **error)
 {
 	umad->port = umad_open_port(umad->device, umad->port_number);
