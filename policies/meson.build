@@ -1,5 +1,6 @@
 sources += files(
   'culprit.c',
+  'generated_key.c',
   'lids.c',
   'managers.c',
   'partitions.c',

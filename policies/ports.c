@@ -1,5 +1,6 @@
 #include "policies/ports.h"
 
+#include "policies/generated_key.h"
 #include "policies/power.h"
 
 enum { VL_STALL_COUNT = 7, ERROR_THRESHOLD = 8 };
@@ -39,6 +40,8 @@ static void want_address(const struct work *work, uint32_t port, uint8_t *info)
 		field_set(info, PI_M_KEY, key);
 		field_set(info, PI_M_KEY_PROTECTION, key ? subnet->manager.m_key_protection : 0);
 		field_set(info, PI_M_KEY_LEASE, key ? subnet->manager.m_key_lease_s : 0);
+	} else {
+		generated_key_want(&keyring->generated, work->scope.spec, fabric_port(fabric, port), info);
 	}
 }
 

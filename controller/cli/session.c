@@ -9,6 +9,7 @@
 #include "controller/mad/umad.h"
 #include "controller/state/keyfile.h"
 #include "controller/state/state.h"
+#include "policies/generated_key.h"
 #include "policies/managers.h"
 #include "policies/takeover.h"
 #include "schema/base/date.h"
@@ -220,6 +221,8 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 		session->fabric = fabric_new();
 	if (!discover(session->fabric, session->smp, &options, error))
 		return false;
+	generated_key_follow_fabric(&session->keyring.generated, session->spec, session->options->key_file,
+				    session->fabric);
 	log_debug("read %s nodes through %s; %s Gets so far", text_count(session->fabric->nodes.count).text,
 		  session->transport->name, text_count(smp_counters(session->smp)->gets).text);
 	/* Only a plan has a use for path SLs. */

@@ -4,8 +4,10 @@
 #include "controller/convert/export.h"
 #include "policies/cabling/select.h"
 #include "policies/cabling/summary.h"
+#include "policies/generated_key.h"
 #include "policies/lids.h"
 #include "policies/qos.h"
+#include "policies/tenants.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"
 #include "schema/spec/defaults.h"
@@ -373,6 +375,9 @@ bool export_opensm_conf(const struct export *export, GString *out, GError **erro
 	if (subnet->manager.key_file)
 		log_warning(
 			"keys are never exported; copy m_key, sm_key and sa_key from the key file into opensm.conf");
+	if (generated_key_is_wanted(spec, NULL) && spec_has_tenants(spec))
+		log_warning("a fabctl daemon gives this fabric an M_Key that OpenSM cannot use; if one has run it, set "
+			    "subnet.manager.generate_m_key to false and apply that before OpenSM starts");
 	warn_of_lost_settings(spec);
 	return true;
 }

@@ -7,6 +7,8 @@
 #include "controller/daemon/daemon.h"
 #include "controller/daemon/dispatcher.h"
 #include "controller/daemon/journal.h"
+#include "controller/daemon/lease.h"
+#include "controller/daemon/m_key.h"
 #include "controller/daemon/responder.h"
 #include "controller/daemon/trust.h"
 #include "controller/discover/discover.h"
@@ -29,6 +31,7 @@ enum alarm {
 	ALARM_FILE,
 	ALARM_PLAN,
 	ALARM_KEYS,
+	ALARM_GENERATED_KEY,
 	ALARM_MEMORY,
 	ALARM_STORE,
 	ALARM_REGISTRY,
@@ -66,6 +69,8 @@ struct daemon {
 	struct journal *journal;
 	struct sa *sa;
 	struct trust *trust;
+	struct own_key *own_key;
+	struct leases *leases;
 
 	GThread *thread;
 	GMutex turn_lock; /* turns are taken in order, so a busy loop cannot starve a request */

@@ -62,6 +62,9 @@ static void pass_turn(struct daemon *daemon)
 
 void daemon_end_turn(struct daemon *daemon)
 {
+	/* A spec that has just come into force may ask for the generated key, or opt out of it. */
+	if (m_key_review(daemon))
+		reconcile(daemon, &(struct pass){ 0 }, NULL);
 	pass_turn(daemon);
 	responder_wake(daemon->responder, WAKE_LOOK);
 }
@@ -193,7 +196,7 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 	if (daemon->role != DAEMON_MASTER)
 		return true;
 	flaps_expire(daemon);
-	if (routine_has_turn(daemon) && !watch_timers(daemon, error))
+	if (routine_has_turn(daemon) && (!watch_timers(daemon, error) || !leases_renew(daemon, error)))
 		return false;
 	trust_doubt_fabric(daemon);
 	if (daemon->stale && !watch_refresh(daemon, error))
@@ -268,6 +271,7 @@ static unsigned step(struct daemon *daemon)
 		json_decref(regime_reload(daemon, &(struct change_options){ 0 }, false, NULL));
 	if (!step_in_role(daemon, &error))
 		daemon_lose_fabric(daemon, error);
+	m_key_review(daemon);
 	uint64_t deadline = next_deadline(daemon);
 	uint64_t now = daemon_now(daemon);
 
@@ -350,6 +354,8 @@ struct daemon *daemon_new(const struct daemon_config *config, GError **error)
 	daemon->config = *config;
 	daemon->journal = journal_new();
 	daemon->trust = trust_new();
+	daemon->own_key = own_key_new();
+	daemon->leases = leases_new();
 	daemon->fabric = fabric_new();
 	daemon->counters.started = g_get_real_time() / G_USEC_PER_SEC;
 	daemon->publish_at = NEVER;
@@ -371,6 +377,7 @@ struct daemon *daemon_new(const struct daemon_config *config, GError **error)
 		journal_add(daemon->journal,
 			    (struct event){ .level = LOG_LEVEL_WARNING, .kind = "state", .subject = finding->subject },
 			    "%s", finding->message);
+	m_key_review(daemon);
 	election_describe_self(daemon);
 	publish_view(daemon);
 	return g_steal_pointer(&daemon);
@@ -410,6 +417,8 @@ void daemon_free(struct daemon *daemon)
 	memory_free(daemon->memory);
 	path_sls_free(daemon->given_sls);
 	trust_free(daemon->trust);
+	own_key_free(daemon->own_key);
+	leases_free(daemon->leases);
 	journal_free(daemon->journal);
 	findings_clear(&daemon->findings);
 	findings_clear(&daemon->state_findings);

@@ -36,6 +36,7 @@ struct self election_self(const struct daemon *daemon)
 		/* Until the port has been read, take it to be protected. */
 		self.m_key = keyring_m_key(&self.keyring, 0, self.port_guid);
 	}
+	self.key_print = m_key_print(daemon);
 	g_strlcpy(self.digest, daemon->regime.spec->digest, sizeof self.digest);
 	return self;
 }
@@ -194,8 +195,9 @@ bool election_run(struct daemon *daemon, GError **error)
 			return true;
 		}
 	}
-	if (!superior)
-		return become_master(daemon, "no other manager is master", error);
+	/* One that lacks the key gets its handover once the key is off the ports. */
+	if (!superior || m_key_locks_out(daemon, superior))
+		return leases_delay_takeover(daemon) || become_master(daemon, "no other manager is master", error);
 	stand_by(daemon, superior, "a manager of higher rank is on");
 	return true;
 }
@@ -297,6 +299,9 @@ bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GErro
 	 */
 	if (!superior && arriving && !*arriving->digest)
 		superior = arriving;
+	m_key_review(daemon);
+	if (superior && !m_key_clear_for(daemon, superior, error))
+		return false;
 	if (superior && (peers_control(daemon, superior->port_guid, SM_CONTROL_HANDOVER, SM_MASTER) ||
 			 superior->state == SM_MASTER))
 		stand_by(daemon, superior, "handed over to");

@@ -8,6 +8,8 @@ sources += files(
   'flaps.c',
   'holds.c',
   'journal.c',
+  'lease.c',
+  'm_key.c',
   'outcasts.c',
   'peers.c',
   'protocol.c',

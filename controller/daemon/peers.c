@@ -47,11 +47,12 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 		if (field_get64(info, SMI_MARK) == SMI_MARK_ANSWERING)
 			memcpy(peer->digest, info + SMI_DIGEST_OFFSET, SMI_DIGEST_SIZE);
 		peer->withholds = *peer->digest && field_get(info, SMI_WITHHOLDS);
+		peer->key_print = *peer->digest ? field_get(info, SMI_KEY_PRINT) : 0;
 		g_strcanon(peer->digest, "0123456789abcdef", '?');
 	}
 	daemon->view_due |= peer->answered != before.answered || peer->state != before.state ||
 			    peer->priority != before.priority || peer->shares_key != before.shares_key ||
-			    !g_str_equal(peer->digest, before.digest);
+			    peer->key_print != before.key_print || !g_str_equal(peer->digest, before.digest);
 }
 
 static void submit_question(struct daemon *daemon, struct peer *peer)

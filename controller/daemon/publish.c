@@ -130,9 +130,9 @@ struct journal *daemon_journal(struct daemon *daemon)
 static void gather_findings(struct daemon *daemon, struct findings *findings)
 {
 	static const enum finding_kind kinds[ALARM_COUNT] = {
-		[ALARM_DEVICE] = FINDING_MANAGER, [ALARM_FILE] = FINDING_STATE,   [ALARM_PLAN] = FINDING_ROUTING,
-		[ALARM_KEYS] = FINDING_STATE,     [ALARM_MEMORY] = FINDING_STATE, [ALARM_STORE] = FINDING_STATE,
-		[ALARM_REGISTRY] = FINDING_STATE,
+		[ALARM_DEVICE] = FINDING_MANAGER, [ALARM_FILE] = FINDING_STATE,          [ALARM_PLAN] = FINDING_ROUTING,
+		[ALARM_KEYS] = FINDING_STATE,     [ALARM_MEMORY] = FINDING_STATE,        [ALARM_STORE] = FINDING_STATE,
+		[ALARM_REGISTRY] = FINDING_STATE, [ALARM_GENERATED_KEY] = FINDING_STATE,
 	};
 
 	for (enum alarm alarm = 0; alarm < ALARM_COUNT; alarm++) {
@@ -152,6 +152,8 @@ static void gather_findings(struct daemon *daemon, struct findings *findings)
 	outcasts_report(daemon, findings);
 	refusals_report(daemon, findings);
 	peers_report(daemon, findings);
+	m_key_report(daemon, findings);
+	leases_report(daemon, findings);
 	findings_sort(findings);
 }
 

@@ -98,10 +98,7 @@ void self_encode(const struct self *self, uint8_t info[SMP_DATA_SIZE])
 /* During a rotation the master may change our port's key before we have read it again. */
 static bool opens_port(const struct self *self, uint64_t m_key)
 {
-	for (unsigned i = 0; m_key && i < self->keyring.m_key_count; i++)
-		if (m_key == keyring_m_key(&self->keyring, i, self->port_guid))
-			return true;
-	return !self->m_key || m_key == self->m_key;
+	return !self->m_key || m_key == self->m_key || keyring_has(&self->keyring, self->port_guid, m_key);
 }
 
 /* The state that a control leads to, or -1 where the standard does not allow it. */
@@ -156,12 +153,15 @@ static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 		responder->inbox.reasons |= WAKE_NEW_SPEC;
 		g_cond_signal(&responder->word);
 	}
+	/* The default SM_Key is no secret, and a manager that did not see it would become a second master. */
+	trusted |= !is_set && self->keyring.sm_key == KEYRING_DEFAULT.sm_key;
 	self_encode(self, info);
 	field_set(info, SMI_ACTIVITY, ++responder->activity);
 	if (!trusted)
 		field_set(info, SMI_KEY, 0);
 	if (trusted && asks_digest) {
 		field_set(info, SMI_MARK, SMI_MARK_ANSWERING);
+		field_set(info, SMI_KEY_PRINT, self->key_print);
 		field_set(info, SMI_WITHHOLDS, self->withholds);
 		memcpy(info + SMI_DIGEST_OFFSET, self->digest, SMI_DIGEST_SIZE);
 	}

@@ -8,7 +8,9 @@ static size_t count_m_key_changes(const struct daemon *daemon, const struct regi
 	const struct spec_manager *settings = &regime->spec->subnet.manager;
 	size_t count = 0;
 
-	for (uint32_t p = 0; regime->keyring.manages_m_key && p < fabric->ports.count; p++) {
+	if (!regime->keyring.manages_m_key)
+		return m_key_count_changes(daemon, regime->spec);
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		if (!port_is_endport(fabric, p))
 			continue;
 		uint64_t key = keyring_m_key(&regime->keyring, 0, fabric_port(fabric, p)->guid);

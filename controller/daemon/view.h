@@ -35,10 +35,11 @@ struct peer {
 	uint8_t priority;
 	bool shares_key;
 	enum manager_permit permit;
-	bool runs_subnet;  /* a fabctl master that only its P_Keys, or our memory of it, vouch for */
-	bool distrusts_us; /* our master, if it has the spec that we have */
-	char digest[65];   /* the start of its spec's, if it is a fabctl; else "" */
-	bool withholds;    /* that fabctl is not enforcing all of its spec */
+	bool runs_subnet;   /* a fabctl master that only its P_Keys, or our memory of it, vouch for */
+	uint32_t key_print; /* of its generated M_Key; 0 if it has none, or is not a fabctl */
+	bool distrusts_us;  /* our master, if it has the spec that we have */
+	char digest[65];    /* the start of its spec's, if it is a fabctl; else "" */
+	bool withholds;     /* that fabctl is not enforcing all of its spec */
 };
 
 /* What changes only when something happens. Two views with the same `state` differ only in counters and events. */

@@ -72,7 +72,7 @@ void watch_trap(struct daemon *daemon, const struct trap *trap, bool muted)
 		daemon->sweep_at = MIN(daemon->sweep_at, daemon_now(daemon) + RESCAN_STEP_MS / 4);
 		return;
 	}
-	if (complaint && !muted) {
+	if (complaint && !muted && (trap->number != UMAD_SM_BAD_MKEY_TRAP || leases_may_log_violation(daemon))) {
 		g_autofree char *name = published_name(daemon, (struct port_place){ port_node(fabric, port)->guid, 0 });
 
 		journal_add(daemon->journal,

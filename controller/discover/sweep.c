@@ -148,8 +148,5 @@ void sweep_give_up(struct sweep *sweep, uint32_t node, enum port_fault fault)
 
 bool sweep_m_key(const struct sweep *sweep, uint64_t port_guid, unsigned attempt, uint64_t *key)
 {
-	const struct keyring *keyring = sweep->options->keyring;
-
-	*key = attempt < keyring->m_key_count ? keyring_m_key(keyring, attempt, port_guid) : 0;
-	return attempt < MAX(keyring->m_key_count, 1);
+	return keyring_try(sweep->options->keyring, attempt, port_guid, key) || !attempt;
 }

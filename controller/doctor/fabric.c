@@ -53,14 +53,6 @@ static void check_managers(struct diagnosis *diagnosis, const struct scope *scop
 			      "no subnet manager is master, so hosts cannot resolve paths or join IPoIB");
 }
 
-static bool is_ours(const struct keyring *keyring, const struct port *port, uint64_t key)
-{
-	for (unsigned i = 0; key && i < keyring->m_key_count; i++)
-		if (keyring_m_key(keyring, i, port->guid) == key)
-			return true;
-	return false;
-}
-
 static void check_m_keys(struct diagnosis *diagnosis, const struct scope *scope, const struct keyring *keyring)
 {
 	const struct fabric *fabric = scope->fabric;
@@ -72,7 +64,7 @@ static void check_m_keys(struct diagnosis *diagnosis, const struct scope *scope,
 
 		if (port->fault == FAULT_SILENT)
 			count_port(&silent, p);
-		if (!port_is_endport(fabric, p) || is_ours(keyring, port, key))
+		if (!port_is_endport(fabric, p) || keyring_has(keyring, port->guid, key))
 			continue;
 		/* At protection 1 a port shows a key of 0 to whoever lacks the right one. */
 		count_port(key || port_get(fabric, p, PI_M_KEY_PROTECTION) == 1 ? &foreign : &open, p);
@@ -86,28 +78,32 @@ static void check_m_keys(struct diagnosis *diagnosis, const struct scope *scope,
 			      port_name(diagnosis->arena, scope, silent.example));
 	if (foreign.count)
 		diagnosis_add(diagnosis, SEVERITY_ERROR, "m-key",
-			      "put it in the key file as m_key or previous_m_key, and name that with --key-file",
+			      "put it in the key file as m_key or previous_m_key, and name that with --key-file. If a "
+			      "daemon generated it, run this with that daemon's --state-dir",
 			      "an M_Key that is not in the key file guards %s port%s, for example %s",
 			      text_count(foreign.count).text, text_plural(foreign.count),
 			      port_name(diagnosis->arena, scope, foreign.example));
 	if (open.count)
-		diagnosis_add(diagnosis, SEVERITY_WARNING, "default-keys",
-			      "set m_key in the file that subnet.manager.key_file names, and apply",
-			      "there is no M_Key on %s port%s, so root on any host can reconfigure the fabric",
-			      text_count(open.count).text, text_plural(open.count));
+		diagnosis_add(
+			diagnosis, SEVERITY_WARNING, "default-keys",
+			"set m_key in the file that subnet.manager.key_file names, and apply. With tenants and no "
+			"key file the daemon makes one, unless `fabctl status` says why not",
+			"there is no M_Key on %s port%s, so root on any host can reconfigure the fabric",
+			text_count(open.count).text, text_plural(open.count));
 	if (!silent.count && !foreign.count && !open.count)
-		diagnosis_add(diagnosis, SEVERITY_INFO, "m-key", NULL, "every port has an M_Key from the key file");
+		diagnosis_add(diagnosis, SEVERITY_INFO, "m-key", NULL, "every port has an M_Key that fabctl knows");
 }
 
 static void check_default_keys(struct diagnosis *diagnosis, const struct keyring *keyring)
 {
 	if (keyring->sm_key == KEYRING_DEFAULT.sm_key)
 		diagnosis_add(diagnosis, SEVERITY_WARNING, "default-keys",
-			      "set sm_key in the key file, the same for every manager",
-			      "the SM_Key is the default, so a manager started on any host can take over");
+			      "set sm_key in the key file, the same for every manager; or list them in "
+			      "subnet.manager.allowed",
+			      "the SM_Key is the default, so it proves nothing about another manager");
 	if (keyring->sa_key == KEYRING_DEFAULT.sa_key)
 		diagnosis_add(diagnosis, SEVERITY_WARNING, "default-keys", "set sa_key in the key file",
-			      "the SA_Key is the default, so any host can make trusted queries");
+			      "the SA_Key is the default, so only the managers' own ports can make trusted queries");
 }
 
 void diagnose_fabric(struct diagnosis *diagnosis, const struct scope *scope, const struct keyring *keyring,

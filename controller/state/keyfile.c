@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -152,6 +153,28 @@ static char *store_path(const char *state_dir)
 	return g_build_filename(state_dir, "keys", NULL);
 }
 
+bool keyfile_load_generated(const char *state_dir, struct generated_key *key, GError **error)
+{
+	g_autofree char *path = g_build_filename(state_dir, GENERATED_KEY_NAME, NULL);
+	g_autoptr(GError) cause = NULL;
+	struct keyring stored = KEYRING_DEFAULT;
+	bool newer = false;
+
+	*key = (struct generated_key){ 0 };
+	if (access(path, F_OK) && errno == ENOENT)
+		return true;
+	if (read_keys(path, &stored, &newer, &cause) && !(stored.manages_m_key && stored.m_keys[0].per_port))
+		error_set(&cause, "%s: holds no per-port m_key", path);
+	if (cause)
+		return error_set(error,
+				 "the generated M_Key is not available: %s. Or copy it from another manager, or remove "
+				 "it so that the master makes a new one",
+				 cause->message);
+	key->seed = stored.m_keys[0].value;
+	key->previous_seed = stored.m_keys[1].per_port ? stored.m_keys[1].value : 0;
+	return true;
+}
+
 bool keyfile_load(const char *path, const char *state_dir, struct keyring *keyring, GError **error)
 {
 	struct keyring loaded = KEYRING_DEFAULT;
@@ -169,15 +192,15 @@ bool keyfile_load(const char *path, const char *state_dir, struct keyring *keyri
 	}
 	for (unsigned i = 0; i < stored.m_key_count; i++)
 		add_m_key(&loaded, stored.m_keys[i]);
+	g_clear_error(&cause);
+	if (state_dir && !keyfile_load_generated(state_dir, &loaded.generated, &cause))
+		log_warning("%s", cause->message);
 	*keyring = loaded;
 	return true;
 }
 
-bool keyfile_remember(const char *state_dir, const struct keyring *keyring, GError **error)
+static bool write_m_keys(const char *path, const struct keyring *keyring, GError **error)
 {
-	if (!keyring->manages_m_key)
-		return true;
-	g_autofree char *path = store_path(state_dir);
 	g_autofree char *before = file_read_text(path, KEY_FILE_LIMIT, NULL);
 	g_autoptr(GString) text = g_string_new("# M_Keys that ports may hold, the latest first. Secret.\n");
 
@@ -194,4 +217,27 @@ bool keyfile_remember(const char *state_dir, const struct keyring *keyring, GErr
 		return true;
 	g_prefix_error(error, "no M_Key is set until it is stored: ");
 	return false;
+}
+
+bool keyfile_remember(const char *state_dir, const struct keyring *keyring, GError **error)
+{
+	g_autofree char *path = store_path(state_dir);
+
+	return !keyring->manages_m_key || write_m_keys(path, keyring, error);
+}
+
+bool keyfile_generate(const char *state_dir, struct generated_key *key, GError **error)
+{
+	g_autofree char *path = g_build_filename(state_dir, GENERATED_KEY_NAME, NULL);
+	struct keyring fresh = { .m_keys = { { 0, true }, { key->previous_seed, true } },
+				 .m_key_count = key->previous_seed ? 2 : 1 };
+
+	while (!fresh.m_keys[0].value)
+		if (getrandom(&fresh.m_keys[0].value, sizeof(uint64_t), 0) < 0 && errno != EINTR)
+			return error_set(error, "cannot make an M_Key: getrandom: %s; name a key file instead",
+					 g_strerror(errno));
+	if (!write_m_keys(path, &fresh, error))
+		return false;
+	key->seed = fresh.m_keys[0].value;
+	return true;
 }

@@ -15,9 +15,18 @@
 
 /*
  * Refuses a file that anyone but its owner can use, or that belongs to neither this user nor root. A NULL path gives
- * the default keys. The M_Keys remembered in `state_dir`, unless that is NULL, follow the file's own.
+ * the default keys. The M_Keys remembered in `state_dir`, unless that is NULL, follow the file's own, and its
+ * generated key is loaded, as GENERATED_UNUSED.
  */
 bool keyfile_load(const char *path, const char *state_dir, struct keyring *keyring, GError **error);
 
 /* Call before any Set, so that a port never holds a key that is stored nowhere. Writes only if there is news. */
 bool keyfile_remember(const char *state_dir, const struct keyring *keyring, GError **error);
+
+/* The generated M_Key is a key file of this name in the state directory, so that a copy is all that a standby needs. */
+#define GENERATED_KEY_NAME "m_key"
+
+/* Without that file the seeds are 0. */
+bool keyfile_load_generated(const char *state_dir, struct generated_key *key, GError **error);
+/* Draws a seed and stores it, with the previous one. Only then does `key` get it. */
+bool keyfile_generate(const char *state_dir, struct generated_key *key, GError **error);

@@ -1,5 +1,6 @@
 """Whom a daemon trusts on a fabric with tenants, beside itself and beside OpenSM."""
 import re
+import shutil
 import signal
 
 import pytest
@@ -194,3 +195,28 @@ def test_another_key_file_than_the_daemons_is_not_ignored(fabric, manager):
     assert "has no effect" in daemon.run("apply", "--auto-approve", "--key-file", "other", status=1).stderr
     assert "has no effect" in daemon.run("plan", "--key-file", "other").stderr
     assert "has no effect" not in daemon.run("apply", "--auto-approve", "--key-file", "keys").stderr
+
+
+def test_a_generated_key_leaves_nothing_to_do_and_shows_nowhere(fabric, manager):
+    daemon = manager(FIRST, 1)
+    status = daemon.wait(role="master", sync="in-sync")
+    seed = re.search(r"^m_key = 0x(\w+) per-port$", (daemon.state / "m_key").read_text(), re.M)[1]
+    plans = [daemon.json("plan")]
+    daemon.stop()
+    plans.append(fabric.json("plan", "--state-dir", daemon.state))
+    assert [plan["changes"] for plan in plans] == [[], []]
+    export = fabric.run("export", "opensm", "opensm.conf", "--state-dir", daemon.state)
+    assert "generate_m_key to false" in export.stderr
+    assert seed not in f"{status}{plans}{export}{daemon.log_file.read_text()}"
+
+
+def test_the_command_in_the_findings_gives_a_standby_the_key(fabric, manager):
+    fabric.write("fabric.yaml", spec(BOTH))
+    master = manager(FIRST, 9)
+    master.wait(role="master", sync="in-sync")
+    standby = manager(SECOND, 1)
+    master.wait(lambda status: re.search(f"`scp -p \\S+:{master.state}/m_key ", errors(status)), sync="drifted")
+    standby.wait(lambda status: re.search(f"`scp -p node01:\\S+/m_key {standby.state}/`", errors(status)))
+    shutil.copy(master.state / "m_key", standby.state)
+    master.wait(sync="in-sync")
+    standby.wait(lambda status: not errors(status), role="standby")

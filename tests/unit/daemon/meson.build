@@ -3,6 +3,7 @@ unit_tests += {
   'bystanders': site + files('test_bystanders.c', 'traffic.c', 'ward.c'),
   'daemon': site + files('test_daemon.c'),
   'dispatcher': files('test_dispatcher.c'),
+  'generated-key': site + files('test_generated_key.c'),
   'head-start': site + files('test_head_start.c'),
   'keyfile': site + files('test_keyfile.c'),
   'responder': files('test_responder.c'),

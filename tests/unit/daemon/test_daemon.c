@@ -83,7 +83,7 @@ static uint64_t restart(struct site *site)
 
 static void a_quiet_fabric_gets_no_set_even_across_a_restart(void **state)
 {
-	g_autoptr(site_t) site = running_site(RED("2-3"));
+	g_autoptr(site_t) site = running_site(RED("2-3") "subnet: {manager: {generate_m_key: false}}");
 
 	assert_says(site, IN_SYNC);
 	site_expect_settled(site);
@@ -479,7 +479,7 @@ static void keys_are_stored_before_they_are_set_and_can_be_rotated(void **state)
 	sim_plug(site->lab->sim, port_of(site, "node0004 mlx5_0", 1), peer);
 	site_run(site, 11000);
 	assert_says(site, IN_SYNC);
-	site->lab->keyring = (struct keyring){ true, { { 0x5555666677778888, true } }, 1, 1, 1 };
+	site->lab->keyring = (struct keyring){ true, { { 0x5555666677778888, true } }, 1, .sm_key = 1, .sa_key = 1 };
 	site_expect_settled(site);
 	assert_int_not_equal(m_key_of(site, "node0004 mlx5_0"), m_key_of(site, "node0003 mlx5_0"));
 }

@@ -29,7 +29,8 @@ static struct responder *standby(unsigned protection)
 
 	responder_set_self(
 		responder,
-		&(struct self){ GUID, M_KEY, protection, { .sm_key = SM_KEY }, 7, SM_STANDBY, "abcd", false });
+		&(struct self){
+			GUID, M_KEY, protection, { .sm_key = SM_KEY }, 7, .state = SM_STANDBY, .digest = "abcd" });
 	return responder;
 }
 
@@ -76,6 +77,17 @@ static void the_m_key_guards_the_sm_key(void **state)
 	assert_false(ask(closed, 0, 0, 0));
 	responder_free(open);
 	responder_free(closed);
+}
+
+static void the_default_sm_key_is_told_to_all_but_opens_nothing(void **state)
+{
+	struct responder *responder = standby(1);
+
+	responder_set_self(responder, &(struct self){ GUID, M_KEY, 1, KEYRING_DEFAULT, .state = SM_STANDBY });
+	assert_true(ask(responder, 0, 0, 0));
+	assert_int_equal(answer(SMI_KEY), 1);
+	assert_false(ask(responder, 0, 1, SM_CONTROL_DISABLE));
+	responder_free(responder);
 }
 
 static void a_control_needs_both_keys_and_the_right_state(void **state)
@@ -149,6 +161,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_m_key_guards_the_sm_key),
+		cmocka_unit_test(the_default_sm_key_is_told_to_all_but_opens_nothing),
 		cmocka_unit_test(a_control_needs_both_keys_and_the_right_state),
 		cmocka_unit_test(a_storm_of_traps_is_repressed_but_hardly_reaches_the_loop),
 		cmocka_unit_test(a_trap_with_no_sender_gets_no_key),
