@@ -97,6 +97,21 @@ def test_what_it_wrote_while_the_master_was_frozen_is_repaired_at_once(fabric, m
     assert roles(daemon) == ["master"]
 
 
+def test_a_tenants_opensm_that_returns_as_master_of_a_rebooted_leaf_gets_nothing(fabric, manager):
+    daemon = manager(FIRST, 1)
+    daemon.wait(role="master", sync="in-sync")
+    fabric.console(f'Clear "{NET.id("leaf03")}"')
+    for port in 1, 2:
+        fabric.console(f'ReLink "{NET.id("leaf03")}"[{port}]')
+    fabric.start_opensm("-p", 9, SIM_HOST=NET.id(RED))
+    assert keys(fabric, RED) == keys(fabric, BLUE) == {"0xffff"}
+    for port in 3, 4:
+        fabric.console(f'ReLink "{NET.id("leaf03")}"[{port}]')
+    daemon.wait(lambda status: "not trusted" in errors(status), sync="drifted")
+    wait_until(lambda: tenants_are_apart(fabric), "the repair")
+    assert roles(daemon) == ["master"]
+
+
 def test_a_new_daemon_stands_by_for_a_master_that_keeps_tenants_apart(fabric, manager):
     conf = f"Default=0x7fff: ALL=limited, SELF=full;\nred=0x10: {NET.port_guid(RED):#x}=full;\n"
     fabric.start_opensm("-p", 9, "-P", fabric.write("partitions.conf", conf), SIM_HOST=NET.id(SECOND))

@@ -9,5 +9,6 @@ unit_tests += {
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),
   'stuck': site + files('test_stuck.c', 'traffic.c', 'ward.c'),
+  'trust': files('test_trust.c'),
   'umad': files('test_umad.c'),
 }
