@@ -14,6 +14,7 @@ sources += files(
   'tenants.c',
 )
 subdir('cabling')
+subdir('gate')
 subdir('guardrails')
 subdir('multicast')
 subdir('routing')

@@ -1,5 +1,6 @@
 #include "policies/target.h"
 
+#include "policies/gate/roster_update.h"
 #include "policies/lids.h"
 #include "policies/managers.h"
 #include "policies/multicast/multicast.h"
@@ -11,6 +12,15 @@
 static uint32_t manager_port(const struct target_inputs *inputs)
 {
 	return inputs->beside_manager ? managers_master_port(inputs->fabric) : inputs->fabric->local_port;
+}
+
+/* Borrows all that it holds. */
+static struct memory memory_for(const struct target *target, const struct target_inputs *inputs)
+{
+	struct memory memory = *inputs->memory;
+
+	memory.roster = target->roster;
+	return memory;
 }
 
 static struct routing *route(const struct target *target, const struct target_inputs *inputs, bool rebalance,
@@ -57,8 +67,12 @@ struct target *target_route(const struct target_inputs *inputs, struct findings 
 
 	target->arena = arena_new();
 	target->spec = spec_ref(inputs->spec);
-	target->identity =
-		identity_resolve(target->arena, inputs->spec, fabric, inputs->memory, inputs->today, findings);
+	target->roster = inputs->gate.names.count
+				 ? roster_accept_names(inputs->memory->roster, fabric, &inputs->gate.names)
+				 : roster_ref(inputs->memory->roster);
+	const struct memory memory = memory_for(target, inputs);
+
+	target->identity = identity_resolve(target->arena, inputs->spec, fabric, &memory, inputs->today, findings);
 	const struct scope scope = { inputs->spec, fabric, target->identity };
 
 	target->stuck = stuck_restrict(target->arena, &scope, inputs->stuck, inputs->stuck_count);
@@ -83,9 +97,19 @@ bool target_add_ports(struct target *target, const struct target_inputs *inputs,
 {
 	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
 
-	target->pkeys = partitions_compute(target->arena, &scope, manager_port(inputs), findings, error);
-	if (!target->pkeys)
+	const struct memory memory = memory_for(target, inputs);
+	const struct gate_inputs step = { &scope,
+					  &memory,
+					  &inputs->gate,
+					  partitions_compute(target->arena, &scope, manager_port(inputs), findings,
+							     error),
+					  manager_port(inputs),
+					  inputs->today };
+
+	target->gate = step.declared ? gate_decide(target->arena, &step, findings, error) : NULL;
+	if (!target->gate)
 		return false;
+	target->pkeys = target->gate->pkeys;
 	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
 	return target->qos && ports_prepare(target, inputs, findings, error);
 }
@@ -118,6 +142,7 @@ static void target_clear(void *data)
 	target_drop_installed(target);
 	routes_free(target->ideal);
 	lid_map_free(target->lids);
+	roster_unref(target->roster);
 	arena_free(target->arena);
 	spec_unref(target->spec);
 }

@@ -1,6 +1,7 @@
 /* The target: everything that the fabric should hold, as a pure function of the spec, the fabric and the memory. */
 #pragma once
 
+#include "policies/gate/gate.h"
 #include "policies/qos.h"
 #include "policies/routing/routing.h"
 #include "policies/stuck.h"
@@ -21,6 +22,7 @@ struct target_inputs {
 	size_t stuck_count;
 	/* Any earlier target, or NULL. It saves time and memory, and changes no table unless it had stuck switches. */
 	const struct target *previous;
+	struct gate_request gate;
 };
 
 /* Its indexes are those of the fabric that it was made for, and of copies of it. It keeps no pointer to either. */
@@ -29,7 +31,9 @@ struct target {
 	struct spec *spec;
 	struct identity *identity;
 	struct lid_map *lids;
-	const uint16_t **pkeys;          /* by port: laid out like its own, or NULL where the table is not managed */
+	struct roster *roster; /* the memory's, with the names that were accepted */
+	const struct gate *gate;
+	const uint16_t **pkeys; /* the gate's. By port: laid out like its own, or NULL where it is not managed */
 	struct port_policy *port_policy; /* for port_wanted() */
 	struct qos_plan *qos;
 	struct routes *installed;
@@ -49,7 +53,7 @@ static inline bool target_is_stuck(const struct target *target, uint32_t node, u
 
 /* Fails if the fabric cannot hold what the spec asks for. */
 struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
-/* The same in two steps: names, LIDs and forwarding tables; then `pkeys`, `qos` and `port_policy`. */
+/* The same in two steps: names, LIDs and forwarding tables; then `gate`, `pkeys`, `qos` and `port_policy`. */
 struct target *target_route(const struct target_inputs *inputs, struct findings *findings, GError **error);
 bool target_add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
 		      GError **error);

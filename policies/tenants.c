@@ -16,13 +16,17 @@ static bool selects_every_host(const struct spec *spec, const struct selectors *
 	return false;
 }
 
-bool spec_has_tenants(const struct spec *spec)
+bool spec_is_open(const struct spec *spec)
 {
 	const struct spec_partition *standard = &spec->partitions.items[0];
 	g_autofree bool *group_seen = g_new0(bool, spec->groups.count + 1);
 
-	return spec->partitions.count > 1 &&
-	       (standard->full_except.count || !selects_every_host(spec, &standard->full, group_seen));
+	return !standard->full_except.count && selects_every_host(spec, &standard->full, group_seen);
+}
+
+bool spec_has_tenants(const struct spec *spec)
+{
+	return spec->partitions.count > 1 && !spec_is_open(spec);
 }
 
 bool port_is_host(const struct fabric *fabric, uint32_t port)

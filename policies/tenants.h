@@ -3,7 +3,9 @@
 #include "schema/fabric/fabric.h"
 #include "schema/spec/spec.h"
 
-/* By its selectors alone, so the answer does not change as hosts come and go. */
+/* Whether it makes every host a full member of the default partition. */
+bool spec_is_open(const struct spec *spec);
+/* Both go by its selectors alone, so the answer does not change as hosts come and go. */
 bool spec_has_tenants(const struct spec *spec);
 /* By the P_Key tables of the hosts that are in service. False if those have not been read. */
 bool fabric_has_tenants(const struct fabric *fabric);

@@ -3,6 +3,7 @@
 #include "controller/apply/writer.h"
 #include "controller/mad/attributes.h"
 #include "controller/plan/fit.h"
+#include "policies/gate/roster_update.h"
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 
@@ -15,6 +16,7 @@ struct run {
 	bool revocation_failed, tables_failed, trees_failed;
 	uint64_t lingering[LINGERING_WORDS];
 	bool any_lingering;
+	struct findings waiting; /* the ports that go without a lingering key */
 };
 
 static bool isolates(const struct plan *plan, const struct set *set)
@@ -81,15 +83,26 @@ static bool ends_enforcement(const struct set *set)
 	       (set->fields & MANAGED_ENFORCE_OUTBOUND && !field_get(set->data, PI_ENFORCE_OUTBOUND));
 }
 
+static bool is_activation(enum stage stage)
+{
+	return stage == STAGE_ACTIVATE_TRUNKS || stage == STAGE_ACTIVATE;
+}
+
+static bool waits_for_revocation(const struct run *run, const struct set *set)
+{
+	return set->stage == STAGE_GRANT && run->any_lingering &&
+	       lingering_is_granted(run->lingering, run->writer.plan, set);
+}
+
 static bool is_safe(const struct run *run, const struct set *set)
 {
 	const struct writer *writer = &run->writer;
 	uint32_t peer = fabric_port(writer->fabric, set->port)->peer;
 	bool port_failed = bitset_has(writer->failed_ports, set->port);
 
-	if (run->stopped || (set->stage == STAGE_GRANT && run->revocation_failed))
-		return false;
-	if (set->stage == STAGE_GRANT && run->any_lingering && lingering_is_granted(run->lingering, writer->plan, set))
+	/* A link that comes up grants whatever the ports behind it hold. */
+	if (run->stopped || (run->revocation_failed && (set->stage == STAGE_GRANT || is_activation(set->stage))) ||
+	    waits_for_revocation(run, set))
 		return false;
 	if (run->tables_failed && set->stage >= STAGE_PRELOAD && set->stage <= STAGE_POWER)
 		return false;
@@ -110,6 +123,15 @@ static bool is_safe(const struct run *run, const struct set *set)
 
 static void skip(struct run *run, const struct set *set)
 {
+	const struct scope scope = plan_scope(run->writer.plan);
+
+	if (waits_for_revocation(run, set) && port_is_endport(scope.fabric, set->port)) {
+		g_autoptr(arena_t) arena = arena_new();
+
+		findings_add(
+			&run->waiting, port_finding(arena, &scope, set->port, FINDING_PARTITION, SEVERITY_ERROR),
+			"waits for a P_Key that another port has not given up; mend that device, or disable its link");
+	}
 	run->skipped++;
 	run->writer.done++;
 	bitset_add(run->writer.failed_ports, set->port);
@@ -313,6 +335,14 @@ static bool explain(const struct run *run, GError **error)
 			 result->findings.list.items[0].message);
 }
 
+static bool brings_keys(const struct plan *plan)
+{
+	vec_each(set, &plan->sets)
+		if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE || is_activation(set->stage))
+			return true;
+	return false;
+}
+
 bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *memory, struct smp_pipeline *smp,
 		const struct apply_options *options, struct apply_result *result, GError **error)
 {
@@ -330,8 +360,12 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 	if (plan->sets.count)
 		report_progress(&run, vec_last(&plan->sets)->stage);
 	routes_lend_tables(plan->target->routing->routes, fabric);
+	if (brings_keys(plan))
+		memory_set_roster(memory, roster_settle(memory->roster, fabric));
 	unkept_remember(memory, run.writer.unkept.items, run.writer.unkept.count);
 	unkept_report(&run.writer.tally, &scope, &result->findings);
+	findings_append(&result->findings, &run.waiting);
+	findings_clear(&run.waiting);
 	vec_free(&run.writer.unkept);
 	return applied;
 }

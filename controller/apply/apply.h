@@ -32,7 +32,8 @@ unsigned set_stuck_part(const struct plan *plan, const struct set *set);
 /* At both its ends. */
 bool link_is_active(const struct fabric *fabric, uint32_t port);
 
-/* Notes what the plan decides: LIDs, routing, disabled ports and the spec. Store the memory before applying. */
+/* Notes what the plan decides: LIDs, routing, disabled ports, the roster and the spec. Store the memory before
+ * applying. */
 void apply_remember(const struct plan *plan, struct memory *memory);
 
 /*

@@ -125,6 +125,9 @@ void apply_remember(const struct plan *plan, struct memory *memory)
 		remember_neighbours(plan->fabric, memory);
 	g_clear_pointer(&memory->routing, g_bytes_unref);
 	memory->routing = target->routing->memory ? g_bytes_ref(target->routing->memory) : NULL;
+	memory_set_roster(memory, roster_ref(target->gate->roster));
+	if (plan->spec_refused)
+		return;
 	if (!g_str_equal(memory->spec_digest, target->spec->digest))
 		memory->revision++;
 	g_strlcpy(memory->spec_digest, target->spec->digest, sizeof memory->spec_digest);

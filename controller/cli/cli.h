@@ -30,6 +30,8 @@ struct options {
 	unsigned argument_count;
 };
 
+#define ALLOW_DISRUPTION_HELP "Go ahead with a change that opens tenants, or that a guardrail objects to"
+
 #define FORMATS_TEXT_OR_JSON (1 << FORMAT_TEXT | 1 << FORMAT_JSON)
 #define FORMATS_FOR_PEOPLE (FORMATS_TEXT_OR_JSON | 1 << FORMAT_MARKDOWN)
 #define FORMATS_FOR_CI (FORMATS_FOR_PEOPLE | 1 << FORMAT_JUNIT | 1 << FORMAT_SARIF)

@@ -52,8 +52,8 @@ static void add_choices(GOptionContext *context, struct options *options)
 	const GOptionEntry entries[] = {
 		{ "rebalance", 0, 0, G_OPTION_ARG_NONE, &options->rebalance,
 		  "Route afresh, however many routes that moves", NULL },
-		{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &options->allow_disruption,
-		  "Pass the guardrails on disruption and on protected partitions", NULL },
+		{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &options->allow_disruption, ALLOW_DISRUPTION_HELP,
+		  NULL },
 		G_OPTION_ENTRY_NULL,
 	};
 

@@ -47,6 +47,7 @@ struct plan_inputs session_plan_inputs(const struct session *session);
 struct session_apply_options {
 	struct apply_options apply;
 	bool rebalance, allow_disruption;
+	struct accepted_names names; /* those of the plan */
 };
 
 /* plan_may_apply(), except that a running daemon is no rival. */

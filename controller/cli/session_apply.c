@@ -4,11 +4,12 @@
 #include "controller/state/keyfile.h"
 #include "controller/state/state.h"
 #include "controller/state/store.h"
+#include "schema/base/json.h"
 #include "schema/spec/load.h"
 
 bool session_may_apply(const struct session *session, const struct plan *plan, bool allow_disruption, GError **error)
 {
-	return session->client ? plan_check_disruption(plan, allow_disruption, error)
+	return session->client ? plan_passes_gate(plan, allow_disruption, error)
 			       : plan_may_apply(plan, allow_disruption, error);
 }
 
@@ -29,9 +30,9 @@ static bool apply_through_daemon(struct session *session, const struct session_a
 				 struct apply_result *result, GError **error)
 {
 	const struct client_apply_options request = { options->rebalance, options->allow_disruption,
-						      session->daemon.version };
+						      session->daemon.version, options->names };
 	json_t *bundle = spec_to_bundle(session->spec);
-	json_t *reply = client_apply(session->client, bundle, &request, error);
+	json_auto_t *reply = client_apply(session->client, bundle, &request, error);
 
 	json_decref(bundle);
 	if (!reply)
@@ -41,10 +42,12 @@ static bool apply_through_daemon(struct session *session, const struct session_a
 	result->sent = (size_t)json_integer_value(json_object_get(reply, "sets"));
 	result->failed = (size_t)json_integer_value(json_object_get(reply, "failed"));
 	take_findings(&result->findings, json_object_get(reply, "findings"));
-	json_decref(reply);
 	return complete ||
-	       error_set(error, "the daemon has adopted the file, but could not make every change yet; it keeps "
-				"trying, and `fabctl status` shows how far it is");
+	       (*json_text_of(reply, "withheld")
+			? error_set(error, "%s", json_text_of(reply, "withheld"))
+			: error_set(error,
+				    "the daemon has adopted the file, but could not make every change yet; it keeps "
+				    "trying, and `fabctl status` shows how far it is"));
 }
 
 /* Keys and LIDs must be on disk before any port holds them. */
@@ -68,6 +71,8 @@ bool session_apply(struct session *session, const struct plan *plan, const struc
 	apply_remember(plan, session->memory);
 	if (!store_intent(session, error))
 		return false;
+	if (session->keeps_state)
+		state_mark_outdated(session->state_dir, false);
 	bool applied = apply_plan(plan, session->fabric, session->memory, session->smp, &options->apply, result, error);
 
 	if (session->keeps_state && result->sent && !state_save_memory(session->state_dir, session->memory, &cause))

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "controller/daemon/protocol.h"
+#include "controller/report/json.h"
 #include "schema/base/json.h"
 #include "schema/state/keyring.h"
 
@@ -86,9 +87,10 @@ bool client_snapshot(struct client *client, json_t *bundle, struct daemon_snapsh
 
 json_t *client_apply(struct client *client, json_t *bundle, const struct client_apply_options *options, GError **error)
 {
-	json_t *arguments = json_pack("{s:O, s:b, s:b, s:I, s:s}", "spec", bundle, "rebalance", options->rebalance,
-				      "allow_disruption", options->allow_disruption, "revision",
-				      (json_int_t)options->seen.revision, "digest", options->seen.digest);
+	json_t *arguments =
+		json_pack("{s:O, s:b, s:b, s:I, s:s, s:o}", "spec", bundle, "rebalance", options->rebalance,
+			  "allow_disruption", options->allow_disruption, "revision", (json_int_t)options->seen.revision,
+			  "digest", options->seen.digest, "names", accepted_names_to_json(&options->names));
 
 	return client_call(client, "apply", arguments, error);
 }

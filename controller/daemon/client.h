@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "policies/gate/gate.h"
 #include "schema/fabric/snapshot.h"
 
 struct client;
@@ -41,11 +42,13 @@ struct client_apply_options {
 	bool rebalance, allow_disruption;
 	struct spec_version
 		seen; /* from the snapshot that the user approved; if another is in force, nothing changes */
+	struct accepted_names names;
 };
 
 /*
  * Makes the daemon adopt the spec, store it and reconcile. The result is {"sets", "failed", "complete", "revision",
  * "digest", "changes": [...], "findings": [...]}, the last two as in a plan's JSON. On an error the spec that was in
- * force stays. If "complete" is false the new one is in force, and the daemon keeps trying.
+ * force stays. If "complete" is false the new one is in force, and the daemon keeps trying; if that
+ * is because ports wait for P_Keys, "withheld" says so.
  */
 json_t *client_apply(struct client *client, json_t *bundle, const struct client_apply_options *options, GError **error);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "controller/daemon/protocol.h"
+#include "controller/report/json.h"
 #include "schema/base/json.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
@@ -35,7 +36,8 @@ static struct spec *spec_of(const json_t *request, GError **error)
 static struct change_options options_of(const json_t *request)
 {
 	return (struct change_options){ json_is_true(json_object_get(request, "rebalance")),
-					json_is_true(json_object_get(request, "allow_disruption")) };
+					.allow_disruption =
+						json_is_true(json_object_get(request, "allow_disruption")) };
 }
 
 static json_t *answer_status(struct daemon *daemon, const json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
@@ -56,10 +58,15 @@ static json_t *answer_snapshot(struct daemon *daemon, const json_t *request, GEr
 static json_t *answer_apply(struct daemon *daemon, const json_t *request, GError **error)
 {
 	g_autoptr(spec_t) spec = spec_of(request, error);
-	const struct change_options options = options_of(request);
+	struct change_options options = options_of(request);
 	uint64_t revision = (uint64_t)json_integer_value(json_object_get(request, "revision"));
 
-	return spec ? daemon_apply(daemon, spec, &options, revision, json_text_of(request, "digest"), error) : NULL;
+	options.names = accepted_names_from_json(json_object_get(request, "names"));
+	json_t *result =
+		spec ? daemon_apply(daemon, spec, &options, revision, json_text_of(request, "digest"), error) : NULL;
+
+	vec_free(&options.names);
+	return result;
 }
 
 static json_t *answer_reload(struct daemon *daemon, const json_t *request, GError **error)
@@ -71,9 +78,14 @@ static json_t *answer_reload(struct daemon *daemon, const json_t *request, GErro
 
 static json_t *answer_pause(struct daemon *daemon, const json_t *request, GError **error)
 {
-	bool paused = g_str_equal(json_text_of(request, "command"), "pause");
+	return daemon_pause(daemon, error) ? answer_status(daemon, request, error) : NULL;
+}
 
-	return daemon_pause(daemon, paused, error) ? answer_status(daemon, request, error) : NULL;
+static json_t *answer_resume(struct daemon *daemon, const json_t *request, GError **error)
+{
+	const struct change_options options = options_of(request);
+
+	return daemon_resume(daemon, &options, error) ? answer_status(daemon, request, error) : NULL;
 }
 
 /* A switch by itself is the whole switch; a host by itself is its link. A hold's own name works while it is away. */
@@ -129,7 +141,7 @@ json_t *control_answer(struct daemon *daemon, const json_t *request, GError **er
 		json_t *(*answer)(struct daemon *daemon, const json_t *request, GError **error);
 	} commands[] = {
 		{ "status", answer_status }, { "snapshot", answer_snapshot }, { "apply", answer_apply },
-		{ "reload", answer_reload }, { "pause", answer_pause },       { "resume", answer_pause },
+		{ "reload", answer_reload }, { "pause", answer_pause },       { "resume", answer_resume },
 		{ "drain", answer_drain },   { "undrain", answer_drain },
 	};
 

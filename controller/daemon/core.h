@@ -21,6 +21,8 @@
 struct regime {
 	struct spec *spec;
 	struct keyring keyring;
+	bool proven;       /* it has passed the gate */
+	bool fits_fabric;  /* this process has seen that it is not for another */
 	bool applied;      /* by `fabctl apply` */
 	char followed[65]; /* the digest of the daemon's file when this came into force */
 };
@@ -29,6 +31,7 @@ struct regime {
 enum alarm {
 	ALARM_DEVICE,
 	ALARM_FILE,
+	ALARM_REFUSED,
 	ALARM_PLAN,
 	ALARM_KEYS,
 	ALARM_GENERATED_KEY,
@@ -59,6 +62,12 @@ struct outcast {
 	uint64_t retrial_at;
 };
 
+/* The master that a standby has followed without a break, and whose spec it has therefore compared with its own. */
+struct predecessor {
+	unsigned lid; /* 0 if there is none */
+	bool is_fabctl, disputed_names;
+};
+
 struct daemon {
 	struct daemon_config config;
 	int lock;
@@ -80,18 +89,20 @@ struct daemon {
 	atomic_uint steps;
 
 	struct regime regime;
-	struct regime fallback; /* the last good one, until a plan has proved the new one; its spec may be NULL */
-	bool unproven, reload_due;
+	struct regime fallback; /* the one before, until the new one has passed the gate; its spec may be NULL */
+	bool reload_due;
 	bool paused;
 	bool partitions_held; /* on a standby: they will be, if it takes over */
 	bool store_was_damaged;
-
+	bool state_outdated, began_outdated; /* by state_is_outdated(): now, and until a master has taken note */
 	enum daemon_role role;
 	VEC(struct peer) peers;
 	enum sm_control control; /* accepted by the responder, and still to be obeyed; or 0 */
 	uint64_t controller;
 	uint64_t master_guid, master_heard; /* whom a standby waits on */
 	unsigned polls;
+	struct predecessor predecessor;
+	bool disputes_names;        /* by the last plan */
 	struct path_sls *given_sls; /* by another master's SA, until a pass has taken them over; or NULL */
 	uint64_t ask_sls_at;
 	uint64_t rival_deadline; /* how long we wait for a lesser master to hand over; 0 if none */
@@ -211,6 +222,8 @@ bool watch_discover(struct daemon *daemon, unsigned tables, GError **error);
 unsigned watch_tables(const struct daemon *daemon);
 /* Marks what the timers say is due to be read again. */
 bool watch_timers(struct daemon *daemon, GError **error);
+/* Marks the next few nodes, so that all are read once in each interval. True if that completes a round. */
+bool watch_rescan(struct daemon *daemon);
 bool watch_sweep(struct daemon *daemon, GError **error);
 /* Reads what is marked, and sets `changed` if the fabric is not as the last pass left it. */
 bool watch_refresh(struct daemon *daemon, GError **error);
@@ -236,9 +249,8 @@ void fabric_compare_links(const struct fabric *before, const struct fabric *afte
 /* reconcile.c */
 struct pass {
 	struct change_options options;
-	bool store_first; /* the spec must be on disk before any Set */
-	bool confirms;    /* an operator asked for it, so changes of partitions need not be held back */
-	json_t *result;   /* an object to fill, or NULL */
+	bool confirms;  /* an operator says that this spec is the newest, so partitions need not be held */
+	json_t *result; /* an object to fill, or NULL */
 };
 /* One pass of the pipeline, as master. Fails, with no Set sent, if no plan can be made or an unproven spec is refused.
  */
@@ -255,15 +267,37 @@ void regime_clear(struct regime *regime);
 bool regime_load_keys(const struct daemon *daemon, struct regime *regime, GError **error);
 /* Whether a spec that is yet to be proved is the last good one again. */
 bool regime_is_known_good(const struct daemon *daemon);
-/* The new spec is good. */
-void regime_prove(struct daemon *daemon);
+/* The new spec is good. Fails if it cannot be stored, unless there is no other to keep. */
+bool regime_prove(struct daemon *daemon, GError **error);
 /* It is not: back to the last good one. */
 void regime_refuse(struct daemon *daemon, const GError *cause);
 bool regime_store(struct daemon *daemon, GError **error);
 /* Stored, since the manager whose spec may be newer may be gone after a restart. */
 void regime_hold_partitions(struct daemon *daemon, bool held);
-json_t *regime_reload(struct daemon *daemon, const struct change_options *options, bool confirms, GError **error);
+json_t *regime_reload(struct daemon *daemon, const struct change_options *options, bool by_operator, GError **error);
+/* Whether P_Keys are left as they are, since the spec may be out of date or was refused. */
+bool regime_holds_partitions(const struct daemon *daemon);
 void regime_report(const struct daemon *daemon, struct findings *findings);
+
+/* admission.c */
+
+/* The plan that may be sent. A spec that is yet to be proved comes into force by it, or is the error. */
+struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs, GError **error);
+
+/* succession.c */
+
+/* Remembers a fabctl that could run this subnet. */
+void succession_note_manager(struct daemon *daemon, const struct peer *peer);
+/* For a standby, whenever its master has answered. */
+void succession_follow(struct daemon *daemon, const struct peer *master);
+/* For a manager that is not to be master yet, and has read the hosts' descriptions. */
+void succession_learn_names(struct daemon *daemon);
+/* For a master, before it plans: holds the partitions if another has written since it last looked. */
+void succession_review(struct daemon *daemon);
+/* Whether every manager that it remembers is there, and has the same spec. */
+bool succession_is_agreed(const struct daemon *daemon);
+/* Ends the hold on an operator's word, and forgets the managers that are gone. */
+void succession_confirm(struct daemon *daemon);
 
 /* holds.c */
 /* Whether the hold is within its cap, and leaves every host connected and the routes sound. */

@@ -108,12 +108,15 @@ void daemon_alarm(struct daemon *daemon, enum alarm alarm, const char *message)
 			    "over: %s", daemon->alarms[alarm]);
 	g_free(daemon->alarms[alarm]);
 	daemon->alarms[alarm] = g_strdup(message);
+	if (message && (alarm == ALARM_MEMORY || alarm == ALARM_STORE))
+		state_mark_outdated(daemon->config.state_dir, daemon->state_outdated = true);
 	daemon->view_due = true;
 }
 
 void daemon_lose_fabric(struct daemon *daemon, const GError *cause)
 {
 	daemon_alarm(daemon, ALARM_DEVICE, cause->message);
+	daemon->predecessor = (struct predecessor){ 0 };
 	election_enter(daemon, DAEMON_DISCOVERING, "the fabric cannot be reached");
 	daemon->retry_at = daemon_now(daemon) + DEVICE_RETRY_MS;
 }
@@ -195,6 +198,9 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 	}
 	if (daemon->role != DAEMON_MASTER)
 		return true;
+	if (daemon->partitions_held && daemon->target && !daemon->target->gate->contradicted &&
+	    !daemon->alarms[ALARM_REFUSED] && succession_is_agreed(daemon))
+		daemon_want_pass(daemon, "the managers agree");
 	flaps_expire(daemon);
 	if (routine_has_turn(daemon) && (!watch_timers(daemon, error) || !leases_renew(daemon, error)))
 		return false;
@@ -367,6 +373,7 @@ struct daemon *daemon_new(const struct daemon_config *config, GError **error)
 			  config->state_dir);
 		return NULL;
 	}
+	daemon->state_outdated = daemon->began_outdated = state_is_outdated(config->state_dir);
 	daemon->memory = config->memory && !state_has_memory(config->state_dir)
 				 ? memory_copy(config->memory)
 				 : state_load_memory(config->state_dir, &daemon->state_findings, error);

@@ -52,6 +52,7 @@ void daemon_report_health(struct daemon *daemon, const struct findings *findings
 
 struct change_options {
 	bool rebalance, allow_disruption;
+	struct accepted_names names; /* of an apply: those that its operator was shown */
 };
 
 /* Both return what client_apply() does. On an error the spec in force stays. */
@@ -61,8 +62,9 @@ json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct chan
 		     const char *digest, GError **error);
 /* Returns at once; the outcome goes to the log. */
 void daemon_reload_soon(struct daemon *daemon);
-/* Resuming also confirms changes of partitions that were held back. */
-bool daemon_pause(struct daemon *daemon, bool paused, GError **error);
+bool daemon_pause(struct daemon *daemon, GError **error);
+/* Also confirms the spec where partitions are held, if the step to it passes the gate. */
+bool daemon_resume(struct daemon *daemon, const struct change_options *options, GError **error);
 /* The reply that client_snapshot() reads. A NULL spec is the one in force. */
 json_t *daemon_snapshot(struct daemon *daemon, struct spec *spec, GError **error);
 

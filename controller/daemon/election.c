@@ -26,7 +26,8 @@ struct self election_self(const struct daemon *daemon)
 			     .keyring = daemon->regime.keyring,
 			     .priority = election_priority(daemon),
 			     .state = election_state(daemon->role),
-			     .withholds = daemon->paused || daemon->partitions_held || daemon->unproven };
+			     .withholds = daemon->paused || regime_holds_partitions(daemon) || !daemon->regime.proven,
+			     .disputes_names = daemon->role == DAEMON_MASTER && daemon->disputes_names };
 
 	if (fabric->local_port != NONE) {
 		self.port_guid = fabric_port(fabric, fabric->local_port)->guid;
@@ -134,9 +135,11 @@ static void compare_specs(struct daemon *daemon, const struct peer *master)
 
 	if (master->state != SM_MASTER)
 		return;
-	regime_hold_partitions(daemon, *master->digest && !agrees);
+	succession_follow(daemon, master);
 	if (agrees || regime_is_known_good(daemon))
-		regime_prove(daemon);
+		regime_prove(daemon, NULL);
+	/* If ours could not be stored, a takeover goes back to an older one. */
+	regime_hold_partitions(daemon, *master->digest && !(agrees && daemon->regime.proven));
 }
 
 /* Of two that have both been master, either may have had the later apply. */
@@ -153,6 +156,7 @@ static void stand_by(struct daemon *daemon, const struct peer *master, const cha
 	daemon->master_guid = master->port_guid;
 	trust_note_master(daemon, master);
 	compare_specs(daemon, master);
+	succession_learn_names(daemon);
 	election_enter(daemon, DAEMON_STANDBY, why);
 	publish_picture(daemon);
 }
@@ -196,9 +200,12 @@ bool election_run(struct daemon *daemon, GError **error)
 		}
 	}
 	/* One that lacks the key gets its handover once the key is off the ports. */
-	if (!superior || m_key_locks_out(daemon, superior))
-		return leases_delay_takeover(daemon) || become_master(daemon, "no other manager is master", error);
-	stand_by(daemon, superior, "a manager of higher rank is on");
+	if (superior && !m_key_locks_out(daemon, superior))
+		stand_by(daemon, superior, "a manager of higher rank is on");
+	else if (leases_delay_takeover(daemon))
+		succession_learn_names(daemon);
+	else
+		return become_master(daemon, "no other manager is master", error);
 	return true;
 }
 
@@ -210,7 +217,12 @@ static bool take_over(struct daemon *daemon, GError **error)
 	if (!watch_discover(daemon, 0, error) || !trust_read_tables(daemon, error) ||
 	    !peers_survey(daemon, PEERS_ALL, error))
 		return false;
-	doubt_own_spec(daemon, peers_find(daemon, daemon->controller));
+	const struct peer *former = peers_find(daemon, daemon->controller);
+
+	doubt_own_spec(daemon, former);
+	/* OpenSM hands over before we have stood by. It has no spec that could be newer. */
+	if (former && former->answered && !*former->digest)
+		succession_follow(daemon, former);
 	return become_master(daemon, "the master handed over", error);
 }
 
@@ -237,12 +249,16 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 	uint64_t began = daemon_now(daemon);
 
 	daemon->poll_at = began + poll_interval(daemon);
+	bool has_read_all = began >= daemon->rescan_at && watch_rescan(daemon);
+
 	/* The master may have given our port a LID or a key. */
 	discover_forget_ports(daemon->fabric, fabric_port(daemon->fabric, daemon->fabric->local_port)->node);
 	if (!watch_discover(daemon, 0, error) || (master && !peers_ask(daemon, master, error)))
 		return false;
 	if (master && master->answered)
 		compare_specs(daemon, master);
+	if (master && master->answered && has_read_all)
+		succession_learn_names(daemon);
 	if (master && is_in_charge(daemon, master))
 		peers_ask_path_sls(daemon);
 	if (was_told_meanwhile(daemon))

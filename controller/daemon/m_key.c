@@ -31,7 +31,7 @@ static bool is_wanted(const struct daemon *daemon, const struct spec *spec)
 
 static bool spec_is_in_force(const struct daemon *daemon)
 {
-	return !daemon->unproven || regime_is_known_good(daemon);
+	return daemon->regime.proven || regime_is_known_good(daemon);
 }
 
 static uint32_t own_print(const struct daemon *daemon)

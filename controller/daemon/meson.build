@@ -1,4 +1,5 @@
 sources += files(
+  'admission.c',
   'client.c',
   'compare.c',
   'control.c',
@@ -22,5 +23,6 @@ sources += files(
   'snapshot.c',
   'status.c',
   'trust.c',
+  'succession.c',
   'watch.c',
 )

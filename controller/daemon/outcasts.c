@@ -78,7 +78,7 @@ bool outcasts_add(struct daemon *daemon, uint32_t port, const char *reason)
 
 	g_strlcpy(outcast.spec_digest, daemon->regime.spec->digest, sizeof outcast.spec_digest);
 	vec_push(&daemon->outcasts, outcast);
-	idmap_put(&daemon->outcast_places, discover_place_id(place.node_guid, place.port_number), 0);
+	idmap_put(&daemon->outcast_places, port_place_id(place), 0);
 	journal_add(daemon->journal,
 		    (struct event){ .level = LOG_LEVEL_ERROR, .kind = "set-aside", .subject = outcast.name }, "%s",
 		    reason);
@@ -97,7 +97,7 @@ bool outcasts_note_misfit(struct daemon *daemon, const GError *cause)
 {
 	uint32_t node = error_culprit(cause);
 	/* Under a spec that has worked, it is the node that has changed. */
-	bool spec_has_worked = !daemon->unproven || regime_is_known_good(daemon);
+	bool spec_has_worked = daemon->regime.proven || regime_is_known_good(daemon);
 
 	/* Each failed pass publishes its own picture, and there may be several culprits. */
 	if (node != NONE && !daemon->last_fit && published_fabric(daemon))
@@ -120,8 +120,7 @@ static bool is_cabled(const struct fabric *fabric, struct port_place place)
 
 static void release(struct daemon *daemon, struct outcast *outcast)
 {
-	idmap_put(&daemon->outcast_places, discover_place_id(outcast->place.node_guid, outcast->place.port_number),
-		  NONE);
+	idmap_put(&daemon->outcast_places, port_place_id(outcast->place), NONE);
 	g_free(outcast->name);
 	g_free(outcast->reason);
 }
@@ -134,7 +133,7 @@ void outcasts_review(struct daemon *daemon)
 		g_clear_pointer(&daemon->last_fit, fabric_unref);
 	vec_each(outcast, &daemon->outcasts) {
 		bool has_new_spec =
-			!daemon->unproven && !g_str_equal(outcast->spec_digest, daemon->regime.spec->digest);
+			daemon->regime.proven && !g_str_equal(outcast->spec_digest, daemon->regime.spec->digest);
 
 		if (has_new_spec || daemon_now(daemon) >= outcast->retrial_at ||
 		    !is_cabled(daemon->fabric, outcast->place))

@@ -48,6 +48,7 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 			memcpy(peer->digest, info + SMI_DIGEST_OFFSET, SMI_DIGEST_SIZE);
 		peer->withholds = *peer->digest && field_get(info, SMI_WITHHOLDS);
 		peer->key_print = *peer->digest ? field_get(info, SMI_KEY_PRINT) : 0;
+		peer->disputes_names = *peer->digest && field_get(info, SMI_DISPUTES_NAMES);
 		g_strcanon(peer->digest, "0123456789abcdef", '?');
 	}
 	daemon->view_due |= peer->answered != before.answered || peer->state != before.state ||
@@ -65,7 +66,7 @@ static void submit_question(struct daemon *daemon, struct peer *peer)
 	}
 	field_set(request.data, SMI_MARK, SMI_MARK_ASKING);
 	field_set(request.data, SMI_WITHHOLDS,
-		  daemon->role == DAEMON_MASTER && daemon->unproven && !regime_is_known_good(daemon));
+		  daemon->role == DAEMON_MASTER && !daemon->regime.proven && !regime_is_known_good(daemon));
 	request.done = take_sm_info;
 	request.context = daemon;
 	request.detail = (uint32_t)(peer - daemon->peers.items);
@@ -165,6 +166,9 @@ bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error
 			submit_question(daemon, &daemon->peers.items[i]);
 	bool drained = smp_drain(daemon->smp, error) && trust_review_masters(daemon, error);
 
+	vec_each(peer, &daemon->peers)
+		if (peer_is_trusted(peer) || (peer->answered && !peer_runs_other_spec(daemon, peer)))
+			succession_note_manager(daemon, peer);
 	note_in_fabric(daemon);
 	return drained;
 }

@@ -130,9 +130,11 @@ struct journal *daemon_journal(struct daemon *daemon)
 static void gather_findings(struct daemon *daemon, struct findings *findings)
 {
 	static const enum finding_kind kinds[ALARM_COUNT] = {
-		[ALARM_DEVICE] = FINDING_MANAGER, [ALARM_FILE] = FINDING_STATE,          [ALARM_PLAN] = FINDING_ROUTING,
-		[ALARM_KEYS] = FINDING_STATE,     [ALARM_MEMORY] = FINDING_STATE,        [ALARM_STORE] = FINDING_STATE,
-		[ALARM_REGISTRY] = FINDING_STATE, [ALARM_GENERATED_KEY] = FINDING_STATE,
+		[ALARM_DEVICE] = FINDING_MANAGER,    [ALARM_FILE] = FINDING_STATE,
+		[ALARM_PLAN] = FINDING_ROUTING,      [ALARM_KEYS] = FINDING_STATE,
+		[ALARM_MEMORY] = FINDING_STATE,      [ALARM_STORE] = FINDING_STATE,
+		[ALARM_REGISTRY] = FINDING_STATE,    [ALARM_GENERATED_KEY] = FINDING_STATE,
+		[ALARM_REFUSED] = FINDING_GUARDRAIL,
 	};
 
 	for (enum alarm alarm = 0; alarm < ALARM_COUNT; alarm++) {
@@ -175,7 +177,8 @@ static struct published *describe(struct daemon *daemon)
 
 	*state = (struct daemon_state){ .role = daemon->role,
 					.paused = daemon->paused,
-					.partitions_held = daemon->partitions_held && daemon->role == DAEMON_MASTER,
+					.partitions_held =
+						regime_holds_partitions(daemon) && daemon->role == DAEMON_MASTER,
 					.port_guid = election_self(daemon).port_guid,
 					.priority = election_priority(daemon),
 					.spec = spec_ref(daemon->regime.spec),

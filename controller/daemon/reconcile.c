@@ -38,6 +38,8 @@ bool reconcile_save_memory(struct daemon *daemon, GError **error)
 
 	state_save_memory(daemon->config.state_dir, daemon->memory, &cause);
 	daemon_alarm(daemon, ALARM_MEMORY, cause ? cause->message : NULL);
+	if (daemon->state_outdated && !daemon->began_outdated && !cause && !daemon->alarms[ALARM_STORE])
+		state_mark_outdated(daemon->config.state_dir, daemon->state_outdated = false);
 	return !cause || error_set(error, "%s", cause->message);
 }
 
@@ -72,41 +74,18 @@ static void name_cause(struct daemon *daemon)
 static bool survey(struct daemon *daemon, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	bool fresh = daemon->changed && !daemon->stale && !daemon->unproven && !daemon->failures;
+	bool fresh = daemon->changed && !daemon->stale && daemon->regime.proven && !daemon->failures;
 	bool fine = fresh || watch_refresh(daemon, &cause);
 
 	if (fine && daemon->changed)
 		watch_note_links(daemon);
 	name_cause(daemon);
 	fine = fine && (!daemon->stale || watch_refresh(daemon, &cause)) &&
-	       election_check_rivals(daemon, daemon->unproven ? PEERS_ALL : PEERS_NEW, &cause);
+	       election_check_rivals(daemon, !daemon->regime.proven ? PEERS_ALL : PEERS_NEW, &cause);
 	if (fine)
 		return daemon_require_master(daemon, error);
 	daemon_lose_fabric(daemon, cause);
 	return error_set(error, "%s", cause->message);
-}
-
-/* A spec that has yet to prove itself must fit the fabric and keep its guardrails, paused or not. */
-static bool vet_spec(struct daemon *daemon, const struct plan *plan, const struct pass *pass, GError **error)
-{
-	g_autoptr(GError) cause = NULL;
-	bool is_in_force = daemon->fallback.spec && !pass->options.rebalance &&
-			   g_str_equal(daemon->fallback.spec->digest, daemon->regime.spec->digest);
-
-	if (is_in_force || plan_check_disruption(plan, pass->options.allow_disruption, &cause))
-		return true;
-	if (daemon->fallback.spec)
-		return error_set(error, "%s", cause->message);
-	/* There is nothing to go back to, and the fabric still needs its routes. */
-	daemon->paused = true;
-	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_ERROR, .kind = "paused", .cause = "guardrail" },
-		    "%s. Paused instead: `fabctl resume` enforces the file", cause->message);
-	return true;
-}
-
-static bool is_restricted(const struct daemon *daemon)
-{
-	return daemon->paused || daemon->partitions_held;
 }
 
 /* What a pass has sent so far. */
@@ -170,7 +149,6 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, st
 	const struct head_start head_start = { send_sets, sending };
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GError) unstored = NULL;
-	g_autoptr(plan_t) plan = NULL;
 	struct keyring keyring = daemon->regime.keyring;
 	struct plan_inputs inputs = reconcile_inputs(daemon);
 
@@ -181,30 +159,12 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, st
 	inputs.target.multicast = sa_multicast_demand(daemon->sa, arena);
 	inputs.target.rebalance = pass->options.rebalance;
 	inputs.reregister = daemon->reregister;
-	if (daemon->unproven) {
-		plan = plan_build(&inputs, error);
-		if (!plan || !vet_spec(daemon, plan, pass, error))
-			return NULL;
-	}
-	inputs.routes_only = daemon->paused;
-	inputs.hold_partitions = daemon->partitions_held && !pass->confirms;
-	if (inputs.routes_only || inputs.hold_partitions)
-		g_clear_pointer(&plan, plan_free);
-	if (daemon->trunk_lost && !daemon->unproven && !pass->store_first)
+	if (daemon->trunk_lost && !daemon->partitions_held)
 		inputs.head_start = &head_start;
-	if (!plan)
-		plan = plan_build(&inputs, error);
-	inputs.head_start = NULL;
-	/* Cabling can break a guardrail under a good spec. Rerouting must go on, but nobody gains a key meanwhile. */
-	inputs.withhold_grants = plan && !plan_check_disruption(plan, true, NULL);
-	daemon->keys_withheld = inputs.routes_only || inputs.hold_partitions || inputs.withhold_grants;
-	if (!inputs.withhold_grants || sending->failure)
-		return g_steal_pointer(&plan);
-	struct plan *guarded = plan_build(&inputs, error);
+	struct plan *plan = admission_plan(daemon, pass, inputs, error);
 
-	if (guarded)
-		log_head_start(daemon, &sending->result);
-	return guarded;
+	daemon->keys_withheld = daemon->paused || regime_holds_partitions(daemon);
+	return plan;
 }
 
 static bool brings_hosts_up(const struct plan *plan)
@@ -222,11 +182,12 @@ static void remember(struct daemon *daemon, const struct plan *plan)
 	struct memory *memory = daemon->memory;
 	size_t lids = memory->lids.count;
 	size_t disabled = memory->disabled.count;
-	bool sets_keys = false;
+	bool sets_keys = plan->target->roster != memory->roster;
 
 	apply_remember(plan, memory);
 	vec_each(set, &plan->sets)
-		sets_keys |= set->stage == STAGE_ADDRESS && daemon->regime.keyring.manages_m_key;
+		sets_keys |= set->stage == STAGE_GRANT ||
+			     (set->stage == STAGE_ADDRESS && daemon->regime.keyring.manages_m_key);
 	if (memory->lids.count > lids || memory->disabled.count > disabled || sets_keys)
 		reconcile_save_memory(daemon, NULL);
 }
@@ -261,21 +222,16 @@ static void log_pass(struct daemon *daemon, const struct plan *plan, const struc
 			    daemon->counters.last_reconcile_seconds * 1000);
 }
 
-/* Reports what a restricted pass has left undone. A hold on partitions ends when there is nothing to hold. */
+/* Reports what a paused pass has left undone. */
 static void report_withheld(struct daemon *daemon)
 {
 	struct plan_inputs inputs = reconcile_inputs(daemon);
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
-	bool changes_partitions = false;
 
 	if (!plan)
 		return;
 	findings_clear(&daemon->findings);
 	plan_drift(plan, &daemon->findings);
-	vec_each(change, &plan->changes)
-		changes_partitions |= change->kind == FINDING_PARTITION;
-	if (!changes_partitions)
-		regime_hold_partitions(daemon, false);
 }
 
 static void describe_result(const struct daemon *daemon, const struct plan *plan, const struct apply_result *result,
@@ -283,7 +239,12 @@ static void describe_result(const struct daemon *daemon, const struct plan *plan
 {
 	json_t *changes = json_array();
 	json_t *findings = json_array();
+	g_autoptr(GError) withheld = NULL;
 
+	if (complete && !plan_is_whole(plan, &withheld)) {
+		json_object_set_new(out, "withheld", json_string(withheld->message));
+		complete = false;
+	}
 	vec_each(change, &plan->changes)
 		json_array_append_new(changes, change_to_json(change));
 	vec_each(finding, &daemon->findings.list)
@@ -330,13 +291,13 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	target_drop_installed(daemon->target);
 	/* One port that keeps failing must not make every host register over and over. */
 	daemon->reregister &= !result->settled && daemon->failures < REREGISTER_RETRIES;
+	daemon->disputes_names = plan->target->gate->disputes_names;
 	election_describe_self(daemon);
 	publish_to_all(daemon);
 	log_pass(daemon, plan, result, cause, sending->failure);
 	reconcile_save_memory(daemon, NULL);
-	regime_prove(daemon);
 	findings_append(&daemon->findings, &plan->findings);
-	if (result->settled && is_restricted(daemon))
+	if (result->settled && daemon->paused && !regime_holds_partitions(daemon))
 		report_withheld(daemon);
 	findings_append(&daemon->findings, &result->findings);
 	refusals_review(daemon, result->settled);
@@ -358,7 +319,7 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 
 static void give_up_pass(struct daemon *daemon, const GError *cause)
 {
-	bool had_fallback = daemon->unproven && daemon->fallback.spec;
+	bool had_fallback = daemon->fallback.spec;
 
 	settle(daemon);
 	g_clear_pointer(&daemon->target, target_unref);
@@ -387,7 +348,10 @@ bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
 
-	if (!survey(daemon, error) || waits_for_rival(daemon, error))
+	if (!survey(daemon, error))
+		return false;
+	succession_review(daemon);
+	if (waits_for_rival(daemon, error))
 		return false;
 	daemon->view_due = true;
 	publish_view(daemon);
@@ -397,13 +361,7 @@ bool reconcile(struct daemon *daemon, const struct pass *pass, GError **error)
 	holds_review(daemon);
 	struct sending sending = { .daemon = daemon };
 	g_autoptr(plan_t) plan = watch_acknowledge(daemon, &cause) ? make_plan(daemon, pass, &sending, &cause) : NULL;
-	bool was_held = daemon->partitions_held;
 
-	daemon->partitions_held &= !(plan && pass->confirms);
-	if (plan && pass->store_first && !regime_store(daemon, &cause)) {
-		g_clear_pointer(&plan, plan_free);
-		daemon->partitions_held = was_held;
-	}
 	if (plan) {
 		daemon_alarm(daemon, ALARM_PLAN, NULL);
 		carry_out(daemon, plan, pass, &sending);
@@ -479,7 +437,7 @@ void reconcile_observe(struct daemon *daemon)
 		daemon->target = target_ref(plan->target);
 		plan_drift(plan, &daemon->findings);
 		daemon_alarm(daemon, ALARM_PLAN, NULL);
-		regime_prove(daemon);
+		regime_prove(daemon, NULL);
 		size_t drift = findings_count(&daemon->findings, SEVERITY_ERROR);
 
 		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "audit", .cause = cause },

@@ -56,12 +56,11 @@ static void raise_file_alarm(struct daemon *daemon, const GError *cause)
 
 bool regime_store(struct daemon *daemon, GError **error)
 {
-	/* Only an apply is stored before a plan has run; its own is about to. */
 	const struct regime *good =
-		daemon->fallback.spec && !daemon->regime.applied ? &daemon->fallback : &daemon->regime;
+		!daemon->regime.proven && daemon->fallback.spec ? &daemon->fallback : &daemon->regime;
 	struct stored_spec stored = { .spec = good->spec,
 				      .applied = good->applied,
-				      .unproven = daemon->unproven && !daemon->fallback.spec,
+				      .unproven = !good->proven,
 				      .paused = daemon->paused,
 				      .partitions_held = daemon->partitions_held };
 	g_autoptr(GError) cause = NULL;
@@ -72,6 +71,11 @@ bool regime_store(struct daemon *daemon, GError **error)
 	daemon->view_due = true;
 	election_describe_self(daemon);
 	return !cause || error_set(error, "%s", cause->message);
+}
+
+bool regime_holds_partitions(const struct daemon *daemon)
+{
+	return daemon->partitions_held || daemon->alarms[ALARM_REFUSED];
 }
 
 void regime_hold_partitions(struct daemon *daemon, bool held)
@@ -92,9 +96,8 @@ static void choose(struct daemon *daemon, struct regime *file, struct regime *st
 		regime_clear(file);
 		journal_add(daemon->journal,
 			    (struct event){ .level = LOG_LEVEL_WARNING, .kind = "spec", .cause = "start" },
-			    "keeping spec %.12s, which was applied after %s was last changed; `fabctl reload` follows "
-			    "the file",
-			    stored->spec->digest, daemon->config.file);
+			    "keeping spec %.12s, which was applied after %s was last changed", stored->spec->digest,
+			    daemon->config.file);
 		return;
 	}
 	if (overridden)
@@ -103,26 +106,14 @@ static void choose(struct daemon *daemon, struct regime *file, struct regime *st
 			    "%s is new or has been edited, so it replaces spec %.12s, which came from `fabctl apply`",
 			    daemon->config.file, stored->spec->digest);
 	daemon->regime = *file;
-	daemon->unproven = true;
 	daemon->fallback = *stored;
 }
 
 /* Something else may have been applied last, and there is no telling whether the file is newer. */
 static void guard_unknown_apply(struct daemon *daemon)
 {
-	const char *last = daemon->memory->spec_digest;
-
-	if (!daemon->store_was_damaged || g_str_equal(last, daemon->regime.spec->digest))
-		return;
-	/* With no word of what was in force, the hold ends by itself if the fabric agrees with the file. */
-	if (!*last) {
-		daemon->partitions_held = true;
-		return;
-	}
-	daemon->paused = true;
-	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_ERROR, .kind = "paused", .cause = "start" },
-		    "spec %.12s was last in force, and its copy is lost; `fabctl resume` enforces %.12s instead", last,
-		    daemon->regime.spec->digest);
+	daemon->partitions_held |=
+		daemon->store_was_damaged && !g_str_equal(daemon->memory->spec_digest, daemon->regime.spec->digest);
 }
 
 static bool load_stored(struct daemon *daemon, struct regime *regime, GError **error)
@@ -132,9 +123,10 @@ static bool load_stored(struct daemon *daemon, struct regime *regime, GError **e
 
 	if (!store_load(daemon->config.state_dir, &stored, &daemon->state_findings, error))
 		return false;
-	*regime = (struct regime){ .spec = stored.spec, .applied = stored.applied };
+	*regime = (struct regime){ .spec = stored.spec,
+				   .proven = stored.spec && !stored.unproven,
+				   .applied = stored.applied };
 	g_strlcpy(regime->followed, stored.followed, sizeof regime->followed);
-	daemon->unproven = stored.unproven;
 	daemon->paused = stored.paused;
 	daemon->partitions_held = stored.partitions_held;
 	daemon->store_was_damaged = daemon->state_findings.list.count > findings;
@@ -168,7 +160,7 @@ bool regime_start(struct daemon *daemon, GError **error)
 		return false;
 	if (daemon->config.file)
 		load_file(daemon, &file, &bad_file);
-	if (stored.spec && ((file.spec && daemon->unproven) || !load_stored_keys(daemon, &stored, &file, &bad_keys)))
+	if (stored.spec && ((file.spec && !stored.proven) || !load_stored_keys(daemon, &stored, &file, &bad_keys)))
 		regime_clear(&stored);
 	if (file.spec && stored.spec) {
 		choose(daemon, &file, &stored);
@@ -180,7 +172,6 @@ bool regime_start(struct daemon *daemon, GError **error)
 		return error_set(error, "%s", (bad_file ? bad_file : bad_keys)->message);
 	} else {
 		daemon->regime = file.spec ? file : (struct regime){ .spec = spec_default() };
-		daemon->unproven = true;
 		guard_unknown_apply(daemon);
 		return file.spec || regime_load_keys(daemon, &daemon->regime, error);
 	}
@@ -189,26 +180,30 @@ bool regime_start(struct daemon *daemon, GError **error)
 
 bool regime_is_known_good(const struct daemon *daemon)
 {
-	return daemon->fallback.spec && same_spec(&daemon->regime, &daemon->fallback);
+	return daemon->fallback.proven && same_spec(&daemon->regime, &daemon->fallback);
 }
 
-void regime_prove(struct daemon *daemon)
+bool regime_prove(struct daemon *daemon, GError **error)
 {
-	if (!daemon->unproven)
-		return;
+	g_autoptr(GError) cause = NULL;
 	bool is_news = !regime_is_known_good(daemon);
 
-	daemon->unproven = false;
+	if (daemon->regime.proven)
+		return true;
+	daemon->regime.proven = true;
+	if (!regime_store(daemon, &cause) && is_news && daemon->fallback.spec) {
+		daemon->regime.proven = false;
+		election_describe_self(daemon);
+		return error_set(error, "%s", cause->message);
+	}
 	regime_clear(&daemon->fallback);
-	regime_store(daemon, NULL);
-	if (daemon->regime.applied)
-		daemon_alarm(daemon, ALARM_FILE, NULL);
 	if (is_news)
 		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "spec" },
 			    "spec %.12s is in force, from %s", daemon->regime.spec->digest,
 			    daemon->regime.applied ? "`fabctl apply`"
 			    : daemon->config.file  ? daemon->config.file
 						   : "the defaults");
+	return true;
 }
 
 /* Follows whatever the change of spec means for the manager itself. */
@@ -233,16 +228,11 @@ void regime_refuse(struct daemon *daemon, const GError *cause)
 
 	daemon->regime = daemon->fallback;
 	daemon->fallback = (struct regime){ 0 };
-	daemon->unproven = false;
-	if (refused.applied)
-		journal_add(daemon->journal,
-			    (struct event){ .level = LOG_LEVEL_WARNING, .kind = "spec", .cause = "apply" },
+	if (refused.applied || same_spec(&refused, &daemon->regime))
+		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "spec" },
 			    "refused spec %.12s: %s", refused.spec->digest, cause->message);
 	else
 		raise_file_alarm(daemon, cause);
-	/* It may have been stored along with a hold. */
-	if (refused.applied)
-		regime_store(daemon, NULL);
 	take_effect(daemon, refused.spec, "a spec was refused");
 	regime_clear(&refused);
 }
@@ -256,23 +246,22 @@ static json_t *adopt(struct daemon *daemon, const struct regime *regime, struct 
 					"changes", "findings");
 	g_autoptr(GError) refusal = NULL;
 
-	if (daemon->fallback.spec || (daemon->unproven && daemon->role != DAEMON_MASTER))
+	if (daemon->fallback.spec || (!daemon->regime.proven && daemon->role != DAEMON_MASTER))
 		regime_clear(&daemon->regime);
 	else
 		daemon->fallback = daemon->regime;
 	daemon->regime = *regime;
-	daemon->unproven = true;
 	daemon->work_began = daemon_now(daemon);
 	take_effect(daemon, before, cause);
-	if (daemon->role != DAEMON_MASTER && pass.options.allow_disruption)
-		regime_prove(daemon);
 	pass.result = result;
-	if (daemon->role == DAEMON_MASTER && !reconcile(daemon, &pass, &refusal)) {
+	if (daemon->role == DAEMON_MASTER ? !reconcile(daemon, &pass, &refusal)
+					  : pass.options.allow_disruption && !regime_prove(daemon, &refusal)) {
 		/* A reload that merely lowered our rank, or met a fault of the port, is proved later. */
-		if (daemon->unproven && regime->applied)
+		bool waits = !daemon->regime.proven && g_str_equal(cause, "reload") && !pass.options.allow_disruption;
+
+		if (daemon->fallback.spec && !waits)
 			regime_refuse(daemon, refusal);
-		if (!g_str_equal(daemon->regime.spec->digest, regime->followed) || regime->applied ||
-		    daemon->alarms[ALARM_FILE]) {
+		if (!daemon->fallback.spec) {
 			error_set(error, "%s", refusal->message);
 			return NULL;
 		}
@@ -284,7 +273,27 @@ static json_t *adopt(struct daemon *daemon, const struct regime *regime, struct 
 	return json_incref(result);
 }
 
-json_t *regime_reload(struct daemon *daemon, const struct change_options *options, bool confirms, GError **error)
+/* A copy, to be offered again. */
+static struct regime regime_again(const struct regime *regime)
+{
+	struct regime again = *regime;
+
+	spec_ref(again.spec);
+	again.proven = false;
+	return again;
+}
+
+/* A file that has not changed says nothing new, so an apply that came after it stays. Only the keys are read again. */
+static void keep_later_apply(const struct daemon *daemon, const struct regime *in_force, struct regime *file)
+{
+	struct regime applied = regime_again(in_force);
+
+	load_stored_keys(daemon, &applied, file, NULL);
+	regime_clear(file);
+	*file = applied;
+}
+
+json_t *regime_reload(struct daemon *daemon, const struct change_options *options, bool by_operator, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
 	struct regime regime;
@@ -300,8 +309,14 @@ json_t *regime_reload(struct daemon *daemon, const struct change_options *option
 		error_set(error, "%s\nNothing was changed: the last good spec stays in force", cause->message);
 		return NULL;
 	}
+	const struct regime *in_force = daemon->fallback.spec ? &daemon->fallback : &daemon->regime;
+	bool is_unchanged = g_str_equal(regime.followed, in_force->followed);
+
+	if (is_unchanged && in_force->applied)
+		keep_later_apply(daemon, in_force, &regime);
 	daemon_alarm(daemon, ALARM_FILE, NULL);
-	return adopt(daemon, &regime, (struct pass){ .options = *options, .confirms = confirms }, "reload", error);
+	return adopt(daemon, &regime, (struct pass){ .options = *options, .confirms = by_operator && !is_unchanged },
+		     "reload", error);
 }
 
 json_t *daemon_reload(struct daemon *daemon, const struct change_options *options, GError **error)
@@ -355,34 +370,57 @@ json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct chan
 		g_strlcpy(regime.followed, daemon->regime.followed, sizeof regime.followed);
 	if (may_apply(daemon, spec, revision, digest, error) && regime_load_keys(daemon, &regime, error)) {
 		spec_ref(spec);
-		result = adopt(daemon, &regime,
-			       (struct pass){ .options = *options, .store_first = true, .confirms = true }, "apply",
-			       error);
+		result = adopt(daemon, &regime, (struct pass){ .options = *options, .confirms = true }, "apply", error);
 	}
+	if (result)
+		daemon_alarm(daemon, ALARM_FILE, NULL);
 	daemon_end_turn(daemon);
 	return result;
 }
 
-bool daemon_pause(struct daemon *daemon, bool paused, GError **error)
+static bool set_paused(struct daemon *daemon, bool paused, GError **error)
 {
 	const char *word = paused ? "pause" : "resume";
 
-	daemon_take_turn(daemon);
 	daemon->paused = paused;
-	daemon->partitions_held &= paused;
+	daemon->work_began = daemon_now(daemon);
 	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = word, .cause = "operator" }, "%s",
 		    paused ? "drift is reported and left; rerouting goes on" : "enforcing the spec");
-	bool stored = regime_store(daemon, error);
-
-	if (!stored)
-		g_prefix_error(error, "the %s is in effect, but will not survive a restart: ", word);
-	if (daemon->role == DAEMON_MASTER) {
-		daemon->work_began = daemon_now(daemon);
+	if (daemon->role == DAEMON_MASTER)
 		daemon_want_pass(daemon, "%s", word);
+	if (regime_store(daemon, error))
+		return true;
+	g_prefix_error(error, "the %s is in effect, but will not survive a restart: ", word);
+	return false;
+}
+
+bool daemon_pause(struct daemon *daemon, GError **error)
+{
+	daemon_take_turn(daemon);
+	bool stored = set_paused(daemon, true, error);
+
+	if (daemon->role == DAEMON_MASTER)
+		reconcile(daemon, &(struct pass){ 0 }, NULL);
+	daemon_end_turn(daemon);
+	return stored;
+}
+
+bool daemon_resume(struct daemon *daemon, const struct change_options *options, GError **error)
+{
+	daemon_take_turn(daemon);
+	bool done = set_paused(daemon, false, error);
+
+	if (daemon->role == DAEMON_MASTER && regime_holds_partitions(daemon)) {
+		const struct regime again = regime_again(&daemon->regime);
+		json_auto_t *result = adopt(daemon, &again, (struct pass){ .options = *options, .confirms = true },
+					    "resume", done ? error : NULL);
+
+		done &= result != NULL;
+	} else if (daemon->role == DAEMON_MASTER) {
 		reconcile(daemon, &(struct pass){ 0 }, NULL);
 	}
 	daemon_end_turn(daemon);
-	return stored;
+	return done;
 }
 
 void regime_report(const struct daemon *daemon, struct findings *findings)
@@ -393,14 +431,13 @@ void regime_report(const struct daemon *daemon, struct findings *findings)
 	if (daemon->paused)
 		findings_add(findings, finding, "paused: drift is left as it is until `fabctl resume`");
 	if (daemon->partitions_held && daemon->role == DAEMON_MASTER)
-		findings_add(findings, finding,
-			     "the fabric may have a newer spec than this, so changes of partitions are held back; "
-			     "check them with "
-			     "`fabctl plan`, then confirm with `fabctl resume`, `reload` or `apply`");
-	if (regime->applied && daemon->config.file && !g_str_equal(regime->followed, regime->spec->digest))
 		findings_add(
 			findings, finding,
-			"the spec in force came from `fabctl apply`, and the next reload replaces it with %s; put the "
-			"change there",
-			daemon->config.file);
+			"the fabric may have a newer spec than this, so changes of partitions are held back; "
+			"apply the newest, or check this one with `fabctl plan` and confirm it with `fabctl resume`");
+	if (regime->applied && daemon->config.file && !g_str_equal(regime->followed, regime->spec->digest))
+		findings_add(findings, finding,
+			     "the spec in force came from `fabctl apply`, and the next edit of %s replaces it; put the "
+			     "change there",
+			     daemon->config.file);
 }

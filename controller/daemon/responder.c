@@ -163,6 +163,7 @@ static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 		field_set(info, SMI_MARK, SMI_MARK_ANSWERING);
 		field_set(info, SMI_KEY_PRINT, self->key_print);
 		field_set(info, SMI_WITHHOLDS, self->withholds);
+		field_set(info, SMI_DISPUTES_NAMES, self->disputes_names);
 		memcpy(info + SMI_DIGEST_OFFSET, self->digest, SMI_DIGEST_SIZE);
 	}
 	field_set(mad, MAD_METHOD, UMAD_METHOD_GET_RESP);

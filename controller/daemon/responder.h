@@ -11,7 +11,8 @@
  * In a question, the bit says that the asker is a master and is about to change its spec.
  */
 enum { SMI_WITHHOLDS = FIELD(255, 1), SMI_MARK = FIELD(256, 64), SMI_DIGEST_OFFSET = 40, SMI_DIGEST_SIZE = 24 };
-enum { SMI_KEY_PRINT = FIELD(192, 32) };                /* in such an answer: generated_key_print() */
+enum { SMI_KEY_PRINT = FIELD(192, 32) }; /* in such an answer: generated_key_print() */
+enum { SMI_DISPUTES_NAMES = FIELD(254, 1) };
 #define SMI_MARK_ASKING UINT64_C(0x66616263746c013f)    /* "fabctl", version 1, "?" */
 #define SMI_MARK_ANSWERING UINT64_C(0x66616263746c0121) /* and "!" */
 
@@ -25,7 +26,8 @@ struct self {
 	enum sm_state state;
 	char digest[65];
 	uint32_t key_print;
-	bool withholds; /* it is paused, holds partitions back, or has yet to prove its spec */
+	bool withholds;      /* it is paused, holds partitions back, or has yet to prove its spec */
+	bool disputes_names; /* some host gives a name that it does not accept */
 };
 
 struct trap {

@@ -40,6 +40,7 @@ struct peer {
 	bool distrusts_us;  /* our master, if it has the spec that we have */
 	char digest[65];    /* the start of its spec's, if it is a fabctl; else "" */
 	bool withholds;     /* that fabctl is not enforcing all of its spec */
+	bool disputes_names;
 };
 
 /* What changes only when something happens. Two views with the same `state` differ only in counters and events. */

@@ -148,8 +148,7 @@ bool watch_sweep(struct daemon *daemon, GError **error)
 	return drained;
 }
 
-/* Marks the next few nodes, so that all have been read once in each interval. */
-static void rescan(struct daemon *daemon)
+bool watch_rescan(struct daemon *daemon)
 {
 	struct fabric *fabric = daemon->fabric;
 	uint64_t interval = daemon_settings(daemon)->rescan_interval_ms;
@@ -160,7 +159,7 @@ static void rescan(struct daemon *daemon)
 	/* Our own link raises no trap that can reach us. */
 	suspect(daemon, fabric_port(fabric, fabric->local_port)->node, "rescan");
 	if (!interval)
-		return;
+		return false;
 	daemon->rescan_cursor = MIN(from + ports * RESCAN_STEP_MS / (double)interval, ports);
 	uint32_t first = fabric_port(fabric, (uint32_t)from)->node;
 	uint32_t end = daemon->rescan_cursor < ports ? fabric_port(fabric, (uint32_t)daemon->rescan_cursor)->node
@@ -170,6 +169,7 @@ static void rescan(struct daemon *daemon)
 		discover_forget_node(fabric, n);
 	daemon->rescan_first = first;
 	daemon->rescan_end = end;
+	return end == fabric->nodes.count;
 }
 
 bool watch_timers(struct daemon *daemon, GError **error)
@@ -179,10 +179,10 @@ bool watch_timers(struct daemon *daemon, GError **error)
 		if (daemon->today != date_today())
 			daemon_want_pass(daemon, "a new day");
 		/* The disk may have room again. */
-		if (daemon->alarms[ALARM_MEMORY])
-			reconcile_save_memory(daemon, NULL);
 		if (daemon->alarms[ALARM_STORE])
 			regime_store(daemon, NULL);
+		if (daemon->state_outdated && daemon->role == DAEMON_MASTER)
+			reconcile_save_memory(daemon, NULL);
 		if (daemon->alarms[ALARM_KEYS] &&
 		    keyfile_remember(daemon->config.state_dir, &daemon->regime.keyring, NULL))
 			daemon_want_pass(daemon, "the keys are stored");
@@ -191,7 +191,7 @@ bool watch_timers(struct daemon *daemon, GError **error)
 		return watch_sweep(daemon, error) && refusals_retry(daemon, error);
 	}
 	if (daemon_now(daemon) >= daemon->rescan_at)
-		rescan(daemon);
+		watch_rescan(daemon);
 	return true;
 }
 

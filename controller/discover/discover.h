@@ -21,17 +21,12 @@ enum discover_tables {
 	DISCOVER_CONTINUED = 1 << 6,
 };
 
-/* Port 0 stands for the whole node. */
-static inline uint64_t discover_place_id(uint64_t node_guid, unsigned port_number)
-{
-	return node_guid * 257 + port_number;
-}
-
 struct discover_options {
 	unsigned tables; /* enum discover_tables; nodes, ports and cables are always read */
 	const struct keyring *keyring;
-	const struct memory *memory;  /* or NULL */
-	const struct idmap *unwanted; /* by discover_place_id(): to treat as if they talked nonsense; or NULL */
+	const struct memory *memory; /* or NULL */
+	const struct idmap
+		*unwanted; /* by port_place_id(), 0 for a whole node: to treat as if they talked nonsense; or NULL */
 };
 
 /*

@@ -1,5 +1,6 @@
 /* Probing: a NodeInfo sent out of a port tells who is at the other end. */
 #include "controller/discover/sweep.h"
+#include "schema/fabric/place.h"
 
 enum { MAX_STRIKES = 3, MAX_SILENCES = 2, MAX_RECHECKS = 3, MAX_PROBES = 24 };
 
@@ -176,9 +177,9 @@ static bool is_unwanted(const struct sweep *sweep, uint32_t near, const uint8_t 
 {
 	uint64_t far_guid = field_get64(info, NI_NODE_GUID);
 	const uint64_t places[] = {
-		discover_place_id(far_guid, 0),
-		discover_place_id(far_guid, field_get(info, NI_LOCAL_PORT)),
-		discover_place_id(port_node(sweep->fabric, near)->guid, fabric_port(sweep->fabric, near)->number),
+		port_place_id((struct port_place){ far_guid, 0 }),
+		port_place_id((struct port_place){ far_guid, (uint8_t)field_get(info, NI_LOCAL_PORT) }),
+		port_place_id(port_place(sweep->fabric, near)),
 	};
 
 	for (size_t i = 0; sweep->options->unwanted && i < G_N_ELEMENTS(places); i++)
@@ -265,10 +266,9 @@ static uint64_t expected_guid(struct sweep *sweep, uint32_t near)
 		return 0;
 	if (!sweep->neighbours.count)
 		vec_each(neighbour, &memory->neighbours)
-			idmap_put(&sweep->neighbours,
-				  discover_place_id(neighbour->place.node_guid, neighbour->place.port_number),
+			idmap_put(&sweep->neighbours, port_place_id(neighbour->place),
 				  (uint32_t)(neighbour - memory->neighbours.items));
-	uint32_t known = idmap_get(&sweep->neighbours, discover_place_id(port_node(fabric, near)->guid, port->number));
+	uint32_t known = idmap_get(&sweep->neighbours, port_place_id(port_place(fabric, near)));
 
 	return known == NONE ? 0 : memory->neighbours.items[known].port_guid;
 }

@@ -27,6 +27,8 @@ void builder_order_sets(struct builder *builder);
 /* Puts the Sets, the changes and the findings in order. */
 void builder_finish(struct builder *builder);
 
+/* The names that the plan accepts. They need no Set. */
+void diff_names(struct builder *builder);
 void diff_pkeys(struct builder *builder);
 /* Before diff_ports(), since it chooses the trunks. */
 void diff_routes(struct builder *builder, const struct transition *way);

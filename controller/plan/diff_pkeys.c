@@ -159,41 +159,15 @@ static void describe(struct builder *builder, uint32_t port, const uint16_t *wan
 	builder_change(builder, change);
 }
 
-/*
- * The table that a port gets under the inputs' restrictions. Whatever they are, the manager becomes a full member of
- * the default partition, or no host could reach the SA.
- */
-static const uint16_t *permitted_table(struct builder *builder, uint32_t index)
-{
-	const struct plan_inputs *inputs = builder->inputs;
-	const struct fabric *fabric = builder->scope.fabric;
-	const struct port *port = fabric_port(fabric, index);
-	const uint16_t *wanted = builder->plan->target->pkeys[index];
-	bool spared = (inputs->routes_only || inputs->hold_partitions) && builder_in_service(builder, index);
-	bool serves_manager = index == fabric->local_port || port->peer == fabric->local_port;
-
-	if (!spared && !inputs->withhold_grants)
-		return wanted;
-	uint16_t *table = arena_copy(builder->plan->arena, port->pkeys, port_pkeys_size(port));
-
-	for (unsigned i = 0; i < port->pkey_count; i++) {
-		if (serves_manager && (table[i] & PKEY_BASE) == PKEY_DEFAULT)
-			table[i] |= pkeys_find(wanted, port->pkey_count, table[i]);
-		else if (!spared && table[i])
-			table[i] &= pkeys_find(wanted, port->pkey_count, table[i]);
-	}
-	return table;
-}
-
 void diff_pkeys(struct builder *builder)
 {
 	const struct fabric *fabric = builder->scope.fabric;
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		const struct port *port = fabric_port(fabric, p);
-		const uint16_t *table = differs(builder, p) ? permitted_table(builder, p) : NULL;
+		const uint16_t *table = builder->plan->target->pkeys[p];
 
-		if (!table || !memcmp(table, port->pkeys, port->pkey_count * sizeof *table))
+		if (!differs(builder, p))
 			continue;
 		for (unsigned block = 0; block * PKEY_BLOCK_SIZE < port->pkey_count; block++)
 			diff_block(builder, p, table, block);

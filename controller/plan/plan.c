@@ -2,7 +2,6 @@
 #include "controller/plan/builder.h"
 #include "controller/plan/fit.h"
 #include "policies/cabling/cabling.h"
-#include "policies/guardrails/guardrails.h"
 #include "policies/managers.h"
 #include "policies/multicast/multicast.h"
 #include "policies/takeover.h"
@@ -151,10 +150,9 @@ static bool check_fabric(struct plan *plan, const struct plan_inputs *inputs, GE
 	if (!inputs->judge_only &&
 	    (inputs->target.beside_manager || takeover_is_due(plan->fabric, inputs->target.memory)))
 		takeover_check(plan->fabric, &plan->findings);
-	if (!inputs->judge_only && (inputs->assess || scope.spec->guardrails.protected_partitions.count))
+	if (!inputs->judge_only && inputs->assess)
 		plan->impact = impact_compute(plan->arena, &scope, NULL, plan->target->pkeys);
-	return guardrails_check(&scope, plan->target->pkeys, NULL, &plan->findings, error) &&
-	       (inputs->as_daemon || managers_check(&scope, &plan->findings, error));
+	return inputs->as_daemon || managers_check(&scope, &plan->findings, error);
 }
 
 static bool plan_routes(struct builder *builder, struct lid_map *installed_lids, GError **error)
@@ -226,6 +224,9 @@ struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
 	struct target_inputs target_inputs = inputs->target;
 
 	target_inputs.keep_routes = inputs->judge_only;
+	if (inputs->judge_only)
+		target_inputs.gate = (struct gate_request){ .mode = GATE_AUDIT };
+	plan->spec_refused = inputs->spec_refused;
 	plan->target = target_route(&target_inputs, &plan->findings, error);
 	if (!plan->target)
 		return NULL;
@@ -244,6 +245,8 @@ struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
 		assess_installed(&builder, installed_lids, !inputs->judge_only);
 	if (!inputs->judge_only && !inputs->head_start && !plan_routes(&builder, installed_lids, error))
 		return NULL;
+	if (!inputs->judge_only)
+		diff_names(&builder);
 	diff_pkeys(&builder);
 	diff_ports(&builder);
 	diff_qos(&builder);

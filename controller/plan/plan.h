@@ -77,9 +77,8 @@ struct plan_inputs {
 	bool judge_only; /* for an audit: judge the installed routes and plan none. Never apply the result */
 	bool as_daemon;  /* an SA is running, so hosts that get a new SM LID or are activated should register with it */
 	bool reregister; /* every host must: the SA has lost what they told it */
-	bool routes_only;     /* repair routes and bring links up, but leave drift on ports that are Active */
-	bool hold_partitions; /* leave the P_Key tables of ports that are Active */
-	bool withhold_grants; /* revoke P_Keys, but give none */
+	bool routes_only;  /* repair routes and bring links up, but leave the settings of ports that are Active */
+	bool spec_refused; /* it only serves to route by, and is not to be remembered as in force */
 	const struct head_start *head_start; /* or NULL. Not with `assess` or `judge_only` */
 };
 
@@ -98,8 +97,9 @@ struct plan {
 	struct findings findings;   /* cabling, selectors, managers, fields not honoured; not the changes' own drift */
 	struct findings installed;  /* with `assess`: what is wrong with the installed routes */
 	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
-	struct impact *impact;                          /* with `assess`, or a protected partition; else NULL */
+	struct impact *impact;                          /* with `assess`; else NULL */
 	size_t disrupted_ports;
+	bool spec_refused;
 	unsigned drain_ms; /* the pause between phases of routes */
 };
 
@@ -117,11 +117,14 @@ static inline struct scope plan_scope(const struct plan *plan)
 	return (struct scope){ plan->target->spec, plan->fabric, plan->target->identity };
 }
 
-/* Adds a `guardrail` error for each protected partition that loses members, and one if the cap is exceeded. */
+/* Adds the gate's objections, and one if the plan disrupts more ports than the gate's cap. */
 void plan_list_objections(const struct plan *plan, struct findings *objections);
-/* Refuses a plan that breaks a guardrail. `allow_disruption` lifts the cap and the protection of partitions. */
-bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GError **error);
-/* The same, and for a one-shot apply also refuses duplicate GUIDs, and a fabric that another manager is running. */
+/* Fails with the gate's first refusal, or unless `allow_disruption`, with its first objection. */
+bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error);
+/* Fails if the gate withholds P_Keys, so that the spec is not met even once every Set has worked. */
+bool plan_is_whole(const struct plan *plan, GError **error);
+/* As plan_passes_gate(), and for a one-shot apply also refuses duplicate GUIDs, and a fabric that another manager is
+ * running. */
 bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error);
 
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */

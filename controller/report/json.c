@@ -144,3 +144,14 @@ void render_json(const struct report *report, GString *out)
 	}
 	g_string_append(out, report->changes.count ? "\n  ]\n}\n" : "]\n}\n");
 }
+
+json_t *accepted_names_to_json(const struct accepted_names *names)
+{
+	json_t *list = json_array();
+
+	vec_each(name, names)
+		json_array_append_new(list, json_pack("{s:o, s:s, s:b}", "node_guid",
+						      json_sprintf("0x%016" PRIx64, name->node_guid), "name",
+						      name->name, "disputed", name->was_disputed));
+	return list;
+}

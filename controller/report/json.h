@@ -17,3 +17,7 @@ json_t *reported_change_to_json(const struct reported_change *item);
 struct report *report_head_from_json(const json_t *json);
 bool report_add_change_from_json(struct report *report, const json_t *json);
 bool findings_add_from_json(struct findings *findings, const json_t *json);
+
+/* A list of {node_guid, name, disputed}. Reading skips what is not such an entry. */
+json_t *accepted_names_to_json(const struct accepted_names *names);
+struct accepted_names accepted_names_from_json(const json_t *list);

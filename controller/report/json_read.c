@@ -1,6 +1,7 @@
 /* Reads a plan's report back from its JSON. Numbers and texts that are absent read as 0 and NULL. */
 #include "controller/report/json.h"
 #include "controller/report/json_words.h"
+#include "schema/base/json.h"
 
 static const char *text_of(const json_t *object, const char *key)
 {
@@ -152,4 +153,20 @@ struct report *report_head_from_json(const json_t *json)
 		if (!findings_add_from_json(&report->findings, json_array_get(findings, i)))
 			return NULL;
 	return read_impact(report, json_object_get(json, "impact")) ? g_steal_pointer(&report) : NULL;
+}
+
+struct accepted_names accepted_names_from_json(const json_t *list)
+{
+	struct accepted_names names = { 0 };
+
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		const json_t *item = json_array_get(list, i);
+		struct accepted_name name = { .node_guid = g_ascii_strtoull(json_text_of(item, "node_guid"), NULL, 16),
+					      .was_disputed = json_is_true(json_object_get(item, "disputed")) };
+
+		if (name.node_guid &&
+		    g_strlcpy(name.name, json_text_of(item, "name"), sizeof name.name) < sizeof name.name)
+			vec_push(&names, name);
+	}
+	return names;
 }

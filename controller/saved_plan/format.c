@@ -65,13 +65,14 @@ GBytes *saved_plan_encode(const struct saved_plan *saved, const struct report *r
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	append_line(out,
-		    json_pack("{s:i, s:I, s:b, s:b, s:I, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "fabctl_plan",
+		    json_pack("{s:i, s:I, s:b, s:b, s:I, s:s, s:I, s:I, s:I, s:I, s:o, s:o, s:o}", "fabctl_plan",
 			      PLAN_VERSION, "made", (json_int_t)report->made, "rebalance", saved->choices.rebalance,
 			      "allow_disruption", saved->choices.allow_disruption, "revision",
 			      (json_int_t)saved->revision, "in_force", saved->in_force_digest, "key_changes",
 			      (json_int_t)saved->key_changes, "changes", (json_int_t)report->changes.count, "writes",
 			      (json_int_t)saved->writes.count, "hosts", (json_int_t)saved->hosts.count, "spec",
-			      spec_to_bundle(saved->spec), "report", report_head_to_json(report)));
+			      spec_to_bundle(saved->spec), "report", report_head_to_json(report), "names",
+			      accepted_names_to_json(&saved->names)));
 	vec_each(item, &report->changes)
 		append_line(out, reported_change_to_json(item));
 	append_records(out, saved);
@@ -148,6 +149,7 @@ static struct saved_plan *read_plan(struct blob_reader *reader)
 				 &writes, "hosts", &hosts, "spec", &bundle, "report", &report))
 		return NULL;
 	saved->choices = (struct plan_choices){ rebalance, allow_disruption };
+	saved->names = accepted_names_from_json(json_object_get(head, "names"));
 	saved->revision = (uint64_t)revision;
 	saved->key_changes = (size_t)key_changes;
 	g_strlcpy(saved->in_force_digest, in_force, sizeof saved->in_force_digest);

@@ -134,5 +134,6 @@ void saved_plan_free(struct saved_plan *saved)
 	report_free(saved->report);
 	vec_free(&saved->writes);
 	vec_free(&saved->hosts);
+	vec_free(&saved->names);
 	g_free(saved);
 }

@@ -33,6 +33,7 @@ struct saved_plan {
 	uint64_t revision;        /* of the spec that was in force, as in struct memory */
 	char in_force_digest[65]; /* likewise */
 	size_t key_changes; /* ports whose keys a daemon would change: no plan made through one has those writes */
+	struct accepted_names names;    /* the only ones that applying it accepts */
 	VEC(struct saved_write) writes; /* in the order of saved_write_compare() */
 	VEC(struct saved_host) hosts;
 };

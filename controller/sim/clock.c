@@ -131,6 +131,18 @@ void sim_unlock(struct sim *sim)
 	pthread_mutex_unlock(&sim->mutex);
 }
 
+uint64_t sim_skip(struct sim *sim, unsigned wait_ms)
+{
+	g_assert(sim->clock == SIM_CLOCK_VIRTUAL);
+	sim_lock(sim);
+	if (wait_ms)
+		advance(sim, MIN(sim->next_due, sim->now + wait_ms));
+	uint64_t now = sim->now;
+
+	sim_unlock(sim);
+	return now;
+}
+
 /* True if the whole time passed. */
 static bool sleep_unlocked(struct sim *sim, uint64_t milliseconds)
 {

@@ -32,6 +32,12 @@ void sim_unlock(struct sim *sim);
 /* Attaches to an endport of sim_fabric(), or to its local port for NONE. Any number may be open. */
 struct transport *sim_attach(struct sim *sim, uint32_t port);
 
+/*
+ * For a test that reads several transports on one thread, and so can wait in none: moves a virtual clock on to the next
+ * thing that happens, by at most wait_ms. Returns the time. An observer may call it only with 0.
+ */
+uint64_t sim_skip(struct sim *sim, unsigned wait_ms);
+
 enum { SIM_VL15_DEPTH = 16, SIM_TRAINING_MS = 20 /* from Down back to Init */ };
 
 /* A zeroed one is a perfect fabric. */

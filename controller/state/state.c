@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "schema/base/file.h"
@@ -71,6 +72,19 @@ bool state_has_memory(const char *directory)
 	return has_file(directory, "memory");
 }
 
+bool state_is_outdated(const char *directory)
+{
+	return has_file(directory, "outdated");
+}
+
+void state_mark_outdated(const char *directory, bool outdated)
+{
+	g_autofree char *mark = g_build_filename(directory, "outdated", NULL);
+
+	if (outdated ? mknod(mark, S_IFREG | 0600, 0) : unlink(mark))
+		log_debug("%s: %s", mark, g_strerror(errno));
+}
+
 bool state_is_simulated(const char *directory)
 {
 	g_autofree char *mark = g_build_filename(directory, "simulated", NULL);
@@ -81,7 +95,7 @@ bool state_is_simulated(const char *directory)
 /* The mark goes last, so that a crash leaves nothing to pass for real. Keys stay: trying one too many does no harm. */
 static void discard_simulation(const char *directory)
 {
-	static const char *const names[] = { "memory", "spec.json", "sa.current", "sa", "simulated" };
+	static const char *const names[] = { "memory", "spec.json", "sa.current", "sa", "outdated", "simulated" };
 
 	log_warning("%s held a simulation's state, which is discarded", directory);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {

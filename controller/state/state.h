@@ -21,6 +21,11 @@ bool state_claim(const char *directory, bool simulated);
 bool state_is_simulated(const char *directory);
 bool state_has_memory(const char *directory);
 
+/* Whether a daemon went on managing the fabric after it had failed to store its memory or its spec. */
+bool state_is_outdated(const char *directory);
+/* The mark is an empty file, which a full disk still takes. */
+void state_mark_outdated(const char *directory, bool outdated);
+
 /*
  * A missing file gives an empty memory; so does a damaged one, with a finding. One that a later release wrote is an
  * error. Creates nothing.

@@ -233,14 +233,35 @@ static void explain_rings(struct links *l)
 	}
 }
 
+/* The missing host in whose place a host sits that is known only by its word, and so may be that one; or NULL. */
+static const char *may_be_renamed(const struct check *check, uint32_t node)
+{
+	uint32_t seat = identity_seat(check->scope, node);
+
+	return fabric_node(check->fabric, node)->type != NODE_SWITCH &&
+			       check->identity->basis[node] == BASIS_DESCRIPTION && seat != NONE &&
+			       check->identity->found[seat] == NONE
+		       ? declared_node(check->scope, seat)->name
+		       : NULL;
+}
+
 /* The cable at `kept` has its other plug in the wrong port. */
 static void report_moved(struct links *l, uint32_t kept)
 {
 	const struct check *check = l->check;
+	struct finding finding = link_finding(check, l->wanted[kept], FINDING_LINK_MISWIRED);
+	const char *displaced = may_be_renamed(check, node_of(l, kept));
 
-	findings_add(check->findings, link_finding(check, l->wanted[kept], FINDING_LINK_MISWIRED),
-		     "the cable from %s is in %s: move that plug to %s%s", check_place(check, kept),
-		     check_place(check, peer_of(l, kept)), check_place(check, l->wanted[kept]), consequence(l, kept));
+	if (displaced)
+		findings_add(check->findings, finding,
+			     "the host on %s, where %s belongs, says that it is %s, which belongs on %s; check by its "
+			     "GUID which it is before any plug is moved%s",
+			     check_place(check, peer_of(l, kept)), displaced, check->identity->name[node_of(l, kept)],
+			     check_place(check, l->wanted[kept]), consequence(l, kept));
+	else
+		findings_add(check->findings, finding, "the cable from %s is in %s: move that plug to %s%s",
+			     check_place(check, kept), check_place(check, peer_of(l, kept)),
+			     check_place(check, l->wanted[kept]), consequence(l, kept));
 	settle(l, kept, kept);
 }
 

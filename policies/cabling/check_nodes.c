@@ -316,6 +316,29 @@ static void report_renamed(const struct check *check, const name_list *renamed)
 	}
 }
 
+/* Named with its cable, since the rest is the host's own word. */
+static void report_dispute(const struct check *check, uint32_t n)
+{
+	const struct node *node = fabric_node(check->fabric, n);
+	const struct host_name *name = &check->identity->host_name[n];
+	const char *place = "";
+	const char *problem = arena_printf(check->arena, "but was first `%s`", name->text);
+
+	fabric_each_port(p, node)
+		if (fabric_port(check->fabric, p)->peer != NONE)
+			place = arena_printf(check->arena, " on %s",
+					     check_place(check, fabric_port(check->fabric, p)->peer));
+	if (name->dispute == DISPUTE_TAKEN)
+		problem = arena_printf(check->arena, "which is the name of 0x%016" PRIx64, name->rival_guid);
+	else if (name->dispute == DISPUTE_SUCCEEDS)
+		problem = arena_printf(check->arena, "but that is the cable of `%s`", name->rival_name);
+	findings_add(check->findings,
+		     port_finding(check->arena, check->scope, node->first_port, FINDING_IDENTITY, SEVERITY_ERROR),
+		     "the host%s describes itself as `%s`, %s; it gains nothing by that name. Find out why, and then "
+		     "change it back, or accept it with `fabctl apply`",
+		     place, node->description, problem);
+}
+
 static void check_identities(const struct check *check)
 {
 	const struct identity *identity = check->identity;
@@ -326,6 +349,8 @@ static void check_identities(const struct check *check)
 
 		if (check->index->replaced[n])
 			report_replaced(check, n);
+		if (identity->host_name[n].dispute && identity->host_name[n].dispute != DISPUTE_SHARED)
+			report_dispute(check, n);
 		if (claim == identity->declared[n] || description_is_factory(check->index->alias[n]))
 			continue;
 		if (claim != NONE && !check->index->contested[claim])

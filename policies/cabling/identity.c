@@ -18,17 +18,19 @@ bool index_is_anonymous(const struct name_index *index, uint32_t node)
 	return index->next_alike[index->first_alike[node]] != NONE || description_is_factory(index->alias[node]);
 }
 
-static void index_aliases(struct arena *arena, struct name_index *index, const struct fabric *fabric)
+static void index_aliases(struct arena *arena, struct name_index *index, const struct fabric *fabric,
+			  const struct host_name *names)
 {
 	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
 		char buffer[SMP_DATA_SIZE + 1];
-		char *alias = arena_strdup(arena, description_friendly(fabric_node(fabric, n)->description, buffer));
+		const char *alias = description_friendly(names[n].text, buffer) == buffer ? arena_strdup(arena, buffer)
+											  : names[n].text;
 		uint32_t first = GPOINTER_TO_UINT(g_hash_table_lookup(index->by_alias, alias)) - 1;
 
 		index->alias[n] = alias;
 		index->first_alike[n] = first == NONE ? n : first;
 		if (first == NONE) {
-			g_hash_table_insert(index->by_alias, alias, GUINT_TO_POINTER(n + 1));
+			g_hash_table_insert(index->by_alias, (char *)alias, GUINT_TO_POINTER(n + 1));
 		} else {
 			index->next_alike[n] = index->next_alike[first];
 			index->next_alike[first] = n;
@@ -91,7 +93,7 @@ static void index_claims_in_any_case(struct name_index *index, const struct spec
 }
 
 static struct name_index *index_new(struct arena *arena, const struct spec_topology *topology,
-				    const struct fabric *fabric)
+				    const struct fabric *fabric, const struct host_name *names)
 {
 	struct name_index *index = arena_array(arena, struct name_index, 1);
 	size_t nodes = fabric->nodes.count;
@@ -111,7 +113,7 @@ static struct name_index *index_new(struct arena *arena, const struct spec_topol
 		.declared_excepted = arena_array(arena, bool, topology->nodes.count),
 		.link_excepted = arena_array(arena, bool, topology->links.count),
 	};
-	index_aliases(arena, index, fabric);
+	index_aliases(arena, index, fabric, names);
 	index_claims(index, topology, fabric);
 	index_claims_in_any_case(index, topology, fabric);
 	return index;
@@ -121,10 +123,12 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 				  const struct memory *memory, uint32_t today, struct findings *findings)
 {
 	struct identity *identity = arena_array(arena, struct identity, 1);
+	struct host_name *names = identity_name_hosts(arena, spec, fabric, memory ? memory->roster : NULL);
 	struct scope scope = { spec, fabric, identity };
 	size_t nodes = fabric->nodes.count;
 
 	*identity = (struct identity){
+		.host_name = names,
 		.name = arena_array(arena, const char *, nodes),
 		.declared = unset_indexes(arena, nodes),
 		.basis = arena_array(arena, enum identity_basis, nodes),
@@ -132,9 +136,10 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 		.distrusted = arena_array(arena, bool, nodes),
 		.found = unset_indexes(arena, spec->topology.nodes.count),
 		.use = arena_array(arena, uint8_t, fabric->ports.count),
-		.index = index_new(arena, &spec->topology, fabric),
+		.index = index_new(arena, &spec->topology, fabric, names),
 	};
 	identity_match(&scope, identity);
+	identity_accept_declared_names(arena, &scope, identity);
 	identity_find_chassis(&scope);
 	identity_name(arena, &scope, identity);
 	identity_restrict(arena, &scope, memory, today, findings);

@@ -5,7 +5,7 @@
 #include "schema/fabric/fabric.h"
 #include "schema/fabric/finding.h"
 #include "schema/spec/spec.h"
-#include "schema/state/memory.h"
+#include "schema/state/roster.h"
 
 enum identity_basis { BASIS_UNDECLARED, BASIS_GUID, BASIS_DESCRIPTION, BASIS_POSITION };
 
@@ -17,13 +17,38 @@ enum port_use {
 	USE_DISABLED, /* to be switched off */
 };
 
+/* Why a host's description is not simply its name. */
+enum name_dispute {
+	DISPUTE_NONE,
+	DISPUTE_RENAMED,  /* it gave another first, by which it is still known */
+	DISPUTE_TAKEN,    /* another host gave it first, so this one is nameless */
+	DISPUTE_SUCCEEDS, /* it is on the cable of a host of another name that has gone, and is nameless too */
+	DISPUTE_SHARED,   /* others give it too, and none is known to have been first */
+};
+
+struct host_name {
+	const char *text; /* stands for the node's description in all that follows */
+	enum name_status status;
+	enum name_dispute dispute;
+	bool may_be_outdated; /* it does not give this name now, and another master may have accepted a later one */
+	uint64_t rival_guid;  /* the other host, where this one is nameless */
+	const char *rival_name;
+};
+
+/* Whether the name gives the host no P_Key but those that it is seen to hold. */
+static inline bool host_name_needs_proof(const struct host_name *name)
+{
+	return name->status == NAME_CLAIMED || name->may_be_outdated;
+}
+
 struct identity {
 	/* By node. */
-	const char **name;          /* declared, else from its description or GUID. Inert, and unique in the fabric */
-	uint32_t *declared;         /* an index in topology.nodes, or NONE */
-	enum identity_basis *basis; /* how it was found */
-	enum role *role;            /* as declared */
-	bool *distrusted;           /* it contradicts the declared cabling or GUID, so no name or pattern selects it */
+	struct host_name *host_name; /* by the memory's roster; of a switch, just its description */
+	const char **name;           /* declared, else from its description or GUID. Inert, and unique in the fabric */
+	uint32_t *declared;          /* an index in topology.nodes, or NONE */
+	enum identity_basis *basis;  /* how it was found */
+	enum role *role;             /* as declared */
+	bool *distrusted;            /* it contradicts the declared cabling or GUID, so no name or pattern selects it */
 	/* By declared node. */
 	uint32_t *found; /* the node, or NONE */
 	/* By port. */

@@ -48,7 +48,11 @@ bool node_goes_by(const struct scope *scope, uint32_t node, const char *name);
 uint32_t port_of_declared(const struct scope *scope, struct spec_port port);
 
 /* The steps of identity_resolve(), in order. `scope` holds `identity`. */
+struct host_name *identity_name_hosts(struct arena *arena, const struct spec *spec, const struct fabric *fabric,
+				      const struct roster *roster);
 void identity_match(const struct scope *scope, struct identity *identity);
+/* Ends the dispute where the file gives that very description to the host on that cable, or of that GUID. */
+void identity_accept_declared_names(struct arena *arena, const struct scope *scope, struct identity *identity);
 void identity_find_chassis(const struct scope *scope);
 void identity_name(struct arena *arena, const struct scope *scope, struct identity *identity);
 void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,

@@ -6,6 +6,7 @@ sources += files(
   'check_links.c',
   'check_nodes.c',
   'description.c',
+  'host_names.c',
   'identity.c',
   'isolation.c',
   'lookup.c',

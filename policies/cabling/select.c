@@ -183,7 +183,7 @@ static void index_labels(struct select_cache *cache)
 	for (uint32_t n = 0; n < nodes; n++) {
 		bool declared = identity->declared[n] != NONE;
 		const char *name = declared ? identity->name[n] : identity->index->alias[n];
-		const char *description = fabric_node(scope->fabric, n)->description;
+		const char *description = identity->host_name[n].text;
 		uint32_t seat = usurped_seat(scope, n);
 
 		cache->labels[count] = (struct label){ n, name };

@@ -1,6 +1,7 @@
 #include "policies/guardrails/impact.h"
 
 #include "policies/guardrails/reach.h"
+#include "policies/tenants.h"
 #include "schema/base/bitset.h"
 
 /* The ports that hold the same keys as each other, both before and after. */
@@ -29,12 +30,6 @@ struct draft {
 
 typedef VEC(struct party) party_list;
 
-static bool is_user(const struct fabric *fabric, uint32_t port)
-{
-	return port_is_endport(fabric, port) && !port_on_switch(fabric, port) &&
-	       !node_is_aggregation(fabric, fabric_port(fabric, port)->node);
-}
-
 static struct cohorts cohorts_find(struct arena *arena, const struct scope *scope, const uint16_t *const *before,
 				   const uint16_t *const *after)
 {
@@ -53,7 +48,7 @@ static struct cohorts cohorts_find(struct arena *arena, const struct scope *scop
 	for (uint32_t p = 0; p < ports; p++) {
 		c.of_port[p] = NONE;
 		/* The switch port of a silent host stands for it. */
-		if (!is_user(fabric, p) && !(port_hides_device(fabric, p) && after && after[p]))
+		if (!port_is_host(fabric, p) && !(port_hides_device(fabric, p) && after && after[p]))
 			continue;
 		bool cold = !(before && before[p]) && port_get(fabric, p, PI_STATE) != PORT_ACTIVE;
 		uint32_t was = cold ? no_keys : key_sets_add_port(&sets, fabric, before, p);
@@ -188,27 +183,6 @@ static uint64_t add_groups(struct arena *arena, struct impact *impact, const str
 	return total;
 }
 
-static void add_protected_losses(struct arena *arena, struct impact *impact, const struct cohorts *c)
-{
-	const struct spec *spec = c->scope->spec;
-
-	impact->protected_losses.items =
-		arena_array(arena, struct impact_loss, spec->guardrails.protected_partitions.count);
-	vec_each(guard, &spec->guardrails.protected_partitions) {
-		const struct spec_partition *partition = &spec->partitions.items[guard->partition];
-		uint64_t *losers = empty_set(c);
-
-		/* No key is less than a limited one, which is less than a full one. */
-		for (uint32_t cohort = 0; cohort < c->count; cohort++)
-			if (key_set_find(c->after[cohort], partition->pkey) <
-			    key_set_find(c->before[cohort], partition->pkey))
-				bitset_add(losers, cohort);
-		if (ports_in(c, losers))
-			impact->protected_losses.items[impact->protected_losses.count++] =
-				(struct impact_loss){ partition, guard->at, side_of(arena, c, losers) };
-	}
-}
-
 struct impact *impact_compute(struct arena *arena, const struct scope *scope, const uint16_t *const *before,
 			      const uint16_t *const *after)
 {
@@ -221,6 +195,5 @@ struct impact *impact_compute(struct arena *arena, const struct scope *scope, co
 	impact->groups.items = arena_array(arena, struct impact_group, 2 * IMPACT_MAX_GROUPS);
 	impact->pairs_lost = add_groups(arena, impact, &c, find_parties(&c, was, will), false);
 	impact->pairs_gained = add_groups(arena, impact, &c, find_parties(&c, will, was), true);
-	add_protected_losses(arena, impact, &c);
 	return impact;
 }

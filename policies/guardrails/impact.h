@@ -17,18 +17,10 @@ struct impact_group {
 	uint64_t pairs;
 };
 
-/* Members that a partition under guardrails.protected loses, or that fall from full to limited. */
-struct impact_loss {
-	const struct spec_partition *partition;
-	struct position at; /* of the guardrail */
-	struct impact_side members;
-};
-
 struct impact {
 	uint64_t pairs_gained, pairs_lost; /* unordered pairs of ports, in all */
 	LIST(struct impact_group) groups;  /* losses first, then the largest; at most IMPACT_MAX_GROUPS of each */
 	size_t groups_omitted;
-	LIST(struct impact_loss) protected_losses;
 };
 
 enum { IMPACT_MAX_GROUPS = 10 };

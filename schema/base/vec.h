@@ -29,6 +29,10 @@ static inline void *vec_grown(void *items, size_t needed, size_t *capacity, size
 #define vec_each(item, vec) for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 #define vec_sort(vec, compare) \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), (compare)) : (void)0)
+/* For a vector that has been copied as a value: gives it items of its own. */
+#define vec_unshare(vec) \
+	((vec)->items = g_memdup2((vec)->items, (vec)->count * sizeof *(vec)->items), (vec)->capacity = (vec)->count)
+
 #define vec_free(vec) (g_free((vec)->items), (void)memset((vec), 0, sizeof *(vec)))
 
 /* For comparison functions: -1, 0 or 1. */

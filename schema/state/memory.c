@@ -1,23 +1,27 @@
 #include "schema/state/memory.h"
 
+#include "schema/state/roster.h"
+
 struct memory *memory_new(void)
 {
-	return g_new0(struct memory, 1);
-}
+	struct memory *memory = g_new0(struct memory, 1);
 
-#define UNSHARE(vec) \
-	((vec)->items = g_memdup2((vec)->items, (vec)->count * sizeof *(vec)->items), (vec)->capacity = (vec)->count)
+	memory->roster = roster_new(NULL);
+	return memory;
+}
 
 struct memory *memory_copy(const struct memory *memory)
 {
 	struct memory *copy = g_memdup2(memory, sizeof *memory);
 
-	UNSHARE(&copy->lids);
-	UNSHARE(&copy->unkept);
+	vec_unshare(&copy->lids);
+	vec_unshare(&copy->unkept);
 	copy->unkept_by_node = idmap_copy(&memory->unkept_by_node);
-	UNSHARE(&copy->holds);
-	UNSHARE(&copy->disabled);
-	UNSHARE(&copy->neighbours);
+	vec_unshare(&copy->holds);
+	vec_unshare(&copy->disabled);
+	vec_unshare(&copy->neighbours);
+	vec_unshare(&copy->managers);
+	roster_ref(copy->roster);
 	if (copy->routing)
 		g_bytes_ref(copy->routing);
 	return copy;
@@ -33,8 +37,16 @@ void memory_free(struct memory *memory)
 	vec_free(&memory->holds);
 	vec_free(&memory->disabled);
 	vec_free(&memory->neighbours);
+	vec_free(&memory->managers);
+	roster_unref(memory->roster);
 	g_clear_pointer(&memory->routing, g_bytes_unref);
 	g_free(memory);
+}
+
+void memory_set_roster(struct memory *memory, struct roster *roster)
+{
+	roster_unref(memory->roster);
+	memory->roster = roster;
 }
 
 static int by_port(const void *left, const void *right)

@@ -45,6 +45,17 @@ struct port_place {
 	uint8_t port_number;
 };
 
+/* For maps. */
+static inline uint64_t port_place_id(struct port_place place)
+{
+	return place.node_guid * 257 + place.port_number;
+}
+
+static inline bool port_place_equal(struct port_place a, struct port_place b)
+{
+	return a.node_guid == b.node_guid && a.port_number == b.port_number;
+}
+
 /* The port GUID last seen behind a port. It picks a derived M_Key before NodeInfo has answered. */
 struct neighbour {
 	struct port_place place;
@@ -57,6 +68,12 @@ struct disabled_port {
 	char peer_name[96], peer_description[96];
 };
 
+/* Another fabctl that could have run this subnet. Switches name their last master by its LID. */
+struct known_manager {
+	uint64_t port_guid;
+	uint16_t lid;
+};
+
 struct memory {
 	VEC(struct remembered_lid) lids;
 	VEC(struct unkept_fields) unkept; /* by node GUID and port number */
@@ -64,9 +81,11 @@ struct memory {
 	VEC(struct hold) holds;
 	VEC(struct disabled_port) disabled; /* ports that fabctl disabled; it never enables any other */
 	VEC(struct neighbour) neighbours;
-	GBytes *routing;      /* the routing policy's own, which versions it; or NULL */
-	uint64_t revision;    /* rises each time that a different spec is applied */
-	char spec_digest[65]; /* of the spec last applied, or "" */
+	VEC(struct known_manager) managers;
+	struct roster *roster; /* a reference */
+	GBytes *routing;       /* the routing policy's own, which versions it; or NULL */
+	uint64_t revision;     /* rises each time that a different spec is applied */
+	char spec_digest[65];  /* of the spec last applied, or "" */
 };
 
 struct memory *memory_new(void);
@@ -74,6 +93,9 @@ struct memory *memory_copy(const struct memory *memory);
 void memory_free(struct memory *memory);
 typedef struct memory memory_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
+
+/* Takes over the reference. */
+void memory_set_roster(struct memory *memory, struct roster *roster);
 
 /* Restores the order of `unkept` after additions. */
 void memory_sort_unkept(struct memory *memory);

@@ -4,7 +4,7 @@
  */
 #include "schema/base/gzip.h"
 #include "schema/base/text.h"
-#include "schema/state/memory.h"
+#include "schema/state/roster.h"
 
 #define MAGIC "fabctl memory "
 #define LID_TYPE "(tqyyt)"
@@ -12,15 +12,22 @@
 #define HOLD_TYPE "(tybuxs)"
 #define DISABLED_TYPE "(tytyss)"
 #define NEIGHBOUR_TYPE "(tyt)"
-#define MEMORY_TYPE "(tsaya" LID_TYPE "a" UNKEPT_TYPE "a" NEIGHBOUR_TYPE "a" HOLD_TYPE "a" DISABLED_TYPE ")"
+#define MANAGER_TYPE "(tq)"
+#define MEMBERS_1 "tsaya" LID_TYPE "a" UNKEPT_TYPE "a" NEIGHBOUR_TYPE "a" HOLD_TYPE "a" DISABLED_TYPE
 
-enum { VERSION = 1, SIZE_LIMIT = 1 << 30 };
-enum member { REVISION, DIGEST, ROUTING, LIDS, UNKEPT, NEIGHBOURS, HOLDS, DISABLED, MEMBER_COUNT };
+enum { VERSION = 2, SIZE_LIMIT = 1 << 30 };
+enum member { REVISION, DIGEST, ROUTING, LIDS, UNKEPT, NEIGHBOURS, HOLDS, DISABLED, MANAGERS, ROSTER, MEMBER_COUNT };
+
+static const char *const type_of_version[VERSION + 1] = {
+	[1] = "(" MEMBERS_1 ")",
+	[2] = "(" MEMBERS_1 "a" MANAGER_TYPE ROSTER_TYPE ")",
+};
 
 /* The long lists are copied whole, so these structs are part of the format. */
 G_STATIC_ASSERT(sizeof(struct remembered_lid) == 24 && offsetof(struct remembered_lid, switch_guid) == 16);
 G_STATIC_ASSERT(sizeof(struct unkept_fields) == 32 && offsetof(struct unkept_fields, port_number) == 26);
 G_STATIC_ASSERT(sizeof(struct neighbour) == 24 && offsetof(struct neighbour, port_guid) == 16);
+G_STATIC_ASSERT(sizeof(struct known_manager) == 16 && offsetof(struct known_manager, lid) == 8);
 
 /* Copies records without their padding, bytes [from, to) of each, which may hold anything. */
 static GVariant *pack(const char *type, const void *items, size_t count, size_t size, size_t from, size_t to)
@@ -83,6 +90,8 @@ GBytes *memory_encode(const struct memory *memory)
 		[NEIGHBOURS] = PACK(NEIGHBOUR_TYPE, &memory->neighbours, 9, 16),
 		[HOLDS] = pack_holds(memory),
 		[DISABLED] = pack_disabled(memory),
+		[MANAGERS] = PACK(MANAGER_TYPE, &memory->managers, 10, 16),
+		[ROSTER] = roster_pack(memory->roster),
 	};
 	g_autoptr(GVariant) value = stored_order(g_variant_new_tuple(members, MEMBER_COUNT));
 	g_autoptr(GString) plain = g_string_new(NULL);
@@ -161,6 +170,12 @@ static struct memory *unpack_memory(GVariant *value)
 	UNPACK(value, NEIGHBOURS, &memory->neighbours);
 	unpack_holds(value, memory);
 	unpack_disabled(value, memory);
+	if (g_variant_n_children(value) > ROSTER) {
+		g_autoptr(GVariant) roster = g_variant_get_child_value(value, ROSTER);
+
+		UNPACK(value, MANAGERS, &memory->managers);
+		memory_set_roster(memory, roster_unpack(roster));
+	}
 	memory_sort_unkept(memory);
 	return memory;
 }
@@ -190,7 +205,8 @@ struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error)
 		return NULL;
 	}
 	g_autoptr(GBytes) body = g_bytes_new(end + 1, size - (size_t)(end + 1 - text));
-	g_autoptr(GVariant) value = stored_order(g_variant_new_from_bytes(G_VARIANT_TYPE(MEMORY_TYPE), body, FALSE));
+	g_autoptr(GVariant) value =
+		stored_order(g_variant_new_from_bytes(G_VARIANT_TYPE(type_of_version[version]), body, FALSE));
 
 	if (!g_variant_is_normal_form(value)) {
 		error_set(error, "it is damaged");

@@ -2,4 +2,5 @@ sources += files(
   'keyring.c',
   'memory.c',
   'memory_format.c',
+  'roster.c',
 )

@@ -219,7 +219,7 @@ def test_standing_by_is_no_way_around_a_guardrail(fabric, manager):
     standby.run("reload")
     standby.wait(role="standby")
     opensm.kill()
-    standby.wait(role="master", paused=True, sync="drifted")
+    standby.wait(role="master", partitions_held=True, sync="drifted")
     assert in_red(fabric, "node06 mlx5_0")
 
 

@@ -6,6 +6,8 @@
 
 #include "schema/fabric/routes.h"
 
+#define FACTORY_DESCRIPTION "MT4123 ConnectX6 Mellanox Technologies"
+
 /* By hand. A switch has an enhanced port 0; a host has one port. Call topology_finish() last. */
 uint32_t topology_add_switch(struct fabric *fabric, const char *description, unsigned ports);
 uint32_t topology_add_host(struct fabric *fabric, const char *description);

@@ -68,6 +68,7 @@ static bool ask(struct planning *planning, GError **error)
 {
 	g_autoptr(saved_plan_t) shown = planning_save(planning);
 
+	planning->names_approved = true;
 	return terminal_confirm(error) && planning_run(planning, error) && planning_matches(planning, shown, error) &&
 	       is_allowed(planning, error);
 }
@@ -107,6 +108,7 @@ static bool carry_out(struct applying *applying, GError **error)
 		.apply = planning->session.client ? (struct apply_options){ 0 } : terminal_begin_apply(),
 		.rebalance = planning->choices.rebalance,
 		.allow_disruption = planning->choices.allow_disruption,
+		.names = planning->names,
 	};
 	struct apply_result result = { 0 };
 	bool complete = session_apply(&planning->session, planning->plan, &options, &result, error);
@@ -147,6 +149,8 @@ static bool apply_rounds(struct applying *applying, GError **error)
 		if (!await_enabled_links(&applying->planning.session, applying->planning.plan, error))
 			return false;
 		applying->planning.choices.rebalance = false;
+		g_clear_pointer(&applying->planning.outgoing, spec_unref);
+		applying->planning.outgoing = spec_ref(applying->planning.session.spec);
 	}
 }
 
@@ -195,6 +199,9 @@ static struct spec *choose_spec(struct applying *applying, GError **error)
 	applying->saved = saved_plan_load(options->arguments[0], error);
 	if (!applying->saved)
 		return NULL;
+	applying->planning.names = applying->saved->names;
+	applying->planning.names_approved = true;
+	vec_unshare(&applying->planning.names);
 	choices->rebalance = applying->saved->choices.rebalance;
 	choices->allow_disruption |= applying->saved->choices.allow_disruption;
 	return spec_ref(applying->saved->spec);
@@ -207,8 +214,7 @@ static enum exit_status run(const struct options *options, GError **error)
 
 	if (!spec || !planning_open(&applying.planning, options, spec, NULL, true, error))
 		return EXIT_ERROR;
-	bool done = apply_rounds(&applying, error);
-
+	bool done = apply_rounds(&applying, error) && plan_is_whole(applying.planning.plan, error);
 	if (!applying.outcome) {
 		print_refusal(&applying, *error);
 		return EXIT_ERROR;

@@ -1,6 +1,9 @@
 #include "controller/cli/change/planning.h"
 
+#include "controller/state/state.h"
 #include "controller/state/store.h"
+#include "policies/gate/masters.h"
+#include "policies/gate/roster_update.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
 
@@ -32,13 +35,15 @@ bool planning_open(struct planning *planning, const struct options *options, str
 	session->prefer_daemon = true;
 	if (!session_open(session, options, spec, writer, error))
 		return false;
-	if (base_file) {
-		load_base(planning, base_file);
-		return true;
-	}
 	if (session->state_dir && !store_load(session->state_dir, &stored, &session->findings, error))
 		return false;
-	planning->base = stored.spec;
+	g_autoptr(spec_t) last = stored.spec;
+
+	if (base_file)
+		load_base(planning, base_file);
+	else
+		planning->base = spec_ref(last);
+	planning->outgoing = spec_ref(last && !stored.unproven ? last : base_file ? planning->base : NULL);
 	return true;
 }
 
@@ -57,11 +62,12 @@ static struct report *report_against_base(const struct planning *planning, struc
 	const char *base_digest = planning->base ? planning->base->digest : session->memory->spec_digest;
 	g_autoptr(plan_t) base = NULL;
 
-	if (g_str_equal(base_digest, session->spec->digest) && !planning->choices.rebalance)
+	if (g_str_equal(base_digest, session->spec->digest) && !planning->choices.rebalance && !planning->names.count)
 		return report_of_plan(planning->plan, planning->plan);
 	if (planning->base && planning->plan->changes.count) {
 		inputs.target.spec = planning->base;
 		inputs.target.rebalance = false;
+		inputs.target.gate = (struct gate_request){ 0 };
 		inputs.assess = false;
 		inputs.judge_only = !changes_routes(planning->plan); /* else they must be computed twice */
 		base = plan_build(&inputs, NULL);
@@ -101,6 +107,31 @@ static void forget_plan(struct planning *planning)
 	g_clear_pointer(&planning->report, report_free);
 }
 
+/* A running daemon looks after its own roster. */
+static void doubt_roster(struct session *session)
+{
+	struct memory *memory = session->memory;
+	struct past_masters masters = past_masters_find(session->fabric, NULL, memory, 0);
+
+	if (!session->daemon.master &&
+	    (masters.known || masters.stranger || (session->state_dir && state_is_outdated(session->state_dir)) ||
+	     roster_is_overtaken(memory->roster, session->fabric, session->spec->subnet.enforce_partitions)))
+		memory_set_roster(memory, roster_forget_keys(memory->roster));
+}
+
+static struct gate_request request_change(struct planning *planning)
+{
+	g_autoptr(arena_t) arena = arena_new();
+
+	if (!planning->names_approved) {
+		const struct scope scope = session_scope(&planning->session, arena);
+
+		vec_free(&planning->names);
+		planning->names = gate_names_to_accept(&scope, planning->choices.allow_disruption);
+	}
+	return (struct gate_request){ .is_change = true, .outgoing = planning->outgoing, .names = planning->names };
+}
+
 bool planning_run(struct planning *planning, GError **error)
 {
 	struct session *session = &planning->session;
@@ -110,8 +141,10 @@ bool planning_run(struct planning *planning, GError **error)
 	forget_plan(planning);
 	if (!(session->fabric ? session_rediscover : session_discover)(session, tables, error))
 		return false;
+	doubt_roster(session);
 	struct plan_inputs inputs = session_plan_inputs(session);
 
+	inputs.target.gate = request_change(planning);
 	inputs.target.rebalance = planning->choices.rebalance;
 	planning->plan = plan_build(&inputs, error);
 	if (!planning->plan)
@@ -126,7 +159,7 @@ bool planning_run(struct planning *planning, GError **error)
 	findings_sort(&planning->report->findings);
 	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
 	if (session->options->without && !session->options->sim)
-		plan_check_disruption(planning->plan, planning->choices.allow_disruption, &refusal);
+		plan_passes_gate(planning->plan, planning->choices.allow_disruption, &refusal);
 	else
 		session_may_apply(session, planning->plan, planning->choices.allow_disruption, &refusal);
 	if (!planning->choices.allow_disruption)
@@ -140,6 +173,8 @@ struct saved_plan *planning_save(const struct planning *planning)
 {
 	struct saved_plan *saved = saved_plan_of(planning->plan, planning->session.memory, planning->choices);
 
+	saved->names = planning->names;
+	vec_unshare(&saved->names);
 	saved->key_changes = planning->session.daemon.m_key_changes;
 	return saved;
 }
@@ -159,5 +194,7 @@ void planning_close(struct planning *planning)
 {
 	forget_plan(planning);
 	g_clear_pointer(&planning->base, spec_unref);
+	g_clear_pointer(&planning->outgoing, spec_unref);
+	vec_free(&planning->names);
 	session_close(&planning->session);
 }

@@ -8,7 +8,10 @@
 struct planning {
 	struct plan_choices choices;
 	struct session session;
-	struct spec *base; /* the file as it was before this change, if that is known */
+	struct spec *base;           /* the file as it was before this change, if that is known */
+	struct spec *outgoing;       /* the spec in force, or failing that the base; or NULL */
+	struct accepted_names names; /* those that the plan accepts */
+	bool names_approved;         /* so a later plan accepts no others */
 	struct plan *plan;
 	struct report *report;
 };

@@ -12,7 +12,7 @@
 
 enum { FINDINGS_SHOWN = 10 };
 
-static gboolean disable;
+static gboolean disable, allow_disruption;
 static char *reason;
 
 json_t *ask_daemon(const struct options *options, const char *command, json_t *arguments, GError **error)
@@ -69,14 +69,18 @@ static enum exit_status run_reload(const struct options *options, GError **error
 
 	if (status != EXIT_FINE || json_is_true(json_object_get(result, "complete")))
 		return status;
-	error_set(error, "some Sets failed; the daemon keeps trying, and `fabctl status` shows how that goes");
+	error_set(error, "%s",
+		  *json_text_of(result, "withheld")
+			  ? json_text_of(result, "withheld")
+			  : "some Sets failed; the daemon keeps trying, and `fabctl status` shows how that goes");
 	return EXIT_ERROR;
 }
 
 static enum exit_status pause_or_resume(const struct options *options, const char *command, const char *outcome,
 					GError **error)
 {
-	json_auto_t *status = ask_daemon(options, command, NULL, error);
+	json_auto_t *status =
+		ask_daemon(options, command, json_pack("{s:b}", "allow_disruption", allow_disruption), error);
 	g_autoptr(GString) out = g_string_new(outcome);
 
 	return status ? print_result(options, status, out, error) : EXIT_ERROR;
@@ -160,6 +164,11 @@ static const GOptionEntry drain_entries[] = {
 	G_OPTION_ENTRY_NULL,
 };
 
+static const GOptionEntry resume_entries[] = {
+	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &allow_disruption, ALLOW_DISRUPTION_HELP, NULL },
+	G_OPTION_ENTRY_NULL,
+};
+
 #define TALKS_TO_DAEMON .option_sets = OPTIONS_STATE, .formats = FORMATS_TEXT_OR_JSON
 
 static const struct command reload_command = { .name = "reload",
@@ -176,6 +185,7 @@ static const struct command resume_command = { .name = "resume",
 					       .summary =
 						       "Enforce the spec again, with any changes that were held back",
 					       TALKS_TO_DAEMON,
+					       .entries = resume_entries,
 					       .run = run_resume };
 
 static const struct command drain_command = { .name = "drain",

@@ -48,6 +48,7 @@ static unsigned choose_sl(const struct session *session, const struct trace *tra
 	if (chosen_sl != G_MININT)
 		return (unsigned)chosen_sl;
 	inputs.target.keep_routes = true;
+	inputs.target.gate.mode = GATE_AUDIT;
 	g_autoptr(target_t) target = trace->has_file ? target_compute(&inputs.target, &ignored, NULL) : NULL;
 
 	if (trace->has_file && !target)

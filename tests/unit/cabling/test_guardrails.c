@@ -116,8 +116,7 @@ static void test_a_host_changes_tenant(void **state)
 	uint16_t **before = empty_tables(&b);
 	uint16_t **after = empty_tables(&b);
 
-	bench_load(&b,
-		   "partitions: [{name: red, pkey: 1}, {name: blue, pkey: 2}]\nguardrails: {protected: [red, blue]}");
+	bench_load(&b, "partitions: [{name: red, pkey: 1}, {name: blue, pkey: 2}]");
 	bench_audit(&b);
 	for (unsigned host = 1; host <= HOSTS; host++) {
 		before[host_port(&b, host)][1] = host <= 4 ? 0x8001 : 0x8002;
@@ -131,9 +130,6 @@ static void test_a_host_changes_tenant(void **state)
 	assert_string_equal(impact->groups.items[0].a.names, "h04");
 	assert_string_equal(impact->groups.items[0].b.names, "h[01-03]");
 	assert_string_equal(impact->groups.items[1].b.names, "h[05-12]");
-	assert_int_equal(impact->protected_losses.count, 1);
-	assert_string_equal(impact->protected_losses.items->partition->name, "red");
-	assert_string_equal(impact->protected_losses.items->members.names, "h04");
 }
 
 static void test_the_file_alone(void **state)

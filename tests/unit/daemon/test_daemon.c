@@ -17,6 +17,17 @@ static struct site *running_site(const char *yaml)
 	return site;
 }
 
+/* The host has its factory's description, so the next that it gives is its first name. Returns its port. */
+static uint32_t start_with_unnamed(struct site *site, const char *host)
+{
+	uint32_t port = topology_port(site->lab->devices, host, 1);
+
+	sim_describe(site->lab->sim, fabric_port(site->lab->devices, port)->node, FACTORY_DESCRIPTION);
+	site_start(site);
+	site_run(site, 3000);
+	return port;
+}
+
 static uint32_t port_of(const struct site *site, const char *description, unsigned number)
 {
 	return topology_port(site->lab->devices, description, number);
@@ -140,7 +151,7 @@ static void drift_is_repaired_unless_paused_and_rerouting_always(void **state)
 
 	take_red_away(site, "node0002 mlx5_0");
 	assert_int_equal(site_run(site, 15000), 1);
-	assert_true(daemon_pause(site->daemon, true, NULL));
+	assert_true(daemon_pause(site->daemon, NULL));
 	take_red_away(site, "node0002 mlx5_0");
 	unplug(site, port_of(site, "leaf02", 3));
 	site_run(site, 15000);
@@ -148,7 +159,7 @@ static void drift_is_repaired_unless_paused_and_rerouting_always(void **state)
 	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
 	assert_false(is_red(site, "node0002 mlx5_0"));
 	assert_says(site, "\"kind\":\"partition\"");
-	assert_true(daemon_pause(site->daemon, false, NULL));
+	assert_true(daemon_resume(site->daemon, &(struct change_options){ 0 }, NULL));
 	assert_says(site, IN_SYNC);
 	site_expect_settled(site);
 }
@@ -197,7 +208,7 @@ static void a_bad_file_leaves_the_last_good_spec_in_force(void **state)
 	assert_says(site, IN_SYNC);
 }
 
-static void a_restart_keeps_an_apply_until_the_file_is_followed(void **state)
+static void an_apply_stays_until_the_file_is_edited(void **state)
 {
 	g_autoptr(site_t) site = running_site(RED("2-3"));
 	g_autoptr(spec_t) first = spec_ref(site->lab->spec);
@@ -210,7 +221,10 @@ static void a_restart_keeps_an_apply_until_the_file_is_followed(void **state)
 	assert_null(daemon_apply(site->daemon, first, &options, 1, first->digest, &error));
 	assert_contains(error->message, "revision 2");
 	assert_int_equal(restart(site), 0);
-	assert_says(site, "the next reload replaces it");
+	assert_says(site, "the next edit of");
+	json_decref(daemon_reload(site->daemon, &options, NULL));
+	assert_true(is_red(site, "node0004 mlx5_0"));
+	site_declare(site, RED("2"));
 	json_decref(daemon_reload(site->daemon, &options, NULL));
 	assert_false(is_red(site, "node0004 mlx5_0"));
 }
@@ -230,7 +244,7 @@ static void an_apply_outranks_earlier_edits_of_the_file(void **state)
 
 	site_declare(site, RED("2-3"));
 	apply_declared(site);
-	assert_false(site_says(site, "the next reload replaces it"));
+	assert_false(site_says(site, "the next edit of"));
 	site_declare(site, RED("2-4"));
 	lab_declare(site->lab, RED("2-5"));
 	apply_declared(site);
@@ -251,7 +265,7 @@ static void a_damaged_state_directory_is_reported_and_survived(void **state)
 	/* The lost spec may have been an apply, so the file does not replace it unasked. */
 	assert_says(site, "spec.json");
 	assert_true(is_red(site, "node0003 mlx5_0"));
-	assert_true(daemon_pause(site->daemon, false, NULL));
+	assert_true(daemon_resume(site->daemon, &(struct change_options){ 0 }, NULL));
 	site_expect_settled(site);
 
 	assert_int_equal(unlink(memory) || symlink("/dev/full", memory), 0);
@@ -345,11 +359,13 @@ static void a_disabled_link_comes_back_when_its_hold_ends(void **state)
 
 static void a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting(void **state)
 {
-	g_autoptr(site_t) site = running_site("partitions: [{name: red, pkey: 0x10, full: [/0002/, /guest/]}]\n"
-					      "guardrails: {never: [{from: [/0002/], to: ['at:leaf03:1']}]}");
+	g_autoptr(site_t) site =
+		site_new(topology_two_level(3, 2, 2), "partitions: [{name: red, pkey: 0x10, full: [/0002/, /guest/]}]\n"
+						      "guardrails: {never: [{from: [/0002/], to: ['at:leaf03:1']}]}");
 
-	sim_describe(site->lab->sim, fabric_port(site->lab->devices, port_of(site, "node0005 mlx5_0", 1))->node,
-		     "guest");
+	uint32_t port = start_with_unnamed(site, "node0005 mlx5_0");
+
+	sim_describe(site->lab->sim, fabric_port(site->lab->devices, port)->node, "guest");
 	unplug(site, port_of(site, "leaf02", 3));
 	site_run(site, 11000);
 	assert_says(site, "\"kind\":\"guardrail\"");
@@ -364,9 +380,10 @@ static uint16_t default_key_of(const struct site *site, uint32_t port)
 
 static void under_a_broken_guardrail_a_rebooted_host_loses_its_factory_key(void **state)
 {
-	g_autoptr(site_t) site = running_site("partitions: [{name: red, pkey: 0x10, full: [/0002/, /guest/]}]\n"
-					      "guardrails: {never: [{from: [/0002/], to: ['at:leaf03:1']}]}");
-	uint32_t port = port_of(site, "node0005 mlx5_0", 1);
+	g_autoptr(site_t) site =
+		site_new(topology_two_level(3, 2, 2), "partitions: [{name: red, pkey: 0x10, full: [/0002/, /guest/]}]\n"
+						      "guardrails: {never: [{from: [/0002/], to: ['at:leaf03:1']}]}");
+	uint32_t port = start_with_unnamed(site, "node0005 mlx5_0");
 	uint32_t node = fabric_port(site->lab->devices, port)->node;
 
 	sim_describe(site->lab->sim, node, "guest");
@@ -486,11 +503,12 @@ static void keys_are_stored_before_they_are_set_and_can_be_rotated(void **state)
 
 static void a_host_that_renames_itself_into_a_conflict_is_set_aside(void **state)
 {
-	g_autoptr(site_t) site = running_site("partitions:\n"
-					      "  - {name: red, pkey: 0x10, index0: true, full: [/red/]}\n"
-					      "  - {name: blue, pkey: 0x11, index0: true, full: [/blue/]}");
-	uint32_t host = topology_node(site->lab->devices, "node0004 mlx5_0");
-	uint32_t port = port_of(site, "node0004 mlx5_0", 1);
+	g_autoptr(site_t) site =
+		site_new(topology_two_level(3, 2, 2), "partitions:\n"
+						      "  - {name: red, pkey: 0x10, index0: true, full: [/red/]}\n"
+						      "  - {name: blue, pkey: 0x11, index0: true, full: [/blue/]}");
+	uint32_t port = start_with_unnamed(site, "node0004 mlx5_0");
+	uint32_t host = fabric_port(site->lab->devices, port)->node;
 
 	sim_describe(site->lab->sim, host, "red blue");
 	site_run(site, 1000);
@@ -544,7 +562,7 @@ int main(void)
 		cmocka_unit_test(drift_is_repaired_unless_paused_and_rerouting_always),
 		cmocka_unit_test(an_observer_reports_and_never_writes),
 		cmocka_unit_test(a_bad_file_leaves_the_last_good_spec_in_force),
-		cmocka_unit_test(a_restart_keeps_an_apply_until_the_file_is_followed),
+		cmocka_unit_test(an_apply_stays_until_the_file_is_edited),
 		cmocka_unit_test(an_apply_outranks_earlier_edits_of_the_file),
 		cmocka_unit_test(a_damaged_state_directory_is_reported_and_survived),
 		cmocka_unit_test(with_all_state_torn_the_file_does_not_undo_an_apply),

@@ -306,7 +306,7 @@ static void even_a_paused_master_takes_it_off_before_a_handover(void **state)
 {
 	g_autoptr(site_t) site = running_site(WITH(LISTED));
 
-	assert_true(daemon_pause(site->daemon, true, NULL));
+	assert_true(daemon_pause(site->daemon, NULL));
 	add_opensm(site, STANDBY, SM_STANDBY, 9);
 	site_run(site, 3000);
 	assert_says(site, "\"role\":\"standby\"");

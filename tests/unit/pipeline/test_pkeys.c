@@ -130,7 +130,6 @@ static void neighbours_that_are_alike_share_a_table(void **state)
 	assert_ptr_equal(tables[topology_port(fabric, "leaf01", 2)], tables[topology_port(fabric, "leaf01", 4)]);
 }
 
-/* The manager's port is the one that can both lose and gain a key while grants are withheld. */
 static void a_restricted_set_has_nothing_beyond_a_short_table(void **state)
 {
 	struct fabric *devices = topology_two_level(2, 2, 2);
@@ -145,8 +144,7 @@ static void a_restricted_set_has_nothing_beyond_a_short_table(void **state)
 	own->pkeys[1] = RED;
 	lab_restart(lab);
 	lab_update(lab);
-	const struct plan_inputs inputs = { .target = { lab->spec, lab->seen, lab->memory, &lab->keyring },
-					    .withhold_grants = true };
+	const struct plan_inputs inputs = { .target = { lab->spec, lab->seen, lab->memory, &lab->keyring } };
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
 
 	assert_int_equal(plan->sets.count, 2);

@@ -100,11 +100,17 @@ static void a_host_that_was_away_may_come_back_only_to_what_it_had(void **state)
 static void a_host_may_not_reboot_into_another_partition(void **state)
 {
 	g_autoptr(lab_t) lab = running_lab();
+	uint32_t host = topology_node(lab->devices, "node0010 mlx5_0");
+
+	/* So that the next name is the host's first. */
+	sim_describe(lab->sim, host, FACTORY_DESCRIPTION);
+	memory_set_roster(lab->memory, roster_new(NULL));
+	lab_apply(lab);
 	g_autoptr(saved_plan_t) approved = approve(lab, NEW_MEMBER);
 
-	power(lab, "node0010 mlx5_0", false);
-	power(lab, "node0010 mlx5_0", true);
-	sim_describe(lab->sim, topology_node(lab->devices, "node0010 mlx5_0"), "node0008 mlx5_1");
+	power(lab, FACTORY_DESCRIPTION, false);
+	power(lab, FACTORY_DESCRIPTION, true);
+	sim_describe(lab->sim, host, "node0008 mlx5_1");
 	expect(lab, approved, "needs a change that the plan does not have");
 }
 

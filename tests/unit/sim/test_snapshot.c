@@ -103,7 +103,7 @@ static void faults_and_managers_show_again(void **state)
 	}
 	/* The owner of the claimed GUID is further away than its double, but in service. */
 	field_set(fabric_port(fabric, topology_port(fabric, "leaf02", 3))->info, PI_STATE, PORT_ACTIVE);
-	vec_push(&fabric->managers, (struct manager){ guid, true, SM_MASTER, 14, 5, 0 });
+	vec_push(&fabric->managers, (struct manager){ guid, true, SM_MASTER, 14, 5, .sm_key = 0 });
 	g_auto(snapshot_t) snapshot = round_trip(fabric, NULL);
 	g_autoptr(sim_t) sim = sim_new(g_steal_pointer(&snapshot.fabric), SIM_CLOCK_VIRTUAL);
 

@@ -13,40 +13,38 @@ static bool refuse_finding(const struct plan *plan, enum finding_kind kind, cons
 	return true;
 }
 
-#define IF_MEANT "; if that is meant, apply with --allow-disruption"
-
 void plan_list_objections(const struct plan *plan, struct findings *objections)
 {
-	const struct spec_guardrails *guardrails = &plan->target->spec->guardrails;
-	struct finding objection = { .kind = FINDING_GUARDRAIL, .severity = SEVERITY_ERROR, .subject = "protected" };
+	const struct gate *gate = plan->target->gate;
+	struct finding objection = { FINDING_GUARDRAIL, SEVERITY_ERROR, .subject = "max_disrupted_ports" };
 
-	for (size_t i = 0; plan->impact && i < plan->impact->protected_losses.count; i++) {
-		const struct impact_loss *loss = &plan->impact->protected_losses.items[i];
-
-		objection.at = loss->at;
+	findings_append(objections, &gate->objections);
+	if (!gate->cap_is_outgoing)
+		objection.at = plan->target->spec->guardrails.at;
+	if (gate->max_disrupted_ports != NONE && plan->disrupted_ports > gate->max_disrupted_ports)
 		findings_add(objections, objection,
-			     "partition %s is protected, and this would take it from %s" IF_MEANT,
-			     loss->partition->name, loss->members.names);
-	}
-	objection.subject = "max_disrupted_ports";
-	objection.at = guardrails->at;
-	if (guardrails->max_disrupted_ports != NONE && plan->disrupted_ports > guardrails->max_disrupted_ports)
-		findings_add(objections, objection,
-			     "this would disrupt %s port%s, and max_disrupted_ports is %u" IF_MEANT,
+			     "this would disrupt %s port%s, and max_disrupted_ports is %u%s" GATE_IF_MEANT,
 			     text_count(plan->disrupted_ports).text, text_plural(plan->disrupted_ports),
-			     guardrails->max_disrupted_ports);
+			     gate->max_disrupted_ports, gate->cap_is_outgoing ? " in the spec in force" : "");
 }
 
-bool plan_check_disruption(const struct plan *plan, bool allow_disruption, GError **error)
+bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error)
 {
-	g_auto(findings_t) objections = { 0 };
+	g_auto(findings_t) reasons = { 0 };
 
-	if (!refuse_finding(plan, FINDING_GUARDRAIL, "nothing is applied while a guardrail is broken", error))
-		return false;
+	findings_append(&reasons, &plan->target->gate->refusals);
 	if (!allow_disruption)
-		plan_list_objections(plan, &objections);
-	return !objections.list.count ||
-	       error_set_at(error, objections.list.items[0].at, "%s", objections.list.items[0].message);
+		plan_list_objections(plan, &reasons);
+	return !reasons.list.count ||
+	       error_set_at(error, reasons.list.items[0].at, "%s", reasons.list.items[0].message);
+}
+
+bool plan_is_whole(const struct plan *plan, GError **error)
+{
+	size_t waiting = plan->target->gate->waiting;
+
+	return !waiting || error_set(error, "%s port%s the spec's P_Keys yet; the findings say why",
+				     text_count(waiting).text, waiting == 1 ? " does not have" : "s do not have");
 }
 
 bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error)
@@ -67,5 +65,5 @@ bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **err
 	}
 	return refuse_finding(plan, FINDING_DUPLICATE_GUID,
 			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error) &&
-	       plan_check_disruption(plan, allow_disruption, error);
+	       plan_passes_gate(plan, allow_disruption, error);
 }

@@ -1,0 +1,15 @@
+/* Who has configured a fabric last. Each switch names its master by LID until another writes to it or it restarts. */
+#pragma once
+
+#include "schema/fabric/fabric.h"
+#include "schema/state/memory.h"
+
+struct past_masters {
+	bool self;
+	bool known;    /* one of the memory's managers */
+	bool stranger; /* any other */
+};
+
+/* Leaves out the switches that named the same master in `before`, which may be NULL, and those that name `but_lid`. */
+struct past_masters past_masters_find(const struct fabric *fabric, const struct fabric *before,
+				      const struct memory *memory, unsigned but_lid);

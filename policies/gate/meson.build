@@ -1,0 +1,9 @@
+sources += files(
+  'evidence.c',
+  'gate.c',
+  'grants.c',
+  'masters.c',
+  'objections.c',
+  'roster_update.c',
+  'unseen.c',
+)

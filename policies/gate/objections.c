@@ -1,0 +1,383 @@
+#include "policies/gate/objections.h"
+
+#include "policies/guardrails/guardrails.h"
+#include "policies/guardrails/reach.h"
+#include "policies/tenants.h"
+#include "schema/base/bitset.h"
+
+/* From one set of P_Key tables to another. Both are by port, and empty for all but the hosts. */
+struct step {
+	const struct scope *scope;
+	struct pkey_table *before, *after;
+};
+
+struct hearing {
+	struct arena *arena; /* scratch */
+	struct gate *gate;
+	const struct gate_inputs *inputs;
+	const struct spec *incoming, *outgoing;
+	/* From what the fabric holds; and, if that is another, from what the outgoing spec gives every known host. */
+	struct step steps[2];
+	unsigned step_count;
+};
+
+static bool has_trusted_host(const struct scope *scope, uint32_t node)
+{
+	fabric_each_port(p, fabric_node(scope->fabric, node)) {
+		uint32_t host = port_faces_endport(scope->fabric, p)
+					? fabric_port(scope->fabric, fabric_port(scope->fabric, p)->peer)->node
+					: NONE;
+
+		if (host != NONE && scope->identity->declared[host] != NONE && !scope->identity->distrusted[host] &&
+		    scope->identity->basis[host] != BASIS_POSITION)
+			return true;
+	}
+	return false;
+}
+
+bool spec_is_for_other_fabric(const struct scope *scope)
+{
+	bool declares_switch = false;
+
+	for (uint32_t d = 0; d < scope->spec->topology.nodes.count; d++) {
+		uint32_t found = scope->identity->found[d];
+
+		if (scope->spec->topology.nodes.items[d].type != NODE_SWITCH)
+			continue;
+		/* One with another GUID than the file's has been replaced, if its hosts are the file's. */
+		if (found != NONE && (!scope->identity->distrusted[found] || has_trusted_host(scope, found)))
+			return false;
+		declares_switch = true;
+	}
+	return declares_switch;
+}
+
+static struct finding objection(const char *subject, struct position at)
+{
+	return (struct finding){ .kind = FINDING_GUARDRAIL, .severity = SEVERITY_ERROR, .subject = subject, .at = at };
+}
+
+static struct step step_to(struct arena *arena, const struct scope *scope, const uint16_t *const *tables)
+{
+	size_t ports = scope->fabric->ports.count;
+	struct step step = { scope, arena_array(arena, struct pkey_table, ports),
+			     arena_array(arena, struct pkey_table, ports) };
+
+	for (uint32_t p = 0; p < ports; p++)
+		if (port_is_host(scope->fabric, p))
+			step.after[p] = port_pkeys_in(scope->fabric, tables, p);
+	return step;
+}
+
+static struct step step_from_fabric(const struct hearing *hearing, const struct evidence *evidence)
+{
+	const struct fabric *fabric = evidence->fabric;
+	const uint16_t *const *declared = hearing->inputs->declared;
+	struct step step = step_to(hearing->arena, hearing->inputs->scope, declared);
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (port_is_host(fabric, p) && declared[p]) {
+			step.before[p] = evidence_last(evidence, p);
+		} else if (port_hides_device(fabric, p) && declared[p]) {
+			/* The switch port of a silent host stands for it. */
+			step.before[p] = port_pkeys(fabric, p);
+			step.after[p] = port_pkeys_in(fabric, declared, p);
+		}
+	}
+	return step;
+}
+
+static void add_step_between_specs(struct hearing *hearing)
+{
+	const struct gate_inputs *inputs = hearing->inputs;
+	struct roster *roster = inputs->memory->roster;
+	const struct fabric *whole = fabric_with_unseen(hearing->arena, inputs, true, true);
+	struct projection from = project(hearing->arena, inputs, hearing->outgoing, whole, roster);
+	struct projection to = project(hearing->arena, inputs, hearing->incoming, whole, roster);
+
+	if (!from.tables || !to.tables)
+		return;
+	struct step step =
+		step_to(hearing->arena, arena_copy(hearing->arena, &from.scope, sizeof from.scope), to.tables);
+
+	for (uint32_t p = 0; p < whole->ports.count; p++)
+		if (port_is_host(whole, p))
+			step.before[p] = port_pkeys_in(whole, from.tables, p);
+	hearing->steps[hearing->step_count++] = step;
+}
+
+static bool is_tenants(const struct step *step, uint32_t port)
+{
+	return table_has_tenant_key(step->before[port]) || table_has_tenant_key(step->after[port]);
+}
+
+/* Ports that hold the same keys as each other, both before and after. */
+struct cohort {
+	uint32_t port;
+	uint32_t before, after; /* numbers of key sets */
+	bool is_raised;         /* to a full member of the default partition */
+};
+
+typedef VEC(struct cohort) cohort_list;
+
+static bool is_raised(const struct hearing *hearing, const struct step *step, uint32_t port)
+{
+	/* Where nothing is known of a port, the outgoing spec says what it had. */
+	return (step->before[port].count || !hearing->outgoing) &&
+	       table_find(step->after[port], PKEY_DEFAULT) & PKEY_FULL &&
+	       !(table_find(step->before[port], PKEY_DEFAULT) & PKEY_FULL);
+}
+
+static cohort_list list_tenants_cohorts(const struct hearing *hearing, const struct step *step, struct key_sets *sets)
+{
+	cohort_list cohorts = { 0 };
+	struct idmap listed = { 0 };
+
+	for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++) {
+		if (p == hearing->inputs->manager || !is_tenants(step, p))
+			continue;
+		struct cohort cohort = { p, key_sets_add(sets, step->before[p].keys, step->before[p].count),
+					 key_sets_add(sets, step->after[p].keys, step->after[p].count),
+					 is_raised(hearing, step, p) };
+		uint64_t id = (uint64_t)(cohort.before + 1) << 32 | cohort.after;
+
+		if (idmap_get(&listed, id) != NONE)
+			continue;
+		idmap_put(&listed, id, p);
+		vec_push(&cohorts, cohort);
+	}
+	idmap_clear(&listed);
+	return cohorts;
+}
+
+/* The default partition has the highest key, so it is the bridge only where there is no other. */
+static bool come_to_talk(const struct key_sets *sets, const struct cohort *a, const struct cohort *b)
+{
+	return a != b && !key_set_bridge(key_sets_get(sets, a->before), key_sets_get(sets, b->before)) &&
+	       key_set_bridge(key_sets_get(sets, a->after), key_sets_get(sets, b->after)) == PKEY_DEFAULT;
+}
+
+/* Returns whether it has objected. A host that is in no tenant may serve them all. */
+static bool check_default_partition(const struct hearing *hearing, const struct step *step)
+{
+	struct key_sets sets = key_sets_new(hearing->arena);
+	const struct cohort *one = NULL;
+	const struct cohort *other = NULL;
+	cohort_list cohorts = list_tenants_cohorts(hearing, step, &sets);
+
+	vec_each(raised, &cohorts)
+		for (size_t i = 0; raised->is_raised && !one && i < cohorts.count; i++)
+			if (come_to_talk(&sets, raised, &cohorts.items[i])) {
+				one = raised;
+				other = &cohorts.items[i];
+			}
+	if (one)
+		findings_add(
+			&hearing->gate->objections, objection("tenants", hearing->incoming->partitions.items[0].at),
+			"this would let hosts of different tenants talk through the default partition, such as %s, "
+			"which becomes a full member, and %s" GATE_IF_MEANT,
+			port_name(hearing->arena, step->scope, one->port),
+			port_name(hearing->arena, step->scope, other->port));
+	vec_free(&cohorts);
+	return one;
+}
+
+static bool enforces_now(const struct fabric *fabric)
+{
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		if (port_faces_endport(fabric, p) && port_get(fabric, p, PI_STATE) > PORT_INIT &&
+		    (port_get(fabric, p, PI_ENFORCE_INBOUND) || port_get(fabric, p, PI_ENFORCE_OUTBOUND)))
+			return true;
+	return false;
+}
+
+/* What no file may do to a fabric with tenants unasked, whatever its guardrails. */
+static void check_tenants(const struct hearing *hearing, const struct evidence *evidence)
+{
+	const struct spec *incoming = hearing->incoming;
+	const struct spec_partition *standard = &incoming->partitions.items[0];
+	const bool has_tenants[2] = { tenancy_has_tenants(evidence_tenancy(evidence)),
+				      hearing->outgoing && spec_has_tenants(hearing->outgoing) };
+	struct findings *objections = &hearing->gate->objections;
+
+	if (!has_tenants[0] && !has_tenants[1])
+		return;
+	if (standard->implied && incoming->partitions.count == 1) {
+		findings_add(
+			objections, objection("tenants", standard->at),
+			"the fabric has tenants, and this spec has no partitions, so every host could talk to every "
+			"other; check that the file is whole, and is the right one" GATE_IF_MEANT);
+	} else if (spec_is_open(incoming)) {
+		findings_add(objections, objection("tenants", standard->at),
+			     "the fabric has tenants, and this would make every host a full member of the default "
+			     "partition, so that all could talk" GATE_IF_MEANT);
+	} else {
+		for (unsigned s = 0; s < hearing->step_count; s++)
+			if (has_tenants[s] && check_default_partition(hearing, &hearing->steps[s]))
+				break;
+	}
+	if (!incoming->subnet.enforce_partitions &&
+	    ((hearing->outgoing && hearing->outgoing->subnet.enforce_partitions) || enforces_now(evidence->fabric)))
+		findings_add(objections, objection("enforce_partitions", incoming->subnet.at),
+			     "this would switch enforcement off on a fabric that has tenants, so that only each host's "
+			     "own adapter keeps it out of the others' partitions" GATE_IF_MEANT);
+}
+
+/* By P_Key: the ports that lose it in this step, or fall from full to limited. */
+static void find_losses(struct arena *arena, const struct step *step, const uint64_t *guarded, uint64_t **losers)
+{
+	size_t ports = step->scope->fabric->ports.count;
+
+	for (uint32_t p = 0; p < ports; p++)
+		for (unsigned i = 0; i < step->before[p].count; i++) {
+			uint16_t key = step->before[p].keys[i];
+
+			if (!bitset_has(guarded, key & PKEY_BASE) || !(key & ~table_find(step->after[p], key)))
+				continue;
+			if (!losers[key & PKEY_BASE])
+				losers[key & PKEY_BASE] = arena_array(arena, uint64_t, bitset_words(ports));
+			bitset_add(losers[key & PKEY_BASE], p);
+		}
+}
+
+static void check_protected(const struct hearing *hearing)
+{
+	const struct spec *specs[] = { hearing->incoming, hearing->outgoing ? hearing->outgoing : hearing->incoming };
+	uint64_t *guarded = arena_array(hearing->arena, uint64_t, bitset_words(PKEY_BASE + 1));
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(specs); i++)
+		vec_each(guard, &specs[i]->guardrails.protected_partitions)
+			bitset_add(guarded, specs[i]->partitions.items[guard->partition].pkey);
+	/* The step between the specs knows of more hosts, so it comes first. */
+	for (unsigned s = hearing->step_count; s-- && bitset_count(guarded, PKEY_BASE + 1);) {
+		g_autofree uint64_t **losers = g_new0(uint64_t *, PKEY_BASE + 1);
+
+		find_losses(hearing->arena, &hearing->steps[s], guarded, losers);
+		for (unsigned i = 0; i < G_N_ELEMENTS(specs); i++)
+			vec_each(guard, &specs[i]->guardrails.protected_partitions) {
+				const struct spec_partition *partition = &specs[i]->partitions.items[guard->partition];
+
+				if (!losers[partition->pkey] || !bitset_has(guarded, partition->pkey))
+					continue;
+				bitset_remove(guarded, partition->pkey);
+				findings_add(
+					&hearing->gate->objections, objection("protected", guard->at),
+					"partition %s is protected%s, and this would take it from %s" GATE_IF_MEANT,
+					partition->name, i ? " by the spec in force" : "",
+					ports_summary(hearing->arena, hearing->steps[s].scope,
+						      losers[partition->pkey]));
+			}
+	}
+}
+
+static GHashTable *new_text_set(struct arena *arena)
+{
+	return arena_adopt(arena, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+			   (GDestroyNotify)g_hash_table_unref);
+}
+
+static char *rule_text(const struct spec_reach_rule *rule)
+{
+	GString *text = g_string_new(NULL);
+
+	vec_each(selector, &rule->from)
+		g_string_append_printf(text, "from %s\n", selector->text);
+	vec_each(selector, &rule->to)
+		g_string_append_printf(text, "to %s\n", selector->text);
+	return g_string_free(text, FALSE);
+}
+
+/* Copies the rules that are not among `kept`, and gives their number. */
+static size_t list_dropped(struct arena *arena, struct spec_reach_rule **rules, size_t count,
+			   const struct spec_reach_rule *kept, size_t kept_count)
+{
+	GHashTable *texts = new_text_set(arena);
+	struct spec_reach_rule *dropped = arena_array(arena, struct spec_reach_rule, count);
+	size_t dropped_count = 0;
+
+	for (size_t i = 0; i < kept_count; i++)
+		g_hash_table_add(texts, rule_text(&kept[i]));
+	for (size_t i = 0; i < count; i++) {
+		g_autofree char *text = rule_text(&(*rules)[i]);
+
+		if (!g_hash_table_contains(texts, text))
+			dropped[dropped_count++] = (*rules)[i];
+	}
+	*rules = dropped;
+	return dropped_count;
+}
+
+/* A rule that both specs have is judged by the incoming one's groups alone, or no host could change sides. */
+static void check_dropped_rules(const struct hearing *hearing, const struct projection *outgoing,
+				const struct projection *incoming, GHashTable *standing)
+{
+	const struct spec_guardrails *kept = &hearing->incoming->guardrails;
+	struct spec spec = *hearing->outgoing;
+	struct spec_guardrails *dropped = &spec.guardrails;
+	const struct scope scope = { &spec, outgoing->scope.fabric, outgoing->scope.identity };
+	g_auto(findings_t) broken = { 0 };
+
+	dropped->never.count = list_dropped(hearing->arena, &dropped->never.items, dropped->never.count,
+					    kept->never.items, kept->never.count);
+	dropped->always.count = list_dropped(hearing->arena, &dropped->always.items, dropped->always.count,
+					     kept->always.items, kept->always.count);
+	guardrails_check(&scope, incoming->tables, NULL, &broken, NULL);
+	vec_each(finding, &broken.list)
+		if (finding->kind == FINDING_GUARDRAIL && !g_hash_table_contains(standing, finding->message))
+			findings_add(&hearing->gate->objections, *finding,
+				     "this would break a rule of the spec in force: %s" GATE_IF_MEANT,
+				     finding->message);
+}
+
+/* A rule that the outgoing spec breaks in just the same way is broken by the cabling, and not by this change. */
+static void check_rules(const struct hearing *hearing, const struct projection *incoming, const struct findings *broken)
+{
+	GHashTable *standing = new_text_set(hearing->arena);
+	struct projection outgoing = { 0 };
+	g_auto(findings_t) before = { 0 };
+
+	if (hearing->outgoing)
+		outgoing = project(hearing->arena, hearing->inputs, hearing->outgoing, incoming->scope.fabric,
+				   hearing->inputs->memory->roster);
+	if (outgoing.tables)
+		guardrails_check(&outgoing.scope, outgoing.tables, NULL, &before, NULL);
+	vec_each(finding, &before.list)
+		g_hash_table_add(standing, g_strdup(finding->message));
+	vec_each(finding, &broken->list)
+		if (finding->kind == FINDING_GUARDRAIL && !g_hash_table_contains(standing, finding->message))
+			findings_add(&hearing->gate->refusals, *finding,
+				     "%s: %s; nothing is applied while a guardrail is broken", finding->subject,
+				     finding->message);
+	if (hearing->outgoing && hearing->outgoing != hearing->incoming)
+		check_dropped_rules(hearing, &outgoing, incoming, standing);
+}
+
+static void choose_cap(const struct hearing *hearing)
+{
+	const struct spec_guardrails *guardrails = &hearing->incoming->guardrails;
+	struct gate *gate = hearing->gate;
+
+	if (hearing->outgoing && hearing->outgoing->guardrails.max_disrupted_ports < guardrails->max_disrupted_ports)
+		guardrails = &hearing->outgoing->guardrails;
+	gate->max_disrupted_ports = guardrails->max_disrupted_ports;
+	gate->cap_is_outgoing = guardrails != &hearing->incoming->guardrails;
+}
+
+void objections_raise(struct gate *gate, const struct gate_inputs *inputs, const struct evidence *evidence,
+		      const struct projection *incoming, const struct findings *broken)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	struct hearing hearing = {
+		arena, gate, inputs, inputs->scope->spec, inputs->request->outgoing, .step_count = 1
+	};
+
+	if (hearing.outgoing && g_str_equal(hearing.outgoing->digest, hearing.incoming->digest))
+		hearing.outgoing = hearing.incoming;
+	hearing.steps[0] = step_from_fabric(&hearing, evidence);
+	if (hearing.outgoing && hearing.outgoing != hearing.incoming)
+		add_step_between_specs(&hearing);
+	check_tenants(&hearing, evidence);
+	check_protected(&hearing);
+	check_rules(&hearing, incoming, broken);
+	choose_cap(&hearing);
+}

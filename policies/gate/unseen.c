@@ -1,0 +1,141 @@
+#include "policies/gate/unseen.h"
+
+#include "policies/cabling/silent.h"
+#include "policies/partitions.h"
+#include "schema/fabric/place.h"
+
+/* Of a host that is put back. Real ones have no more ports, and the spec has fitted their tables before. */
+enum { ASSUMED_PORTS = 4, ASSUMED_PKEYS = 512 };
+
+static bool is_in_sight(const struct fabric *fabric, const struct roster_entry *entry)
+{
+	uint32_t port = fabric_find_place(fabric, entry->place);
+
+	return port != NONE && port_is_endport(fabric, port);
+}
+
+static bool was_host_port(const struct fabric *fabric, const struct roster *roster, uint32_t port)
+{
+	vec_each(entry, &roster->entries)
+		if (entry->may_be_up && port_place_equal(entry->cable, port_place(fabric, port)))
+			return true;
+	return false;
+}
+
+bool fabric_hides_switch(const struct scope *scope, const struct roster *roster)
+{
+	for (uint32_t p = 0; p < scope->fabric->ports.count; p++)
+		if (port_hides_device(scope->fabric, p) && !port_faces_silent_host(scope, p) &&
+		    !was_host_port(scope->fabric, roster, p))
+			return true;
+	return false;
+}
+
+bool entry_is_hidden(const struct fabric *fabric, const struct roster_entry *entry, bool hides_switch)
+{
+	if (!entry->may_be_up || is_in_sight(fabric, entry))
+		return false;
+	uint32_t cable = fabric_find_place(fabric, entry->cable);
+
+	return cable == NONE ? hides_switch : port_hides_device(fabric, cable);
+}
+
+static void clear_borrowed(void *data)
+{
+	struct fabric *fabric = data;
+
+	vec_free(&fabric->nodes);
+	vec_free(&fabric->ports);
+	idmap_clear(&fabric->node_by_guid);
+	idmap_clear(&fabric->port_by_guid);
+}
+
+/* A copy that can grow, and borrows every table. */
+static struct fabric *borrow(struct arena *arena, const struct fabric *fabric)
+{
+	struct fabric *copy = arena_adopt(arena, arena_copy(arena, fabric, sizeof *fabric), clear_borrowed);
+
+	vec_unshare(&copy->nodes);
+	vec_unshare(&copy->ports);
+	copy->node_by_guid = idmap_copy(&fabric->node_by_guid);
+	copy->port_by_guid = idmap_copy(&fabric->port_by_guid);
+	return copy;
+}
+
+/* Gives the port, or NONE if the node that is there has no such one. */
+static uint32_t provide(struct fabric *fabric, struct port_place place, enum node_type type, const char *description)
+{
+	if (fabric_find_node(fabric, place.node_guid) == NONE) {
+		struct node *node =
+			fabric_node(fabric, fabric_add_node(fabric, place.node_guid, type,
+							    type == NODE_SWITCH ? MAX_PORT_NUMBER : ASSUMED_PORTS));
+
+		node_set_description(node, description, strlen(description));
+		field_set(node->info, NI_PARTITION_CAP, ASSUMED_PKEYS);
+	}
+	return fabric_find_place(fabric, place);
+}
+
+static void give_table(struct fabric *fabric, uint32_t port)
+{
+	static uint16_t empty[ASSUMED_PKEYS + PKEY_BLOCK_SIZE];
+	struct port *holder = fabric_port(fabric, port);
+
+	if (holder->pkeys)
+		return;
+	holder->pkeys = empty;
+	holder->pkey_count = (uint16_t)MIN(port_pkey_capacity(fabric, port), ASSUMED_PKEYS);
+}
+
+static void put_back(struct fabric *fabric, const struct roster *roster, const struct roster_entry *entry)
+{
+	const struct roster_entry *its_switch = roster_find(roster, (struct port_place){ entry->cable.node_guid, 0 });
+	uint32_t cable = provide(fabric, entry->cable, NODE_SWITCH, its_switch ? its_switch->name : "");
+
+	if (cable == NONE || !port_on_switch(fabric, cable) || fabric_port(fabric, cable)->peer != NONE)
+		return;
+	give_table(fabric, port_endport(fabric, cable));
+	uint32_t port = provide(fabric, entry->place, entry->node_type, entry->name);
+
+	if (port == NONE || port_on_switch(fabric, port) || fabric_port(fabric, port)->peer != NONE)
+		return;
+	give_table(fabric, port);
+	fabric_set_port_guid(fabric, port, entry->port_guid);
+	fabric_link(fabric, cable, port);
+}
+
+const struct fabric *fabric_with_unseen(struct arena *arena, const struct gate_inputs *inputs, bool hides_switch,
+					bool absent_too)
+{
+	const struct fabric *fabric = inputs->scope->fabric;
+	struct fabric *whole = NULL;
+
+	vec_each(entry, &inputs->memory->roster->entries) {
+		if (!entry->cable.node_guid || !entry->cable.port_number || !entry->place.port_number ||
+		    (absent_too ? is_in_sight(fabric, entry) : !entry_is_hidden(fabric, entry, hides_switch)))
+			continue;
+		whole = whole ? whole : borrow(arena, fabric);
+		put_back(whole, inputs->memory->roster, entry);
+	}
+	return whole ? whole : fabric;
+}
+
+struct projection project(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
+			  const struct fabric *fabric, struct roster *roster)
+{
+	const struct scope *real = inputs->scope;
+	struct memory memory = *inputs->memory;
+	struct fabric unattached = *fabric;
+	g_auto(findings_t) ignored = { 0 };
+
+	if (spec == real->spec && fabric == real->fabric && roster == memory.roster)
+		return (struct projection){ *real, inputs->declared };
+	/* No cable leads to a switch that was put back, which is no reason to isolate its hosts. */
+	unattached.local_port = NONE;
+	memory.roster = roster;
+	const struct scope scope = { spec, fabric,
+				     identity_resolve(arena, spec, &unattached, &memory, inputs->today, NULL) };
+
+	memcpy(scope.identity->use, real->identity->use, real->fabric->ports.count);
+	return (struct projection){ scope, partitions_compute(arena, &scope, inputs->manager, &ignored, NULL) };
+}

@@ -1,0 +1,27 @@
+/* Hosts that are on the roster and out of sight, and what a spec would give them. */
+#pragma once
+
+#include "policies/gate/gate.h"
+
+/* Whether some port is up towards a device that does not answer and is not known to be a host. */
+bool fabric_hides_switch(const struct scope *scope, const struct roster *roster);
+
+/* Whether the entry's port is out of sight, and may be carrying traffic all the same. */
+bool entry_is_hidden(const struct fabric *fabric, const struct roster_entry *entry, bool hides_switch);
+
+/*
+ * The fabric with the hidden hosts put back, and with `absent_too` those that are down. Ports in sight keep their
+ * indexes. It is the fabric itself if there is none to add, and else lives in the arena. Not for routing.
+ */
+const struct fabric *fabric_with_unseen(struct arena *arena, const struct gate_inputs *inputs, bool hides_switch,
+					bool absent_too);
+
+/* What a spec would give each port. */
+struct projection {
+	struct scope scope;
+	const uint16_t *const *tables; /* NULL if the ports cannot hold it */
+};
+
+/* On the inputs' fabric or one from fabric_with_unseen(), with the names of `roster`. It lives in the arena. */
+struct projection project(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
+			  const struct fabric *fabric, struct roster *roster);
