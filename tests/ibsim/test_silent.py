@@ -46,7 +46,8 @@ def test_a_silent_host_loses_only_the_keys_that_are_surely_not_its(silence):
         assert fabric.json("plan")["summary"]["sets"] == sets, selector
 
     fabric.write("fabric.yaml", FILE.format('"node02 mlx5_0"', "full", "guardrails: {protected: [red]}\n"))
-    assert "take it from leaf01:3" in fabric.run("apply", "--auto-approve", status=1).stderr
+    assert "take it from node03 mlx5_0" in fabric.run("apply", "--auto-approve", status=1).stderr
+    assert "take it from leaf01:3" in fabric.run("apply", "--auto-approve", "--state-dir", "new", status=1).stderr
     fabric.write("fabric.yaml", FILE.format('"node[02-03] mlx5_0"', "limited", ""))
     fabric.run("apply", "--auto-approve")
     assert keys_let_through(fabric, 3) == {"0x7fff", "0x0010"}
@@ -62,3 +63,21 @@ def test_routes_through_a_silent_spine_are_unknown_and_not_broken(silence):
     assert errors(report) == [("node-unresponsive", "spine01")]
     assert sum("could not be checked" in finding["message"] for finding in report["findings"]) == 1
     assert "The audit is incomplete" in fabric.run("audit", status=2).stdout
+
+
+def test_an_apply_that_leaves_a_port_waiting_does_the_rest_and_fails(ibsim):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    blue = "  - {name: blue, pkey: 0x20, full: ['node[%s] mlx5_0']}\n"
+    fabric.write("fabric.yaml", "version: 1\npartitions:\n  - {name: red, pkey: 0x10, full: ['node13 mlx5_0']}\n" +
+                 blue % "03")
+    fabric.run("apply", "--auto-approve")
+    fabric.console(f'Error "{topology.id("leaf04")}" 100')
+    fabric.write("fabric.yaml", "version: 1\npartitions:\n  - {name: red, pkey: 0x10, full: ['node02 mlx5_0']}\n" +
+                 blue % "03-04")
+    done = fabric.run("apply", "--auto-approve", status=1)
+    assert "waits to join red, because node13 mlx5_0" in done.stdout + done.stderr
+    assert (keys_let_through(fabric, 2), keys_let_through(fabric, 4)) == ({"0x7fff"}, {"0x7fff", "0x8020"})
+    fabric.console(f'Error "{topology.id("leaf04")}" 0')
+    fabric.run("apply", "--auto-approve")
+    assert keys_let_through(fabric, 2) == {"0x7fff", "0x8010"}
