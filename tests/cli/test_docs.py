@@ -20,7 +20,7 @@ INPUTS = {
     "etc/fabctl/fabric.yaml": EXAMPLE,
     "hosts.csv": SHEET + "leaf01,1,gpu01,mlx5_0\n",
     "switches.csv": SHEET + "leaf01,33,spine01,1\n",
-    "etc/opensm/partitions.conf": "Default=0x7fff, ipoib : ALL=full;\n",
+    "etc/opensm/partitions.conf": "Default=0x7fff, ipoib : ALL=limited, SELF=full;\nresearch=0x10 : ALL_CAS=full;\n",
 }
 
 daemons = pytest.fixture(start_daemons)

@@ -49,7 +49,7 @@ def test_the_daemon_goes_on_from_the_state_directory(site, daemons):
     assert [event for event in daemon.events() if event["event"] in ("state", "change")] == []
     assert "ignored" not in daemon.log_file.read_text()
     daemon.stop()
-    listed = re.findall(r"^\| `([a-z.]+)` \|", (ROOT / "docs/formats.md").read_text(), re.M)
+    listed = re.findall(r"^\| `([a-z._]+)` \|", (ROOT / "docs/formats.md").read_text(), re.M)
     assert {path.name for path in daemon.state.iterdir()} <= set(listed)
 
 
@@ -101,6 +101,20 @@ def test_faults_managers_and_what_was_done_to_ports_are_read(site):
         [("leaf02:2", "is enabled again", "file")]
     found = {(finding["kind"], finding["subject"]) for finding in plan["findings"]}
     assert found >= {("node-unresponsive", "leaf02:1"), ("manager", "node01 mlx5_0"), ("not-honoured", "leaf01:1")}
+
+
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("*/tenants")), ids=lambda path: path.parts[-2])
+def test_names_and_the_generated_key_are_read(fabctl, daemons, stored):
+    shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
+    found = fabctl.json("audit", "--sim", "renamed.snap", status=2)["findings"]
+    assert any(finding["kind"] == "identity" and "node04 mlx5_0" in str(finding) for finding in found)
+    fabctl.run("apply", "renamed.plan", "--sim", "renamed.snap", "--sim-save", "accepted.snap")
+    assert fabctl.json("plan", "--sim", "accepted.snap")["changes"] == []
+    fabctl.write("stored-state/simulated", "")
+    fabctl.write("stored-state/m_key", (stored / "m_key").read_bytes()).chmod(0o600)
+    daemon = daemons(fabctl, "stored", "-f", "fabric.yaml", "--sim", "accepted.snap")
+    daemon.wait(role="master", sync="in-sync")
+    assert "m-key" not in {event["event"] for event in daemon.events()}
 
 
 def test_every_key_still_gives_the_same_digest(site):
