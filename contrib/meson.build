@@ -7,6 +7,7 @@ install_subdir(top / 'examples', install_dir: data_dir)
 foreach directory : ['ci', 'git', 'monitoring']
   install_subdir(directory, install_dir: data_dir / 'contrib')
 endforeach
+install_data(top / 'CHANGELOG.md', install_dir: get_option('datadir') / 'doc/fabctl')
 install_subdir(top / 'docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/fabctl')
 
 install_data(
