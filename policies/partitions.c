@@ -107,8 +107,10 @@ static bool list_keys(struct work *work, uint32_t port, uint16_t *index0, GError
 		if (front)
 			return error_set_at(error, front->at,
 					    "%s is in both %s and %s, which each want P_Key index 0; remove it "
-					    "from one, or drop one `index0`",
-					    port_name(work->arena, work->scope, port), partition->name, front->name);
+					    "from one%s",
+					    port_name(work->arena, work->scope, port), partition->name, front->name,
+					    partition->exclusive && front->exclusive ? ", since both are exclusive"
+										     : ", or drop one `index0`");
 		front = partition;
 	}
 	*index0 = front ? front->pkey : 0;

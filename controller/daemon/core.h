@@ -94,6 +94,7 @@ struct daemon {
 	bool paused;
 	bool partitions_held; /* on a standby: they will be, if it takes over */
 	bool store_was_damaged;
+	bool lost_its_spec; /* nothing shows what was last in force here, until a master has taken note */
 	bool state_outdated, began_outdated; /* by state_is_outdated(): now, and until a master has taken note */
 	enum daemon_role role;
 	VEC(struct peer) peers;

@@ -153,7 +153,7 @@ void daemon_read_inbox(struct daemon *daemon)
 	daemon->multicast_due |= (inbox.reasons & WAKE_MULTICAST) != 0;
 	daemon->reload_due |= (inbox.reasons & WAKE_RELOAD) != 0;
 	/* The master may not live until our next poll. */
-	if (inbox.reasons & WAKE_NEW_SPEC && daemon->role == DAEMON_STANDBY)
+	if (inbox.reasons & WAKE_NEW_SPEC && (daemon->role == DAEMON_STANDBY || daemon->predecessor.lid))
 		regime_hold_partitions(daemon, true);
 	if (inbox.control) {
 		daemon->control = inbox.control;

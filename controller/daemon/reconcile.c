@@ -438,6 +438,7 @@ void reconcile_observe(struct daemon *daemon)
 		plan_drift(plan, &daemon->findings);
 		daemon_alarm(daemon, ALARM_PLAN, NULL);
 		regime_prove(daemon, NULL);
+		daemon->lost_its_spec = false;
 		size_t drift = findings_count(&daemon->findings, SEVERITY_ERROR);
 
 		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "audit", .cause = cause },

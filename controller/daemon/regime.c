@@ -6,6 +6,9 @@
 #include "controller/state/store.h"
 #include "schema/spec/load.h"
 
+/* How an error with no place in a file begins. Whoever shows ours adds the same. */
+#define UNPLACED "fabctl: error: "
+
 void regime_clear(struct regime *regime)
 {
 	g_clear_pointer(&regime->spec, spec_unref);
@@ -31,7 +34,9 @@ static bool load_file(const struct daemon *daemon, struct regime *regime, GError
 	diags_sort(&diags);
 	diags_format(&diags, report);
 	if (!regime->spec)
-		return error_set(error, "%s", g_strchomp(report->str));
+		return error_set(error, "%s",
+				 g_strchomp(report->str) +
+					 (g_str_has_prefix(report->str, UNPLACED) ? strlen(UNPLACED) : 0));
 	if (report->len)
 		log_warning("%s", g_strchomp(report->str));
 	g_strlcpy(regime->followed, regime->spec->digest, sizeof regime->followed);
@@ -112,8 +117,10 @@ static void choose(struct daemon *daemon, struct regime *file, struct regime *st
 /* Something else may have been applied last, and there is no telling whether the file is newer. */
 static void guard_unknown_apply(struct daemon *daemon)
 {
-	daemon->partitions_held |=
-		daemon->store_was_damaged && !g_str_equal(daemon->memory->spec_digest, daemon->regime.spec->digest);
+	bool may_differ = !g_str_equal(daemon->memory->spec_digest, daemon->regime.spec->digest);
+
+	daemon->partitions_held |= daemon->store_was_damaged && may_differ;
+	daemon->lost_its_spec = may_differ && !daemon->config.memory;
 }
 
 static bool load_stored(struct daemon *daemon, struct regime *regime, GError **error)

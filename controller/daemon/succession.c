@@ -104,7 +104,9 @@ void succession_review(struct daemon *daemon)
 	/* We may have held the partitions, and not been able to store that. */
 	if (daemon->began_outdated && !followed.lid)
 		*(memory->managers.count ? &masters.known : &after_stranger) = true;
-	daemon->began_outdated = false;
+	/* This port was master before, and its file may be older than what it then enforced. */
+	after_stranger |= daemon->lost_its_spec && masters.self && !followed.lid;
+	daemon->began_outdated = daemon->lost_its_spec = false;
 	daemon->predecessor = (struct predecessor){ 0 };
 	if (masters.known || is_blank || followed.is_fabctl)
 		inherit(daemon, followed.disputed_names);

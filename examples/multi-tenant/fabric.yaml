@@ -1,5 +1,6 @@
 # A cluster that is rented out by the server. The operator owns this file, and each tenant has one under tenants/:
-# adding a tenant is adding a file, and offboarding one is deleting its file.
+# adding a tenant is adding a file, and offboarding one is deleting its file. Each protects its partition, so taking
+# servers from a tenant needs --allow-disruption.
 #
 #   fabctl plan -f examples/multi-tenant/fabric.yaml --sim declared
 version: 1

@@ -83,9 +83,11 @@ static void judge_claim(struct arena *arena, struct review *review, const struct
 	const struct roster_entry *predecessor = find_predecessor(review, node);
 	const struct bearers *bearers = bearers_of(review, name->text);
 
-	if (predecessor && g_str_equal(predecessor->name, name->text))
+	if (predecessor && g_str_equal(predecessor->name, name->text)) {
 		name->status = NAME_ACCEPTED;
-	else if (bearers->accepted_count == 1)
+		return;
+	}
+	if (bearers->accepted_count == 1)
 		*name = refuse(arena, DISPUTE_TAKEN, bearers->accepted);
 	else if (bearers->accepted_count + bearers->claims > 1)
 		name->dispute = DISPUTE_SHARED;

@@ -139,12 +139,21 @@ struct tenancy evidence_tenancy(const struct evidence *evidence)
 	const struct fabric *fabric = evidence->fabric;
 	struct tenancy tenancy = { 0 };
 
-	for (uint32_t p = 0; p < fabric->ports.count && !tenancy_has_tenants(tenancy); p++)
-		if (port_is_host(fabric, p))
-			note_tenancy(&tenancy, evidence_last(evidence, p));
-	vec_each(entry, &evidence->roster->entries)
+	for (uint32_t p = 0; p < fabric->ports.count && !tenancy_has_tenants(tenancy); p++) {
+		if (!port_is_host(fabric, p))
+			continue;
+		struct pkey_table last = evidence_last(evidence, p);
+
+		/* A host keeps its table while its switch restarts. That is no ground for a grant, but is for care. */
+		note_tenancy(&tenancy, last.count ? last : port_pkeys(fabric, p));
+	}
+	vec_each(entry, &evidence->roster->entries) {
+		/* Only a fabric with tenants keeps a host waiting, and the wait has wiped out its keys. */
+		if (entry->keys_source == KEYS_OF_SWITCH_PORT)
+			return (struct tenancy){ true, true };
 		if (!tenancy_has_tenants(tenancy) && fabric_find_node(fabric, entry->place.node_guid) == NONE)
 			note_tenancy(&tenancy, entry->held);
+	}
 	return tenancy;
 }
 

@@ -324,17 +324,16 @@ static void report_difference(struct work *work, uint32_t port, struct pkey_tabl
 	struct pkey_table declared = declared_for(work->grounds, port);
 	const struct pkey_table from[] = { declared, table };
 	const struct pkey_table to[] = { table, declared };
+	static const char *const verbs[2][2] = { { "join", "become a full member of" },
+						 { "leave", "become a limited member of" } };
 
 	for (unsigned way = 0; way < 2; way++)
 		for (unsigned i = 0; i < from[way].count; i++) {
 			uint16_t key = from[way].keys[i];
 
 			if (key & ~table_find(to[way], key)) {
-				report_waiting(work, port,
-					       way                        ? "leave"
-					       : table_find(to[way], key) ? "become a full member of"
-									  : "join",
-					       key, REASON_DOUBT);
+				report_waiting(work, port, verbs[way][table_find(to[way], key) != 0], key,
+					       REASON_DOUBT);
 				return;
 			}
 		}

@@ -19,6 +19,7 @@ struct hearing {
 	/* From what the fabric holds; and, if that is another, from what the outgoing spec gives every known host. */
 	struct step steps[2];
 	unsigned step_count;
+	struct projection from, to; /* of that second step; without tables if there is none */
 };
 
 static bool has_trusted_host(const struct scope *scope, uint32_t node)
@@ -104,6 +105,8 @@ static void add_step_between_specs(struct hearing *hearing)
 		if (port_is_host(whole, p))
 			step.before[p] = port_pkeys_in(whole, from.tables, p);
 	hearing->steps[hearing->step_count++] = step;
+	hearing->from = from;
+	hearing->to = to;
 }
 
 static bool is_tenants(const struct step *step, uint32_t port)
@@ -191,6 +194,24 @@ static bool enforces_now(const struct fabric *fabric)
 	return false;
 }
 
+static bool has_several_tenants(const struct hearing *hearing)
+{
+	uint16_t first = 0;
+
+	for (const struct step *step = hearing->steps; step < hearing->steps + hearing->step_count; step++)
+		for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++)
+			for (unsigned i = 0; i < step->before[p].count; i++) {
+				uint16_t key = step->before[p].keys[i] & PKEY_BASE;
+
+				if (!key || key == PKEY_DEFAULT || key == first)
+					continue;
+				if (first)
+					return true;
+				first = key;
+			}
+	return false;
+}
+
 /* What no file may do to a fabric with tenants unasked, whatever its guardrails. */
 static void check_tenants(const struct hearing *hearing, const struct evidence *evidence)
 {
@@ -215,6 +236,11 @@ static void check_tenants(const struct hearing *hearing, const struct evidence *
 		for (unsigned s = 0; s < hearing->step_count; s++)
 			if (has_tenants[s] && check_default_partition(hearing, &hearing->steps[s]))
 				break;
+		/* Nothing would be left for the next change, or another manager, to be judged by. */
+		if (incoming->partitions.count == 1 && has_several_tenants(hearing))
+			findings_add(
+				objections, objection("tenants", standard->at),
+				"this would remove every tenant at once; check that the file is whole" GATE_IF_MEANT);
 	}
 	if (!incoming->subnet.enforce_partitions &&
 	    ((hearing->outgoing && hearing->outgoing->subnet.enforce_partitions) || enforces_now(evidence->fabric)))
@@ -307,9 +333,22 @@ static size_t list_dropped(struct arena *arena, struct spec_reach_rule **rules, 
 	return dropped_count;
 }
 
+/* The messages of what the tables break, if there are tables. */
+static GHashTable *list_breaches(struct arena *arena, const struct scope *scope, const uint16_t *const *tables)
+{
+	GHashTable *messages = new_text_set(arena);
+	g_auto(findings_t) broken = { 0 };
+
+	if (tables)
+		guardrails_check(scope, tables, NULL, &broken, NULL);
+	vec_each(finding, &broken.list)
+		g_hash_table_add(messages, g_strdup(finding->message));
+	return messages;
+}
+
 /* A rule that both specs have is judged by the incoming one's groups alone, or no host could change sides. */
 static void check_dropped_rules(const struct hearing *hearing, const struct projection *outgoing,
-				const struct projection *incoming, GHashTable *standing)
+				const struct projection *incoming)
 {
 	const struct spec_guardrails *kept = &hearing->incoming->guardrails;
 	struct spec spec = *hearing->outgoing;
@@ -321,6 +360,8 @@ static void check_dropped_rules(const struct hearing *hearing, const struct proj
 					    kept->never.items, kept->never.count);
 	dropped->always.count = list_dropped(hearing->arena, &dropped->always.items, dropped->always.count,
 					     kept->always.items, kept->always.count);
+	GHashTable *standing = list_breaches(hearing->arena, &scope, outgoing->tables);
+
 	guardrails_check(&scope, incoming->tables, NULL, &broken, NULL);
 	vec_each(finding, &broken.list)
 		if (finding->kind == FINDING_GUARDRAIL && !g_hash_table_contains(standing, finding->message))
@@ -332,24 +373,23 @@ static void check_dropped_rules(const struct hearing *hearing, const struct proj
 /* A rule that the outgoing spec breaks in just the same way is broken by the cabling, and not by this change. */
 static void check_rules(const struct hearing *hearing, const struct projection *incoming, const struct findings *broken)
 {
-	GHashTable *standing = new_text_set(hearing->arena);
 	struct projection outgoing = { 0 };
-	g_auto(findings_t) before = { 0 };
 
 	if (hearing->outgoing)
 		outgoing = project(hearing->arena, hearing->inputs, hearing->outgoing, incoming->scope.fabric,
 				   hearing->inputs->memory->roster);
-	if (outgoing.tables)
-		guardrails_check(&outgoing.scope, outgoing.tables, NULL, &before, NULL);
-	vec_each(finding, &before.list)
-		g_hash_table_add(standing, g_strdup(finding->message));
+	GHashTable *standing = list_breaches(hearing->arena, &outgoing.scope, outgoing.tables);
+
 	vec_each(finding, &broken->list)
 		if (finding->kind == FINDING_GUARDRAIL && !g_hash_table_contains(standing, finding->message))
 			findings_add(&hearing->gate->refusals, *finding,
 				     "%s: %s; nothing is applied while a guardrail is broken", finding->subject,
 				     finding->message);
-	if (hearing->outgoing && hearing->outgoing != hearing->incoming)
-		check_dropped_rules(hearing, &outgoing, incoming, standing);
+	/* A dropped rule will not be there when a host that is off returns, so that host counts now. */
+	if (hearing->to.tables)
+		check_dropped_rules(hearing, &hearing->from, &hearing->to);
+	else if (hearing->outgoing && hearing->outgoing != hearing->incoming)
+		check_dropped_rules(hearing, &outgoing, incoming);
 }
 
 static void choose_cap(const struct hearing *hearing)

@@ -13,7 +13,8 @@ static void note_in_force(struct episode *episode, const struct sm *sm, const st
 	struct machine *machine = machine_of(episode, sm);
 
 	referee_report(&episode->referee, sm, spec);
-	if (revision_is(episode->referee.newest, spec) && revision_is(machine->file, spec) && !sm->disk_full)
+	if (revision_is(episode->referee.newest, spec) && revision_is(machine->file, spec) && !sm->disk_full &&
+	    sm->follows_file)
 		machine->file_is_news = false;
 	if (revision_is(before, episode->referee.newest->spec))
 		return;
@@ -75,7 +76,7 @@ void operator_note_standby(struct episode *episode)
 		const struct sm *sm = &episode->managers->sm[i];
 		struct machine *machine = machine_of(episode, sm);
 
-		if (!sm->daemon || sm->disk_full || !machine->file_is_news)
+		if (!sm->daemon || sm->disk_full || !sm->follows_file || !machine->file_is_news)
 			continue;
 		g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
 
@@ -138,7 +139,8 @@ static bool apply(struct episode *episode, struct sm *sm, const struct revision 
 
 	episode_tell(episode, "  r%u is applied on sm%u", revision->number, sm->index + 1);
 	referee_offer(&episode->referee, sm, revision);
-	if (sm_apply(sm, revision->spec, options, &error))
+	/* To a daemon that follows no file, any is news. */
+	if (sm_apply(sm, revision->spec, options, &error) && sm->follows_file)
 		machine_of(episode, sm)->file_is_news = false;
 	note_answer(episode, sm, error);
 	return !error;

@@ -27,6 +27,7 @@ static void only_what_opens_tenants_needs_the_flag(void **state)
 		{ BASE PARTITION("green", "0x30", HOSTS("09")) DEFAULT(HOSTS("09")),
 		  "talk through the default partition" },
 		{ "partitions:\n" DEFAULT(HOSTS("02-06")), "talk through the default partition" },
+		{ "partitions:\n" DEFAULT(HOSTS("12")), "remove every tenant" },
 		{ BASE "subnet: {enforce_partitions: false}", "switch enforcement off" },
 		{ TENANTS(HOSTS("02"), HOSTS("03,05-06")), NULL },
 		{ BASE PARTITION("green", "0x30", HOSTS("09-10")), NULL },
@@ -214,9 +215,41 @@ static void a_change_that_cannot_be_stored_is_refused(void **state)
 	assert_false(holds(site, 3, RED));
 }
 
+static void a_rule_binds_its_removal_while_a_host_is_off(void **state)
+{
+	g_autoptr(site_t) site =
+		tenant_site_run(BASE "guardrails: {never: [{from: " HOSTS("02") ", to: 'at:leaf02:1'}]}");
+
+	sim_unplug(site->lab->sim, host_port(site, 5));
+	site_run(site, SETTLE_MS);
+	assert_refused(reload(site, BASE PARTITION("green", "0x30", HOSTS("02,05")), false),
+		       "a rule of the spec in force");
+	assert_taken(reload(site, BASE, false));
+}
+
+static void a_lost_spec_does_not_let_an_older_file_back(void **state)
+{
+	for (unsigned memory_too = 0; memory_too < 2; memory_too++) {
+		g_autoptr(site_t) site = tenant_site_run(BASE);
+		g_autofree char *spec = g_build_filename(site->state_dir, "spec.json", NULL);
+		g_autofree char *memory = g_build_filename(site->state_dir, "memory", NULL);
+
+		assert_taken(apply(site, TENANTS(HOSTS("02"), HOSTS("03,05-06")), false));
+		g_clear_pointer(&site->daemon, daemon_free);
+		assert_false(unlink(spec) || (memory_too && unlink(memory)));
+		restart(site);
+		assert_true(holds(site, 3, BLUE) && !holds(site, 3, RED));
+		assert_says(site, "waits to join red");
+		assert_true(daemon_resume(site->daemon, &(struct change_options){ 0 }, NULL));
+		expect_base(site);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_rule_binds_its_removal_while_a_host_is_off),
+		cmocka_unit_test(a_lost_spec_does_not_let_an_older_file_back),
 		cmocka_unit_test(only_what_opens_tenants_needs_the_flag),
 		cmocka_unit_test(a_file_that_is_cut_short_is_refused_on_every_path),
 		cmocka_unit_test(a_daemon_that_is_refused_goes_on_routing),
