@@ -8,7 +8,7 @@ enum { UNCLASSED_WEIGHT = 16 };
 
 struct qos_plan {
 	struct port_tables types[PORT_TYPE_COUNT];
-	struct port_tables trunks; /* of the ports between switches, which alone carry the routing's lanes */
+	struct port_tables isls; /* of the ports between switches, which alone carry the routing's lanes */
 	const struct routes *routes;
 	struct lane_shares shares;
 };
@@ -22,7 +22,7 @@ enum port_type port_type_of(const struct fabric *fabric, uint32_t port)
 
 static const struct port_tables *tables_of(const struct qos_plan *plan, const struct fabric *fabric, uint32_t port)
 {
-	return port_is_trunk(fabric, port) ? &plan->trunks : &plan->types[port_type_of(fabric, port)];
+	return port_is_isl(fabric, port) ? &plan->isls : &plan->types[port_type_of(fabric, port)];
 }
 
 /* With `vls` alone they are read too, so that no map is left pointing at a lane that has gone. */
@@ -173,8 +173,8 @@ struct qos_plan *qos_compile(struct arena *arena, const struct scope *scope, con
 		take_raw_tables(&plan->types[type], &qos->tables[type]);
 	}
 	if (qos->classes.count || has_lanes)
-		compile_classes(&plan->trunks, qos, &plan->shares, routes->lanes.vl_count);
-	take_raw_tables(&plan->trunks, &qos->tables[PORT_TYPE_SWITCH]);
+		compile_classes(&plan->isls, qos, &plan->shares, routes->lanes.vl_count);
+	take_raw_tables(&plan->isls, &qos->tables[PORT_TYPE_SWITCH]);
 	if (has_lanes)
 		lane_shares_report(&plan->shares, scope->spec, &routes->lanes, findings);
 	return check_ports(arena, scope, plan, findings, error) ? plan : NULL;
@@ -219,7 +219,7 @@ bool qos_sl2vl(const struct qos_plan *plan, const struct fabric *fabric, uint32_
 	if (!tables->has_sl2vl)
 		return rescue_map(out, in, vls, table);
 	memcpy(map, tables->sl2vl, SL_COUNT);
-	for (unsigned sl = 0; tables == &plan->trunks && routes->lanes.vl_count > 1 && sl < SL_COUNT; sl++)
+	for (unsigned sl = 0; tables == &plan->isls && routes->lanes.vl_count > 1 && sl < SL_COUNT; sl++)
 		map[sl] = plan->shares.vl[map[sl]]
 					 [routes_vl(routes, routes->row[out->node], port_node(fabric, port)->port_count,
 						    in, out->number, plan->shares.lane[sl])];

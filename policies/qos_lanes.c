@@ -60,7 +60,7 @@ static struct supply find_supply(const struct scope *scope)
 	struct supply supply = supply_of_file(scope->spec);
 
 	for (uint32_t port = 0; qos_grants_lanes(scope->spec) && port < fabric->ports.count; port++) {
-		if (!port_is_trunk(fabric, port) || scope->identity->use[port] >= USE_ISOLATED)
+		if (!port_is_isl(fabric, port) || scope->identity->use[port] >= USE_ISOLATED)
 			continue;
 		unsigned vls = MAX(vl_count(port_get(fabric, port, PI_VL_CAP)), 1);
 

@@ -16,20 +16,19 @@ uint8_t *stuck_restrict(struct arena *arena, const struct scope *scope, const st
 			stuck = arena_array(arena, uint8_t, fabric->nodes.count);
 		stuck[node] |= (uint8_t)switches[i].parts;
 		fabric_each_port(p, fabric_node(fabric, node))
-			if (port_is_trunk(fabric, p))
+			if (port_is_isl(fabric, p))
 				use[p] = use[fabric_port(fabric, p)->peer] = MAX(use[p], restriction);
 	}
 	return stuck;
 }
 
 /* The far end of a switch's port, if that is a switch's and the link may be used; else NULL. */
-static const struct port *trunk_end(const struct scope *scope, uint32_t node, unsigned number)
+static const struct port *isl_end(const struct scope *scope, uint32_t node, unsigned number)
 {
 	const struct node *near = fabric_node(scope->fabric, node);
 	uint32_t port = near->first_port + number;
 
-	if (number > near->port_count || !port_is_trunk(scope->fabric, port) ||
-	    scope->identity->use[port] > USE_DRAINED)
+	if (number > near->port_count || !port_is_isl(scope->fabric, port) || scope->identity->use[port] > USE_DRAINED)
 		return NULL;
 	return fabric_port(scope->fabric, fabric_port(scope->fabric, port)->peer);
 }
@@ -60,7 +59,7 @@ static uint32_t hops_from(const struct fitting *fitting, uint32_t node, unsigned
 	const struct port *far;
 	uint32_t owner = fitting->lids->owner[lid], hops = 0;
 
-	for (; (far = trunk_end(fitting->scope, node, entry_of(fitting->routes, node, lid))); node = far->node)
+	for (; (far = isl_end(fitting->scope, node, entry_of(fitting->routes, node, lid))); node = far->node)
 		if (++hops > SMP_MAX_HOPS)
 			return NONE;
 	if (owner == NONE)
@@ -80,7 +79,7 @@ static bool is_host(const struct fitting *fitting, unsigned lid)
 
 static bool may_enter(const struct fitting *fitting, uint32_t node, unsigned lid)
 {
-	if (!fitting->stuck[node] || !trunk_end(fitting->scope, node, entry_of(fitting->routes, node, lid)))
+	if (!fitting->stuck[node] || !isl_end(fitting->scope, node, entry_of(fitting->routes, node, lid)))
 		return true;
 	return fitting->transit & (is_host(fitting, lid) ? TRANSIT_HOSTS : TRANSIT_SWITCHES) &&
 	       !(fitting->stuck[node] & STUCK_LANES) && hops_from(fitting, node, lid) != NONE;
@@ -90,7 +89,7 @@ static bool may_enter(const struct fitting *fitting, uint32_t node, unsigned lid
 static void guard_entrances(struct fitting *fitting, uint32_t node, bool *astray)
 {
 	for (unsigned number = 1; number <= fabric_node(fitting->scope->fabric, node)->port_count; number++) {
-		const struct port *far = trunk_end(fitting->scope, node, number);
+		const struct port *far = isl_end(fitting->scope, node, number);
 
 		if (!far || fitting->stuck[far->node] & STUCK_ROUTES)
 			continue;
@@ -111,7 +110,7 @@ static unsigned best_detour(const struct fitting *fitting, uint32_t node, unsign
 	uint32_t fewest = NONE;
 
 	for (unsigned number = 1; number <= fabric_node(fitting->scope->fabric, node)->port_count; number++) {
-		const struct port *far = trunk_end(fitting->scope, node, number);
+		const struct port *far = isl_end(fitting->scope, node, number);
 		uint32_t hops = far && may_enter(fitting, far->node, lid) ? hops_from(fitting, far->node, lid) : NONE;
 
 		if (hops < fewest ||
@@ -133,7 +132,7 @@ static void find_detours(struct fitting *fitting, unsigned lid)
 		mended = false;
 		for (uint32_t row = 0; row < routes->switch_count; row++) {
 			uint32_t node = routes->switches[row];
-			const struct port *far = trunk_end(fitting->scope, node, entry_of(routes, node, lid));
+			const struct port *far = isl_end(fitting->scope, node, entry_of(routes, node, lid));
 
 			if (fitting->stuck[node] & STUCK_ROUTES || hops_from(fitting, node, lid) != NONE ||
 			    (!feeders_too && far && !fitting->stuck[far->node]))
@@ -210,7 +209,7 @@ static unsigned installed_uplink(const struct scope *scope, const struct routes 
 
 	for (unsigned mlid = 0; mlid < node->mft_size; mlid++)
 		for (unsigned number = 1; number <= node->port_count; number++) {
-			const struct port *far = trunk_end(scope, index, number);
+			const struct port *far = isl_end(scope, index, number);
 
 			if (far && far->node != index && mft_has(node, node->mft, mlid, number) &&
 			    routes->tree_port[routes->row[far->node]] != LFT_NO_ROUTE)
@@ -222,7 +221,7 @@ static unsigned installed_uplink(const struct scope *scope, const struct routes 
 static bool has_children(const struct scope *scope, const struct routes *routes, uint32_t node)
 {
 	for (unsigned number = 1; number <= fabric_node(scope->fabric, node)->port_count; number++) {
-		const struct port *far = trunk_end(scope, node, number);
+		const struct port *far = isl_end(scope, node, number);
 
 		if (far && routes->tree_port[routes->row[far->node]] == far->number)
 			return true;
@@ -251,7 +250,7 @@ static bool keeps_to_tree(const struct scope *scope, uint32_t index, const uint1
 	const struct node *node = fabric_node(scope->fabric, index);
 
 	for (unsigned number = 1; number <= node->port_count; number++)
-		if (number != entrance && mft_has(node, held, mlid, number) && trunk_end(scope, index, number) &&
+		if (number != entrance && mft_has(node, held, mlid, number) && isl_end(scope, index, number) &&
 		    !(intended && mft_has(node, intended, mlid, number)))
 			return false;
 	return true;
@@ -271,7 +270,7 @@ static void fit_trees_at(const struct scope *scope, const uint8_t *stuck, const 
 			memcpy(held, node->mft, mask_index(node, node->mft_size, 0) * sizeof *held);
 	}
 	for (unsigned number = 1; number <= node->port_count; number++) {
-		const struct port *far = trunk_end(scope, index, number);
+		const struct port *far = isl_end(scope, index, number);
 
 		if (!far || stuck[far->node] & STUCK_TREES)
 			continue;

@@ -62,11 +62,11 @@ bool takeover_needs_path_sls(const struct spec *spec, const struct fabric *fabri
 /* With one way out, a switch has nothing to adapt. */
 static bool has_choice_of_routes(const struct fabric *fabric, const struct node *node)
 {
-	unsigned trunks = 0;
+	unsigned isls = 0;
 
 	fabric_each_port(p, node)
-		trunks += fabric_port(fabric, p)->peer != NONE && !port_faces_endport(fabric, p);
-	return trunks > 1;
+		isls += fabric_port(fabric, p)->peer != NONE && !port_faces_endport(fabric, p);
+	return isls > 1;
 }
 
 static bool offers_virtual_ports(const struct fabric *fabric, uint32_t port)

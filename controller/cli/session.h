@@ -1,11 +1,11 @@
 /* What a one-shot command works with: the spec, the keys, the memory, and the fabric that the options name. */
 #pragma once
 
-#include "controller/apply/apply.h"
 #include "controller/cli/cli.h"
-#include "controller/daemon/client.h"
-#include "controller/discover/discover.h"
-#include "controller/sim/sim.h"
+#include "controller/fabric/discover/discover.h"
+#include "controller/fabric/sim/sim.h"
+#include "controller/manager/daemon/client.h"
+#include "controller/reconcile/execute/apply.h"
 
 /* A zeroed one is closed. */
 struct session {

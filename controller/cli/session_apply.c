@@ -1,9 +1,9 @@
 /* A session's one write: directly, or through the daemon that is running. */
 #include "controller/cli/session.h"
+#include "controller/reconcile/state/keyfile.h"
+#include "controller/reconcile/state/state.h"
+#include "controller/reconcile/state/store.h"
 #include "controller/report/json.h"
-#include "controller/state/keyfile.h"
-#include "controller/state/state.h"
-#include "controller/state/store.h"
 #include "schema/base/json.h"
 #include "schema/spec/load.h"
 

@@ -1,6 +1,6 @@
 #include "controller/cli/simulation.h"
 
-#include "controller/sim/declared.h"
+#include "controller/fabric/sim/declared.h"
 #include "schema/base/file.h"
 
 bool simulation_is_declared(const struct options *options)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/cli/cli.h"
-#include "controller/sim/sim.h"
+#include "controller/fabric/sim/sim.h"
 #include "schema/fabric/snapshot.h"
 #include "schema/spec/spec.h"
 

@@ -3,7 +3,7 @@
  * become one switch; so do the switches of each higher tier that share a switch below.
  */
 #include "controller/convert/export.h"
-#include "controller/sketch/fold.h"
+#include "controller/convert/netlist/fold.h"
 #include "policies/cabling/description.h"
 #include "schema/base/log.h"
 #include "schema/base/text.h"

@@ -1,6 +1,6 @@
 #include "controller/convert/import_cabling.h"
 
-#include "controller/sketch/sketch.h"
+#include "controller/convert/netlist/netlist.h"
 #include "schema/fabric/fabric.h"
 #include "schema/spec/ranges.h"
 
@@ -20,7 +20,7 @@ struct builder {
 	struct arena *arena;
 	struct diags *diags;
 	GRegex *forms[FORM_COUNT], *switch_name, *adapter_name;
-	struct sketch sketch;
+	struct netlist netlist;
 	GHashTable *node_by_name; /* in lower case, to its index + 1 */
 	GHashTable *odd_rates;
 	GHashTable *facing_hcas;     /* in lower case: the devices across from an HCA column */
@@ -34,12 +34,12 @@ static uint32_t find_node(struct builder *b, const char *name, enum node_type ty
 	uint32_t node = GPOINTER_TO_UINT(g_hash_table_lookup(b->node_by_name, folded)) - 1;
 
 	if (node == NONE) {
-		node = (uint32_t)b->sketch.nodes.count;
-		vec_push(&b->sketch.nodes, (struct sketch_node){ .name = name });
+		node = (uint32_t)b->netlist.nodes.count;
+		vec_push(&b->netlist.nodes, (struct netlist_node){ .name = name });
 		g_hash_table_insert(b->node_by_name, folded, GUINT_TO_POINTER(node + 1));
 	}
 	if (type)
-		b->sketch.nodes.items[node].type = type;
+		b->netlist.nodes.items[node].type = type;
 	return node;
 }
 
@@ -152,7 +152,7 @@ static struct link_rate read_rate(struct builder *b, const struct sheet_row *row
 
 static void add_cable(struct builder *b, const struct sheet_row *row)
 {
-	struct sketch_cable cable = { .rate = read_rate(b, row) };
+	struct netlist_cable cable = { .rate = read_rate(b, row) };
 	bool readable = read_end(b, row, &row->ends[0], &cable.ends[0]);
 
 	if (!read_end(b, row, &row->ends[1], &cable.ends[1]) || !readable)
@@ -178,27 +178,27 @@ static void add_cable(struct builder *b, const struct sheet_row *row)
 		return;
 	}
 	for (unsigned end = 0; end < 2; end++)
-		idmap_put(&b->cable_by_port, spec_port_key(cable.ends[end]), (uint32_t)b->sketch.cables.count);
-	vec_push(&b->sketch.cables, cable);
+		idmap_put(&b->cable_by_port, spec_port_key(cable.ends[end]), (uint32_t)b->netlist.cables.count);
+	vec_push(&b->netlist.cables, cable);
 	vec_push(&b->places, row->at);
 }
 
 /* A node with no port above 2 is an adapter, unless its name or a host's cable says otherwise. */
 static void settle_types(struct builder *b)
 {
-	struct sketch_node *nodes = b->sketch.nodes.items;
+	struct netlist_node *nodes = b->netlist.nodes.items;
 
-	vec_each(node, &b->sketch.nodes) {
+	vec_each(node, &b->netlist.nodes) {
 		if (!node->type && g_regex_match(b->adapter_name, node->name, 0, NULL))
 			node->type = NODE_ADAPTER;
 		else if (!node->type && g_regex_match(b->switch_name, node->name, 0, NULL))
 			node->type = NODE_SWITCH;
 	}
-	vec_each(cable, &b->sketch.cables)
+	vec_each(cable, &b->netlist.cables)
 		for (unsigned end = 0; end < 2; end++)
 			if (!nodes[cable->ends[end].node].type && nodes[cable->ends[!end].node].type == NODE_ADAPTER)
 				nodes[cable->ends[end].node].type = NODE_SWITCH;
-	vec_each(node, &b->sketch.nodes)
+	vec_each(node, &b->netlist.nodes)
 		if (!node->type)
 			node->type = NODE_ADAPTER;
 }
@@ -230,11 +230,11 @@ bool import_cabling(const struct sheet_rows *rows, GString *yaml, struct diags *
 		add_cable(&b, row);
 	if (!diags->errors) {
 		settle_types(&b);
-		sketch_guess_roles(&b.sketch);
+		netlist_guess_roles(&b.netlist);
 		g_string_append(yaml, "# Imported from a cabling sheet.\nversion: 1\n\n");
-		sketch_format(&b.sketch, yaml);
+		netlist_format(&b.netlist, yaml);
 	}
-	sketch_clear(&b.sketch);
+	netlist_clear(&b.netlist);
 	idmap_clear(&b.cable_by_port);
 	vec_free(&b.places);
 	return !diags->errors;

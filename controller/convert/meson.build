@@ -16,3 +16,5 @@ sources += files(
   'sheet.c',
   'sheet_heading.c',
 )
+subdir('capture')
+subdir('netlist')

@@ -1,7 +1,7 @@
 /* Changes that are alike, gathered so that a large fabric reads like a small one. */
 #pragma once
 
-#include "controller/plan/plan.h"
+#include "controller/reconcile/plan/plan.h"
 
 /* A reviewer needs to know exactly who joins or leaves a partition, but not exactly who gets a LID. */
 enum { SUBJECTS_WIDTH = 90, MEMBERS_WIDTH = 600 };

@@ -13,3 +13,4 @@ sources += files(
   'sarif.c',
   'text.c',
 )
+subdir('saved_plan')

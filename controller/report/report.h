@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "controller/plan/plan.h"
+#include "controller/reconcile/plan/plan.h"
 #include "controller/report/style.h"
 #include "policies/guardrails/impact.h"
 

@@ -26,7 +26,7 @@ static const bool *find_cut_off(struct arena *arena, const struct fabric *fabric
 	for (uint32_t n = 0; n < nodes; n++)
 		parent[n] = n;
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
-		if (port_is_trunk(fabric, p) && is_up(fabric, p) && is_up(fabric, fabric_port(fabric, p)->peer))
+		if (port_is_isl(fabric, p) && is_up(fabric, p) && is_up(fabric, fabric_port(fabric, p)->peer))
 			parent[root_of(parent, fabric_port(fabric, p)->node)] =
 				root_of(parent, fabric_port(fabric, fabric_port(fabric, p)->peer)->node);
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
@@ -47,7 +47,7 @@ struct evidence evidence_gather(struct arena *arena, const struct fabric *fabric
 	struct evidence evidence = { arena, fabric, roster, NULL };
 
 	for (uint32_t p = 0; p < fabric->ports.count && !evidence.cut_off; p++)
-		if (!is_up(fabric, p) && port_is_trunk(fabric, p))
+		if (!is_up(fabric, p) && port_is_isl(fabric, p))
 			evidence.cut_off = find_cut_off(arena, fabric);
 	return evidence;
 }
@@ -144,7 +144,7 @@ struct tenancy evidence_tenancy(const struct evidence *evidence)
 			continue;
 		struct pkey_table last = evidence_last(evidence, p);
 
-		/* A host keeps its table while its switch restarts. That is no ground for a grant, but is for care. */
+		/* A host keeps its table while its switch restarts. That is no reason for a grant, but is for care. */
 		note_tenancy(&tenancy, last.count ? last : port_pkeys(fabric, p));
 	}
 	vec_each(entry, &evidence->roster->entries) {

@@ -23,10 +23,10 @@ static struct projection project_with_hidden(struct arena *arena, const struct g
 	return projection.tables ? projection : (struct projection){ *inputs->scope, inputs->declared };
 }
 
-static bool claims_need_proof(const struct grounds *grounds)
+static bool claims_need_proof(const struct facts *facts)
 {
-	const struct scope *scope = grounds->inputs->scope;
-	bool needed = tenancy_has_tenants(grounds->tenancy) || grounds->evidence->roster->inherits_dispute;
+	const struct scope *scope = facts->inputs->scope;
+	bool needed = tenancy_has_tenants(facts->tenancy) || facts->evidence->roster->inherits_dispute;
 
 	for (uint32_t n = 0; n < scope->fabric->nodes.count; n++)
 		needed |= scope->identity->host_name[n].dispute == DISPUTE_SHARED ||
@@ -69,7 +69,7 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 	const struct evidence evidence = evidence_gather(scratch, scope->fabric, inputs->memory->roster);
 	bool hides_switch = fabric_hides_switch(scope, evidence.roster);
 	const struct projection with_hidden = project_with_hidden(scratch, inputs, hides_switch);
-	struct grounds grounds = { inputs, &evidence, &with_hidden, &breaches, .hides_switch = hides_switch };
+	struct facts facts = { inputs, &evidence, &with_hidden, &breaches, .hides_switch = hides_switch };
 
 	if (!guardrails_check(&with_hidden.scope, with_hidden.tables, &breaches, &broken, error))
 		return NULL;
@@ -84,18 +84,18 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 			"this file is for another fabric: none of the switches that it declares is here; check the "
 			"file, and -C, -P and --state-dir");
 	gate->pkeys = arena_copy(arena, inputs->declared, scope->fabric->ports.count * sizeof *gate->pkeys);
-	grants_revoke_from_silent(arena, &grounds, gate->pkeys);
+	grants_revoke_from_silent(arena, &facts, gate->pkeys);
 	if (request->mode == GATE_AUDIT)
 		return gate;
 	if (request->is_change)
 		objections_raise(gate, inputs, &evidence, &with_hidden, &broken);
-	grounds.tenancy = evidence_tenancy(&evidence);
-	grounds.is_frozen =
-		request->mode == GATE_DOUBT && (spec_has_tenants(scope->spec) || tenancy_has_tenants(grounds.tenancy));
-	if (claims_need_proof(&grounds))
-		grounds.nameless = project_without_claims(scratch, inputs);
-	grants_withhold(arena, &grounds, gate, findings);
-	gate->roster = roster_record(&grounds, gate->pkeys);
+	facts.tenancy = evidence_tenancy(&evidence);
+	facts.is_frozen =
+		request->mode == GATE_DOUBT && (spec_has_tenants(scope->spec) || tenancy_has_tenants(facts.tenancy));
+	if (claims_need_proof(&facts))
+		facts.nameless = project_without_claims(scratch, inputs);
+	grants_withhold(arena, &facts, gate, findings);
+	gate->roster = roster_record(&facts, gate->pkeys);
 	gate->disputes_names = disputes_names(scope, gate->roster);
 	return gate;
 }

@@ -11,7 +11,7 @@ enum reason { REASON_NONE, REASON_UNKNOWN_HOLDER, REASON_HOLDER, REASON_BREACH, 
 struct work {
 	struct arena *arena; /* for the tables */
 	struct arena *scratch;
-	const struct grounds *grounds;
+	const struct facts *facts;
 	const struct evidence *evidence;
 	const struct scope *scope;
 	const struct fabric *fabric;
@@ -29,15 +29,15 @@ static uint64_t barred_id(uint32_t port, uint16_t key)
 	return (uint64_t)port << 16 | (key & PKEY_BASE);
 }
 
-static struct pkey_table declared_for(const struct grounds *grounds, uint32_t port)
+static struct pkey_table declared_for(const struct facts *facts, uint32_t port)
 {
-	return port_pkeys_in(grounds->evidence->fabric, grounds->inputs->declared, port);
+	return port_pkeys_in(facts->evidence->fabric, facts->inputs->declared, port);
 }
 
 /* What the spec gives a hidden host. Nothing, if that cannot be worked out. */
-static struct pkey_table declared_for_hidden(const struct grounds *grounds, const struct roster_entry *entry)
+static struct pkey_table declared_for_hidden(const struct facts *facts, const struct roster_entry *entry)
 {
-	const struct projection *whole = grounds->with_hidden;
+	const struct projection *whole = facts->with_hidden;
 	uint32_t port = fabric_find_place(whole->scope.fabric, entry->place);
 
 	return port == NONE ? (struct pkey_table){ 0 } : port_pkeys_in(whole->scope.fabric, whole->tables, port);
@@ -54,24 +54,24 @@ static uint16_t *table_within(struct arena *arena, const struct port *port, stru
 	return table;
 }
 
-void grants_revoke_from_silent(struct arena *arena, const struct grounds *grounds, const uint16_t **tables)
+void grants_revoke_from_silent(struct arena *arena, const struct facts *facts, const uint16_t **tables)
 {
-	const struct fabric *fabric = grounds->evidence->fabric;
+	const struct fabric *fabric = facts->evidence->fabric;
 
-	if (grounds->with_hidden->scope.fabric == fabric || !grounds->inputs->scope->spec->subnet.enforce_partitions)
+	if (facts->with_hidden->scope.fabric == fabric || !facts->inputs->scope->spec->subnet.enforce_partitions)
 		return;
-	vec_each(entry, &grounds->evidence->roster->entries) {
+	vec_each(entry, &facts->evidence->roster->entries) {
 		uint32_t port = fabric_find_place(fabric, entry->cable);
 
 		if (port != NONE && port_can_enforce(fabric, port) && entry_is_hidden(fabric, entry, false))
 			tables[port] = table_within(arena, fabric_port(fabric, port), port_pkeys(fabric, port),
-						    declared_for_hidden(grounds, entry));
+						    declared_for_hidden(facts, entry));
 	}
 }
 
 static bool is_left_alone(const struct work *work, uint32_t port)
 {
-	return work->grounds->inputs->request->mode != GATE_ENFORCE && evidence_in_service(work->evidence, port);
+	return work->facts->inputs->request->mode != GATE_ENFORCE && evidence_in_service(work->evidence, port);
 }
 
 static void note_holder(struct work *work, const char *name, struct pkey_table held, struct pkey_table declared)
@@ -135,15 +135,14 @@ static void note_stranger(struct work *work, uint32_t port)
 
 static void note_hidden_holders(struct work *work, uint64_t *accounted_for)
 {
-	const struct projection *whole = work->grounds->with_hidden;
+	const struct projection *whole = work->facts->with_hidden;
 
 	vec_each(entry, &work->evidence->roster->entries) {
-		if (entry->node_type == NODE_SWITCH ||
-		    !entry_is_hidden(work->fabric, entry, work->grounds->hides_switch))
+		if (entry->node_type == NODE_SWITCH || !entry_is_hidden(work->fabric, entry, work->facts->hides_switch))
 			continue;
 		uint32_t cable = fabric_find_place(work->fabric, entry->cable);
 		uint32_t port = fabric_find_place(whole->scope.fabric, entry->place);
-		struct pkey_table declared = declared_for_hidden(work->grounds, entry);
+		struct pkey_table declared = declared_for_hidden(work->facts, entry);
 		const char *name =
 			arena_printf(work->scratch, "%s, which cannot be reached,",
 				     port == NONE ? entry->name : port_name(work->scratch, &whole->scope, port));
@@ -166,16 +165,16 @@ static bool is_manager(const struct work *work, uint32_t port)
 {
 	unsigned lid = port_get(work->fabric, port, PI_LID);
 
-	vec_each(manager, &work->grounds->inputs->memory->managers)
+	vec_each(manager, &work->facts->inputs->memory->managers)
 		if (manager->port_guid == fabric_port(work->fabric, port)->guid)
 			return true;
-	return port == work->grounds->inputs->manager || (lid && lid == port_get(work->fabric, port, PI_SM_LID));
+	return port == work->facts->inputs->manager || (lid && lid == port_get(work->fabric, port, PI_SM_LID));
 }
 
 /* Whether hosts are seen to be full members of the default partition, and none is seen to be anything else. */
 static bool is_seen_open(const struct work *work)
 {
-	for (uint32_t p = 0; p < work->fabric->ports.count && !work->grounds->tenancy.has_limited_host; p++)
+	for (uint32_t p = 0; p < work->fabric->ports.count && !work->facts->tenancy.has_limited_host; p++)
 		if (port_is_host(work->fabric, p) && evidence_last(work->evidence, p).count && !is_manager(work, p))
 			return true;
 	return false;
@@ -192,18 +191,18 @@ static void find_holders(struct work *work)
 		    port_faces_silent_host(work->scope, p))
 			note_stranger(work, p);
 		else if (is_left_alone(work, p) && port_is_host(fabric, p) &&
-			 !table_covers(declared_for(work->grounds, p), evidence_usable(work->evidence, p)))
+			 !table_covers(declared_for(work->facts, p), evidence_usable(work->evidence, p)))
 			note_holder(work, port_name(work->scratch, work->scope, p), evidence_usable(work->evidence, p),
-				    declared_for(work->grounds, p));
+				    declared_for(work->facts, p));
 	}
 	/* On an open fabric, the hidden hosts reach all the others as it is. */
-	work->holders_unknown = work->grounds->hides_switch && !work->evidence->roster->complete && !is_seen_open(work);
+	work->holders_unknown = work->facts->hides_switch && !work->evidence->roster->complete && !is_seen_open(work);
 }
 
 /* The port may be a hidden host's. */
 static bool holds_key(const struct work *work, uint32_t port, uint16_t key)
 {
-	const struct fabric *whole = work->grounds->with_hidden->scope.fabric;
+	const struct fabric *whole = work->facts->with_hidden->scope.fabric;
 
 	if (port < work->fabric->ports.count && port_is_endport(work->fabric, port))
 		return table_find(evidence_held(work->evidence, port), key);
@@ -232,31 +231,31 @@ static void bar_breach(struct work *work, const struct breach *breach)
 }
 
 /* Whether all that the host gains by its name, it has had already. */
-static bool claim_is_borne_out(const struct grounds *grounds, uint32_t port, uint16_t key)
+static bool claim_is_borne_out(const struct facts *facts, uint32_t port, uint16_t key)
 {
-	const struct fabric *fabric = grounds->evidence->fabric;
-	uint16_t anyway = table_find(port_pkeys_in(fabric, grounds->nameless, port), key);
+	const struct fabric *fabric = facts->evidence->fabric;
+	uint16_t anyway = table_find(port_pkeys_in(fabric, facts->nameless, port), key);
 
-	return !(key & ~(anyway | table_find(evidence_last(grounds->evidence, port), key)));
+	return !(key & ~(anyway | table_find(evidence_last(facts->evidence, port), key)));
 }
 
-bool grants_confirm_claim(const struct grounds *grounds, uint32_t node)
+bool grants_confirm_claim(const struct facts *facts, uint32_t node)
 {
-	const struct fabric *fabric = grounds->evidence->fabric;
-	const struct host_name *name = &grounds->inputs->scope->identity->host_name[node];
-	bool may_be_new = !name->dispute && !name->may_be_outdated && !grounds->evidence->roster->inherits_dispute;
+	const struct fabric *fabric = facts->evidence->fabric;
+	const struct host_name *name = &facts->inputs->scope->identity->host_name[node];
+	bool may_be_new = !name->dispute && !name->may_be_outdated && !facts->evidence->roster->inherits_dispute;
 
-	if (grounds->is_frozen)
+	if (facts->is_frozen)
 		return false;
-	if (!grounds->nameless || (may_be_new && !tenancy_has_tenants(grounds->tenancy)))
+	if (!facts->nameless || (may_be_new && !tenancy_has_tenants(facts->tenancy)))
 		return true;
 	fabric_each_port(p, fabric_node(fabric, node)) {
-		struct pkey_table declared = declared_for(grounds, p);
+		struct pkey_table declared = declared_for(facts, p);
 
-		if (!declared.count || (may_be_new && !evidence_last(grounds->evidence, p).count))
+		if (!declared.count || (may_be_new && !evidence_last(facts->evidence, p).count))
 			continue;
 		for (unsigned i = 0; i < declared.count; i++)
-			if (!claim_is_borne_out(grounds, p, declared.keys[i]))
+			if (!claim_is_borne_out(facts, p, declared.keys[i]))
 				return false;
 	}
 	return true;
@@ -268,14 +267,14 @@ static enum reason reason_to_withhold(const struct work *work, uint32_t port, ui
 	uint16_t base = key & PKEY_BASE;
 
 	/* Hosts reach the manager through the default partition. */
-	if (key == PKEY_DEFAULT || (base == PKEY_DEFAULT && port == work->grounds->inputs->manager) ||
+	if (key == PKEY_DEFAULT || (base == PKEY_DEFAULT && port == work->facts->inputs->manager) ||
 	    !(key & ~table_find(evidence_held(evidence, port), key)))
 		return REASON_NONE;
 	/* One that was cut off with its link up keeps what both it and the spec say, unless that joins it to others. */
-	if (work->grounds->is_frozen && (port_get(work->fabric, port, PI_STATE) <= PORT_INIT ||
-					 key & ~table_find(evidence_usable(evidence, port), key)))
+	if (work->facts->is_frozen && (port_get(work->fabric, port, PI_STATE) <= PORT_INIT ||
+				       key & ~table_find(evidence_usable(evidence, port), key)))
 		return REASON_DOUBT;
-	if (is_claim && !claim_is_borne_out(work->grounds, port, key))
+	if (is_claim && !claim_is_borne_out(work->facts, port, key))
 		return REASON_CLAIM;
 	if (idmap_get(&work->barred, barred_id(port, key)) != NONE)
 		return REASON_BREACH;
@@ -290,7 +289,7 @@ static const char *explain(const struct work *work, enum reason reason, uint32_t
 {
 	switch (reason) {
 	case REASON_DOUBT:
-		return work->grounds->inputs->request->doubt;
+		return work->facts->inputs->request->doubt;
 	case REASON_CLAIM:
 		return "nothing shows that the name it gives is its own; check that, and accept it with `fabctl apply`";
 	case REASON_BREACH:
@@ -321,7 +320,7 @@ static void report_waiting(struct work *work, uint32_t port, const char *verb, u
 /* For a port that gets this table, and not the declared one, since the spec is in doubt. */
 static void report_difference(struct work *work, uint32_t port, struct pkey_table table)
 {
-	struct pkey_table declared = declared_for(work->grounds, port);
+	struct pkey_table declared = declared_for(work->facts, port);
 	const struct pkey_table from[] = { declared, table };
 	const struct pkey_table to[] = { table, declared };
 	static const char *const verbs[2][2] = { { "join", "become a full member of" },
@@ -343,9 +342,9 @@ static void report_difference(struct work *work, uint32_t port, struct pkey_tabl
 static const uint16_t *reduce(struct work *work, uint32_t index)
 {
 	const struct port *port = fabric_port(work->fabric, index);
-	struct pkey_table declared = declared_for(work->grounds, index);
+	struct pkey_table declared = declared_for(work->facts, index);
 	bool is_claim = host_name_needs_proof(&work->scope->identity->host_name[port->node]) &&
-			!work->grounds->is_frozen && !grants_confirm_claim(work->grounds, port->node);
+			!work->facts->is_frozen && !grants_confirm_claim(work->facts, port->node);
 	enum reason first = REASON_NONE;
 	uint16_t first_key = 0;
 	uint16_t *table = NULL;
@@ -382,7 +381,7 @@ static const uint16_t *reduce(struct work *work, uint32_t index)
 static const uint16_t *keep(const struct work *work, uint32_t index, struct pkey_table from)
 {
 	const struct port *port = fabric_port(work->fabric, index);
-	uint32_t manager = work->grounds->inputs->manager;
+	uint32_t manager = work->facts->inputs->manager;
 	uint16_t *table = table_within(work->arena, port, from, from);
 
 	for (unsigned i = 0; (index == manager || port->peer == manager) && i < port->pkey_count; i++)
@@ -409,10 +408,10 @@ static void follow_host(struct work *work, uint32_t host)
 	uint32_t index = fabric_port(work->fabric, host)->peer;
 
 	if (index == NONE || !port_can_enforce(work->fabric, index) ||
-	    !(work->gate->pkeys[index] || work->grounds->is_frozen))
+	    !(work->gate->pkeys[index] || work->facts->is_frozen))
 		return;
 	struct pkey_table keys = port_pkeys_in(work->fabric, work->gate->pkeys, host);
-	struct pkey_table layout = declared_for(work->grounds, index);
+	struct pkey_table layout = declared_for(work->facts, index);
 
 	if (table_covers(port_pkeys(work->fabric, index), keys))
 		layout = port_pkeys(work->fabric, index);
@@ -425,7 +424,7 @@ static void follow_host(struct work *work, uint32_t host)
 static bool contradicts_spec(const struct work *work, uint32_t port)
 {
 	struct pkey_table last = evidence_last(work->evidence, port);
-	const struct pkey_table tables[] = { last, declared_for(work->grounds, port) };
+	const struct pkey_table tables[] = { last, declared_for(work->facts, port) };
 	bool runs_manager = is_manager(work, port);
 
 	for (unsigned way = 0; last.count && way < 2; way++)
@@ -441,14 +440,14 @@ static bool contradicts_spec(const struct work *work, uint32_t port)
 
 static void decide_endport(struct work *work, uint32_t port)
 {
-	const struct gate_request *request = work->grounds->inputs->request;
+	const struct gate_request *request = work->facts->inputs->request;
 	const uint16_t **tables = work->gate->pkeys;
 	bool is_host = port_is_host(work->fabric, port);
 	bool is_left = is_left_alone(work, port);
 
 	work->gate->contradicted |= request->mode == GATE_DOUBT && is_host && contradicts_spec(work, port);
 	struct pkey_table held =
-		is_host && work->grounds->is_frozen ? evidence_held(work->evidence, port) : (struct pkey_table){ 0 };
+		is_host && work->facts->is_frozen ? evidence_held(work->evidence, port) : (struct pkey_table){ 0 };
 
 	if (is_left || held.count) {
 		tables[port] = keep(work, port, is_left ? port_pkeys(work->fabric, port) : held);
@@ -457,7 +456,7 @@ static void decide_endport(struct work *work, uint32_t port)
 	} else if (is_host) {
 		const uint16_t *reduced = reduce(work, port);
 
-		if (!reduced && !work->grounds->is_frozen)
+		if (!reduced && !work->facts->is_frozen)
 			return;
 		tables[port] = reduced ? reduced : tables[port];
 	}
@@ -465,23 +464,22 @@ static void decide_endport(struct work *work, uint32_t port)
 		follow_host(work, port);
 }
 
-void grants_withhold(struct arena *arena, const struct grounds *grounds, struct gate *gate, struct findings *findings)
+void grants_withhold(struct arena *arena, const struct facts *facts, struct gate *gate, struct findings *findings)
 {
 	g_autoptr(arena_t) scratch = arena_new();
-	const struct scope *scope = grounds->inputs->scope;
-	struct work work = { arena, scratch,       grounds, grounds->evidence,
-			     scope, scope->fabric, gate,    .findings = findings };
-	bool enforces = grounds->inputs->request->mode == GATE_ENFORCE;
+	const struct scope *scope = facts->inputs->scope;
+	struct work work = { arena, scratch, facts, facts->evidence, scope, scope->fabric, gate, .findings = findings };
+	bool enforces = facts->inputs->request->mode == GATE_ENFORCE;
 
 	for (uint32_t p = 0; !enforces && p < work.fabric->ports.count; p++)
-		if (port_can_enforce(work.fabric, p) && !port_is_trunk(work.fabric, p) &&
+		if (port_can_enforce(work.fabric, p) && !port_is_isl(work.fabric, p) &&
 		    is_left_alone(&work, port_faces_endport(work.fabric, p) ? fabric_port(work.fabric, p)->peer : p))
 			leave_switch_port(&work, p);
 	if (spec_has_tenants(scope->spec))
 		find_holders(&work);
-	vec_each(breach, &grounds->breaches->list)
+	vec_each(breach, &facts->breaches->list)
 		bar_breach(&work, breach);
-	if (!enforces || work.holder || work.holders_unknown || work.barred.count || grounds->nameless)
+	if (!enforces || work.holder || work.holders_unknown || work.barred.count || facts->nameless)
 		for (uint32_t p = 0; p < work.fabric->ports.count; p++)
 			if (gate->pkeys[p] && port_is_endport(work.fabric, p) &&
 			    (scope->identity->use[p] != USE_ISOLATED || is_left_alone(&work, p)))

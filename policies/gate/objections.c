@@ -11,7 +11,7 @@ struct step {
 	struct pkey_table *before, *after;
 };
 
-struct hearing {
+struct review {
 	struct arena *arena; /* scratch */
 	struct gate *gate;
 	const struct gate_inputs *inputs;
@@ -70,11 +70,11 @@ static struct step step_to(struct arena *arena, const struct scope *scope, const
 	return step;
 }
 
-static struct step step_from_fabric(const struct hearing *hearing, const struct evidence *evidence)
+static struct step step_from_fabric(const struct review *review, const struct evidence *evidence)
 {
 	const struct fabric *fabric = evidence->fabric;
-	const uint16_t *const *declared = hearing->inputs->declared;
-	struct step step = step_to(hearing->arena, hearing->inputs->scope, declared);
+	const uint16_t *const *declared = review->inputs->declared;
+	struct step step = step_to(review->arena, review->inputs->scope, declared);
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		if (port_is_host(fabric, p) && declared[p]) {
@@ -88,25 +88,24 @@ static struct step step_from_fabric(const struct hearing *hearing, const struct 
 	return step;
 }
 
-static void add_step_between_specs(struct hearing *hearing)
+static void add_step_between_specs(struct review *review)
 {
-	const struct gate_inputs *inputs = hearing->inputs;
+	const struct gate_inputs *inputs = review->inputs;
 	struct roster *roster = inputs->memory->roster;
-	const struct fabric *whole = fabric_with_unseen(hearing->arena, inputs, true, true);
-	struct projection from = project(hearing->arena, inputs, hearing->outgoing, whole, roster);
-	struct projection to = project(hearing->arena, inputs, hearing->incoming, whole, roster);
+	const struct fabric *whole = fabric_with_unseen(review->arena, inputs, true, true);
+	struct projection from = project(review->arena, inputs, review->outgoing, whole, roster);
+	struct projection to = project(review->arena, inputs, review->incoming, whole, roster);
 
 	if (!from.tables || !to.tables)
 		return;
-	struct step step =
-		step_to(hearing->arena, arena_copy(hearing->arena, &from.scope, sizeof from.scope), to.tables);
+	struct step step = step_to(review->arena, arena_copy(review->arena, &from.scope, sizeof from.scope), to.tables);
 
 	for (uint32_t p = 0; p < whole->ports.count; p++)
 		if (port_is_host(whole, p))
 			step.before[p] = port_pkeys_in(whole, from.tables, p);
-	hearing->steps[hearing->step_count++] = step;
-	hearing->from = from;
-	hearing->to = to;
+	review->steps[review->step_count++] = step;
+	review->from = from;
+	review->to = to;
 }
 
 static bool is_tenants(const struct step *step, uint32_t port)
@@ -123,25 +122,25 @@ struct cohort {
 
 typedef VEC(struct cohort) cohort_list;
 
-static bool is_raised(const struct hearing *hearing, const struct step *step, uint32_t port)
+static bool is_raised(const struct review *review, const struct step *step, uint32_t port)
 {
 	/* Where nothing is known of a port, the outgoing spec says what it had. */
-	return (step->before[port].count || !hearing->outgoing) &&
+	return (step->before[port].count || !review->outgoing) &&
 	       table_find(step->after[port], PKEY_DEFAULT) & PKEY_FULL &&
 	       !(table_find(step->before[port], PKEY_DEFAULT) & PKEY_FULL);
 }
 
-static cohort_list list_tenants_cohorts(const struct hearing *hearing, const struct step *step, struct key_sets *sets)
+static cohort_list list_tenants_cohorts(const struct review *review, const struct step *step, struct key_sets *sets)
 {
 	cohort_list cohorts = { 0 };
 	struct idmap listed = { 0 };
 
 	for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++) {
-		if (p == hearing->inputs->manager || !is_tenants(step, p))
+		if (p == review->inputs->manager || !is_tenants(step, p))
 			continue;
 		struct cohort cohort = { p, key_sets_add(sets, step->before[p].keys, step->before[p].count),
 					 key_sets_add(sets, step->after[p].keys, step->after[p].count),
-					 is_raised(hearing, step, p) };
+					 is_raised(review, step, p) };
 		uint64_t id = (uint64_t)(cohort.before + 1) << 32 | cohort.after;
 
 		if (idmap_get(&listed, id) != NONE)
@@ -161,12 +160,12 @@ static bool come_to_talk(const struct key_sets *sets, const struct cohort *a, co
 }
 
 /* Returns whether it has objected. A host that is in no tenant may serve them all. */
-static bool check_default_partition(const struct hearing *hearing, const struct step *step)
+static bool check_default_partition(const struct review *review, const struct step *step)
 {
-	struct key_sets sets = key_sets_new(hearing->arena);
+	struct key_sets sets = key_sets_new(review->arena);
 	const struct cohort *one = NULL;
 	const struct cohort *other = NULL;
-	cohort_list cohorts = list_tenants_cohorts(hearing, step, &sets);
+	cohort_list cohorts = list_tenants_cohorts(review, step, &sets);
 
 	vec_each(raised, &cohorts)
 		for (size_t i = 0; raised->is_raised && !one && i < cohorts.count; i++)
@@ -176,11 +175,11 @@ static bool check_default_partition(const struct hearing *hearing, const struct 
 			}
 	if (one)
 		findings_add(
-			&hearing->gate->objections, objection("tenants", hearing->incoming->partitions.items[0].at),
+			&review->gate->objections, objection("tenants", review->incoming->partitions.items[0].at),
 			"this would let hosts of different tenants talk through the default partition, such as %s, "
 			"which becomes a full member, and %s" GATE_IF_MEANT,
-			port_name(hearing->arena, step->scope, one->port),
-			port_name(hearing->arena, step->scope, other->port));
+			port_name(review->arena, step->scope, one->port),
+			port_name(review->arena, step->scope, other->port));
 	vec_free(&cohorts);
 	return one;
 }
@@ -194,11 +193,11 @@ static bool enforces_now(const struct fabric *fabric)
 	return false;
 }
 
-static bool has_several_tenants(const struct hearing *hearing)
+static bool has_several_tenants(const struct review *review)
 {
 	uint16_t first = 0;
 
-	for (const struct step *step = hearing->steps; step < hearing->steps + hearing->step_count; step++)
+	for (const struct step *step = review->steps; step < review->steps + review->step_count; step++)
 		for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++)
 			for (unsigned i = 0; i < step->before[p].count; i++) {
 				uint16_t key = step->before[p].keys[i] & PKEY_BASE;
@@ -213,13 +212,13 @@ static bool has_several_tenants(const struct hearing *hearing)
 }
 
 /* What no file may do to a fabric with tenants unasked, whatever its guardrails. */
-static void check_tenants(const struct hearing *hearing, const struct evidence *evidence)
+static void check_tenants(const struct review *review, const struct evidence *evidence)
 {
-	const struct spec *incoming = hearing->incoming;
+	const struct spec *incoming = review->incoming;
 	const struct spec_partition *standard = &incoming->partitions.items[0];
 	const bool has_tenants[2] = { tenancy_has_tenants(evidence_tenancy(evidence)),
-				      hearing->outgoing && spec_has_tenants(hearing->outgoing) };
-	struct findings *objections = &hearing->gate->objections;
+				      review->outgoing && spec_has_tenants(review->outgoing) };
+	struct findings *objections = &review->gate->objections;
 
 	if (!has_tenants[0] && !has_tenants[1])
 		return;
@@ -233,17 +232,17 @@ static void check_tenants(const struct hearing *hearing, const struct evidence *
 			     "the fabric has tenants, and this would make every host a full member of the default "
 			     "partition, so that all could talk" GATE_IF_MEANT);
 	} else {
-		for (unsigned s = 0; s < hearing->step_count; s++)
-			if (has_tenants[s] && check_default_partition(hearing, &hearing->steps[s]))
+		for (unsigned s = 0; s < review->step_count; s++)
+			if (has_tenants[s] && check_default_partition(review, &review->steps[s]))
 				break;
 		/* Nothing would be left for the next change, or another manager, to be judged by. */
-		if (incoming->partitions.count == 1 && has_several_tenants(hearing))
+		if (incoming->partitions.count == 1 && has_several_tenants(review))
 			findings_add(
 				objections, objection("tenants", standard->at),
 				"this would remove every tenant at once; check that the file is whole" GATE_IF_MEANT);
 	}
 	if (!incoming->subnet.enforce_partitions &&
-	    ((hearing->outgoing && hearing->outgoing->subnet.enforce_partitions) || enforces_now(evidence->fabric)))
+	    ((review->outgoing && review->outgoing->subnet.enforce_partitions) || enforces_now(evidence->fabric)))
 		findings_add(objections, objection("enforce_partitions", incoming->subnet.at),
 			     "this would switch enforcement off on a fabric that has tenants, so that only each host's "
 			     "own adapter keeps it out of the others' partitions" GATE_IF_MEANT);
@@ -266,19 +265,19 @@ static void find_losses(struct arena *arena, const struct step *step, const uint
 		}
 }
 
-static void check_protected(const struct hearing *hearing)
+static void check_protected(const struct review *review)
 {
-	const struct spec *specs[] = { hearing->incoming, hearing->outgoing ? hearing->outgoing : hearing->incoming };
-	uint64_t *guarded = arena_array(hearing->arena, uint64_t, bitset_words(PKEY_BASE + 1));
+	const struct spec *specs[] = { review->incoming, review->outgoing ? review->outgoing : review->incoming };
+	uint64_t *guarded = arena_array(review->arena, uint64_t, bitset_words(PKEY_BASE + 1));
 
 	for (unsigned i = 0; i < G_N_ELEMENTS(specs); i++)
 		vec_each(guard, &specs[i]->guardrails.protected_partitions)
 			bitset_add(guarded, specs[i]->partitions.items[guard->partition].pkey);
 	/* The step between the specs knows of more hosts, so it comes first. */
-	for (unsigned s = hearing->step_count; s-- && bitset_count(guarded, PKEY_BASE + 1);) {
+	for (unsigned s = review->step_count; s-- && bitset_count(guarded, PKEY_BASE + 1);) {
 		g_autofree uint64_t **losers = g_new0(uint64_t *, PKEY_BASE + 1);
 
-		find_losses(hearing->arena, &hearing->steps[s], guarded, losers);
+		find_losses(review->arena, &review->steps[s], guarded, losers);
 		for (unsigned i = 0; i < G_N_ELEMENTS(specs); i++)
 			vec_each(guard, &specs[i]->guardrails.protected_partitions) {
 				const struct spec_partition *partition = &specs[i]->partitions.items[guard->partition];
@@ -287,11 +286,10 @@ static void check_protected(const struct hearing *hearing)
 					continue;
 				bitset_remove(guarded, partition->pkey);
 				findings_add(
-					&hearing->gate->objections, objection("protected", guard->at),
+					&review->gate->objections, objection("protected", guard->at),
 					"partition %s is protected%s, and this would take it from %s" GATE_IF_MEANT,
 					partition->name, i ? " by the spec in force" : "",
-					ports_summary(hearing->arena, hearing->steps[s].scope,
-						      losers[partition->pkey]));
+					ports_summary(review->arena, review->steps[s].scope, losers[partition->pkey]));
 			}
 	}
 }
@@ -347,77 +345,75 @@ static GHashTable *list_breaches(struct arena *arena, const struct scope *scope,
 }
 
 /* A rule that both specs have is judged by the incoming one's groups alone, or no host could change sides. */
-static void check_dropped_rules(const struct hearing *hearing, const struct projection *outgoing,
+static void check_dropped_rules(const struct review *review, const struct projection *outgoing,
 				const struct projection *incoming)
 {
-	const struct spec_guardrails *kept = &hearing->incoming->guardrails;
-	struct spec spec = *hearing->outgoing;
+	const struct spec_guardrails *kept = &review->incoming->guardrails;
+	struct spec spec = *review->outgoing;
 	struct spec_guardrails *dropped = &spec.guardrails;
 	const struct scope scope = { &spec, outgoing->scope.fabric, outgoing->scope.identity };
 	g_auto(findings_t) broken = { 0 };
 
-	dropped->never.count = list_dropped(hearing->arena, &dropped->never.items, dropped->never.count,
+	dropped->never.count = list_dropped(review->arena, &dropped->never.items, dropped->never.count,
 					    kept->never.items, kept->never.count);
-	dropped->always.count = list_dropped(hearing->arena, &dropped->always.items, dropped->always.count,
+	dropped->always.count = list_dropped(review->arena, &dropped->always.items, dropped->always.count,
 					     kept->always.items, kept->always.count);
-	GHashTable *standing = list_breaches(hearing->arena, &scope, outgoing->tables);
+	GHashTable *standing = list_breaches(review->arena, &scope, outgoing->tables);
 
 	guardrails_check(&scope, incoming->tables, NULL, &broken, NULL);
 	vec_each(finding, &broken.list)
 		if (finding->kind == FINDING_GUARDRAIL && !g_hash_table_contains(standing, finding->message))
-			findings_add(&hearing->gate->objections, *finding,
+			findings_add(&review->gate->objections, *finding,
 				     "this would break a rule of the spec in force: %s" GATE_IF_MEANT,
 				     finding->message);
 }
 
 /* A rule that the outgoing spec breaks in just the same way is broken by the cabling, and not by this change. */
-static void check_rules(const struct hearing *hearing, const struct projection *incoming, const struct findings *broken)
+static void check_rules(const struct review *review, const struct projection *incoming, const struct findings *broken)
 {
 	struct projection outgoing = { 0 };
 
-	if (hearing->outgoing)
-		outgoing = project(hearing->arena, hearing->inputs, hearing->outgoing, incoming->scope.fabric,
-				   hearing->inputs->memory->roster);
-	GHashTable *standing = list_breaches(hearing->arena, &outgoing.scope, outgoing.tables);
+	if (review->outgoing)
+		outgoing = project(review->arena, review->inputs, review->outgoing, incoming->scope.fabric,
+				   review->inputs->memory->roster);
+	GHashTable *standing = list_breaches(review->arena, &outgoing.scope, outgoing.tables);
 
 	vec_each(finding, &broken->list)
 		if (finding->kind == FINDING_GUARDRAIL && !g_hash_table_contains(standing, finding->message))
-			findings_add(&hearing->gate->refusals, *finding,
+			findings_add(&review->gate->refusals, *finding,
 				     "%s: %s; nothing is applied while a guardrail is broken", finding->subject,
 				     finding->message);
 	/* A dropped rule will not be there when a host that is off returns, so that host counts now. */
-	if (hearing->to.tables)
-		check_dropped_rules(hearing, &hearing->from, &hearing->to);
-	else if (hearing->outgoing && hearing->outgoing != hearing->incoming)
-		check_dropped_rules(hearing, &outgoing, incoming);
+	if (review->to.tables)
+		check_dropped_rules(review, &review->from, &review->to);
+	else if (review->outgoing && review->outgoing != review->incoming)
+		check_dropped_rules(review, &outgoing, incoming);
 }
 
-static void choose_cap(const struct hearing *hearing)
+static void choose_cap(const struct review *review)
 {
-	const struct spec_guardrails *guardrails = &hearing->incoming->guardrails;
-	struct gate *gate = hearing->gate;
+	const struct spec_guardrails *guardrails = &review->incoming->guardrails;
+	struct gate *gate = review->gate;
 
-	if (hearing->outgoing && hearing->outgoing->guardrails.max_disrupted_ports < guardrails->max_disrupted_ports)
-		guardrails = &hearing->outgoing->guardrails;
+	if (review->outgoing && review->outgoing->guardrails.max_disrupted_ports < guardrails->max_disrupted_ports)
+		guardrails = &review->outgoing->guardrails;
 	gate->max_disrupted_ports = guardrails->max_disrupted_ports;
-	gate->cap_is_outgoing = guardrails != &hearing->incoming->guardrails;
+	gate->cap_is_outgoing = guardrails != &review->incoming->guardrails;
 }
 
 void objections_raise(struct gate *gate, const struct gate_inputs *inputs, const struct evidence *evidence,
 		      const struct projection *incoming, const struct findings *broken)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	struct hearing hearing = {
-		arena, gate, inputs, inputs->scope->spec, inputs->request->outgoing, .step_count = 1
-	};
+	struct review review = { arena, gate, inputs, inputs->scope->spec, inputs->request->outgoing, .step_count = 1 };
 
-	if (hearing.outgoing && g_str_equal(hearing.outgoing->digest, hearing.incoming->digest))
-		hearing.outgoing = hearing.incoming;
-	hearing.steps[0] = step_from_fabric(&hearing, evidence);
-	if (hearing.outgoing && hearing.outgoing != hearing.incoming)
-		add_step_between_specs(&hearing);
-	check_tenants(&hearing, evidence);
-	check_protected(&hearing);
-	check_rules(&hearing, incoming, broken);
-	choose_cap(&hearing);
+	if (review.outgoing && g_str_equal(review.outgoing->digest, review.incoming->digest))
+		review.outgoing = review.incoming;
+	review.steps[0] = step_from_fabric(&review, evidence);
+	if (review.outgoing && review.outgoing != review.incoming)
+		add_step_between_specs(&review);
+	check_tenants(&review, evidence);
+	check_protected(&review);
+	check_rules(&review, incoming, broken);
+	choose_cap(&review);
 }

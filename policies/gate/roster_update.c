@@ -114,13 +114,13 @@ struct roster *roster_learn_names(const struct roster *roster, const struct scop
 	return add_rest(next, roster);
 }
 
-static void note_keys(struct roster_entry *entry, const struct grounds *grounds, uint32_t port,
+static void note_keys(struct roster_entry *entry, const struct facts *facts, uint32_t port,
 		      const uint16_t *const *permitted)
 {
-	const struct evidence *evidence = grounds->evidence;
+	const struct evidence *evidence = facts->evidence;
 	bool in_service = evidence_in_service(evidence, port);
 
-	if (grounds->is_frozen && (entry->keys_source == KEYS_OF_SWITCH_PORT || !evidence_held(evidence, port).count)) {
+	if (facts->is_frozen && (entry->keys_source == KEYS_OF_SWITCH_PORT || !evidence_held(evidence, port).count)) {
 		entry->held = evidence_last(evidence, port);
 		entry->keys_source = KEYS_OF_SWITCH_PORT;
 	} else if (in_service || entry->keys_source == KEYS_OF_SWITCH_PORT) {
@@ -132,13 +132,12 @@ static void note_keys(struct roster_entry *entry, const struct grounds *grounds,
 		entry->sent = (struct pkey_table){ 0 };
 }
 
-static void record_node(struct roster *next, const struct grounds *grounds, uint32_t node,
-			const uint16_t *const *permitted)
+static void record_node(struct roster *next, const struct facts *facts, uint32_t node, const uint16_t *const *permitted)
 {
-	const struct scope *scope = grounds->inputs->scope;
+	const struct scope *scope = facts->inputs->scope;
 	const struct host_name *name = &scope->identity->host_name[node];
 	bool is_switch = fabric_node(scope->fabric, node)->type == NODE_SWITCH;
-	bool is_confirmed = name->status == NAME_CLAIMED && grants_confirm_claim(grounds, node);
+	bool is_confirmed = name->status == NAME_CLAIMED && grants_confirm_claim(facts, node);
 
 	for (uint32_t p = fabric_node(scope->fabric, node)->first_port;
 	     p <= fabric_node(scope->fabric, node)->first_port +
@@ -146,32 +145,32 @@ static void record_node(struct roster *next, const struct grounds *grounds, uint
 	     p++) {
 		if (!port_is_endport(scope->fabric, p))
 			continue;
-		struct roster_entry entry = entry_for(grounds->evidence->roster, scope->fabric, p);
+		struct roster_entry entry = entry_for(facts->evidence->roster, scope->fabric, p);
 
 		entry.name = name->status || is_switch ? name->text : "";
 		entry.name_status = is_confirmed ? NAME_ACCEPTED : (uint8_t)name->status;
 		entry.may_be_up = true;
 		entry.may_be_renamed = name->may_be_outdated;
 		if (port_is_host(scope->fabric, p))
-			note_keys(&entry, grounds, p, permitted);
+			note_keys(&entry, facts, p, permitted);
 		roster_add(next, entry);
 	}
 }
 
 /* Returns false if nothing is left to keep of it. */
-static bool update_unseen(struct roster_entry *entry, const struct grounds *grounds)
+static bool update_unseen(struct roster_entry *entry, const struct facts *facts)
 {
-	const struct scope *scope = grounds->inputs->scope;
+	const struct scope *scope = facts->inputs->scope;
 	uint32_t cable = fabric_find_place(scope->fabric, entry->cable);
 	uint32_t successor = cable == NONE ? NONE : fabric_port(scope->fabric, cable)->peer;
 	const struct host_name *name =
 		successor == NONE ? NULL : &scope->identity->host_name[fabric_port(scope->fabric, successor)->node];
 
-	entry->may_be_up = entry_is_hidden(scope->fabric, entry, grounds->hides_switch);
+	entry->may_be_up = entry_is_hidden(scope->fabric, entry, facts->hides_switch);
 	if (entry->may_be_up || entry->node_type == NODE_SWITCH)
 		return true;
 	/* It must not get back, on the strength of having held it, a key that the new spec may take away. */
-	if (grounds->inputs->request->is_change) {
+	if (facts->inputs->request->is_change) {
 		entry->held = entry->sent = (struct pkey_table){ 0 };
 		entry->keys_source = KEYS_UNKNOWN;
 	}
@@ -199,19 +198,18 @@ static bool misses_silent_host(const struct roster *roster, const struct scope *
 	return false;
 }
 
-struct roster *roster_record(const struct grounds *grounds, const uint16_t *const *permitted)
+struct roster *roster_record(const struct facts *facts, const uint16_t *const *permitted)
 {
-	const struct roster *roster = grounds->evidence->roster;
+	const struct roster *roster = facts->evidence->roster;
 	struct roster *next = roster_new(roster);
 
-	next->complete =
-		(next->complete || !grounds->hides_switch) && !misses_silent_host(roster, grounds->inputs->scope);
-	for (uint32_t n = 0; n < grounds->evidence->fabric->nodes.count; n++)
-		record_node(next, grounds, n, permitted);
+	next->complete = (next->complete || !facts->hides_switch) && !misses_silent_host(roster, facts->inputs->scope);
+	for (uint32_t n = 0; n < facts->evidence->fabric->nodes.count; n++)
+		record_node(next, facts, n, permitted);
 	vec_each(known, &roster->entries) {
 		struct roster_entry entry = *known;
 
-		if (!roster_find(next, entry.place) && update_unseen(&entry, grounds))
+		if (!roster_find(next, entry.place) && update_unseen(&entry, facts))
 			roster_add(next, entry);
 	}
 	return next;

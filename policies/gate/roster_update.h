@@ -29,9 +29,9 @@ struct roster *roster_inherit(const struct roster *roster, const struct fabric *
 struct roster *roster_follow_acceptances(const struct scope *scope, const struct memory *memory, uint32_t today);
 
 /* For the gate. */
-struct grounds;
+struct facts;
 
 /* With the hosts whose names are only claims made nameless; NULL if there is none. */
 struct roster *roster_without_claims(const struct roster *roster, const struct scope *scope);
 /* With every endport that is in sight, and the P_Keys that are about to be sent. */
-struct roster *roster_record(const struct grounds *grounds, const uint16_t *const *permitted);
+struct roster *roster_record(const struct facts *facts, const uint16_t *const *permitted);

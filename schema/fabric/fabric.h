@@ -203,8 +203,8 @@ static inline bool port_faces_endport(const struct fabric *fabric, uint32_t port
 	return peer != NONE && port_on_switch(fabric, port) && !port_on_switch(fabric, peer);
 }
 
-/* One end of a cable between switches. */
-static inline bool port_is_trunk(const struct fabric *fabric, uint32_t port)
+/* One end of an inter-switch link. */
+static inline bool port_is_isl(const struct fabric *fabric, uint32_t port)
 {
 	uint32_t peer = fabric_port(fabric, port)->peer;
 

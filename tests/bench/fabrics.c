@@ -18,11 +18,11 @@ struct fabric *bench_fabric(const char *name)
 	return g_steal_pointer(&snapshot.fabric);
 }
 
-size_t bench_share_of_trunks(const struct fabric *fabric, double percent)
+size_t bench_share_of_isls(const struct fabric *fabric, double percent)
 {
 	size_t ends = 0;
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
-		ends += port_is_trunk(fabric, p);
+		ends += port_is_isl(fabric, p);
 	return (size_t)((double)ends / 2 * percent / 100);
 }

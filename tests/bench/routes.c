@@ -117,8 +117,8 @@ int main(int argc, char **argv)
 	g_auto(findings_t) findings = { 0 };
 	struct rusage usage;
 
-	for (size_t left = bench_share_of_trunks(fabric, argc > 2 ? g_ascii_strtod(argv[2], NULL) : 0); left; left--)
-		fabric_unlink(fabric, topology_random_trunk(fabric, rand));
+	for (size_t left = bench_share_of_isls(fabric, argc > 2 ? g_ascii_strtod(argv[2], NULL) : 0); left; left--)
+		fabric_unlink(fabric, topology_random_isl(fabric, rand));
 	vec_each(port, &fabric->ports)
 		field_set(port->info, PI_STATE, PORT_INIT);
 	const struct scope scope = { spec, fabric, identity_resolve(arena, spec, fabric, memory, 20260101, &findings) };
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
 	handle(&bench, "cold");
 	handle(&bench, "no change");
 	for (gint64 rounds = argc > 3 ? g_ascii_strtoll(argv[3], NULL, 10) : 4; rounds > 0; rounds--)
-		fail_and_mend(&bench, topology_random_trunk(fabric, rand));
+		fail_and_mend(&bench, topology_random_isl(fabric, rand));
 	getrusage(RUSAGE_SELF, &usage);
 	printf("%u switches, %u LIDs, peak %ld MB\n", bench.routing->routes->switch_count, lids->top,
 	       usage.ru_maxrss / 1024);

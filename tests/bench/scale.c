@@ -72,10 +72,10 @@ static void measure(const char *name, double cut_percent)
 	g_autoptr(lab_t) lab = lab_new(bench_fabric(name));
 	struct rusage usage;
 
-	for (size_t left = bench_share_of_trunks(lab->devices, cut_percent); left; left--)
-		sim_unplug(lab->sim, topology_random_trunk(lab->devices, rand));
+	for (size_t left = bench_share_of_isls(lab->devices, cut_percent); left; left--)
+		sim_unplug(lab->sim, topology_random_isl(lab->devices, rand));
 	struct clock clock = { .entries = count_entries(lab->devices) };
-	uint32_t port = topology_random_trunk(lab->devices, rand);
+	uint32_t port = topology_random_isl(lab->devices, rand);
 	uint32_t peer = fabric_port(lab->devices, port)->peer;
 
 	reconcile(lab, &clock, "cold");

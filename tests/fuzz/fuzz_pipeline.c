@@ -2,8 +2,8 @@
  * A file that loads is tried on the fabric that it declares, as `--sim declared` would. It is refused with a reason,
  * or its plan applies, and then leaves nothing to do.
  */
+#include "controller/fabric/sim/declared.h"
 #include "controller/report/report.h"
-#include "controller/sim/declared.h"
 #include "schema/base/file.h"
 #include "schema/spec/load.h"
 #include "tests/support/lab.h"

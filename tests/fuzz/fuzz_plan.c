@@ -1,6 +1,6 @@
 /* The input is what lies inside a plan file's gzip. Whatever is accepted must render in every format, and save again.
  */
-#include "controller/saved_plan/saved_plan.h"
+#include "controller/report/saved_plan/saved_plan.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* The input is what lies inside the gzip. Whatever is accepted must survive being simulated and managed. */
-#include "controller/apply/apply.h"
-#include "controller/discover/discover.h"
-#include "controller/sim/sim.h"
+#include "controller/fabric/discover/discover.h"
+#include "controller/fabric/sim/sim.h"
+#include "controller/reconcile/execute/apply.h"
 #include "schema/base/gzip.h"
 #include "schema/fabric/snapshot.h"
 #include "schema/spec/load.h"

@@ -5,7 +5,7 @@
 #include <glib/gstdio.h>
 #include <zlib.h>
 
-#include "controller/state/store.h"
+#include "controller/reconcile/state/store.h"
 #include "schema/base/gzip.h"
 #include "tests/support/lab.h"
 #include "tests/support/sa_rig.h"
@@ -46,7 +46,7 @@ static struct fabric *build(enum shape shape)
 	}
 }
 
-static uint32_t first_trunk(const struct fabric *fabric)
+static uint32_t first_isl(const struct fabric *fabric)
 {
 	uint32_t port = 0;
 
@@ -88,7 +88,7 @@ static struct lab *worn_fabric(enum shape shape)
 		inherit_lanes(lab);
 	else
 		lab_apply(lab);
-	sim_unplug(lab->sim, first_trunk(lab->devices));
+	sim_unplug(lab->sim, first_isl(lab->devices));
 	lab_restart(lab);
 	lab_update(lab);
 	return lab;

@@ -1,9 +1,9 @@
 /* A simulated fabric with the whole pipeline in front of it. Whatever should work fails the test if it does not. */
 #pragma once
 
-#include "controller/apply/apply.h"
-#include "controller/discover/discover.h"
-#include "controller/sim/sim.h"
+#include "controller/fabric/discover/discover.h"
+#include "controller/fabric/sim/sim.h"
+#include "controller/reconcile/execute/apply.h"
 
 struct lab {
 	struct sim *sim;

@@ -1,7 +1,7 @@
 /* An SA on a fabric that is as its spec wants it, with a transport that records and a clock that the test moves. */
 #pragma once
 
-#include "controller/sa/sa.h"
+#include "controller/manager/sa/sa.h"
 #include "schema/wire/sa.h"
 
 /* A MAD that the SA sent. */

@@ -213,12 +213,12 @@ uint32_t topology_port(const struct fabric *fabric, const char *description, uns
 	return node->first_port + number;
 }
 
-uint32_t topology_random_trunk(const struct fabric *fabric, GRand *rand)
+uint32_t topology_random_isl(const struct fabric *fabric, GRand *rand)
 {
 	for (;;) {
 		uint32_t port = (uint32_t)g_rand_int_range(rand, 0, (gint32)fabric->ports.count);
 
-		if (port_is_trunk(fabric, port))
+		if (port_is_isl(fabric, port))
 			return port;
 	}
 }

@@ -29,4 +29,4 @@ uint32_t topology_node(const struct fabric *fabric, const char *description);
 /* Its port of that number. */
 uint32_t topology_port(const struct fabric *fabric, const char *description, unsigned number);
 /* A port on a random cable between switches; there must be one. */
-uint32_t topology_random_trunk(const struct fabric *fabric, GRand *rand);
+uint32_t topology_random_isl(const struct fabric *fabric, GRand *rand);

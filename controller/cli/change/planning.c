@@ -1,7 +1,7 @@
 #include "controller/cli/change/planning.h"
 
-#include "controller/state/state.h"
-#include "controller/state/store.h"
+#include "controller/reconcile/state/state.h"
+#include "controller/reconcile/state/store.h"
 #include "policies/gate/masters.h"
 #include "policies/gate/roster_update.h"
 #include "schema/base/text.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/cli/session.h"
-#include "controller/saved_plan/saved_plan.h"
+#include "controller/report/saved_plan/saved_plan.h"
 
 /* Start from a zeroed one, with `choices` filled in. */
 struct planning {

@@ -1,7 +1,7 @@
 /* An apply's dealings with the person who runs it: the question, the progress line, and Ctrl-C. */
 #pragma once
 
-#include "controller/apply/apply.h"
+#include "controller/reconcile/execute/apply.h"
 
 /* Asks on stderr, and reads the answer from stdin. Fails unless it is yes. */
 bool terminal_confirm(GError **error);

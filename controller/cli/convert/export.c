@@ -9,7 +9,7 @@
 #include "controller/cli/convert/commands.h"
 #include "controller/cli/output.h"
 #include "controller/cli/session.h"
-#include "controller/sim/declared.h"
+#include "controller/fabric/sim/declared.h"
 #include "policies/guardrails/guardrails.h"
 #include "policies/partitions.h"
 #include "schema/base/date.h"

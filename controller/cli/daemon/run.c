@@ -10,10 +10,10 @@
 #include "controller/cli/output.h"
 #include "controller/cli/session.h"
 #include "controller/cli/simulation.h"
-#include "controller/daemon/control.h"
-#include "controller/http/listener.h"
-#include "controller/mad/umad.h"
-#include "controller/state/state.h"
+#include "controller/fabric/mad/umad.h"
+#include "controller/manager/daemon/control.h"
+#include "controller/manager/http/listener.h"
+#include "controller/reconcile/state/state.h"
 #include "schema/fabric/snapshot.h"
 
 enum { MAX_PRIORITY = 15, SUPERVISION_NS = 500000000 };

@@ -1,7 +1,7 @@
 #include "controller/cli/observe/commands.h"
 
-#include "controller/state/state.h"
-#include "controller/state/store.h"
+#include "controller/reconcile/state/state.h"
+#include "controller/reconcile/state/store.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
 

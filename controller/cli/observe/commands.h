@@ -2,7 +2,7 @@
 #pragma once
 
 #include "controller/cli/session.h"
-#include "controller/health/health.h"
+#include "controller/observe/health/health.h"
 
 extern const struct command health_command, trace_command, report_command, doctor_command;
 

@@ -1,8 +1,8 @@
 /* `fabctl doctor`. */
-#include "controller/doctor/doctor.h"
+#include "controller/observe/doctor/doctor.h"
 #include "controller/cli/observe/commands.h"
 #include "controller/cli/output.h"
-#include "controller/state/state.h"
+#include "controller/reconcile/state/state.h"
 
 static bool daemon_is_running(const struct options *options)
 {

@@ -3,7 +3,7 @@
 
 #include "controller/cli/observe/commands.h"
 #include "controller/cli/output.h"
-#include "controller/map/map.h"
+#include "controller/observe/map/map.h"
 #include "controller/report/drift.h"
 #include "policies/cabling/cabling.h"
 #include "schema/base/date.h"

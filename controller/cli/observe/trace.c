@@ -1,5 +1,5 @@
 /* `fabctl trace`. */
-#include "controller/trace/trace.h"
+#include "controller/observe/trace/trace.h"
 #include "controller/cli/observe/commands.h"
 #include "controller/cli/output.h"
 #include "schema/base/log.h"

@@ -1,5 +1,5 @@
 /* `fabctl capture`. */
-#include "controller/capture/capture.h"
+#include "controller/convert/capture/capture.h"
 #include "controller/cli/output.h"
 #include "controller/cli/read/commands.h"
 #include "controller/cli/session.h"

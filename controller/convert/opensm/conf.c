@@ -1,6 +1,6 @@
 /* opensm.conf as a list of settings, and the account of those that are left behind. */
+#include "controller/convert/netlist/yaml.h"
 #include "controller/convert/opensm/site.h"
-#include "controller/sketch/yaml.h"
 #include "schema/base/text.h"
 
 /* The settings of OpenSM 3.3.23 that fabric.yaml may have no key for, by their default. */

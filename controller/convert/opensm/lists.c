@@ -1,14 +1,14 @@
 /* The files with a GUID on each line: root GUIDs, the node name map, and guid2lid. */
+#include "controller/convert/netlist/netlist.h"
 #include "controller/convert/opensm/site.h"
-#include "controller/sketch/sketch.h"
 #include "policies/cabling/description.h"
 #include "schema/base/text.h"
 #include "schema/spec/ranges.h"
 
 struct naming {
 	struct site *site;
-	struct sketch sketch;
-	struct idmap listed; /* GUID -> index in the sketch */
+	struct netlist netlist;
+	struct idmap listed; /* GUID -> index in the netlist */
 	GHashTable *taken;   /* names */
 };
 
@@ -30,8 +30,8 @@ static void add_node(struct naming *naming, const char *name, uint64_t guid, enu
 	if (g_hash_table_contains(naming->taken, unique))
 		unique = arena_printf(naming->site->arena, "%s-%016" PRIx64, unique, guid);
 	g_hash_table_add(naming->taken, unique);
-	idmap_put(&naming->listed, guid, (uint32_t)naming->sketch.nodes.count);
-	vec_push(&naming->sketch.nodes, (struct sketch_node){ .name = unique, .type = type, .guid = guid });
+	idmap_put(&naming->listed, guid, (uint32_t)naming->netlist.nodes.count);
+	vec_push(&naming->netlist.nodes, (struct netlist_node){ .name = unique, .type = type, .guid = guid });
 }
 
 static void read_roots(struct site *site)
@@ -155,7 +155,7 @@ static void add_root(struct naming *naming, uint64_t guid)
 				 ? description_friendly(node->description, buffer)
 				 : arena_printf(naming->site->arena, "root-%016" PRIx64, guid),
 			 guid, NODE_SWITCH);
-	naming->sketch.nodes.items[idmap_get(&naming->listed, guid)].role =
+	naming->netlist.nodes.items[idmap_get(&naming->listed, guid)].role =
 		node ? role_of_root(fabric, node) : ROLE_SPINE;
 }
 
@@ -177,9 +177,9 @@ void lists_format_topology(struct site *site, GString *out)
 		diags_add(site->diags, SEVERITY_INFO, site_position(site, OPENSM_ROOTS, 0),
 			  "the roots get the role `spine`; in a tree of three tiers, make that `core`, or import with "
 			  "--live or --sim");
-	if (naming.sketch.nodes.count)
-		sketch_format(&naming.sketch, g_string_append_c(out, '\n'));
-	sketch_clear(&naming.sketch);
+	if (naming.netlist.nodes.count)
+		netlist_format(&naming.netlist, g_string_append_c(out, '\n'));
+	netlist_clear(&naming.netlist);
 	idmap_clear(&naming.listed);
 }
 

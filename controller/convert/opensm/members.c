@@ -1,8 +1,8 @@
 /* Writing the partitions. In OpenSM's file the last mention of a port wins; in ours, order means nothing. */
 #include <arpa/inet.h>
 
+#include "controller/convert/netlist/yaml.h"
 #include "controller/convert/opensm/site.h"
-#include "controller/sketch/yaml.h"
 #include "schema/base/text.h"
 #include "schema/spec/defaults.h"
 

@@ -1,6 +1,6 @@
 /* qos-policy.conf, as groups and path rules. Match rules come before ULP rules, and the default level last. */
+#include "controller/convert/netlist/yaml.h"
 #include "controller/convert/opensm/site.h"
-#include "controller/sketch/yaml.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
 #include "schema/spec/ranges.h"

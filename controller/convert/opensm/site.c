@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "controller/sketch/yaml.h"
+#include "controller/convert/netlist/yaml.h"
 #include "policies/tenants.h"
 #include "schema/base/file.h"
 

@@ -1,8 +1,8 @@
 /* The settings of opensm.conf that become `subnet`, `routing` and the key file. */
 #include <math.h>
 
+#include "controller/convert/netlist/yaml.h"
 #include "controller/convert/opensm/site.h"
-#include "controller/sketch/yaml.h"
 
 enum { LONGEST_LIFETIME = 19, DAY_S = 86400 };
 enum { SECOND_LEVEL_SL = 8, SECOND_LEVEL_VL = 4 }; /* where torus-2QoS starts its other class */

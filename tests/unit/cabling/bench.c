@@ -1,6 +1,6 @@
 #include "tests/unit/cabling/bench.h"
 
-#include "controller/capture/capture.h"
+#include "controller/convert/capture/capture.h"
 #include "policies/cabling/cabling.h"
 #include "policies/cabling/select.h"
 #include "policies/guardrails/reach.h"

@@ -6,7 +6,7 @@
 #include <infiniband/umad_sa_mcm.h>
 #include <stdio.h>
 
-#include "controller/state/state.h"
+#include "controller/reconcile/state/state.h"
 #include "schema/base/file.h"
 
 static void discard(enum log_level level G_GNUC_UNUSED, const char *message G_GNUC_UNUSED)

@@ -1,7 +1,7 @@
 /* A daemon on a simulated fabric, on one thread and the virtual clock, with a file and a state directory. */
 #pragma once
 
-#include "controller/daemon/daemon.h"
+#include "controller/manager/daemon/daemon.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"

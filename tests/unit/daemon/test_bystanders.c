@@ -1,5 +1,5 @@
 /* What must not suffer from the handling of stuck devices: other tenants, and devices that are only unlucky. */
-#include "controller/daemon/core.h"
+#include "controller/manager/daemon/core.h"
 #include "tests/unit/daemon/ward.h"
 
 #define RED(member) "partitions: [{name: red, pkey: 0x10, full: [/000" member "/]}]\n"
@@ -95,7 +95,7 @@ static void a_host_that_waits_for_a_key_gets_its_other_settings(void **state)
 struct mishap {
 	struct ward *ward;
 	GRand *rand;
-	enum { LOSS, FLAPPING_TRUNK, REBOOTING_SWITCH, FLAPPING_HOST, MISHAP_COUNT } kind;
+	enum { LOSS, FLAPPING_ISL, REBOOTING_SWITCH, FLAPPING_HOST, MISHAP_COUNT } kind;
 	uint32_t port, peer;
 	bool is_down;
 };
@@ -131,7 +131,7 @@ static bool is_struck(const struct mishap *mishap, struct port_place place)
 	if (mishap->kind == REBOOTING_SWITCH)
 		return port_node(devices, port) == port_node(devices, mishap->port) ||
 		       place.port_number == SPINE01_UPLINK;
-	return mishap->kind == FLAPPING_TRUNK && (port == mishap->port || port == mishap->peer);
+	return mishap->kind == FLAPPING_ISL && (port == mishap->port || port == mishap->peer);
 }
 
 static void expect_no_other_blamed(const struct mishap *mishap)

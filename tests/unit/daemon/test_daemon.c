@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "controller/daemon/core.h"
+#include "controller/manager/daemon/core.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"

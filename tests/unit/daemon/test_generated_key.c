@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "controller/daemon/core.h"
-#include "controller/mad/attributes.h"
-#include "controller/state/keyfile.h"
+#include "controller/fabric/mad/attributes.h"
+#include "controller/manager/daemon/core.h"
+#include "controller/reconcile/state/keyfile.h"
 #include "policies/generated_key.h"
 #include "tests/unit/daemon/site.h"
 

@@ -1,7 +1,7 @@
-/* After a lost trunk, routes go out before the rest of the pass. Leaves have hosts on ports 1-2, and spines on 3-4. */
+/* After a lost ISL, routes go out before the rest of the pass. Leaves have hosts on ports 1-2, and spines on 3-4. */
 #include <unistd.h>
 
-#include "controller/daemon/core.h"
+#include "controller/manager/daemon/core.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED "partitions: [{name: red, pkey: 0x10, full: ['node0002 mlx5_0']}]\n"
@@ -78,7 +78,7 @@ static void routes_go_before_a_repair_of_keys(void **state)
 	site_expect_settled(site);
 }
 
-static void a_new_trunk_is_armed_first(void **state)
+static void a_new_isl_is_armed_first(void **state)
 {
 	g_autoptr(site_t) site = running_tree(RED);
 	uint32_t spare = port_of(site, "leaf02", 4);
@@ -112,7 +112,7 @@ static void routes_that_use_lanes_wait_for_their_maps(void **state)
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 
 	lose_key(site);
-	expect_order(site, topology_random_trunk(site->lab->devices, rand), "kr");
+	expect_order(site, topology_random_isl(site->lab->devices, rand), "kr");
 	site_expect_settled(site);
 }
 
@@ -210,7 +210,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(routes_go_before_a_repair_of_keys),
-		cmocka_unit_test(a_new_trunk_is_armed_first),
+		cmocka_unit_test(a_new_isl_is_armed_first),
 		cmocka_unit_test(lids_are_given_first),
 		cmocka_unit_test(routes_that_use_lanes_wait_for_their_maps),
 		cmocka_unit_test(a_stuck_switch_is_isolated_first),

@@ -1,8 +1,8 @@
 /* Reading the key file, and remembering keys. */
 #include <sys/stat.h>
 
-#include "controller/daemon/core.h"
-#include "controller/state/keyfile.h"
+#include "controller/manager/daemon/core.h"
+#include "controller/reconcile/state/keyfile.h"
 #include "tests/support/sa_rig.h"
 #include "tests/unit/daemon/site.h"
 

@@ -2,7 +2,7 @@
  * Devices that do not take their Sets. After every Set that a device does take, all packets are followed.
  * STUCK_SEEDS=13-500 in the environment runs only the random case, with other seeds.
  */
-#include "controller/daemon/core.h"
+#include "controller/manager/daemon/core.h"
 #include "tests/unit/daemon/ward.h"
 
 #define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
@@ -401,7 +401,7 @@ static void afflict_at_random(struct ward *ward, GRand *rand)
 	static const uint16_t attributes[] = { 0, UMAD_SM_ATTR_LINEAR_FT, UMAD_SM_ATTR_LINEAR_FT, UMAD_SM_ATTR_MCAST_FT,
 					       UMAD_SM_ATTR_PORT_INFO };
 	const struct fabric *devices = ward->devices;
-	uint32_t node = fabric_port(devices, topology_random_trunk(devices, rand))->node;
+	uint32_t node = fabric_port(devices, topology_random_isl(devices, rand))->node;
 	struct sim_defect defect = { .manner = manners[pick(rand, G_N_ELEMENTS(manners))] };
 
 	defect.attribute = attributes[pick(rand, G_N_ELEMENTS(attributes))];
@@ -450,7 +450,7 @@ static void run_at_random(unsigned seed, bool is_stored)
 		if (step % 3 == 0)
 			afflict_at_random(ward, rand);
 		if (cable[0] == NONE) {
-			cable[0] = topology_random_trunk(ward->devices, rand);
+			cable[0] = topology_random_isl(ward->devices, rand);
 			cable[1] = unplug(ward, cable[0]);
 		} else {
 			sim_plug(ward->site->lab->sim, cable[0], cable[1]);

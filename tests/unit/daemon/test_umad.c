@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <infiniband/umad.h>
 
-#include "controller/mad/umad.h"
+#include "controller/fabric/mad/umad.h"
 #include "tests/support/test.h"
 
 static struct {

@@ -44,7 +44,7 @@ static uint32_t send_packet(struct following *following, uint32_t in, unsigned l
 			return NONE;
 		uint32_t out = node->first_port + number, next = queue_for(devices, in, out, sl);
 
-		if (queue != NONE && port_is_trunk(devices, out))
+		if (queue != NONE && port_is_isl(devices, out))
 			vec_push(&following->dependencies, (struct dependency){ queue, next });
 		queue = next;
 		in = fabric_port(devices, out)->peer;

@@ -1,6 +1,6 @@
 #include "tests/unit/daemon/ward.h"
 
-#include "controller/daemon/core.h"
+#include "controller/manager/daemon/core.h"
 #include "schema/base/json.h"
 
 struct traffic follow(const struct ward *ward)

@@ -1,5 +1,5 @@
 /* Asking another master's SA for path SLs, where that SA misbehaves. */
-#include "controller/discover/path_sls.h"
+#include "controller/fabric/discover/path_sls.h"
 #include "schema/wire/sa.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"

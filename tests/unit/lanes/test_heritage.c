@@ -177,7 +177,7 @@ static void no_failure_and_no_new_host_changes_an_sl(void **state)
 	site->given = sls_of(without_host, 0);
 	sim_plug(site->lab->sim, host, slot);
 	for (unsigned round = 0; round < 4; round++) {
-		uint32_t port = topology_random_trunk(devices, rand), peer = fabric_port(devices, port)->peer;
+		uint32_t port = topology_random_isl(devices, rand), peer = fabric_port(devices, port)->peer;
 
 		sim_unplug(site->lab->sim, port);
 		g_autoptr(plan_t) plan = apply(site->lab, NULL);
@@ -357,7 +357,7 @@ static void shunts_and_sls_outlast_failures(void **state)
 
 	expect_host_routes_kept(site);
 	for (unsigned round = 0; round < 20; round++) {
-		uint32_t port = topology_random_trunk(devices, rand), peer = fabric_port(devices, port)->peer;
+		uint32_t port = topology_random_isl(devices, rand), peer = fabric_port(devices, port)->peer;
 
 		sim_unplug(site->lab->sim, port);
 		g_autoptr(plan_t) plan = apply(site->lab, NULL);
@@ -383,7 +383,7 @@ static void a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them(void 
 		expect_host_routes_kept(site);
 		expect_sls(plan, site->given);
 		assert_true(round || !plan->sets.count);
-		sim_unplug(site->lab->sim, topology_random_trunk(devices, rand));
+		sim_unplug(site->lab->sim, topology_random_isl(devices, rand));
 		plan_free(apply(site->lab, NULL));
 	}
 }

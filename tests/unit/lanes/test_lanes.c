@@ -137,7 +137,7 @@ static void classes_share_out_the_sls_and_vls(void **state)
 
 	assert_contains(outcome.said, "the class compute travels on SLs 0, 2-4 and VLs 0, 2");
 	assert_contains(outcome.said, "the class storage travels on SLs 1, 5-7 and VLs 1, 3");
-	assert_memory_equal(fabric_port(lab->devices, topology_random_trunk(lab->devices, rand))->vlarb[0],
+	assert_memory_equal(fabric_port(lab->devices, topology_random_isl(lab->devices, rand))->vlarb[0],
 			    "\x00\x40\x02\x40\x01\x09\x03\x09\x00\x00", 10);
 	const struct port *host = fabric_port(lab->devices, topology_port(lab->devices, "node0002 mlx5_0", 1));
 
@@ -155,7 +155,7 @@ static void an_impossible_allocation_gives_the_arithmetic(void **state)
 	lab_declare(lab, "routing: {engine: dragonfly}");
 	lab_expect_refusal(lab, "the cabling is no dragonfly");
 	lab_declare(lab, "routing: {engine: torus}");
-	field_set(fabric_port(lab->devices, topology_random_trunk(lab->devices, rand))->info, PI_VL_CAP, vl_code(1));
+	field_set(fabric_port(lab->devices, topology_random_isl(lab->devices, rand))->info, PI_VL_CAP, vl_code(1));
 	lab_expect_refusal(lab, "1 VL (all that ");
 }
 
@@ -166,7 +166,7 @@ static void a_class_beyond_the_narrowest_link_is_named_as_the_cause(void **state
 			 "qos: {vls: 8, classes: [{name: far, sl: 1, vl: 6}]}\nrouting: {engine: torus}");
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 
-	field_set(fabric_port(lab->devices, topology_random_trunk(lab->devices, rand))->info, PI_VL_CAP, vl_code(4));
+	field_set(fabric_port(lab->devices, topology_random_isl(lab->devices, rand))->info, PI_VL_CAP, vl_code(4));
 	lab_expect_refusal(lab, "a class is on VL 6, beyond the 4 VLs (all that ");
 }
 
@@ -199,7 +199,7 @@ static void a_large_fabric_is_sound_and_keeps_its_sls(void **state)
 	g_autoptr(lab_t) lab = lab_with(topology_random(rand, 312, 16, 1), "qos: {vls: 2}");
 
 	assert_true(apply_and_judge(lab).needs_sa);
-	sim_unplug(lab->sim, topology_random_trunk(lab->devices, rand));
+	sim_unplug(lab->sim, topology_random_isl(lab->devices, rand));
 	assert_false(apply_and_judge(lab).moves_path_sls);
 }
 
@@ -308,7 +308,7 @@ static void a_manager_with_no_memory_finds_the_same_sls_on_a_damaged_torus(void 
 
 	apply_and_judge(lab);
 	for (unsigned cuts = 0; cuts < 3; cuts++) {
-		sim_unplug(lab->sim, topology_random_trunk(lab->devices, rand));
+		sim_unplug(lab->sim, topology_random_isl(lab->devices, rand));
 		struct outcome before = apply_and_judge(lab);
 
 		g_clear_pointer(&lab->memory->routing, g_bytes_unref);
@@ -328,7 +328,7 @@ static void layers_outlast_the_loss_of_most_switches(void **state)
 	uint32_t home = fabric_port(lab->devices, fabric_port(lab->devices, lab->devices->local_port)->peer)->node;
 
 	apply_and_judge(lab);
-	sim_unplug(lab->sim, topology_random_trunk(lab->devices, rand));
+	sim_unplug(lab->sim, topology_random_isl(lab->devices, rand));
 	struct outcome outcomes[2] = { apply_and_judge(lab) };
 
 	for (unsigned on = 0; on < 2; on++) {
@@ -348,7 +348,7 @@ static void a_failed_link_moves_little_and_its_return_restores_all(void **state)
 	for (size_t i = 0; i < G_N_ELEMENTS(fabrics); i++) {
 		g_autoptr(lab_t) lab = lab_with(fabrics[i], EIGHT_VLS);
 		struct outcome whole = apply_and_judge(lab);
-		uint32_t port = topology_random_trunk(lab->devices, rand), peer = fabric_port(lab->devices, port)->peer;
+		uint32_t port = topology_random_isl(lab->devices, rand), peer = fabric_port(lab->devices, port)->peer;
 		size_t switches = lab->devices->nodes.count / 2;
 
 		sim_unplug(lab->sim, port);

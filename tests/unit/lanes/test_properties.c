@@ -58,7 +58,7 @@ static void suffer(struct lab *lab, GRand *rand, enum engine engine, unsigned se
 	uint32_t cut[EVENTS][2], cuts = 0, dead = NONE;
 
 	for (unsigned event = 0; event < EVENTS; event++) {
-		uint32_t port = topology_random_trunk(lab->devices, rand), node = fabric_port(devices, port)->node;
+		uint32_t port = topology_random_isl(lab->devices, rand), node = fabric_port(devices, port)->node;
 		unsigned kind = between(rand, 0, 4);
 
 		if (kind == 0 && dead != NONE) {

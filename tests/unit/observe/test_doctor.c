@@ -1,7 +1,7 @@
 /* The doctor's diagnoses of the machine and of the fabric. */
 #include <errno.h>
 
-#include "controller/doctor/doctor.h"
+#include "controller/observe/doctor/doctor.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"

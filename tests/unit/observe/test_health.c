@@ -1,5 +1,5 @@
 /* Reading and judging port counters on the simulator. */
-#include "controller/health/health.h"
+#include "controller/observe/health/health.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"

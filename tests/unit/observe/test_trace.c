@@ -1,5 +1,5 @@
 /* Traces through tables that are wrong in ways that no manager here would make them. */
-#include "controller/trace/trace.h"
+#include "controller/observe/trace/trace.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"

@@ -1,5 +1,5 @@
 /* Discovery on the simulator, with odd and faulty devices. */
-#include "controller/mad/attributes.h"
+#include "controller/fabric/mad/attributes.h"
 #include "schema/fabric/place.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"

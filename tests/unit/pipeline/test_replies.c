@@ -1,5 +1,5 @@
 /* Replies that real devices give and the simulator does not, made by editing its own on their way back. */
-#include "controller/mad/attributes.h"
+#include "controller/fabric/mad/attributes.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"

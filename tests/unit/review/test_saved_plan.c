@@ -1,5 +1,5 @@
 /* What may and may not happen to a fabric between a plan's approval and its apply. */
-#include "controller/saved_plan/saved_plan.h"
+#include "controller/report/saved_plan/saved_plan.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"

@@ -1,7 +1,7 @@
 /* Our layouts against libibmad's. tests/ibsim/test_sa.py has saquery judge the records that libibmad lacks. */
 #include <infiniband/mad.h>
 
-#include "controller/sa/request.h"
+#include "controller/manager/sa/request.h"
 #include "tests/support/test.h"
 
 /* The bits that libibmad gives a field of up to 32 bits, or an array or a 64-bit field. */

@@ -1,8 +1,8 @@
 /* A whole cluster joins at once: the daemon, the SA and the simulator together. */
 #include <glib/gstdio.h>
 
-#include "controller/daemon/daemon.h"
-#include "controller/sim/sim.h"
+#include "controller/fabric/sim/sim.h"
+#include "controller/manager/daemon/daemon.h"
 #include "tests/unit/sa/common.h"
 
 enum { LEAVES = 64, SPINES = 8, HOSTS = 4096, HOSTS_PER_LEAF = HOSTS / LEAVES };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "controller/sim/sim.h"
+#include "controller/fabric/sim/sim.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 

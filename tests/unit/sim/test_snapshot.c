@@ -1,6 +1,6 @@
 /* Snapshots, and the fabrics that the simulator makes of them and of a file's own topology. */
-#include "controller/discover/discover.h"
-#include "controller/sim/declared.h"
+#include "controller/fabric/discover/discover.h"
+#include "controller/fabric/sim/declared.h"
 #include "schema/base/gzip.h"
 #include "schema/fabric/snapshot.h"
 #include "schema/spec/load.h"

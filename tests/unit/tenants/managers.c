@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "controller/daemon/core.h"
+#include "controller/manager/daemon/core.h"
 #include "schema/base/file.h"
 
 enum { TURN_MS = 25, FILE_LIMIT = 1 << 30 };

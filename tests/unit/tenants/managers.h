@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "controller/daemon/daemon.h"
-#include "controller/sim/sim.h"
+#include "controller/fabric/sim/sim.h"
+#include "controller/manager/daemon/daemon.h"
 #include "tests/support/test.h"
 
 enum { MAX_MANAGERS = 2 };

@@ -1,5 +1,5 @@
 /* That two managers on one thread behave as two machines would. */
-#include "controller/state/state.h"
+#include "controller/reconcile/state/state.h"
 #include "tests/support/topologies.h"
 #include "tests/unit/tenants/managers.h"
 

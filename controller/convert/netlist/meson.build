@@ -1,0 +1,7 @@
+sources += files(
+  'fold.c',
+  'links.c',
+  'shape.c',
+  'netlist.c',
+  'yaml.c',
+)

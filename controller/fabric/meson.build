@@ -1,0 +1,3 @@
+subdir('discover')
+subdir('mad')
+subdir('sim')

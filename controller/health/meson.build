@@ -1,7 +1,0 @@
-sources += files(
-  'health.c',
-  'history.c',
-  'monitor.c',
-  'reader.c',
-  'render.c',
-)

@@ -1,0 +1,168 @@
+/* What has changed between two observations of a fabric. */
+#include "controller/manager/daemon/core.h"
+
+/* Compares an attribute, except for the fields listed, up to a 0. */
+static bool attribute_differs(const uint8_t *before, const uint8_t *after, const unsigned *incidental)
+{
+	uint8_t copy[SMP_DATA_SIZE];
+
+	if (!memcmp(before, after, SMP_DATA_SIZE))
+		return false;
+	memcpy(copy, before, sizeof copy);
+	for (; *incidental; incidental++)
+		field_set(copy, *incidental, field_get(after, *incidental));
+	return memcmp(copy, after, sizeof copy) != 0;
+}
+
+static bool table_differs(const void *before, const void *after, size_t size)
+{
+	return !before != !after || (before && memcmp(before, after, size) != 0);
+}
+
+static bool port_differs(const struct port *before, const struct port *after)
+{
+	static const unsigned incidental[] = { PI_LOCAL_PORT,       PI_M_KEY_VIOLATIONS,  PI_P_KEY_VIOLATIONS,
+					       PI_Q_KEY_VIOLATIONS, PI_CLIENT_REREGISTER, 0 };
+
+	return before->peer != after->peer || before->guid != after->guid || before->fault != after->fault ||
+	       before->pkey_count != after->pkey_count || attribute_differs(before->info, after->info, incidental) ||
+	       table_differs(before->pkeys, after->pkeys, sizeof *after->pkeys * after->pkey_count);
+}
+
+static bool node_differs(const struct node *before, const struct node *after)
+{
+	static const unsigned incidental[] = { SI_PORT_STATE_CHANGE, 0 };
+
+	return before->guid != after->guid || before->first_port != after->first_port ||
+	       !g_str_equal(before->description, after->description) ||
+	       attribute_differs(before->switch_info, after->switch_info, incidental);
+}
+
+static bool large_tables_differ(const struct fabric *before, const struct fabric *after, uint32_t index)
+{
+	const struct node *then = fabric_node(before, index);
+	const struct node *now = fabric_node(after, index);
+
+	fabric_each_port(p, now)
+		if (table_differs(fabric_port(before, p)->sl2vl, fabric_port(after, p)->sl2vl,
+				  (size_t)SL2VL_SIZE * port_sl2vl_count(after, p)) ||
+		    table_differs(fabric_port(before, p)->vlarb, fabric_port(after, p)->vlarb,
+				  (size_t)VLARB_BLOCKS * SMP_DATA_SIZE))
+			return true;
+	for (unsigned lid = 1; now->type == NODE_SWITCH && lid <= node_lft_top(now); lid++)
+		if (node_forwards(then, lid) != node_forwards(now, lid))
+			return true;
+	size_t positions = node_mft_positions(now);
+
+	for (size_t i = 0; i < MAX(then->mft_size, now->mft_size) * positions; i++)
+		if ((i < then->mft_size * positions ? then->mft[i] : 0) !=
+		    (i < now->mft_size * positions ? now->mft[i] : 0))
+			return true;
+	return false;
+}
+
+bool fabric_differs(const struct fabric *before, const struct fabric *after, uint32_t first, uint32_t end)
+{
+	if (before->nodes.count != after->nodes.count || before->ports.count != after->ports.count)
+		return true;
+	for (uint32_t n = 0; n < after->nodes.count; n++)
+		if (node_differs(fabric_node(before, n), fabric_node(after, n)))
+			return true;
+	for (uint32_t p = 0; p < after->ports.count; p++)
+		if (port_differs(fabric_port(before, p), fabric_port(after, p)))
+			return true;
+	for (uint32_t n = first; n < end && n < after->nodes.count; n++)
+		if (large_tables_differ(before, after, n))
+			return true;
+	return false;
+}
+
+/* Each cable is named by one end: a switch's, and of two alike the lower. */
+static bool leads_link(const struct fabric *fabric, uint32_t port)
+{
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	if (peer == NONE)
+		return false;
+	if (port_on_switch(fabric, port) != port_on_switch(fabric, peer))
+		return port_on_switch(fabric, port);
+	uint64_t guid = port_node(fabric, port)->guid;
+
+	return guid != port_node(fabric, peer)->guid ? guid < port_node(fabric, peer)->guid : port < peer;
+}
+
+/* The same port in `other`, if the same cable is in it there; else NONE. */
+static uint32_t same_link(const struct fabric *fabric, uint32_t port, const struct fabric *other)
+{
+	uint32_t there = fabric_find_place(other, port_place(fabric, port));
+	uint32_t peer = there == NONE ? NONE : fabric_port(other, there)->peer;
+
+	if (peer == NONE)
+		return NONE;
+	struct port_place far = port_place(fabric, fabric_port(fabric, port)->peer);
+
+	return port_node(other, peer)->guid == far.node_guid && fabric_port(other, peer)->number == far.port_number
+		       ? there
+		       : NONE;
+}
+
+/* Of a cable that lies wholly beyond what `other` can see, nothing is known. */
+static bool touches(const struct fabric *fabric, uint32_t port, const struct fabric *other)
+{
+	return fabric_find_node(other, port_node(fabric, port)->guid) != NONE ||
+	       fabric_find_node(other, port_node(fabric, fabric_port(fabric, port)->peer)->guid) != NONE;
+}
+
+/* Indexes seldom move, and then most ports need no look-up. */
+static bool same_numbering(const struct fabric *before, const struct fabric *after)
+{
+	for (uint32_t n = 0; n < before->nodes.count && n < after->nodes.count; n++)
+		if (fabric_node(before, n)->guid != fabric_node(after, n)->guid ||
+		    fabric_node(before, n)->port_count != fabric_node(after, n)->port_count)
+			return false;
+	return true;
+}
+
+static bool is_untouched(const struct fabric *before, const struct fabric *after, uint32_t port)
+{
+	return port < before->ports.count && port < after->ports.count &&
+	       fabric_port(before, port)->peer == fabric_port(after, port)->peer &&
+	       port_get(before, port, PI_STATE) == port_get(after, port, PI_STATE);
+}
+
+static void note_if_lost(const struct fabric *before, const struct fabric *after, uint32_t port,
+			 struct link_changes *changes)
+{
+	if (port < before->ports.count && leads_link(before, port) && same_link(before, port, after) == NONE &&
+	    touches(before, port, after))
+		vec_push(&changes->list, (struct link_change){ LINK_LOST, port });
+}
+
+static void note_if_new(const struct fabric *before, const struct fabric *after, uint32_t port,
+			struct link_changes *changes)
+{
+	if (port >= after->ports.count || !leads_link(after, port))
+		return;
+	uint32_t old = same_link(after, port, before);
+
+	if (old == NONE && touches(after, port, before))
+		vec_push(&changes->list, (struct link_change){ LINK_FOUND, port });
+	else if (old != NONE && port_get(before, old, PI_STATE) > PORT_INIT &&
+		 port_get(after, port, PI_STATE) == PORT_INIT)
+		vec_push(&changes->list, (struct link_change){ LINK_RETRAINED, port });
+}
+
+void fabric_compare_links(const struct fabric *before, const struct fabric *after, struct link_changes *changes)
+{
+	bool aligned = same_numbering(before, after);
+	VEC(uint32_t) touched = { 0 };
+
+	for (uint32_t p = 0; p < MAX(before->ports.count, after->ports.count); p++)
+		if (!aligned || !is_untouched(before, after, p))
+			vec_push(&touched, p);
+	vec_each(port, &touched)
+		note_if_lost(before, after, *port, changes);
+	vec_each(port, &touched)
+		note_if_new(before, after, *port, changes);
+	vec_free(&touched);
+}

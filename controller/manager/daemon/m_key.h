@@ -1,0 +1,28 @@
+/*
+ * The M_Key that the daemon generates: making it, noticing a copy, and keeping it from locking out a trusted manager.
+ * The caller holds the daemon's turn.
+ */
+#pragma once
+
+#include "controller/manager/daemon/view.h"
+
+struct daemon;
+struct own_key;
+
+struct own_key *own_key_new(void);
+void own_key_free(struct own_key *key);
+
+/*
+ * Follows the key's file, makes the key when that is due, and tells the keyring in force what to do with it. True if
+ * the ports must change, for which a master has then asked for a pass.
+ */
+bool m_key_review(struct daemon *daemon);
+/* What SMInfo says of the key: 0 if there is none, or if this is a master that does not want it. */
+uint32_t m_key_print(const struct daemon *daemon);
+/* Whether the ports hold the key, and this peer does not. */
+bool m_key_locks_out(const struct daemon *daemon, const struct peer *peer);
+/* Before a handover: takes the key off the ports, if the successor lacks it. */
+bool m_key_clear_for(struct daemon *daemon, const struct peer *successor, GError **error);
+/* How many ports would get or lose the key, or another lease, if this spec came into force. */
+size_t m_key_count_changes(const struct daemon *daemon, const struct spec *spec);
+void m_key_report(const struct daemon *daemon, struct findings *findings);

@@ -1,0 +1,286 @@
+/* The other subnet managers: finding them, asking them, and telling them. */
+#include "controller/fabric/discover/path_sls.h"
+#include "controller/manager/daemon/core.h"
+#include "policies/takeover.h"
+#include "schema/base/date.h"
+#include "schema/base/text.h"
+
+enum { NOTICE_INFORMATIONAL = 4, CHANGED_SM_PRIORITY = 1 << 3 };
+enum { PATH_SLS_FRESH_MS = 10 * 60 * 1000 };
+
+struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid)
+{
+	vec_each(peer, &daemon->peers)
+		if (peer->port_guid == port_guid)
+			return peer;
+	return NULL;
+}
+
+/* A master checks M_Key itself, and may have given its port the key since we read it. */
+static bool prepare(const struct daemon *daemon, uint64_t port_guid, struct smp_request *request)
+{
+	uint32_t port = fabric_find_port(daemon->fabric, port_guid);
+
+	if (port == NONE || !smp_prepare(request, daemon->fabric, port, UMAD_SM_ATTR_SM_INFO, 0))
+		return false;
+	if (!request->m_key && daemon->regime.keyring.manages_m_key && daemon->role != DAEMON_MASTER)
+		request->m_key = keyring_m_key(&daemon->regime.keyring, 0, port_guid);
+	request->probing = true;
+	return true;
+}
+
+static void take_sm_info(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct daemon *daemon = request->context;
+	struct peer *peer = &daemon->peers.items[request->detail];
+	struct peer before = *peer;
+	const uint8_t *info = reply->data;
+
+	peer->answered = reply->outcome == SMP_ANSWERED && field_get64(info, SMI_GUID) == peer->port_guid &&
+			 field_get(info, SMI_STATE) <= SM_MASTER;
+	if (peer->answered) {
+		peer->state = field_get(info, SMI_STATE);
+		peer->activity = field_get(info, SMI_ACTIVITY);
+		peer->priority = (uint8_t)field_get(info, SMI_PRIORITY);
+		peer->shares_key = field_get64(info, SMI_KEY) == daemon->regime.keyring.sm_key;
+		memset(peer->digest, 0, sizeof peer->digest);
+		if (field_get64(info, SMI_MARK) == SMI_MARK_ANSWERING)
+			memcpy(peer->digest, info + SMI_DIGEST_OFFSET, SMI_DIGEST_SIZE);
+		peer->withholds = *peer->digest && field_get(info, SMI_WITHHOLDS);
+		peer->key_print = *peer->digest ? field_get(info, SMI_KEY_PRINT) : 0;
+		peer->disputes_names = *peer->digest && field_get(info, SMI_DISPUTES_NAMES);
+		g_strcanon(peer->digest, "0123456789abcdef", '?');
+	}
+	daemon->view_due |= peer->answered != before.answered || peer->state != before.state ||
+			    peer->priority != before.priority || peer->shares_key != before.shares_key ||
+			    peer->key_print != before.key_print || !g_str_equal(peer->digest, before.digest);
+}
+
+static void submit_question(struct daemon *daemon, struct peer *peer)
+{
+	struct smp_request request;
+
+	if (!prepare(daemon, peer->port_guid, &request)) {
+		peer->answered = false;
+		return;
+	}
+	field_set(request.data, SMI_MARK, SMI_MARK_ASKING);
+	field_set(request.data, SMI_WITHHOLDS,
+		  daemon->role == DAEMON_MASTER && !daemon->regime.proven && !regime_is_known_good(daemon));
+	request.done = take_sm_info;
+	request.context = daemon;
+	request.detail = (uint32_t)(peer - daemon->peers.items);
+	smp_submit(daemon->smp, &request);
+}
+
+bool peers_ask(struct daemon *daemon, struct peer *peer, GError **error)
+{
+	submit_question(daemon, peer);
+	return smp_drain(daemon->smp, error);
+}
+
+static bool is_other_manager(const struct fabric *fabric, uint32_t port)
+{
+	return port != NONE && fabric_port(fabric, port)->guid && port != fabric->local_port &&
+	       port_can(fabric, port, CAP_IS_SM) && port_is_endport(fabric, port);
+}
+
+/* Names each peer, and decides whether the spec permits it. */
+static void identify(struct daemon *daemon)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	struct scope scope = daemon_scope(daemon, arena, daemon->memory);
+
+	vec_each(peer, &daemon->peers) {
+		uint32_t port = fabric_find_port(daemon->fabric, peer->port_guid);
+
+		g_strlcpy(peer->name, port_name(arena, &scope, port), sizeof peer->name);
+		text_make_inert(peer->name);
+	}
+	trust_judge_peers(daemon, &scope);
+}
+
+/* Whether the peers that we trust are not those that the SA was last told of. */
+static bool sa_trusts_others(const struct daemon *daemon)
+{
+	const struct fabric *published = published_fabric(daemon);
+	size_t trusted = 0;
+
+	if (!published)
+		return false;
+	vec_each(peer, &daemon->peers)
+		trusted += peer_is_trusted(peer);
+	vec_each(manager, &published->managers) {
+		const struct peer *peer = peers_find(daemon, manager->port_guid);
+
+		if (manager->trusted && !(peer && peer_is_trusted(peer)))
+			return true;
+		trusted -= manager->trusted;
+	}
+	return trusted;
+}
+
+/* For the SA, and for snapshots. */
+static void note_in_fabric(struct daemon *daemon)
+{
+	struct fabric *fabric = daemon->fabric;
+	uint64_t sm_key = daemon->regime.keyring.sm_key;
+
+	if (sa_trusts_others(daemon))
+		daemon->publish_at = MIN(daemon->publish_at, daemon_now(daemon));
+	fabric->managers.count = 0;
+	vec_push(&fabric->managers, (struct manager){ .port_guid = fabric_port(fabric, fabric->local_port)->guid,
+						      .answered = true,
+						      .state = election_state(daemon->role),
+						      .priority = (uint8_t)election_priority(daemon),
+						      .activity = responder_activity(daemon->responder),
+						      .sm_key = sm_key });
+	vec_each(peer, &daemon->peers)
+		vec_push(&fabric->managers, (struct manager){ .port_guid = peer->port_guid,
+							      .answered = peer->answered,
+							      .state = peer->state,
+							      .priority = peer->priority,
+							      .activity = peer->activity,
+							      .sm_key = peer->shares_key ? sm_key : ~sm_key,
+							      .trusted = peer_is_trusted(peer) });
+}
+
+bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error)
+{
+	const struct fabric *fabric = daemon->fabric;
+	size_t before = daemon->peers.count;
+	size_t kept = 0;
+
+	vec_each(peer, &daemon->peers)
+		if (is_other_manager(fabric, fabric_find_port(fabric, peer->port_guid)))
+			daemon->peers.items[kept++] = *peer;
+	daemon->peers.count = kept;
+	for (uint32_t p = 0; choice != PEERS_ANSWERING && p < fabric->ports.count; p++)
+		if (is_other_manager(fabric, p) && !peers_find(daemon, fabric_port(fabric, p)->guid))
+			vec_push(&daemon->peers, (struct peer){ .port_guid = fabric_port(fabric, p)->guid });
+	daemon->view_due |= kept != before || daemon->peers.count != kept;
+	if (daemon->peers.count > kept || (kept && (choice == PEERS_ALL || trust_is_outdated(daemon))))
+		identify(daemon);
+	for (size_t i = 0; i < daemon->peers.count; i++)
+		if (i >= kept || choice == PEERS_ALL || (choice == PEERS_ANSWERING && daemon->peers.items[i].answered))
+			submit_question(daemon, &daemon->peers.items[i]);
+	bool drained = smp_drain(daemon->smp, error) && trust_review_masters(daemon, error);
+
+	vec_each(peer, &daemon->peers)
+		if (peer_is_trusted(peer) || (peer->answered && !peer_runs_other_spec(daemon, peer)))
+			succession_note_manager(daemon, peer);
+	note_in_fabric(daemon);
+	return drained;
+}
+
+static void take_consent(const struct smp_request *request, const struct smp_reply *reply)
+{
+	*(bool *)request->context = reply->outcome == SMP_ANSWERED;
+}
+
+bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control control, enum sm_state own_state)
+{
+	struct self self = election_self(daemon);
+	struct smp_request request;
+	bool accepted = false;
+
+	if (!prepare(daemon, port_guid, &request))
+		return false;
+	self.state = own_state;
+	self_encode(&self, request.data);
+	request.method = UMAD_METHOD_SET;
+	request.modifier = control;
+	request.done = take_consent;
+	request.context = &accepted;
+	smp_submit(daemon->smp, &request);
+	return smp_drain(daemon->smp, NULL) && accepted;
+}
+
+/* On a model of its own, since the daemon's may be empty, or as old as the election. */
+void peers_ask_path_sls(struct daemon *daemon)
+{
+	const struct discover_options options = { DISCOVER_PKEYS | DISCOVER_MANAGERS, &daemon->regime.keyring,
+						  daemon->memory, &daemon->outcast_places };
+
+	if (!takeover_may_need_path_sls(daemon->regime.spec) || daemon_now(daemon) < daemon->ask_sls_at)
+		return;
+	g_autoptr(fabric_t) fabric = fabric_new();
+
+	if (discover(fabric, daemon->smp, &options, NULL) &&
+	    takeover_needs_path_sls(daemon->regime.spec, fabric, daemon->memory, date_today()))
+		discover_path_sls(fabric, daemon->transport, &daemon->given_sls);
+	daemon->ask_sls_at = daemon_now(daemon) + PATH_SLS_FRESH_MS;
+}
+
+void peers_announce(struct daemon *daemon)
+{
+	const struct fabric *fabric = daemon->fabric;
+	uint32_t local = fabric->local_port;
+	uint8_t mad[MAD_SIZE] = { 0 };
+	uint8_t *notice = mad + SMP_DATA_OFFSET;
+	const struct mad_packet packet = { .address = { .lid = (uint16_t)port_get(fabric, local, PI_SM_LID),
+							.sl = (uint8_t)port_get(fabric, local, PI_SM_SL) },
+					   .data = mad,
+					   .length = sizeof mad };
+
+	if (!packet.address.lid || !port_get(fabric, local, PI_LID))
+		return;
+	field_set(mad, MAD_BASE_VERSION, UMAD_BASE_VERSION);
+	field_set(mad, MAD_CLASS, UMAD_CLASS_SUBN_LID_ROUTED);
+	field_set(mad, MAD_CLASS_VERSION, 1);
+	field_set(mad, MAD_METHOD, UMAD_METHOD_TRAP);
+	field_set(mad, MAD_TID_LOW, daemon_now(daemon));
+	field_set(mad, MAD_ATTRIBUTE, UMAD_ATTR_NOTICE);
+	field_set(notice, NOTICE_IS_GENERIC, 1);
+	field_set(notice, NOTICE_TYPE, NOTICE_INFORMATIONAL);
+	field_set(notice, NOTICE_PRODUCER, port_node(fabric, local)->type);
+	field_set(notice, NOTICE_TRAP_NUMBER, UMAD_SM_LOCAL_CHANGES_TRAP);
+	field_set(notice, NOTICE_ISSUER_LID, port_get(fabric, local, PI_LID));
+	field_set(notice, NOTICE_144_LID, port_get(fabric, local, PI_LID));
+	field_set(notice, NOTICE_144_LOCAL_CHANGES, 1);
+	field_set(notice, NOTICE_144_CAPABILITIES, port_get(fabric, local, PI_CAPABILITIES) | CAP_IS_SM);
+	field_set(notice, NOTICE_144_CHANGE_FLAGS, CHANGED_SM_PRIORITY);
+	daemon->transport->ops->send(daemon->transport, &packet, 0, NULL);
+}
+
+bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)
+{
+	return *peer->digest && strncmp(peer->digest, daemon->regime.spec->digest, SMI_DIGEST_SIZE) != 0;
+}
+
+bool peer_enforces_our_spec(const struct daemon *daemon, const struct peer *peer)
+{
+	return *peer->digest && !peer->withholds && !peer_runs_other_spec(daemon, peer);
+}
+
+static void report_peer(const struct daemon *daemon, const struct peer *peer, struct findings *findings)
+{
+	struct finding finding = { .kind = FINDING_MANAGER, .severity = SEVERITY_ERROR, .subject = peer->name };
+
+	if (peer->answered && !peer->shares_key)
+		findings_add(findings, finding,
+			     "runs a subnet manager with another SM_Key, so the two cannot agree on a master; stop it, "
+			     "or give both the same key");
+	finding.severity = SEVERITY_WARNING;
+	if (!peer->answered)
+		findings_add(findings, finding, "claims to run a subnet manager, which does not answer");
+	else if (peer->state == SM_NOT_ACTIVE)
+		findings_add(findings, finding, "its subnet manager is not active, and will not take over; restart it");
+	else if (peer_runs_other_spec(daemon, peer))
+		findings_add(
+			findings, finding,
+			"the %s there has spec %.12s, and this %s has %.12s; after a failover, changes of partitions "
+			"wait to be confirmed. Reload both from the same file",
+			peer->state == SM_MASTER ? "master" : "standby", peer->digest, daemon_role_name(daemon->role),
+			daemon->regime.spec->digest);
+}
+
+void peers_report(const struct daemon *daemon, struct findings *findings)
+{
+	if (daemon->role == DAEMON_NOT_ACTIVE)
+		findings_add(findings, (struct finding){ FINDING_MANAGER, SEVERITY_ERROR, .subject = "daemon" },
+			     "another port has disabled this manager by SMInfo, so it will not take over; restart it");
+	vec_each(peer, &daemon->peers)
+		report_peer(daemon, peer, findings);
+	trust_report(daemon, findings);
+}

@@ -1,0 +1,85 @@
+/* The daemon at one moment. A view never changes, so any thread may read it for as long as it holds a reference. */
+#pragma once
+
+#include <jansson.h>
+
+#include "controller/fabric/mad/pipeline.h"
+#include "controller/manager/sa/sa.h"
+#include "policies/managers.h"
+
+enum daemon_role { DAEMON_DISCOVERING, DAEMON_STANDBY, DAEMON_MASTER, DAEMON_NOT_ACTIVE, DAEMON_OBSERVER };
+
+enum sync_state {
+	SYNC_UNKNOWN,    /* it is not watching the fabric */
+	SYNC_CONVERGING, /* a change is on its way */
+	SYNC_IN_SYNC,
+	SYNC_DRIFTED, /* it has done what it may, and findings of severity error remain */
+	SYNC_FAILING, /* the last attempt failed, and it will try again */
+};
+
+struct daemon_counters {
+	uint64_t reconciles, failed_reconciles, multicast_updates, sweeps, traps;
+	double last_reconcile_seconds, reconcile_seconds; /* from the first read to the last Set: latest, and sum */
+	int64_t started, last_reconcile;                  /* Unix time, or 0 */
+	struct smp_counters smp;
+	struct sa_counters sa;
+};
+
+/* Another subnet manager. */
+struct peer {
+	uint64_t port_guid;
+	char name[96];
+	bool answered; /* if not, the rest is unknown */
+	enum sm_state state;
+	uint32_t activity;
+	uint8_t priority;
+	bool shares_key;
+	enum manager_permit permit;
+	bool runs_subnet;   /* a fabctl master that only its P_Keys, or our memory of it, vouch for */
+	uint32_t key_print; /* of its generated M_Key; 0 if it has none, or is not a fabctl */
+	bool distrusts_us;  /* our master, if it has the spec that we have */
+	char digest[65];    /* the start of its spec's, if it is a fabctl; else "" */
+	bool withholds;     /* that fabctl is not enforcing all of its spec */
+	bool disputes_names;
+};
+
+/* What changes only when something happens. Two views with the same `state` differ only in counters and events. */
+struct daemon_state {
+	enum daemon_role role;
+	enum sync_state sync;
+	bool paused, partitions_held;
+	char device[64];
+	uint64_t port_guid; /* 0 until it has been read */
+	unsigned priority;
+	struct spec *spec;
+	uint64_t revision;
+	bool applied;          /* the spec came from `fabctl apply`, and not from the file */
+	const char *file;      /* the one that it follows, or NULL */
+	const char *key_file;  /* the one that overrides the spec's, or NULL */
+	struct fabric *fabric; /* NULL before the first discovery. It holds M_Keys: never print them */
+	struct target *target; /* made for `fabric`. NULL on a standby, and when no plan could be made */
+	struct findings findings;
+	VEC(struct hold) holds;
+	VEC(struct peer) peers;
+};
+
+struct daemon_view {
+	const struct daemon_state *state;
+	struct daemon_counters counters;
+	json_t *events; /* as from journal_recent() */
+};
+
+struct daemon_view *daemon_view_ref(struct daemon_view *view);
+void daemon_view_unref(struct daemon_view *view);
+typedef struct daemon_view daemon_view_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_view_t, daemon_view_unref)
+
+/* What `fabctl status --format json` prints. */
+json_t *daemon_view_status(const struct daemon_view *view);
+
+/* "leaf03:41", or by GUID for a node that is away. Release with g_free(). */
+char *daemon_view_name(const struct daemon_view *view, struct port_place place);
+
+const char *daemon_role_name(enum daemon_role role);
+const char *sync_state_name(enum sync_state sync);
+const char *hold_cause_name(enum hold_cause cause);

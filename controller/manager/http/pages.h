@@ -1,0 +1,33 @@
+/* What the listener serves. For one thread. */
+#pragma once
+
+#include "controller/manager/monitor/monitor.h"
+
+struct page {
+	unsigned status;
+	const char *type;
+	GBytes *body;        /* a reference */
+	const char *version; /* an entity tag that lasts until the next call, or NULL */
+};
+
+struct pages {
+	struct daemon *daemon;
+	struct monitor *monitor;
+	/* The map is made when asked for, and kept until what it was made from changes. */
+	struct daemon_view *view;
+	struct health *health;
+	GBytes *map_json, *map_html;
+	char *version;
+	int64_t fresh_until;
+	/* When the daemon's loop was last seen to have moved. */
+	unsigned pulse;
+	int64_t pulse_seen;
+};
+
+struct page pages_get(struct pages *pages, const char *path);
+struct page page_of_text(unsigned status, const char *text);
+void pages_clear(struct pages *pages);
+
+/* In Prometheus's text format. `health` may be NULL. The number of series does not grow with the fabric. */
+void metrics_render(const struct daemon_view *view, const struct health *health, const struct monitor_counters *polls,
+		    GString *out);

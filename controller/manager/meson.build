@@ -1,0 +1,4 @@
+subdir('daemon')
+subdir('http')
+subdir('monitor')
+subdir('sa')

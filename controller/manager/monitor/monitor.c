@@ -1,0 +1,254 @@
+#include "controller/manager/monitor/monitor.h"
+
+#include <stdatomic.h>
+
+#include "controller/manager/daemon/journal.h"
+#include "schema/base/date.h"
+
+enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20 };
+
+struct monitor {
+	struct daemon *daemon;
+	bool always;
+	GThread *thread;
+	atomic_bool stopping;
+
+	/* The thread's own. */
+	struct counter_history history;
+	uint64_t polled_at; /* 0: poll as soon as possible */
+	uint64_t revision;  /* of the spec at the last poll */
+	size_t holds;       /* how many there were */
+	GHashTable *over;   /* the names of the ports on links that were over a threshold */
+
+	GMutex lock;
+	GCond wake;
+	struct health *health;
+	struct monitor_counters counters;
+};
+
+struct scope monitor_scope(const struct daemon_state *state, struct arena *arena)
+{
+	g_auto(findings_t) ignored = { 0 };
+	const struct memory memory = { .holds = { state->holds.items, state->holds.count } };
+
+	return (struct scope){ state->spec, state->fabric,
+			       state->target ? state->target->identity
+					     : identity_resolve(arena, state->spec, state->fabric, &memory,
+								date_today(), &ignored) };
+}
+
+static uint64_t now_ms(void)
+{
+	return (uint64_t)g_get_monotonic_time() / 1000;
+}
+
+static bool may_write(const struct daemon_state *state)
+{
+	return state->role == DAEMON_MASTER && !state->paused;
+}
+
+static bool is_stopping(void *context)
+{
+	return ((struct monitor *)context)->stopping;
+}
+
+static bool try_hold(struct monitor *monitor, const struct spec *spec, const struct link_health *link,
+		     struct port_history *record)
+{
+	g_autoptr(GError) error = NULL;
+	struct hold hold = { .node_guid = link->ends[0].node_guid,
+			     .port_number = link->ends[0].number,
+			     .disabled = spec->health.action == HEALTH_DISABLE,
+			     .cause = HOLD_HEALTH };
+
+	g_strlcpy(hold.reason, link->evidence, sizeof hold.reason);
+	bool held = daemon_add_hold(monitor->daemon, &hold, &error);
+
+	record->retry_at = monitor->counters.polls + POLLS_BETWEEN_ATTEMPTS;
+	g_free(record->refusal);
+	record->refusal = error ? g_strdup(error->message) : NULL;
+	record->was_held |= held;
+	return held;
+}
+
+/* Returns what became of the link, or NULL. An attempt costs the daemon a turn, so a failed one is not soon retried. */
+static const char *act(struct monitor *monitor, const struct daemon_state *state, const struct scope *scope,
+		       const struct link_health *link, struct arena *arena)
+{
+	const struct spec_health *settings = &state->spec->health;
+	struct port_history *record = counter_history_find(&monitor->history, scope->fabric, link->ends[0].port);
+
+	if (link->out_of_service || settings->action == HEALTH_REPORT)
+		return NULL;
+	if (!may_write(state))
+		return state->paused ? "it stays in service while the daemon is paused"
+				     : "it stays in service, since this daemon only observes";
+	if (!port_on_switch(scope->fabric, link->ends[0].port) || !port_on_switch(scope->fabric, link->ends[1].port))
+		return "it stays in service, since a host would be cut off; reseat or replace the cable";
+	if (monitor->holds >= settings->max_links)
+		return arena_printf(arena, "it stays in service, since health.max_links (%u) is reached",
+				    settings->max_links);
+	if (!monitor->stopping && (!record->refusal || monitor->counters.polls >= record->retry_at) &&
+	    try_hold(monitor, state->spec, link, record)) {
+		monitor->holds++;
+		return HEALTH_OUT_OF_SERVICE;
+	}
+	if (record->refusal)
+		return arena_printf(arena, "it could not be taken out of service: %s", record->refusal);
+	return NULL;
+}
+
+/* Acts on the worst links first, and logs those that are newly over a threshold. */
+static void respond(struct monitor *monitor, const struct daemon_state *state, const struct scope *scope,
+		    const struct health *health)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GHashTable) before = g_steal_pointer(&monitor->over);
+	g_auto(findings_t) findings = { 0 };
+	unsigned announced = 0;
+
+	monitor->over = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	monitor->holds = 0;
+	vec_each(hold, &state->holds)
+		monitor->holds += hold->cause == HOLD_HEALTH;
+	for (size_t i = 0; i < health->passed_links; i++) {
+		const struct link_health *link = &health->links.items[i];
+		const char *name = link->ends[0].name;
+
+		health_add_finding(&findings, link, act(monitor, state, scope, link, arena));
+		g_hash_table_add(monitor->over, g_strdup(name));
+		g_hash_table_add(monitor->over, g_strdup(link->ends[1].name));
+		if (!(before && g_hash_table_contains(before, name)) && announced++ < MAX_ANNOUNCED)
+			journal_add(
+				daemon_journal(monitor->daemon),
+				(struct event){ .level = LOG_LEVEL_WARNING, .kind = "link-health", .subject = name },
+				"%s", vec_last(&findings.list)->message);
+	}
+	health_note_gaps(&findings, health);
+	daemon_report_health(monitor->daemon, &findings);
+}
+
+/* Takes over the judgement. NULL withdraws the last. */
+static void publish(struct monitor *monitor, struct health *health)
+{
+	g_mutex_lock(&monitor->lock);
+	health_unref(monitor->health);
+	monitor->health = health;
+	if (health)
+		monitor->counters = (struct monitor_counters){ monitor->counters.polls + 1,
+							       (double)(now_ms() - monitor->polled_at) / 1000,
+							       g_get_real_time() / G_USEC_PER_SEC };
+	g_mutex_unlock(&monitor->lock);
+}
+
+static void poll_counters(struct monitor *monitor, const struct daemon_state *state)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GError) error = NULL;
+	const struct spec_smp *limits = &state->spec->subnet.manager.smp;
+	uint32_t watched = health_watched(state->spec);
+	/* Other tools read these counters too, so only a file that asks for their care has any cleared. */
+	const struct reader_options options = { limits->timeout_ms, limits->retries,
+						may_write(state) && state->spec->health.configured ? watched : 0,
+						is_stopping, monitor };
+
+	monitor->polled_at = now_ms();
+	monitor->revision = state->revision;
+	g_autofree struct reading *readings =
+		counters_read(state->fabric, daemon_performance_transport(monitor->daemon), &options, &error);
+
+	if (!readings) {
+		if (!monitor->stopping)
+			log_warning("the port counters could not be read: %s", error->message);
+		return;
+	}
+	const struct scope scope = monitor_scope(state, arena);
+
+	counter_history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
+	counter_history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use,
+				       monitor->polled_at);
+	struct health *health =
+		health_judge(&(struct health_inputs){ &scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0 });
+
+	respond(monitor, state, &scope, health);
+	publish(monitor, health);
+}
+
+static void step(struct monitor *monitor)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(monitor->daemon);
+	const struct daemon_state *state = view->state;
+	bool watches = (state->role == DAEMON_MASTER || state->role == DAEMON_OBSERVER) && state->fabric &&
+		       (monitor->always || state->spec->health.configured);
+
+	if (!watches && monitor->health) {
+		publish(monitor, NULL);
+		daemon_report_health(monitor->daemon, &(struct findings){ 0 });
+		monitor->polled_at = 0;
+	}
+	if (!watches || !node_is_live(state->fabric, fabric_port(state->fabric, state->fabric->local_port)->node))
+		return;
+	/* While routes change, packets are lost for no fault of a device. But a flapping link must not put polls off
+	 * for ever. */
+	bool settled = state->sync != SYNC_CONVERGING;
+	uint64_t pause = state->spec->health.interval_ms * (settled ? 1 : 2);
+
+	if (monitor->polled_at
+		    ? now_ms() - monitor->polled_at >= pause || (settled && state->revision != monitor->revision)
+		    : settled)
+		poll_counters(monitor, state);
+}
+
+static void *watch(void *context)
+{
+	struct monitor *monitor = context;
+
+	while (!monitor->stopping) {
+		step(monitor);
+		g_mutex_lock(&monitor->lock);
+		if (!monitor->stopping)
+			g_cond_wait_until(&monitor->wake, &monitor->lock,
+					  g_get_monotonic_time() + GLANCE_MS * G_TIME_SPAN_MILLISECOND);
+		g_mutex_unlock(&monitor->lock);
+	}
+	return NULL;
+}
+
+struct monitor *monitor_start(struct daemon *daemon, bool always)
+{
+	struct monitor *monitor = g_new0(struct monitor, 1);
+
+	monitor->daemon = daemon;
+	monitor->always = always;
+	g_mutex_init(&monitor->lock);
+	g_cond_init(&monitor->wake);
+	monitor->thread = g_thread_new("counters", watch, monitor);
+	return monitor;
+}
+
+struct health *monitor_health(struct monitor *monitor, struct monitor_counters *counters)
+{
+	g_mutex_lock(&monitor->lock);
+	struct health *health = monitor->health ? health_ref(monitor->health) : NULL;
+
+	*counters = monitor->counters;
+	g_mutex_unlock(&monitor->lock);
+	return health;
+}
+
+void monitor_free(struct monitor *monitor)
+{
+	if (!monitor)
+		return;
+	g_mutex_lock(&monitor->lock);
+	monitor->stopping = true;
+	g_cond_signal(&monitor->wake);
+	g_mutex_unlock(&monitor->lock);
+	g_thread_join(monitor->thread);
+	counter_history_clear(&monitor->history);
+	health_unref(monitor->health);
+	g_clear_pointer(&monitor->over, g_hash_table_unref);
+	g_mutex_clear(&monitor->lock);
+	g_cond_clear(&monitor->wake);
+	g_free(monitor);
+}

@@ -1,0 +1,79 @@
+/* The links whose counters show trouble, judged by the file's thresholds and ranked. */
+#pragma once
+
+#include <jansson.h>
+
+#include "controller/observe/health/history.h"
+#include "policies/cabling/identity.h"
+
+enum health_basis {
+	JUDGE_TOTALS,
+	JUDGE_SAMPLE,   /* the rise within `sample_ms`, scaled to an hour */
+	JUDGE_LAST_HOUR /* totals, and the rise within the last hour as it was counted */
+};
+
+struct health_inputs {
+	const struct scope *scope;
+	const struct reading *readings; /* the latest, which are in the history already */
+	const struct counter_history *history;
+	enum health_basis basis;
+	uint64_t sample_ms;
+};
+
+struct counter_health {
+	uint64_t total, per_hour;
+	bool stuck, passed;
+};
+
+struct port_health {
+	uint32_t port; /* in the fabric that was judged */
+	uint64_t node_guid;
+	uint8_t number;
+	const char *name, *label; /* the label may be NULL */
+	bool answered;
+	struct counter_health counters[COUNTER_COUNT];
+};
+
+struct link_health {
+	struct port_health ends[2]; /* the worse first */
+	double score;               /* the highest share of a limit that a counter has reached */
+	bool passed;
+	const char *evidence; /* of the worst counter: "symbol_errors 312 in the last hour, limit 100" */
+	struct position at;   /* of its threshold */
+	bool out_of_service;
+};
+
+/* Immutable once made. It keeps no pointer into the fabric or the spec. */
+struct health {
+	struct arena *arena;
+	enum health_basis basis;
+	uint64_t sample_ms;
+	VEC(struct link_health) links; /* those with any error, the worst first */
+	size_t passed_links;           /* which come first */
+	size_t ports_read, ports_silent;
+	size_t rates_unknown;              /* counters with an hourly limit that are stuck at their top */
+	VEC(const char *) silent;          /* the devices with ports that gave no counters */
+	uint64_t sums[PORT_COUNTER_COUNT]; /* as in the history */
+};
+
+struct health *health_judge(const struct health_inputs *inputs);
+struct health *health_ref(struct health *health);
+void health_unref(struct health *health);
+typedef struct health health_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(health_t, health_unref)
+
+/* A mask of the counters that have a limit. */
+uint32_t health_watched(const struct spec *spec);
+
+#define HEALTH_OUT_OF_SERVICE "it is out of service; reseat or replace the cable"
+
+/* Adds the finding for a link that has passed a threshold. `sequel` says what was done about it, or is NULL. */
+void health_add_finding(struct findings *findings, const struct link_health *link, const char *sequel);
+/* Adds warnings for what could not be judged: ports that gave no counters, and counters that have no rate. */
+void health_note_gaps(struct findings *findings, const struct health *health);
+
+/* These show every link that has passed a threshold, and others up to a total of `limit`. */
+void health_render_text(const struct health *health, size_t limit, bool colour, GString *out);
+json_t *health_to_json(const struct health *health, size_t limit);
+/* The counters of a port that are not 0: "symbol_errors 312, link_downs 2". */
+void health_describe_port(const struct health *health, const struct port_health *port, GString *out);

@@ -1,0 +1,55 @@
+/* What successive readings add up to, whether counters wrap, stick, or are reset by someone else. */
+#pragma once
+
+#include "controller/observe/health/reader.h"
+
+enum { HOUR_MS = 3600 * 1000 };
+
+/* How much a counter rose in the few minutes from `began`. */
+struct rise {
+	uint64_t began, amount;
+	unsigned counter;
+};
+
+struct port_history {
+	uint64_t seen; /* when it was last read */
+	uint32_t offered, wide;
+	uint64_t last[PORT_COUNTER_COUNT];
+	uint64_t totals[PORT_COUNTER_COUNT]; /* since someone else reset it, or it came back into service */
+	VEC(struct rise) rises;              /* of the last hour */
+	bool was_held;                       /* out of service, and not read in service since */
+	/* For the monitor. */
+	uint64_t retry_at;
+	char *refusal;
+};
+
+/* A zeroed one is empty. */
+struct counter_history {
+	GHashTable *ports;
+	uint64_t sums[PORT_COUNTER_COUNT]; /* every rise of every port */
+};
+
+/* Adds readings taken at `now`, in milliseconds. Rises are kept for the counters in the mask `watched`. */
+void counter_history_add(struct counter_history *history, const struct fabric *fabric, const struct reading *readings,
+			 uint64_t now, uint32_t watched);
+/*
+ * After counter_history_add(): a link that is back in service counts from 0, since its errors were those of the old
+ * cable, and of the repair. `use` is the identity's.
+ */
+void counter_history_follow_service(struct counter_history *history, const struct fabric *fabric,
+				    const struct reading *readings, const uint8_t *use, uint64_t now);
+/* NULL if nothing is known of the port. */
+struct port_history *counter_history_find(const struct counter_history *history, const struct fabric *fabric,
+					  uint32_t port);
+/* The rise within the hour before the last counter_history_add(). */
+uint64_t counter_history_recent(const struct port_history *port, unsigned counter);
+void counter_history_clear(struct counter_history *history);
+
+typedef struct counter_history counter_history_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(counter_history_t, counter_history_clear)
+
+/* A device may report any value at all, so sums stop at the top. */
+static inline uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}

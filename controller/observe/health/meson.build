@@ -1,0 +1,6 @@
+sources += files(
+  'health.c',
+  'history.c',
+  'reader.c',
+  'render.c',
+)

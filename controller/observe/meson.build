@@ -1,0 +1,4 @@
+subdir('doctor')
+subdir('health')
+subdir('map')
+subdir('trace')

@@ -1,0 +1,3 @@
+subdir('execute')
+subdir('plan')
+subdir('state')

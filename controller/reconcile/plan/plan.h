@@ -1,0 +1,132 @@
+/* A plan: the ordered Sets that take the fabric to its target, and the same as people think of it. Pure. */
+#pragma once
+
+#include "policies/guardrails/impact.h"
+#include "policies/target.h"
+#include "policies/verify/verify.h"
+
+/* In order. Each stage is complete before the next begins. */
+enum stage {
+	STAGE_REVOKE,  /* P_Keys that go or become limited */
+	STAGE_GRANT,   /* P_Keys that come */
+	STAGE_ADDRESS, /* LIDs, prefix and keys; the manager's own port first */
+	STAGE_SWITCH,  /* SwitchInfo, except a top that must wait for its table */
+	STAGE_LINK,    /* MTU, VLs, lifetimes and enforcement of ports that cannot take them while being armed */
+	STAGE_BOUNCE,  /* links that restart: to take an MTU or VLs, or to be isolated */
+	STAGE_QOS,
+	/* Switches and cables that join a live fabric must be ready before any route leads to them. */
+	STAGE_PRELOAD,
+	STAGE_ARM_ISLS,
+	STAGE_ACTIVATE_ISLS,
+	STAGE_ROUTES, /* LFT blocks, in phases */
+	STAGE_TOP,    /* LinearFDBTop of switches that carry traffic */
+	STAGE_MULTICAST,
+	STAGE_ARM,
+	STAGE_ACTIVATE,
+	STAGE_POWER,      /* ports disabled and enabled, once no route needs them */
+	STAGE_REREGISTER, /* hosts told to register with the SA again */
+	STAGE_COUNT,
+};
+
+struct set {
+	uint32_t port; /* port 0 for what belongs to a whole switch */
+	uint32_t modifier;
+	uint16_t attribute;
+	uint16_t phase; /* within the stage; like stages, phases do not overlap */
+	uint8_t stage;
+	/*
+	 * For PortInfo and SwitchInfo, which fields of `data` to write (see fields.h); the rest of the attribute is
+	 * taken from the device's latest reply. For a table, 0: `data` is the whole block, as on the wire.
+	 */
+	uint32_t fields;
+	const uint8_t *data; /* may hold an M_Key */
+};
+
+enum change_action { CHANGE_ADD = '+', CHANGE_REMOVE = '-', CHANGE_MODIFY = '~' };
+
+/* One thing that happens to one port or switch. "+ gpu017 mlx5_0 joins research (full)". */
+struct change {
+	enum change_action action;
+	enum finding_kind kind; /* what it is about, and the kind of finding that an audit makes of it */
+	enum severity severity; /* of that finding */
+	uint32_t port;
+	const char *subject;
+	const char *text;       /* "joins research (full)" */
+	const char *summary;    /* the same for many subjects, without particulars: "join research (full)" */
+	const char *drift;      /* what an audit says instead: "is not a member of research" */
+	const char *disruption; /* what running jobs will notice, or NULL */
+	struct position at;
+	uint16_t pkey; /* the partition joined, left or changed, or 0 */
+};
+
+struct plan;
+
+/* For a plan that mends broken routes, which should not wait while every port's settings are worked out. */
+struct head_start {
+	/*
+	 * Gets the plan while it has only forwarding tables, if those need no other Set before them. If it returns true
+	 * they have been written, and the finished plan is without them. If false, do not apply that plan.
+	 */
+	bool (*send)(void *context, const struct plan *plan);
+	void *context;
+};
+
+struct plan_inputs {
+	struct target_inputs target;
+	bool assess;     /* also judge the installed routes, measure bandwidth, and see what a rebalance would gain */
+	bool judge_only; /* for an audit: judge the installed routes and plan none. Never apply the result */
+	bool as_daemon;  /* an SA is running, so hosts that get a new SM LID or are activated should register with it */
+	bool reregister; /* every host must: the SA has lost what they told it */
+	bool routes_only;  /* repair routes and bring links up, but leave the settings of ports that are Active */
+	bool spec_refused; /* it only serves to route by, and is not to be remembered as in force */
+	const struct head_start *head_start; /* or NULL. Not with `assess` or `judge_only` */
+};
+
+struct route_quality {
+	bool known, sound;
+	struct verdict verdict;
+	double bandwidth; /* only with `assess` */
+};
+
+struct plan {
+	struct arena *arena;
+	const struct fabric *fabric; /* borrowed. Applying changes its attributes, but not its indexes */
+	struct target *target;
+	VEC(struct set) sets;       /* by stage and phase */
+	VEC(struct change) changes; /* by kind, then subject */
+	struct findings findings;   /* cabling, selectors, managers, fields not honoured; not the changes' own drift */
+	struct findings installed;  /* with `assess`: what is wrong with the installed routes */
+	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
+	struct impact *impact;                          /* with `assess`; else NULL */
+	size_t disrupted_ports;
+	bool spec_refused;
+	unsigned drain_ms; /* the pause between phases of routes */
+};
+
+/* Fails if the fabric cannot hold the spec, or if the verifier rejects the routes. */
+struct plan *plan_build(const struct plan_inputs *inputs, GError **error);
+/* Just the multicast tables, for a fabric that is otherwise as `target` left it. Takes a new reference to that. */
+struct plan *plan_multicast(const struct fabric *fabric, struct target *target, const struct multicast_demand *demand,
+			    const struct memory *memory, GError **error);
+void plan_free(struct plan *plan);
+typedef struct plan plan_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_free)
+
+static inline struct scope plan_scope(const struct plan *plan)
+{
+	return (struct scope){ plan->target->spec, plan->fabric, plan->target->identity };
+}
+
+/* Adds the gate's objections, and one if the plan disrupts more ports than the gate's cap. */
+void plan_list_objections(const struct plan *plan, struct findings *objections);
+/* Fails with the gate's first refusal, or unless `allow_disruption`, with its first objection. */
+bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error);
+/* Fails if the gate withholds P_Keys, so that the spec is not met even once every Set has worked. */
+bool plan_is_whole(const struct plan *plan, GError **error);
+/* As plan_passes_gate(), and for a one-shot apply also refuses duplicate GUIDs, and a fabric that another manager is
+ * running. */
+bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error);
+
+/* The tables that discovery must read for a plan of this spec: enum discover_tables. */
+unsigned plan_tables_needed(const struct spec *spec);
+const char *stage_name(enum stage stage);

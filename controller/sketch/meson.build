@@ -1,7 +1,0 @@
-sources += files(
-  'fold.c',
-  'links.c',
-  'shape.c',
-  'sketch.c',
-  'yaml.c',
-)
