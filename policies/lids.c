@@ -1,6 +1,6 @@
 #include "policies/lids.h"
 
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 #include "schema/base/text.h"
 
 /* Stands for the unknown owner of a LID that is routed to a node that does not answer. */
@@ -215,7 +215,7 @@ static bool out_of_lids(const struct assignment *work, GError **error)
 		     switch_limits ? "the forwarding table of switch " : "an InfiniBand subnet",
 		     switch_limits ? scope->identity->name[smallest - scope->fabric->nodes.items] : "",
 		     text_count(work->limit).text, scope->spec->subnet.lmc ? "lower subnet.lmc" : "split the subnet");
-	return switch_limits && error_blame(error, (uint32_t)(smallest - scope->fabric->nodes.items));
+	return switch_limits && error_set_misfit(error, (uint32_t)(smallest - scope->fabric->nodes.items));
 }
 
 static bool assign(struct assignment *work, const struct memory *memory, GError **error)

@@ -1,8 +1,9 @@
 sources += files(
-  'culprit.c',
+  'fit.c',
   'generated_key.c',
   'lids.c',
   'managers.c',
+  'misfit.c',
   'partitions.c',
   'ports.c',
   'power.c',

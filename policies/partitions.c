@@ -2,7 +2,7 @@
 
 #include "policies/cabling/select.h"
 #include "policies/cabling/silent.h"
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 #include "schema/base/text.h"
 
 /* A port's memberships form a list, the latest partition first. */
@@ -247,10 +247,10 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 		if (!port_is_endport(fabric, p))
 			continue;
 		if (!list_keys(work, p, &index0, error))
-			return error_blame(error, fabric_port(fabric, p)->node);
+			return error_set_misfit(error, fabric_port(fabric, p)->node);
 		/* A port with no table at all is in the default partition by nature. */
 		if ((fabric_port(fabric, p)->pkeys || work->keys.count > 1) && !check_room(work, p, p, error))
-			return error_blame(error, fabric_port(fabric, p)->node);
+			return error_set_misfit(error, fabric_port(fabric, p)->node);
 		if (fabric_port(fabric, p)->pkeys)
 			tables[p] = lay_out(work, p, index0, scratch);
 		if (peer == NONE || !work->scope->spec->subnet.enforce_partitions || !port_on_switch(fabric, peer))
@@ -260,7 +260,7 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 			continue;
 		}
 		if (!check_room(work, p, peer, error))
-			return error_blame(error, fabric_port(fabric, p)->node);
+			return error_set_misfit(error, fabric_port(fabric, p)->node);
 		tables[peer] = lay_out(work, peer, 0, scratch);
 	}
 	return true;

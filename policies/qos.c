@@ -1,6 +1,6 @@
 #include "policies/qos.h"
 
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 #include "policies/qos_lanes.h"
 #include "schema/base/text.h"
 
@@ -139,7 +139,7 @@ static bool check_ports(struct arena *arena, const struct scope *scope, const st
 		if (fabric_port(fabric, p)->peer == NONE)
 			continue;
 		if (!check_arbitration_fits(arena, scope, tables_of(plan, fabric, p), p, error))
-			return error_blame(error, fabric_port(fabric, p)->node);
+			return error_set_misfit(error, fabric_port(fabric, p)->node);
 		if (vl_count(port_get(fabric, p, PI_VL_CAP)) < needed &&
 		    !node_is_aggregation(fabric, fabric_port(fabric, p)->node)) {
 			example = MIN(example, p);

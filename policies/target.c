@@ -1,5 +1,6 @@
 #include "policies/target.h"
 
+#include "policies/fit.h"
 #include "policies/gate/roster_update.h"
 #include "policies/lids.h"
 #include "policies/managers.h"
@@ -23,50 +24,66 @@ static struct memory memory_for(const struct target *target, const struct target
 	return memory;
 }
 
-static struct routing *route(const struct target *target, const struct target_inputs *inputs, bool rebalance,
-			     struct findings *findings, GError **error)
+static struct routing *route(const struct target *target, const struct target_inputs *inputs,
+			     const struct observed_routes *observed, struct findings *findings, GError **error)
 {
 	const struct scope scope = { target->spec, inputs->fabric, target->identity };
 	struct lane_budget budget = qos_lane_budget(&scope);
 	const struct target *previous = inputs->previous;
 	g_autoptr(routes_t) unfitted =
 		previous && previous->ideal
-			? stuck_unfit_routes(target->installed, previous->routing->routes, previous->ideal)
+			? stuck_unfit_routes(observed->tables, previous->routing->routes, previous->ideal)
 			: NULL;
 	const struct routing_request request = { .scope = &scope,
 						 .lids = target->lids,
-						 .installed = unfitted ? unfitted : target->installed,
-						 .wiring = target->wiring,
+						 .installed = unfitted ? unfitted : observed->tables,
+						 .wiring = observed->wiring,
 						 .memory = inputs->memory,
 						 .given_sls = inputs->given_sls,
-						 .rebalance = rebalance,
+						 .rebalance = inputs->moves == MOVES_ALL,
 						 .max_sls = budget.sls,
 						 .max_vls = budget.vls,
 						 .previous = previous ? previous->routing : NULL };
 
-	if (inputs->keep_routes && budget.vls == 1) {
-		struct routing *as_installed = g_new0(struct routing, 1);
-
-		as_installed->routes = routes_share(target->installed);
-		return as_installed;
-	}
 	return routing_compute(&request, findings, error);
 }
 
-struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error)
+struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs,
+				  const struct observed_routes *observed, GError **error)
 {
 	g_auto(findings_t) ignored = { 0 };
+	struct target_inputs afresh = *inputs;
 
-	return route(target, inputs, true, &ignored, error);
+	afresh.moves = MOVES_ALL;
+	return route(target, &afresh, observed, &ignored, error);
 }
 
-struct target *target_route(const struct target_inputs *inputs, struct findings *findings, GError **error)
+bool target_verify(const struct target *target, const struct scope *scope, const struct tables *tables,
+		   struct route_quality *quality, struct findings *findings, GError **error)
 {
-	g_autoptr(target_t) target = g_atomic_rc_box_new0(struct target);
+	g_auto(findings_t) faults = { 0 };
+
+	quality->known = true;
+	quality->sound = verify_tables(scope, tables, TABLES_INTENDED, &quality->verdict, &faults);
+	if (quality->sound) {
+		findings_append(findings, &faults);
+		return true;
+	}
+	g_autoptr(GString) reasons = g_string_new(NULL);
+
+	vec_each(fault, &faults.list)
+		g_string_append_printf(reasons, "\n  %s: %s", fault->subject, fault->message);
+	return error_set(error,
+			 "the verifier rejects the routes of the %s engine, so nothing will be written; choose another "
+			 "routing.engine, or mend the cabling:%s",
+			 engine_name(target->routing->engine), reasons->str);
+}
+
+static bool add_names_and_lids(struct target *target, const struct target_inputs *inputs, struct findings *findings,
+			       GError **error)
+{
 	const struct fabric *fabric = inputs->fabric;
 
-	target->arena = arena_new();
-	target->spec = spec_ref(inputs->spec);
 	target->roster = inputs->gate.names.count
 				 ? roster_accept_names(inputs->memory->roster, fabric, &inputs->gate.names)
 				 : roster_ref(inputs->memory->roster);
@@ -77,26 +94,45 @@ struct target *target_route(const struct target_inputs *inputs, struct findings 
 
 	target->stuck = stuck_restrict(target->arena, &scope, inputs->stuck, inputs->stuck_count);
 	target->lids = lids_assign(&scope, inputs->memory, error);
-	if (!target->lids)
-		return NULL;
-
-	target->installed = routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory),
-						  inputs->previous ? inputs->previous->routing->routes : NULL);
-	target->wiring = wiring_read(fabric, target->installed);
-	target->routing = route(target, inputs, inputs->rebalance, findings, error);
-	if (!target->routing)
-		return NULL;
-
-	if (inputs->multicast)
-		target->multicast = multicast_compute(&scope, target->routing->routes, inputs->multicast, findings);
-	return g_steal_pointer(&target);
+	return target->lids;
 }
 
-bool target_add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
-		      GError **error)
+/* Makes the routes and the trees, and has them verified. */
+static bool add_routes(struct target *target, const struct target_inputs *inputs,
+		       const struct observed_routes *observed, struct findings *findings, GError **error)
 {
 	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
 
+	target->routing = route(target, inputs, observed, findings, error);
+	if (!target->routing)
+		return false;
+	if (inputs->multicast)
+		target->multicast = multicast_compute(&scope, target->routing->routes, inputs->multicast, findings);
+	const struct tables intended = { target->lids, target->routing->routes, target->multicast, inputs->multicast,
+					 observed->wiring };
+
+	target->proof = proof_make(&scope, &intended, inputs->previous ? inputs->previous->proof : NULL);
+	return (target->proof || target_verify(target, &scope, &intended, &target->quality, findings, error)) &&
+	       (!target->stuck || fit_tables(target, inputs, observed->tables, findings, error));
+}
+
+/* Only an engine knows which lanes the routes use, and the QoS tables depend on those. */
+static bool keep_routes(struct target *target, const struct target_inputs *inputs,
+			const struct observed_routes *observed, struct findings *findings, GError **error)
+{
+	if (qos_lane_budget(&(struct scope){ inputs->spec, inputs->fabric, target->identity }).vls > 1) {
+		target->routing = route(target, inputs, observed, findings, error);
+		return target->routing;
+	}
+	target->routing = g_new0(struct routing, 1);
+	target->routing->routes = routes_share(observed->tables);
+	return true;
+}
+
+static bool add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
+		      GError **error)
+{
+	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
 	const struct memory memory = memory_for(target, inputs);
 	const struct gate_inputs step = { &scope,
 					  &memory,
@@ -114,17 +150,29 @@ bool target_add_ports(struct target *target, const struct target_inputs *inputs,
 	return target->qos && ports_prepare(target, inputs, findings, error);
 }
 
-struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error)
+struct target *target_compute(const struct target_inputs *inputs, enum target_parts parts,
+			      struct observed_routes *observed, struct findings *findings, GError **error)
 {
-	g_autoptr(target_t) target = target_route(inputs, findings, error);
+	g_autoptr(target_t) target = g_atomic_rc_box_new0(struct target);
+	const struct fabric *fabric = inputs->fabric;
 
-	return target && target_add_ports(target, inputs, findings, error) ? g_steal_pointer(&target) : NULL;
+	target->arena = arena_new();
+	target->spec = spec_ref(inputs->spec);
+	if (!add_names_and_lids(target, inputs, findings, error))
+		return NULL;
+	observed->tables = routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory),
+						 inputs->previous ? inputs->previous->routing->routes : NULL);
+	observed->wiring = wiring_read(fabric, observed->tables);
+	if (!(parts == TARGET_PORTS ? keep_routes : add_routes)(target, inputs, observed, findings, error) ||
+	    (parts != TARGET_ROUTES && !add_ports(target, inputs, findings, error)))
+		return NULL;
+	return g_steal_pointer(&target);
 }
 
-void target_drop_installed(struct target *target)
+void observed_routes_clear(struct observed_routes *observed)
 {
-	g_clear_pointer(&target->installed, routes_free);
-	g_clear_pointer(&target->wiring, wiring_free);
+	g_clear_pointer(&observed->tables, routes_free);
+	g_clear_pointer(&observed->wiring, wiring_free);
 }
 
 struct target *target_ref(struct target *target)
@@ -139,7 +187,6 @@ static void target_clear(void *data)
 	proof_free(target->proof);
 	multicast_routes_free(target->multicast);
 	routing_free(target->routing);
-	target_drop_installed(target);
 	routes_free(target->ideal);
 	lid_map_free(target->lids);
 	roster_unref(target->roster);

@@ -1,11 +1,28 @@
-/* The target: everything that the fabric should hold, as a pure function of the spec, the fabric and the memory. */
+/*
+ * The target: everything that the fabric should hold, as a pure function of the spec, the fabric and the memory. Its
+ * routes have been verified. It never changes once it has been returned, so any thread may read it.
+ */
 #pragma once
 
 #include "policies/gate/gate.h"
 #include "policies/qos.h"
 #include "policies/routing/routing.h"
 #include "policies/stuck.h"
+#include "policies/verify/verify.h"
 #include "schema/state/keyring.h"
+
+/* Which of the routes that work may move. */
+enum route_moves {
+	MOVES_WORTHWHILE, /* also for a better balance, where the spec allows that and it is hitless */
+	MOVES_NEEDED,     /* only as a repair needs, which is quick */
+	MOVES_ALL,        /* routes afresh */
+};
+
+enum target_parts {
+	TARGET_WHOLE,
+	TARGET_ROUTES, /* names, LIDs and forwarding tables: no `gate`, `pkeys`, `qos` or `port_policy` */
+	TARGET_PORTS,  /* runs no engine, unless the QoS tables depend on one: the installed routes stand in */
+};
 
 struct target_inputs {
 	struct spec *spec;
@@ -14,9 +31,8 @@ struct target_inputs {
 	const struct keyring *keyring;
 	const struct multicast_demand *multicast; /* NULL leaves the multicast tables alone */
 	uint32_t today;                           /* YYYYMMDD */
-	bool rebalance;
-	bool keep_routes;    /* run no engine, unless the QoS tables depend on one: the installed routes stand in */
-	bool beside_manager; /* another manager is master, so the ports' SM LID is its own business */
+	enum route_moves moves;
+	bool beside_manager;              /* another manager is master, so the ports' SM LID is its own business */
 	const struct path_sls *given_sls; /* by another master's SA; or NULL */
 	const struct stuck_switch *stuck;
 	size_t stuck_count;
@@ -24,6 +40,16 @@ struct target_inputs {
 	const struct target *previous;
 	struct gate_request gate;
 };
+
+/* What the switches hold, in the shape of a target's tables. Targets outlive it, since it takes as much memory. */
+struct observed_routes {
+	struct routes *tables;
+	struct wiring *wiring;
+};
+
+void observed_routes_clear(struct observed_routes *observed);
+typedef struct observed_routes observed_routes_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(observed_routes_t, observed_routes_clear)
 
 /* Its indexes are those of the fabric that it was made for, and of copies of it. It keeps no pointer to either. */
 struct target {
@@ -36,13 +62,12 @@ struct target {
 	const uint16_t **pkeys; /* the gate's. By port: laid out like its own, or NULL where it is not managed */
 	struct port_policy *port_policy; /* for port_wanted() */
 	struct qos_plan *qos;
-	struct routes *installed;
-	struct wiring *wiring; /* as it was found, like `installed` */
 	struct routing *routing;
 	struct multicast_routes *multicast; /* or NULL */
-	struct proof *proof;                /* of the routes, once a plan has found one; else NULL */
+	struct proof *proof;                /* the quick one of the routes, or NULL */
+	struct route_quality quality;       /* known where they needed the verifier's full judgement */
 	const uint8_t *stuck;               /* by node: enum stuck_part. NULL if no switch is stuck */
-	unsigned transit;                   /* enum transit: how a plan has fitted the tables to those */
+	unsigned transit;                   /* enum transit: how the tables are fitted to those */
 	struct routes *ideal;               /* the engine's tables from before that; else NULL */
 };
 
@@ -51,17 +76,18 @@ static inline bool target_is_stuck(const struct target *target, uint32_t node, u
 	return target->stuck && target->stuck[node] & parts;
 }
 
-/* Fails if the fabric cannot hold what the spec asks for. */
-struct target *target_compute(const struct target_inputs *inputs, struct findings *findings, GError **error);
-/* The same in two steps: names, LIDs and forwarding tables; then `gate`, `pkeys`, `qos` and `port_policy`. */
-struct target *target_route(const struct target_inputs *inputs, struct findings *findings, GError **error);
-bool target_add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
-		      GError **error);
-/* The routing that `rebalance` would have given, to compare with. */
-struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs, GError **error);
-/* Once its plan has been carried out, the tables that it replaced only take memory. Leaves `installed` and `wiring`
- * NULL. */
-void target_drop_installed(struct target *target);
+/*
+ * Fails if the fabric cannot hold what the spec asks for, or if the verifier rejects the routes. The caller clears
+ * `observed` either way.
+ */
+struct target *target_compute(const struct target_inputs *inputs, enum target_parts parts,
+			      struct observed_routes *observed, struct findings *findings, GError **error);
+/* The routing that MOVES_ALL would have given, to compare with. */
+struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs,
+				  const struct observed_routes *observed, GError **error);
+/* The verifier's full judgement of tables that are to be written. Fails unless they are sound. */
+bool target_verify(const struct target *target, const struct scope *scope, const struct tables *tables,
+		   struct route_quality *quality, struct findings *findings, GError **error);
 struct target *target_ref(struct target *target);
 void target_unref(struct target *target);
 typedef struct target target_t;

@@ -303,7 +303,7 @@ struct plan_inputs session_plan_inputs(const struct session *session)
 						 .today = date_today(),
 						 .beside_manager = !session->daemon.master &&
 								   managers_count_masters(session->fabric) },
-				     .assess = true };
+				     .kind = PLAN_REVIEW };
 }
 
 bool session_save_sim(struct session *session, GError **error)

@@ -2,7 +2,7 @@
 
 #include "policies/cabling/internal.h"
 #include "policies/cabling/ngrams.h"
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 #include "schema/base/bitset.h"
 #include "schema/spec/pattern.h"
 
@@ -233,7 +233,7 @@ static bool search_labels(struct selection *s, const struct selector *selector, 
 		if (result == PATTERN_RUNAWAY && label->name) {
 			error_set_at(error, selector->at, "the pattern %s takes too long on `%s`; simplify it",
 				     selector->text, label->name);
-			return error_blame(error, label->node);
+			return error_set_misfit(error, label->node);
 		}
 		if (result != PATTERN_NO_MATCH)
 			found->items[found->count++] = label->node;

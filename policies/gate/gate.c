@@ -75,6 +75,7 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 		return NULL;
 	findings_append(findings, &broken);
 	gate->max_disrupted_ports = NONE;
+	gate->spec_is_refused = request->spec_is_refused;
 	gate->is_other_fabric = spec_is_for_other_fabric(scope);
 	if (gate->is_other_fabric)
 		findings_add(

@@ -32,6 +32,7 @@ struct accepted_names {
 struct gate_request {
 	enum gate_mode mode;
 	const char *doubt;           /* for GATE_DOUBT: why, and the remedy */
+	bool spec_is_refused;        /* it only serves to route by, and is not to be remembered as in force */
 	bool is_change;              /* the spec is yet to come into force, so objections are wanted */
 	const struct spec *outgoing; /* the one that it replaces; NULL if none is known */
 	struct accepted_names names; /* borrowed */
@@ -43,6 +44,7 @@ struct gate {
 	size_t waiting;         /* ports that do not get the spec's keys. Each has an error finding, unless paused */
 	bool disputes_names;
 	bool is_other_fabric; /* the file declares switches, and none is here */
+	bool spec_is_refused; /* as in the request */
 	bool contradicted;    /* with GATE_DOUBT: some host was left with other keys than the spec gives it */
 
 	/* --allow-disruption lifts the objections and the cap, which only a change has. Nothing lifts the refusals. */

@@ -26,6 +26,12 @@ struct verdict {
 	unsigned max_hops;
 };
 
+struct route_quality {
+	bool known, sound;
+	struct verdict verdict;
+	double bandwidth; /* where it has been measured */
+};
+
 /*
  * True if the tables are sound: hosts reach each other, every switch and every aggregation node, and are reached by
  * them; the manager reaches everything; and there is no loop of either kind. Adds a few findings that name the ports.

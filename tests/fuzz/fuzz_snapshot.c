@@ -13,7 +13,7 @@ static void plan_and_apply(struct fabric *seen, const struct memory *saved, stru
 	g_autoptr(spec_t) spec = spec_default();
 	g_autoptr(memory_t) memory = saved ? memory_copy(saved) : memory_new();
 	const struct plan_inputs inputs = { .target = { spec, seen, memory, &KEYRING_DEFAULT, .today = 20260101 },
-					    .assess = true };
+					    .kind = PLAN_REVIEW };
 	g_autoptr(GError) error = NULL;
 	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
 	struct apply_result result;

@@ -117,7 +117,7 @@ void lab_expect_settled(struct lab *lab)
 {
 	g_autoptr(plan_t) plan = lab_plan(lab);
 	g_autoptr(lid_map_t) lids = lid_map_installed(lab->seen);
-	g_autoptr(routes_t) routes = routes_installed(lab->seen, plan->target->installed->top);
+	g_autoptr(routes_t) routes = routes_installed(lab->seen, plan->observed.tables->top);
 	g_auto(findings_t) faults = { 0 };
 	const struct scope scope = plan_scope(plan);
 	struct verdict verdict;

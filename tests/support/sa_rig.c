@@ -72,7 +72,9 @@ void rig_publish_unapplied(struct rig *rig, const char *yaml)
 	};
 
 	target_unref(rig->target);
-	rig->target = target_compute(&inputs, &findings, &error);
+	g_auto(observed_routes_t) observed = { 0 };
+
+	rig->target = target_compute(&inputs, TARGET_WHOLE, &observed, &findings, &error);
 	if (!rig->target)
 		g_error("%s", error->message);
 	sa_publish(rig->sa, fabric_copy(rig->fabric), rig->target, &rig->keyring, rig->membership);

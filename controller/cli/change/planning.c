@@ -66,10 +66,10 @@ static struct report *report_against_base(const struct planning *planning, struc
 		return report_of_plan(planning->plan, planning->plan);
 	if (planning->base && planning->plan->changes.count) {
 		inputs.target.spec = planning->base;
-		inputs.target.rebalance = false;
+		inputs.target.moves = MOVES_WORTHWHILE;
 		inputs.target.gate = (struct gate_request){ 0 };
-		inputs.assess = false;
-		inputs.judge_only = !changes_routes(planning->plan); /* else they must be computed twice */
+		/* Routes that do not change need not be computed twice. */
+		inputs.kind = changes_routes(planning->plan) ? PLAN_ENFORCE : PLAN_AUDIT;
 		base = plan_build(&inputs, NULL);
 	}
 	return report_of_plan(planning->plan, base);
@@ -145,7 +145,7 @@ bool planning_run(struct planning *planning, GError **error)
 	struct plan_inputs inputs = session_plan_inputs(session);
 
 	inputs.target.gate = request_change(planning);
-	inputs.target.rebalance = planning->choices.rebalance;
+	inputs.target.moves = planning->choices.rebalance ? MOVES_ALL : MOVES_WORTHWHILE;
 	planning->plan = plan_build(&inputs, error);
 	if (!planning->plan)
 		return false;

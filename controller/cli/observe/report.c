@@ -23,7 +23,7 @@ static void audit(const struct session *session, const struct scope *scope, stru
 	g_autoptr(GError) error = NULL;
 	struct plan_inputs inputs = session_plan_inputs(session);
 
-	inputs.judge_only = true;
+	inputs.kind = PLAN_AUDIT;
 	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
 
 	if (plan) {

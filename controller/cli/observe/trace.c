@@ -43,13 +43,14 @@ static bool find_end(const struct scope *scope, const char *text, uint32_t *port
 static unsigned choose_sl(const struct session *session, const struct trace *trace)
 {
 	g_auto(findings_t) ignored = { 0 };
+	g_auto(observed_routes_t) observed = { 0 };
 	struct plan_inputs inputs = session_plan_inputs(session);
 
 	if (chosen_sl != G_MININT)
 		return (unsigned)chosen_sl;
-	inputs.target.keep_routes = true;
 	inputs.target.gate.mode = GATE_AUDIT;
-	g_autoptr(target_t) target = trace->has_file ? target_compute(&inputs.target, &ignored, NULL) : NULL;
+	g_autoptr(target_t) target =
+		trace->has_file ? target_compute(&inputs.target, TARGET_PORTS, &observed, &ignored, NULL) : NULL;
 
 	if (trace->has_file && !target)
 		log_warning("the file cannot be applied to this fabric, so the SL shown is the partition's; see "

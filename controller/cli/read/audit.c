@@ -29,7 +29,7 @@ static struct report *audit(struct session *session, GError **error)
 		return NULL;
 	struct plan_inputs inputs = session_plan_inputs(session);
 
-	inputs.judge_only = true;
+	inputs.kind = PLAN_AUDIT;
 	g_autoptr(plan_t) plan = plan_build(&inputs, error);
 
 	if (!plan)

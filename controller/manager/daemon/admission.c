@@ -38,8 +38,8 @@ static struct plan *plan_refused(struct daemon *daemon, struct plan_inputs input
 
 	daemon_alarm(daemon, ALARM_REFUSED, message);
 	inputs.target.spec = stand_in ? stand_in : daemon->regime.spec;
-	inputs.target.gate = (struct gate_request){ GATE_DOUBT, .doubt = REFUSED_BECAUSE };
-	inputs.routes_only = inputs.spec_refused = true;
+	inputs.target.gate = (struct gate_request){ GATE_DOUBT, .doubt = REFUSED_BECAUSE, .spec_is_refused = true };
+	inputs.routes_only = true;
 	return plan_build(&inputs, error);
 }
 
@@ -97,7 +97,6 @@ struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, stru
 	bool is_judged = is_change(daemon, pass);
 
 	if (is_judged || !daemon->regime.fits_fabric) {
-		inputs.head_start = NULL;
 		inputs.target.gate = (struct gate_request){ .is_change = is_judged,
 							    .outgoing = outgoing_spec(daemon, pass),
 							    .names = pass->options.names };

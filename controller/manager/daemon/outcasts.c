@@ -1,6 +1,6 @@
 /* A node or link that would fail every pass is left out as if silent, so that it costs only its own ports. */
 #include "controller/manager/daemon/core.h"
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 
 enum { RETRIAL_MS = 10 * 60 * 1000 };
 
@@ -95,7 +95,7 @@ bool outcasts_add(struct daemon *daemon, uint32_t port, const char *reason)
 
 bool outcasts_note_misfit(struct daemon *daemon, const GError *cause)
 {
-	uint32_t node = error_culprit(cause);
+	uint32_t node = error_misfit(cause);
 	/* Under a spec that has worked, it is the node that has changed. */
 	bool spec_has_worked = daemon->regime.proven || regime_is_known_good(daemon);
 

@@ -29,7 +29,7 @@ struct plan_inputs reconcile_inputs(const struct daemon *daemon)
 						 .stuck = daemon->stuck.items,
 						 .stuck_count = daemon->stuck.count,
 						 .previous = daemon->target },
-				     .as_daemon = true };
+				     .reregistration = REREGISTER_NEW };
 }
 
 bool reconcile_save_memory(struct daemon *daemon, GError **error)
@@ -146,7 +146,6 @@ static void log_head_start(struct daemon *daemon, const struct apply_result *res
 
 static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, struct sending *sending, GError **error)
 {
-	const struct head_start head_start = { send_sets, sending };
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GError) unstored = NULL;
 	struct keyring keyring = daemon->regime.keyring;
@@ -157,10 +156,22 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, st
 	daemon_alarm(daemon, ALARM_KEYS, unstored ? unstored->message : NULL);
 	inputs.target.keyring = &keyring;
 	inputs.target.multicast = sa_multicast_demand(daemon->sa, arena);
-	inputs.target.rebalance = pass->options.rebalance;
-	inputs.reregister = daemon->reregister;
-	if (daemon->isl_lost && !daemon->partitions_held)
-		inputs.head_start = &head_start;
+	inputs.target.moves = pass->options.rebalance ? MOVES_ALL : MOVES_WORTHWHILE;
+	inputs.reregistration = daemon->reregister ? REREGISTER_ALL : REREGISTER_NEW;
+	g_autoptr(plan_t) reroute = NULL;
+
+	if (daemon->isl_lost && daemon->regime.proven && !pass->result && daemon->target &&
+	    plan_can_reroute(daemon->target)) {
+		inputs.kind = PLAN_REROUTE;
+		reroute = plan_build(&inputs, NULL);
+		inputs.kind = PLAN_ENFORCE;
+	}
+	if (reroute && reroute->sets.count) {
+		apply_remember(reroute, daemon->memory);
+		inputs.target.previous = reroute->target;
+		if (!send_sets(sending, reroute))
+			inputs.target.previous = daemon->target;
+	}
 	struct plan *plan = admission_plan(daemon, pass, inputs, error);
 
 	daemon->keys_withheld = daemon->paused || regime_holds_partitions(daemon);
@@ -288,7 +299,6 @@ static void carry_out(struct daemon *daemon, const struct plan *plan, const stru
 	settle(daemon);
 	target_unref(daemon->target);
 	daemon->target = target_ref(plan->target);
-	target_drop_installed(daemon->target);
 	/* One port that keeps failing must not make every host register over and over. */
 	daemon->reregister &= !result->settled && daemon->failures < REREGISTER_RETRIES;
 	daemon->disputes_names = plan->target->gate->disputes_names;
@@ -426,8 +436,9 @@ void reconcile_observe(struct daemon *daemon)
 	}
 	struct plan_inputs inputs = reconcile_inputs(daemon);
 
-	inputs.as_daemon = false;
-	inputs.assess = inputs.judge_only = inputs.target.beside_manager = true;
+	inputs.reregistration = REREGISTER_NONE;
+	inputs.kind = PLAN_AUDIT;
+	inputs.target.beside_manager = true;
 	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
 
 	count_pass(daemon);

@@ -4,7 +4,7 @@
  */
 #include "controller/fabric/mad/attributes.h"
 #include "controller/manager/daemon/core.h"
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 #include "schema/base/text.h"
 
 enum { STRIKES = 4, FIRST_WAIT_MS = 5000, LONGEST_WAIT_MS = 10 * 60 * 1000 };
@@ -225,7 +225,7 @@ void refusals_review(struct daemon *daemon, bool settled)
 
 bool refusals_note_misfit(struct daemon *daemon, const GError *cause)
 {
-	uint32_t node = error_culprit(cause);
+	uint32_t node = error_misfit(cause);
 	struct refusal *refusal;
 	GHashTableIter iterator;
 

@@ -2,7 +2,7 @@
 #include "controller/fabric/mad/attributes.h"
 #include "controller/reconcile/execute/lingering.h"
 #include "controller/reconcile/execute/writer.h"
-#include "controller/reconcile/plan/fit.h"
+#include "policies/fit.h"
 #include "policies/gate/roster_update.h"
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"

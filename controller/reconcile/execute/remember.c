@@ -121,12 +121,14 @@ void apply_remember(const struct plan *plan, struct memory *memory)
 
 	remember_lids(plan, memory);
 	remember_disabled_ports(plan, memory);
-	if (uses_m_keys(plan))
+	if (target->port_policy && uses_m_keys(plan))
 		remember_neighbours(plan->fabric, memory);
 	g_clear_pointer(&memory->routing, g_bytes_unref);
 	memory->routing = target->routing->memory ? g_bytes_ref(target->routing->memory) : NULL;
+	if (!target->gate)
+		return;
 	memory_set_roster(memory, roster_ref(target->gate->roster));
-	if (plan->spec_refused)
+	if (target->gate->spec_is_refused)
 		return;
 	if (!g_str_equal(memory->spec_digest, target->spec->digest))
 		memory->revision++;

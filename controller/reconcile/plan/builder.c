@@ -43,7 +43,7 @@ static int by_phase(const void *left, const void *right, void *unused G_GNUC_UNU
 
 /* Stable, which keeps each part's own order within a step. A cold start's Sets are many, so first deal them by stage.
  */
-void builder_order_sets(struct builder *builder)
+static void order_sets(struct builder *builder)
 {
 	struct plan *plan = builder->plan;
 	struct set *ordered = g_new(struct set, plan->sets.count);
@@ -81,7 +81,7 @@ void builder_finish(struct builder *builder)
 {
 	struct plan *plan = builder->plan;
 
-	builder_order_sets(builder);
+	order_sets(builder);
 	if (plan->changes.count)
 		g_qsort_with_data(plan->changes.items, (gint)plan->changes.count, sizeof(struct change), by_subject,
 				  NULL);

@@ -14,6 +14,14 @@ struct builder {
 	uint64_t *isls;      /* a bitset of the ports that must be Active before the routes change */
 };
 
+static inline struct tables plan_intended_tables(const struct builder *builder)
+{
+	const struct target *target = builder->plan->target;
+
+	return (struct tables){ target->lids, target->routing->routes, target->multicast,
+				builder->inputs->target.multicast, builder->plan->observed.wiring };
+}
+
 /* `data` must last as long as the plan. */
 void builder_set(struct builder *builder, struct set set);
 /* A copy of one attribute, in the plan's arena. */
@@ -23,7 +31,6 @@ void builder_change(struct builder *builder, struct change change);
 #define builder_text(builder, ...) arena_printf((builder)->plan->arena, __VA_ARGS__)
 /* Whether hosts may be using the port, so that what they would notice counts as disruption. */
 bool builder_in_service(const struct builder *builder, uint32_t port);
-void builder_order_sets(struct builder *builder);
 /* Puts the Sets, the changes and the findings in order. */
 void builder_finish(struct builder *builder);
 

@@ -71,9 +71,10 @@ static void survey_port(const struct survey *survey, struct unkept_reader *reade
 			fields &= FIELDS_ESSENTIAL;
 	}
 	survey->fields[port] = fields & ~survey->unkept[port];
-	survey->unsettled[port] = survey->fields[port] || differing & (MANAGED_STATE | MANAGED_PHYSICAL_STATE) ||
-				  builder->scope.identity->use[port] == USE_ISOLATED ||
-				  (builder->inputs->reregister && builder->plan->target->lids->base[port]);
+	survey->unsettled[port] =
+		survey->fields[port] || differing & (MANAGED_STATE | MANAGED_PHYSICAL_STATE) ||
+		builder->scope.identity->use[port] == USE_ISOLATED ||
+		(builder->inputs->reregistration == REREGISTER_ALL && builder->plan->target->lids->base[port]);
 }
 
 static void survey_ports(void *context, size_t batch, unsigned worker G_GNUC_UNUSED)
@@ -126,7 +127,8 @@ static bool should_reregister(const struct builder *builder, uint32_t port, uint
 
 	return builder->plan->target->lids->base[port] &&
 	       port_can(builder->scope.fabric, port, CAP_CLIENT_REREGISTER) &&
-	       (inputs->reregister || (inputs->as_daemon && (comes_up || fields & MANAGED_SM_LID)));
+	       (inputs->reregistration == REREGISTER_ALL ||
+		(inputs->reregistration == REREGISTER_NEW && (comes_up || fields & MANAGED_SM_LID)));
 }
 
 /* Link settings ride on the Set that arms a port, unless something before that depends on them. */

@@ -80,13 +80,13 @@ static bool diff_switch_info(struct builder *builder, uint32_t index, unsigned t
 static void describe(struct builder *builder, uint32_t row, unsigned blocks, const char *disruption)
 {
 	const struct target *target = builder->plan->target;
-	const uint8_t *from = routes_table(target->installed, row);
+	const uint8_t *from = routes_table(builder->plan->observed.tables, row);
 	const uint8_t *to = routes_table(target->routing->routes, row);
-	const struct node *node = fabric_node(builder->scope.fabric, target->installed->switches[row]);
+	const struct node *node = fabric_node(builder->scope.fabric, builder->plan->observed.tables->switches[row]);
 	unsigned added = 0;
 	unsigned moved = 0;
 
-	table_each_difference(at, from, to, target->installed->stride) {
+	table_each_difference(at, from, to, builder->plan->observed.tables->stride) {
 		size_t first = at - at % LFT_BLOCK_SIZE;
 
 		for (size_t lid = first; lid < first + LFT_BLOCK_SIZE; lid++) {

@@ -1,5 +1,6 @@
 sources += files(
   'builder.c',
+  'assess.c',
   'diff_multicast.c',
   'diff_names.c',
   'diff_pkeys.c',
@@ -7,7 +8,6 @@ sources += files(
   'diff_qos.c',
   'diff_routes.c',
   'fields.c',
-  'fit.c',
   'plan.c',
   'port_changes.c',
   'unkept.c',

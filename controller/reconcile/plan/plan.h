@@ -59,52 +59,50 @@ struct change {
 	uint16_t pkey; /* the partition joined, left or changed, or 0 */
 };
 
-struct plan;
+enum plan_kind {
+	PLAN_ENFORCE, /* the Sets */
+	PLAN_REVIEW,  /* the same, with the impact and the figures of the routes, for a person to read */
+	PLAN_AUDIT,   /* judges the installed routes, and plans none. It is never executed */
+	PLAN_REROUTE, /* only forwarding tables, which then need not wait for every port's settings to be worked out */
+};
 
-/* For a plan that mends broken routes, which should not wait while every port's settings are worked out. */
-struct head_start {
-	/*
-	 * Gets the plan while it has only forwarding tables, if those need no other Set before them. If it returns true
-	 * they have been written, and the finished plan is without them. If false, do not apply that plan.
-	 */
-	bool (*send)(void *context, const struct plan *plan);
-	void *context;
+/* Which hosts are told to register with the SA again. */
+enum reregistration {
+	REREGISTER_NONE, /* no SA is running */
+	REREGISTER_NEW,  /* those that get a new SM LID, or are activated */
+	REREGISTER_ALL,  /* the SA has lost what they told it */
 };
 
 struct plan_inputs {
 	struct target_inputs target;
-	bool assess;     /* also judge the installed routes, measure bandwidth, and see what a rebalance would gain */
-	bool judge_only; /* for an audit: judge the installed routes and plan none. Never apply the result */
-	bool as_daemon;  /* an SA is running, so hosts that get a new SM LID or are activated should register with it */
-	bool reregister; /* every host must: the SA has lost what they told it */
-	bool routes_only;  /* repair routes and bring links up, but leave the settings of ports that are Active */
-	bool spec_refused; /* it only serves to route by, and is not to be remembered as in force */
-	const struct head_start *head_start; /* or NULL. Not with `assess` or `judge_only` */
+	enum plan_kind kind;
+	enum reregistration reregistration;
+	bool routes_only; /* repair routes and bring links up, but leave the settings of ports that are Active */
 };
 
-struct route_quality {
-	bool known, sound;
-	struct verdict verdict;
-	double bandwidth; /* only with `assess` */
-};
-
+/* It never changes once it has been returned. */
 struct plan {
 	struct arena *arena;
 	const struct fabric *fabric; /* borrowed. Applying changes its attributes, but not its indexes */
 	struct target *target;
+	struct observed_routes observed;
 	VEC(struct set) sets;       /* by stage and phase */
 	VEC(struct change) changes; /* by kind, then subject */
 	struct findings findings;   /* cabling, selectors, managers, fields not honoured; not the changes' own drift */
-	struct findings installed;  /* with `assess`: what is wrong with the installed routes */
+	struct findings installed;  /* for a review or an audit: what is wrong with the installed routes */
 	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
-	struct impact *impact;                          /* with `assess`; else NULL */
+	struct impact *impact;                          /* for a review; else NULL */
 	size_t disrupted_ports;
-	bool spec_refused;
 	unsigned drain_ms; /* the pause between phases of routes */
 };
 
-/* Fails if the fabric cannot hold the spec, or if the verifier rejects the routes. */
+/*
+ * Sends nothing, and changes none of its inputs. Fails if the fabric cannot hold the spec, or if the verifier rejects
+ * the routes. A PLAN_REROUTE has no Sets unless its tables need no other Set before them.
+ */
 struct plan *plan_build(const struct plan_inputs *inputs, GError **error);
+/* Whether a PLAN_REROUTE after this target is likely to have Sets, and so to be worth its time. */
+bool plan_can_reroute(const struct target *previous);
 /* Just the multicast tables, for a fabric that is otherwise as `target` left it. Takes a new reference to that. */
 struct plan *plan_multicast(const struct fabric *fabric, struct target *target, const struct multicast_demand *demand,
 			    const struct memory *memory, GError **error);

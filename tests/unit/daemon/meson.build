@@ -4,7 +4,7 @@ unit_tests += {
   'daemon': site + files('test_daemon.c'),
   'dispatcher': files('test_dispatcher.c'),
   'generated-key': site + files('test_generated_key.c'),
-  'head-start': site + files('test_head_start.c'),
+  'fast-reroute': site + files('test_fast_reroute.c'),
   'keyfile': site + files('test_keyfile.c'),
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),

@@ -100,7 +100,7 @@ static void expect_symmetric_sls(const struct plan *plan)
 static struct outcome summarize(const struct plan *plan)
 {
 	const struct routing *routing = plan->target->routing;
-	const struct routes *old = plan->target->installed, *new = routing->routes;
+	const struct routes *old = plan->observed.tables, *new = routing->routes;
 	struct outcome outcome = {
 		.engine = routing->engine,
 		.lanes = { .sl_count = new->lanes.sl_count, .vl_count = new->lanes.vl_count },

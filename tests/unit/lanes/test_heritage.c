@@ -25,7 +25,7 @@ static struct plan *assess(struct lab *lab, const struct path_sls *given)
 	lab_restart(lab);
 	lab_update(lab);
 	const struct plan_inputs inputs = {
-		.target = { lab->spec, lab->seen, lab->memory, &lab->keyring, .given_sls = given }, .assess = true
+		.target = { lab->spec, lab->seen, lab->memory, &lab->keyring, .given_sls = given }, .kind = PLAN_REVIEW
 	};
 	struct plan *plan = plan_build(&inputs, &error);
 

@@ -38,7 +38,7 @@ static bool installed_routes_are_sound(struct lab *lab)
 	lab_update(lab);
 	const struct plan_inputs inputs = {
 		.target = { .spec = lab->spec, .fabric = lab->seen, .memory = lab->memory, .keyring = &lab->keyring },
-		.assess = true
+		.kind = PLAN_REVIEW
 	};
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
 

@@ -311,8 +311,7 @@ static bool finds_installed_loop(struct lab *lab, const struct memory *memory, b
 {
 	const struct plan_inputs inputs = { .target = { lab->spec, lab->seen, memory, &lab->keyring,
 							.today = 20260101 },
-					    .assess = true,
-					    .judge_only = judge_only };
+					    .kind = judge_only ? PLAN_AUDIT : PLAN_REVIEW };
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
 
 	assert_true(plan && plan->before.known);

@@ -124,7 +124,7 @@ static const struct {
 static struct findings audit(const struct lab *lab, const struct fabric *fabric)
 {
 	const struct plan_inputs inputs = {
-		.target = { lab->spec, fabric, lab->memory, &lab->keyring, .today = 20260101 }, .judge_only = true
+		.target = { lab->spec, fabric, lab->memory, &lab->keyring, .today = 20260101 }, .kind = PLAN_AUDIT
 	};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(plan_t) plan = plan_build(&inputs, &error);

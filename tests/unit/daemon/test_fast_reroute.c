@@ -116,12 +116,6 @@ static void routes_that_use_lanes_wait_for_their_maps(void **state)
 	site_expect_settled(site);
 }
 
-static bool fail_if_sent(void *context, const struct plan *plan)
-{
-	fail_msg("the tables were sent first");
-	return false;
-}
-
 /* The other tables are free of loops only once its links are down. */
 static void a_stuck_switch_is_isolated_first(void **state)
 {
@@ -133,11 +127,15 @@ static void a_stuck_switch_is_isolated_first(void **state)
 	sim_unplug(lab->sim, topology_port(lab->devices, "leaf02", 3));
 	lab_restart(lab);
 	lab_update(lab);
-	const struct plan_inputs inputs = {
+	struct plan_inputs inputs = {
 		.target = { lab->spec, lab->seen, lab->memory, &lab->keyring, .stuck = &stuck, .stuck_count = 1 },
-		.head_start = &(struct head_start){ fail_if_sent, NULL },
 	};
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+
+	inputs.kind = PLAN_REROUTE;
+	g_autoptr(plan_t) reroute = plan_build(&inputs, NULL);
+
+	assert_int_equal(reroute->sets.count, 0);
 
 	assert_int_equal(plan->sets.items[0].stage, STAGE_BOUNCE);
 	assert_int_equal(vec_last(&plan->sets)->stage, STAGE_ROUTES);

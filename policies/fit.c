@@ -1,6 +1,6 @@
-#include "controller/reconcile/plan/fit.h"
+#include "policies/fit.h"
 
-#include "policies/culprit.h"
+#include "policies/misfit.h"
 #include "policies/multicast/multicast.h"
 #include "policies/verify/proof.h"
 
@@ -9,14 +9,15 @@ static bool is_safe(const struct verdict *verdict)
 	return !verdict->forwarding_loop && !verdict->credit_loop;
 }
 
-static bool try_transit(struct plan *plan, const struct multicast_demand *demand, unsigned transit)
+static bool try_transit(struct target *target, const struct target_inputs *inputs, const struct routes *installed,
+			unsigned transit, struct findings *findings)
 {
-	const struct scope scope = plan_scope(plan);
-	struct target *target = plan->target;
+	const struct scope scope = { target->spec, inputs->fabric, target->identity };
+	const struct multicast_demand *demand = inputs->multicast;
 	struct routes *routes = target->routing->routes;
 	g_auto(findings_t) faults = { 0 };
 
-	stuck_fit_routes(&scope, target->stuck, target->lids, target->installed, transit, routes);
+	stuck_fit_routes(&scope, target->stuck, target->lids, installed, transit, routes);
 	if (demand) {
 		g_auto(findings_t) repeated = { 0 };
 
@@ -26,16 +27,16 @@ static bool try_transit(struct plan *plan, const struct multicast_demand *demand
 		target->multicast = multicast_compute(&scope, routes, demand, &repeated);
 		stuck_fit_trees(&scope, target->stuck, routes, transit, target->multicast);
 	}
-	plan->after.known = true;
-	plan->after.sound =
+	target->quality.known = true;
+	target->quality.sound =
 		verify_tables(&scope, &(struct tables){ target->lids, routes, target->multicast, demand, NULL },
-			      TABLES_INTENDED, &plan->after.verdict, &faults);
-	if (!is_safe(&plan->after.verdict))
+			      TABLES_INTENDED, &target->quality.verdict, &faults);
+	if (!is_safe(&target->quality.verdict))
 		return false;
 	target->transit = transit;
 	vec_each(fault, &faults.list)
 		if (fault->kind == FINDING_ROUTE_UNREACHABLE)
-			findings_add(&plan->findings, *fault, "%s", fault->message);
+			findings_add(findings, *fault, "%s", fault->message);
 	return true;
 }
 
@@ -47,10 +48,10 @@ uint32_t home_switch(const struct fabric *fabric)
 }
 
 /* The stuck switch whose table is furthest from the engine's, other than the manager's own; or NONE. */
-static uint32_t worst_misfit(const struct plan *plan, const struct routes *ideal)
+static uint32_t worst_misfit(const struct target *target, const struct fabric *fabric, const struct routes *installed)
 {
-	const struct target *target = plan->target;
-	uint32_t home = home_switch(plan->fabric), worst = NONE;
+	const struct routes *ideal = target->ideal;
+	uint32_t home = home_switch(fabric), worst = NONE;
 	unsigned most = 0;
 
 	for (uint32_t row = 0; row < ideal->switch_count; row++) {
@@ -59,8 +60,7 @@ static uint32_t worst_misfit(const struct plan *plan, const struct routes *ideal
 
 		if (!target->stuck[node] || target->stuck[node] & STUCK_ISOLATED || node == home)
 			continue;
-		table_each_difference(lid, routes_table(ideal, row), routes_table(target->installed, row),
-				      ideal->stride)
+		table_each_difference(lid, routes_table(ideal, row), routes_table(installed, row), ideal->stride)
 			differences++;
 		if (differences > most) {
 			most = differences;
@@ -70,62 +70,59 @@ static uint32_t worst_misfit(const struct plan *plan, const struct routes *ideal
 	return worst;
 }
 
-bool fit_tables(struct plan *plan, const struct multicast_demand *demand, GError **error)
+bool fit_tables(struct target *target, const struct target_inputs *inputs, const struct routes *installed,
+		struct findings *findings, GError **error)
 {
 	static const unsigned boldest_first[] = { TRANSIT_HOSTS | TRANSIT_SWITCHES | TRANSIT_DETOURS,
 						  TRANSIT_HOSTS | TRANSIT_DETOURS, TRANSIT_HOSTS | TRANSIT_SWITCHES,
 						  TRANSIT_HOSTS, 0 };
-	struct routing *routing = plan->target->routing;
-	struct routes *ideal = plan->target->ideal = routes_share(routing->routes);
+	struct routing *routing = target->routing;
+	struct routes *ideal = target->ideal = routes_share(routing->routes);
 
 	/* It speaks of the engine's own tables. */
-	g_clear_pointer(&plan->target->proof, proof_free);
+	g_clear_pointer(&target->proof, proof_free);
 	memcpy(ideal->tree_port, routing->routes->tree_port, ideal->switch_count);
 	for (size_t i = 0; i < G_N_ELEMENTS(boldest_first); i++) {
 		routes_take_tables(routing->routes, ideal);
 		memcpy(routing->routes->tree_port, ideal->tree_port, ideal->switch_count);
-		if (try_transit(plan, demand, boldest_first[i]))
+		if (try_transit(target, inputs, installed, boldest_first[i], findings))
 			return true;
 	}
-	uint32_t culprit = worst_misfit(plan, ideal);
+	uint32_t misfit = worst_misfit(target, inputs->fabric, installed);
 
 	error_set(error, "no routes were found that are free of loops beside the tables of the switches that take no "
 			 "new ones; restart those switches, or switch them off");
-	return culprit != NONE && error_blame(error, culprit);
+	return misfit != NONE && error_set_misfit(error, misfit);
 }
 
-void fit_transition(struct plan *plan, const struct tables *installed, const struct tables *intended,
-		    struct transition *way)
+void fit_transition(struct arena *arena, const struct target *target, const struct fabric *fabric,
+		    const struct tables *installed, const struct tables *intended, struct transition *way)
 {
-	const struct fabric *fabric = plan->fabric;
-	struct identity without = *plan->target->identity;
+	struct identity without = *target->identity;
 	bool any = false;
 
-	without.use = arena_copy(plan->arena, without.use, fabric->ports.count);
+	without.use = arena_copy(arena, without.use, fabric->ports.count);
 	for (size_t i = 0; way->disruption && i < way->link_count; i++) {
 		uint32_t port = way->links[i], peer = fabric_port(fabric, port)->peer;
 
-		if (!plan->target->stuck[fabric_port(fabric, port)->node] &&
-		    !plan->target->stuck[fabric_port(fabric, peer)->node])
+		if (!target->stuck[fabric_port(fabric, port)->node] && !target->stuck[fabric_port(fabric, peer)->node])
 			continue;
 		without.use[port] = without.use[peer] = USE_ISOLATED;
 		any = true;
 	}
 	if (any)
-		*way = transition_plan(plan->arena, &(struct scope){ plan->target->spec, fabric, &without }, installed,
-				       intended, NULL);
+		*way = transition_plan(arena, &(struct scope){ target->spec, fabric, &without }, installed, intended,
+				       NULL);
 }
 
-bool fit_trees(const struct plan *plan, const struct multicast_demand *demand, struct multicast_routes *trees,
-	       GError **error)
+bool fit_trees(const struct target *target, const struct scope *scope, const struct multicast_demand *demand,
+	       struct multicast_routes *trees, GError **error)
 {
-	const struct scope scope = plan_scope(plan);
-	const struct target *target = plan->target;
 	g_auto(findings_t) known = { 0 };
 	struct verdict verdict;
 
-	stuck_fit_trees(&scope, target->stuck, target->routing->routes, target->transit, trees);
-	verify_tables(&scope, &(struct tables){ target->lids, target->routing->routes, trees, demand, NULL },
+	stuck_fit_trees(scope, target->stuck, target->routing->routes, target->transit, trees);
+	verify_tables(scope, &(struct tables){ target->lids, target->routing->routes, trees, demand, NULL },
 		      TABLES_INTENDED, &verdict, &known);
 	return is_safe(&verdict) ||
 	       error_set(error, "the new multicast trees would close a loop through a switch that takes no tables");
