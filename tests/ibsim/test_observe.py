@@ -76,7 +76,7 @@ def test_counters_agree_with_perfquery(live):
     assert live.json("health", "--interval", "50ms")["summary"]["links_over"] == 0
     assert "symbol_errors 4,321" in live.run("report").stdout
     set_counter(live, "leaf02", 4, 65535)
-    assert "no rate is known for 1 counter" in live.run("health", "--interval", "50ms", status=1).stdout
+    assert "no rate is known for 1 saturated counter" in live.run("health", "--interval", "50ms", status=1).stdout
 
 
 def test_a_bad_link_is_drained_and_stays_so(lab):

@@ -1,15 +1,13 @@
 #include "controller/fabric/discover/path_sls.h"
 
+#include "controller/fabric/mad/engine.h"
 #include "schema/fabric/routes.h"
 #include "schema/wire/sa.h"
 
-enum { MOST_QUERIES = 1000000, MOST_MS = 20000, WINDOW = 16, TIMEOUT_MS = 1000, ATTEMPTS = 2 };
+enum { MOST_QUERIES = 1000000, MOST_MS = 20000, WINDOW = 16, TIMEOUT_MS = 1000, RETRIES = 1 };
 
 struct query {
-	uint32_t tid; /* 0: the slot is free */
 	uint16_t source, destination;
-	unsigned attempts;
-	uint64_t deadline;
 };
 
 /* One LID of a host. */
@@ -20,12 +18,11 @@ struct end {
 
 struct survey {
 	struct transport *transport;
+	struct mad_engine *engine;
 	struct mad_address sa;
 	VEC(struct end) ends;
 	struct path_sls *sls;
-	struct query window[WINDOW];
 	uint32_t sent;
-	unsigned pending;
 	unsigned silences; /* in a row */
 	uint64_t deadline;
 	bool stopped;
@@ -37,102 +34,47 @@ static uint64_t now(const struct survey *survey)
 	return survey->transport->ops->now(survey->transport);
 }
 
-static void send_query(struct survey *survey, struct query *query)
+static bool encode_query(void *context, const void *request, struct mad_attempt *attempt)
 {
-	uint8_t mad[MAD_SIZE] = { 0 };
+	struct survey *survey = context;
+	const struct query *query = request;
 
-	query->tid = ++survey->sent;
-	query->attempts++;
-	query->deadline = now(survey) + TIMEOUT_MS;
-	field_set(mad, MAD_BASE_VERSION, UMAD_BASE_VERSION);
-	field_set(mad, MAD_CLASS, UMAD_CLASS_SUBN_ADM);
-	field_set(mad, MAD_CLASS_VERSION, UMAD_SA_CLASS_VERSION);
-	field_set(mad, MAD_METHOD, UMAD_METHOD_GET);
-	field_set(mad, MAD_TID_LOW, query->tid);
-	field_set(mad, MAD_ATTRIBUTE, UMAD_SA_ATTR_PATH_REC);
-	field_set(mad, SA_COMPONENTS, PR_HAS_SLID | PR_HAS_DLID);
-	field_set(mad + SA_HEADER_SIZE, PR_SLID, query->source);
-	field_set(mad + SA_HEADER_SIZE, PR_DLID, query->destination);
-	survey->stopped |= !survey->transport->ops->send(
-		survey->transport, &(struct mad_packet){ survey->sa, mad, MAD_SIZE, false }, TIMEOUT_MS, NULL);
-}
-
-static void release(struct survey *survey, struct query *query)
-{
-	query->tid = 0;
-	survey->pending--;
-}
-
-/* "Busy" is none: the query waits for its timeout, which gives the SA a rest. */
-static bool is_answer(const struct survey *survey, const struct mad_packet *packet)
-{
-	return !packet->timed_out && packet->address.lid == survey->sa.lid &&
-	       field_get(packet->data, MAD_CLASS) == UMAD_CLASS_SUBN_ADM &&
-	       field_get(packet->data, MAD_METHOD) == UMAD_METHOD_GET_RESP &&
-	       field_get(packet->data, MAD_ATTRIBUTE) == UMAD_SA_ATTR_PATH_REC &&
-	       !(field_get(packet->data, MAD_STATUS) & UMAD_STATUS_BUSY);
+	survey->stopped |= survey->sent++ >= MOST_QUERIES || now(survey) >= survey->deadline;
+	attempt->to = survey->sa;
+	field_set(attempt->mad, MAD_METHOD, UMAD_METHOD_GET);
+	field_set(attempt->mad, MAD_ATTRIBUTE, UMAD_SA_ATTR_PATH_REC);
+	field_set(attempt->mad, SA_COMPONENTS, PR_HAS_SLID | PR_HAS_DLID);
+	field_set(attempt->mad + SA_HEADER_SIZE, PR_SLID, query->source);
+	field_set(attempt->mad + SA_HEADER_SIZE, PR_DLID, query->destination);
+	return !survey->stopped;
 }
 
 /* A refusal is an answer too: the SA tells of no path in a partition that our port is not in. */
-static void take_answer(struct survey *survey, const struct mad_packet *packet)
+static void take_reply(void *context, const void *request, const struct mad_reply *reply)
 {
-	const uint8_t *record = packet->data + SA_HEADER_SIZE;
+	struct survey *survey = context;
+	const struct query *query = request;
 
-	if (!is_answer(survey, packet))
-		return;
-	for (struct query *query = survey->window; query < survey->window + WINDOW; query++) {
-		if (!query->tid || query->tid != field_get(packet->data, MAD_TID_LOW))
-			continue;
-		if (!field_get(packet->data, MAD_STATUS) && packet->length >= SA_HEADER_SIZE + PATH_RECORD_SIZE &&
-		    field_get(record, PR_SLID) == query->source && field_get(record, PR_DLID) == query->destination)
-			path_sls_set(survey->sls, query->source, query->destination, field_get(record, PR_SL));
+	if (reply->outcome != MAD_SILENT)
 		survey->silences = 0;
-		release(survey, query);
-	}
-}
-
-/* Waits for one packet, or for the oldest query to time out. */
-static void await_answer(struct survey *survey)
-{
-	struct query *oldest = survey->window;
-	struct mad_packet packet;
-	uint64_t time = now(survey);
-
-	for (struct query *query = survey->window; query < survey->window + WINDOW; query++)
-		if (query->tid && (!oldest->tid || query->deadline < oldest->deadline))
-			oldest = query;
-	survey->stopped |= time >= survey->deadline;
-	if (time < oldest->deadline) {
-		enum transport_event event = survey->transport->ops->receive(survey->transport, &packet,
-									     (unsigned)(oldest->deadline - time), NULL);
-
-		survey->stopped |= event == TRANSPORT_BROKEN;
-		if (event == TRANSPORT_PACKET)
-			take_answer(survey, &packet);
-	} else if (oldest->attempts < ATTEMPTS && !survey->stopped) {
-		send_query(survey, oldest);
-	} else {
-		survey->fell_silent |= ++survey->silences >= WINDOW;
-		survey->stopped |= survey->fell_silent;
-		release(survey, oldest);
-	}
-}
-
-static void ask(struct survey *survey, uint16_t source, uint16_t destination)
-{
-	struct query *query = survey->window;
-
-	while (survey->pending == WINDOW && !survey->stopped)
-		await_answer(survey);
-	survey->stopped |= survey->sent >= MOST_QUERIES;
-	if (survey->stopped)
+	else if ((reply->attempts || !survey->stopped) && ++survey->silences >= WINDOW)
+		survey->stopped = survey->fell_silent = true;
+	if (reply->outcome != MAD_ANSWERED || reply->length < SA_HEADER_SIZE + PATH_RECORD_SIZE)
 		return;
-	while (query->tid)
-		query++;
-	*query = (struct query){ .source = source, .destination = destination };
-	survey->pending++;
-	send_query(survey, query);
+	const uint8_t *record = reply->mad + SA_HEADER_SIZE;
+
+	if (field_get(record, PR_SLID) == query->source && field_get(record, PR_DLID) == query->destination)
+		path_sls_set(survey->sls, query->source, query->destination, field_get(record, PR_SL));
 }
+
+static const struct mad_client path_queries = {
+	.class = UMAD_CLASS_SUBN_ADM,
+	.class_version = UMAD_SA_CLASS_VERSION,
+	.request_size = sizeof(struct query),
+	.busy_pause_ms = TIMEOUT_MS, /* which gives the SA a rest */
+	.encode = encode_query,
+	.done = take_reply,
+};
 
 /* The paths between switches, of whose two ends so many are not the first on their switch. */
 static void ask_round(struct survey *survey, unsigned later_ends)
@@ -141,12 +83,12 @@ static void ask_round(struct survey *survey, unsigned later_ends)
 		vec_each(to, &survey->ends)
 			if (from->first != to->first &&
 			    (unsigned)(from->lid != from->first) + (to->lid != to->first) == later_ends)
-				ask(survey, from->lid, to->lid);
+				mad_engine_submit(survey->engine, 0, false, &(struct query){ from->lid, to->lid });
 		if (survey->stopped)
 			break;
 	}
-	while (survey->pending)
-		await_answer(survey);
+	if (!mad_engine_drain(survey->engine, NULL))
+		survey->stopped = true;
 }
 
 /* Whether each source was given, towards the first LID of every switch, the same SL as the first on its own. */
@@ -217,6 +159,8 @@ void discover_path_sls(const struct fabric *fabric, struct transport *transport,
 
 	find_ends(&survey, fabric, lids);
 	g_autoptr(path_sls_t) sls = survey.sls = path_sls_new(lids->top, (unsigned)survey.ends.count);
+	g_autoptr(mad_engine_t) engine = survey.engine = mad_engine_new(
+		transport, &path_queries, &survey, (struct mad_limits){ WINDOW, WINDOW, TIMEOUT_MS, RETRIES });
 
 	survey.deadline = now(&survey) + MOST_MS;
 	if (sls)

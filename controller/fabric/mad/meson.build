@@ -1,5 +1,6 @@
 sources += files(
   'attributes.c',
+  'engine.c',
   'pipeline.c',
   'umad.c',
 )

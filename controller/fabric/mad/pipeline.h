@@ -1,15 +1,11 @@
-/* Directed-route SMPs, pipelined: bounded windows overall and for each node, with deadlines and retries of our own. */
+/* Directed-route SMPs, on the MAD engine, with a window overall and one for each node. */
 #pragma once
 
-#include "controller/fabric/mad/transport.h"
+#include "controller/fabric/mad/engine.h"
 #include "schema/fabric/path.h"
 #include "schema/spec/spec.h"
 
-enum smp_outcome {
-	SMP_ANSWERED,
-	SMP_REFUSED, /* answered, with a status */
-	SMP_SILENT,  /* no answer but Busy to any attempt; a Set may still have been carried out */
-};
+enum smp_outcome { SMP_ANSWERED = MAD_ANSWERED, SMP_REFUSED = MAD_REFUSED, SMP_SILENT = MAD_SILENT };
 
 struct smp_request;
 

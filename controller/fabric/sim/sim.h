@@ -83,7 +83,7 @@ struct sim_defect {
 void sim_set_defect(struct sim *sim, uint32_t node, struct sim_defect defect);
 /* As root on a host can. Raises trap 144. */
 void sim_describe(struct sim *sim, uint32_t node, const char *description);
-/* The performance class reports the value, stuck at the top of any field that is too narrow for it. */
+/* The performance class reports the value, saturated in any field that is too narrow for it. */
 void sim_set_counter(struct sim *sim, uint32_t port, unsigned counter, uint64_t value);
 
 /* Since sim_new(). */

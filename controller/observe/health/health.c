@@ -73,7 +73,7 @@ static void judge_counter(const struct judge *judge, struct counter_health *coun
 	uint64_t shown = basis == JUDGE_SAMPLE ? counter->per_hour : counter->total;
 
 	/* Without a limit it ranks below all that have one. Every busy link waits, so that alone is no news. */
-	if ((shown || counter->stuck) &&
+	if ((shown || counter->saturated) &&
 	    (about.counter != COUNTER_TRANSMIT_WAIT || threshold->total || threshold->per_hour))
 		keep_worse(worst, (struct measure){ ((double)shown + 1) * 1e-40, false, basis == JUDGE_SAMPLE, shown, 0,
 						    about.counter, about.end });
@@ -84,10 +84,10 @@ static void judge_counter(const struct judge *judge, struct counter_health *coun
 		if (!about.limit || basis == (is_rate ? JUDGE_TOTALS : JUDGE_SAMPLE))
 			continue;
 		about.share = (double)about.value / (double)about.limit;
-		/* A stuck counter cannot reach a limit that lies above its top, though the errors may have. */
-		about.passed = about.value > about.limit || (counter->stuck && !is_rate);
+		/* A saturated counter cannot reach a limit that lies above its top, though the errors may have. */
+		about.passed = about.value > about.limit || (counter->saturated && !is_rate);
 		/* Nor has it a rate, unless it is cleared. That is no clean bill. */
-		if (counter->stuck && is_rate && !about.passed) {
+		if (counter->saturated && is_rate && !about.passed) {
 			judge->health->rates_unknown++;
 			about.share = 1;
 		}
@@ -109,20 +109,20 @@ static void judge_end(const struct judge *judge, struct link_health *link, unsig
 			(struct counter_health){ .total = history->totals[counter],
 						 .per_hour = hourly(judge->inputs,
 								    counter_history_recent(history, counter)),
-						 .stuck = reading->stuck >> counter & 1 };
+						 .saturated = reading->saturated >> counter & 1 };
 		if (history->totals[counter])
 			judge_counter(judge, &port->counters[counter],
 				      (struct measure){ .counter = counter, .end = end }, worst);
 	}
 }
 
-static const char *state_evidence(const struct judge *judge, const struct measure *worst, bool stuck)
+static const char *state_evidence(const struct judge *judge, const struct measure *worst, bool saturated)
 {
 	const char *span = judge->inputs->basis == JUDGE_SAMPLE ? " an hour" : " in the last hour";
 	struct arena *arena = judge->health->arena;
 
 	return arena_printf(arena, "%s %s%s%s%s", counter_name(worst->counter), text_count(worst->value).text,
-			    worst->is_rate ? span : "", stuck ? " (stuck at its top)" : "",
+			    worst->is_rate ? span : "", saturated ? " (saturated)" : "",
 			    worst->limit ? arena_printf(arena, ", limit %s", text_count(worst->limit).text) : "");
 }
 
@@ -152,7 +152,7 @@ static void judge_link(const struct judge *judge, uint32_t port, uint32_t peer)
 	link.score = worst.share;
 	link.passed = worst.passed;
 	link.out_of_service = scope->identity->use[port] != USE_NORMAL;
-	link.evidence = state_evidence(judge, &worst, link.ends[0].counters[worst.counter].stuck);
+	link.evidence = state_evidence(judge, &worst, link.ends[0].counters[worst.counter].saturated);
 	link.at = judge->thresholds[worst.counter].at;
 	link.at.file = link.at.file ? arena_strdup(health->arena, link.at.file) : NULL;
 	health->passed_links += link.passed;

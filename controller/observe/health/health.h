@@ -22,7 +22,7 @@ struct health_inputs {
 
 struct counter_health {
 	uint64_t total, per_hour;
-	bool stuck, passed;
+	bool saturated, passed;
 };
 
 struct port_health {
@@ -51,7 +51,7 @@ struct health {
 	VEC(struct link_health) links; /* those with any error, the worst first */
 	size_t passed_links;           /* which come first */
 	size_t ports_read, ports_silent;
-	size_t rates_unknown;              /* counters with an hourly limit that are stuck at their top */
+	size_t rates_unknown;              /* counters with an hourly limit that are saturated */
 	VEC(const char *) silent;          /* the devices with ports that gave no counters */
 	uint64_t sums[PORT_COUNTER_COUNT]; /* as in the history */
 };

@@ -1,7 +1,9 @@
 #include "controller/observe/health/reader.h"
 
+#include "controller/fabric/mad/engine.h"
+
 /* Devices asked at once. Each has one request at a time, since a slow processor answers for all of its ports. */
-enum { WINDOW = 32, LONGEST_WAIT_MS = 100, SECOND_MASK_SHIFT = 16 };
+enum { WINDOW = 32, SECOND_MASK_SHIFT = 16 };
 
 enum {
 	ALL_COUNTERS = (1 << PORT_COUNTER_COUNT) - 1,
@@ -10,28 +12,20 @@ enum {
 
 enum question { ASK_CLASS, ASK_BASIC, ASK_EXTENDED, ASK_TO_CLEAR };
 
-/* The talk with one device's agent. */
+/* A request to one device's agent, with what its earlier answers have told. Each answer leads to the next. */
 struct visit {
-	uint32_t endport; /* NONE in a free slot */
-	uint32_t port;
+	uint32_t endport, port;
 	enum question question;
 	uint32_t offered, wide;
-	uint32_t tid;
-	unsigned attempts;
-	uint64_t deadline;
 };
 
 struct reader {
 	const struct fabric *fabric;
-	struct transport *transport;
 	const struct reader_options *options;
 	struct reading *readings;
-	struct visit visits[WINDOW];
-	unsigned busy;
-	uint32_t next_endport, next_tid;
+	struct mad_engine *engine;
 	uint16_t pkey_index;
 	bool stopping; /* nothing more is asked, but what has been is waited for */
-	GError *broken;
 };
 
 uint64_t reading_top(const struct reading *reading, unsigned counter)
@@ -79,7 +73,7 @@ static uint32_t next_port(const struct fabric *fabric, uint32_t endport, uint32_
 
 static uint32_t to_clear(const struct reader *reader, const struct visit *visit)
 {
-	return reader->readings[visit->port].stuck & reader->options->clear_stuck & ~visit->wide;
+	return reader->readings[visit->port].saturated & reader->options->clear_saturated & ~visit->wide;
 }
 
 static void select_counters(uint8_t *data, uint32_t counters)
@@ -99,79 +93,45 @@ static unsigned attribute_of(enum question question)
 	return question == ASK_EXTENDED ? PERF_ATTR_PORT_COUNTERS_EXTENDED : PERF_ATTR_PORT_COUNTERS;
 }
 
-static void end_visit(struct reader *reader, struct visit *visit)
+static bool encode_question(void *context, const void *request, struct mad_attempt *attempt)
 {
-	reader->busy -= visit->endport != NONE;
-	visit->endport = NONE;
-}
+	struct reader *reader = context;
+	const struct visit *visit = request;
+	uint8_t *data = attempt->mad + PERF_DATA_OFFSET;
 
-static void transmit(struct reader *reader, struct visit *visit)
-{
-	if (reader->stopping) {
-		end_visit(reader, visit);
-		return;
-	}
-	const struct fabric *fabric = reader->fabric;
-	struct transport *transport = reader->transport;
-	uint8_t mad[MAD_SIZE] = { 0 };
-	const struct mad_packet packet = { .address = { .lid = (uint16_t)port_get(fabric, visit->endport, PI_LID),
-							.qpn = 1,
-							.pkey_index = reader->pkey_index },
-					   .data = mad,
-					   .length = MAD_SIZE };
-
-	visit->tid = reader->next_tid++;
-	visit->attempts++;
-	field_set(mad, MAD_BASE_VERSION, 1);
-	field_set(mad, MAD_CLASS, UMAD_CLASS_PERF_MGMT);
-	field_set(mad, MAD_CLASS_VERSION, 1);
-	field_set(mad, MAD_METHOD, visit->question == ASK_TO_CLEAR ? UMAD_METHOD_SET : UMAD_METHOD_GET);
-	field_set(mad, MAD_TID_LOW, visit->tid);
-	field_set(mad, MAD_ATTRIBUTE, attribute_of(visit->question));
+	attempt->to = (struct mad_address){ .lid = (uint16_t)port_get(reader->fabric, visit->endport, PI_LID),
+					    .qpn = 1,
+					    .pkey_index = reader->pkey_index };
+	field_set(attempt->mad, MAD_METHOD, visit->question == ASK_TO_CLEAR ? UMAD_METHOD_SET : UMAD_METHOD_GET);
+	field_set(attempt->mad, MAD_ATTRIBUTE, attribute_of(visit->question));
 	if (visit->question != ASK_CLASS)
-		field_set(mad + PERF_DATA_OFFSET, PERF_PORT_SELECT, fabric_port(fabric, visit->port)->number);
+		field_set(data, PERF_PORT_SELECT, fabric_port(reader->fabric, visit->port)->number);
 	if (visit->question == ASK_TO_CLEAR)
-		select_counters(mad + PERF_DATA_OFFSET, to_clear(reader, visit));
-	/* The transport normally reports a timeout first; this covers the losses that it keeps quiet about. */
-	visit->deadline = transport->ops->now(transport) + 2ULL * reader->options->timeout_ms;
-	if (!reader->broken)
-		transport->ops->send(transport, &packet, reader->options->timeout_ms, &reader->broken);
+		select_counters(data, to_clear(reader, visit));
+	reader->stopping |= reader->options->stop && reader->options->stop(reader->options->context);
+	return !reader->stopping;
 }
 
 static void ask(struct reader *reader, struct visit *visit, enum question question)
 {
 	visit->question = question;
-	visit->attempts = 0;
-	transmit(reader, visit);
+	mad_engine_submit(reader->engine, 0, false, visit);
 }
 
-/* Moves the slot on to the next device, if one is left. */
-static void begin_visit(struct reader *reader, struct visit *visit)
+static void begin_visit(struct reader *reader, uint32_t endport)
 {
-	const struct fabric *fabric = reader->fabric;
+	uint32_t first = next_port(reader->fabric, endport, endport);
 
-	end_visit(reader, visit);
-	while (reader->next_endport < fabric->ports.count) {
-		uint32_t endport = reader->next_endport++;
-		uint32_t first = has_agent(fabric, endport) ? next_port(fabric, endport, endport) : NONE;
-
-		if (first == NONE)
-			continue;
-		for (uint32_t port = first; port != NONE; port = next_port(fabric, endport, port + 1))
-			reader->readings[port].outcome = READING_SILENT;
-		*visit = (struct visit){ .endport = endport, .port = first };
-		reader->busy++;
-		ask(reader, visit, ASK_CLASS);
-		return;
-	}
+	for (uint32_t port = first; port != NONE; port = next_port(reader->fabric, endport, port + 1))
+		reader->readings[port].outcome = READING_SILENT;
+	if (first != NONE)
+		ask(reader, &(struct visit){ .endport = endport, .port = first }, ASK_CLASS);
 }
 
 static void begin_port(struct reader *reader, struct visit *visit, uint32_t from)
 {
 	visit->port = next_port(reader->fabric, visit->endport, from);
-	if (visit->port == NONE)
-		begin_visit(reader, visit);
-	else
+	if (visit->port != NONE)
 		ask(reader, visit, visit->wide == ALL_COUNTERS ? ASK_EXTENDED : ASK_BASIC);
 }
 
@@ -201,7 +161,7 @@ static void note_values(struct reading *reading, const struct visit *visit, cons
 		if (!(held >> counter & 1))
 			continue;
 		reading->values[counter] = field_get64(data, extended ? layout->extended : layout->basic);
-		reading->stuck |= (uint32_t)(reading->values[counter] == reading_top(reading, counter)) << counter;
+		reading->saturated |= (uint32_t)(reading->values[counter] == reading_top(reading, counter)) << counter;
 	}
 	reading->outcome = READING_TAKEN;
 }
@@ -223,7 +183,7 @@ static void take_answer(struct reader *reader, struct visit *visit, const uint8_
 	}
 	if (data && visit->question == ASK_TO_CLEAR) {
 		reading->cleared = to_clear(reader, visit);
-		reading->stuck &= ~reading->cleared;
+		reading->saturated &= ~reading->cleared;
 	} else if (data) {
 		note_values(reading, visit, data);
 	}
@@ -236,70 +196,40 @@ static void take_answer(struct reader *reader, struct visit *visit, const uint8_
 }
 
 /* A silent device's other ports are not tried, so that it costs one timeout and not one for each. */
-static void take_silence(struct reader *reader, struct visit *visit)
+static void take_reply(void *context, const void *request, const struct mad_reply *reply)
 {
-	if (visit->attempts <= reader->options->retries)
-		transmit(reader, visit);
-	else
-		begin_visit(reader, visit);
+	struct visit visit = *(const struct visit *)request;
+
+	if (reply->outcome != MAD_SILENT)
+		take_answer(context, &visit, reply->outcome == MAD_ANSWERED ? reply->mad + PERF_DATA_OFFSET : NULL);
 }
 
-static void take_packet(struct reader *reader, const struct mad_packet *packet)
-{
-	if (field_get(packet->data, MAD_CLASS) != UMAD_CLASS_PERF_MGMT)
-		return;
-	for (struct visit *visit = reader->visits; visit < reader->visits + WINDOW; visit++) {
-		if (visit->endport == NONE || visit->tid != field_get(packet->data, MAD_TID_LOW))
-			continue;
-		unsigned status = packet->timed_out ? UMAD_STATUS_BUSY : field_get(packet->data, MAD_STATUS);
-
-		if (status & UMAD_STATUS_BUSY || packet->length < MAD_SIZE ||
-		    field_get(packet->data, MAD_ATTRIBUTE) != attribute_of(visit->question))
-			take_silence(reader, visit);
-		else
-			take_answer(reader, visit, status ? NULL : packet->data + PERF_DATA_OFFSET);
-		return;
-	}
-}
-
-static void wait_once(struct reader *reader)
-{
-	struct transport *transport = reader->transport;
-	struct mad_packet packet;
-	enum transport_event event = transport->ops->receive(transport, &packet, LONGEST_WAIT_MS, &reader->broken);
-	uint64_t now = transport->ops->now(transport);
-
-	if (event == TRANSPORT_PACKET)
-		take_packet(reader, &packet);
-	for (struct visit *visit = reader->visits; visit < reader->visits + WINDOW; visit++)
-		if (visit->endport != NONE && now >= visit->deadline)
-			take_silence(reader, visit);
-}
+static const struct mad_client performance = {
+	.class = UMAD_CLASS_PERF_MGMT,
+	.class_version = 1,
+	.request_size = sizeof(struct visit),
+	.shortest_answer = MAD_SIZE,
+	.busy_pause_ms = 10,
+	.encode = encode_question,
+	.done = take_reply,
+};
 
 struct reading *counters_read(const struct fabric *fabric, struct transport *transport,
 			      const struct reader_options *options, GError **error)
 {
 	g_autofree struct reading *readings = g_new0(struct reading, fabric->ports.count);
-	/* A late answer to an earlier round must not match a request of this one. */
-	struct reader reader = { fabric,
-				 transport,
-				 options,
-				 readings,
-				 .next_tid = g_random_int(),
-				 .pkey_index = default_pkey_index(fabric) };
+	struct reader reader = { fabric, options, readings, .pkey_index = default_pkey_index(fabric) };
+	g_autoptr(mad_engine_t) engine = reader.engine =
+		mad_engine_new(transport, &performance, &reader,
+			       (struct mad_limits){ WINDOW, WINDOW, options->timeout_ms, options->retries });
 
-	for (struct visit *visit = reader.visits; visit < reader.visits + WINDOW; visit++) {
-		visit->endport = NONE;
-		begin_visit(&reader, visit);
-	}
-	while (reader.busy && !reader.broken) {
-		reader.stopping |= options->stop && options->stop(options->context);
-		wait_once(&reader);
-	}
-	if (reader.stopping && !reader.broken)
-		error_set(&reader.broken, "stopped before every counter was read");
-	if (!reader.broken)
+	for (uint32_t port = 0; port < fabric->ports.count; port++)
+		if (has_agent(fabric, port))
+			begin_visit(&reader, port);
+	if (!mad_engine_drain(engine, error))
+		return NULL;
+	if (!reader.stopping)
 		return g_steal_pointer(&readings);
-	g_propagate_error(error, reader.broken);
+	error_set(error, "stopped before every counter was read");
 	return NULL;
 }

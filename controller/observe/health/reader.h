@@ -14,17 +14,17 @@ enum reading_outcome {
 /* Each mask has a bit for each counter. */
 struct reading {
 	enum reading_outcome outcome;
-	uint32_t offered; /* the device has it */
-	uint32_t wide;    /* it has 64 bits */
-	uint32_t stuck;   /* it is at its highest value, and counts no more */
-	uint32_t cleared; /* it was stuck, and has been set to 0 since this value was read */
+	uint32_t offered;   /* the device has it */
+	uint32_t wide;      /* it has 64 bits */
+	uint32_t saturated; /* it is at its highest value, and counts no more */
+	uint32_t cleared;   /* it was saturated, and has been set to 0 since this value was read */
 	uint64_t values[PORT_COUNTER_COUNT];
 };
 
 struct reader_options {
 	unsigned timeout_ms, retries;
-	uint32_t clear_stuck;        /* the counters to clear where they are stuck. With 0, no Set is sent */
-	bool (*stop)(void *context); /* or NULL. Asked between packets */
+	uint32_t clear_saturated;    /* the counters to clear where they are saturated. With 0, no Set is sent */
+	bool (*stop)(void *context); /* or NULL. Asked before each packet */
 	void *context;
 };
 

@@ -52,13 +52,13 @@ void health_note_gaps(struct findings *findings, const struct health *health)
 	}
 	if (health->rates_unknown)
 		findings_add(findings, gap,
-			     "no rate is known for %s counter%s stuck at the top; clear with `perfquery -R LID PORT`",
+			     "no rate is known for %s saturated counter%s; clear with `perfquery -R LID PORT`",
 			     text_count(health->rates_unknown).text, text_plural(health->rates_unknown));
 }
 
 static bool is_shown(const struct health *health, const struct counter_health *counter)
 {
-	return counter->stuck || (health->basis == JUDGE_SAMPLE ? counter->per_hour : counter->total);
+	return counter->saturated || (health->basis == JUDGE_SAMPLE ? counter->per_hour : counter->total);
 }
 
 void health_describe_port(const struct health *health, const struct port_health *port, GString *out)
@@ -67,14 +67,14 @@ void health_describe_port(const struct health *health, const struct port_health 
 
 	for (enum counter c = 0; c < COUNTER_COUNT; c++) {
 		const struct counter_health *counter = &port->counters[c];
-		bool as_rate = health->basis == JUDGE_SAMPLE && !counter->stuck;
+		bool as_rate = health->basis == JUDGE_SAMPLE && !counter->saturated;
 
 		if (is_shown(health, counter))
 			g_string_append_printf(out, "%s%s %s%s", out->len > start ? ", " : "", counter_name(c),
 					       text_count(as_rate ? counter->per_hour : counter->total).text,
-					       counter->stuck ? "+"
-					       : as_rate      ? "/h"
-							      : "");
+					       counter->saturated ? "+"
+					       : as_rate          ? "/h"
+								  : "");
 	}
 	if (out->len == start)
 		g_string_append(out, port->answered ? "clean" : "not read");
@@ -143,7 +143,7 @@ static json_t *port_to_json(const struct health *health, const struct port_healt
 				counters, counter_name(c),
 				json_pack("{so so* sb sb}", "total", count_to_json(counter->total), "per_hour",
 					  health->basis == JUDGE_TOTALS ? NULL : count_to_json(counter->per_hour),
-					  "stuck", counter->stuck, "over", counter->passed));
+					  "stuck", counter->saturated, "over", counter->passed));
 	}
 	g_snprintf(guid, sizeof guid, "0x%016" G_GINT64_MODIFIER "x", port->node_guid);
 	return json_pack("{ss ss? ss si sb so}", "name", port->name, "label", port->label, "node_guid", guid, "port",

@@ -11,7 +11,7 @@ struct bench {
 	struct counter_history history;
 	struct health *health;
 	uint64_t now;
-	uint32_t clear_stuck;
+	uint32_t clear_saturated;
 };
 
 static void open_bench(struct bench *bench, struct fabric *devices, const char *yaml)
@@ -48,7 +48,9 @@ static const char *judge(struct bench *bench, enum health_basis basis)
 	g_auto(findings_t) ignored = { 0 };
 	const struct scope scope = { lab->spec, lab->seen,
 				     identity_resolve(arena, lab->spec, lab->seen, lab->memory, 0, &ignored) };
-	const struct reader_options options = { .timeout_ms = 100, .retries = 8, .clear_stuck = bench->clear_stuck };
+	const struct reader_options options = { .timeout_ms = 100,
+						.retries = 8,
+						.clear_saturated = bench->clear_saturated };
 	g_autofree struct reading *readings = counters_read(lab->seen, lab->transport, &options, NULL);
 
 	assert_non_null(readings);
@@ -99,16 +101,16 @@ static void the_last_hour_is_counted_across_resets(void **state G_GNUC_UNUSED)
 	assert_int_equal(bench.health->passed_links, 0);
 }
 
-static void a_stuck_counter_passes_until_it_is_cleared(void **state G_GNUC_UNUSED)
+static void a_saturated_counter_passes_until_it_is_cleared(void **state G_GNUC_UNUSED)
 {
 	g_auto(bench_t) bench = { 0 };
 
 	open_bench(&bench, topology_two_level(2, 1, 1), "health: {thresholds: [{counter: link_downs, total: 300}]}");
 	set(&bench, "leaf01", 2, COUNTER_LINK_DOWNS, 1000);
 	set(&bench, "leaf01", 2, COUNTER_SYMBOL_ERRORS, 5);
-	assert_string_equal(judge(&bench, JUDGE_TOTALS), "link_downs 255 (stuck at its top), limit 300");
+	assert_string_equal(judge(&bench, JUDGE_TOTALS), "link_downs 255 (saturated), limit 300");
 	assert_int_equal(bench.health->passed_links, 1);
-	bench.clear_stuck = 1 << COUNTER_LINK_DOWNS;
+	bench.clear_saturated = 1 << COUNTER_LINK_DOWNS;
 	judge(&bench, JUDGE_LAST_HOUR);
 	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 255, limit 300");
 	set(&bench, "leaf01", 2, COUNTER_LINK_DOWNS, 50);
@@ -119,14 +121,14 @@ static void a_stuck_counter_passes_until_it_is_cleared(void **state G_GNUC_UNUSE
 		5);
 }
 
-static void a_stuck_counter_has_no_rate(void **state G_GNUC_UNUSED)
+static void a_saturated_counter_has_no_rate(void **state G_GNUC_UNUSED)
 {
 	g_auto(bench_t) bench = { 0 };
 
 	open_bench(&bench, topology_two_level(2, 1, 1), "");
 	set(&bench, "leaf01", 2, COUNTER_LINK_DOWNS, 1000);
 	judge(&bench, JUDGE_SAMPLE);
-	assert_string_equal(judge(&bench, JUDGE_SAMPLE), "link_downs 0 an hour (stuck at its top), limit 10");
+	assert_string_equal(judge(&bench, JUDGE_SAMPLE), "link_downs 0 an hour (saturated), limit 10");
 	assert_int_equal(bench.health->rates_unknown, 1);
 }
 
@@ -172,9 +174,9 @@ static void a_port_that_gives_nothing_is_named(void **state G_GNUC_UNUSED)
 	assert_string_equal(bench.health->silent.items[0], "node0003 mlx5_0");
 }
 
-static bool at_once(void *context G_GNUC_UNUSED)
+static bool after_two_packets(void *context)
 {
-	return true;
+	return ++*(unsigned *)context > 2;
 }
 
 static void a_reading_that_is_stopped_leaves_nothing_in_flight(void **state G_GNUC_UNUSED)
@@ -186,8 +188,10 @@ static void a_reading_that_is_stopped_leaves_nothing_in_flight(void **state G_GN
 	open_bench(&bench, topology_two_level(2, 1, 1), "");
 	struct transport *transport = bench.lab->transport;
 
-	assert_null(counters_read(bench.lab->seen, transport,
-				  &(struct reader_options){ .timeout_ms = 100, .stop = at_once }, &error));
+	assert_null(counters_read(
+		bench.lab->seen, transport,
+		&(struct reader_options){ .timeout_ms = 100, .stop = after_two_packets, .context = &(unsigned){ 0 } },
+		&error));
 	assert_contains(error->message, "stopped");
 	assert_int_equal(transport->ops->receive(transport, &packet, 1000, NULL), TRANSPORT_IDLE);
 }
@@ -197,8 +201,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(links_are_ranked_despite_losses),
 		cmocka_unit_test(the_last_hour_is_counted_across_resets),
-		cmocka_unit_test(a_stuck_counter_passes_until_it_is_cleared),
-		cmocka_unit_test(a_stuck_counter_has_no_rate),
+		cmocka_unit_test(a_saturated_counter_passes_until_it_is_cleared),
+		cmocka_unit_test(a_saturated_counter_has_no_rate),
 		cmocka_unit_test(the_rises_of_a_silent_port_grow_old),
 		cmocka_unit_test(wide_counters_are_used_and_may_wrap),
 		cmocka_unit_test(a_port_that_gives_nothing_is_named),
