@@ -1,4 +1,5 @@
 sources += files(
+  'attribute_table.c',
   'counters.c',
   'devices.c',
   'dump.c',

@@ -7,6 +7,7 @@
 #include "schema/base/blob.h"
 #include "schema/base/file.h"
 #include "schema/base/gzip.h"
+#include "schema/fabric/attribute_table.h"
 #include "schema/fabric/devices.h"
 #include "schema/fabric/dump.h"
 #include "schema/fabric/path.h"
@@ -38,9 +39,22 @@ static void put_words(GString *out, const uint16_t *words, size_t count)
 	}
 }
 
+static void put_table(GString *out, const struct attribute *table, const struct fabric *fabric, uint32_t port)
+{
+	struct table_memory memory = table->memory(fabric, port);
+
+	if (table->max_units)
+		put(out, memory.units, 2);
+	if (table->in_words)
+		put_words(out, memory.data, memory.units * memory.unit_size / sizeof(uint16_t));
+	else
+		put_bytes(out, memory.data, (size_t)memory.units * memory.unit_size);
+}
+
 static void put_port(GString *out, const struct fabric *fabric, uint32_t index)
 {
 	struct port port = *fabric_port(fabric, index);
+	unsigned held = 0;
 
 	field_set(port.info, PI_M_KEY, 0);
 	put(out, port.peer, 4);
@@ -49,15 +63,13 @@ static void put_port(GString *out, const struct fabric *fabric, uint32_t index)
 	put(out, port.guid, 8);
 	put(out, port.fault_guid, 8);
 	put_bytes(out, port.info, sizeof port.info);
-	put(out, (port.pkeys ? KNOWN_PKEYS : 0) | (port.sl2vl ? KNOWN_SL2VL : 0) | (port.vlarb ? KNOWN_VLARB : 0), 1);
-	if (port.pkeys) {
-		put(out, port.pkey_count, 2);
-		put_words(out, port.pkeys, port.pkey_count);
-	}
-	if (port.sl2vl)
-		put_bytes(out, port.sl2vl, port_sl2vl_count(fabric, index) * sizeof *port.sl2vl);
-	if (port.vlarb)
-		put_bytes(out, port.vlarb, VLARB_BLOCKS * sizeof *port.vlarb);
+	attribute_each_table(table)
+		if (table->scope == ATTRIBUTE_OF_PORT && table->memory(fabric, index).data)
+			held |= table->known;
+	put(out, held, 1);
+	attribute_each_table(table)
+		if (table->scope == ATTRIBUTE_OF_PORT && held & table->known)
+			put_table(out, table, fabric, index);
 }
 
 static void put_node(GString *out, const struct fabric *fabric, const struct node *node)
@@ -70,10 +82,9 @@ static void put_node(GString *out, const struct fabric *fabric, const struct nod
 	put_bytes(out, node->info, sizeof node->info);
 	if (node->type == NODE_SWITCH) {
 		put_bytes(out, node->switch_info, sizeof node->switch_info);
-		put(out, node->lft_size / LFT_BLOCK_SIZE, 2);
-		put_bytes(out, node->lft, node->lft_size);
-		put(out, node->mft_size / MFT_BLOCK_SIZE, 2);
-		put_words(out, node->mft, node->mft_size * node_mft_positions(node));
+		attribute_each_table(table)
+			if (table->scope == ATTRIBUTE_OF_SWITCH)
+				put_table(out, table, fabric, node->first_port);
 	}
 	fabric_each_port(p, node)
 		put_port(out, fabric, p);
@@ -130,13 +141,24 @@ static void take_bytes(struct reader *reader, void *data, size_t size)
 		memcpy(data, bytes, size);
 }
 
-/* Reads `count` words, and keeps those that fit. */
-static void take_words(struct reader *reader, uint16_t *words, size_t room, size_t count)
+/* Keeps as much as the device has room for. */
+static void take_table(struct reader *reader, const struct attribute *table, struct fabric *fabric, uint32_t port)
 {
-	const uint8_t *bytes = blob_bytes(&reader->bytes, count * sizeof *words);
+	unsigned units = table->max_units ? (unsigned)take(reader, 2) : 0;
 
-	for (size_t i = 0; bytes && i < MIN(room, count); i++)
-		words[i] = (uint16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
+	if (!require(reader, units <= table->max_units))
+		return;
+	table->reserve(fabric, port, units);
+	struct table_memory memory = table->memory(fabric, port);
+	size_t stored = (size_t)(table->max_units ? units : memory.units) * memory.unit_size;
+	const uint8_t *bytes = blob_bytes(&reader->bytes, stored);
+	size_t kept = bytes ? MIN(stored, (size_t)memory.units * memory.unit_size) : 0;
+
+	if (table->in_words)
+		for (size_t i = 0; i < kept / sizeof(uint16_t); i++)
+			((uint16_t *)memory.data)[i] = (uint16_t)(bytes[2 * i] << 8 | bytes[2 * i + 1]);
+	else if (kept)
+		memcpy(memory.data, bytes, kept);
 }
 
 static void take_port(struct reader *reader, struct fabric *fabric, uint32_t index)
@@ -152,38 +174,20 @@ static void take_port(struct reader *reader, struct fabric *fabric, uint32_t ind
 	reader->table_bytes += port_pkey_capacity(fabric, index) * sizeof *port->pkeys;
 	require(reader,
 		port->fault <= (port->number ? FAULT_TOO_FAR : FAULT_NONE) && reader->table_bytes <= SIZE_LIMIT);
-	uint64_t tables = take(reader, 1);
+	uint64_t held = take(reader, 1);
 
-	if (tables & KNOWN_PKEYS) {
-		port_reserve_pkeys(fabric, index);
-		take_words(reader, port->pkeys, port->pkey_count, take(reader, 2));
-	}
-	if (tables & KNOWN_SL2VL) {
-		port_reserve_sl2vl(fabric, index);
-		take_bytes(reader, port->sl2vl, port_sl2vl_count(fabric, index) * sizeof *port->sl2vl);
-	}
-	if (tables & KNOWN_VLARB) {
-		port_reserve_vlarb(fabric, index);
-		take_bytes(reader, port->vlarb, VLARB_BLOCKS * sizeof *port->vlarb);
-	}
+	attribute_each_table(table)
+		if (table->scope == ATTRIBUTE_OF_PORT && held & table->known)
+			take_table(reader, table, fabric, index);
 }
 
-static void take_switch(struct reader *reader, struct node *node)
+static void take_switch(struct reader *reader, struct fabric *fabric, struct node *node)
 {
 	take_bytes(reader, node->switch_info, sizeof node->switch_info);
 	reader->table_bytes += node_lft_top(node);
-	unsigned lids = (unsigned)take(reader, 2) * LFT_BLOCK_SIZE;
-
-	if (!require(reader, lids <= LID_PERMISSIVE + 1))
-		return;
-	node_reserve_lft(node, lids);
-	take_bytes(reader, node->lft, lids);
-	unsigned mlids = (unsigned)take(reader, 2) * MFT_BLOCK_SIZE;
-
-	if (!require(reader, LID_MULTICAST_BASE + mlids <= LID_PERMISSIVE + 1))
-		return;
-	node_reserve_mft(node, mlids);
-	take_words(reader, node->mft, mlids * node_mft_positions(node), mlids * node_mft_positions(node));
+	attribute_each_table(table)
+		if (table->scope == ATTRIBUTE_OF_SWITCH)
+			take_table(reader, table, fabric, node->first_port);
 }
 
 static void take_node(struct reader *reader, struct fabric *fabric)
@@ -204,7 +208,7 @@ static void take_node(struct reader *reader, struct fabric *fabric)
 	node_set_description(node, description, sizeof description);
 	take_bytes(reader, node->info, sizeof node->info);
 	if (type == NODE_SWITCH)
-		take_switch(reader, node);
+		take_switch(reader, fabric, node);
 	fabric_each_port(p, node)
 		take_port(reader, fabric, p);
 }

@@ -114,33 +114,3 @@ const char *sm_state_name(unsigned state)
 
 	return state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }
-
-const char *smp_attribute_name(unsigned attribute)
-{
-	switch (attribute) {
-	case UMAD_SM_ATTR_NODE_DESC:
-		return "NodeDescription";
-	case UMAD_SM_ATTR_NODE_INFO:
-		return "NodeInfo";
-	case UMAD_SM_ATTR_SWITCH_INFO:
-		return "SwitchInfo";
-	case UMAD_SM_ATTR_GUID_INFO:
-		return "GUIDInfo";
-	case UMAD_SM_ATTR_PORT_INFO:
-		return "PortInfo";
-	case UMAD_SM_ATTR_PKEY_TABLE:
-		return "P_KeyTable";
-	case UMAD_SM_ATTR_SLVL_TABLE:
-		return "SLtoVLMappingTable";
-	case UMAD_SM_ATTR_VL_ARB_TABLE:
-		return "VLArbitrationTable";
-	case UMAD_SM_ATTR_LINEAR_FT:
-		return "LinearForwardingTable";
-	case UMAD_SM_ATTR_MCAST_FT:
-		return "MulticastForwardingTable";
-	case UMAD_SM_ATTR_SM_INFO:
-		return "SMInfo";
-	default:
-		return "an unknown attribute";
-	}
-}

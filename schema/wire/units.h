@@ -57,4 +57,3 @@ unsigned rate_code(uint32_t mbps);
 
 const char *port_state_name(unsigned state);
 const char *sm_state_name(unsigned state);
-const char *smp_attribute_name(unsigned attribute);

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "controller/fabric/mad/pipeline.h"
+#include "schema/fabric/attribute_table.h"
 #include "schema/state/keyring.h"
 #include "schema/state/memory.h"
 
 enum discover_tables {
-	DISCOVER_PKEYS = 1 << 0, /* of endports, and of the switch ports that face them or may do */
-	DISCOVER_LFT = 1 << 1,
-	DISCOVER_QOS = 1 << 2,
-	DISCOVER_MFT = 1 << 3,
+	DISCOVER_PKEYS = TABLES_PKEYS, /* of endports, and of the switch ports that face them or may do */
+	DISCOVER_LFT = TABLES_LFT,
+	DISCOVER_QOS = TABLES_QOS,
+	DISCOVER_MFT = TABLES_MFT,
 	DISCOVER_MANAGERS = 1 << 4, /* SMInfo of every IsSM port, always afresh */
 	DISCOVER_EVERYTHING = (1 << 5) - 1,
 	/*

@@ -1,68 +1,32 @@
 /* Reading tables. Each is marked known as it is asked for; the failure of any block makes it unknown again. */
 #include "controller/fabric/discover/sweep.h"
-#include "controller/fabric/mad/attributes.h"
-
-/* Which table of a port this is, as enum port_known, if the port may well have none; else 0. */
-static unsigned optional_table(const struct fabric *fabric, uint32_t port, unsigned attribute)
-{
-	if (attribute == UMAD_SM_ATTR_PKEY_TABLE)
-		return port_endport(fabric, port) != port ? KNOWN_PKEYS : 0;
-	return attribute == UMAD_SM_ATTR_SLVL_TABLE     ? KNOWN_SL2VL
-	       : attribute == UMAD_SM_ATTR_VL_ARB_TABLE ? KNOWN_VLARB
-							: 0;
-}
-
-/* No policy can manage a table of which a part was refused, whichever parts answer before or after. */
-static void drop_table(struct port *port, unsigned table)
-{
-	if (table == KNOWN_SL2VL) {
-		g_clear_pointer(&port->sl2vl, g_free);
-	} else if (table == KNOWN_VLARB) {
-		g_clear_pointer(&port->vlarb, g_free);
-	} else {
-		g_clear_pointer(&port->pkeys, g_free);
-		port->pkey_count = 0;
-	}
-}
 
 static void got_block(const struct smp_request *request, const struct smp_reply *reply)
 {
-	static const uint8_t empty[SMP_DATA_SIZE];
 	struct sweep *sweep = request->context;
-
-	unsigned optional = optional_table(sweep->fabric, request->subject, request->attribute);
-	uint8_t *refused = &sweep->ports.items[request->subject].refused;
+	const struct attribute *table = smp_attribute(request->attribute);
+	uint32_t port = request->subject;
+	uint8_t optional = table->is_optional && table->is_optional(sweep->fabric, port) ? table->known : 0;
+	uint8_t *refused = &sweep->ports.items[port].refused;
 
 	if (reply->outcome == SMP_REFUSED)
-		*refused |= (uint8_t)optional;
-	if (*refused & optional) {
-		drop_table(fabric_port(sweep->fabric, request->subject), optional);
-		return;
+		*refused |= optional;
+	/* No policy can manage a table of which a part was refused, whichever parts answer before or after. */
+	if (*refused & optional)
+		table->drop(sweep->fabric, port);
+	else if (sweep_answered(sweep, request, reply))
+		table->store(sweep->fabric, port, request->modifier, reply->data);
+}
+
+static void read_blocks(struct sweep *sweep, const struct attribute *table, uint32_t port, unsigned first,
+			smp_callback *done)
+{
+	for (unsigned index = first, end = table->blocks(sweep->fabric, port); index < end; index++) {
+		uint32_t modifier = table->modifier(sweep->fabric, port, index);
+
+		if (modifier != NONE)
+			sweep_get(sweep, port, table->id, modifier, done);
 	}
-	if ((reply->outcome == SMP_REFUSED && request->attribute == UMAD_SM_ATTR_MCAST_FT) ||
-	    !sweep_answered(sweep, request, reply))
-		return;
-	attribute_store_table(sweep->fabric, request->subject, request->attribute, request->modifier, reply->data);
-	if (request->attribute == UMAD_SM_ATTR_MCAST_FT && memcmp(reply->data, empty, sizeof empty) != 0)
-		sweep->mft_blocks = MAX(sweep->mft_blocks, (request->modifier & 0x1ff) + 2);
-}
-
-static bool claim(uint8_t *known, unsigned part)
-{
-	bool was_known = *known & part;
-
-	*known |= (uint8_t)part;
-	return !was_known;
-}
-
-static void read_pkeys(struct sweep *sweep, uint32_t port)
-{
-	const struct fabric *fabric = sweep->fabric;
-
-	if (!claim(&fabric_port(fabric, port)->known, KNOWN_PKEYS))
-		return;
-	for (unsigned block = 0; block * PKEY_BLOCK_SIZE < port_pkey_capacity(fabric, port); block++)
-		sweep_get(sweep, port, UMAD_SM_ATTR_PKEY_TABLE, pkey_modifier(fabric, port, block), got_block);
 }
 
 /* Between them, the samples of a switch come in by nearly all its ports. */
@@ -98,52 +62,21 @@ void tables_settle_samples(struct fabric *fabric, const struct node *node)
 	}
 }
 
-/* A port whose sample did not do is read in full. */
-static void read_maps(struct sweep *sweep, uint32_t port)
+/* False if the port's maps must be read in full, as when its last sample did not do. */
+static bool sample_maps(struct sweep *sweep, const struct attribute *maps, uint32_t port)
 {
 	const struct fabric *fabric = sweep->fabric;
 	uint8_t *known = &fabric_port(fabric, port)->known;
-	unsigned count = port_sl2vl_count(fabric, port);
-	uint32_t port0 = port_endport(fabric, port);
-	bool sample = sweep->options->tables & DISCOVER_SAMPLE_MAPS && count > 2 && !(*known & KNOWN_BY_SAMPLE) &&
-		      !port_is_absent(fabric, port0 + sampled_input(fabric, port, 0)) &&
-		      !port_is_absent(fabric, port0 + sampled_input(fabric, port, 1));
+	bool sample = sweep->options->tables & DISCOVER_SAMPLE_MAPS && maps->blocks(fabric, port) > 2 &&
+		      !(*known & KNOWN_BY_SAMPLE) &&
+		      !port_is_absent(fabric, port_endport(fabric, port) + sampled_input(fabric, port, 0)) &&
+		      !port_is_absent(fabric, port_endport(fabric, port) + sampled_input(fabric, port, 1));
 
 	*known = (uint8_t)(sample ? *known | KNOWN_BY_SAMPLE : *known & ~KNOWN_BY_SAMPLE);
-	for (unsigned i = 0; i < (sample ? 2 : count); i++) {
-		unsigned in = sample ? sampled_input(fabric, port, i) : i;
-
-		if (!in || !port_is_absent(fabric, port0 + in))
-			sweep_get(sweep, port, UMAD_SM_ATTR_SLVL_TABLE, sl2vl_modifier(fabric, port, in), got_block);
-	}
-}
-
-static void read_qos(struct sweep *sweep, uint32_t port)
-{
-	const struct fabric *fabric = sweep->fabric;
-	uint8_t *known = &fabric_port(fabric, port)->known;
-
-	if (claim(known, KNOWN_SL2VL) && port_can(fabric, port, CAP_SL_MAPPING))
-		read_maps(sweep, port);
-	if (claim(known, KNOWN_VLARB))
-		for (unsigned block = 0; block < VLARB_BLOCKS; block++)
-			if (vlarb_entries(fabric, port, block))
-				sweep_get(sweep, port, UMAD_SM_ATTR_VL_ARB_TABLE, vlarb_modifier(fabric, port, block),
-					  got_block);
-}
-
-static void read_lft(struct sweep *sweep, struct node *node)
-{
-	unsigned top = MIN(node_lft_top(node), field_get(node->switch_info, SI_LINEAR_CAP) - 1);
-
-	if (!claim(&node->known, KNOWN_LFT))
-		return;
-	node_drop_lft(node);
-	if (!top)
-		return;
-	node_reserve_lft(node, top + 1);
-	for (unsigned block = 0; block * LFT_BLOCK_SIZE <= top; block++)
-		sweep_get(sweep, node->first_port, UMAD_SM_ATTR_LINEAR_FT, block, got_block);
+	for (unsigned i = 0; sample && i < 2; i++)
+		sweep_get(sweep, port, maps->id, sl2vl_modifier(fabric, port, sampled_input(fabric, port, i)),
+			  got_block);
+	return sample;
 }
 
 /* Without a top, a whole table is thousands of Gets; MLIDs are handed out from the bottom, so stop at an empty block.
@@ -159,58 +92,77 @@ static unsigned mft_blocks_in_use(const struct sweep *sweep, const struct node *
 	return MIN(blocks, (capacity + MFT_BLOCK_SIZE - 1) / MFT_BLOCK_SIZE);
 }
 
-static void read_mft(struct sweep *sweep, struct node *node)
+static void got_mft_block(const struct smp_request *request, const struct smp_reply *reply)
 {
-	unsigned blocks = mft_blocks_in_use(sweep, node);
-	unsigned first = node->mft_size / MFT_BLOCK_SIZE;
+	static const uint8_t empty[SMP_DATA_SIZE];
+	struct sweep *sweep = request->context;
 
-	if (claim(&node->known, KNOWN_MFT)) {
-		g_clear_pointer(&node->mft, g_free);
-		first = node->mft_size = 0;
+	if (reply->outcome != SMP_REFUSED)
+		got_block(request, reply);
+	if (reply->outcome == SMP_ANSWERED && memcmp(reply->data, empty, sizeof empty) != 0)
+		sweep->mft_blocks = MAX(sweep->mft_blocks, (request->modifier & 0x1ff) + 2);
+}
+
+/* Even a table that is known may have to grow. */
+static void read_mft(struct sweep *sweep, const struct attribute *mft, uint32_t port, bool was_known)
+{
+	unsigned blocks = mft_blocks_in_use(sweep, port_node(sweep->fabric, port));
+
+	if (!was_known)
+		mft->drop(sweep->fabric, port);
+	unsigned held = mft->blocks(sweep->fabric, port);
+
+	mft->reserve(sweep->fabric, port, blocks);
+	read_blocks(sweep, mft, port, held, got_mft_block);
+}
+
+static void read_table(struct sweep *sweep, const struct attribute *table, uint32_t port)
+{
+	uint8_t *known = attribute_known(table, sweep->fabric, port);
+	bool was_known = *known & table->known;
+
+	*known |= table->known;
+	if (table->id == UMAD_SM_ATTR_MCAST_FT) {
+		read_mft(sweep, table, port, was_known);
+		return;
 	}
-	node_reserve_mft(node, blocks * MFT_BLOCK_SIZE);
-	for (unsigned block = first; block < blocks; block++)
-		for (unsigned position = 0; position < node_mft_positions(node); position++)
-			sweep_get(sweep, node->first_port, UMAD_SM_ATTR_MCAST_FT, mft_modifier(block, position),
-				  got_block);
+	if (was_known || (table->id == UMAD_SM_ATTR_SLVL_TABLE && sample_maps(sweep, table, port)))
+		return;
+	/* A switch's table may have shrunk. */
+	if (table->scope == ATTRIBUTE_OF_SWITCH) {
+		table->drop(sweep->fabric, port);
+		table->reserve(sweep->fabric, port, table->blocks(sweep->fabric, port));
+	}
+	read_blocks(sweep, table, port, 0, got_block);
 }
 
-static bool has_qos_tables(const struct fabric *fabric, const struct node *node, uint32_t port)
+/* The switch port that faces an endport has its P_Keys read along with it. Any other port is its own companion. */
+static uint32_t companion(const struct fabric *fabric, const struct attribute *table, uint32_t port)
 {
-	if (node->type == NODE_SWITCH && port == node->first_port)
-		return field_get(node->switch_info, SI_ENHANCED_PORT0);
-	return fabric_port(fabric, port)->peer != NONE;
-}
+	uint32_t peer = fabric_port(fabric, port)->peer;
 
-/* The switch port that faces an endport has its P_Keys read along with it. */
-static uint32_t facing_port(const struct fabric *fabric, uint32_t endport)
-{
-	uint32_t peer = fabric_port(fabric, endport)->peer;
-
-	return peer != NONE && port_on_switch(fabric, peer) ? peer : endport;
+	return table->group == TABLES_PKEYS && peer != NONE && !port_on_switch(fabric, port) &&
+			       port_on_switch(fabric, peer)
+		       ? peer
+		       : port;
 }
 
 bool tables_unknown(const struct sweep *sweep, const struct node *node)
 {
 	const struct fabric *fabric = sweep->fabric;
-	unsigned wanted = sweep->options->tables;
-	bool is_switch = node->type == NODE_SWITCH;
 
-	if (is_switch && wanted & DISCOVER_LFT && !(node->known & KNOWN_LFT))
+	if (node->type == NODE_SWITCH && sweep->options->tables & DISCOVER_MFT &&
+	    node->mft_size < mft_blocks_in_use(sweep, node) * MFT_BLOCK_SIZE)
 		return true;
-	if (is_switch && wanted & DISCOVER_MFT &&
-	    (!(node->known & KNOWN_MFT) || node->mft_size < mft_blocks_in_use(sweep, node) * MFT_BLOCK_SIZE))
-		return true;
-	fabric_each_port(p, node) {
-		unsigned known = fabric_port(fabric, p)->known;
-
-		if (wanted & DISCOVER_PKEYS && (is_switch ? p == node->first_port : port_is_endport(fabric, p)) &&
-		    !(known & fabric_port(fabric, facing_port(fabric, p))->known & KNOWN_PKEYS))
-			return true;
-		if (wanted & DISCOVER_PKEYS && !(known & KNOWN_PKEYS) && port_hides_device(fabric, p))
-			return true;
-		if (wanted & DISCOVER_QOS && ~known & (KNOWN_SL2VL | KNOWN_VLARB) && has_qos_tables(fabric, node, p))
-			return true;
+	attribute_each_table(table) {
+		if (!(sweep->options->tables & table->group) ||
+		    (table->scope == ATTRIBUTE_OF_SWITCH && node->type != NODE_SWITCH))
+			continue;
+		fabric_each_port(p, node)
+			if (!(*attribute_known(table, fabric, p) &
+			      *attribute_known(table, fabric, companion(fabric, table, p)) & table->known) &&
+			    table->is_in_use(fabric, p))
+				return true;
 	}
 	return false;
 }
@@ -218,26 +170,17 @@ bool tables_unknown(const struct sweep *sweep, const struct node *node)
 void tables_read(struct sweep *sweep, uint32_t index)
 {
 	const struct fabric *fabric = sweep->fabric;
-	struct node *node = fabric_node(fabric, index);
-	unsigned wanted = sweep->options->tables;
 
-	fabric_each_port(p, node) {
-		bool is_port0 = node->type == NODE_SWITCH && p == node->first_port;
-
+	fabric_each_port(p, fabric_node(fabric, index)) {
 		if (!sweep_can_reach(sweep, p))
 			continue;
-		if (wanted & DISCOVER_PKEYS && port_is_endport(fabric, p)) {
-			read_pkeys(sweep, p);
-			read_pkeys(sweep, facing_port(fabric, p));
+		attribute_each_table(table) {
+			if (!(sweep->options->tables & table->group) || !table->is_in_use(fabric, p))
+				continue;
+			read_table(sweep, table, p);
+			if (companion(fabric, table, p) != p)
+				read_table(sweep, table, companion(fabric, table, p));
 		}
-		if (wanted & DISCOVER_PKEYS && port_hides_device(fabric, p))
-			read_pkeys(sweep, p);
-		if (wanted & DISCOVER_QOS && has_qos_tables(fabric, node, p))
-			read_qos(sweep, p);
-		if (wanted & DISCOVER_LFT && is_port0)
-			read_lft(sweep, node);
-		if (wanted & DISCOVER_MFT && is_port0)
-			read_mft(sweep, node);
 	}
 }
 

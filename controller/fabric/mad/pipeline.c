@@ -1,5 +1,7 @@
 #include "controller/fabric/mad/pipeline.h"
 
+#include "schema/fabric/attribute_table.h"
+
 enum { SLOW_SET_MS = 500 }; /* for a Set that programs many tables at once */
 
 struct smp_pipeline {
@@ -13,7 +15,7 @@ static bool encode_smp(void *context G_GNUC_UNUSED, const void *queued, struct m
 	const struct smp_request *request = queued;
 	uint8_t *mad = attempt->mad;
 
-	if (request->attribute == UMAD_SM_ATTR_SLVL_TABLE && request->modifier & (SL2VL_ALL_INPUTS | SL2VL_ALL_OUTPUTS))
+	if (request->modifier & smp_attribute(request->attribute)->set_only_bits)
 		attempt->timeout_ms = MAX(attempt->timeout_ms, SLOW_SET_MS);
 	attempt->to.lid = LID_PERMISSIVE;
 	field_set(mad, MAD_METHOD, request->method);

@@ -108,8 +108,8 @@ static struct access access_for(struct sim *sim, struct message *message, uint32
 
 static uint16_t access_attribute(struct access *access, unsigned attribute)
 {
-	bool is_switch = access->node->type == NODE_SWITCH;
-
+	if (smp_attribute(attribute)->scope == ATTRIBUTE_OF_SWITCH && access->node->type != NODE_SWITCH)
+		return STATUS_UNSUPPORTED;
 	switch (attribute) {
 	case UMAD_SM_ATTR_NODE_DESC:
 		memcpy(access->reply, access->node->description, SMP_DATA_SIZE);
@@ -128,11 +128,11 @@ static uint16_t access_attribute(struct access *access, unsigned attribute)
 	case UMAD_SM_ATTR_GUID_INFO:
 		return access_guids(access);
 	case UMAD_SM_ATTR_SWITCH_INFO:
-		return is_switch ? access_switch_info(access) : STATUS_UNSUPPORTED;
+		return access_switch_info(access);
 	case UMAD_SM_ATTR_LINEAR_FT:
-		return is_switch ? access_lft(access) : STATUS_UNSUPPORTED;
+		return access_lft(access);
 	case UMAD_SM_ATTR_MCAST_FT:
-		return is_switch ? access_mft(access) : STATUS_UNSUPPORTED;
+		return access_mft(access);
 	default:
 		return STATUS_UNSUPPORTED;
 	}

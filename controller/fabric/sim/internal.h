@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "controller/fabric/sim/sim.h"
+#include "schema/fabric/attribute_table.h"
 
 /* A MAD on its way. */
 struct message {

@@ -1,4 +1,7 @@
-/* SwitchInfo, and the attributes that are blocks of a table. */
+/*
+ * SwitchInfo, and the attributes that are blocks of a table. A device judges modifiers and capacities for itself, and
+ * only then uses the attribute's row, so that it catches the mistakes of a manager that goes by the rows.
+ */
 #include "controller/fabric/sim/internal.h"
 #include "schema/fabric/devices.h"
 
@@ -64,6 +67,15 @@ static uint16_t exchange(struct access *access, uint8_t *held, size_t size)
 	return 0;
 }
 
+/* The same by the attribute's row, once the modifier has been judged. `kept` is what a Set leaves, or NULL. */
+static uint16_t exchange_block(struct access *access, unsigned attribute, uint32_t modifier, const uint8_t *kept)
+{
+	if (kept)
+		smp_attribute(attribute)->store(access->sim->fabric, access->port, modifier, kept);
+	attribute_read_block(access->sim->fabric, access->port, attribute, modifier, access->reply);
+	return 0;
+}
+
 /* How many entries of a block lie within a table's capacity. */
 static unsigned entries_in_block(unsigned capacity, uint64_t block, unsigned block_size)
 {
@@ -98,17 +110,11 @@ uint16_t access_mft(struct access *access)
 		return STATUS_INVALID;
 	unsigned real_ports =
 		(1U << MIN(node->port_count + 1U - position * MFT_POSITION_PORTS, MFT_POSITION_PORTS)) - 1;
+	uint8_t kept[SMP_DATA_SIZE] = { 0 };
 
-	if (access->wanted)
-		node_reserve_mft(node, (block + 1) * MFT_BLOCK_SIZE);
-	for (unsigned i = 0; block * MFT_BLOCK_SIZE < node->mft_size && i < entries; i++) {
-		uint16_t *mask = &node->mft[(block * MFT_BLOCK_SIZE + i) * node_mft_positions(node) + position];
-
-		if (access->wanted)
-			*mask = (uint16_t)(field_get(access->wanted, block_entry16(i)) & real_ports);
-		field_set(access->reply, block_entry16(i), *mask);
-	}
-	return 0;
+	for (unsigned i = 0; access->wanted && i < entries; i++)
+		field_set(kept, block_entry16(i), field_get(access->wanted, block_entry16(i)) & real_ports);
+	return exchange_block(access, UMAD_SM_ATTR_MCAST_FT, access->modifier, access->wanted ? kept : NULL);
 }
 
 /* On a switch the modifier names the port. An adapter's tables are those of the port that the SMP came in by. */
@@ -131,20 +137,12 @@ uint16_t access_pkeys(struct access *access)
 	struct port *port = fabric_port(access->sim->fabric, access->port);
 	unsigned entries = entries_in_block(port->pkey_count, block, PKEY_BLOCK_SIZE);
 
-	for (unsigned i = 0; i < entries; i++) {
-		uint16_t *pkey = &port->pkeys[block * PKEY_BLOCK_SIZE + i];
-
-		if (access->wanted)
-			*pkey = (uint16_t)field_get(access->wanted, block_entry16(i));
-		field_set(access->reply, block_entry16(i), *pkey);
-	}
-	return entries ? 0 : STATUS_INVALID;
-}
-
-static uint8_t *sl2vl_of(struct fabric *fabric, uint32_t port, unsigned in)
-{
-	device_fill_tables(fabric, port, KNOWN_SL2VL);
-	return fabric_port(fabric, port)->sl2vl[in];
+	if (!entries)
+		return STATUS_INVALID;
+	/* Unlike the model, a device keeps 0x8000 as it is. */
+	for (unsigned i = 0; access->wanted && i < entries; i++)
+		port->pkeys[block * PKEY_BLOCK_SIZE + i] = (uint16_t)field_get(access->wanted, block_entry16(i));
+	return exchange_block(access, UMAD_SM_ATTR_PKEY_TABLE, block, NULL);
 }
 
 uint16_t access_sl2vl(struct access *access)
@@ -163,11 +161,9 @@ uint16_t access_sl2vl(struct access *access)
 		return STATUS_INVALID;
 	uint32_t last_port = all_outputs ? node->first_port + node->port_count : access->port;
 
-	for (uint32_t port = all_outputs ? node->first_port : access->port; access->wanted && port <= last_port; port++)
-		for (unsigned each = all_inputs ? 0 : in; each <= (all_inputs ? node->port_count : in); each++)
-			memcpy(sl2vl_of(fabric, port, each), access->wanted, SL2VL_SIZE);
-	memcpy(access->reply, sl2vl_of(fabric, access->port, in), SL2VL_SIZE);
-	return 0;
+	for (uint32_t port = all_outputs ? node->first_port : access->port; port <= last_port; port++)
+		device_fill_tables(fabric, port, KNOWN_SL2VL);
+	return exchange_block(access, UMAD_SM_ATTR_SLVL_TABLE, modifier, access->wanted);
 }
 
 uint16_t access_vlarb(struct access *access)

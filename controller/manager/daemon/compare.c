@@ -1,5 +1,6 @@
 /* What has changed between two observations of a fabric. */
 #include "controller/manager/daemon/core.h"
+#include "schema/fabric/attribute_table.h"
 
 /* Compares an attribute, except for the fields listed, up to a 0. */
 static bool attribute_differs(const uint8_t *before, const uint8_t *after, const unsigned *incidental)
@@ -14,19 +15,13 @@ static bool attribute_differs(const uint8_t *before, const uint8_t *after, const
 	return memcmp(copy, after, sizeof copy) != 0;
 }
 
-static bool table_differs(const void *before, const void *after, size_t size)
-{
-	return !before != !after || (before && memcmp(before, after, size) != 0);
-}
-
 static bool port_differs(const struct port *before, const struct port *after)
 {
 	static const unsigned incidental[] = { PI_LOCAL_PORT,       PI_M_KEY_VIOLATIONS,  PI_P_KEY_VIOLATIONS,
 					       PI_Q_KEY_VIOLATIONS, PI_CLIENT_REREGISTER, 0 };
 
 	return before->peer != after->peer || before->guid != after->guid || before->fault != after->fault ||
-	       before->pkey_count != after->pkey_count || attribute_differs(before->info, after->info, incidental) ||
-	       table_differs(before->pkeys, after->pkeys, sizeof *after->pkeys * after->pkey_count);
+	       attribute_differs(before->info, after->info, incidental);
 }
 
 static bool node_differs(const struct node *before, const struct node *after)
@@ -38,41 +33,33 @@ static bool node_differs(const struct node *before, const struct node *after)
 	       attribute_differs(before->switch_info, after->switch_info, incidental);
 }
 
-static bool large_tables_differ(const struct fabric *before, const struct fabric *after, uint32_t index)
+static bool tables_differ(const struct fabric *before, const struct fabric *after, const struct node *node)
 {
-	const struct node *then = fabric_node(before, index);
-	const struct node *now = fabric_node(after, index);
+	attribute_each_table(table) {
+		uint32_t last = node->first_port + (table->scope == ATTRIBUTE_OF_PORT ? node->port_count : 0);
 
-	fabric_each_port(p, now)
-		if (table_differs(fabric_port(before, p)->sl2vl, fabric_port(after, p)->sl2vl,
-				  (size_t)SL2VL_SIZE * port_sl2vl_count(after, p)) ||
-		    table_differs(fabric_port(before, p)->vlarb, fabric_port(after, p)->vlarb,
-				  (size_t)VLARB_BLOCKS * SMP_DATA_SIZE))
-			return true;
-	for (unsigned lid = 1; now->type == NODE_SWITCH && lid <= node_lft_top(now); lid++)
-		if (node_forwards(then, lid) != node_forwards(now, lid))
-			return true;
-	size_t positions = node_mft_positions(now);
-
-	for (size_t i = 0; i < MAX(then->mft_size, now->mft_size) * positions; i++)
-		if ((i < then->mft_size * positions ? then->mft[i] : 0) !=
-		    (i < now->mft_size * positions ? now->mft[i] : 0))
-			return true;
+		for (uint32_t p = node->first_port; p <= last; p++)
+			if (table_has_changed(table, before, after, p))
+				return true;
+	}
 	return false;
 }
 
 bool fabric_differs(const struct fabric *before, const struct fabric *after, uint32_t first, uint32_t end)
 {
+	const struct attribute *pkeys = smp_attribute(UMAD_SM_ATTR_PKEY_TABLE);
+
 	if (before->nodes.count != after->nodes.count || before->ports.count != after->ports.count)
 		return true;
 	for (uint32_t n = 0; n < after->nodes.count; n++)
 		if (node_differs(fabric_node(before, n), fabric_node(after, n)))
 			return true;
 	for (uint32_t p = 0; p < after->ports.count; p++)
-		if (port_differs(fabric_port(before, p), fabric_port(after, p)))
+		if (port_differs(fabric_port(before, p), fabric_port(after, p)) ||
+		    table_has_changed(pkeys, before, after, p))
 			return true;
 	for (uint32_t n = first; n < end && n < after->nodes.count; n++)
-		if (large_tables_differ(before, after, n))
+		if (tables_differ(before, after, fabric_node(after, n)))
 			return true;
 	return false;
 }

@@ -65,17 +65,9 @@ static uint32_t fields_missed(const struct set *set, const uint8_t *attribute)
 
 static void store(struct writer *writer, const struct set *set, const uint8_t *data)
 {
-	struct port *port = fabric_port(writer->fabric, set->port);
-
-	if (set->attribute == UMAD_SM_ATTR_SWITCH_INFO) {
-		memcpy(port_node(writer->fabric, set->port)->switch_info, data, SMP_DATA_SIZE);
-	} else if (set->attribute == UMAD_SM_ATTR_PORT_INFO) {
-		memcpy(port->info, data, SMP_DATA_SIZE);
-		if (set->fields & MANAGED_M_KEY)
-			port->m_key = field_get64(data, PI_M_KEY);
-	} else {
-		attribute_store_table(writer->fabric, set->port, set->attribute, set->modifier, data);
-	}
+	smp_attribute(set->attribute)->store(writer->fabric, set->port, set->modifier, data);
+	if (set->fields & MANAGED_M_KEY)
+		fabric_port(writer->fabric, set->port)->m_key = field_get64(data, PI_M_KEY);
 }
 
 static bool took_effect(const struct writer *writer, const struct set *set, const uint8_t *data)
@@ -90,7 +82,7 @@ static bool is_tolerable(const struct set *set, const uint8_t *data)
 {
 	if (set->fields)
 		return !(fields_missed(set, data) & FIELDS_ESSENTIAL);
-	return set->attribute == UMAD_SM_ATTR_SLVL_TABLE || set->attribute == UMAD_SM_ATTR_VL_ARB_TABLE;
+	return smp_attribute(set->attribute)->advisory;
 }
 
 static void accept_reply(struct writer *writer, const struct set *set, const uint8_t *data)
@@ -141,8 +133,7 @@ static void doubt_reply(const struct smp_request *request, const struct smp_repl
 
 	check.method = UMAD_METHOD_GET;
 	check.done = got_read_back;
-	if (set->attribute == UMAD_SM_ATTR_SLVL_TABLE)
-		check.modifier &= ~(uint32_t)(SL2VL_ALL_INPUTS | SL2VL_ALL_OUTPUTS);
+	check.modifier &= ~smp_attribute(set->attribute)->set_only_bits;
 	if (set->fields & MANAGED_M_KEY)
 		check.m_key = field_get64(set->data, PI_M_KEY);
 	memset(check.data, 0, sizeof check.data);

@@ -1,5 +1,6 @@
 unit_tests += {
   'apply': files('test_apply.c'),
+  'attributes': files('test_attributes.c'),
   'devices': files('test_devices.c'),
   'discover': files('test_discover.c'),
   'pkeys': files('test_pkeys.c'),
