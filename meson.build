@@ -37,6 +37,7 @@ libraries = [
   dependency('glib-2.0', version: '>= 2.72', include_type: 'system'),
   dependency('jansson'),
   dependency('libibumad'),
+  dependency('libmagic', version: '>= 5.40'),
   dependency('libmicrohttpd'),
   dependency('libpcre2-8'),
   dependency('threads'),

@@ -1,6 +1,7 @@
 #include "schema/base/file.h"
 
 #include <errno.h>
+#include <magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -34,14 +35,28 @@ GBytes *file_read(const char *path, size_t limit, GError **error)
 	return g_string_free_to_bytes(g_steal_pointer(&contents));
 }
 
-/* Without a byte order mark, UTF-16 shows by the zero half of its first, ASCII, characters. */
-static const char *encoding_of(const unsigned char *bytes, size_t size)
+/* Libraries that guess by statistics misread short files. libmagic goes by the byte order mark and by what is valid. */
+static const char *encoding_of(const void *data, size_t size)
 {
-	if (size >= 2 && ((bytes[0] == 0xff && bytes[1] == 0xfe) || (size >= 4 && bytes[0] && !bytes[1] && !bytes[3])))
-		return "UTF-16LE";
-	if (size >= 2 && ((bytes[0] == 0xfe && bytes[1] == 0xff) || (size >= 4 && bytes[1] && !bytes[0] && !bytes[2])))
-		return "UTF-16BE";
-	return g_utf8_validate_len((const char *)bytes, size, NULL) ? "UTF-8" : "WINDOWS-1252";
+	/* Its names, and iconv's. It calls UTF-8 with control characters binary, and counts 0x85 as ASCII. */
+	static const char *const names[][2] = {
+		{ "utf-16le", "UTF-16LE" },       { "utf-16be", "UTF-16BE" },         { "us-ascii", "WINDOWS-1252" },
+		{ "iso-8859-1", "WINDOWS-1252" }, { "unknown-8bit", "WINDOWS-1252" },
+	};
+	magic_t magic = magic_open(MAGIC_MIME_ENCODING | (MAGIC_NO_CHECK_BUILTIN & ~MAGIC_NO_CHECK_ENCODING) |
+				   MAGIC_NO_CHECK_SOFT);
+	const char *encoding = "UTF-8";
+
+	/* It needs no database for this, but must look at all of the text. */
+	magic_load(magic, "/dev/null");
+	magic_setparam(magic, MAGIC_PARAM_ENCODING_MAX, &size);
+	const char *found = magic_buffer(magic, data, size);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		if (!g_strcmp0(found, names[i][0]))
+			encoding = names[i][1];
+	magic_close(magic);
+	return encoding;
 }
 
 static void normalise(char *text)
@@ -69,14 +84,13 @@ char *file_decode_text(const char *name, const void *data, size_t size, GError *
 {
 	if (!size)
 		return g_strdup("");
-	const char *encoding = encoding_of(data, size);
-	gsize length = size;
-	g_autofree char *text = g_str_equal(encoding, "UTF-8")
-					? g_strndup(data, size)
-					: g_convert(data, (gssize)size, "UTF-8", encoding, NULL, &length, NULL);
+	gsize length = 0;
+	g_autofree char *text = g_convert(data, (gssize)size, "UTF-8", encoding_of(data, size), NULL, &length, NULL);
 
 	if (!text || memchr(text, '\0', length)) {
-		error_set(error, "%s: not a text file; save it as plain UTF-8 text", name);
+		error_set(error,
+			  "%s: not a text file, or UTF-16 without a byte order mark; save it as plain UTF-8 text",
+			  name);
 		return NULL;
 	}
 	normalise(text);

@@ -8,7 +8,7 @@ GBytes *file_read(const char *path, size_t limit, GError **error);
 
 /*
  * Text as a clean file would hold it, however it was saved: UTF-8 with LF line ends and no byte order mark. Reads
- * UTF-16 and, failing UTF-8, Windows-1252. `name` is for error messages. Release with g_free().
+ * UTF-8, Windows-1252 and UTF-16 with such a mark. `name` is for error messages. Release with g_free().
  */
 char *file_decode_text(const char *name, const void *data, size_t size, GError **error);
 char *file_read_text(const char *path, size_t limit, GError **error);

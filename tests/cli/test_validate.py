@@ -185,7 +185,8 @@ def test_inline_keys_are_refused_and_not_shown(fabctl, body):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
 def test_windows_files_keep_their_positions(fabctl, encoding):
-    fabctl.write("fabric.yaml", "version: 1\r\n# é\r\nsubnet: {lmc: 9}\r\n".encode(encoding))
+    mark = "\ufeff" if encoding == "utf-16-be" else ""
+    fabctl.write("fabric.yaml", f"{mark}version: 1\r\n# é\r\nsubnet: {{lmc: 9}}\r\n".encode(encoding))
     assert errors(fabctl.run("validate", "-f", "fabric.yaml", status=1).stderr)[0].startswith("fabric.yaml:3:15:")
 
 

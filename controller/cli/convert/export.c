@@ -49,7 +49,6 @@ static gboolean live;
 
 static const GOptionEntry entries[] = {
 	{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write here, not to standard output", "FILE" },
-	{ "out", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &output, NULL, NULL },
 	{ "dir", 0, 0, G_OPTION_ARG_FILENAME, &directory, "opensm: write all of its files here", "DIR" },
 	{ "partition", 0, 0, G_OPTION_ARG_FILENAME, &partition, "env: the partition", "NAME" },
 	{ "class", 0, 0, G_OPTION_ARG_FILENAME, &class, "env: the QoS class, if not the partition's", "NAME" },

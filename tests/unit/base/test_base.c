@@ -30,13 +30,45 @@ static void text_reads_the_same_however_it_was_saved(void **state)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++) {
 		gsize size = 0;
-		g_autofree char *saved =
-			g_convert("caf\xc3\xa9\r\nb\rc\n", -1, encodings[i], "UTF-8", NULL, &size, NULL);
+		const char *mark = g_str_has_suffix(encodings[i], "E") ? "\xef\xbb\xbf" : "";
+		g_autofree char *marked = g_strconcat(mark, "caf\xc3\xa9\r\nb\rc\n", NULL);
+		g_autofree char *saved = g_convert(marked, -1, encodings[i], "UTF-8", NULL, &size, NULL);
 		g_autofree char *text = file_decode_text("f", saved, size, NULL);
 
 		assert_string_equal(text, "caf\xc3\xa9\nb\nc\n");
 	}
 	assert_null(file_decode_text("f", "abcd\0ef", 7, NULL));
+}
+
+static void one_letter_anywhere_tells_the_encoding(void **state)
+{
+	static const char *const encodings[] = { "UTF-8", "UTF-16", "WINDOWS-1252" };
+	g_autofree char *filler = g_strnfill(2 << 20, 'a');
+	g_autofree char *late = g_strconcat(filler, "é\n", NULL);
+	const char *const texts[] = {
+		"a", "é\n", "name: Zürich", "# 5 µs\n", "# wait…\n", "“x” – €\n", "\x1b[0mé", late
+	};
+
+	for (size_t t = 0; t < G_N_ELEMENTS(texts); t++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(encodings); i++) {
+			gsize size = 0;
+			g_autofree char *saved = g_convert(texts[t], -1, encodings[i], "UTF-8", NULL, &size, NULL);
+			g_autofree char *text = file_decode_text("f", saved, size, NULL);
+
+			assert_non_null(text);
+			assert_string_equal(text, texts[t]);
+		}
+	}
+}
+
+static void odd_text_is_read_right_or_refused(void **state)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *text = file_decode_text("f", "\x01é\n\x1a", 5, NULL);
+
+	assert_string_equal(text, "\x01é\n");
+	assert_null(file_decode_text("f", "a\0b\0\n\0", 6, &error));
+	assert_non_null(strstr(error->message, "UTF-16 without a byte order mark"));
 }
 
 static void a_map_with_turnover_stays_small(void **state)
@@ -110,6 +142,8 @@ int main(void)
 		cmocka_unit_test(text_that_could_steer_a_terminal_is_made_inert),
 		cmocka_unit_test(names_sort_by_their_numbers),
 		cmocka_unit_test(text_reads_the_same_however_it_was_saved),
+		cmocka_unit_test(one_letter_anywhere_tells_the_encoding),
+		cmocka_unit_test(odd_text_is_read_right_or_refused),
 		cmocka_unit_test(a_map_with_turnover_stays_small),
 		cmocka_unit_test(a_memory_comes_back_whole),
 		cmocka_unit_test(a_torn_or_newer_memory_is_refused),
