@@ -95,26 +95,6 @@ bool fit_tables(struct target *target, const struct target_inputs *inputs, const
 	return misfit != NONE && error_set_misfit(error, misfit);
 }
 
-void fit_transition(struct arena *arena, const struct target *target, const struct fabric *fabric,
-		    const struct tables *installed, const struct tables *intended, struct transition *way)
-{
-	struct identity without = *target->identity;
-	bool any = false;
-
-	without.use = arena_copy(arena, without.use, fabric->ports.count);
-	for (size_t i = 0; way->disruption && i < way->link_count; i++) {
-		uint32_t port = way->links[i], peer = fabric_port(fabric, port)->peer;
-
-		if (!target->stuck[fabric_port(fabric, port)->node] && !target->stuck[fabric_port(fabric, peer)->node])
-			continue;
-		without.use[port] = without.use[peer] = USE_ISOLATED;
-		any = true;
-	}
-	if (any)
-		*way = transition_plan(arena, &(struct scope){ target->spec, fabric, &without }, installed, intended,
-				       NULL);
-}
-
 bool fit_trees(const struct target *target, const struct scope *scope, const struct multicast_demand *demand,
 	       struct multicast_routes *trees, GError **error)
 {

@@ -13,12 +13,6 @@ uint32_t home_switch(const struct fabric *fabric);
  */
 bool fit_tables(struct target *target, const struct target_inputs *inputs, const struct routes *installed,
 		struct findings *findings, GError **error);
-/*
- * A stuck switch starts to send by a link as soon as that is Active. If that makes the way to the fitted tables unsafe,
- * replaces it with one on which such links come up last.
- */
-void fit_transition(struct arena *arena, const struct target *target, const struct fabric *fabric,
-		    const struct tables *installed, const struct tables *intended, struct transition *way);
 /* Fits new trees, on the routes that fit_tables() left. */
 bool fit_trees(const struct target *target, const struct scope *scope, const struct multicast_demand *demand,
 	       struct multicast_routes *trees, GError **error);

@@ -40,7 +40,7 @@ static struct routing *route(const struct target *target, const struct target_in
 						 .wiring = observed->wiring,
 						 .memory = inputs->memory,
 						 .given_sls = inputs->given_sls,
-						 .rebalance = inputs->moves == MOVES_ALL,
+						 .moves = inputs->moves,
 						 .max_sls = budget.sls,
 						 .max_vls = budget.vls,
 						 .previous = previous ? previous->routing : NULL };

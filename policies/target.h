@@ -11,13 +11,6 @@
 #include "policies/verify/verify.h"
 #include "schema/state/keyring.h"
 
-/* Which of the routes that work may move. */
-enum route_moves {
-	MOVES_WORTHWHILE, /* also for a better balance, where the spec allows that and it is hitless */
-	MOVES_NEEDED,     /* only as a repair needs, which is quick */
-	MOVES_ALL,        /* routes afresh */
-};
-
 enum target_parts {
 	TARGET_WHOLE,
 	TARGET_ROUTES, /* names, LIDs and forwarding tables: no `gate`, `pkeys`, `qos` or `port_policy` */

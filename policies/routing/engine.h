@@ -4,15 +4,6 @@
 #include "policies/routing/memo.h"
 #include "schema/base/blob.h"
 
-/* Each only adds to the one before. The lowest that will do is written, so that an older release can still read it. */
-enum memory_version {
-	MEMORY_PLAIN = 1,
-	MEMORY_INHERITED,                /* another manager's lanes */
-	MEMORY_SHUNTED,                  /* with shunts */
-	MEMORY_CLASSED = MEMORY_SHUNTED, /* the SLs of classes */
-	MEMORY_NEWEST = MEMORY_SHUNTED,
-};
-
 struct routing_job {
 	struct arena *arena; /* for whatever the result does not keep */
 	const struct routing_request *request;
@@ -21,14 +12,14 @@ struct routing_job {
 	enum engine engine;
 	/* The fabric has more links, or more switches with hosts, than when its shape was last judged. */
 	bool grown;
+	bool improvement_due;         /* the remembered result had `may_improve` */
 	bool as_before;               /* for routing_recall(): the file has no say in the lanes */
 	struct blob_reader recalled;  /* what this engine stored last time, or nothing. Not to be trusted */
 	struct routing_memo *earlier; /* of `request->previous`, or NULL */
 
 	/* `routes` starts as a copy of the installed tables, on one lane and with no tree. `reason` may be replaced. */
 	struct routing *result;
-	GByteArray *remember;        /* empty; comes back as `recalled` */
-	enum memory_version version; /* of that */
+	GByteArray *remember; /* empty; comes back as `recalled` */
 };
 
 struct routing_engine {

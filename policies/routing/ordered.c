@@ -201,13 +201,18 @@ static bool route_automatically(struct run *run, struct outcome *outcome, GError
 {
 	const struct comparison *now = &run->comparison;
 
+	run->job->result->awaits_rebalance = false;
 	if (!run->past)
 		return route_by_contest(run, outcome, error);
+	if (run->past->lmc != run->job->request->scope->spec->subnet.lmc)
+		return route_afresh(run, outcome, error);
+	/* A better balance costs these engines no more than a repair, so MOVES_NEEDED does not put it off. */
+	run->job->result->may_move_fewer = true;
 	uint32_t root = remembered_root(run);
 	bool root_is_no_leaf =
 		run->tree && root != NONE && run->tiers.tier[root] && now->whole && root != usual_root(run);
 
-	if (now->gained || root_is_no_leaf || run->past->lmc != run->job->request->scope->spec->subnet.lmc)
+	if (now->gained || root_is_no_leaf)
 		return route_afresh(run, outcome, error);
 	/* While links are away, a few strange tables are a switch that restarted, or writes that were cut short. */
 	if (now->slowed ||
@@ -300,7 +305,8 @@ static bool route_manually(struct run *run, struct outcome *outcome, GError **er
 	outcome->draft = kept.draft;
 	set_aside(&kept.draft);
 	if (!keep_what_can_stay(run, &kept.draft)) {
-		routing_warn_of_moves(run->job);
+		if (run->job->request->moves != MOVES_FEWEST)
+			routing_warn_of_moves(run->job);
 		set_aside(&kept.draft);
 		repair_tables(&kept.draft, &run->comparison);
 	}
@@ -410,9 +416,10 @@ static bool route(struct routing_job *job, GError **error)
 		run.past = NULL;
 		run.comparison = history_compare(job, NULL);
 	}
-	if (job->request->rebalance)
+	if (job->request->moves == MOVES_ALL)
 		routed = route_afresh(&run, &outcome, error);
-	else if (job->request->scope->spec->routing.rebalance == REBALANCE_MANUAL)
+	else if (job->request->scope->spec->routing.rebalance == REBALANCE_MANUAL ||
+		 job->request->moves == MOVES_FEWEST)
 		routed = route_manually(&run, &outcome, error);
 	else
 		routed = route_automatically(&run, &outcome, error);

@@ -4,8 +4,11 @@
 
 #include "policies/qos_lanes.h"
 
+/* Each version only adds to the one before, so one reader serves them all. */
+enum { MEMORY_VERSION = 3 };
 enum { CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
 enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4, FLAG_CLASSED = 8 };
+enum { FLAG_MAY_IMPROVE = 16, FLAG_AWAITS_REBALANCE = 32 };
 enum { ONLY_SL_0 = 1 };
 
 /* In the order that `auto` tries them. */
@@ -46,16 +49,16 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 	const struct memory *memory = job->request->memory;
 	struct blob_reader *reader = &job->recalled;
 
-	if (!memory || !memory->routing || job->request->rebalance)
+	if (!memory || !memory->routing || job->request->moves == MOVES_ALL)
 		return true;
 	reader->next = g_bytes_get_data(memory->routing, &reader->left);
 	uint64_t version = blob_get(reader, 1);
 
-	if (version > MEMORY_NEWEST)
+	if (version > MEMORY_VERSION)
 		return error_set(error,
 				 "the routing memory has version %u, and this fabctl reads version %u; use the release "
 				 "that wrote it, or start afresh with `fabctl apply --rebalance`",
-				 (unsigned)version, MEMORY_NEWEST);
+				 (unsigned)version, MEMORY_VERSION);
 	uint64_t checksum = blob_get(reader, CHECKSUM_SIZE);
 
 	reader->failed |= checksum != crc32_z(0, reader->next, reader->left);
@@ -80,20 +83,25 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 		reader->failed |= !g_ascii_isprint(why[i]);
 	if (reader->failed || !version || !is_possible(choice))
 		choice->engine = NULL;
-	else
-		choice->why = arena_printf(job->arena, "%.*s", (int)length, why);
+	if (!choice->engine)
+		return true;
+	choice->why = arena_printf(job->arena, "%.*s", (int)length, why);
+	job->improvement_due = flags & FLAG_MAY_IMPROVE;
+	job->result->awaits_rebalance = flags & FLAG_AWAITS_REBALANCE;
 	return true;
 }
 
-static GBytes *store_choice(const struct choice *choice, const GByteArray *own, enum memory_version version)
+static GBytes *store_choice(const struct choice *choice, const struct routing *routing, const GByteArray *own)
 {
 	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
 	bool classed = choice->several_sls && choice->class_sls != ONLY_SL_0;
 	unsigned flags = (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0) |
-			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0) | (classed ? FLAG_CLASSED : 0);
+			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0) | (classed ? FLAG_CLASSED : 0) |
+			 (routing->may_improve ? FLAG_MAY_IMPROVE : 0) |
+			 (routing->awaits_rebalance ? FLAG_AWAITS_REBALANCE : 0);
 
-	blob_put(blob, classed ? MAX(version, MEMORY_CLASSED) : version, 1);
+	blob_put(blob, MEMORY_VERSION, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
 	blob_put(blob, choice->engine->engine, 1);
 	blob_put(blob, flags, 1);
@@ -271,6 +279,20 @@ static void note_sls(const struct routing_job *job, struct choice *choice)
 	choice->class_sls = class_sls;
 }
 
+static void note_waiting_moves(const struct routing_job *job)
+{
+	struct routing *routing = job->result;
+
+	routing->awaits_rebalance |= job->request->moves == MOVES_FEWEST;
+	routing->awaits_rebalance &= routing->rebalance != REBALANCE_MANUAL;
+	if (routing->awaits_rebalance)
+		findings_add(
+			job->findings,
+			(struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_INFO, .subject = "routing" },
+			"the routes could be better balanced, but moving them would pause some traffic; when that "
+			"suits, run `fabctl apply --rebalance`");
+}
+
 typedef bool chooser(struct routing_job *job, struct routing_request *request, struct choice *choice, GError **error);
 
 static struct routing *run_engine(const struct routing_request *request, chooser *choose_engine,
@@ -290,7 +312,6 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 		.findings = findings,
 		.result = routing,
 		.remember = remember,
-		.version = MEMORY_PLAIN,
 	};
 
 	if (!choose_engine(&job, &granted, &choice, error))
@@ -303,7 +324,8 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);
 	note_sls(&job, &choice);
-	routing->memory = store_choice(&choice, remember, job.version);
+	note_waiting_moves(&job);
+	routing->memory = store_choice(&choice, routing, remember);
 	return g_steal_pointer(&routing);
 }
 

@@ -4,12 +4,20 @@
 #include "policies/cabling/identity.h"
 #include "schema/fabric/wiring.h"
 
+/* Which of the routes that work may move. */
+enum route_moves {
+	MOVES_WORTHWHILE, /* also for a better balance, where the spec allows that and it is hitless */
+	MOVES_NEEDED,     /* as a repair needs, and for a better balance only where that is as quick */
+	MOVES_ALL,        /* forgets what is installed and remembered, and routes afresh */
+	MOVES_FEWEST,     /* for the planner, once the others have no hitless order. The rest awaits MOVES_ALL */
+};
+
 struct routing_request {
 	const struct scope *scope;
 	const struct lid_map *lids;     /* as they will be */
 	const struct routes *installed; /* up to lids->top, or further */
 	const struct memory *memory;
-	bool rebalance;   /* forget what is installed and remembered, and route afresh */
+	enum route_moves moves;
 	unsigned max_sls; /* what each QoS class can spare for lanes; at least 1 */
 	unsigned max_vls;
 	const struct routing *previous;   /* any earlier result, or NULL. It saves time, and changes nothing */
@@ -30,7 +38,14 @@ struct routing {
 	bool moves_path_sls;      /* some pair that had a path gets another SL */
 	const char *forced_moves; /* the warning, if routes that `rebalance: manual` should keep change; or NULL */
 	bool continues;           /* the remembered one, with its engine and on its lanes */
-	GBytes *memory;           /* the next memory->routing */
+	/*
+	 * Only after MOVES_NEEDED: MOVES_WORTHWHILE might move more. The memory keeps that in mind until a result of
+	 * MOVES_WORTHWHILE, MOVES_FEWEST or MOVES_ALL replaces it.
+	 */
+	bool may_improve;
+	bool may_move_fewer;   /* MOVES_FEWEST might leave more routes in place */
+	bool awaits_rebalance; /* since MOVES_FEWEST last held a better balance back */
+	GBytes *memory;        /* the next memory->routing */
 	/* Private, and each may be NULL: they spare the next routing some work. */
 	struct graph *graph;
 	struct routing_memo *memo;

@@ -13,4 +13,5 @@ sources += files(
   'turns.c',
   'verify.c',
   'walk.c',
+  'withdrawal.c',
 )

@@ -86,6 +86,16 @@ static bool delivers(const struct mixer *mixer, unsigned lid, const uint8_t *ent
 	return fate == FATE_DELIVERED;
 }
 
+void mixer_find_arrivals(const struct mixer *mixer, unsigned lid, const uint8_t *entries, uint64_t *rows)
+{
+	uint8_t *fates = memset(mixer->scratch->fate_now, FATE_UNKNOWN, mixer->network->rows);
+
+	memset(rows, 0, bitset_words(mixer->network->rows) * sizeof *rows);
+	for (uint32_t row = 0; row < mixer->network->rows; row++)
+		if (delivers(mixer, lid, entries, fates, row))
+			bitset_add(rows, row);
+}
+
 void column_find_upstream(struct arena *arena, const struct mixer *mixer, struct column *column)
 {
 	enum { UNSEEN, CLEAR, UPSTREAM };
@@ -123,7 +133,7 @@ static void mark_present_traffic(struct mixer *mixer, struct mixture *mixture)
 
 		if (!network->crowd[source][audience])
 			continue;
-		if (delivers(mixer, column->lid, column->now, scratch->fate_now, source) &&
+		if (!mixer->may_cut_off && delivers(mixer, column->lid, column->now, scratch->fate_now, source) &&
 		    delivers(mixer, column->lid, column->intended, scratch->fate_intended, source))
 			carries |= CARRIES_PROTECTED;
 		for (uint32_t row = source; row != NO_ROW && carries & ~mixture->carries[row];

@@ -15,6 +15,7 @@ struct column {
 	uint8_t *goal;      /* as far as it can take effect: no route above a switch's top */
 	uint8_t *intended;  /* the same array, unless a top is in the way */
 	uint64_t *upstream; /* the set of rows whose packets met a pending entry at the start. No others ever will */
+	uint64_t *paused;   /* the set of rows whose senders a withdrawal has cut off; or NULL */
 };
 
 /* What all the mixtures of a phase share. */
@@ -23,6 +24,7 @@ struct mixer {
 	struct walk *walk;
 	struct turns *turns;      /* of all traffic, as far as the phase has grown */
 	struct turn_order *order; /* guards `turns`. NULL: credit loops go unchecked */
+	bool may_cut_off;         /* only loops are refused */
 	struct scratch *scratch;
 };
 
@@ -34,6 +36,9 @@ struct mixture *mixture_new(struct arena *arena, const struct mixer *mixer);
 
 /* Sets `upstream` from the entries, in the arena. */
 void column_find_upstream(struct arena *arena, const struct mixer *mixer, struct column *column);
+
+/* Sets, in `rows`, just the switches from which these entries for a LID lead to its owner. */
+void mixer_find_arrivals(const struct mixer *mixer, unsigned lid, const uint8_t *entries, uint64_t *rows);
 
 /* Begins with no switch being written. The mixer's graph must already hold the column's present turns. */
 void mixture_start(struct mixer *mixer, struct mixture *mixture, const struct column *column);

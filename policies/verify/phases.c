@@ -1,18 +1,22 @@
 /*
  * Greedy: each phase takes every block that it can without losing its safety. Blocks go whole, and are split only when
- * none can. If nothing at all can move, the promises are given up one at a time, credit loops first.
+ * none can. If nothing at all can move, a phase withdraws entries that are in the way.
  */
 #include "policies/verify/phases.h"
 
 #include "policies/verify/flow.h"
 #include "policies/verify/harmless.h"
-#include "policies/verify/mixture.h"
 #include "policies/verify/trees.h"
+#include "policies/verify/withdrawal.h"
 
 /* Waiting for whole blocks saves writes but takes phases. After this many, blocks are split as soon as that helps. */
 enum { PATIENT_PHASES = 4 };
 
-enum care { CARE_ALL_LOOPS, CARE_FORWARDING, CARE_NONE };
+/*
+ * Withdrawing a part of the conflicts often frees the rest. The first time it is one in 2^this, and each further time
+ * the share doubles.
+ */
+enum { SPARING_ROUNDS = 4 };
 
 struct planner {
 	struct schedule *schedule;
@@ -23,7 +27,8 @@ struct planner {
 	struct mixture *mixtures[LFT_BLOCK_SIZE];
 	struct trail trail;
 	uint64_t *waiting, *moving; /* by row: sets of the columns of the block at hand */
-	enum care care;
+	unsigned rounds;            /* of withdrawing conflicts */
+	bool unguarded;             /* the goals have a loop themselves, so no order can avoid one */
 };
 
 /* Sets `now` and `goal`. The tables lie far apart, so each visit to one serves many columns. */
@@ -115,7 +120,7 @@ static void retire_columns(struct planner *planner)
 	vec_each(column, &planner->columns) {
 		if (column->pending)
 			planner->columns.items[kept++] = *column;
-		else if (unfinished && planner->care == CARE_ALL_LOOPS)
+		else if (unfinished)
 			add_turns_of(planner, column, column->upstream, planner->settled);
 	}
 	planner->columns.count = kept;
@@ -125,7 +130,7 @@ static bool admit(struct planner *planner, uint32_t row, uint64_t columns)
 {
 	bool safe = true;
 
-	for (uint64_t rest = columns; rest && safe && planner->care != CARE_NONE; rest &= rest - 1)
+	for (uint64_t rest = columns; rest && safe && !planner->unguarded; rest &= rest - 1)
 		safe = mixture_admit(planner->mixer, planner->mixtures[__builtin_ctzll(rest)], row);
 	mixer_settle(planner->mixer, safe);
 	if (safe)
@@ -133,12 +138,12 @@ static bool admit(struct planner *planner, uint32_t row, uint64_t columns)
 	return safe;
 }
 
-static void write_block(struct planner *planner, struct column *columns, uint32_t row)
+/* Writes a block as intended, but for a set of its columns that keep what they have now. */
+static void write_block(struct planner *planner, const struct column *columns, uint32_t row, uint64_t staying)
 {
 	struct schedule *schedule = planner->schedule;
 	unsigned block = columns->lid / LFT_BLOCK_SIZE;
 	const uint8_t *entries = routes_table(schedule->intended, row) + block * LFT_BLOCK_SIZE;
-	uint64_t staying = planner->waiting[row] & ~planner->moving[row];
 
 	if (staying) {
 		uint8_t *partial = arena_copy(schedule->arena, entries, LFT_BLOCK_SIZE);
@@ -147,11 +152,16 @@ static void write_block(struct planner *planner, struct column *columns, uint32_
 			partial[columns[i].lid % LFT_BLOCK_SIZE] = columns[i].now[row];
 		entries = partial;
 	}
+	vec_push(&schedule->writes, (struct lft_write){ row, (uint16_t)block, (uint16_t)schedule->phases, entries });
+}
+
+static void move_entries(struct planner *planner, struct column *columns, uint32_t row)
+{
+	write_block(planner, columns, row, planner->waiting[row] & ~planner->moving[row]);
 	bitset_each(i, &planner->moving[row], LFT_BLOCK_SIZE) {
 		columns[i].now[row] = columns[i].goal[row];
 		columns[i].pending--;
 	}
-	vec_push(&schedule->writes, (struct lft_write){ row, (uint16_t)block, (uint16_t)schedule->phases, entries });
 }
 
 /* Adds to the phase what it can take of one block, on every switch. */
@@ -176,54 +186,34 @@ static void advance_block(struct planner *planner, struct column *columns, unsig
 			admit(planner, row, rest & -rest);
 	for (uint32_t row = 0; row < rows; row++)
 		if (planner->moving[row])
-			write_block(planner, columns, row);
+			move_entries(planner, columns, row);
+}
+
+/* The first column after `first` that lies in another block. */
+static size_t block_end(const struct planner *planner, size_t first)
+{
+	const struct column *columns = planner->columns.items;
+	size_t end = first;
+
+	while (end < planner->columns.count && columns[end].lid / LFT_BLOCK_SIZE == columns[first].lid / LFT_BLOCK_SIZE)
+		end++;
+	return end;
 }
 
 /* False if nothing can move. */
 static bool fill_phase(struct planner *planner, bool split)
 {
-	struct column *columns = planner->columns.items;
 	size_t before = planner->schedule->writes.count;
 
-	for (size_t first = 0, end = 0; first < planner->columns.count; first = end) {
-		while (end < planner->columns.count &&
-		       columns[end].lid / LFT_BLOCK_SIZE == columns[first].lid / LFT_BLOCK_SIZE)
-			end++;
-		advance_block(planner, &columns[first], (unsigned)(end - first), split);
+	for (size_t first = 0, end; first < planner->columns.count; first = end) {
+		end = block_end(planner, first);
+		advance_block(planner, &planner->columns.items[first], (unsigned)(end - first), split);
 	}
 	return planner->schedule->writes.count > before;
 }
 
-static void care_less(struct planner *planner, const char *reason, const struct cycle *cycle)
-{
-	struct schedule *schedule = planner->schedule;
-
-	planner->care++;
-	planner->mixer->order = NULL;
-	if (schedule->disruption)
-		return;
-	schedule->disruption = reason;
-	if (cycle)
-		schedule->disruption =
-			arena_printf(schedule->arena, "%s: %s", reason,
-				     cycle_text(planner->arena, schedule->network, planner->settled->lanes, cycle));
-}
-
-static void report_present_loop(struct planner *planner, const struct turns *turns)
-{
-	struct cycle cycle = { 0 };
-
-	turns_find_cycle(turns, &cycle);
-	care_less(planner,
-		  turns->lanes > 1
-			  ? "on the new routes' lanes, the installed routes have a loop until they are replaced"
-			  : "the installed routes have a loop until they are replaced",
-		  &cycle);
-	vec_free(&cycle.vertices);
-}
-
-/* Leaves only the present routes in the graph. It is a part of what it was, so its order holds. */
-static void drain(struct planner *planner)
+/* Leaves only the present routes in the graph, which keeps its order. False if they have a loop. */
+static bool drain(struct planner *planner)
 {
 	const struct proof *proof = planner->schedule->proof;
 	struct mixer *mixer = planner->mixer;
@@ -233,39 +223,134 @@ static void drain(struct planner *planner)
 		add_turns_of(planner, column, column->upstream, mixer->turns);
 	if (mixer->order) {
 		turn_order_relax(mixer->order);
-		return;
+		return true;
 	}
 	mixer->order = turn_order_new(mixer->turns, proof && proof_orders(proof, mixer->turns) ? proof->place : NULL);
 	if (mixer->order)
 		arena_adopt(planner->arena, mixer->order, (GDestroyNotify)turn_order_free);
-	else
-		report_present_loop(planner, mixer->turns);
+	return mixer->order;
 }
 
-/* Adds a phase, or else gives up a promise. */
-static void plan_phase(struct planner *planner)
+/* False if no entry can be written safely. */
+static bool add_phase(struct planner *planner)
 {
-	if (planner->care == CARE_ALL_LOOPS)
-		drain(planner);
-	const struct turn_order *order = planner->mixer->order;
-
-	if ((planner->schedule->phases < PATIENT_PHASES && fill_phase(planner, false)) || fill_phase(planner, true))
-		planner->schedule->phases++;
-	else if (order && turn_order_obstacle(order)->vertices.count)
-		care_less(planner, "no order of writes was found that avoids a passing credit loop",
-			  turn_order_obstacle(order));
-	else
-		care_less(planner,
-			  "some new routes cross a switch that cannot forward them until its LinearFDBTop rises", NULL);
+	if (!planner->unguarded && !drain(planner))
+		return false;
+	if (!(planner->schedule->phases < PATIENT_PHASES && fill_phase(planner, false)) && !fill_phase(planner, true))
+		return false;
+	planner->schedule->phases++;
+	return true;
 }
 
-/*
- * Orders the entries of some LIDs. `settled` has the turns of all others and, if it comes from the proof, the intended
- * turns of these too. False if it gave up a promise; from a proof it stops there.
- */
-static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct turns *settled, bool from_proof)
+static void add_withdrawal_phase(struct planner *planner, const withdrawal_list *list)
+{
+	struct schedule *schedule = planner->schedule;
+	struct column *columns = planner->columns.items;
+	uint32_t rows = schedule->network->rows;
+	g_autofree uint64_t *touched =
+		g_new0(uint64_t, bitset_words(schedule->intended->stride / LFT_BLOCK_SIZE * rows));
+
+	vec_each(entry, list) {
+		schedule->paused_pairs +=
+			column_withdraw(planner->arena, planner->mixer, &columns[entry->column], entry->row);
+		bitset_add(touched, columns[entry->column].lid / LFT_BLOCK_SIZE * rows + entry->row);
+	}
+	for (size_t first = 0, end; first < planner->columns.count; first = end) {
+		end = block_end(planner, first);
+		for (uint32_t row = 0; row < rows; row++) {
+			uint64_t staying = 0;
+
+			if (!bitset_has(touched, columns[first].lid / LFT_BLOCK_SIZE * rows + row))
+				continue;
+			for (size_t i = first; i < end; i++)
+				staying |= (uint64_t)(columns[i].now[row] != columns[i].goal[row]) << (i - first);
+			write_block(planner, &columns[first], row, staying);
+		}
+	}
+	schedule->phases++;
+}
+
+static void note_disruption(struct schedule *schedule, const char *reason)
+{
+	if (!schedule->disruption)
+		schedule->disruption = reason;
+}
+
+static void report_present_loop(struct planner *planner)
+{
+	struct schedule *schedule = planner->schedule;
+	const struct turns *turns = planner->mixer->turns;
+	struct cycle cycle = { 0 };
+
+	turns_find_cycle(turns, &cycle);
+	note_disruption(schedule,
+			arena_printf(schedule->arena, "%sthe installed routes have a loop until they are replaced: %s",
+				     turns->lanes > 1 ? "on the new routes' lanes, " : "",
+				     cycle_text(planner->arena, schedule->network, turns->lanes, &cycle)));
+	vec_free(&cycle.vertices);
+}
+
+static bool find_conflicts(struct planner *planner, withdrawal_list *list)
+{
+	return withdrawals_find_conflicts(planner->mixer, planner->settled, planner->columns.items,
+					  planner->columns.count, list);
+}
+
+/* Ends it at one stroke, and before any link comes up, since old entries for such a link may be what closes it. */
+static void end_present_loop(struct planner *planner)
+{
+	withdrawal_list list = { 0 };
+
+	report_present_loop(planner);
+	planner->unguarded = !find_conflicts(planner, &list) || !list.count;
+	if (!planner->unguarded) {
+		add_withdrawal_phase(planner, &list);
+		planner->schedule->links_phase = planner->schedule->phases;
+	}
+	vec_free(&list);
+}
+
+/* For when add_phase() fails. */
+static void make_way(struct planner *planner)
+{
+	struct mixer *mixer = planner->mixer;
+	withdrawal_list list = { 0 };
+
+	if (!mixer->order) {
+		end_present_loop(planner);
+		return;
+	}
+	bool loop_in_the_way = turn_order_obstacle(mixer->order)->vertices.count;
+
+	if (loop_in_the_way)
+		withdrawals_find_futile(mixer, planner->columns.items, planner->columns.count, &list);
+	if (loop_in_the_way && !list.count && find_conflicts(planner, &list) && list.count &&
+	    planner->rounds < SPARING_ROUNDS)
+		list.count = 1 + ((list.count - 1) >> (SPARING_ROUNDS - planner->rounds++));
+	if (list.count) {
+		add_withdrawal_phase(planner, &list);
+	} else if (!mixer->may_cut_off) {
+		mixer->may_cut_off = true;
+		note_disruption(planner->schedule,
+				"some new routes cross a switch that cannot forward them until its LinearFDBTop rises");
+	} else {
+		planner->unguarded = true;
+		note_disruption(planner->schedule, "the new routes have a loop on the lanes and links that are in use");
+	}
+	vec_free(&list);
+}
+
+enum method {
+	FROM_PROOF, /* `settled` has the intended turns of the LIDs too. Gives up unless it is hitless */
+	HITLESS,    /* gives up likewise */
+	WITHDRAWING,
+};
+
+/* Orders the entries of some LIDs; `settled` has the turns of all others. If it gives up, it has added nothing. */
+static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct turns *settled, enum method method)
 {
 	const struct network *network = schedule->network;
+	const struct schedule before = *schedule;
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(turns_t) turns = turns_new(network, settled->lanes);
 	struct planner planner = { .schedule = schedule, .arena = arena, .settled = settled };
@@ -276,18 +361,28 @@ static bool plan_phases(struct schedule *schedule, const uint64_t *lids, struct 
 	planner.waiting = arena_array(arena, uint64_t, network->rows);
 	planner.moving = arena_array(arena, uint64_t, network->rows);
 	add_columns(&planner, lids);
-	if (!from_proof)
+	if (method != FROM_PROOF)
 		settle_bystanders(&planner);
-	for (retire_columns(&planner); planner.columns.count && (!from_proof || planner.care == CARE_ALL_LOOPS);
-	     retire_columns(&planner))
-		plan_phase(&planner);
+	for (retire_columns(&planner); planner.columns.count; retire_columns(&planner)) {
+		if (add_phase(&planner))
+			continue;
+		if (method != WITHDRAWING)
+			break;
+		make_way(&planner);
+	}
+	bool finished = !planner.columns.count;
+
 	vec_free(&planner.columns);
-	return planner.care == CARE_ALL_LOOPS;
+	if (!finished) {
+		schedule->writes.count = before.writes.count;
+		schedule->phases = before.phases;
+	}
+	return finished;
 }
 
 static void add_installed_trees(const struct schedule *schedule, struct turns *turns)
 {
-	trees_check(turns, &(struct tables){ .routes = schedule->lanes, .multicast = schedule->installed->multicast });
+	trees_check(turns, &(struct tables){ .routes = schedule->lanes, .multicast = schedule->trees });
 }
 
 /* The blocks that no phase has written since `first` hold only harmless changes, and join the earliest. */
@@ -315,28 +410,54 @@ static bool plan_from_proof(struct schedule *schedule)
 	harmless_sift(schedule, settled, delicate);
 	if (schedule->trees_change)
 		add_installed_trees(schedule, settled);
-	if ((bitset_next(delicate, stride, 0) == stride || plan_phases(schedule, delicate, settled, true)) &&
-	    !(schedule->trees_change && schedule->phases == before.phases && turns_find_cycle(settled, NULL))) {
-		write_other_blocks(schedule, before.writes.count, before.phases);
-		return true;
-	}
-	schedule->writes.count = before.writes.count;
-	schedule->phases = before.phases;
-	schedule->disruption = before.disruption;
-	return false;
+	if ((bitset_next(delicate, stride, 0) < stride && !plan_phases(schedule, delicate, settled, FROM_PROOF)) ||
+	    (schedule->trees_change && schedule->phases == before.phases && turns_find_cycle(settled, NULL)))
+		return false;
+	write_other_blocks(schedule, before.writes.count, before.phases);
+	return true;
 }
 
-void schedule_phases(struct schedule *schedule)
+static bool plan_in_full(struct schedule *schedule, enum method method)
 {
-	if (schedule->proof && plan_from_proof(schedule))
-		return;
 	struct routes unchanged = *schedule->intended;
 
 	unchanged.lanes = schedule->lanes->lanes;
 	g_autoptr(flow_t) flow = flow_run(schedule->network, &unchanged, FLOW_QUICK, schedule->changed);
 
 	add_installed_trees(schedule, flow->turns);
-	plan_phases(schedule, schedule->changed, flow->turns, false);
+	return plan_phases(schedule, schedule->changed, flow->turns, method);
+}
+
+/* What the installed and the intended trees have in common closes no loop with either's routes. */
+static void prune_trees(struct schedule *schedule)
+{
+	const struct network *network = schedule->network;
+	const struct multicast_routes *old = schedule->trees, *new = schedule->intended_trees;
+	struct multicast_routes *pruned =
+		multicast_routes_new(network->scope->fabric, schedule->intended, old->mlid_count);
+
+	for (uint32_t row = 0; new &&row < network->rows; row++) {
+		size_t masks = (size_t)MIN(old->mlid_count, new->mlid_count) *
+			       node_mft_positions(network_switch(network, row));
+
+		for (size_t i = 0; i < masks; i++)
+			pruned->mft[row][i] = old->mft[row][i] & new->mft[row][i];
+	}
+	schedule->trees = arena_adopt(schedule->arena, pruned, (GDestroyNotify)multicast_routes_free);
+	note_disruption(schedule,
+			"multicast pauses until its trees are rewritten, since the old ones could close a credit loop");
+}
+
+void schedule_phases(struct schedule *schedule)
+{
+	if (schedule->proof && plan_from_proof(schedule))
+		return;
+	if (schedule->trees_change) {
+		if (plan_in_full(schedule, HITLESS))
+			return;
+		prune_trees(schedule);
+	}
+	plan_in_full(schedule, WITHDRAWING);
 }
 
 void schedule_write(struct schedule *schedule, uint32_t row, unsigned block, unsigned phase)

@@ -20,11 +20,15 @@ struct schedule {
 	const uint64_t *in_effect;     /* the blocks to write, at [block * rows + row] */
 	const struct proof *proof;     /* of the intended tables over these links, or NULL */
 	const entry_list *differences; /* with a proof: every entry that differs at a live switch */
-	bool trees_change;             /* the installed trees take turns that the intended ones do not */
+	const struct multicast_routes *intended_trees; /* or NULL */
+	bool trees_change; /* the installed trees take turns that the intended ones do not */
 
 	/* What schedule_phases() adds to. */
 	VEC(struct lft_write) writes;
-	unsigned phases;
+	unsigned phases, links_phase;
+	const struct multicast_routes
+		*trees; /* in force during the phases: the installed ones, unless it prunes them */
+	uint64_t paused_pairs;
 	const char *disruption;
 };
 

@@ -236,6 +236,18 @@ static bool proof_applies(const struct survey *survey, const struct proof *proof
 	       !memcmp(proof->network->next, network->next, network->channels * sizeof *network->next);
 }
 
+static const char *describe_disruption(const struct schedule *schedule)
+{
+	if (!schedule->paused_pairs)
+		return schedule->disruption;
+	const char *pause = arena_printf(
+		schedule->arena, "traffic pauses for %s pair%s of ports while their routes are withdrawn and rewritten",
+		text_count(schedule->paused_pairs).text, text_plural(schedule->paused_pairs));
+
+	return schedule->disruption ? arena_printf(schedule->arena, "%s; %s", schedule->disruption, pause)
+				    : arena_printf(schedule->arena, "%s, to avoid a credit loop", pause);
+}
+
 static struct transition order_writes(struct arena *arena, const struct survey *survey, const struct proof *proof)
 {
 	struct transition transition = { 0 };
@@ -249,13 +261,15 @@ static struct transition order_writes(struct arena *arena, const struct survey *
 		.changed = survey->changed,
 		.in_effect = survey->in_effect,
 		.differences = &survey->differences,
+		.intended_trees = survey->intended->multicast,
+		.trees = survey->installed->multicast,
 		.trees_change = survey->any_in_effect && trees_change(survey),
 		.disruption = survey->any_live ? unavoidable_disruption(arena, survey) : NULL,
 	};
 
 	if (survey->any_in_effect && (survey->diverts || survey->unverified_links || schedule.trees_change)) {
 		bring_up_links(arena, survey, &transition);
-		schedule.phases = transition.links_phase = write_blocks(&schedule, survey, COLD_BLOCKS);
+		schedule.phases = schedule.links_phase = write_blocks(&schedule, survey, COLD_BLOCKS);
 		write_blocks(&schedule, survey, IDLE_BLOCKS);
 		schedule.proof = proof_applies(survey, proof) ? proof : NULL;
 		schedule_phases(&schedule);
@@ -266,7 +280,10 @@ static struct transition order_writes(struct arena *arena, const struct survey *
 	transition.writes = arena_adopt(arena, schedule.writes.items, g_free);
 	transition.count = schedule.writes.count;
 	transition.phases = schedule.phases;
-	transition.disruption = schedule.disruption;
+	transition.links_phase = schedule.links_phase;
+	transition.paused_pairs = schedule.paused_pairs;
+	transition.pruned_trees = schedule.trees == survey->installed->multicast ? NULL : schedule.trees;
+	transition.disruption = describe_disruption(&schedule);
 	return transition;
 }
 

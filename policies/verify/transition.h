@@ -12,19 +12,22 @@ struct lft_write {
 
 /*
  * The writes of one phase may land in any order. A phase starts once the last is done and its packets have drained.
- * Unless `disruption` is set, no state on the way has a loop of either kind, or cuts off a pair that is reachable both
- * before and after.
+ * No write closes a loop of either kind. Unless `disruption` is set, there is none at the start either, and no pair
+ * that is reachable both before and after is cut off on the way.
  */
 struct transition {
 	struct lft_write *writes; /* by phase, then block, then row: that spreads a window over many switches */
 	size_t count;
 	unsigned phases;
-	const char *disruption; /* why there is no safe order, or NULL */
+	const char *disruption; /* what running jobs may notice, or NULL */
+	uint64_t paused_pairs;  /* of a sender and a LID: those whose entries are withdrawn for a while */
+	const struct multicast_routes *pruned_trees; /* to be written before the first phase; mostly NULL */
 	/*
 	 * Links between switches that are not Active yet, each by the port at one end, which the order counts on: they
 	 * must be Active before phase `links_phase` starts. That is 0, unless switches with no Active link join a
-	 * fabric that carries traffic: then phase 0 loads those alone, and their links come up before phase 1. Every
-	 * other link may come up after the last phase. None on a cold fabric.
+	 * fabric that carries traffic: then phase 0 loads those alone, and their links come up before phase 1. They
+	 * also wait for a phase that ends a loop in the installed routes. Every other link may come up after the last
+	 * phase. None on a cold fabric.
 	 */
 	uint32_t *links;
 	size_t link_count;

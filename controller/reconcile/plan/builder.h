@@ -43,4 +43,6 @@ void diff_ports(struct builder *builder);
 void diff_qos(struct builder *builder);
 /* Whether the switches map SLs to VLs as the intended routes need. */
 bool lanes_are_mapped(const struct builder *builder);
+/* Cuts branches off the installed trees before any route changes. diff_multicast() must follow. */
+void prune_multicast(struct builder *builder, const struct multicast_routes *pruned);
 void diff_multicast(struct builder *builder, const struct multicast_routes *multicast);

@@ -83,6 +83,23 @@ static void diff_top(struct builder *builder, const struct switch_tables *tables
 					   .data = builder_data(builder, wanted) });
 }
 
+void prune_multicast(struct builder *builder, const struct multicast_routes *pruned)
+{
+	const struct routes *routes = builder->plan->target->routing->routes;
+
+	for (uint32_t row = 0; row < pruned->switch_count; row++) {
+		const struct node *node = fabric_node(builder->scope.fabric, routes->switches[row]);
+		const struct switch_tables tables = { node, pruned->mft[row], STAGE_PRELOAD };
+
+		if (!node_is_live(builder->scope.fabric, routes->switches[row]) ||
+		    target_is_stuck(builder->plan->target, routes->switches[row], STUCK_TREES))
+			continue;
+		for (unsigned block = 0; block * MFT_BLOCK_SIZE < node->mft_size; block++)
+			for (unsigned position = 0; position < node_mft_positions(node); position++)
+				diff_block(builder, &tables, block, position);
+	}
+}
+
 void diff_multicast(struct builder *builder, const struct multicast_routes *multicast)
 {
 	const struct fabric *fabric = builder->scope.fabric;

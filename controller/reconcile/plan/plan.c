@@ -72,23 +72,28 @@ static bool check_fabric(const struct builder *builder, GError **error)
 	return inputs->reregistration != REREGISTER_NONE || managers_check(&builder->scope, &plan->findings, error);
 }
 
-static void plan_routes(struct builder *builder, struct lid_map *installed_lids)
+/* `with_trees` has the installed multicast trees count, if the target has any. */
+static struct transition order_routes(struct plan *plan, const struct lid_map *installed_lids, bool with_trees)
 {
-	struct plan *plan = builder->plan;
 	const struct target *target = plan->target;
-	g_autoptr(multicast_routes_t) trees =
-		target->multicast ? multicast_routes_installed(plan->fabric, plan->observed.tables) : NULL;
+	const struct scope scope = plan_scope(plan);
+	g_autoptr(multicast_routes_t) trees = with_trees && target->multicast
+						      ? multicast_routes_installed(plan->fabric, plan->observed.tables)
+						      : NULL;
 	const struct tables installed = { .lids = installed_lids, .routes = plan->observed.tables, .multicast = trees };
-	const struct tables intended = plan_intended_tables(builder);
+	const struct tables intended = { target->lids, target->routing->routes, target->multicast, NULL,
+					 plan->observed.wiring };
 
-	drop_lids_above(installed_lids, plan->observed.tables->top);
-	struct transition way = transition_plan(plan->arena, &builder->scope, &installed, &intended, target->proof);
+	return transition_plan(plan->arena, &scope, &installed, &intended, target->proof);
+}
 
-	if (target->stuck)
-		fit_transition(plan->arena, target, plan->fabric, &installed, &intended, &way);
-	diff_routes(builder, &way);
-	if (target->multicast)
-		diff_multicast(builder, target->multicast);
+static void plan_routes(struct builder *builder, const struct transition *way)
+{
+	if (way->pruned_trees)
+		prune_multicast(builder, way->pruned_trees);
+	diff_routes(builder, way);
+	if (builder->plan->target->multicast)
+		diff_multicast(builder, builder->plan->target->multicast);
 }
 
 /* Lanes must be mapped first, and a switch that is stuck may have to lose its links. */
@@ -116,18 +121,21 @@ static bool tables_stand_alone(const struct builder *builder, const struct lid_m
 	       !memcmp(installed->owner, wanted->owner, (wanted->top + 1U) * sizeof *wanted->owner);
 }
 
-static bool plan_everything(struct builder *builder, struct lid_map *installed_lids, GError **error)
+static bool plan_everything(struct builder *builder, const struct transition *way, GError **error)
 {
 	enum plan_kind kind = builder->inputs->kind;
 
 	if (!check_fabric(builder, error))
 		return false;
-	if (kind != PLAN_ENFORCE)
+	if (kind != PLAN_ENFORCE) {
+		g_autoptr(lid_map_t) installed_lids = lid_map_installed(builder->plan->fabric);
+
 		assess_installed(builder, installed_lids);
+	}
 	if (kind == PLAN_REVIEW && !assess_intended(builder, error))
 		return false;
 	if (kind != PLAN_AUDIT) {
-		plan_routes(builder, installed_lids);
+		plan_routes(builder, way);
 		diff_names(builder);
 	}
 	diff_pkeys(builder);
@@ -136,30 +144,83 @@ static bool plan_everything(struct builder *builder, struct lid_map *installed_l
 	return true;
 }
 
-struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
+/* A plan that has its target and the order of its routes, and no Sets yet. */
+struct outline {
+	struct plan *plan;
+	struct lid_map *installed_lids;
+	struct transition way;
+};
+
+static void outline_clear(struct outline *outline)
+{
+	plan_free(outline->plan);
+	lid_map_free(outline->installed_lids);
+}
+
+typedef struct outline outline_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(outline_t, outline_clear)
+
+static bool outline_make(struct outline *outline, const struct plan_inputs *inputs, enum route_moves moves,
+			 GError **error)
 {
 	static const enum target_parts parts[] = { [PLAN_AUDIT] = TARGET_PORTS, [PLAN_REROUTE] = TARGET_ROUTES };
-	g_autoptr(plan_t) plan = plan_new(inputs->target.fabric);
+	struct plan *plan = outline->plan = plan_new(inputs->target.fabric);
 	struct target_inputs target_inputs = inputs->target;
 
+	target_inputs.moves = moves;
 	if (inputs->kind == PLAN_AUDIT)
 		target_inputs.gate = (struct gate_request){ .mode = GATE_AUDIT };
 	plan->target = target_compute(&target_inputs, parts[inputs->kind], &plan->observed, &plan->findings, error);
-	if (!plan->target)
+	if (!plan->target || inputs->kind == PLAN_AUDIT)
+		return plan->target;
+	outline->installed_lids = lid_map_installed(plan->fabric);
+	drop_lids_above(outline->installed_lids, plan->observed.tables->top);
+	outline->way = order_routes(plan, outline->installed_lids, true);
+	return true;
+}
+
+/* Without the trees, which only the daemon knows: it must choose the same routes as a command. */
+static uint64_t pairs_paused(const struct outline *outline)
+{
+	if (!outline->way.paused_pairs || !outline->plan->target->multicast)
+		return outline->way.paused_pairs;
+	return order_routes(outline->plan, outline->installed_lids, false).paused_pairs;
+}
+
+/* A better balance is not worth a pause, unless somebody asks for it. */
+static void drop_disruptive_moves(struct outline *outline, const struct plan_inputs *inputs)
+{
+	uint64_t paused = outline->plan->target->routing->may_move_fewer ? pairs_paused(outline) : 0;
+	g_auto(outline_t) other = { 0 };
+
+	if (!paused || !outline_make(&other, inputs, MOVES_FEWEST, NULL) || pairs_paused(&other) >= paused)
+		return;
+	const struct outline dropped = *outline;
+
+	*outline = other;
+	other = dropped;
+}
+
+struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
+{
+	g_auto(outline_t) outline = { 0 };
+
+	if (!outline_make(&outline, inputs, inputs->target.moves, error))
 		return NULL;
-	g_autoptr(lid_map_t) installed_lids = lid_map_installed(plan->fabric);
+	drop_disruptive_moves(&outline, inputs);
+	struct plan *plan = outline.plan;
 	struct builder builder = builder_for(plan, inputs);
 
 	plan->after = plan->target->quality;
 	if (inputs->kind == PLAN_REROUTE) {
-		plan_routes(&builder, installed_lids);
-		if (!tables_stand_alone(&builder, installed_lids))
+		plan_routes(&builder, &outline.way);
+		if (!tables_stand_alone(&builder, outline.installed_lids))
 			plan->sets.count = plan->changes.count = 0;
-	} else if (!plan_everything(&builder, installed_lids, error)) {
+	} else if (!plan_everything(&builder, &outline.way, error)) {
 		return NULL;
 	}
 	builder_finish(&builder);
-	return g_steal_pointer(&plan);
+	return g_steal_pointer(&outline.plan);
 }
 
 struct plan *plan_multicast(const struct fabric *fabric, struct target *target, const struct multicast_demand *demand,

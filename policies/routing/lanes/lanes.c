@@ -160,14 +160,21 @@ static const struct weave *keep_manually(struct run *run)
 	return kept.weave;
 }
 
+/* After links have returned, routes move onto them; once all are back, the fabric is routed afresh. Both are slow. */
 static const struct weave *repair(const struct run *run)
 {
+	struct routing_job *job = run->job;
 	struct installed installed = with_remembered_tree(run, run->scheme);
-	struct weave *weave = installed_repair(&installed);
-	uint32_t cabling;
+	uint32_t cabling, links = lanes_count_links(run->graph, &cabling);
+	bool due = job->improvement_due || links > run->past->links || lanes_healed(job, run->past);
+	bool improves = due && job->request->moves == MOVES_WORTHWHILE;
+	struct weave *weave = improves && links >= run->past->most_links ? NULL : installed_repair(&installed);
 
-	if (weave && lanes_count_links(run->graph, &cabling) > run->past->links)
+	if (weave && improves)
 		weave_improve(weave, INERTIA, 0);
+	job->result->may_improve = weave && due && job->request->moves == MOVES_NEEDED;
+	job->result->may_move_fewer = improves;
+	job->result->awaits_rebalance &= !improves;
 	return weave;
 }
 
@@ -199,6 +206,12 @@ bool lanes_healed(const struct routing_job *job, const struct record *past)
 	return lanes_count_links(job->graph, &cabling) >= past->most_links && cabling != past->cabling;
 }
 
+static bool same_grid(const struct grid *a, const struct grid *b)
+{
+	return a->dimensions == b->dimensions && !memcmp(a->size, b->size, a->dimensions * sizeof *a->size) &&
+	       !memcmp(a->wraps, b->wraps, a->dimensions * sizeof *a->wraps);
+}
+
 enum course { COURSE_AFRESH, COURSE_COMPARE, COURSE_REPAIR, COURSE_KEEP };
 
 static enum course choose_course(const struct run *run)
@@ -206,7 +219,7 @@ static enum course choose_course(const struct run *run)
 	const struct routing_request *request = run->job->request;
 	const struct record *past = run->past;
 
-	if (request->rebalance || 2 * run->blank > run->routed)
+	if (request->moves == MOVES_ALL || 2 * run->blank > run->routed)
 		return COURSE_AFRESH;
 	if (request->scope->spec->routing.rebalance == REBALANCE_MANUAL ||
 	    (run->job->as_before && past && past->heritage.path_sls))
@@ -215,7 +228,7 @@ static enum course choose_course(const struct run *run)
 	if (!past)
 		return scheme_has_open_pairs(run->scheme) ? COURSE_AFRESH : COURSE_COMPARE;
 	if (past->heritage.path_sls || past->sl_count != run->scheme->sl_count ||
-	    past->vl_count != run->scheme->vl_count || lanes_healed(run->job, past))
+	    past->vl_count != run->scheme->vl_count || !same_grid(&past->grid, &run->scheme->grid))
 		return COURSE_AFRESH;
 	return tables_are_ours(run) ? COURSE_REPAIR : COURSE_AFRESH;
 }
@@ -230,8 +243,10 @@ void lanes_route(struct routing_job *job, const struct scheme *scheme, const str
 
 	if (course == COURSE_REPAIR)
 		weave = repair(&run);
-	if (!weave)
+	if (!weave) {
 		weave = weave_afresh(job->arena, scheme);
+		job->result->awaits_rebalance = false;
+	}
 	if (weave->scheme == scheme)
 		give_up_heritage(&run);
 	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, weave) : weave, run.past);

@@ -196,7 +196,6 @@ static void publish_inherited_sls(struct routing_job *job, const struct scheme *
 
 	record->heritage = (struct heritage_record){ scheme->path_sls, (const uint8_t *)scheme->lane, scheme->both_ways,
 						     scheme->shunts };
-	job->version = scheme->shunts.count ? MEMORY_SHUNTED : MEMORY_INHERITED;
 	job->result->routes->lanes.sl_by_lids = path_sls_compact(scheme->path_sls);
 	job->result->needs_sa = path_sls_span(scheme->path_sls) > 1;
 	findings_add(job->findings, finding,

@@ -364,6 +364,64 @@ static void a_failed_link_moves_little_and_its_return_restores_all(void **state)
 	}
 }
 
+struct moved {
+	bool routes, disruptively, may_improve, awaits_rebalance;
+};
+
+static struct moved apply_moves(struct lab *lab, enum route_moves moves)
+{
+	lab_restart(lab);
+	lab_update(lab);
+	const struct plan_inputs inputs = { .target = { lab->spec, lab->seen, lab->memory, &lab->keyring,
+							.moves = moves } };
+	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+	struct moved moved = { .may_improve = plan->target->routing->may_improve };
+
+	vec_each(set, &plan->sets)
+		moved.routes |= set->attribute == UMAD_SM_ATTR_LINEAR_FT;
+	vec_each(change, &plan->changes)
+		moved.disruptively |= change->disruption != NULL;
+	vec_each(finding, &plan->findings.list)
+		moved.awaits_rebalance |= strstr(finding->message, "apply --rebalance") != NULL;
+	assert_true(lab_try_apply(lab, plan, NULL));
+	return moved;
+}
+
+static void an_optional_move_is_remembered_and_made_only_if_hitless(void **state)
+{
+	unsigned made = 0, held_back = 0;
+
+	for (unsigned seed = 0; seed < 8; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), seed % 4 ? "" : EIGHT_VLS);
+		uint32_t ports[6], peers[6];
+
+		assert_false(apply_moves(lab, MOVES_NEEDED).may_improve);
+		for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
+			ports[i] = topology_random_isl(lab->devices, rand);
+			peers[i] = fabric_port(lab->devices, ports[i])->peer;
+			sim_unplug(lab->sim, ports[i]);
+			assert_false(apply_moves(lab, MOVES_NEEDED).may_improve);
+		}
+		for (size_t i = 0; i < G_N_ELEMENTS(ports); i++)
+			sim_plug(lab->sim, ports[i], peers[i]);
+		for (unsigned pass = 0; pass < 2; pass++) {
+			struct moved needed = apply_moves(lab, MOVES_NEEDED);
+
+			assert_true(needed.may_improve && !needed.routes);
+		}
+		struct moved tried = apply_moves(lab, MOVES_WORTHWHILE), after = apply_moves(lab, MOVES_NEEDED);
+
+		assert_false(tried.disruptively || tried.may_improve || after.may_improve || after.routes);
+		assert_true(tried.routes != tried.awaits_rebalance && after.awaits_rebalance == tried.awaits_rebalance);
+		assert_false(apply_moves(lab, MOVES_WORTHWHILE).routes);
+		assert_int_equal(apply_moves(lab, MOVES_ALL).disruptively, tried.awaits_rebalance);
+		assert_false(apply_moves(lab, MOVES_NEEDED).awaits_rebalance);
+		*(tried.routes ? &made : &held_back) += 1;
+	}
+	assert_true(made && held_back);
+}
+
 static void a_torus_keeps_its_sls_and_maps_when_any_switch_dies(void **state)
 {
 	g_autoptr(lab_t) lab = lab_with(topology_torus(5, 5, 1, 1), EIGHT_VLS);
@@ -429,6 +487,7 @@ int main(void)
 		cmocka_unit_test(a_manager_with_no_memory_finds_the_same_sls_on_a_damaged_torus),
 		cmocka_unit_test(layers_outlast_the_loss_of_most_switches),
 		cmocka_unit_test(a_failed_link_moves_little_and_its_return_restores_all),
+		cmocka_unit_test(an_optional_move_is_remembered_and_made_only_if_hitless),
 		cmocka_unit_test(a_torus_keeps_its_sls_and_maps_when_any_switch_dies),
 		cmocka_unit_test(a_drained_switch_carries_only_its_own_hosts),
 	};

@@ -7,6 +7,8 @@ struct player {
 	struct transition transition;
 	struct routes state; /* with the intended lanes */
 	struct opinion before, after;
+	GHashTable *paused; /* the pairs that have been cut off */
+	bool may_loop;      /* the installed routes had a loop, and the phase that ends it is not over */
 };
 
 static void assert_safe(const struct player *player, const struct routes *first, const struct routes *second)
@@ -15,12 +17,14 @@ static void assert_safe(const struct player *player, const struct routes *first,
 	GHashTableIter pairs;
 	void *pair;
 
-	assert_true(!opinion.forwarding_loop || (player->before.forwarding_loop && player->transition.disruption));
-	assert_true(!opinion.credit_loop || player->transition.disruption);
+	assert_true(!opinion.forwarding_loop || (player->before.forwarding_loop && player->may_loop));
+	assert_true(!opinion.credit_loop || player->may_loop);
 	g_hash_table_iter_init(&pairs, player->before.delivered);
 	while (g_hash_table_iter_next(&pairs, &pair, NULL))
-		if (g_hash_table_contains(player->after.delivered, pair))
-			assert_true(g_hash_table_contains(opinion.delivered, pair));
+		if (g_hash_table_contains(player->after.delivered, pair) &&
+		    !g_hash_table_contains(opinion.delivered, pair))
+			g_hash_table_add(player->paused, pair);
+	assert_true(g_hash_table_size(player->paused) <= player->transition.paused_pairs);
 }
 
 static void write_block(struct routes *routes, const struct lft_write *write)
@@ -86,12 +90,16 @@ struct transition replay(struct rig *rig, const struct routes *intended, GRand *
 	player.state.lanes = intended->lanes;
 	player.before = oracle_judge(rig, &player.state, &player.state);
 	player.after = judge_end(rig, intended);
+	player.paused = g_hash_table_new(NULL, NULL);
+	assert_true(!player.transition.paused_pairs || player.transition.disruption);
 	for (unsigned phase = 0; phase < player.transition.phases; phase++) {
 		size_t count = 0;
 
 		while (done + count < player.transition.count && writes[done + count].phase == phase)
 			count++;
 		assert_true(count);
+		player.may_loop = player.before.credit_loop && player.transition.disruption &&
+				  phase < player.transition.links_phase;
 		for (size_t i = 0; phase == player.transition.links_phase && i < player.transition.link_count; i++)
 			rig_set_link(rig, player.transition.links[i], PORT_ACTIVE);
 		play_phase(&player, writes + done, count, rand);
@@ -100,6 +108,7 @@ struct transition replay(struct rig *rig, const struct routes *intended, GRand *
 	assert_int_equal(done, player.transition.count);
 	for (uint32_t row = 0; row < intended->switch_count; row++)
 		assert_memory_equal(routes_table(&player.state, row), routes_table(intended, row), intended->stride);
+	g_hash_table_unref(player.paused);
 	opinion_clear(&player.before);
 	opinion_clear(&player.after);
 	rig_install(rig, intended);

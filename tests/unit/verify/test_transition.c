@@ -225,6 +225,7 @@ static void changed_lids_disrupt(void **state)
 static void unrelated_routings(void **state)
 {
 	unsigned safe = 0, phased = 0;
+	uint64_t paused = 0, pairs = 0;
 	const unsigned runs = 45;
 
 	for (uint32_t seed = 0; seed < runs; seed++) {
@@ -242,8 +243,14 @@ static void unrelated_routings(void **state)
 
 		safe += !transition.disruption;
 		phased += transition.phases > 1;
+		if (!transition.disruption)
+			continue;
+		assert_contains(transition.disruption, "traffic pauses for");
+		paused += transition.paused_pairs;
+		pairs += (uint64_t)rig->lids->top * rig->lids->top;
 	}
 	assert_true(safe > runs / 2 && phased > runs / 2);
+	assert_in_range(paused, 1, pairs / 50);
 }
 
 static void garbage_is_replaced_without_new_harm(void **state)
