@@ -1,18 +1,20 @@
-/* Finds the boldest fit of the routes to the stuck switches that the verifier accepts. */
+/*
+ * Fits the engine's routes to the tables that cannot be written: those of stuck switches, and of silent ones. One rule
+ * does it. A switch whose route does not arrive takes the shortest way that does; and each such entry, like each that
+ * leads across a stuck switch, is made only if it closes no loop. Entries for hosts have the first claim.
+ */
 #pragma once
 
 #include "policies/target.h"
-#include "policies/verify/transition.h"
 
 /* The manager's own switch, which is never isolated. The fabric must have one. */
 uint32_t home_switch(const struct fabric *fabric);
 /*
- * For a target in the making: turns its tables, which are sound, into ones that can be installed and have no loop of
- * either kind. The pairs that those lose become findings. If there is no such fit, the error's misfit is a switch to
- * isolate, if any can be.
+ * For a target in the making, whose tables are sound. The pairs that are lost become findings. If the stuck switches
+ * have a loop among themselves, the error's misfit is one to isolate, if any can be.
  */
 bool fit_tables(struct target *target, const struct target_inputs *inputs, const struct routes *installed,
 		struct findings *findings, GError **error);
-/* Fits new trees, on the routes that fit_tables() left. */
-bool fit_trees(const struct target *target, const struct scope *scope, const struct multicast_demand *demand,
-	       struct multicast_routes *trees, GError **error);
+/* In place of multicast_compute(), for a target that has stuck switches. */
+struct multicast_routes *fit_trees(const struct target *target, const struct scope *scope,
+				   const struct multicast_demand *demand, GError **error);

@@ -244,10 +244,11 @@ struct lid_map *lids_assign(const struct scope *scope, const struct memory *memo
 	return assigned ? g_steal_pointer(&lids) : NULL;
 }
 
-unsigned lids_table_top(const struct fabric *fabric, const struct lid_map *lids, const struct memory *memory)
+unsigned lids_table_top(const struct fabric *fabric, const struct lid_map *lids, const struct memory *memory,
+			unsigned hidden_top)
 {
 	unsigned limit = lid_limit(fabric);
-	unsigned top = lids->top;
+	unsigned top = MAX(lids->top, MIN(hidden_top, limit));
 
 	vec_each(entry, &memory->lids) {
 		unsigned last = entry->lid + (1U << MIN(entry->lmc, 7)) - 1;

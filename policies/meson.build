@@ -1,6 +1,8 @@
 sources += files(
   'fit.c',
+  'fit_trees.c',
   'generated_key.c',
+  'hidden.c',
   'lids.c',
   'managers.c',
   'misfit.c',

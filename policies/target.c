@@ -30,13 +30,9 @@ static struct routing *route(const struct target *target, const struct target_in
 	const struct scope scope = { target->spec, inputs->fabric, target->identity };
 	struct lane_budget budget = qos_lane_budget(&scope);
 	const struct target *previous = inputs->previous;
-	g_autoptr(routes_t) unfitted =
-		previous && previous->ideal
-			? stuck_unfit_routes(observed->tables, previous->routing->routes, previous->ideal)
-			: NULL;
 	const struct routing_request request = { .scope = &scope,
 						 .lids = target->lids,
-						 .installed = unfitted ? unfitted : observed->tables,
+						 .installed = observed->tables,
 						 .wiring = observed->wiring,
 						 .memory = inputs->memory,
 						 .given_sls = inputs->given_sls,
@@ -94,6 +90,8 @@ static bool add_names_and_lids(struct target *target, const struct target_inputs
 
 	target->stuck = stuck_restrict(target->arena, &scope, inputs->stuck, inputs->stuck_count);
 	target->lids = lids_assign(&scope, inputs->memory, error);
+	if (target->lids)
+		target->hidden = hidden_find(target->arena, fabric, target->lids, inputs->memory);
 	return target->lids;
 }
 
@@ -113,7 +111,8 @@ static bool add_routes(struct target *target, const struct target_inputs *inputs
 
 	target->proof = proof_make(&scope, &intended, inputs->previous ? inputs->previous->proof : NULL);
 	return (target->proof || target_verify(target, &scope, &intended, &target->quality, findings, error)) &&
-	       (!target->stuck || fit_tables(target, inputs, observed->tables, findings, error));
+	       ((!target->stuck && !target->hidden.count) ||
+		fit_tables(target, inputs, observed->tables, findings, error));
 }
 
 /* Only an engine knows which lanes the routes use, and the QoS tables depend on those. */
@@ -160,8 +159,9 @@ struct target *target_compute(const struct target_inputs *inputs, enum target_pa
 	target->spec = spec_ref(inputs->spec);
 	if (!add_names_and_lids(target, inputs, findings, error))
 		return NULL;
-	observed->tables = routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory),
-						 inputs->previous ? inputs->previous->routing->routes : NULL);
+	observed->tables =
+		routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory, target->hidden.top),
+				      inputs->previous ? inputs->previous->routing->routes : NULL);
 	observed->wiring = wiring_read(fabric, observed->tables);
 	if (!(parts == TARGET_PORTS ? keep_routes : add_routes)(target, inputs, observed, findings, error) ||
 	    (parts != TARGET_ROUTES && !add_ports(target, inputs, findings, error)))
@@ -187,7 +187,6 @@ static void target_clear(void *data)
 	proof_free(target->proof);
 	multicast_routes_free(target->multicast);
 	routing_free(target->routing);
-	routes_free(target->ideal);
 	lid_map_free(target->lids);
 	roster_unref(target->roster);
 	arena_free(target->arena);

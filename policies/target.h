@@ -5,6 +5,7 @@
 #pragma once
 
 #include "policies/gate/gate.h"
+#include "policies/hidden.h"
 #include "policies/qos.h"
 #include "policies/routing/routing.h"
 #include "policies/stuck.h"
@@ -29,7 +30,7 @@ struct target_inputs {
 	const struct path_sls *given_sls; /* by another master's SA; or NULL */
 	const struct stuck_switch *stuck;
 	size_t stuck_count;
-	/* Any earlier target, or NULL. It saves time and memory, and changes no table unless it had stuck switches. */
+	/* Any earlier target, or NULL. It saves time and memory, and changes no table. */
 	const struct target *previous;
 	struct gate_request gate;
 };
@@ -60,8 +61,7 @@ struct target {
 	struct proof *proof;                /* the quick one of the routes, or NULL */
 	struct route_quality quality;       /* known where they needed the verifier's full judgement */
 	const uint8_t *stuck;               /* by node: enum stuck_part. NULL if no switch is stuck */
-	unsigned transit;                   /* enum transit: how the tables are fitted to those */
-	struct routes *ideal;               /* the engine's tables from before that; else NULL */
+	struct hidden_endports hidden;
 };
 
 static inline bool target_is_stuck(const struct target *target, uint32_t node, unsigned parts)

@@ -1,4 +1,5 @@
 sources += files(
+  'amendments.c',
   'balance.c',
   'channels.c',
   'digest.c',

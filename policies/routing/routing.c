@@ -3,12 +3,13 @@
 #include <zlib.h>
 
 #include "policies/qos_lanes.h"
+#include "policies/routing/amendments.h"
 
 /* Each version only adds to the one before, so one reader serves them all. */
-enum { MEMORY_VERSION = 3 };
-enum { CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE };
+enum { MEMORY_VERSION = 4 };
+enum { CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE, FLAGS_AT = HEADER_SIZE + 1 };
 enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4, FLAG_CLASSED = 8 };
-enum { FLAG_MAY_IMPROVE = 16, FLAG_AWAITS_REBALANCE = 32 };
+enum { FLAG_MAY_IMPROVE = 16, FLAG_AWAITS_REBALANCE = 32, FLAG_AMENDED = 64 };
 enum { ONLY_SL_0 = 1 };
 
 /* In the order that `auto` tries them. */
@@ -26,6 +27,7 @@ struct choice {
 	bool several_sls;   /* its paths have */
 	uint16_t class_sls; /* the set that its SLs were shared out among. Empty if that is not known */
 	const char *why;
+	struct blob_reader amendments; /* to the remembered routes */
 };
 
 static const struct routing_engine *find_engine(uint64_t engine)
@@ -81,6 +83,8 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 
 	for (size_t i = 0; why && i < length; i++)
 		reader->failed |= !g_ascii_isprint(why[i]);
+	if (flags & FLAG_AMENDED)
+		choice->amendments = amendments_split(reader);
 	if (reader->failed || !version || !is_possible(choice))
 		choice->engine = NULL;
 	if (!choice->engine)
@@ -89,6 +93,14 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 	job->improvement_due = flags & FLAG_MAY_IMPROVE;
 	job->result->awaits_rebalance = flags & FLAG_AWAITS_REBALANCE;
 	return true;
+}
+
+static GBytes *seal(GByteArray *blob)
+{
+	uint32_t checksum = GUINT32_TO_LE((uint32_t)crc32_z(0, blob->data + HEADER_SIZE, blob->len - HEADER_SIZE));
+
+	memcpy(blob->data + 1, &checksum, CHECKSUM_SIZE);
+	return g_byte_array_free_to_bytes(blob);
 }
 
 static GBytes *store_choice(const struct choice *choice, const struct routing *routing, const GByteArray *own)
@@ -114,10 +126,16 @@ static GBytes *store_choice(const struct choice *choice, const struct routing *r
 	blob_put(blob, length, 1);
 	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
 	g_byte_array_append(blob, own->data, own->len);
-	uint32_t checksum = GUINT32_TO_LE((uint32_t)crc32_z(0, blob->data + HEADER_SIZE, blob->len - HEADER_SIZE));
+	return seal(blob);
+}
 
-	memcpy(blob->data + 1, &checksum, CHECKSUM_SIZE);
-	return g_byte_array_free_to_bytes(blob);
+void routing_remember_amendments(struct routing *routing, const struct routes *own)
+{
+	GByteArray *blob = g_bytes_unref_to_array(routing->memory);
+
+	if (amendments_store(own, routing->routes, blob))
+		blob->data[FLAGS_AT] |= FLAG_AMENDED;
+	routing->memory = seal(blob);
 }
 
 static bool choose_anew(const struct routing_job *job, struct choice *choice, GError **error)
@@ -319,7 +337,11 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 	job.engine = routing->engine = choice.engine->engine;
 	routing->rebalance = request->scope->spec->routing.rebalance;
 	routing->reason = g_strdup(choice.why);
-	routing->routes = routes_share(request->installed);
+	if (choice.amendments.left)
+		granted.installed = arena_adopt(
+			arena, amendments_undo(choice.amendments, request->scope->fabric, request->installed),
+			(GDestroyNotify)routes_free);
+	routing->routes = routes_share(granted.installed);
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
 		return NULL;
 	routes_share_equal(routing->routes, request->installed);

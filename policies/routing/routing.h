@@ -61,6 +61,8 @@ struct routing *routing_compute(const struct routing_request *request, struct fi
  * the installed routes. NULL if that was one lane, or cannot be told.
  */
 struct routing *routing_recall(const struct routing_request *request);
+/* After `routing->routes` has been changed: has its memory note what the engine had made, which is `own`. */
+void routing_remember_amendments(struct routing *routing, const struct routes *own);
 /* Whether routing_compute() would choose an engine with lanes, and give it several. It needs no tables. */
 bool routing_would_use_lanes(const struct routing_request *request);
 void routing_free(struct routing *routing);

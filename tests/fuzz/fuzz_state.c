@@ -23,7 +23,7 @@ enum shape {
 	IRREGULAR_ON_LANES,
 	SHAPE_COUNT
 };
-enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80, VERSION_WITH_HERITAGE = 2 };
+enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80 };
 
 static struct fabric *build(enum shape shape)
 {
@@ -68,7 +68,7 @@ static void inherit_lanes(struct lab *lab)
 	g_clear_pointer(&lab->memory->routing, g_bytes_unref);
 	lab_declare(lab, "routing: {engine: layered, rebalance: manual}");
 	lab_apply(lab);
-	g_assert(*(const uint8_t *)g_bytes_get_data(lab->memory->routing, NULL) == VERSION_WITH_HERITAGE);
+	g_assert(lab->previous->routing->routes->lanes.sl_by_lids);
 }
 
 /* A fabric that was brought up and has since lost a cable, so that its plan leans on the memory. */

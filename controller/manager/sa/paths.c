@@ -61,9 +61,30 @@ static bool walk(const struct view *view, uint32_t from, uint32_t to, unsigned f
 		cross(view, node->first_port + out, path);
 		if (!out)
 			return node->first_port == to;
+		if (view_hidden(view, to) && port_hides_device(fabric, node->first_port + out)) {
+			cross(view, to, path);
+			return true;
+		}
 		port = fabric_port(fabric, node->first_port + out)->peer;
 	}
 	return port == to;
+}
+
+/* The tables of a silent switch cannot be read. The way from it is taken to be as good as the way there. */
+static bool trace_hidden(const struct view *view, struct path *path)
+{
+	uint32_t from = path->source->port, to = path->destination->port;
+
+	path->reversible = true;
+	if (!view_hidden(view, from))
+		return walk(view, from, to, path->slid, path->dlid, path);
+	if (!view_hidden(view, to))
+		return walk(view, to, from, path->dlid, path->slid, path);
+	path->mtu = view->ports[from].mtu;
+	path->mbps = view->ports[from].mbps;
+	path->lane = 0;
+	return view->routes->lanes.sl_count == 1 ||
+	       view_hidden(view, from)->switch_guid == view_hidden(view, to)->switch_guid;
 }
 
 /* A connection sends the same MTU both ways, so the way back limits it too. */
@@ -71,6 +92,8 @@ static bool trace(const struct view *view, struct path *path)
 {
 	struct path back;
 
+	if (view_hidden(view, path->source->port) || view_hidden(view, path->destination->port))
+		return trace_hidden(view, path);
 	if (!walk(view, path->source->port, path->destination->port, path->slid, path->dlid, path))
 		return false;
 	path->reversible = walk(view, path->destination->port, path->source->port, path->dlid, path->slid, &back);
@@ -257,8 +280,8 @@ static bool end_at_port(const struct request *request, uint32_t port, struct end
 	if (!view_sees(view, request->requester, port))
 		return false;
 	*end = (struct end){ .port = port,
-			     .lid = view->lids->base[port],
-			     .lid_count = 1U << view->lids->lmc[port],
+			     .lid = view_base_lid(view, port),
+			     .lid_count = 1U << view_lmc(view, port),
 			     .prefix = view->spec->subnet.prefix,
 			     .guid = view_guid(view, port) };
 	return true;
@@ -272,7 +295,7 @@ static bool end_at_gid(const struct request *request, const uint8_t *gid, bool m
 	uint32_t port = may_route ? view->router : NONE;
 
 	if (local)
-		port = view_port_of_guid(view, guid);
+		port = view_path_end_of_guid(view, guid);
 	if (local && port == NONE) {
 		g_mutex_lock(&request->registry->lock);
 		port = registry_find_port(request->registry, view, guid);
@@ -305,7 +328,7 @@ static bool find_candidate(const struct request *request, const struct side *sid
 {
 	unsigned lid = field_get(request->record, side->lid_field);
 	bool has_lid = request_has(request, side->has_lid);
-	uint32_t port = has_lid ? view_port_of_lid(request->view, lid) : request->view->endports.items[index];
+	uint32_t port = has_lid ? view_path_end_of_lid(request->view, lid) : request->view->endports.items[index];
 
 	if (request_has(request, side->has_gid)
 		    ? !end_at_gid(request, request->record + side->gid_at, side == &destination_side, end)

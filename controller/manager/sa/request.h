@@ -35,7 +35,7 @@ struct request {
 	struct registry *registry;
 	const struct mad_packet *packet;
 	uint64_t now;
-	uint32_t requester; /* an endport */
+	uint32_t requester; /* an endport; in a query for paths it may be a hidden one */
 	bool trusted;       /* it gave the SA key, and view_honours_key() */
 
 	const struct record_type *type;

@@ -134,6 +134,15 @@ static void charge(struct sa *sa, const struct request *request, unsigned lid)
 				       request->count * request->type->size);
 }
 
+static uint32_t find_requester(const struct view *view, const struct mad_packet *packet)
+{
+	unsigned attribute = field_get(packet->data, MAD_ATTRIBUTE);
+
+	return attribute == UMAD_SA_ATTR_PATH_REC || attribute == UMAD_SA_ATTR_MULTI_PATH_REC
+		       ? view_path_end_of_lid(view, packet->address.lid)
+		       : view_port_of_lid(view, packet->address.lid);
+}
+
 /*
  * Answers a request, or passes it to the backlog; `cancelled` is NULL unless it comes from there. False if it must be
  * tried again.
@@ -145,7 +154,7 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 				   .registry = sa->registry,
 				   .packet = packet,
 				   .now = now(sa),
-				   .requester = view_port_of_lid(view, packet->address.lid),
+				   .requester = find_requester(view, packet),
 				   .cancelled = cancelled };
 	record_handler *handler = NULL;
 
@@ -153,7 +162,7 @@ static bool answer(struct sa *sa, const struct view *view, const struct mad_pack
 		sa->refused++;
 		return true;
 	}
-	unsigned lid = view->lids->base[request.requester];
+	unsigned lid = view_base_lid(view, request.requester);
 
 	request.trusted = key && view_honours_key(view, request.requester);
 	if (!admit(sa, &request, lid)) {

@@ -59,6 +59,20 @@ uint32_t view_port_of_guid(const struct view *view, uint64_t guid)
 	return in_service(view, port) ? port : NONE;
 }
 
+uint32_t view_path_end_of_lid(const struct view *view, unsigned lid)
+{
+	uint32_t port = view_port_of_lid(view, lid);
+
+	return port == NONE && lid ? idmap_get(&view->path_end_by_lid, lid) : port;
+}
+
+uint32_t view_path_end_of_guid(const struct view *view, uint64_t guid)
+{
+	uint32_t port = view_port_of_guid(view, guid);
+
+	return port == NONE && guid ? idmap_get(&view->path_end_by_guid, guid) : port;
+}
+
 /* Some clients leave the prefix out. */
 bool view_prefix_is_local(const struct view *view, const uint8_t *gid)
 {
@@ -94,6 +108,18 @@ static bool passes_switch(const struct fabric *fabric, uint32_t port, uint16_t k
 	return false;
 }
 
+/* Reorders `keys`. */
+static struct keyset keyset_new(struct arena *arena, uint16_t *keys, unsigned used)
+{
+	unsigned count = 0;
+
+	qsort(keys, used, sizeof *keys, compare_keys);
+	for (unsigned i = 0; i < used; i++)
+		if (!count || (keys[count - 1] ^ keys[i]) & PKEY_BASE)
+			keys[count++] = keys[i];
+	return (struct keyset){ arena_copy(arena, keys, count * sizeof *keys), count };
+}
+
 static struct keyset gather_keys(struct view *view, uint32_t port)
 {
 	const struct port *observed = fabric_port(view->fabric, port);
@@ -107,16 +133,54 @@ static struct keyset gather_keys(struct view *view, uint32_t port)
 	    table == view->target->pkeys[*vec_last(&view->endports)])
 		return last->keys;
 	g_autofree uint16_t *keys = g_new(uint16_t, observed->pkey_count + 1);
-	unsigned used = 0, count = 0;
+	unsigned used = 0;
 
 	for (unsigned i = 0; table && i < observed->pkey_count; i++)
 		if (table[i] & PKEY_BASE && (declared || passes_switch(view->fabric, port, table[i])))
 			keys[used++] = table[i];
-	qsort(keys, used, sizeof *keys, compare_keys);
-	for (unsigned i = 0; i < used; i++)
-		if (!count || (keys[count - 1] ^ keys[i]) & PKEY_BASE)
-			keys[count++] = keys[i];
-	return (struct keyset){ arena_copy(view->arena, keys, count * sizeof *keys), count };
+	return keyset_new(view->arena, keys, used);
+}
+
+/* A table that was being written may have arrived, so only what is in both is certain. */
+static struct keyset last_known_keys(struct view *view, const struct roster_entry *entry)
+{
+	g_autofree uint16_t *keys = g_new(uint16_t, entry->held.count + 1);
+	unsigned used = 0;
+
+	for (unsigned i = 0; i < entry->held.count; i++) {
+		bool stays = !entry->sent.count;
+
+		for (unsigned k = 0; k < entry->sent.count; k++)
+			stays |= (entry->sent.keys[k] | PKEY_FULL) == (entry->held.keys[i] | PKEY_FULL) &&
+				 entry->sent.keys[k] >= entry->held.keys[i];
+		if (stays && entry->held.keys[i] & PKEY_BASE)
+			keys[used++] = entry->held.keys[i];
+	}
+	return keyset_new(view->arena, keys, used);
+}
+
+/* Their links cannot be seen, and are taken to be as weak as the weakest that can. */
+static void add_hidden_path_ends(struct view *view)
+{
+	const struct roster *roster = view->target->roster;
+	struct idmap entries = { 0 };
+	uint32_t next = (uint32_t)view->fabric->ports.count;
+
+	vec_each(entry, &roster->entries)
+		if (entry->port_guid && entry->keys_source == KEYS_OF_HOST)
+			idmap_put(&entries, entry->port_guid, (uint32_t)(entry - roster->entries.items));
+	vec_each(endport, &view->target->hidden) {
+		uint32_t port = next++, entry = idmap_get(&entries, endport->lids.port_guid);
+
+		if (entry == NONE)
+			continue;
+		view->ports[port] = (struct view_port){ last_known_keys(view, &roster->entries.items[entry]),
+							view->least_mbps, RATE_CODES_BASIC, (uint8_t)view->least_mtu };
+		idmap_put(&view->path_end_by_guid, endport->lids.port_guid, port);
+		for (unsigned lid = endport->lids.lid; lid <= hidden_last_lid(endport); lid++)
+			idmap_put(&view->path_end_by_lid, lid, port);
+	}
+	idmap_clear(&entries);
 }
 
 /* Lowers an MTU code, unless the other is not a valid one. */
@@ -166,7 +230,8 @@ static uint64_t *resolve(struct view *view, const struct selectors *selectors)
 	if (!selectors->count)
 		return NULL;
 	struct scope scope = view_scope(view);
-	uint64_t *ports = arena_array(view->arena, uint64_t, bitset_words(view->fabric->ports.count));
+	uint64_t *ports = arena_array(view->arena, uint64_t,
+				      bitset_words(view->fabric->ports.count + view->target->hidden.count));
 	g_autoptr(GError) error = NULL;
 
 	if (!select_ports(&scope, selectors, ports, NULL, &error))
@@ -234,7 +299,7 @@ struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t 
 			       .mlid_capacity = LID_PERMISSIVE - LID_MULTICAST_BASE,
 			       .least_mtu = mtu_code(4096),
 			       .least_mbps = UINT32_MAX };
-	view->ports = arena_array(view->arena, struct view_port, fabric->ports.count);
+	view->ports = arena_array(view->arena, struct view_port, fabric->ports.count + target->hidden.count);
 	for (uint32_t port = 0; port < fabric->ports.count; port++) {
 		fabric_prefetch_peer(fabric, port);
 		measure_link(view, port);
@@ -246,6 +311,8 @@ struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t 
 		if (port != NONE && view->lids->base[port] == lid)
 			add_endport(view, port);
 	}
+	if (target->hidden.count)
+		add_hidden_path_ends(view);
 	compile_policy(view);
 	if (previous && any_silent)
 		find_hidden(view, previous);
@@ -274,6 +341,8 @@ static void view_clear(void *data)
 	vec_free(&view->endports);
 	vec_free(&view->hidden);
 	idmap_clear(&view->hidden_by_guid);
+	idmap_clear(&view->path_end_by_lid);
+	idmap_clear(&view->path_end_by_guid);
 	target_unref(view->target);
 	fabric_unref(view->fabric);
 	arena_free(view->arena);

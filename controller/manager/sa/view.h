@@ -38,7 +38,7 @@ struct view {
 	uint64_t sa_key;
 	enum membership_source membership;
 
-	struct view_port *ports;
+	struct view_port *ports; /* the fabric's, then the target's hidden endports */
 	struct view_rule *rules;
 	VEC(uint32_t) endports; /* in order of LID */
 	uint8_t *partition_sl;  /* by the low 15 bits of a P_Key */
@@ -49,6 +49,7 @@ struct view {
 
 	VEC(struct hidden_port) hidden;
 	struct idmap hidden_by_guid;
+	struct idmap path_end_by_lid, path_end_by_guid; /* the hidden endports whose P_Keys are known */
 };
 
 /* Takes over the fabric and references the target. `previous` may be NULL. */
@@ -62,6 +63,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(view_t, sa_view_unref)
 /* These two give an endport that is in service, or NONE. */
 uint32_t view_port_of_lid(const struct view *view, unsigned lid);
 uint32_t view_port_of_guid(const struct view *view, uint64_t guid);
+
+/*
+ * The same, or else one of the target's hidden endports. Those are numbered after the fabric's ports, and have paths
+ * but no other records: they suit only `ports`, view_sees(), view_honours_key() and the functions below.
+ */
+uint32_t view_path_end_of_lid(const struct view *view, unsigned lid);
+uint32_t view_path_end_of_guid(const struct view *view, uint64_t guid);
 
 /* Whether giving the SA key makes this endport trusted. Anybody can guess the default, so only a manager gains by it.
  */
@@ -77,9 +85,26 @@ bool view_sees(const struct view *view, uint32_t observer, uint32_t port);
 	     port <= (endport) + (port_on_switch(fabric, endport) ? port_node(fabric, endport)->port_count : 0U); \
 	     port++)
 
+/* NULL for a port of the fabric. */
+static inline const struct remembered_lid *view_hidden(const struct view *view, uint32_t port)
+{
+	return port < view->fabric->ports.count ? NULL
+						: &view->target->hidden.items[port - view->fabric->ports.count].lids;
+}
+
 static inline uint64_t view_guid(const struct view *view, uint32_t port)
 {
-	return fabric_port(view->fabric, port)->guid;
+	return view_hidden(view, port) ? view_hidden(view, port)->port_guid : fabric_port(view->fabric, port)->guid;
+}
+
+static inline unsigned view_base_lid(const struct view *view, uint32_t port)
+{
+	return view_hidden(view, port) ? view_hidden(view, port)->lid : view->lids->base[port];
+}
+
+static inline unsigned view_lmc(const struct view *view, uint32_t port)
+{
+	return view_hidden(view, port) ? view_hidden(view, port)->lmc : view->lids->lmc[port];
 }
 
 static inline struct scope view_scope(const struct view *view)

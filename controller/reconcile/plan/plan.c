@@ -232,9 +232,10 @@ struct plan *plan_multicast(const struct fabric *fabric, struct target *target, 
 	plan->target = target_ref(target);
 	struct builder builder = builder_for(plan, &inputs);
 	g_autoptr(multicast_routes_t) multicast =
-		multicast_compute(&builder.scope, target->routing->routes, demand, &plan->findings);
+		target->stuck ? fit_trees(target, &builder.scope, demand, error)
+			      : multicast_compute(&builder.scope, target->routing->routes, demand, &plan->findings);
 
-	if (target->stuck && !fit_trees(target, &builder.scope, demand, multicast, error))
+	if (!multicast)
 		return NULL;
 	diff_multicast(&builder, multicast);
 	const struct tables intended = { target->lids, target->routing->routes, multicast, demand, NULL };
