@@ -147,23 +147,27 @@ static uint32_t companion(const struct fabric *fabric, const struct attribute *t
 		       : port;
 }
 
+static bool table_unknown(const struct fabric *fabric, const struct attribute *table, const struct node *node)
+{
+	if (table->scope == ATTRIBUTE_OF_SWITCH)
+		return node->type == NODE_SWITCH && !(node->known & table->known) &&
+		       table->is_in_use(fabric, node->first_port);
+	fabric_each_port(p, node)
+		if (!(fabric_port(fabric, p)->known & fabric_port(fabric, companion(fabric, table, p))->known &
+		      table->known) &&
+		    table->is_in_use(fabric, p))
+			return true;
+	return false;
+}
+
 bool tables_unknown(const struct sweep *sweep, const struct node *node)
 {
-	const struct fabric *fabric = sweep->fabric;
-
 	if (node->type == NODE_SWITCH && sweep->options->tables & DISCOVER_MFT &&
 	    node->mft_size < mft_blocks_in_use(sweep, node) * MFT_BLOCK_SIZE)
 		return true;
-	attribute_each_table(table) {
-		if (!(sweep->options->tables & table->group) ||
-		    (table->scope == ATTRIBUTE_OF_SWITCH && node->type != NODE_SWITCH))
-			continue;
-		fabric_each_port(p, node)
-			if (!(*attribute_known(table, fabric, p) &
-			      *attribute_known(table, fabric, companion(fabric, table, p)) & table->known) &&
-			    table->is_in_use(fabric, p))
-				return true;
-	}
+	attribute_each_table(table)
+		if (sweep->options->tables & table->group && table_unknown(sweep->fabric, table, node))
+			return true;
 	return false;
 }
 

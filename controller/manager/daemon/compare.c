@@ -15,13 +15,20 @@ static bool attribute_differs(const uint8_t *before, const uint8_t *after, const
 	return memcmp(copy, after, sizeof copy) != 0;
 }
 
+/* Every sweep compares the P_Keys of every port, which takes half as long again through the attribute's row. */
+static bool pkeys_differ(const struct port *before, const struct port *after)
+{
+	return before->pkey_count != after->pkey_count || !before->pkeys != !after->pkeys ||
+	       (after->pkeys && memcmp(before->pkeys, after->pkeys, sizeof *after->pkeys * after->pkey_count) != 0);
+}
+
 static bool port_differs(const struct port *before, const struct port *after)
 {
 	static const unsigned incidental[] = { PI_LOCAL_PORT,       PI_M_KEY_VIOLATIONS,  PI_P_KEY_VIOLATIONS,
 					       PI_Q_KEY_VIOLATIONS, PI_CLIENT_REREGISTER, 0 };
 
 	return before->peer != after->peer || before->guid != after->guid || before->fault != after->fault ||
-	       attribute_differs(before->info, after->info, incidental);
+	       attribute_differs(before->info, after->info, incidental) || pkeys_differ(before, after);
 }
 
 static bool node_differs(const struct node *before, const struct node *after)
@@ -47,16 +54,13 @@ static bool tables_differ(const struct fabric *before, const struct fabric *afte
 
 bool fabric_differs(const struct fabric *before, const struct fabric *after, uint32_t first, uint32_t end)
 {
-	const struct attribute *pkeys = smp_attribute(UMAD_SM_ATTR_PKEY_TABLE);
-
 	if (before->nodes.count != after->nodes.count || before->ports.count != after->ports.count)
 		return true;
 	for (uint32_t n = 0; n < after->nodes.count; n++)
 		if (node_differs(fabric_node(before, n), fabric_node(after, n)))
 			return true;
 	for (uint32_t p = 0; p < after->ports.count; p++)
-		if (port_differs(fabric_port(before, p), fabric_port(after, p)) ||
-		    table_has_changed(pkeys, before, after, p))
+		if (port_differs(fabric_port(before, p), fabric_port(after, p)))
 			return true;
 	for (uint32_t n = first; n < end && n < after->nodes.count; n++)
 		if (tables_differ(before, after, fabric_node(after, n)))
