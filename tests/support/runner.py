@@ -25,6 +25,7 @@ class Runner:
         self.dir.mkdir(parents=True, exist_ok=True)
         self.env = dict(os.environ, G_SLICE="always-malloc", XDG_STATE_HOME=str(self.dir / "xdg"),
                         ASAN_OPTIONS=f"exitcode={SANITIZER_EXIT}",
+                        TSAN_OPTIONS=f"halt_on_error=1:exitcode={SANITIZER_EXIT}",
                         UBSAN_OPTIONS=f"halt_on_error=1:print_stacktrace=1:exitcode={SANITIZER_EXIT}")
         self.env.pop("FABCTL_STATE_DIR", None)
 
