@@ -7,11 +7,11 @@ static unsigned list_exits(const struct graph *graph, const struct scope *scope,
 			   uint16_t *far_rows)
 {
 	const struct wiring wiring = *graph->wiring;
-	const struct vertex vertex = graph->switches[wiring.jacks[first_port].row];
+	const struct vertex vertex = graph->switches[wiring.switch_ports[first_port].row];
 	unsigned count = 0;
 
 	for (unsigned number = 1; vertex.stage != NONE && number <= vertex.port_count; number++) {
-		const struct jack *far = stages_far_end(scope, &wiring, first_port + number);
+		const struct switch_port *far = stages_far_end(scope, &wiring, first_port + number);
 
 		if (far && (graph->use[first_port + number] != USE_DRAINED ||
 			    graph->switches[far->row].stage != vertex.stage)) {
@@ -40,11 +40,12 @@ static void add_links_of(struct graph *graph, const struct routing_request *requ
 			lesser = (uint16_t)(lesser + (far_rows[other] < far_rows[i]));
 		uint32_t link = graph->link_count + lesser + parallels[lesser]++;
 
-		graph->links[link] = (struct link){ .from = (uint16_t)row,
-						    .to = far_rows[i],
-						    .mbps = wiring.mbps[port],
-						    .port = numbers[i],
-						    .far_port = (uint8_t)wiring.jacks[wiring.peer[port]].number };
+		graph->links[link] =
+			(struct link){ .from = (uint16_t)row,
+				       .to = far_rows[i],
+				       .mbps = wiring.mbps[port],
+				       .port = numbers[i],
+				       .far_port = (uint8_t)wiring.switch_ports[wiring.peer[port]].number };
 		graph->link_at[row][numbers[i]] = link;
 	}
 	graph->switches[row].first_link = graph->link_count;
@@ -138,7 +139,7 @@ static void add_destinations_of(struct graph *graph, const struct routing_reques
 		uint32_t port = node->first_port + number, endport = number ? wiring.peer[port] : port, absentee;
 		bool usable = !number || (endport != NONE && graph->use[port] <= USE_DRAINED);
 
-		if (usable && number && wiring.jacks[endport].row != NO_ROW)
+		if (usable && number && wiring.switch_ports[endport].row != NO_ROW)
 			continue;
 		struct destination first = { .row = row, .endport = NONE, .port = (uint8_t)number };
 

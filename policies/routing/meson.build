@@ -21,4 +21,5 @@ sources += files(
   'traffic.c',
   'trunks.c',
 )
+subdir('inherited')
 subdir('lanes')

@@ -27,7 +27,8 @@ static bool faces_host(const struct survey *survey, const struct node *node, uin
 	const struct scope *scope = survey->request->scope;
 	uint32_t peer = survey->wiring->peer[port];
 
-	return peer != NONE && survey->wiring->jacks[peer].row == NO_ROW && scope->identity->use[port] <= USE_DRAINED &&
+	return peer != NONE && survey->wiring->switch_ports[peer].row == NO_ROW &&
+	       scope->identity->use[port] <= USE_DRAINED &&
 	       !switch_faces_aggregation(scope->fabric, node, port - node->first_port);
 }
 
@@ -42,7 +43,7 @@ static void flood_part(struct survey *survey, uint32_t first, uint32_t *queue)
 		const struct node *node = switch_at(survey, queue[head]);
 
 		fabric_each_port(port, node) {
-			const struct jack *far = stages_far_end(request->scope, survey->wiring, port);
+			const struct switch_port *far = stages_far_end(request->scope, survey->wiring, port);
 
 			if (!far) {
 				part->hosts += faces_host(survey, node, port);

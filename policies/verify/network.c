@@ -105,7 +105,7 @@ static void add_switch(struct spread *spread, uint32_t row)
 
 		if (peer == NONE)
 			continue;
-		const struct jack far = wiring.jacks[peer];
+		const struct switch_port far = wiring.switch_ports[peer];
 		bool carries = end_carries(use[port], wiring.active[port], view);
 		bool reaches = reached[row] && (view == VIEW_CHANGING || MAX(use[port], use[peer]) < USE_ISOLATED);
 

@@ -38,7 +38,7 @@ static void read_switch(void *context, size_t row, unsigned worker G_GNUC_UNUSED
 			codes = link_rate_codes(info);
 			mbps = MAX(link_rate_mbps(link_rate_decode(info, ports->info)), 1);
 		}
-		wiring.jacks[first + number] = (struct jack){ (uint16_t)row, (uint16_t)number };
+		wiring.switch_ports[first + number] = (struct switch_port){ (uint16_t)row, (uint16_t)number };
 		wiring.active[first + number] = field_get(info, PI_STATE) == PORT_ACTIVE;
 		wiring.peer[first + number] = ports[number].peer;
 		wiring.mbps[first + number] = mbps;
@@ -48,11 +48,11 @@ static void read_switch(void *context, size_t row, unsigned worker G_GNUC_UNUSED
 struct wiring *wiring_read(const struct fabric *fabric, const struct routes *routes)
 {
 	size_t count = fabric->ports.count;
-	struct wiring wiring = { count, g_new(struct jack, count), g_new0(bool, count), g_new0(uint32_t, count),
+	struct wiring wiring = { count, g_new(struct switch_port, count), g_new0(bool, count), g_new0(uint32_t, count),
 				 g_new0(uint32_t, count) };
 
 	for (size_t port = 0; port < count; port++)
-		wiring.jacks[port] = (struct jack){ .row = NO_ROW };
+		wiring.switch_ports[port] = (struct switch_port){ .row = NO_ROW };
 	parallel_each(routes->switch_count, count * EFFORT_PER_PORT, read_switch,
 		      &(struct reading){ fabric, routes, wiring });
 	return g_atomic_rc_box_dup(sizeof wiring, &wiring);
@@ -62,7 +62,7 @@ bool wiring_same_cables(const struct wiring *a, const struct wiring *b)
 {
 	return a->count == b->count && a->count && !memcmp(a->peer, b->peer, a->count * sizeof *a->peer) &&
 	       !memcmp(a->mbps, b->mbps, a->count * sizeof *a->mbps) &&
-	       !memcmp(a->jacks, b->jacks, a->count * sizeof *a->jacks);
+	       !memcmp(a->switch_ports, b->switch_ports, a->count * sizeof *a->switch_ports);
 }
 
 struct wiring *wiring_ref(const struct wiring *wiring)
@@ -74,7 +74,7 @@ static void wiring_clear(void *data)
 {
 	struct wiring *wiring = data;
 
-	g_free(wiring->jacks);
+	g_free(wiring->switch_ports);
 	g_free(wiring->active);
 	g_free(wiring->peer);
 	g_free(wiring->mbps);

@@ -8,7 +8,7 @@
 
 enum { NO_ROW = UINT16_MAX };
 
-struct jack {
+struct switch_port {
 	uint16_t row; /* NO_ROW for a port of an adapter or a router */
 	uint16_t number;
 };
@@ -16,7 +16,7 @@ struct jack {
 /* All by port. But for `row`, they are 0 for the ports of adapters and routers. */
 struct wiring {
 	size_t count;
-	struct jack *jacks;
+	struct switch_port *switch_ports;
 	bool *active;
 	uint32_t *peer;
 	uint32_t *mbps; /* of a cable's end; never 0 */

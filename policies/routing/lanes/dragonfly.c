@@ -50,7 +50,7 @@ static void reach(const struct scheme *scheme, uint32_t link, uint32_t destinati
 		column[far] = way_of(scheme->graph, cable->back);
 }
 
-static void wish(const struct scheme *scheme, uint32_t home, uint32_t destination, uint8_t *column)
+static void preference(const struct scheme *scheme, uint32_t home, uint32_t destination, uint8_t *column)
 {
 	const struct graph *graph = scheme->graph;
 	const struct sweep *sweep = scheme->context;
@@ -110,7 +110,7 @@ static bool route(struct routing_job *job, GError **error G_GNUC_UNUSED)
 		.graph = graph,
 		.sl_count = 1,
 		.kind = arena_array(job->arena, uint8_t, graph->link_count + 1),
-		.wish = wish,
+		.preference = preference,
 		.context = &sweep,
 		.position = choose_groups(job, past),
 	};

@@ -1,76 +1,76 @@
 /* The spanning tree: multicast is cut from it, and a route that finds no other way falls back on it. */
-#include "policies/routing/lanes/weave.h"
+#include "policies/routing/lanes/lane_draft.h"
 
 /* An attempt may look at each link for each link that it tries. Patience is in attempts that reach no more switches. */
 enum { SEEKING_EFFORT = 1000000000, PATIENCE = 300 };
 
 struct growth {
-	struct weave *weave;
-	const uint8_t *wish;
+	struct lane_draft *draft;
+	const uint8_t *preference;
 	uint32_t *members; /* in the order of joining */
 	uint32_t count;
 	size_t mark; /* of the turns before the tree's */
 };
 
-bool escape_has(const struct weave *weave, uint32_t row)
+bool escape_has(const struct lane_draft *draft, uint32_t row)
 {
-	return row == weave->root || weave->tree[row] != NO_WAY;
+	return row == draft->root || draft->tree[row] != NO_WAY;
 }
 
 /* The set of lanes on which packets of an SL cross a branch. */
-static unsigned lanes_on(const struct weave *weave, uint32_t branch, unsigned sl)
+static unsigned lanes_on(const struct lane_draft *draft, uint32_t branch, unsigned sl)
 {
-	const struct scheme *scheme = weave->scheme;
-	const struct graph *graph = weave->graph;
+	const struct scheme *scheme = draft->scheme;
+	const struct graph *graph = draft->graph;
 	unsigned lanes = 1U << scheme_lane(scheme, NONE, branch, sl);
 
 	if (!scheme->lane)
 		return lanes;
 	graph_each_link(link, graph, graph->links[branch].from)
-		if (link != branch && tree_has_branch(graph, weave->tree, link))
+		if (link != branch && tree_has_branch(graph, draft->tree, link))
 			lanes |= 1U << scheme_lane(scheme, graph->links[link].back, branch, sl);
 	return lanes;
 }
 
-static bool take_turns_from(struct weave *weave, struct channel from, unsigned sl)
+static bool take_turns_from(struct lane_draft *draft, struct channel from, unsigned sl)
 {
-	const struct graph *graph = weave->graph;
+	const struct graph *graph = draft->graph;
 
 	graph_each_link(out, graph, graph->links[from.link].to)
-		if (out != graph->links[from.link].back && tree_has_branch(graph, weave->tree, out) &&
-		    !dependencies_take(weave->dependencies, from,
-				       (struct channel){ out, scheme_lane(weave->scheme, from.link, out, sl) }))
+		if (out != graph->links[from.link].back && tree_has_branch(graph, draft->tree, out) &&
+		    !dependencies_take(draft->dependencies, from,
+				       (struct channel){ out, scheme_lane(draft->scheme, from.link, out, sl) }))
 			return false;
 	return true;
 }
 
-static bool take_turns_after(struct weave *weave, uint32_t in)
+static bool take_turns_after(struct lane_draft *draft, uint32_t in)
 {
-	for (unsigned sls = weave->tree_sls; sls; sls &= sls - 1) {
+	for (unsigned sls = draft->tree_sls; sls; sls &= sls - 1) {
 		unsigned sl = (unsigned)__builtin_ctz(sls);
 
-		for (unsigned lanes = lanes_on(weave, in, sl); lanes; lanes &= lanes - 1)
-			if (!take_turns_from(weave, (struct channel){ in, (uint32_t)__builtin_ctz(lanes) }, sl))
+		for (unsigned lanes = lanes_on(draft, in, sl); lanes; lanes &= lanes - 1)
+			if (!take_turns_from(draft, (struct channel){ in, (uint32_t)__builtin_ctz(lanes) }, sl))
 				return false;
 	}
 	return true;
 }
 
 /* The member's other branches may gain lanes by it. */
-bool escape_branch(struct weave *weave, uint32_t link)
+bool escape_branch(struct lane_draft *draft, uint32_t link)
 {
-	const struct graph *graph = weave->graph;
+	const struct graph *graph = draft->graph;
 	const struct link *cable = &graph->links[link];
-	size_t mark = dependencies_mark(weave->dependencies);
+	size_t mark = dependencies_mark(draft->dependencies);
 
-	if (escape_has(weave, cable->to) || graph->switches[cable->to].stage < graph->switches[cable->from].stage)
+	if (escape_has(draft, cable->to) || graph->switches[cable->to].stage < graph->switches[cable->from].stage)
 		return false;
-	weave->tree[cable->to] = way_of(graph, cable->back);
+	draft->tree[cable->to] = way_of(graph, cable->back);
 	graph_each_link(other, graph, cable->from)
-		if (tree_has_branch(graph, weave->tree, other) &&
-		    !(take_turns_after(weave, graph->links[other].back) && take_turns_after(weave, other))) {
-			dependencies_undo(weave->dependencies, mark);
-			weave->tree[cable->to] = NO_WAY;
+		if (tree_has_branch(graph, draft->tree, other) &&
+		    !(take_turns_after(draft, graph->links[other].back) && take_turns_after(draft, other))) {
+			dependencies_undo(draft->dependencies, mark);
+			draft->tree[cable->to] = NO_WAY;
 			return false;
 		}
 	return true;
@@ -78,37 +78,37 @@ bool escape_branch(struct weave *weave, uint32_t link)
 
 static bool branch_out(struct growth *growth, uint32_t link)
 {
-	if (!escape_branch(growth->weave, link))
+	if (!escape_branch(growth->draft, link))
 		return false;
-	growth->members[growth->count++] = growth->weave->graph->links[link].to;
+	growth->members[growth->count++] = growth->draft->graph->links[link].to;
 	return true;
 }
 
-/* Adds all that hangs by wished links from the members from `first` on. */
-static void follow_wish(struct growth *growth, uint32_t first)
+/* Adds all that hangs by preferred links from the members from `first` on. */
+static void follow_preference(struct growth *growth, uint32_t first)
 {
-	const struct graph *graph = growth->weave->graph;
+	const struct graph *graph = growth->draft->graph;
 
-	for (uint32_t i = first; growth->wish && i < growth->count; i++)
+	for (uint32_t i = first; growth->preference && i < growth->count; i++)
 		graph_each_link(link, graph, growth->members[i])
-			if (tree_has_branch(graph, growth->wish, link))
+			if (tree_has_branch(graph, growth->preference, link))
 				branch_out(growth, link);
 }
 
 static void plant(struct growth *growth, uint32_t root)
 {
-	struct weave *weave = growth->weave;
+	struct lane_draft *draft = growth->draft;
 
-	memset(weave->tree, NO_WAY, weave->graph->size);
-	weave->root = growth->members[0] = root;
+	memset(draft->tree, NO_WAY, draft->graph->size);
+	draft->root = growth->members[0] = root;
 	growth->count = 1;
-	growth->mark = dependencies_mark(weave->dependencies);
+	growth->mark = dependencies_mark(draft->dependencies);
 }
 
-bool escape_is_whole(const struct weave *weave)
+bool escape_is_whole(const struct lane_draft *draft)
 {
-	for (uint32_t row = 0; row < weave->graph->size; row++)
-		if (graph_routes(weave->graph, row) && !escape_has(weave, row))
+	for (uint32_t row = 0; row < draft->graph->size; row++)
+		if (graph_routes(draft->graph, row) && !escape_has(draft, row))
 			return false;
 	return true;
 }
@@ -116,54 +116,54 @@ bool escape_is_whole(const struct weave *weave)
 /* Keeps the turns of a tree that reaches every switch, and drops those of any other. */
 static bool finish(const struct growth *growth)
 {
-	struct weave *weave = growth->weave;
+	struct lane_draft *draft = growth->draft;
 
-	if (!escape_is_whole(weave)) {
-		dependencies_undo(weave->dependencies, growth->mark);
-		dependencies_forgive(weave->dependencies);
+	if (!escape_is_whole(draft)) {
+		dependencies_undo(draft->dependencies, growth->mark);
+		dependencies_forgive(draft->dependencies);
 		return false;
 	}
-	dependencies_keep(weave->dependencies, growth->mark);
+	dependencies_keep(draft->dependencies, growth->mark);
 	return true;
 }
 
-void escape_begin(struct weave *weave, uint32_t root, const uint8_t *wish)
+void escape_begin(struct lane_draft *draft, uint32_t root, const uint8_t *preference)
 {
-	g_autofree uint32_t *members = g_new(uint32_t, weave->graph->size);
-	struct growth growth = { .weave = weave, .wish = wish, .members = members };
+	g_autofree uint32_t *members = g_new(uint32_t, draft->graph->size);
+	struct growth growth = { .draft = draft, .preference = preference, .members = members };
 
 	plant(&growth, root);
-	follow_wish(&growth, 0);
+	follow_preference(&growth, 0);
 }
 
 static bool grow_in_breadth(struct growth *growth, uint32_t root)
 {
 	plant(growth, root);
-	follow_wish(growth, 0);
+	follow_preference(growth, 0);
 	for (uint32_t i = 0; i < growth->count; i++)
-		graph_each_link(link, growth->weave->graph, growth->members[i])
+		graph_each_link(link, growth->draft->graph, growth->members[i])
 			if (branch_out(growth, link))
-				follow_wish(growth, growth->count - 1);
+				follow_preference(growth, growth->count - 1);
 	return finish(growth);
 }
 
-bool escape_grow(struct weave *weave, uint32_t root, const uint8_t *wish)
+bool escape_grow(struct lane_draft *draft, uint32_t root, const uint8_t *preference)
 {
-	g_autofree uint32_t *members = g_new(uint32_t, weave->graph->size);
+	g_autofree uint32_t *members = g_new(uint32_t, draft->graph->size);
 
-	return grow_in_breadth(&(struct growth){ .weave = weave, .wish = wish, .members = members }, root);
+	return grow_in_breadth(&(struct growth){ .draft = draft, .preference = preference, .members = members }, root);
 }
 
 /* Of the links from members to other switches that have not been tried, the most urgent; or NONE. */
 static uint32_t most_urgent(const struct growth *growth, const uint64_t *urgency)
 {
-	const struct graph *graph = growth->weave->graph;
+	const struct graph *graph = growth->draft->graph;
 	uint32_t best = NONE;
 
 	for (uint32_t i = 0; i < growth->count; i++)
 		graph_each_link(link, graph, growth->members[i])
 			if (urgency[link] && (best == NONE || urgency[link] > urgency[best]) &&
-			    !escape_has(growth->weave, graph->links[link].to))
+			    !escape_has(growth->draft, graph->links[link].to))
 				best = link;
 	return best;
 }
@@ -176,18 +176,19 @@ static bool is_on(const struct graph *graph, const uint8_t *tree, uint32_t row)
 	return false;
 }
 
-/* Grows from a switch that the wish leaves out, along the wish where it can. `noise` makes the other choices. */
+/* Grows from a switch that the preferred route leaves out, along the preferred route where it can. `noise` makes the
+ * other choices. */
 static bool grow_variant(struct growth *growth, uint32_t root, uint64_t noise, uint64_t *urgency)
 {
-	const struct graph *graph = growth->weave->graph;
+	const struct graph *graph = growth->draft->graph;
 	uint32_t stray = root;
 
 	for (uint32_t row = 0, strays = 0; row < graph->size; row++)
-		if (graph_routes(graph, row) && !is_on(graph, growth->wish, row) &&
+		if (graph_routes(graph, row) && !is_on(graph, growth->preference, row) &&
 		    blob_mix(noise, row) % ++strays == 0)
 			stray = row;
 	for (uint32_t link = 0; link < graph->link_count; link++)
-		urgency[link] = (uint64_t)tree_has_branch(graph, growth->wish, link) << 32 |
+		urgency[link] = (uint64_t)tree_has_branch(graph, growth->preference, link) << 32 |
 				(uint32_t)blob_mix(noise, link) | 1;
 	plant(growth, graph->switches[stray].stage ? root : stray);
 	for (uint32_t link; (link = most_urgent(growth, urgency)) != NONE; urgency[link] = 0)
@@ -199,13 +200,13 @@ static bool grow_variant(struct growth *growth, uint32_t root, uint64_t noise, u
  * Other roots come first, since they give shallow trees. After that a switch that was left out goes first in the next
  * attempt, so that the branches in its way must find other places.
  */
-bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree)
+bool escape_seek(struct lane_draft *draft, uint32_t *root, uint8_t *tree)
 {
-	const struct graph *graph = weave->graph;
+	const struct graph *graph = draft->graph;
 	g_autofree uint32_t *members = g_new(uint32_t, graph->size);
 	g_autofree uint64_t *urgency = g_new(uint64_t, graph->link_count + 1);
 	g_autofree uint8_t *latest = g_memdup2(tree, graph->size);
-	struct growth growth = { .weave = weave, .wish = latest, .members = members };
+	struct growth growth = { .draft = draft, .preference = latest, .members = members };
 	uint64_t affordable = SEEKING_EFFORT / ((uint64_t)graph->link_count * graph->link_count + 1), last_gain = 0;
 	uint64_t roots = MIN(graph->size, affordable / 2);
 	bool found = grow_in_breadth(&growth, *root);
@@ -213,16 +214,16 @@ bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree)
 
 	for (uint64_t attempt = 0;; attempt++) {
 		if (growth.count >= reached)
-			memcpy(latest, weave->tree, graph->size);
+			memcpy(latest, draft->tree, graph->size);
 		if (growth.count > reached) {
 			reached = growth.count;
 			last_gain = attempt;
-			*root = weave->root;
-			memcpy(tree, weave->tree, graph->size);
+			*root = draft->root;
+			memcpy(tree, draft->tree, graph->size);
 		}
 		if (found || attempt >= MIN(affordable, MAX(last_gain, roots) + PATIENCE))
 			return found;
-		growth.wish = attempt < roots ? NULL : latest;
+		growth.preference = attempt < roots ? NULL : latest;
 		if (attempt >= roots)
 			found = grow_variant(&growth, *root, blob_mix(1, attempt), urgency);
 		else if (!graph->switches[attempt].stage)
@@ -230,14 +231,14 @@ bool escape_seek(struct weave *weave, uint32_t *root, uint8_t *tree)
 	}
 }
 
-void escape_column(const struct weave *weave, uint32_t row, uint8_t *column)
+void escape_column(const struct lane_draft *draft, uint32_t row, uint8_t *column)
 {
-	const struct graph *graph = weave->graph;
+	const struct graph *graph = draft->graph;
 
-	memcpy(column, weave->tree, graph->size);
+	memcpy(column, draft->tree, graph->size);
 	column[row] = NO_WAY;
-	while (row != weave->root) {
-		const struct link *up = &graph->links[column_link(graph, weave->tree, row)];
+	while (row != draft->root) {
+		const struct link *up = &graph->links[column_link(graph, draft->tree, row)];
 
 		column[up->to] = way_of(graph, up->back);
 		row = up->to;

@@ -1,7 +1,7 @@
-/* Weaves that start from the installed routes. */
+/* Drafts that start from the installed routes. */
 #pragma once
 
-#include "policies/routing/lanes/weave.h"
+#include "policies/routing/lanes/lane_draft.h"
 
 struct installed {
 	const struct routing_job *job;
@@ -12,18 +12,18 @@ struct installed {
 	uint8_t **columns; /* NULL, or the installed_columns() with amends for switches that have no hosts */
 };
 
-/* By destination. One that no switch has a route to gets the scheme's own wish. */
+/* By destination. One that no switch has a route to gets the scheme's own preferred route. */
 uint8_t **installed_columns(const struct routing_job *job, const struct scheme *scheme);
 
 /* NULL unless the routes are complete and sound as they are. */
-struct weave *installed_whole(const struct installed *installed);
+struct lane_draft *installed_whole(const struct installed *installed);
 /* Fills the gaps, and replaces what closes a credit loop. NULL if that cannot be done. */
-struct weave *installed_repair(const struct installed *installed);
+struct lane_draft *installed_repair(const struct installed *installed);
 /*
  * The same with more effort, giving up first the routes to switches, then those that no host's packets take. Sets
  * *moved to the count of entries that they do take and that have changed.
  */
-struct weave *installed_keep(const struct installed *installed, uint64_t *moved);
+struct lane_draft *installed_keep(const struct installed *installed, uint64_t *moved);
 
 /*
  * installed_keep() for an engine that has one lane. `parent` has each switch's link towards `root` in a spanning tree,

@@ -2,7 +2,7 @@
 
 #include "policies/qos.h"
 #include "policies/routing/digest.h"
-#include "policies/routing/lanes/heritage.h"
+#include "policies/routing/inherited/inherited.h"
 #include "policies/routing/order.h"
 #include "schema/base/text.h"
 
@@ -56,129 +56,66 @@ static bool tables_are_ours(const struct run *run)
 	return run->past && run->foreign <= 1 + run->routed / 8;
 }
 
-static void give_up_heritage(struct run *run)
+static void give_up_inherited(struct run *run)
 {
-	if (!run->past || !run->past->heritage.path_sls)
+	if (!run->past || !run->past->inherited.path_sls)
 		return;
 	run->job->result->moves_path_sls |= 2 * run->blank <= run->routed;
 	run->past = NULL;
 }
-
-static const struct finding TAKEOVER = { .kind = FINDING_MANAGER, .severity = SEVERITY_WARNING, .subject = "takeover" };
-static const char UNTOLD[] = "no master's SA has told the SLs of the paths";
-
-static void warn_of_chosen_sls(const struct routing_job *job, const char *cause)
-{
-	findings_add(job->findings, TAKEOVER,
-		     "%s, so fabctl chooses SLs on which the installed routes are sound. Connections that were made "
-		     "under another manager keep theirs, and can deadlock together with new ones; restart them",
-		     cause);
-}
-
-static void report_provenance(struct routing_job *job, const struct scheme *scheme, struct provenance provenance)
-{
-	uint64_t told = provenance.kept + provenance.unused;
-	const char *of_all = arena_printf(job->arena, "of %s paths", text_count(told + provenance.untold).text);
-
-	/* Routes that need only SL 0 are sound on any. */
-	if (path_sls_span(scheme->path_sls) <= 1)
-		return;
-	if (provenance.unused && provenance.were_sound)
-		findings_add(job->findings, TAKEOVER,
-			     "%s %s get another SL than the master gave, to make room for multicast. Connections "
-			     "on those keep the old one, and can deadlock until they reconnect",
-			     text_count(provenance.unused).text, of_all);
-	if (provenance.unused && !provenance.were_sound)
-		warn_of_chosen_sls(
-			job, "the SLs that the master gave close a credit loop, or need more lanes than there are");
-	else if (told && provenance.untold)
-		warn_of_chosen_sls(job, arena_printf(job->arena, "the master's SA has told the SLs of only %s %s",
-						     text_count(told).text, of_all));
-	else if (!told)
-		warn_of_chosen_sls(job, UNTOLD);
-	job->result->moves_path_sls |= !provenance.were_sound;
-}
-
-/* What `rebalance: manual` makes of the installed routes on one scheme. */
-struct kept {
-	const struct weave *weave; /* or NULL */
-	uint64_t moved;            /* entries on the routes between hosts */
-};
 
 static struct kept keep_on(const struct run *run, const struct scheme *scheme)
 {
 	struct installed installed = with_remembered_tree(run, scheme);
 	struct kept kept;
 
-	kept.weave = installed_keep(&installed, &kept.moved);
+	kept.draft = installed_keep(&installed, &kept.moved);
 	return kept;
 }
 
-/* Replaces what was kept on our lanes, unless those are the ones that the switches and the hosts use anyway. */
-static void take_over_lanes(struct run *run, struct kept *kept)
-{
-	struct routing_job *job = run->job;
-	struct scheme *scheme = heritage_from_maps(job, run->scheme);
-	struct installed installed = with_remembered_tree(run, scheme);
-	bool inherited = kept->weave && kept->weave->scheme != run->scheme;
-	struct provenance provenance;
-	struct kept theirs = { NULL, UINT64_MAX };
-
-	if (!kept->moved && run->past && !job->request->given_sls)
-		return;
-	bool suits = !kept->moved && !inherited && scheme && heritage_is_own(job, scheme, run->scheme);
-
-	if (scheme && !suits && heritage_find_sls(&installed, scheme, &provenance))
-		theirs.weave = installed_keep(&installed, &theirs.moved);
-	if (theirs.weave && (!theirs.moved || (!run->past && (theirs.moved < kept->moved || provenance.were_sound)))) {
-		*kept = theirs;
-		report_provenance(job, scheme, provenance);
-	} else if (!run->past && !kept->moved && run->scheme->pair_sl && !(suits && job->request->given_sls)) {
-		warn_of_chosen_sls(job, job->request->given_sls ? "the file leaves no room for the master's path SLs"
-								: UNTOLD);
-	}
-}
-
-static const struct weave *keep_manually(struct run *run)
+static const struct lane_draft *keep_manually(struct run *run)
 {
 	const struct routing_request *request = run->job->request;
-	bool inherited = run->past && run->past->heritage.path_sls;
-	const struct scheme *scheme = inherited ? heritage_from_record(run->job, run->scheme, run->past) : NULL;
+	bool inherited = run->past && run->past->inherited.path_sls;
+	const struct scheme *scheme = inherited ? inherited_from_record(run->job, run->scheme, run->past) : NULL;
 	struct kept kept = scheme ? keep_on(run, scheme) : (struct kept){ 0 };
 	/* With a memory but no past, the file has changed the engine. */
 	bool by_another =
 		run->past ? !tables_are_ours(run) : !request->memory || !request->memory->routing || request->given_sls;
 
-	if (!kept.weave) {
-		give_up_heritage(run);
+	if (!kept.draft) {
+		give_up_inherited(run);
 		kept = keep_on(run, run->scheme);
 	}
-	if (by_another)
-		take_over_lanes(run, &kept);
+	if (by_another) {
+		const struct installed own = with_remembered_tree(run, run->scheme);
+
+		inherited_take_over(run->job, &own, run->past, &kept);
+	}
 	if (kept.moved)
 		routing_warn_of_moves(run->job);
-	return kept.weave;
+	return kept.draft;
 }
 
 /* After links have returned, routes move onto them; once all are back, the fabric is routed afresh. Both are slow. */
-static const struct weave *repair(const struct run *run)
+static const struct lane_draft *repair(const struct run *run)
 {
 	struct routing_job *job = run->job;
 	struct installed installed = with_remembered_tree(run, run->scheme);
 	uint32_t cabling, links = lanes_count_links(run->graph, &cabling);
 	bool due = job->improvement_due || links > run->past->links || lanes_healed(job, run->past);
 	bool improves = due && job->request->moves == MOVES_WORTHWHILE;
-	struct weave *weave = improves && links >= run->past->most_links ? NULL : installed_repair(&installed);
+	struct lane_draft *draft = improves && links >= run->past->most_links ? NULL : installed_repair(&installed);
 
-	if (weave && improves)
-		weave_improve(weave, INERTIA, 0);
-	job->result->may_improve = weave && due && job->request->moves == MOVES_NEEDED;
+	if (draft && improves)
+		lane_draft_improve(draft, INERTIA, 0);
+	job->result->may_improve = draft && due && job->request->moves == MOVES_NEEDED;
 	job->result->may_move_fewer = improves;
 	job->result->awaits_rebalance &= !improves;
-	return weave;
+	return draft;
 }
 
-static bool same_routes(const struct weave *a, const struct weave *b)
+static bool same_routes(const struct lane_draft *a, const struct lane_draft *b)
 {
 	for (uint32_t i = 0; i < a->graph->destination_count; i++)
 		if (memcmp(a->columns[a->model[i]], b->columns[b->model[i]], a->graph->size) != 0)
@@ -187,14 +124,14 @@ static bool same_routes(const struct weave *a, const struct weave *b)
 }
 
 /* For a standby that takes over, or a lost state directory: tables that are whole and nearly as good as fresh stay. */
-static const struct weave *installed_if_good(const struct run *run, const struct weave *fresh)
+static const struct lane_draft *installed_if_good(const struct run *run, const struct lane_draft *fresh)
 {
-	const struct weave *installed =
+	const struct lane_draft *installed =
 		installed_whole(&(struct installed){ run->job, run->scheme, fresh->root, fresh->tree, NULL });
 
 	if (!installed || same_routes(installed, fresh))
 		return fresh;
-	struct strain has = weave_strain(installed), best = weave_strain(fresh);
+	struct strain has = lane_draft_strain(installed), best = lane_draft_strain(fresh);
 
 	return has.peak <= TOLERANCE * best.peak && has.typical <= TOLERANCE * best.typical ? installed : fresh;
 }
@@ -222,12 +159,12 @@ static enum course choose_course(const struct run *run)
 	if (request->moves == MOVES_ALL || 2 * run->blank > run->routed)
 		return COURSE_AFRESH;
 	if (request->scope->spec->routing.rebalance == REBALANCE_MANUAL ||
-	    (run->job->as_before && past && past->heritage.path_sls))
+	    (run->job->as_before && past && past->inherited.path_sls))
 		return COURSE_KEEP;
 	/* Tables say nothing of SLs that were chosen freely. */
 	if (!past)
 		return scheme_has_open_pairs(run->scheme) ? COURSE_AFRESH : COURSE_COMPARE;
-	if (past->heritage.path_sls || past->sl_count != run->scheme->sl_count ||
+	if (past->inherited.path_sls || past->sl_count != run->scheme->sl_count ||
 	    past->vl_count != run->scheme->vl_count || !same_grid(&past->grid, &run->scheme->grid))
 		return COURSE_AFRESH;
 	return tables_are_ours(run) ? COURSE_REPAIR : COURSE_AFRESH;
@@ -239,17 +176,17 @@ void lanes_route(struct routing_job *job, const struct scheme *scheme, const str
 
 	count_tables(&run);
 	enum course course = choose_course(&run);
-	const struct weave *weave = course == COURSE_KEEP ? keep_manually(&run) : NULL;
+	const struct lane_draft *draft = course == COURSE_KEEP ? keep_manually(&run) : NULL;
 
 	if (course == COURSE_REPAIR)
-		weave = repair(&run);
-	if (!weave) {
-		weave = weave_afresh(job->arena, scheme);
+		draft = repair(&run);
+	if (!draft) {
+		draft = lane_draft_afresh(job->arena, scheme);
 		job->result->awaits_rebalance = false;
 	}
-	if (weave->scheme == scheme)
-		give_up_heritage(&run);
-	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, weave) : weave, run.past);
+	if (draft->scheme == scheme)
+		give_up_inherited(&run);
+	lanes_publish(job, course == COURSE_COMPARE ? installed_if_good(&run, draft) : draft, run.past);
 }
 
 bool lanes_check_budget(const struct routing_job *job, const char *shape, unsigned sls, unsigned vls, const char **why)

@@ -1,4 +1,4 @@
-/* Turns a finished weave into tables, lanes, and the memory of them. */
+/* Turns a finished draft into tables, lanes, and the memory of them. */
 #include "policies/routing/digest.h"
 #include "policies/routing/lanes/lanes.h"
 #include "schema/base/text.h"
@@ -18,15 +18,15 @@ uint32_t lanes_count_links(const struct graph *graph, uint32_t *digest)
 	return count;
 }
 
-static void write_switch(const struct weave *weave, struct routes *routes, uint32_t row)
+static void write_switch(const struct lane_draft *draft, struct routes *routes, uint32_t row)
 {
-	const struct graph *graph = weave->graph;
-	uint32_t parent = column_link(graph, weave->tree, row);
+	const struct graph *graph = draft->graph;
+	uint32_t parent = column_link(graph, draft->tree, row);
 
-	weave_write_table(weave, routes, row);
+	lane_draft_write_table(draft, routes, row);
 	for (uint32_t i = 0; routes->lanes.path_sl && i < graph->destination_count; i++)
 		routes->lanes.path_sl[(size_t)row * routes->stride + graph->destinations[i].lid] =
-			(uint8_t)scheme_sl(weave->scheme, graph->destinations[i].row, row);
+			(uint8_t)scheme_sl(draft->scheme, graph->destinations[i].row, row);
 	routes->tree_port[row] = parent == NONE ? 0 : graph->links[parent].port;
 }
 
@@ -57,11 +57,11 @@ static uint8_t *lane_map(const struct scheme *scheme, uint32_t row, const uint8_
 
 	for (unsigned in = 0; in <= port_count; in++)
 		for (unsigned out = 0; out <= port_count; out++, next += scheme->sl_count) {
-			unsigned shunt = scheme_shunt(scheme, row, kinds[in] ? in : 0, out);
+			unsigned override = scheme_override(scheme, row, kinds[in] ? in : 0, out);
 
 			memcpy(next, scheme->lane[kinds[in]][kinds[out]], scheme->sl_count);
-			if (shunt && kinds[out])
-				next[0] = (uint8_t)shunt;
+			if (override && kinds[out])
+				next[0] = (uint8_t) override;
 		}
 	return map;
 }
@@ -194,16 +194,16 @@ static void publish_inherited_sls(struct routing_job *job, const struct scheme *
 {
 	struct finding finding = { .kind = FINDING_ROUTING, .severity = SEVERITY_INFO, .subject = "routing" };
 
-	record->heritage = (struct heritage_record){ scheme->path_sls, (const uint8_t *)scheme->lane, scheme->both_ways,
-						     scheme->shunts };
+	record->inherited = (struct inherited_record){ scheme->path_sls, (const uint8_t *)scheme->lane,
+						       scheme->both_ways, scheme->overrides };
 	job->result->routes->lanes.sl_by_lids = path_sls_compact(scheme->path_sls);
 	job->result->needs_sa = path_sls_span(scheme->path_sls) > 1;
 	findings_add(job->findings, finding,
 		     "the lanes are those of the manager that made the routes, until `fabctl apply --rebalance`");
-	if (scheme->shunts.count)
+	if (scheme->overrides.count)
 		findings_add(job->findings, finding,
 			     "to make room for multicast, the first SL takes another lane at %s turn%s",
-			     text_count(scheme->shunts.count).text, text_plural(scheme->shunts.count));
+			     text_count(scheme->overrides.count).text, text_plural(scheme->overrides.count));
 	finding.severity = SEVERITY_WARNING;
 	if (!scheme->both_ways)
 		findings_add(job->findings, finding,
@@ -212,10 +212,10 @@ static void publish_inherited_sls(struct routing_job *job, const struct scheme *
 			     "runs, replace them with `fabctl apply --rebalance`");
 }
 
-void lanes_publish(struct routing_job *job, const struct weave *weave, const struct record *past)
+void lanes_publish(struct routing_job *job, const struct lane_draft *draft, const struct record *past)
 {
 	const struct graph *graph = job->graph;
-	const struct scheme *scheme = weave->scheme;
+	const struct scheme *scheme = draft->scheme;
 	struct routes *routes = job->result->routes;
 	struct record record = {
 		.sl_count = (uint8_t)scheme->sl_count,
@@ -236,7 +236,7 @@ void lanes_publish(struct routing_job *job, const struct weave *weave, const str
 			routes->lanes.vl[row] = lane_map(scheme, row, kinds);
 		if (!graph_routes(graph, row))
 			continue;
-		write_switch(weave, routes, row);
+		write_switch(draft, routes, row);
 		record.switches[record.count++] = (struct switch_record){
 			.guid = graph->switches[row].guid,
 			.digest = digest_table(routes_table(routes, row), routes->stride),

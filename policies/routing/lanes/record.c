@@ -1,8 +1,8 @@
 #include "policies/routing/lanes/record.h"
 
-enum { SWITCH_RECORD_SIZE = 19, SHUNT_SIZE = 11, LANE_TABLE_SIZE = PORT_KINDS * PORT_KINDS * SL_COUNT };
-enum { INHERITED = 0x80 };           /* stored with the count of SLs */
-enum { BOTH_WAYS = 1, SHUNTED = 2 }; /* of a heritage */
+enum { SWITCH_RECORD_SIZE = 19, OVERRIDE_SIZE = 11, LANE_TABLE_SIZE = PORT_KINDS * PORT_KINDS * SL_COUNT };
+enum { INHERITED = 0x80 };                  /* stored with the count of SLs */
+enum { BOTH_WAYS = 1, WITH_OVERRIDES = 2 }; /* of inherited lanes */
 
 static size_t triangle(size_t side)
 {
@@ -42,33 +42,33 @@ static void recall_switch(struct blob_reader *reader, struct switch_record *reco
 	reader->failed |= !all_below(record->kinds, record->port_count + 1U, PORT_KINDS);
 }
 
-static struct shunts recall_shunts(struct blob_reader *reader, struct arena *arena)
+static struct overrides recall_overrides(struct blob_reader *reader, struct arena *arena)
 {
 	uint32_t count = (uint32_t)blob_get(reader, 4);
 
-	reader->failed |= count > reader->left / SHUNT_SIZE;
+	reader->failed |= count > reader->left / OVERRIDE_SIZE;
 	if (reader->failed)
-		return (struct shunts){ 0 };
-	struct shunt *list = arena_array(arena, struct shunt, count + 1);
+		return (struct overrides){ 0 };
+	struct override *list = arena_array(arena, struct override, count + 1);
 
-	for (struct shunt *shunt = list; shunt < list + count; shunt++) {
-		shunt->guid = blob_get(reader, 8);
-		shunt->in = (uint8_t)blob_get(reader, 1);
-		shunt->out = (uint8_t)blob_get(reader, 1);
-		shunt->lane = (uint8_t)blob_get(reader, 1);
+	for (struct override *override = list; override < list + count; override++) {
+		override->guid = blob_get(reader, 8);
+		override->in = (uint8_t)blob_get(reader, 1);
+		override->out = (uint8_t)blob_get(reader, 1);
+		override->lane = (uint8_t)blob_get(reader, 1);
 	}
-	return (struct shunts){ list, count };
+	return (struct overrides){ list, count };
 }
 
-static void recall_heritage(struct blob_reader *reader, struct arena *arena, struct heritage_record *heritage)
+static void recall_inherited(struct blob_reader *reader, struct arena *arena, struct inherited_record *inherited)
 {
 	uint64_t flags = blob_get(reader, 1);
 
-	heritage->both_ways = flags & BOTH_WAYS;
-	heritage->lane = blob_bytes(reader, LANE_TABLE_SIZE);
-	heritage->path_sls = arena_adopt(arena, path_sls_recall(reader), (GDestroyNotify)path_sls_free);
-	if (flags & SHUNTED)
-		heritage->shunts = recall_shunts(reader, arena);
+	inherited->both_ways = flags & BOTH_WAYS;
+	inherited->lane = blob_bytes(reader, LANE_TABLE_SIZE);
+	inherited->path_sls = arena_adopt(arena, path_sls_recall(reader), (GDestroyNotify)path_sls_free);
+	if (flags & WITH_OVERRIDES)
+		inherited->overrides = recall_overrides(reader, arena);
 }
 
 const struct record *record_recall(const struct routing_job *job)
@@ -91,7 +91,7 @@ const struct record *record_recall(const struct routing_job *job)
 	for (uint32_t i = 0; i < record->count; i++)
 		recall_switch(&reader, &record->switches[i]);
 	if (sls & INHERITED) {
-		recall_heritage(&reader, job->arena, &record->heritage);
+		recall_inherited(&reader, job->arena, &record->inherited);
 	} else if (record->sl_count > 1) {
 		record->pair_sls = blob_bytes(&reader, triangle(record->count));
 		for (size_t i = 0; record->pair_sls && i < triangle(record->count); i++)
@@ -105,26 +105,26 @@ const struct record *record_recall(const struct routing_job *job)
 	return record;
 }
 
-static void store_heritage(const struct heritage_record *heritage, GByteArray *blob)
+static void store_inherited(const struct inherited_record *inherited, GByteArray *blob)
 {
-	const struct shunts *shunts = &heritage->shunts;
+	const struct overrides *overrides = &inherited->overrides;
 
-	blob_put(blob, (heritage->both_ways ? BOTH_WAYS : 0) | (shunts->count ? SHUNTED : 0), 1);
-	g_byte_array_append(blob, heritage->lane, LANE_TABLE_SIZE);
-	path_sls_store(heritage->path_sls, blob);
-	if (shunts->count)
-		blob_put(blob, shunts->count, 4);
-	for (uint32_t i = 0; i < shunts->count; i++) {
-		blob_put(blob, shunts->list[i].guid, 8);
-		blob_put(blob, shunts->list[i].in, 1);
-		blob_put(blob, shunts->list[i].out, 1);
-		blob_put(blob, shunts->list[i].lane, 1);
+	blob_put(blob, (inherited->both_ways ? BOTH_WAYS : 0) | (overrides->count ? WITH_OVERRIDES : 0), 1);
+	g_byte_array_append(blob, inherited->lane, LANE_TABLE_SIZE);
+	path_sls_store(inherited->path_sls, blob);
+	if (overrides->count)
+		blob_put(blob, overrides->count, 4);
+	for (uint32_t i = 0; i < overrides->count; i++) {
+		blob_put(blob, overrides->list[i].guid, 8);
+		blob_put(blob, overrides->list[i].in, 1);
+		blob_put(blob, overrides->list[i].out, 1);
+		blob_put(blob, overrides->list[i].lane, 1);
 	}
 }
 
 void record_store(const struct record *record, GByteArray *blob)
 {
-	blob_put(blob, record->sl_count | (record->heritage.path_sls ? INHERITED : 0), 1);
+	blob_put(blob, record->sl_count | (record->inherited.path_sls ? INHERITED : 0), 1);
 	blob_put(blob, record->vl_count, 1);
 	blob_put(blob, record->links, 4);
 	blob_put(blob, record->most_links, 4);
@@ -145,8 +145,8 @@ void record_store(const struct record *record, GByteArray *blob)
 	}
 	if (record->pair_sls)
 		g_byte_array_append(blob, record->pair_sls, (unsigned)triangle(record->count));
-	if (record->heritage.path_sls)
-		store_heritage(&record->heritage, blob);
+	if (record->inherited.path_sls)
+		store_inherited(&record->inherited, blob);
 }
 
 static int by_guid(const void *guid, const void *record)

@@ -13,11 +13,11 @@ struct switch_record {
 };
 
 /* Lanes that were another manager's, as in `struct scheme`. */
-struct heritage_record {
+struct inherited_record {
 	const struct path_sls *path_sls; /* NULL if the lanes are the engine's own */
 	const uint8_t *lane;
 	bool both_ways;
-	struct shunts shunts;
+	struct overrides overrides;
 };
 
 struct record {
@@ -27,8 +27,9 @@ struct record {
 	struct grid grid;
 	uint32_t count;
 	struct switch_record *switches; /* by GUID: those that were routed, and those that were away */
-	const uint8_t *pair_sls; /* a triangle, with NO_SL for pairs that never met; NULL with one SL or a heritage */
-	struct heritage_record heritage;
+	const uint8_t
+		*pair_sls; /* a triangle, with NO_SL for pairs that never met; NULL with one SL or inherited lanes */
+	struct inherited_record inherited;
 
 	const struct switch_record **of; /* by today's rows; NULL for a switch that is new */
 };

@@ -9,7 +9,7 @@
 enum {
 	MAX_DIMENSIONS = 12,
 	PORT_KINDS = MAX_DIMENSIONS + 1, /* kind 0 is any port that leads to no switch */
-	MAX_HOPS = 64,                   /* a wish may have a loop */
+	MAX_HOPS = 64,                   /* a preferred route may have a loop */
 	NO_WAY = UINT8_MAX,
 };
 
@@ -48,15 +48,15 @@ struct grid {
 	bool wraps[MAX_DIMENSIONS];
 };
 
-/* A turn at which SL 0 takes another lane than the kinds of its ports say: see shunts.h. */
-struct shunt {
+/* A turn at which SL 0 takes another lane than the kinds of its ports say: see inherited/overrides.h. */
+struct override {
 	uint64_t guid;   /* of the switch */
 	uint8_t in, out; /* port numbers. In-port 0 stands for all that lead to no switch */
 	uint8_t lane;
 };
 
-struct shunts {
-	const struct shunt *list;
+struct overrides {
+	const struct override *list;
 	uint32_t count;
 };
 
@@ -66,20 +66,20 @@ struct scheme {
 	uint8_t (*lane)[PORT_KINDS][SL_COUNT];
 	uint8_t *kind;    /* by link, the same in both directions; only with `lane` */
 	uint8_t *pair_sl; /* at [row * size + row], symmetric; NO_SL leaves the choice open. NULL: one SL */
-	bool exact;       /* the wishes are as good as routes can be */
+	bool exact;       /* the preferred routes are as good as routes can be */
 
 	/* In place of `pair_sl`, where the lanes are another manager's. */
 	const struct path_sls *path_sls;
 	bool both_ways;          /* the routes are sound too if each SL is used for the way back */
 	const uint16_t *sl_sets; /* at [destination * size + row]: the SLs that take that path */
-	struct shunts shunts;
-	uint8_t **shunt_lanes; /* the same: NULL, or by row: NULL, or at [in * (port_count + 1) + out] a lane or 0 */
+	struct overrides overrides;
+	uint8_t **override_lanes; /* the same: NULL, or by row: NULL, or at [in * (port_count + 1) + out] a lane or 0 */
 
 	/*
 	 * Fills in a column, which may have gaps, for an index in graph->destinations; or for the spanning tree if that
-	 * is NONE. Without it, balanced shortest paths are wished for.
+	 * is NONE. Without it, balanced shortest paths are preferred.
 	 */
-	void (*wish)(const struct scheme *scheme, uint32_t row, uint32_t destination, uint8_t *column);
+	void (*preference)(const struct scheme *scheme, uint32_t row, uint32_t destination, uint8_t *column);
 	const struct graph *graph;
 	const void *context;
 
@@ -99,11 +99,11 @@ static inline bool scheme_has_open_pairs(const struct scheme *scheme)
 }
 
 /* By port numbers; 0 if the turn has none. */
-static inline unsigned scheme_shunt(const struct scheme *scheme, uint32_t row, unsigned in, unsigned out)
+static inline unsigned scheme_override(const struct scheme *scheme, uint32_t row, unsigned in, unsigned out)
 {
-	if (!scheme->shunt_lanes || !scheme->shunt_lanes[row])
+	if (!scheme->override_lanes || !scheme->override_lanes[row])
 		return 0;
-	return scheme->shunt_lanes[row][in * (scheme->graph->switches[row].port_count + 1U) + out];
+	return scheme->override_lanes[row][in * (scheme->graph->switches[row].port_count + 1U) + out];
 }
 
 /* `in` is NONE at the switch where a packet starts. */
@@ -111,10 +111,10 @@ static inline unsigned scheme_lane(const struct scheme *scheme, uint32_t in, uin
 {
 	if (!scheme->lane)
 		return sl;
-	if (!sl && scheme->shunt_lanes) {
+	if (!sl && scheme->override_lanes) {
 		const struct link *links = scheme->graph->links;
 		unsigned lane =
-			scheme_shunt(scheme, links[out].from, in == NONE ? 0 : links[in].far_port, links[out].port);
+			scheme_override(scheme, links[out].from, in == NONE ? 0 : links[in].far_port, links[out].port);
 
 		if (lane)
 			return lane;

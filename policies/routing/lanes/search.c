@@ -2,12 +2,12 @@
  * Grows the tree of one destination outwards. A switch joins by its cheapest link whose turns are admitted. If some
  * switch can join by none, the search is repeated with that switch pinned to a path that is known to be admitted.
  */
-#include "policies/routing/lanes/weave.h"
+#include "policies/routing/lanes/lane_draft.h"
 
 #include <math.h>
 
 enum { CAREFUL_ROUNDS = 6 };     /* in which only one stranded switch is pinned */
-static const double LOYALTY = 1; /* the hops that it is worth to keep a wished way */
+static const double LOYALTY = 1; /* the hops that it is worth to keep a preferred way */
 
 struct offer {
 	double cost;
@@ -15,13 +15,13 @@ struct offer {
 };
 
 struct search {
-	struct weave *weave;
+	struct lane_draft *draft;
 	const struct graph *graph;
 	const struct scheme *scheme;
 	uint32_t routed; /* switches */
 	uint32_t home, weight;
 	const uint16_t *sls; /* the model's, or NULL */
-	double inertia;      /* the price of leaving the wished link */
+	double inertia;      /* the price of leaving the preferred link */
 	double cost;         /* of the load that this tree has added */
 	size_t mark;
 	uint32_t joined;
@@ -31,10 +31,10 @@ struct search {
 	bool *diverted;   /* its path is not that of the attempt */
 	bool *descends;   /* its path enters a lower stage */
 	bool *pinned, *visited;
-	double *offered;  /* the least price yet; 0 once it has joined */
-	double *floor;    /* its path's price when last added up, which has only risen since; infinite until it joins */
-	uint32_t *wished; /* a link, or NONE */
-	uint16_t *lanes;  /* at [row * sl_count + sl]: the set on which such packets leave */
+	double *offered; /* the least price yet; 0 once it has joined */
+	double *floor;   /* its path's price when last added up, which has only risen since; infinite until it joins */
+	uint32_t *preferred; /* a link, or NONE */
+	uint16_t *lanes;     /* at [row * sl_count + sl]: the set on which such packets leave */
 	uint32_t *chain;
 	int64_t *flow;
 	bool *tried; /* by link */
@@ -42,16 +42,16 @@ struct search {
 	uint32_t heap_size;
 };
 
-struct search *search_new(struct weave *weave)
+struct search *search_new(struct lane_draft *draft)
 {
-	struct arena *arena = weave->arena;
+	struct arena *arena = draft->arena;
 	struct search *search = arena_array(arena, struct search, 1);
-	uint32_t rows = weave->graph->size, links = weave->graph->link_count;
+	uint32_t rows = draft->graph->size, links = draft->graph->link_count;
 
 	*search = (struct search){
-		.weave = weave,
-		.graph = weave->graph,
-		.scheme = weave->scheme,
+		.draft = draft,
+		.graph = draft->graph,
+		.scheme = draft->scheme,
 		.column = arena_array(arena, uint8_t, rows),
 		.escape = arena_array(arena, uint8_t, rows),
 		.attempt = arena_array(arena, uint8_t, rows),
@@ -61,15 +61,15 @@ struct search *search_new(struct weave *weave)
 		.visited = arena_array(arena, bool, rows),
 		.offered = arena_array(arena, double, rows),
 		.floor = arena_array(arena, double, rows),
-		.wished = arena_array(arena, uint32_t, rows),
-		.lanes = arena_array(arena, uint16_t, (size_t)rows * weave->scheme->sl_count),
+		.preferred = arena_array(arena, uint32_t, rows),
+		.lanes = arena_array(arena, uint16_t, (size_t)rows * draft->scheme->sl_count),
 		.chain = arena_array(arena, uint32_t, rows),
 		.flow = arena_array(arena, int64_t, rows),
 		.tried = arena_array(arena, bool, links + 1),
 		.heap = arena_array(arena, struct offer, links + 1),
 	};
 	for (uint32_t row = 0; row < rows; row++)
-		search->routed += graph_routes(weave->graph, row);
+		search->routed += graph_routes(draft->graph, row);
 	return search;
 }
 
@@ -108,7 +108,7 @@ enum step { STEP_TAKE, STEP_NOTE, STEP_DROP };
 static inline bool follow_sl(struct search *search, const uint8_t *column, uint32_t row, unsigned sl, enum step step)
 {
 	const struct graph *graph = search->graph;
-	struct dependencies *dependencies = search->weave->dependencies;
+	struct dependencies *dependencies = search->draft->dependencies;
 	struct channel here = { column_link(graph, column, row), 0 }, next;
 
 	for (here.lane = scheme_lane(search->scheme, NONE, here.link, sl);; here = next) {
@@ -142,7 +142,7 @@ static inline bool follow(struct search *search, const uint8_t *column, uint32_t
 static bool join(struct search *search, uint32_t link)
 {
 	const struct graph *graph = search->graph;
-	struct dependencies *dependencies = search->weave->dependencies;
+	struct dependencies *dependencies = search->draft->dependencies;
 	uint32_t row = graph->links[link].from, far = graph->links[link].to;
 
 	if (graph->switches[far].stage > graph->switches[row].stage && search->descends[far])
@@ -199,7 +199,7 @@ static double weigh(struct search *search, const uint8_t *column, int sign)
 		for (uint32_t row = first; !feeders[row] && column[row] != NO_WAY; feeders[row]--) {
 			uint32_t link = column_link(graph, column, row);
 
-			cost += weave_add_load(search->weave, link, search->flow[row]);
+			cost += lane_draft_add_load(search->draft, link, search->flow[row]);
 			search->flow[graph->links[link].to] += search->flow[row];
 			feeders[row] = NONE;
 			row = graph->links[link].to;
@@ -215,7 +215,7 @@ static inline double path_price(struct search *search, uint32_t first)
 	for (uint32_t row = first; row != search->home;) {
 		uint32_t link = graph->switches[row].first_link + search->column[row];
 
-		price += search->weave->price[link];
+		price += search->draft->price[link];
 		row = graph->links[link].to;
 	}
 	return search->floor[first] = price;
@@ -223,7 +223,7 @@ static inline double path_price(struct search *search, uint32_t first)
 
 static inline double hop_price(const struct search *search, uint32_t row, uint32_t link)
 {
-	return search->weave->price[link] + (search->wished[row] != link ? search->inertia : 0);
+	return search->draft->price[link] + (search->preferred[row] != link ? search->inertia : 0);
 }
 
 static void offer_neighbours(struct search *search, uint32_t row)
@@ -273,7 +273,7 @@ static void carry_hosts(struct search *search, uint32_t row)
 	while (pairs && row != search->home) {
 		uint32_t link = column_link(search->graph, search->column, row);
 
-		search->cost += weave_add_load(search->weave, link, pairs);
+		search->cost += lane_draft_add_load(search->draft, link, pairs);
 		row = search->graph->links[link].to;
 	}
 }
@@ -316,19 +316,19 @@ static void forget_lanes(struct search *search)
 }
 
 /* Takes the model's load off the links, and returns what that saves. Its turns stay until it is replaced. */
-static double begin(struct search *search, uint32_t model, const uint8_t *wish, double inertia)
+static double begin(struct search *search, uint32_t model, const uint8_t *preference, double inertia)
 {
-	struct weave *weave = search->weave;
+	struct lane_draft *draft = search->draft;
 
 	search->home = search->graph->destinations[model].row;
-	search->weight = weave->weight[model];
-	search->sls = weave->sls ? weave->sls[model] : NULL;
-	search->inertia = wish ? inertia : 0;
-	for (uint32_t row = 0; wish && row < search->graph->size; row++)
-		search->wished[row] = column_link(search->graph, wish, row);
-	search->mark = weave->dependencies ? dependencies_mark(weave->dependencies) : 0;
+	search->weight = draft->weight[model];
+	search->sls = draft->sls ? draft->sls[model] : NULL;
+	search->inertia = preference ? inertia : 0;
+	for (uint32_t row = 0; preference && row < search->graph->size; row++)
+		search->preferred[row] = column_link(search->graph, preference, row);
+	search->mark = draft->dependencies ? dependencies_mark(draft->dependencies) : 0;
 	memset(search->attempt, NO_WAY, search->graph->size);
-	return -weigh(search, weave->columns[model], -1);
+	return -weigh(search, draft->columns[model], -1);
 }
 
 /* Starts a tree with the pinned switches on `safe`, and then all that `kept` allows; either may be NULL. The paths of
@@ -356,14 +356,14 @@ static void sow(struct search *search, const uint8_t *safe, const uint8_t *kept)
 static void abandon(struct search *search)
 {
 	weigh(search, search->column, -1);
-	if (search->weave->dependencies)
-		dependencies_undo(search->weave->dependencies, search->mark);
+	if (search->draft->dependencies)
+		dependencies_undo(search->draft->dependencies, search->mark);
 }
 
 static void replace(struct search *search, uint8_t *column)
 {
-	if (search->weave->dependencies) {
-		dependencies_keep(search->weave->dependencies, search->mark);
+	if (search->draft->dependencies) {
+		dependencies_keep(search->draft->dependencies, search->mark);
 		forget_lanes(search);
 		for (uint32_t row = 0; row < search->graph->size; row++)
 			if (column[row] != NO_WAY)
@@ -401,24 +401,24 @@ static bool grow(struct search *search, const uint8_t *safe, const uint8_t *kept
 	}
 }
 
-uint32_t search_adopt(struct weave *weave, uint32_t model, const uint8_t *wish)
+uint32_t search_adopt(struct lane_draft *draft, uint32_t model, const uint8_t *preference)
 {
-	struct search *search = weave->search;
+	struct search *search = draft->search;
 
 	begin(search, model, NULL, 0);
-	sow(search, NULL, wish);
-	replace(search, weave->columns[model]);
+	sow(search, NULL, preference);
+	replace(search, draft->columns[model]);
 	return search->routed - search->joined;
 }
 
-uint32_t search_extend(struct weave *weave, uint32_t model, const uint8_t *wish)
+uint32_t search_extend(struct lane_draft *draft, uint32_t model, const uint8_t *preference)
 {
-	struct search *search = weave->search;
+	struct search *search = draft->search;
 
-	begin(search, model, wish, LOYALTY);
-	sow(search, NULL, weave->columns[model]);
+	begin(search, model, preference, LOYALTY);
+	sow(search, NULL, draft->columns[model]);
 	spread(search);
-	replace(search, weave->columns[model]);
+	replace(search, draft->columns[model]);
 	return search->routed - search->joined;
 }
 
@@ -446,7 +446,7 @@ static void find_ordered_tree(struct search *search, unsigned lane, uint8_t *col
 		search->visited[row] = true;
 		graph_each_link(link, graph, row) {
 			uint32_t far = graph->links[link].to, back = graph->links[link].back;
-			double place = dependencies_place(search->weave->dependencies, (struct channel){ back, lane });
+			double place = dependencies_place(search->draft->dependencies, (struct channel){ back, lane });
 
 			if (place < latest[row] && place > latest[far]) {
 				latest[far] = place;
@@ -458,37 +458,37 @@ static void find_ordered_tree(struct search *search, unsigned lane, uint8_t *col
 }
 
 /* Of the lowest inherited SL that leads to a model. Under `nue` there is no other. */
-static unsigned first_lane(const struct weave *weave, uint32_t model)
+static unsigned first_lane(const struct lane_draft *draft, uint32_t model)
 {
-	unsigned sl = (unsigned)__builtin_ctz(weave_sls_towards(weave, model));
+	unsigned sl = (unsigned)__builtin_ctz(lane_draft_sls_towards(draft, model));
 
-	return weave->scheme->lane[0][weave->scheme->kind[0]][sl];
+	return draft->scheme->lane[0][draft->scheme->kind[0]][sl];
 }
 
-bool search_complete(struct weave *weave, uint32_t model, const uint8_t *wish)
+bool search_complete(struct lane_draft *draft, uint32_t model, const uint8_t *preference)
 {
-	struct search *search = weave->search;
+	struct search *search = draft->search;
 	bool grown = false;
 
-	begin(search, model, wish, LOYALTY);
-	if (weave->dependencies && (weave->scheme->vl_count == 1 || weave->sls)) {
-		find_ordered_tree(search, weave->sls ? first_lane(weave, model) : 0, search->escape);
-		grown = grow(search, search->escape, weave->columns[model]);
+	begin(search, model, preference, LOYALTY);
+	if (draft->dependencies && (draft->scheme->vl_count == 1 || draft->sls)) {
+		find_ordered_tree(search, draft->sls ? first_lane(draft, model) : 0, search->escape);
+		grown = grow(search, search->escape, draft->columns[model]);
 	}
-	if (!grown && weave->dependencies)
-		escape_column(weave, search->home, search->escape);
-	if (!grown && !grow(search, search->escape, weave->columns[model]))
+	if (!grown && draft->dependencies)
+		escape_column(draft, search->home, search->escape);
+	if (!grown && !grow(search, search->escape, draft->columns[model]))
 		return false;
-	replace(search, weave->columns[model]);
+	replace(search, draft->columns[model]);
 	return true;
 }
 
-double search_improve(struct weave *weave, uint32_t model, double inertia)
+double search_improve(struct lane_draft *draft, uint32_t model, double inertia)
 {
-	struct search *search = weave->search;
-	uint8_t *column = weave->columns[model];
+	struct search *search = draft->search;
+	uint8_t *column = draft->columns[model];
 
-	if (!weave->weight[model])
+	if (!draft->weight[model])
 		return 0;
 	double cost = begin(search, model, column, inertia);
 

@@ -114,7 +114,7 @@ static uint32_t along_ring(const struct scheme *scheme, uint32_t row, uint32_t h
 }
 
 /* A ring that is broken cannot deadlock, so the long way round is as safe. The spanning tree avoids the datelines. */
-static void wish(const struct scheme *scheme, uint32_t home, uint32_t destination, uint8_t *column)
+static void preference(const struct scheme *scheme, uint32_t home, uint32_t destination, uint8_t *column)
 {
 	const struct layout *layout = ((const struct torus *)scheme->context)->layout;
 	const struct graph *graph = scheme->graph;
@@ -196,7 +196,7 @@ static bool route(struct routing_job *job, GError **error)
 		.sl_count = torus.sl_count,
 		.kind = arena_array(job->arena, uint8_t, job->graph->link_count + 1),
 		.pair_sl = torus.sl_count > 1 ? pair_sls(job, &torus) : NULL,
-		.wish = wish,
+		.preference = preference,
 		.context = &torus,
 		.grid = torus.layout->grid,
 		.position = torus.layout->position,

@@ -1,7 +1,7 @@
 /* Taking over routes that are sound only on another manager's lanes: a fabctl with another file, or a stored `nue`. */
 #include <zlib.h>
 
-#include "policies/routing/lanes/shunts.h"
+#include "policies/routing/inherited/overrides.h"
 #include "schema/fabric/snapshot.h"
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
@@ -91,7 +91,7 @@ static int set_up(void **state)
 }
 
 /* A torus of 8x3 switches after a takeover from `nue`, which had filled both lanes. */
-static int set_up_shunted(void **state)
+static int set_up_overridden(void **state)
 {
 	struct site *site = *state = g_new0(struct site, 1);
 	g_auto(snapshot_t) snapshot = { 0 };
@@ -341,15 +341,15 @@ static void a_forged_record_still_gives_sound_tables(void **state)
 	expect_plans_from_forged_records(site->lab, SIZE_MAX);
 }
 
-static void forged_shunts_still_give_sound_tables(void **state)
+static void forged_overrides_still_give_sound_tables(void **state)
 {
-	enum { STORED_SHUNTS = 4 + 9 * 11 };
+	enum { STORED_OVERRIDES = 4 + 9 * 11 };
 	struct site *site = *state;
 
-	expect_plans_from_forged_records(site->lab, STORED_SHUNTS);
+	expect_plans_from_forged_records(site->lab, STORED_OVERRIDES);
 }
 
-static void shunts_and_sls_outlast_failures(void **state)
+static void overrides_and_sls_outlast_failures(void **state)
 {
 	struct site *site = *state;
 	struct fabric *devices = site->lab->devices;
@@ -368,7 +368,7 @@ static void shunts_and_sls_outlast_failures(void **state)
 	}
 }
 
-static void a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them(void **state)
+static void a_successor_keeps_the_overrides_and_the_repairs_that_rely_on_them(void **state)
 {
 	struct site *site = *state;
 	struct fabric *devices = site->lab->devices;
@@ -388,19 +388,19 @@ static void a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them(void 
 	}
 }
 
-static void shunts_onto_lanes_that_are_not_there_are_forgotten(void **state)
+static void overrides_onto_lanes_that_are_not_there_are_forgotten(void **state)
 {
 	struct arena *arena = arena_new();
 	const struct graph no_switches = { .switches = &(struct vertex){ 0 } };
 	struct scheme scheme = { .graph = &no_switches, .vl_count = 4 };
 
-	shunts_add(arena, &scheme, (struct shunt[]){ { .lane = 4 }, { .lane = 3 } }, 2);
-	assert_true(scheme.shunts.count == 1 && scheme.shunts.list[0].lane == 3);
+	overrides_add(arena, &scheme, (struct override[]){ { .lane = 4 }, { .lane = 3 } }, 2);
+	assert_true(scheme.overrides.count == 1 && scheme.overrides.list[0].lane == 3);
 	arena_free(arena);
 }
 
 #define ON_A_RING(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
-#define SHUNTED(test) cmocka_unit_test_setup_teardown(test, set_up_shunted, tear_down)
+#define WITH_OVERRIDES(test) cmocka_unit_test_setup_teardown(test, set_up_overridden, tear_down)
 
 int main(void)
 {
@@ -414,12 +414,12 @@ int main(void)
 		ON_A_RING(giving_the_lanes_up_is_disruptive),
 		ON_A_RING(stored_sls_read_back_and_cut_ones_are_refused),
 		ON_A_RING(a_forged_record_still_gives_sound_tables),
-		SHUNTED(forged_shunts_still_give_sound_tables),
-		SHUNTED(routes_are_judged_on_the_lanes_that_a_new_file_gives_up),
-		SHUNTED(classes_in_the_way_of_a_takeover_are_named),
-		SHUNTED(shunts_and_sls_outlast_failures),
-		SHUNTED(a_successor_keeps_the_shunts_and_the_repairs_that_rely_on_them),
-		cmocka_unit_test(shunts_onto_lanes_that_are_not_there_are_forgotten),
+		WITH_OVERRIDES(forged_overrides_still_give_sound_tables),
+		WITH_OVERRIDES(routes_are_judged_on_the_lanes_that_a_new_file_gives_up),
+		WITH_OVERRIDES(classes_in_the_way_of_a_takeover_are_named),
+		WITH_OVERRIDES(overrides_and_sls_outlast_failures),
+		WITH_OVERRIDES(a_successor_keeps_the_overrides_and_the_repairs_that_rely_on_them),
+		cmocka_unit_test(overrides_onto_lanes_that_are_not_there_are_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
-#include "policies/routing/lanes/heritage.h"
+#include "policies/routing/inherited/internal.h"
 
 #include "policies/qos_lanes.h"
-#include "policies/routing/lanes/shunts.h"
+#include "policies/routing/inherited/overrides.h"
 
 enum { NO_LANE = UINT8_MAX };
 
@@ -98,10 +98,10 @@ static bool note_turns(const struct routing_job *job, struct scheme *scheme)
 }
 
 /*
- * For maps in which each SL keeps to one lane but for another fabctl's shunts. Those show in SL 0 and in the SLs that
- * it had no use for. Returns the count of SLs before these; 0 if the maps are not of this sort.
+ * For maps in which each SL keeps to one lane but for another fabctl's overrides. Those show in SL 0 and in the SLs
+ * that it had no use for. Returns the count of SLs before these; 0 if the maps are not of this sort.
  */
-static unsigned read_shunts(const struct routing_job *job, struct scheme *scheme, shunt_vec *shunts)
+static unsigned read_overrides(const struct routing_job *job, struct scheme *scheme, override_vec *overrides)
 {
 	const struct graph *graph = job->graph;
 	const uint8_t *first = NULL;
@@ -121,8 +121,8 @@ static unsigned read_shunts(const struct routing_job *job, struct scheme *scheme
 			for (unsigned sl = 0; sl < SL_COUNT; sl++)
 				varying |= (unsigned)(lane_of(map, sl) != lane_of(first, sl)) << sl;
 			if (lane_of(map, 0))
-				vec_push(shunts, (struct shunt){ graph->switches[row].guid, in, graph->links[out].port,
-								 lane_of(map, 0) });
+				vec_push(overrides, (struct override){ graph->switches[row].guid, in,
+								       graph->links[out].port, lane_of(map, 0) });
 		}
 	if (!(varying & 1))
 		return 0;
@@ -157,22 +157,22 @@ static void count_lanes(struct scheme *scheme, struct lane_budget budget)
 	}
 }
 
-struct scheme *heritage_from_maps(const struct routing_job *job, const struct scheme *own)
+struct scheme *inherited_from_maps(const struct routing_job *job, const struct scheme *own)
 {
 	struct scheme *scheme = scheme_new(job, own);
 	struct lane_budget budget = real_lanes(job);
-	shunt_vec shunts = { 0 };
+	override_vec overrides = { 0 };
 
 	memset(scheme->lane, NO_LANE, PORT_KINDS * sizeof *scheme->lane);
 	unsigned sls =
-		sort_links(job, scheme) && note_turns(job, scheme) ? SL_COUNT : read_shunts(job, scheme, &shunts);
+		sort_links(job, scheme) && note_turns(job, scheme) ? SL_COUNT : read_overrides(job, scheme, &overrides);
 
 	map_other_turns(scheme);
 	count_lanes(scheme, (struct lane_budget){ MIN(budget.sls, sls), budget.vls });
 	/* Where the SLs are to be guessed, it is on the lanes that the first manager had. */
 	if (job->request->given_sls)
-		shunts_add(job->arena, scheme, shunts.items, shunts.count);
-	vec_free(&shunts);
+		overrides_add(job->arena, scheme, overrides.items, overrides.count);
+	vec_free(&overrides);
 	return scheme->vl_count > 1 ? scheme : NULL;
 }
 
@@ -185,9 +185,9 @@ static bool is_twin(const struct scheme *scheme, unsigned sl)
 	return true;
 }
 
-unsigned heritage_twin_sl(const struct routing_job *job, struct scheme *scheme)
+unsigned inherited_twin_sl(const struct routing_job *job, struct scheme *scheme)
 {
-	if (scheme->shunts.count)
+	if (scheme->overrides.count)
 		return NO_SL;
 	for (unsigned sl = 1; sl < scheme->sl_count; sl++)
 		if (is_twin(scheme, sl))
@@ -207,24 +207,24 @@ static uint8_t recall_kind(const struct record *past, const struct link *link)
 	return record && link->port <= record->port_count ? record->kinds[link->port] : 0;
 }
 
-struct scheme *heritage_from_record(const struct routing_job *job, const struct scheme *own, const struct record *past)
+struct scheme *inherited_from_record(const struct routing_job *job, const struct scheme *own, const struct record *past)
 {
 	const struct link *links = job->graph->links;
 	struct lane_budget budget = real_lanes(job);
 	struct scheme *scheme = scheme_new(job, own);
 
-	memcpy(scheme->lane, past->heritage.lane, PORT_KINDS * sizeof *scheme->lane);
+	memcpy(scheme->lane, past->inherited.lane, PORT_KINDS * sizeof *scheme->lane);
 	count_lanes(scheme, (struct lane_budget){ MIN(budget.sls, past->sl_count), budget.vls });
-	if (!scheme->sl_count || path_sls_span(past->heritage.path_sls) > scheme->sl_count)
+	if (!scheme->sl_count || path_sls_span(past->inherited.path_sls) > scheme->sl_count)
 		return NULL;
 	for (uint32_t link = 0; link < job->graph->link_count; link++) {
 		uint8_t near = recall_kind(past, &links[link]), far = recall_kind(past, &links[links[link].back]);
 
 		scheme->kind[link] = MAX(MAX(near, far), 1);
 	}
-	scheme->both_ways = past->heritage.both_ways;
-	shunts_add(job->arena, scheme, past->heritage.shunts.list, past->heritage.shunts.count);
-	heritage_set_sls(job, scheme, past->heritage.path_sls);
+	scheme->both_ways = past->inherited.both_ways;
+	overrides_add(job->arena, scheme, past->inherited.overrides.list, past->inherited.overrides.count);
+	inherited_set_sls(job, scheme, past->inherited.path_sls);
 	return scheme;
 }
 
@@ -245,7 +245,7 @@ static bool same_lanes(const struct scheme *maps, const struct scheme *own)
 	return true;
 }
 
-bool heritage_is_own(const struct routing_job *job, const struct scheme *maps, const struct scheme *own)
+bool inherited_is_own(const struct routing_job *job, const struct scheme *maps, const struct scheme *own)
 {
 	const struct path_sls *given = job->request->given_sls;
 	const struct destination *first = job->graph->destinations, *end = first + job->graph->destination_count;
@@ -318,7 +318,7 @@ static uint16_t *collect_sl_sets(struct arena *arena, const struct scheme *schem
 	return sets;
 }
 
-void heritage_set_sls(const struct routing_job *job, struct scheme *scheme, const struct path_sls *sls)
+void inherited_set_sls(const struct routing_job *job, struct scheme *scheme, const struct path_sls *sls)
 {
 	scheme->path_sls = arena_adopt(job->arena, cover_all_lids(job, sls), (GDestroyNotify)path_sls_free);
 	scheme->sl_sets = collect_sl_sets(job->arena, scheme);

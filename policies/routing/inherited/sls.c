@@ -1,8 +1,8 @@
 /* Finds path SLs on which another manager's routes close no credit loop, and leave room for a spanning tree. */
 #include "policies/partitions.h"
 #include "policies/qos_lanes.h"
-#include "policies/routing/lanes/heritage.h"
-#include "policies/routing/lanes/shunts.h"
+#include "policies/routing/inherited/internal.h"
+#include "policies/routing/inherited/overrides.h"
 
 struct switch_pair {
 	uint32_t a, b;
@@ -11,14 +11,14 @@ struct switch_pair {
 
 /* One way of going about it: a set of these. */
 enum approach {
-	KEEP_GIVEN = 1 << 0,    /* it fails unless the routes are sound on the SLs that were given */
-	BOTH_WAYS = 1 << 1,     /* an SL must suit the way back too */
-	TREE_FIRST = 1 << 2,    /* else the tree must make do with the room that the routes leave */
-	LONGEST_FIRST = 1 << 3, /* of the paths whose SLs are to be chosen */
-	IGNORE_GIVEN = 1 << 4,  /* unsound as a whole, they may only be in the way */
-	ROTATED = 1 << 5,       /* paths get the SLs that `nue` would have given */
-	SHUNTED = 1 << 6,       /* the tree may have shunts, even if older connections could hold other SLs */
-	LAST_RESORT = 1 << 7,   /* a path that fits no lane will be replaced */
+	KEEP_GIVEN = 1 << 0,     /* it fails unless the routes are sound on the SLs that were given */
+	BOTH_WAYS = 1 << 1,      /* an SL must suit the way back too */
+	TREE_FIRST = 1 << 2,     /* else the tree must make do with the room that the routes leave */
+	LONGEST_FIRST = 1 << 3,  /* of the paths whose SLs are to be chosen */
+	IGNORE_GIVEN = 1 << 4,   /* unsound as a whole, they may only be in the way */
+	ROTATED = 1 << 5,        /* paths get the SLs that `nue` would have given */
+	WITH_OVERRIDES = 1 << 6, /* the tree may have overrides, even if older connections could hold other SLs */
+	LAST_RESORT = 1 << 7,    /* a path that fits no lane will be replaced */
 };
 
 /* From the best outcome to the worst. Which order packs the lanes better depends on the cabling. */
@@ -32,7 +32,7 @@ static const unsigned approaches[] = {
 	ROTATED,
 	TREE_FIRST,
 	TREE_FIRST | LONGEST_FIRST,
-	SHUNTED,
+	WITH_OVERRIDES,
 	BOTH_WAYS | TREE_FIRST | IGNORE_GIVEN,
 	TREE_FIRST | IGNORE_GIVEN,
 	BOTH_WAYS | TREE_FIRST | LAST_RESORT,
@@ -43,14 +43,14 @@ struct dealer {
 	const struct graph *graph;
 	const struct path_sls *given; /* or NULL */
 	uint8_t lane_sl[SL_COUNT];    /* by real SL, of whichever class. One that no class has stands for itself */
-	struct weave *weave;
-	struct scheme *scheme;         /* the weave's */
+	struct lane_draft *draft;
+	struct scheme *scheme;         /* the draft's */
 	const uint8_t *rotation;       /* or NULL */
 	struct held_routes routes;     /* the installed ones, as far as this approach has got */
 	VEC(struct switch_pair) pairs; /* of switches with hosts, the nearest first */
 	bool given_are_sound;          /* without multicast, as some approach has shown */
 	bool only_one_way;             /* and then only if each direction has its own */
-	uint32_t root;                 /* of the tree to wish for */
+	uint32_t root;                 /* of the tree to prefer */
 	uint8_t *tree;
 	/* Of one approach. */
 	unsigned approach;
@@ -70,14 +70,14 @@ static uint16_t *held_on(const struct dealer *dealer, uint32_t row, uint32_t des
 static bool hold(const struct dealer *dealer, uint32_t row, uint32_t destination, unsigned sl)
 {
 	return *held_on(dealer, row, destination) >> sl & 1 ||
-	       layers_hold_path(dealer->weave, dealer->routes.columns[destination], row, sl);
+	       layers_hold_path(dealer->draft, dealer->routes.columns[destination], row, sl);
 }
 
 static bool hold_path(const struct dealer *dealer, uint32_t from, uint32_t to, unsigned sl, bool both_ways)
 {
 	const struct destination *destinations = dealer->graph->destinations;
 
-	return sl < dealer->weave->scheme->sl_count && hold(dealer, destinations[from].row, to, sl) &&
+	return sl < dealer->draft->scheme->sl_count && hold(dealer, destinations[from].row, to, sl) &&
 	       (!both_ways || hold(dealer, destinations[to].row, from, sl));
 }
 
@@ -86,7 +86,7 @@ static bool try_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned s
 {
 	const struct destination *source = &dealer->graph->destinations[from],
 				 *target = &dealer->graph->destinations[to];
-	struct dependencies *dependencies = dealer->weave->dependencies;
+	struct dependencies *dependencies = dealer->draft->dependencies;
 	size_t mark = dependencies_mark(dependencies);
 
 	if (!hold_path(dealer, from, to, sl, both_ways)) {
@@ -103,13 +103,13 @@ static bool try_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned s
 /* The preferred SL, else the one on which the path adds the fewest turns; or NO_SL. */
 static unsigned choose_sl(struct dealer *dealer, uint32_t from, uint32_t to, unsigned preferred, bool both_ways)
 {
-	struct dependencies *dependencies = dealer->weave->dependencies;
+	struct dependencies *dependencies = dealer->draft->dependencies;
 	size_t mark = dependencies_mark(dependencies), fewest = SIZE_MAX;
 	unsigned best = NO_SL;
 
 	if (try_sl(dealer, from, to, preferred, both_ways))
 		return preferred;
-	for (unsigned sl = 0; sl < dealer->weave->scheme->sl_count && fewest; sl++) {
+	for (unsigned sl = 0; sl < dealer->draft->scheme->sl_count && fewest; sl++) {
 		size_t turns =
 			hold_path(dealer, from, to, sl, both_ways) ? dependencies_mark(dependencies) - mark : SIZE_MAX;
 
@@ -158,7 +158,7 @@ static void leave_misfit(struct dealer *dealer, uint32_t from, uint32_t to)
 	const struct destination *destinations = dealer->graph->destinations;
 	unsigned sl = given_between(dealer, from, to);
 
-	if (sl >= dealer->weave->scheme->sl_count)
+	if (sl >= dealer->draft->scheme->sl_count)
 		return;
 	path_sls_set(dealer->sls, destinations[from].lid, destinations[to].lid, sl);
 	dealer->provenance.unused--;
@@ -269,8 +269,8 @@ static void deal_to_switches(struct dealer *dealer, uint32_t to)
 
 static bool find_tree(struct dealer *dealer)
 {
-	dependencies_forgive(dealer->weave->dependencies);
-	return escape_seek(dealer->weave, &dealer->root, dealer->tree);
+	dependencies_forgive(dealer->draft->dependencies);
+	return escape_seek(dealer->draft, &dealer->root, dealer->tree);
 }
 
 /* Then they were not drawn at random, as `dfsssp` draws its answers, and no connection holds any other. */
@@ -287,21 +287,21 @@ static bool sls_go_by_destination(const struct dealer *dealer)
 	return true;
 }
 
-static bool meets_shunt(const struct dealer *dealer, uint32_t from, uint32_t to)
+static bool meets_override(const struct dealer *dealer, uint32_t from, uint32_t to)
 {
-	return shunts_lie_on(dealer->scheme, dealer->routes.columns[to], dealer->graph->destinations[from].row);
+	return overrides_lie_on(dealer->scheme, dealer->routes.columns[to], dealer->graph->destinations[from].row);
 }
 
 /* On the twin, a path has the lanes that it had. */
-static void make_way_for_shunts(struct dealer *dealer)
+static void make_way_for_overrides(struct dealer *dealer)
 {
 	const struct destination *all = dealer->graph->destinations;
 
 	for (uint32_t from = 0; from < dealer->graph->destination_count; from++)
 		for (uint32_t to = 0; to < dealer->graph->destination_count; to++) {
 			if (sl_between(dealer, dealer->sls, from, to) != 0 ||
-			    !(meets_shunt(dealer, from, to) ||
-			      (dealer->approach & BOTH_WAYS && meets_shunt(dealer, to, from))))
+			    !(meets_override(dealer, from, to) ||
+			      (dealer->approach & BOTH_WAYS && meets_override(dealer, to, from))))
 				continue;
 			bool was_given = given_between(dealer, from, to) == 0;
 
@@ -312,17 +312,17 @@ static void make_way_for_shunts(struct dealer *dealer)
 		}
 }
 
-/* A shunt endangers a connection on an SL that is not known, and `dfsssp` has many such. */
+/* An SL-to-VL override endangers a connection on an SL that is not known, and `dfsssp` has many such. */
 static bool fit_tree_to_routes(struct dealer *dealer)
 {
 	if (find_tree(dealer))
 		return true;
-	if (!(dealer->approach & (SHUNTED | BOTH_WAYS) || dealer->scheme->shunts.count ||
+	if (!(dealer->approach & (WITH_OVERRIDES | BOTH_WAYS) || dealer->scheme->overrides.count ||
 	      sls_go_by_destination(dealer)) ||
-	    !shunts_finish_tree(dealer->weave, dealer->scheme, &dealer->routes, &dealer->root, dealer->tree))
+	    !overrides_finish_tree(dealer->draft, dealer->scheme, &dealer->routes, &dealer->root, dealer->tree))
 		return false;
 	if (dealer->routes.twin != NO_SL)
-		make_way_for_shunts(dealer);
+		make_way_for_overrides(dealer);
 	return true;
 }
 
@@ -334,7 +334,7 @@ static bool deal(struct dealer *dealer, unsigned top)
 	dealer->sls = path_sls_new(top, graph->destination_count);
 	dealer->provenance = (struct provenance){ 0 };
 	memset(dealer->routes.sls, 0, (size_t)graph->destination_count * graph->size * sizeof *dealer->routes.sls);
-	weave_restart(dealer->weave);
+	lane_draft_restart(dealer->draft);
 	if (!dealer->sls || (dealer->approach & TREE_FIRST && !find_tree(dealer)) || !deal_to_hosts(dealer) ||
 	    (!(dealer->approach & TREE_FIRST) && !fit_tree_to_routes(dealer)))
 		return false;
@@ -430,23 +430,23 @@ static void translate_sls(struct dealer *dealer, const struct scope *scope, cons
 		dealer->lane_sl[sl] = shares.lane[sl] || shares.class_sls >> sl & 1 ? shares.lane[sl] : (uint8_t)sl;
 }
 
-bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struct provenance *provenance)
+bool inherited_find_sls(struct installed *installed, struct scheme *scheme, struct provenance *provenance)
 {
 	const struct routing_job *job = installed->job;
 	const struct graph *graph = job->graph;
 	g_autofree uint16_t *held = g_new(uint16_t, (size_t)graph->destination_count * graph->size + 1);
 	struct dealer dealer = { .graph = graph,
 				 .given = job->request->given_sls,
-				 .weave = weave_new(job->arena, scheme, 1, NULL),
+				 .draft = lane_draft_new(job->arena, scheme, 1, NULL),
 				 .scheme = scheme,
-				 .routes = { installed_columns(job, scheme), held, heritage_twin_sl(job, scheme) },
+				 .routes = { installed_columns(job, scheme), held, inherited_twin_sl(job, scheme) },
 				 .root = installed->root,
 				 .tree = arena_copy(job->arena, installed->tree, graph->size) };
 	bool found = false;
 
 	translate_sls(&dealer, job->request->scope, scheme);
 	list_pairs(&dealer);
-	dealer.rotation = rotation_find(job, dealer.weave, dealer.routes.columns);
+	dealer.rotation = rotation_find(job, dealer.draft, dealer.routes.columns);
 	for (size_t i = 0; !found && i < G_N_ELEMENTS(approaches); i++) {
 		dealer.approach = approaches[i];
 		found = is_worth_trying(&dealer, approaches[i]) && deal(&dealer, job->request->installed->top);
@@ -459,7 +459,7 @@ bool heritage_find_sls(struct installed *installed, struct scheme *scheme, struc
 	g_autoptr(path_sls_t) compact = path_sls_compact(sls);
 
 	scheme->both_ways = dealer.approach & BOTH_WAYS;
-	heritage_set_sls(job, scheme, compact);
+	inherited_set_sls(job, scheme, compact);
 	installed->root = dealer.root;
 	installed->tree = dealer.tree;
 	installed->columns = dealer.routes.columns;

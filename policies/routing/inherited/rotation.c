@@ -2,7 +2,7 @@
  * OpenSM's `nue`, unless it is built with METIS, gives each destination one SL: it deals them out in rotation, in the
  * order in which it holds the ports. So with no SA to ask there are few candidates, and the routes show which is right.
  */
-#include "policies/routing/lanes/heritage.h"
+#include "policies/routing/inherited/internal.h"
 
 struct player {
 	uint64_t key;
@@ -33,30 +33,30 @@ static uint32_t list_players(const struct routing_job *job, struct player *playe
 }
 
 /* Whether the routes between hosts close no credit loop on these SLs. Leaves no turn held. */
-static bool routes_fit(struct weave *weave, uint8_t *const *routes, const uint8_t *sls)
+static bool routes_fit(struct lane_draft *draft, uint8_t *const *routes, const uint8_t *sls)
 {
-	const struct graph *graph = weave->graph;
-	size_t mark = dependencies_mark(weave->dependencies);
+	const struct graph *graph = draft->graph;
+	size_t mark = dependencies_mark(draft->dependencies);
 	bool fit = true;
 
 	for (uint32_t to = 0; fit && to < graph->destination_count; to++)
 		for (uint32_t row = 0; fit && graph->destinations[to].kind != DESTINATION_SWITCH && row < graph->size;
 		     row++)
-			fit = !graph->switches[row].places || layers_hold_path(weave, routes[to], row, sls[to]);
-	dependencies_undo(weave->dependencies, mark);
-	dependencies_forgive(weave->dependencies);
+			fit = !graph->switches[row].places || layers_hold_path(draft, routes[to], row, sls[to]);
+	dependencies_undo(draft->dependencies, mark);
+	dependencies_forgive(draft->dependencies);
 	return fit;
 }
 
-const uint8_t *rotation_find(const struct routing_job *job, struct weave *weave, uint8_t *const *routes)
+const uint8_t *rotation_find(const struct routing_job *job, struct lane_draft *draft, uint8_t *const *routes)
 {
 	const struct graph *graph = job->graph;
 	g_autofree struct player *players = g_new(struct player, graph->destination_count + 1);
 	uint8_t *sls = arena_array(job->arena, uint8_t, graph->destination_count + 1);
 	uint32_t count = list_players(job, players);
 
-	weave_restart(weave);
-	for (unsigned layers = 2; layers <= MIN(weave->scheme->sl_count, weave->scheme->vl_count); layers++)
+	lane_draft_restart(draft);
+	for (unsigned layers = 2; layers <= MIN(draft->scheme->sl_count, draft->scheme->vl_count); layers++)
 		/* Switches take a turn only with `nue_include_switches`. */
 		for (unsigned with_switches = 0; with_switches < 2; with_switches++) {
 			unsigned turn = 0;
@@ -67,7 +67,7 @@ const uint8_t *rotation_find(const struct routing_job *job, struct weave *weave,
 			for (uint32_t i = 1; i < graph->destination_count; i++)
 				if (graph->destinations[i].offset)
 					sls[i] = sls[i - 1];
-			if (routes_fit(weave, routes, sls))
+			if (routes_fit(draft, routes, sls))
 				return sls;
 		}
 	return NULL;

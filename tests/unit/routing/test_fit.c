@@ -1,4 +1,4 @@
-/* Hosts on a switch that forwards data but answers no SMP. */
+/* Hosts on switches that forward data, but answer no SMP or take no tables. */
 #include "tests/support/lab.h"
 #include "tests/unit/daemon/traffic.h"
 #include "tests/unit/sa/common.h"
@@ -30,7 +30,7 @@ static void expect_reached_by_all_in_sight(const struct lab *lab, uint32_t silen
 			assert_int_equal(traffic.reaches[from], (UINT64_C(1) << count) - 1);
 }
 
-static void routes_to_them_are_repaired_whichever_cable_fails(void **state)
+static void routes_to_hidden_hosts_are_repaired_whichever_cable_fails(void **state)
 {
 	static const char *const files[] = { "", "routing: {engine: layered, vls: 1}" };
 
@@ -54,6 +54,58 @@ static void routes_to_them_are_repaired_whichever_cable_fails(void **state)
 	}
 }
 
+static struct plan *plan_beside(struct lab *lab, const struct stuck_switch *stuck, const struct target *previous,
+				const struct multicast_demand *demand)
+{
+	const struct plan_inputs inputs = { .target = { lab->spec, lab->seen, lab->memory, &lab->keyring, demand,
+							.stuck = stuck, .stuck_count = 2, .previous = previous } };
+	struct plan *plan = plan_build(&inputs, NULL);
+
+	assert_non_null(plan);
+	return plan;
+}
+
+static void routes_beside_stuck_switches_depend_on_no_earlier_target_or_group(void **state)
+{
+	for (unsigned seed = 0; seed < 12; seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		g_autoptr(lab_t) lab = lab_new(seed % 2 ? topology_torus(4, 4, 1, 1) : topology_three_level(3, 2));
+		struct multicast_member members[TRAFFIC_MAX_HOSTS];
+		uint32_t hosts[TRAFFIC_MAX_HOSTS];
+		struct stuck_switch stuck[2];
+		unsigned count;
+
+		lab_apply(lab);
+		follow(lab, hosts, &count);
+		for (unsigned i = 0; i < count; i++)
+			members[i] = (struct multicast_member){ fabric_port(lab->devices, hosts[i])->guid, true };
+		for (size_t i = 0; i < G_N_ELEMENTS(stuck); i++)
+			stuck[i] = (struct stuck_switch){
+				port_node(lab->devices, topology_random_isl(lab->devices, rand))->guid, STUCK_ROUTES
+			};
+		const struct multicast_demand demand = { 1, &(struct multicast_membership){ LID_MULTICAST_BASE, count,
+											    members } };
+
+		for (unsigned step = 0; step < 4; step++) {
+			if (step % 2 == 0)
+				sim_unplug(lab->sim, topology_random_isl(lab->devices, rand));
+			g_autoptr(target_t) previous = target_ref(lab->previous);
+
+			lab_restart(lab);
+			lab_update(lab);
+			g_autoptr(plan_t) plain = plan_beside(lab, stuck, NULL, NULL),
+					  full = plan_beside(lab, stuck, previous, &demand);
+			const struct routes *routes = plain->target->routing->routes;
+
+			for (uint32_t row = 0; row < routes->switch_count; row++)
+				assert_memory_equal(routes_table(routes, row),
+						    routes_table(full->target->routing->routes, row), routes->stride);
+			assert_true(step % 2 == 0 || !plain->sets.count);
+			assert_true(lab_try_apply(lab, plain, NULL));
+		}
+	}
+}
+
 static unsigned ask_path(struct rig *rig, unsigned from, unsigned to)
 {
 	struct query query = { UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, .components = PR_HAS_SGID | PR_HAS_DGID };
@@ -63,7 +115,7 @@ static unsigned ask_path(struct rig *rig, unsigned from, unsigned to)
 	return rig_ask(rig, from, &query);
 }
 
-static void the_sa_answers_with_the_keys_that_they_held(void **state)
+static void the_sa_answers_with_the_keys_that_hidden_hosts_held(void **state)
 {
 	g_autoptr(lab_t) lab = lab_new(topology_two_level(4, 2, 2));
 
@@ -92,8 +144,9 @@ static void the_sa_answers_with_the_keys_that_they_held(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(routes_to_them_are_repaired_whichever_cable_fails),
-		cmocka_unit_test(the_sa_answers_with_the_keys_that_they_held),
+		cmocka_unit_test(routes_to_hidden_hosts_are_repaired_whichever_cable_fails),
+		cmocka_unit_test(routes_beside_stuck_switches_depend_on_no_earlier_target_or_group),
+		cmocka_unit_test(the_sa_answers_with_the_keys_that_hidden_hosts_held),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

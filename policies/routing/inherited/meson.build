@@ -1,0 +1,7 @@
+sources += files(
+  'inherited.c',
+  'maps.c',
+  'overrides.c',
+  'rotation.c',
+  'sls.c',
+)
