@@ -18,6 +18,9 @@ enum { PATIENT_PHASES = 4 };
  */
 enum { SPARING_ROUNDS = 4 };
 
+/* Fewer than all only if the goals have that kind of loop themselves, so that no order can avoid one. */
+enum checks { CHECK_ALL_LOOPS, CHECK_FORWARDING_LOOPS, CHECK_NONE };
+
 struct planner {
 	struct schedule *schedule;
 	struct arena *arena;
@@ -28,7 +31,7 @@ struct planner {
 	struct trail trail;
 	uint64_t *waiting, *moving; /* by row: sets of the columns of the block at hand */
 	unsigned rounds;            /* of withdrawing conflicts */
-	bool unguarded;             /* the goals have a loop themselves, so no order can avoid one */
+	enum checks checks;
 };
 
 /* Sets `now` and `goal`. The tables lie far apart, so each visit to one serves many columns. */
@@ -130,7 +133,7 @@ static bool admit(struct planner *planner, uint32_t row, uint64_t columns)
 {
 	bool safe = true;
 
-	for (uint64_t rest = columns; rest && safe && !planner->unguarded; rest &= rest - 1)
+	for (uint64_t rest = columns; rest && safe && planner->checks != CHECK_NONE; rest &= rest - 1)
 		safe = mixture_admit(planner->mixer, planner->mixtures[__builtin_ctzll(rest)], row);
 	mixer_settle(planner->mixer, safe);
 	if (safe)
@@ -234,7 +237,7 @@ static bool drain(struct planner *planner)
 /* False if no entry can be written safely. */
 static bool add_phase(struct planner *planner)
 {
-	if (!planner->unguarded && !drain(planner))
+	if (planner->checks == CHECK_ALL_LOOPS && !drain(planner))
 		return false;
 	if (!(planner->schedule->phases < PATIENT_PHASES && fill_phase(planner, false)) && !fill_phase(planner, true))
 		return false;
@@ -302,10 +305,11 @@ static void end_present_loop(struct planner *planner)
 	withdrawal_list list = { 0 };
 
 	report_present_loop(planner);
-	planner->unguarded = !find_conflicts(planner, &list) || !list.count;
-	if (!planner->unguarded) {
+	if (find_conflicts(planner, &list) && list.count) {
 		add_withdrawal_phase(planner, &list);
 		planner->schedule->links_phase = planner->schedule->phases;
+	} else {
+		planner->checks = CHECK_FORWARDING_LOOPS;
 	}
 	vec_free(&list);
 }
@@ -316,11 +320,11 @@ static void make_way(struct planner *planner)
 	struct mixer *mixer = planner->mixer;
 	withdrawal_list list = { 0 };
 
-	if (!mixer->order) {
+	if (planner->checks == CHECK_ALL_LOOPS && !mixer->order) {
 		end_present_loop(planner);
 		return;
 	}
-	bool loop_in_the_way = turn_order_obstacle(mixer->order)->vertices.count;
+	bool loop_in_the_way = mixer->order && turn_order_obstacle(mixer->order)->vertices.count;
 
 	if (loop_in_the_way)
 		withdrawals_find_futile(mixer, planner->columns.items, planner->columns.count, &list);
@@ -334,7 +338,8 @@ static void make_way(struct planner *planner)
 		note_disruption(planner->schedule,
 				"some new routes cross a switch that cannot forward them until its LinearFDBTop rises");
 	} else {
-		planner->unguarded = true;
+		planner->checks++;
+		mixer->order = NULL;
 		note_disruption(planner->schedule, "the new routes have a loop on the lanes and links that are in use");
 	}
 	vec_free(&list);

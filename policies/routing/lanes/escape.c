@@ -176,8 +176,7 @@ static bool is_on(const struct graph *graph, const uint8_t *tree, uint32_t row)
 	return false;
 }
 
-/* Grows from a switch that the preferred route leaves out, along the preferred route where it can. `noise` makes the
- * other choices. */
+/* Grows from a switch that the preferred tree leaves out, along that where it can. `noise` makes the other choices. */
 static bool grow_variant(struct growth *growth, uint32_t root, uint64_t noise, uint64_t *urgency)
 {
 	const struct graph *graph = growth->draft->graph;

@@ -147,7 +147,7 @@ static uint64_t count_moved(const struct lane_draft *draft, uint8_t *const *colu
 struct contest {
 	const struct installed *installed;
 	uint8_t **preferences, **to_hosts, **between_hosts;
-	uint32_t root; /* with `tree`, the preferred route for the next attempt */
+	uint32_t root; /* with `tree`, the preferred tree for the next attempt */
 	uint8_t *tree;
 	struct lane_draft *best;
 	uint64_t moved_between, moved_to; /* of its entries */

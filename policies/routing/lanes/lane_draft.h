@@ -66,7 +66,8 @@ struct strain lane_draft_strain(const struct lane_draft *draft);
 struct lane_draft *lane_draft_afresh(struct arena *arena, const struct scheme *scheme);
 /* Takes all preferred routes that arrive, if together they close no credit loop. If not, the draft needs a restart. */
 bool lane_draft_adopt_all(struct lane_draft *draft, uint8_t *const *preferences, uint32_t *gaps);
-/* Takes what it can of all preferred routes, and returns the entries left out. With `hold`, whole paths go first, pair
+/*
+ * Takes what it can of all preferred routes, and returns the entries left out. With `hold`, whole paths go first, pair
  * by pair.
  */
 uint32_t lane_draft_adopt(struct lane_draft *draft, uint8_t *const *preferences, bool hold);
@@ -77,24 +78,29 @@ bool lane_draft_fill_gaps(struct lane_draft *draft, uint8_t *const *preferences)
 struct search *search_new(struct lane_draft *draft);
 /* Takes as much of the preferred route as arrives and is admitted. Returns the switches that are left out. */
 uint32_t search_adopt(struct lane_draft *draft, uint32_t model, const uint8_t *preference);
-/* Fills the gaps that can be filled with no other entry changed, leaning to the preferred route. Returns those that are
- * left. */
+/*
+ * Fills the gaps that can be filled with no other entry changed, leaning to the preferred route. Returns those that
+ * are left.
+ */
 uint32_t search_extend(struct lane_draft *draft, uint32_t model, const uint8_t *preference);
-/* Fills the gaps, leaning to the preferred route, which may be NULL. Can fail only where lanes depend on both ports and
- * SLs. */
+/*
+ * Fills the gaps, leaning to the preferred route, which may be NULL. Can fail only where lanes depend on both ports
+ * and SLs.
+ */
 bool search_complete(struct lane_draft *draft, uint32_t model, const uint8_t *preference);
 /* Returns the cost that it saved. */
 double search_improve(struct lane_draft *draft, uint32_t model, double inertia);
 
-/* escape.c. Grows the spanning tree, along the preferred route where it can. Never fails before any route is admitted.
+/*
+ * escape.c. Grows the spanning tree, along the preferred tree where it can. Never fails before any route is admitted.
  */
 bool escape_grow(struct lane_draft *draft, uint32_t root, const uint8_t *preference);
 /*
- * The same, and where that fails it tries variants. The preferred route becomes the tree; or else the largest part of
+ * The same, and where that fails it tries variants. The preferred tree becomes the tree; or else the largest part of
  * one that did fit, which is the best start once some routes have made way.
  */
 bool escape_seek(struct lane_draft *draft, uint32_t *root, uint8_t *tree);
-/* To grow it step by step, with its turns on trial: begins with as much of the preferred route as is admitted. */
+/* To grow it step by step, with its turns on trial: begins with as much of the preferred tree as is admitted. */
 void escape_begin(struct lane_draft *draft, uint32_t root, const uint8_t *preference);
 /* Adds the switch at the far end of a link from the tree, if it is new and the turns are admitted. */
 bool escape_branch(struct lane_draft *draft, uint32_t link);
@@ -103,8 +109,10 @@ bool escape_is_whole(const struct lane_draft *draft);
 /* The column that leads along the spanning tree to a switch. */
 void escape_column(const struct lane_draft *draft, uint32_t row, uint8_t *column);
 
-/* layers.c. Gives each pair of switches without an SL the first in which its preferred routes fit, and holds their
- * turns. */
+/*
+ * layers.c. Gives each pair of switches without an SL the first in which its preferred routes fit, and holds their
+ * turns.
+ */
 void layers_assign(struct lane_draft *draft, uint8_t *const *preferences);
 /* Holds the turns of one switch's path, on trial. False if one is refused. */
 bool layers_hold_path(struct lane_draft *draft, const uint8_t *column, uint32_t from, unsigned sl);
