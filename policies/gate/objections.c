@@ -193,6 +193,16 @@ static bool enforces_now(const struct fabric *fabric)
 	return false;
 }
 
+/* With no memory of the fabric, hosts that some manager has kept apart may be tenants' that wait for their keys. */
+static bool may_hide_tenants(const struct review *review, const struct evidence *evidence)
+{
+	for (uint32_t p = 0; !review->inputs->memory->revision && p < evidence->fabric->ports.count; p++)
+		if (port_is_host(evidence->fabric, p) && port_get(evidence->fabric, p, PI_STATE) > PORT_INIT &&
+		    table_find(evidence_usable(evidence, p), PKEY_DEFAULT) == PKEY_DEFAULT)
+			return true;
+	return false;
+}
+
 static bool has_several_tenants(const struct review *review)
 {
 	uint16_t first = 0;
@@ -220,8 +230,13 @@ static void check_tenants(const struct review *review, const struct evidence *ev
 				      review->outgoing && spec_has_tenants(review->outgoing) };
 	struct findings *objections = &review->gate->objections;
 
-	if (!has_tenants[0] && !has_tenants[1])
+	if (!has_tenants[0] && !has_tenants[1]) {
+		if (spec_is_open(incoming) && may_hide_tenants(review, evidence))
+			findings_add(objections, objection("tenants", standard->at),
+				     "the fabric's hosts are kept apart, and this would let every host talk to every "
+				     "other" GATE_IF_MEANT);
 		return;
+	}
 	if (standard->implied && incoming->partitions.count == 1) {
 		findings_add(
 			objections, objection("tenants", standard->at),

@@ -255,7 +255,8 @@ void operator_reinstall(struct episode *episode, struct sm *sm, bool with_file)
 	sm_stop(sm);
 	sm_erase_state(sm);
 	sm->disk_full = false;
-	*machine = (struct machine){ 0 };
+	/* It meets hosts that are Active already, so it may dispute their names. */
+	*machine = (struct machine){ .doubts_names = episode->managers->count > 1 };
 	for (unsigned host = 0; host < HOSTS; host++)
 		machine->accepted[host] = NONE;
 	if (with_file)
