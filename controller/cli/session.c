@@ -300,6 +300,10 @@ struct plan_inputs session_plan_inputs(const struct session *session)
 						 .memory = session->memory,
 						 .keyring = &session->keyring,
 						 .given_sls = session->given_sls,
+						 /* A daemon looks for a better balance by itself, later. */
+						 .moves = session->daemon.master ? MOVES_NEEDED : MOVES_WORTHWHILE,
+						 .stuck = session->daemon.stuck.items,
+						 .stuck_count = session->daemon.stuck.count,
 						 .today = date_today(),
 						 .beside_manager = !session->daemon.master &&
 								   managers_count_masters(session->fabric) },
@@ -317,6 +321,7 @@ void session_close(struct session *session)
 	transport_close(session->transport);
 	g_clear_pointer(&session->sim, sim_free);
 	g_clear_pointer(&session->client, client_free);
+	vec_free(&session->daemon.stuck);
 	g_clear_pointer(&session->spec, spec_unref);
 	fabric_unref(session->fabric);
 	memory_free(session->memory);

@@ -4,8 +4,8 @@
 #include "controller/cli/cli.h"
 #include "controller/fabric/discover/discover.h"
 #include "controller/fabric/sim/sim.h"
-#include "controller/manager/daemon/client.h"
-#include "controller/reconcile/execute/apply.h"
+#include "controller/manager/control/client.h"
+#include "controller/reconcile/driver/driver.h"
 
 /* A zeroed one is closed. */
 struct session {
@@ -41,23 +41,18 @@ bool session_discover(struct session *session, unsigned tables, GError **error);
 bool session_rediscover(struct session *session, unsigned tables, GError **error);
 /* Names for what the session has discovered. */
 struct scope session_scope(const struct session *session, struct arena *arena);
-/* The inputs for a plan of what has been discovered, with `assess` set. */
+/* The inputs for a plan of what has been discovered, for a person to read. */
 struct plan_inputs session_plan_inputs(const struct session *session);
 
-struct session_apply_options {
-	struct apply_options apply;
-	bool rebalance, allow_disruption;
-	struct accepted_names names; /* those of the plan */
-};
-
-/* plan_may_apply(), except that a running daemon is no rival. */
-bool session_may_apply(const struct session *session, const struct plan *plan, bool allow_disruption, GError **error);
+/* driver_admit(), and with no daemon also refuses a fabric that is unfit for a one-shot apply. */
+bool session_may_apply(const struct session *session, const struct request *request, const struct plan *plan,
+		       GError **error);
 /*
- * Checks that the plan may be applied, stores what must outlive a crash, applies, and stores what was learnt. With a
- * daemon running, has that do it. The caller clears result->findings either way.
+ * Executes the plan, and stores the memory before and after. With a daemon running, has that do it, and send nothing
+ * but this plan. The caller clears result->findings either way.
  */
-bool session_apply(struct session *session, const struct plan *plan, const struct session_apply_options *options,
-		   struct apply_result *result, GError **error);
+bool session_apply(struct session *session, const struct request *request, const struct plan *plan,
+		   struct apply_options options, struct apply_result *result, GError **error);
 /* Writes --sim-save, if it was given. */
 bool session_save_sim(struct session *session, GError **error);
 void session_close(struct session *session);

@@ -1,5 +1,6 @@
 /* A session's one write: directly, or through the daemon that is running. */
 #include "controller/cli/session.h"
+#include "controller/reconcile/driver/writes.h"
 #include "controller/reconcile/state/keyfile.h"
 #include "controller/reconcile/state/state.h"
 #include "controller/reconcile/state/store.h"
@@ -7,10 +8,10 @@
 #include "schema/base/json.h"
 #include "schema/spec/load.h"
 
-bool session_may_apply(const struct session *session, const struct plan *plan, bool allow_disruption, GError **error)
+bool session_may_apply(const struct session *session, const struct request *request, const struct plan *plan,
+		       GError **error)
 {
-	return session->client ? plan_passes_gate(plan, allow_disruption, error)
-			       : plan_may_apply(plan, allow_disruption, error);
+	return (session->client || plan_may_run_alone(plan, error)) && driver_admit(request, plan, error);
 }
 
 /* Those about the Sets. The rest repeat the findings of the plan. */
@@ -26,13 +27,15 @@ static void take_findings(struct findings *findings, const json_t *list)
 			findings_add(findings, *finding, "%s", finding->message);
 }
 
-static bool apply_through_daemon(struct session *session, const struct session_apply_options *options,
+static bool apply_through_daemon(struct session *session, const struct request *request, const struct plan *plan,
 				 struct apply_result *result, GError **error)
 {
-	const struct client_apply_options request = { options->rebalance, options->allow_disruption,
-						      session->daemon.version, options->names };
+	const struct target_inputs *inputs = &request->inputs.target;
+	g_autofree char *approved = plan_digest(plan);
+	const struct client_apply_options options = { inputs->moves == MOVES_ALL, request->allow_disruption,
+						      session->daemon.version, inputs->gate.names, approved };
 	json_t *bundle = spec_to_bundle(session->spec);
-	json_auto_t *reply = client_apply(session->client, bundle, &request, error);
+	json_auto_t *reply = client_apply(session->client, bundle, &options, error);
 
 	json_decref(bundle);
 	if (!reply)
@@ -50,30 +53,35 @@ static bool apply_through_daemon(struct session *session, const struct session_a
 				    "trying, and `fabctl status` shows how far it is"));
 }
 
-/* Keys and LIDs must be on disk before any port holds them. */
-static bool store_intent(struct session *session, GError **error)
+/* Keys, LIDs and the spec must be on disk before any port holds them. */
+static bool store_intent(void *context, const struct plan *plan G_GNUC_UNUSED, bool must_store G_GNUC_UNUSED,
+			 GError **error)
 {
-	return !session->keeps_state || (keyfile_remember(session->state_dir, &session->keyring, error) &&
-					 state_save_memory(session->state_dir, session->memory, error) &&
-					 store_note_apply(session->state_dir, session->spec, error));
+	struct session *session = context;
+
+	if (!keyfile_remember(session->state_dir, &session->keyring, error) ||
+	    !state_save_memory(session->state_dir, session->memory, error) ||
+	    !store_note_apply(session->state_dir, session->spec, error))
+		return false;
+	state_mark_outdated(session->state_dir, false);
+	return true;
 }
 
-bool session_apply(struct session *session, const struct plan *plan, const struct session_apply_options *options,
-		   struct apply_result *result, GError **error)
+bool session_apply(struct session *session, const struct request *request, const struct plan *plan,
+		   struct apply_options options, struct apply_result *result, GError **error)
 {
+	const struct subnet subnet = {
+		session->fabric, session->memory, session->smp, options, session->keeps_state ? store_intent : NULL,
+		session
+	};
 	g_autoptr(GError) cause = NULL;
 
 	*result = (struct apply_result){ 0 };
-	if (!session_may_apply(session, plan, options->allow_disruption, error))
+	if (!session_may_apply(session, request, plan, error))
 		return false;
 	if (session->client)
-		return apply_through_daemon(session, options, result, error);
-	apply_remember(plan, session->memory);
-	if (!store_intent(session, error))
-		return false;
-	if (session->keeps_state)
-		state_mark_outdated(session->state_dir, false);
-	bool applied = apply_plan(plan, session->fabric, session->memory, session->smp, &options->apply, result, error);
+		return apply_through_daemon(session, request, plan, result, error);
+	bool applied = driver_execute(request, plan, &subnet, result, error);
 
 	if (session->keeps_state && result->sent && !state_save_memory(session->state_dir, session->memory, &cause))
 		findings_add(&result->findings,

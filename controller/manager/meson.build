@@ -1,3 +1,5 @@
+subdir('agent')
+subdir('control')
 subdir('daemon')
 subdir('http')
 subdir('monitor')

@@ -1,3 +1,4 @@
+subdir('driver')
 subdir('execute')
 subdir('plan')
 subdir('state')

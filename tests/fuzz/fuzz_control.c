@@ -1,6 +1,6 @@
 /* The control socket's requests, one to a line, against a master on a small simulated fabric. */
-#include "controller/manager/daemon/control.h"
-#include "controller/manager/daemon/protocol.h"
+#include "controller/manager/control/control.h"
+#include "controller/manager/control/protocol.h"
 #include "tests/unit/daemon/site.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -19,7 +19,7 @@ static void plan_and_apply(struct fabric *seen, const struct memory *saved, stru
 	struct apply_result result;
 
 	g_assert(!plan != !error);
-	if (!plan || !plan_may_apply(plan, true, NULL))
+	if (!plan || !plan_may_run_alone(plan, NULL) || !plan_passes_gate(plan, true, NULL))
 		return;
 	apply_remember(plan, memory);
 	apply_plan(plan, seen, memory, smp, NULL, &result, NULL);

@@ -104,14 +104,9 @@ static bool carry_out(struct applying *applying, GError **error)
 	struct planning *planning = &applying->planning;
 	struct report *outcome = begin_outcome(applying);
 	/* A daemon carries on whatever happens to its client. */
-	struct session_apply_options options = {
-		.apply = planning->session.client ? (struct apply_options){ 0 } : terminal_begin_apply(),
-		.rebalance = planning->choices.rebalance,
-		.allow_disruption = planning->choices.allow_disruption,
-		.names = planning->names,
-	};
+	struct apply_options options = planning->session.client ? (struct apply_options){ 0 } : terminal_begin_apply();
 	struct apply_result result = { 0 };
-	bool complete = session_apply(&planning->session, planning->plan, &options, &result, error);
+	bool complete = session_apply(&planning->session, &planning->request, planning->plan, options, &result, error);
 	bool interrupted = terminal_end_apply();
 
 	outcome->sets += result.sent;

@@ -46,8 +46,8 @@ static enum exit_status run_plan(const struct options *options, GError **error)
 		return EXIT_ERROR;
 	/* A plan that breaks a guardrail is shown, since its reviewer needs to see why, but not saved. */
 	if (!cli_print_report(planning.report, &options->style, error) ||
-	    !plan_passes_gate(planning.plan, options->allow_disruption, error) ||
-	    (flags.out && !save(&planning, error)) || !session_save_sim(&planning.session, error))
+	    !driver_admit(&planning.request, planning.plan, error) || (flags.out && !save(&planning, error)) ||
+	    !session_save_sim(&planning.session, error))
 		return EXIT_ERROR;
 	return flags.detailed_exitcode && report_has_work(planning.report) ? EXIT_DRIFT : EXIT_FINE;
 }

@@ -66,11 +66,11 @@ static struct report *report_against_base(const struct planning *planning, struc
 		return report_of_plan(planning->plan, planning->plan);
 	if (planning->base && planning->plan->changes.count) {
 		inputs.target.spec = planning->base;
-		inputs.target.moves = MOVES_WORTHWHILE;
+		inputs.target.moves = session_plan_inputs(session).target.moves;
 		inputs.target.gate = (struct gate_request){ 0 };
 		/* Routes that do not change need not be computed twice. */
 		inputs.kind = changes_routes(planning->plan) ? PLAN_ENFORCE : PLAN_AUDIT;
-		base = plan_build(&inputs, NULL);
+		base = driver_plan(&(struct request){ .inputs = inputs }, NULL);
 	}
 	return report_of_plan(planning->plan, base);
 }
@@ -142,14 +142,17 @@ bool planning_run(struct planning *planning, GError **error)
 	if (!(session->fabric ? session_rediscover : session_discover)(session, tables, error))
 		return false;
 	doubt_roster(session);
-	struct plan_inputs inputs = session_plan_inputs(session);
+	struct request *request = &planning->request;
 
-	inputs.target.gate = request_change(planning);
-	inputs.target.moves = planning->choices.rebalance ? MOVES_ALL : MOVES_WORTHWHILE;
-	planning->plan = plan_build(&inputs, error);
+	*request = (struct request){ session_plan_inputs(session), true,
+				     .allow_disruption = planning->choices.allow_disruption };
+	request->inputs.target.gate = request_change(planning);
+	if (planning->choices.rebalance)
+		request->inputs.target.moves = MOVES_ALL;
+	planning->plan = driver_plan(request, error);
 	if (!planning->plan)
 		return false;
-	planning->report = report_against_base(planning, inputs);
+	planning->report = report_against_base(planning, request->inputs);
 	if (session->daemon.m_key_changes)
 		add_key_changes(planning->report, session->daemon.m_key_changes);
 	if (session->client && !planning->report->changes.count &&
@@ -159,9 +162,9 @@ bool planning_run(struct planning *planning, GError **error)
 	findings_sort(&planning->report->findings);
 	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
 	if (session->options->without && !session->options->sim)
-		plan_passes_gate(planning->plan, planning->choices.allow_disruption, &refusal);
+		driver_admit(request, planning->plan, &refusal);
 	else
-		session_may_apply(session, planning->plan, planning->choices.allow_disruption, &refusal);
+		session_may_apply(session, request, planning->plan, &refusal);
 	if (!planning->choices.allow_disruption)
 		plan_list_objections(planning->plan, &planning->report->objections);
 	if (refusal)

@@ -12,6 +12,7 @@ struct planning {
 	struct spec *outgoing;       /* the spec in force, or failing that the base; or NULL */
 	struct accepted_names names; /* those that the plan accepts */
 	bool names_approved;         /* so a later plan accepts no others */
+	struct request request;
 	struct plan *plan;
 	struct report *report;
 };

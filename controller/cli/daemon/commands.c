@@ -3,8 +3,8 @@
 
 #include "controller/cli/output.h"
 #include "controller/convert/netlist/yaml.h"
-#include "controller/manager/daemon/client.h"
-#include "controller/manager/daemon/protocol.h"
+#include "controller/manager/control/client.h"
+#include "controller/manager/control/protocol.h"
 #include "controller/reconcile/state/state.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"

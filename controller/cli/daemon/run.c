@@ -11,7 +11,7 @@
 #include "controller/cli/session.h"
 #include "controller/cli/simulation.h"
 #include "controller/fabric/mad/umad.h"
-#include "controller/manager/daemon/control.h"
+#include "controller/manager/control/control.h"
 #include "controller/manager/http/listener.h"
 #include "controller/reconcile/state/state.h"
 #include "schema/fabric/snapshot.h"

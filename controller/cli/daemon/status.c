@@ -1,7 +1,7 @@
 /* `fabctl status`. */
 #include "controller/cli/daemon/commands.h"
 #include "controller/cli/output.h"
-#include "controller/manager/daemon/protocol.h"
+#include "controller/manager/control/protocol.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 

@@ -21,10 +21,10 @@ static const GOptionEntry entries[] = {
 static void audit(const struct session *session, const struct scope *scope, struct findings *findings)
 {
 	g_autoptr(GError) error = NULL;
-	struct plan_inputs inputs = session_plan_inputs(session);
+	struct request request = { .inputs = session_plan_inputs(session) };
 
-	inputs.kind = PLAN_AUDIT;
-	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
+	request.inputs.kind = PLAN_AUDIT;
+	g_autoptr(plan_t) plan = driver_plan(&request, &error);
 
 	if (plan) {
 		if (session->cabling_only)

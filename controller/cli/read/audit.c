@@ -27,10 +27,10 @@ static struct report *audit(struct session *session, GError **error)
 {
 	if (!session_discover(session, plan_tables_needed(session->spec), error))
 		return NULL;
-	struct plan_inputs inputs = session_plan_inputs(session);
+	struct request request = { .inputs = session_plan_inputs(session) };
 
-	inputs.kind = PLAN_AUDIT;
-	g_autoptr(plan_t) plan = plan_build(&inputs, error);
+	request.inputs.kind = PLAN_AUDIT;
+	g_autoptr(plan_t) plan = driver_plan(&request, error);
 
 	if (!plan)
 		return NULL;

@@ -88,6 +88,11 @@ void smp_pause(struct smp_pipeline *pipeline, unsigned milliseconds)
 	mad_engine_pause(pipeline->engine, milliseconds);
 }
 
+uint64_t smp_now(const struct smp_pipeline *pipeline)
+{
+	return pipeline->transport->ops->now(pipeline->transport);
+}
+
 const struct transport *smp_transport(const struct smp_pipeline *pipeline)
 {
 	return pipeline->transport;

@@ -55,6 +55,7 @@ void smp_submit(struct smp_pipeline *pipeline, const struct smp_request *request
 bool smp_drain(struct smp_pipeline *pipeline, GError **error);
 /* Lets time pass on the transport's clock. */
 void smp_pause(struct smp_pipeline *pipeline, unsigned milliseconds);
+uint64_t smp_now(const struct smp_pipeline *pipeline);
 const struct transport *smp_transport(const struct smp_pipeline *pipeline);
 const struct smp_counters *smp_counters(const struct smp_pipeline *pipeline);
 

@@ -1,7 +1,14 @@
-/* The daemon's way through the gate: whether its spec may be in force, and how much of it a pass may enforce. */
+#include "controller/manager/daemon/admission.h"
+
 #include <inttypes.h>
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/background.h"
+#include "controller/manager/daemon/election.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/role.h"
+#include "controller/manager/daemon/storage.h"
+#include "controller/manager/daemon/succession.h"
 #include "schema/spec/load.h"
 
 #define HELD_BECAUSE                                                                                              \
@@ -25,96 +32,134 @@ static struct spec *make_stand_in(const struct fabric *fabric)
 }
 
 /* With nothing to go back to, the fabric still needs its routes. */
-static struct plan *plan_refused(struct daemon *daemon, struct plan_inputs inputs, const struct plan *refused,
-				 const char *cause, GError **error)
+static struct plan *plan_refused(struct daemon *daemon, struct plan_inputs inputs, bool is_other_fabric,
+				 struct request *request, GError **error)
 {
-	const struct spec *spec = daemon->regime.spec;
-	bool says_nothing = refused->target->gate->is_other_fabric ||
-			    (spec->partitions.count == 1 && spec->partitions.items[0].implied);
-	g_autoptr(spec_t) stand_in = says_nothing ? make_stand_in(daemon->fabric) : NULL;
-	g_autofree char *message =
-		g_strdup_printf("no spec is in force, and only routes are kept up, because %s: %s",
-				daemon->config.file ? "the file was refused" : "the daemon has no file", cause);
+	struct spec *spec = current_spec(daemon);
+	bool says_nothing = is_other_fabric || (spec->partitions.count == 1 && spec->partitions.items[0].implied);
+	g_autoptr(spec_t) stand_in = says_nothing ? make_stand_in(model_fabric(daemon)) : NULL;
 
-	daemon_alarm(daemon, ALARM_REFUSED, message);
-	inputs.target.spec = stand_in ? stand_in : daemon->regime.spec;
+	inputs.target.spec = stand_in ? stand_in : spec;
 	inputs.target.gate = (struct gate_request){ GATE_DOUBT, .doubt = REFUSED_BECAUSE, .spec_is_refused = true };
 	inputs.routes_only = true;
-	return plan_build(&inputs, error);
+	*request = (struct request){ .inputs = inputs };
+	return driver_plan(request, error);
 }
 
-static const struct spec *outgoing_spec(const struct daemon *daemon, const struct pass *pass)
+struct request admission_routine(const struct daemon *daemon, struct plan_inputs inputs)
 {
-	if (daemon->regime.proven)
-		return daemon->regime.spec;
-	if (daemon->fallback.proven)
-		return daemon->fallback.spec;
+	inputs.routes_only = configuration_is_paused(daemon);
+	if (configuration_is_held(daemon))
+		inputs.target.gate = (struct gate_request){ GATE_DOUBT, .doubt = HELD_BECAUSE };
+	else if (configuration_is_paused(daemon))
+		inputs.target.gate.mode = GATE_PAUSED;
+	return (struct request){ .inputs = inputs };
+}
+
+struct request admission_trial(const struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs)
+{
+	const struct change_options *options = &pass->options;
+	const struct spec *outgoing = configuration_in_force(daemon);
+	bool is_change = !outgoing || !g_str_equal(outgoing->digest, inputs.target.spec->digest) ||
+			 options->rebalance || options->names.count ||
+			 (pass->confirms && configuration_is_held(daemon));
+
 	/* Nobody is there to be told no, so a rule that is broken at a first start costs only the ports that break it.
 	 */
-	return pass->result ? NULL : daemon->regime.spec;
-}
-
-static bool is_change(const struct daemon *daemon, const struct pass *pass)
-{
-	return (!daemon->regime.proven && !regime_is_known_good(daemon)) || pass->options.rebalance ||
-	       pass->options.names.count || (pass->confirms && daemon->partitions_held);
+	if (!outgoing && !pass->result)
+		outgoing = inputs.target.spec;
+	inputs.target.gate =
+		(struct gate_request){ .is_change = is_change, .outgoing = outgoing, .names = options->names };
+	if (options->rebalance)
+		inputs.target.moves = MOVES_ALL;
+	return (struct request){ inputs, true, options->allow_disruption, options->approved };
 }
 
 /* What cannot be stored would be undone by the next restart. */
-static bool admit(struct daemon *daemon, const struct pass *pass, GError **error)
+static bool activate(struct daemon *daemon, const struct pass *pass, GError **error)
 {
-	if ((pass->options.names.count && !reconcile_save_memory(daemon, error)) || !regime_prove(daemon, error)) {
+	if ((pass->options.names.count && !storage_save_memory(daemon, error)) ||
+	    !configuration_activate(daemon, error)) {
 		g_prefix_error(error, "a change that cannot be stored is not made: ");
 		return false;
 	}
-	if (pass->confirms && daemon->partitions_held)
+	if (pass->confirms && configuration_is_held(daemon))
 		succession_confirm(daemon);
 	return true;
 }
 
-static struct plan *plan_in_force(struct daemon *daemon, struct plan_inputs inputs, GError **error)
+static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, struct request *request, GError **error)
 {
-	inputs.routes_only = daemon->paused;
-	if (daemon->partitions_held) {
-		struct plan_inputs held = inputs;
+	request->inputs.target.fabric = model_fabric(daemon);
+	struct plan *prepared = pass->is_prepared ? background_take(daemon, request) : NULL;
 
-		held.target.gate = (struct gate_request){ GATE_DOUBT, .doubt = HELD_BECAUSE };
-		struct plan *plan = plan_build(&held, error);
-
-		if (!plan || plan->target->gate->contradicted || !succession_is_agreed(daemon))
-			return plan;
-		plan_free(plan);
-		regime_hold_partitions(daemon, false);
-	}
-	inputs.target.gate.mode = daemon->paused ? GATE_PAUSED : GATE_ENFORCE;
-	return plan_build(&inputs, error);
+	return prepared ? prepared : driver_plan(request, error);
 }
 
-struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs, GError **error)
+static struct plan *plan_in_force(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs,
+				  struct request *request, GError **error)
+{
+	*request = admission_routine(daemon, inputs);
+	struct plan *plan = make_plan(daemon, pass, request, error);
+
+	if (!plan || !configuration_is_held(daemon) || plan->target->gate->contradicted ||
+	    !succession_is_agreed(daemon))
+		return plan;
+	plan_free(plan);
+	configuration_hold(daemon, false);
+	*request = admission_routine(daemon, inputs);
+	return make_plan(daemon, pass, request, error);
+}
+
+struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs,
+			    struct request *request, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	g_autoptr(plan_t) plan = NULL;
-	bool is_judged = is_change(daemon, pass);
 
-	if (is_judged || !daemon->regime.fits_fabric) {
-		inputs.target.gate = (struct gate_request){ .is_change = is_judged,
-							    .outgoing = outgoing_spec(daemon, pass),
-							    .names = pass->options.names };
-		plan = plan_build(&inputs, error);
-		if (!plan)
-			return NULL;
-		if (!plan_passes_gate(plan, pass->options.allow_disruption, &cause)) {
-			if (!daemon->fallback.spec)
-				return plan_refused(daemon, inputs, plan, cause->message, error);
+	if (configuration_current(daemon)->state == SPEC_ACTIVE)
+		return plan_in_force(daemon, pass, inputs, request, error);
+	*request = admission_trial(daemon, pass, inputs);
+	g_autoptr(plan_t) plan = make_plan(daemon, pass, request, error);
+
+	if (!plan)
+		return NULL;
+	if (!driver_admit(request, plan, &cause)) {
+		if (configuration_previous(daemon)) {
 			error_set(error, "%s", cause->message);
 			return NULL;
 		}
+		configuration_refuse(daemon, cause->message);
+		return plan_refused(daemon, inputs, plan->target->gate->is_other_fabric, request, error);
 	}
-	if (!admit(daemon, pass, error))
+	if (!activate(daemon, pass, error))
 		return NULL;
-	inputs.target.gate.outgoing = NULL;
-	daemon->regime.fits_fabric = true;
-	daemon_alarm(daemon, ALARM_REFUSED, NULL);
-	return plan && !daemon->paused && !daemon->partitions_held ? g_steal_pointer(&plan)
-								   : plan_in_force(daemon, inputs, error);
+	request->inputs.target.gate.outgoing = NULL;
+	if (!configuration_is_paused(daemon) && !configuration_is_held(daemon))
+		return g_steal_pointer(&plan);
+	return plan_in_force(daemon, pass, request->inputs, request, error);
+}
+
+static void follow_change(struct daemon *daemon, unsigned earlier_mode, const char *cause)
+{
+	if (role_get(daemon) == DAEMON_STANDBY || earlier_mode != current_settings(daemon)->mode)
+		election_restart(daemon, cause);
+	else if (role_watches(daemon))
+		agenda_want_pass(daemon, "%s", cause);
+}
+
+void admission_offer(struct daemon *daemon, struct loaded_spec candidate, const char *cause)
+{
+	unsigned mode = current_settings(daemon)->mode;
+
+	/* A master must have something to go back to, even a spec that it has refused. */
+	configuration_offer(daemon, candidate, is_master(daemon));
+	follow_change(daemon, mode, cause);
+}
+
+void admission_refuse(struct daemon *daemon, const GError *cause)
+{
+	unsigned mode = current_settings(daemon)->mode;
+
+	configuration_refuse(daemon, cause->message);
+	follow_change(daemon, mode, "a spec was refused");
 }

@@ -1,6 +1,7 @@
-/* What has changed between two observations of a fabric. */
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/compare.h"
+
 #include "schema/fabric/attribute_table.h"
+#include "schema/fabric/place.h"
 
 /* Compares an attribute, except for the fields listed, up to a 0. */
 static bool attribute_differs(const uint8_t *before, const uint8_t *after, const unsigned *incidental)

@@ -1,24 +1,13 @@
 /*
  * The subnet manager. Its logic advances in steps, by the transport's clock, so that it can run on one thread against
  * the simulator; daemon_start() gives it threads of its own. Unless noted, any thread may call any of these, and those
- * that act wait for the step in progress.
+ * that act queue a command for the loop and wait for it.
  */
 #pragma once
 
+#include "controller/manager/daemon/config.h"
 #include "controller/manager/daemon/journal.h"
 #include "controller/manager/daemon/view.h"
-
-struct daemon_config {
-	const char *file;     /* the spec to follow; NULL for the stored one, else the default */
-	const char *key_file; /* in place of the spec's; or NULL */
-	const char *state_dir;
-	int priority;                /* in place of the spec's, unless negative */
-	bool simulated;              /* so it must keep out of a real fabric's state directory */
-	const struct memory *memory; /* to start from if the state directory has none; or NULL */
-	/* Called at the start, and again whenever the device has gone. */
-	struct transport *(*open)(void *context, GError **error);
-	void *context;
-};
 
 struct daemon;
 
@@ -50,14 +39,9 @@ struct journal *daemon_journal(struct daemon *daemon);
 /* Replaces the findings about link health that views show. Copies them, and never waits for the fabric. */
 void daemon_report_health(struct daemon *daemon, const struct findings *findings);
 
-struct change_options {
-	bool rebalance, allow_disruption;
-	struct accepted_names names; /* of an apply: those that its operator was shown */
-};
-
 /* Both return what client_apply() does. On an error the spec in force stays. */
 json_t *daemon_reload(struct daemon *daemon, const struct change_options *options, GError **error);
-/* Refuses unless the spec in force has that revision and digest. */
+/* Refuses unless the spec in force has that revision and digest, and the Sets are those that were approved. */
 json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct change_options *options, uint64_t revision,
 		     const char *digest, GError **error);
 /* Returns at once; the outcome goes to the log. */

@@ -1,107 +1,105 @@
-/* Who is master, by the standard's SMInfo protocol. */
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/election.h"
 
-enum { POLLS_PER_FAILOVER = 4, POLLS_PER_ANNOUNCEMENT = 8 };
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/alarms.h"
+#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/failed_sets.h"
+#include "controller/manager/daemon/leases.h"
+#include "controller/manager/daemon/m_key.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/role.h"
+#include "controller/manager/daemon/sa_sync.h"
+#include "controller/manager/daemon/succession.h"
+#include "controller/manager/daemon/trust.h"
+#include "controller/manager/daemon/views.h"
+#include "controller/manager/daemon/watch.h"
 
-enum sm_state election_state(enum daemon_role role)
+enum { POLLS_PER_FAILOVER = 4, POLLS_PER_ANNOUNCEMENT = 8, DEVICE_RETRY_MS = 500 };
+
+struct election {
+	uint64_t master_heard; /* when a standby last heard the master that it waits on */
+	unsigned polls;
+	uint64_t rival_deadline; /* how long a master waits for a lesser one to hand over; 0 if there is none */
+};
+
+struct election *election_new(void)
 {
-	static const enum sm_state states[] = { [DAEMON_DISCOVERING] = SM_DISCOVERING,
-						[DAEMON_STANDBY] = SM_STANDBY,
-						[DAEMON_MASTER] = SM_MASTER,
-						[DAEMON_NOT_ACTIVE] = SM_NOT_ACTIVE,
-						[DAEMON_OBSERVER] = SM_NOT_ACTIVE };
-
-	return states[role];
+	return g_new0(struct election, 1);
 }
 
-unsigned election_priority(const struct daemon *daemon)
+void election_free(struct election *election)
 {
-	return daemon->config.priority >= 0 ? (unsigned)daemon->config.priority : daemon_settings(daemon)->priority;
-}
-
-struct self election_self(const struct daemon *daemon)
-{
-	const struct fabric *fabric = daemon->fabric;
-	struct self self = { .port_guid = daemon->transport->port_guid,
-			     .keyring = daemon->regime.keyring,
-			     .priority = election_priority(daemon),
-			     .state = election_state(daemon->role),
-			     .withholds = daemon->paused || regime_holds_partitions(daemon) || !daemon->regime.proven,
-			     .disputes_names = daemon->role == DAEMON_MASTER && daemon->disputes_names };
-
-	if (fabric->local_port != NONE) {
-		self.port_guid = fabric_port(fabric, fabric->local_port)->guid;
-		self.m_key = field_get64(fabric_port(fabric, fabric->local_port)->info, PI_M_KEY);
-		self.m_key_protection = port_get(fabric, fabric->local_port, PI_M_KEY_PROTECTION);
-	} else if (self.keyring.manages_m_key) {
-		/* Until the port has been read, take it to be protected. */
-		self.m_key = keyring_m_key(&self.keyring, 0, self.port_guid);
-	}
-	self.key_print = m_key_print(daemon);
-	g_strlcpy(self.digest, daemon->regime.spec->digest, sizeof self.digest);
-	return self;
-}
-
-void election_describe_self(struct daemon *daemon)
-{
-	struct self self = election_self(daemon);
-
-	if (!daemon->control)
-		responder_set_self(daemon->responder, &self);
+	g_free(election);
 }
 
 static uint64_t poll_interval(const struct daemon *daemon)
 {
-	return MAX(daemon_settings(daemon)->failover_ms / POLLS_PER_FAILOVER, 1);
+	return MAX(current_settings(daemon)->failover_ms / POLLS_PER_FAILOVER, 1);
 }
 
-void election_enter(struct daemon *daemon, enum daemon_role role, const char *why)
+/* Whatever was planned or due in the last role is void. */
+static void enter(struct daemon *daemon, enum daemon_role wanted, const char *why)
 {
 	uint64_t now = daemon_now(daemon);
 
-	if (role != daemon->role)
-		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "role", .cause = why },
-			    "%s, was %s", daemon_role_name(role), daemon_role_name(daemon->role));
-	daemon->role = role;
-	daemon->retry_at = daemon->rival_deadline = 0;
-	daemon->failures = daemon->polls = 0;
-	daemon->master_heard = now;
-	daemon->poll_at = role == DAEMON_STANDBY ? now : now + poll_interval(daemon);
-	daemon->sweep_at = now + daemon_settings(daemon)->sweep_interval_ms;
-	daemon->rescan_at = now;
-	daemon->publish_at = NEVER;
-	daemon->view_due = true;
-	daemon->changed = false;
-	g_clear_pointer(&daemon->cause, g_free);
-	g_clear_pointer(&daemon->target, target_unref);
-	findings_clear(&daemon->findings);
-	election_describe_self(daemon);
-	if (role == DAEMON_MASTER)
-		registry_restore(daemon);
-	else if (role != DAEMON_DISCOVERING)
-		registry_withdraw(daemon);
-	if (role != DAEMON_MASTER && role != DAEMON_DISCOVERING)
-		refusals_clear(daemon);
-	if (role == DAEMON_MASTER || role == DAEMON_OBSERVER) {
-		publish_drop_picture(daemon);
-		daemon_want_pass(daemon, "became %s", daemon_role_name(role));
+	role_enter(daemon, wanted, why);
+	enum daemon_role role = role_get(daemon);
+
+	*daemon->election = (struct election){ .master_heard = now };
+	agenda_end_pass(daemon);
+	agenda_forget_failures(daemon);
+	agenda_set(daemon, TASK_RETRY, role == DAEMON_DISCOVERING ? now : NEVER);
+	agenda_set(daemon, TASK_POLL, role == DAEMON_STANDBY ? now : now + poll_interval(daemon));
+	agenda_set(daemon, TASK_SWEEP, now + current_settings(daemon)->sweep_interval_ms);
+	agenda_set(daemon, TASK_RESCAN, now);
+	agenda_set(daemon, TASK_PUBLISH, NEVER);
+	agenda_set(daemon, TASK_REBALANCE, NEVER);
+	model_settle(daemon, NULL);
+	m_key_announce(daemon);
+	if (role == DAEMON_MASTER) {
+		sa_sync_restore(daemon);
+	} else if (role != DAEMON_DISCOVERING) {
+		sa_sync_withdraw(daemon);
+		failed_sets_forget(daemon);
 	}
-	publish_view(daemon);
+	if (role_watches(daemon)) {
+		model_drop_baseline(daemon);
+		agenda_want_pass(daemon, "became %s", daemon_role_name(role));
+	}
+	views_publish(daemon);
+}
+
+void election_restart(struct daemon *daemon, const char *why)
+{
+	enter(daemon, DAEMON_DISCOVERING, why);
+}
+
+void election_lose_fabric(struct daemon *daemon, const GError *cause)
+{
+	alarm_set(daemon, ALARM_DEVICE, cause->message);
+	succession_lose_sight(daemon);
+	election_restart(daemon, "the fabric cannot be reached");
+	agenda_set(daemon, TASK_RETRY, daemon_now(daemon) + DEVICE_RETRY_MS);
+}
+
+bool election_awaits_rival(const struct daemon *daemon)
+{
+	return daemon_now(daemon) < daemon->election->rival_deadline;
 }
 
 static bool outranks_us(const struct daemon *daemon, const struct peer *peer)
 {
-	unsigned priority = election_priority(daemon);
+	unsigned priority = configuration_priority(daemon);
 
 	return peer->priority != priority
 		       ? peer->priority > priority
-		       : peer->port_guid < fabric_port(daemon->fabric, daemon->fabric->local_port)->guid;
+		       : peer->port_guid < fabric_port(model_fabric(daemon), model_fabric(daemon)->local_port)->guid;
 }
 
 /* Anyone can claim to be master. A stranger counts only if it has configured our own port, and is tolerated. */
 static bool is_in_charge(const struct daemon *daemon, const struct peer *peer)
 {
-	const struct fabric *fabric = daemon->fabric;
+	const struct fabric *fabric = model_fabric(daemon);
 	uint32_t port = fabric_find_port(fabric, peer->port_guid);
 	unsigned sm_lid = port_get(fabric, fabric->local_port, PI_SM_LID);
 
@@ -113,11 +111,11 @@ static bool is_in_charge(const struct daemon *daemon, const struct peer *peer)
 }
 
 /* The best of the trusted peers that outrank us and are in one of these states; or NULL. */
-static const struct peer *find_superior(const struct daemon *daemon, enum sm_state one, enum sm_state other)
+static struct peer *find_superior(const struct daemon *daemon, enum sm_state one, enum sm_state other)
 {
-	const struct peer *best = NULL;
+	struct peer *best = NULL;
 
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers_list(daemon)) {
 		if (!peer_is_trusted(peer) || !outranks_us(daemon, peer) ||
 		    (peer->state != one && peer->state != other))
 			continue;
@@ -136,64 +134,63 @@ static void compare_specs(struct daemon *daemon, const struct peer *master)
 	if (master->state != SM_MASTER)
 		return;
 	succession_follow(daemon, master);
-	if (agrees || regime_is_known_good(daemon))
-		regime_prove(daemon, NULL);
+	if (agrees || configuration_is_known_good(daemon))
+		configuration_accept(daemon, NULL);
 	/* If ours could not be stored, a takeover goes back to an older one. */
-	regime_hold_partitions(daemon, *master->digest && !(agrees && daemon->regime.proven));
+	configuration_hold(daemon, *master->digest && !(agrees && configuration_is_accepted(daemon)));
 }
 
 /* Of two that have both been master, either may have had the later apply. */
 static void doubt_own_spec(struct daemon *daemon, const struct peer *rival)
 {
 	if (rival && peer_is_trusted(rival) && peer_runs_other_spec(daemon, rival))
-		regime_hold_partitions(daemon, true);
+		configuration_hold(daemon, true);
 }
 
-static void stand_by(struct daemon *daemon, const struct peer *master, const char *relation)
+static void stand_by(struct daemon *daemon, struct peer *master, const char *relation)
 {
 	g_autofree char *why = g_strdup_printf("%s %s", relation, master->name);
 
-	daemon->master_guid = master->port_guid;
-	trust_note_master(daemon, master);
+	peers_follow(daemon, master);
 	compare_specs(daemon, master);
 	succession_learn_names(daemon);
-	election_enter(daemon, DAEMON_STANDBY, why);
-	publish_picture(daemon);
+	enter(daemon, DAEMON_STANDBY, why);
+	model_freeze(daemon);
 }
 
 /* The cabling has just been read. Only a master has a use for the tables. */
 static bool become_master(struct daemon *daemon, const char *why, GError **error)
 {
-	election_enter(daemon, DAEMON_MASTER, why);
-	return watch_discover(daemon, watch_tables(daemon) | DISCOVER_CONTINUED, error);
+	enter(daemon, DAEMON_MASTER, why);
+	return model_discover(daemon, model_tables(daemon) | DISCOVER_CONTINUED, error);
 }
 
 /* OpenSM hands over as soon as it sees us, and is a standby by the time that we ask. */
 static bool was_told_meanwhile(struct daemon *daemon)
 {
-	daemon_read_inbox(daemon);
-	return daemon->control;
+	watch_read_inbox(daemon);
+	return role_has_order(daemon);
 }
 
 bool election_run(struct daemon *daemon, GError **error)
 {
-	bool observes = daemon_settings(daemon)->mode == MODE_OBSERVE;
+	bool observes = current_settings(daemon)->mode == MODE_OBSERVE;
 
-	watch_forget_everything(daemon);
-	daemon->peers.count = 0;
-	if (!daemon->transport->ops->serve(daemon->transport, !observes, error) || !watch_discover(daemon, 0, error) ||
+	model_forget_everything(daemon);
+	peers_forget(daemon);
+	if (!daemon->transport->ops->serve(daemon->transport, !observes, error) || !model_discover(daemon, 0, error) ||
 	    (!observes && (!trust_read_tables(daemon, error) || !peers_survey(daemon, PEERS_ALL, error))))
 		return false;
-	daemon_alarm(daemon, ALARM_DEVICE, NULL);
+	alarm_set(daemon, ALARM_DEVICE, NULL);
 	if (observes) {
-		election_enter(daemon, DAEMON_OBSERVER, "mode: observe");
+		enter(daemon, DAEMON_OBSERVER, "mode: observe");
 		return true;
 	}
 	if (was_told_meanwhile(daemon))
 		return true;
-	const struct peer *superior = find_superior(daemon, SM_DISCOVERING, SM_STANDBY);
+	struct peer *superior = find_superior(daemon, SM_DISCOVERING, SM_STANDBY);
 
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers_list(daemon)) {
 		if (is_in_charge(daemon, peer)) {
 			stand_by(daemon, peer, "the master is on");
 			return true;
@@ -209,15 +206,15 @@ bool election_run(struct daemon *daemon, GError **error)
 	return true;
 }
 
-static bool take_over(struct daemon *daemon, GError **error)
+static bool take_over(struct daemon *daemon, uint64_t former_guid, GError **error)
 {
 	/* The old master has had its hands on everything since we last looked. */
-	watch_forget_everything(daemon);
-	daemon->peers.count = 0;
-	if (!watch_discover(daemon, 0, error) || !trust_read_tables(daemon, error) ||
+	model_forget_everything(daemon);
+	peers_forget(daemon);
+	if (!model_discover(daemon, 0, error) || !trust_read_tables(daemon, error) ||
 	    !peers_survey(daemon, PEERS_ALL, error))
 		return false;
-	const struct peer *former = peers_find(daemon, daemon->controller);
+	const struct peer *former = peers_find(daemon, former_guid);
 
 	doubt_own_spec(daemon, former);
 	/* OpenSM hands over before we have stood by. It has no spec that could be newer. */
@@ -228,32 +225,32 @@ static bool take_over(struct daemon *daemon, GError **error)
 
 void election_obey(struct daemon *daemon)
 {
-	enum sm_control control = daemon->control;
+	struct order order = role_take_order(daemon);
 	g_autoptr(GError) error = NULL;
 
-	daemon->control = 0;
-	if (control == SM_CONTROL_DISABLE) {
-		election_enter(daemon, DAEMON_NOT_ACTIVE, "the master said so");
-	} else if (control != SM_CONTROL_HANDOVER || daemon_settings(daemon)->mode == MODE_OBSERVE) {
-		election_enter(daemon, DAEMON_DISCOVERING, "the master said so");
+	if (order.control == SM_CONTROL_DISABLE) {
+		enter(daemon, DAEMON_NOT_ACTIVE, "the master said so");
+	} else if (order.control != SM_CONTROL_HANDOVER || current_settings(daemon)->mode == MODE_OBSERVE) {
+		election_restart(daemon, "the master said so");
 	} else {
-		peers_control(daemon, daemon->controller, SM_CONTROL_ACKNOWLEDGE, SM_STANDBY);
-		if (!take_over(daemon, &error))
-			daemon_lose_fabric(daemon, error);
+		peers_control(daemon, order.sender, SM_CONTROL_ACKNOWLEDGE, SM_STANDBY);
+		if (!take_over(daemon, order.sender, &error))
+			election_lose_fabric(daemon, error);
 	}
 }
 
 bool election_poll_master(struct daemon *daemon, GError **error)
 {
-	struct peer *master = peers_find(daemon, daemon->master_guid);
+	struct peer *master = peers_followed(daemon);
 	uint64_t began = daemon_now(daemon);
 
-	daemon->poll_at = began + poll_interval(daemon);
-	bool has_read_all = began >= daemon->rescan_at && watch_rescan(daemon);
+	agenda_set(daemon, TASK_POLL, began + poll_interval(daemon));
+	bool has_read_all = agenda_is_due(daemon, TASK_RESCAN) && watch_rescan(daemon);
 
 	/* The master may have given our port a LID or a key. */
-	discover_forget_ports(daemon->fabric, fabric_port(daemon->fabric, daemon->fabric->local_port)->node);
-	if (!watch_discover(daemon, 0, error) || (master && !peers_ask(daemon, master, error)))
+	discover_forget_ports(model_fabric(daemon),
+			      fabric_port(model_fabric(daemon), model_fabric(daemon)->local_port)->node);
+	if (!model_discover(daemon, 0, error) || (master && !peers_ask(daemon, master, error)))
 		return false;
 	if (master && master->answered)
 		compare_specs(daemon, master);
@@ -264,13 +261,14 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 	if (was_told_meanwhile(daemon))
 		return true;
 	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
-		daemon->master_heard = began;
-		if (master->shares_key && !outranks_us(daemon, master) && daemon->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
+		daemon->election->master_heard = began;
+		if (master->shares_key && !outranks_us(daemon, master) &&
+		    daemon->election->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
 			peers_announce(daemon);
 	} else if (!master || master->answered) {
-		election_enter(daemon, DAEMON_DISCOVERING, "the master has stepped down");
-	} else if (daemon_now(daemon) - daemon->master_heard >= daemon_settings(daemon)->failover_ms) {
-		election_enter(daemon, DAEMON_DISCOVERING, "the master has stopped answering");
+		election_restart(daemon, "the master has stepped down");
+	} else if (daemon_now(daemon) - daemon->election->master_heard >= current_settings(daemon)->failover_ms) {
+		election_restart(daemon, "the master has stopped answering");
 	}
 	return true;
 }
@@ -278,38 +276,35 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 /* Two subnets have been joined. The lesser master should hand over; until it does, writing would be a fight. */
 static void await_lesser_master(struct daemon *daemon)
 {
-	uint32_t local = daemon->fabric->local_port;
+	uint32_t local = model_fabric(daemon)->local_port;
 	bool found = false;
 
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers_list(daemon)) {
 		if (peer_is_trusted(peer) && peer->state == SM_MASTER) {
 			found = true;
 			doubt_own_spec(daemon, peer);
 		}
 	}
 	/* If we were silent for a while and it took over, it has stopped asking us. */
-	if (found && port_get(daemon->fabric, local, PI_SM_LID) != port_get(daemon->fabric, local, PI_LID))
+	if (found && port_get(model_fabric(daemon), local, PI_SM_LID) != port_get(model_fabric(daemon), local, PI_LID))
 		peers_announce(daemon);
 	if (!found)
-		daemon->rival_deadline = 0;
-	else if (!daemon->rival_deadline)
-		daemon->rival_deadline = daemon_now(daemon) + daemon_settings(daemon)->failover_ms +
-					 daemon_settings(daemon)->sweep_interval_ms;
+		daemon->election->rival_deadline = 0;
+	else if (!daemon->election->rival_deadline)
+		daemon->election->rival_deadline = daemon_now(daemon) + current_settings(daemon)->failover_ms +
+						   current_settings(daemon)->sweep_interval_ms;
 }
 
 bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error)
 {
-	/* The memory has the SLs now. Whoever is master next must be asked anew. */
-	if (daemon->target) {
-		g_clear_pointer(&daemon->given_sls, path_sls_free);
-		daemon->ask_sls_at = 0;
-	}
+	if (model_target(daemon))
+		peers_forget_path_sls(daemon);
 	if (choice != PEERS_NEW)
-		daemon->poll_at = daemon_now(daemon) + poll_interval(daemon);
+		agenda_set(daemon, TASK_POLL, daemon_now(daemon) + poll_interval(daemon));
 	if (!peers_survey(daemon, choice, error))
 		return false;
-	const struct peer *superior = find_superior(daemon, SM_STANDBY, SM_MASTER);
-	const struct peer *arriving = find_superior(daemon, SM_DISCOVERING, SM_DISCOVERING);
+	struct peer *superior = find_superior(daemon, SM_STANDBY, SM_MASTER);
+	struct peer *arriving = find_superior(daemon, SM_DISCOVERING, SM_DISCOVERING);
 
 	/* As OpenSM does, which spares it a second discovery. A fabctl must first stand by, to compare specs with us.
 	 */

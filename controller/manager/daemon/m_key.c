@@ -1,7 +1,12 @@
 #include "controller/manager/daemon/m_key.h"
 
 #include "controller/fabric/mad/attributes.h"
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/alarms.h"
+#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/peers.h"
+#include "controller/manager/daemon/role.h"
 #include "controller/reconcile/state/keyfile.h"
 #include "policies/generated_key.h"
 #include "policies/tenants.h"
@@ -29,19 +34,15 @@ static bool is_wanted(const struct daemon *daemon, const struct spec *spec)
 	return generated_key_is_wanted(spec, daemon->config.key_file);
 }
 
-static bool spec_is_in_force(const struct daemon *daemon)
-{
-	return daemon->regime.proven || regime_is_known_good(daemon);
-}
-
 static uint32_t own_print(const struct daemon *daemon)
 {
 	return generated_key_print(&daemon->own_key->key);
 }
 
-uint32_t m_key_print(const struct daemon *daemon)
+/* What SMInfo says of the key: 0 if there is none, or if this is a master that does not want it. */
+static uint32_t m_key_print(const struct daemon *daemon)
 {
-	return daemon->role != DAEMON_MASTER || is_wanted(daemon, daemon->regime.spec) ? own_print(daemon) : 0;
+	return !is_master(daemon) || is_wanted(daemon, current_spec(daemon)) ? own_print(daemon) : 0;
 }
 
 static bool lacks_key(const struct daemon *daemon, const struct peer *peer)
@@ -57,7 +58,7 @@ static bool must_be_let_in(const struct daemon *daemon, const struct peer *peer)
 
 static bool would_lock_out_a_peer(const struct daemon *daemon)
 {
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, peers_list(daemon))
 		if (must_be_let_in(daemon, peer))
 			return true;
 	return false;
@@ -65,13 +66,13 @@ static bool would_lock_out_a_peer(const struct daemon *daemon)
 
 bool m_key_locks_out(const struct daemon *daemon, const struct peer *peer)
 {
-	return lacks_key(daemon, peer) && generated_key_is_on_fabric(&daemon->own_key->key, daemon->fabric);
+	return lacks_key(daemon, peer) && generated_key_is_on_fabric(&daemon->own_key->key, model_fabric(daemon));
 }
 
 static bool is_due(const struct daemon *daemon)
 {
-	return !daemon->own_key->key.seed && daemon->role == DAEMON_MASTER && spec_is_in_force(daemon) &&
-	       is_wanted(daemon, daemon->regime.spec) && spec_has_tenants(daemon->regime.spec);
+	return !daemon->own_key->key.seed && is_master(daemon) && configuration_is_known_good(daemon) &&
+	       is_wanted(daemon, current_spec(daemon)) && spec_has_tenants(current_spec(daemon));
 }
 
 /* Ports may hold the key that the file no longer has, so that becomes the previous one. */
@@ -98,11 +99,12 @@ static void follow_file(struct daemon *daemon)
 			    "made an M_Key, since there are tenants and no key file; each standby needs a copy of "
 			    "%s/" GENERATED_KEY_NAME,
 			    daemon->config.state_dir);
-	daemon_alarm(daemon, ALARM_GENERATED_KEY, error ? error->message : NULL);
+	alarm_set(daemon, ALARM_GENERATED_KEY, error ? error->message : NULL);
 	daemon->own_key->check_at = daemon_now(daemon) + FILE_CHECK_MS;
 	if (key->seed != before)
 		key->use = GENERATED_UNUSED;
-	daemon->view_due |= key->seed != before;
+	if (key->seed != before)
+		agenda_want_view(daemon);
 }
 
 static enum generated_use use_under(const struct daemon *daemon, const struct spec *spec, bool has_key)
@@ -117,35 +119,43 @@ static enum generated_use choose_use(const struct daemon *daemon)
 {
 	const struct generated_key *key = &daemon->own_key->key;
 
-	if (daemon->role != DAEMON_MASTER || (!key->seed && !key->previous_seed))
+	if (!is_master(daemon) || (!key->seed && !key->previous_seed))
 		return GENERATED_UNUSED;
-	if (spec_is_in_force(daemon))
-		return use_under(daemon, daemon->regime.spec, key->seed);
+	if (configuration_is_known_good(daemon))
+		return use_under(daemon, current_spec(daemon), key->seed);
 	if (would_lock_out_a_peer(daemon))
 		return GENERATED_OFF;
-	if (key->use == GENERATED_UNUSED && key->seed && generated_key_is_on_fabric(key, daemon->fabric))
+	if (key->use == GENERATED_UNUSED && key->seed && generated_key_is_on_fabric(key, model_fabric(daemon)))
 		return GENERATED_ON;
 	return key->use;
+}
+
+void m_key_announce(const struct daemon *daemon)
+{
+	struct self self = responder_self(daemon->responder);
+
+	self.key_print = m_key_print(daemon);
+	responder_set_self(daemon->responder, &self);
 }
 
 bool m_key_review(struct daemon *daemon)
 {
 	struct generated_key *key = &daemon->own_key->key;
-	uint32_t print = m_key_print(daemon);
 
-	if (daemon_now(daemon) >= daemon->own_key->check_at || (is_due(daemon) && !daemon->alarms[ALARM_GENERATED_KEY]))
+	if (daemon_now(daemon) >= daemon->own_key->check_at ||
+	    (is_due(daemon) && !alarm_get(daemon, ALARM_GENERATED_KEY)))
 		follow_file(daemon);
 	enum generated_use use = choose_use(daemon);
 	bool changes_ports = use != key->use && use != GENERATED_UNUSED;
 
 	key->use = use;
-	daemon->regime.keyring.generated = *key;
-	if (print != m_key_print(daemon))
-		election_describe_self(daemon);
-	if (changes_ports)
-		daemon_want_pass(daemon,
-				 use == GENERATED_ON ? "setting the generated M_Key" : "removing the generated M_Key");
-	return changes_ports;
+	configuration_set_generated_key(daemon, key);
+	m_key_announce(daemon);
+	if (!changes_ports)
+		return false;
+	model_advance(daemon);
+	agenda_want_pass(daemon, use == GENERATED_ON ? "setting the generated M_Key" : "removing the generated M_Key");
+	return true;
 }
 
 static void take_cleared_port(const struct smp_request *request, const struct smp_reply *reply)
@@ -162,16 +172,16 @@ static size_t count_holders(const struct daemon *daemon)
 {
 	size_t count = 0;
 
-	for (uint32_t p = 0; p < daemon->fabric->ports.count; p++)
-		count += port_is_endport(daemon->fabric, p) &&
-			 generated_key_is_on_port(&daemon->own_key->key, fabric_port(daemon->fabric, p));
+	for (uint32_t p = 0; p < model_fabric(daemon)->ports.count; p++)
+		count += port_is_endport(model_fabric(daemon), p) &&
+			 generated_key_is_on_port(&daemon->own_key->key, fabric_port(model_fabric(daemon), p));
 	return count;
 }
 
 /* Not by a pass, since a master that is paused, or can make no plan, hands over too. */
 bool m_key_clear_for(struct daemon *daemon, const struct peer *successor, GError **error)
 {
-	struct fabric *fabric = daemon->fabric;
+	struct fabric *fabric = model_fabric(daemon);
 	struct generated_key key = daemon->own_key->key;
 	size_t holders = lacks_key(daemon, successor) ? count_holders(daemon) : 0;
 	struct smp_request request;
@@ -184,7 +194,7 @@ bool m_key_clear_for(struct daemon *daemon, const struct peer *successor, GError
 		    !smp_prepare(&request, fabric, p, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(fabric, p)))
 			continue;
 		port_info_unchanged(fabric, p, request.data);
-		generated_key_want(&key, daemon->regime.spec, fabric_port(fabric, p), request.data);
+		generated_key_want(&key, current_spec(daemon), fabric_port(fabric, p), request.data);
 		request.method = UMAD_METHOD_SET;
 		request.done = take_cleared_port;
 		request.context = fabric;
@@ -201,7 +211,7 @@ bool m_key_clear_for(struct daemon *daemon, const struct peer *successor, GError
 
 size_t m_key_count_changes(const struct daemon *daemon, const struct spec *spec)
 {
-	const struct fabric *fabric = daemon->fabric;
+	const struct fabric *fabric = model_fabric(daemon);
 	const struct generated_key *key = &daemon->own_key->key;
 	enum generated_use use = use_under(daemon, spec, key->seed || spec_has_tenants(spec));
 	size_t count = 0;
@@ -271,11 +281,11 @@ static void report_as_standby(const struct daemon *daemon, const struct peer *ma
 
 void m_key_report(const struct daemon *daemon, struct findings *findings)
 {
-	vec_each(peer, &daemon->peers) {
-		if (daemon->role == DAEMON_MASTER && m_key_print(daemon) && must_be_let_in(daemon, peer))
+	vec_each(peer, peers_list(daemon)) {
+		if (is_master(daemon) && m_key_print(daemon) && must_be_let_in(daemon, peer))
 			report_as_master(daemon, peer, findings);
-		if (daemon->role == DAEMON_STANDBY && peer->port_guid == daemon->master_guid &&
-		    peer->state == SM_MASTER && peer->key_print && lacks_key(daemon, peer))
+		if (role_get(daemon) == DAEMON_STANDBY && peer->is_followed && peer->state == SM_MASTER &&
+		    peer->key_print && lacks_key(daemon, peer))
 			report_as_standby(daemon, peer, findings);
 	}
 }

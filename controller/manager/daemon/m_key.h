@@ -1,13 +1,9 @@
 /*
  * The M_Key that the daemon generates: making it, noticing a copy, and keeping it from locking out a trusted manager.
- * The caller holds the daemon's turn.
  */
 #pragma once
 
-#include "controller/manager/daemon/view.h"
-
-struct daemon;
-struct own_key;
+#include "controller/manager/daemon/parts.h"
 
 struct own_key *own_key_new(void);
 void own_key_free(struct own_key *key);
@@ -17,8 +13,8 @@ void own_key_free(struct own_key *key);
  * the ports must change, for which a master has then asked for a pass.
  */
 bool m_key_review(struct daemon *daemon);
-/* What SMInfo says of the key: 0 if there is none, or if this is a master that does not want it. */
-uint32_t m_key_print(const struct daemon *daemon);
+/* Tells other managers which key this one has. That depends on its role. */
+void m_key_announce(const struct daemon *daemon);
 /* Whether the ports hold the key, and this peer does not. */
 bool m_key_locks_out(const struct daemon *daemon, const struct peer *peer);
 /* Before a handover: takes the key off the ports, if the successor lacks it. */

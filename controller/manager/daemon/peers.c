@@ -1,6 +1,12 @@
-/* The other subnet managers: finding them, asking them, and telling them. */
+#include "controller/manager/daemon/peers.h"
+
 #include "controller/fabric/discover/path_sls.h"
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/role.h"
+#include "controller/manager/daemon/storage.h"
+#include "controller/manager/daemon/trust.h"
 #include "policies/takeover.h"
 #include "schema/base/date.h"
 #include "schema/base/text.h"
@@ -8,9 +14,75 @@
 enum { NOTICE_INFORMATIONAL = 4, CHANGED_SM_PRIORITY = 1 << 3 };
 enum { PATH_SLS_FRESH_MS = 10 * 60 * 1000 };
 
+struct peers {
+	peer_list list;
+	uint64_t ask_sls_at;
+};
+
+struct peers *peers_new(void)
+{
+	return g_new0(struct peers, 1);
+}
+
+void peers_free(struct peers *peers)
+{
+	vec_free(&peers->list);
+	g_free(peers);
+}
+
+const peer_list *peers_list(const struct daemon *daemon)
+{
+	return &daemon->peers->list;
+}
+
+void peers_forget(struct daemon *daemon)
+{
+	daemon->peers->list.count = 0;
+}
+
+struct peer *peers_followed(const struct daemon *daemon)
+{
+	vec_each(peer, &daemon->peers->list)
+		if (peer->is_followed)
+			return peer;
+	return NULL;
+}
+
+void peers_follow(struct daemon *daemon, struct peer *master)
+{
+	vec_each(peer, &daemon->peers->list)
+		peer->is_followed = peer == master;
+	trust_note_master(daemon, master);
+}
+
+unsigned peer_lid(const struct daemon *daemon, const struct peer *peer)
+{
+	uint32_t port = fabric_find_port(model_fabric(daemon), peer->port_guid);
+
+	return port == NONE ? 0 : port_get(model_fabric(daemon), port, PI_LID);
+}
+
+void peers_remember(struct daemon *daemon, const struct peer *peer)
+{
+	struct memory *memory = storage_memory(daemon);
+	struct known_manager met = { peer->port_guid, (uint16_t)peer_lid(daemon, peer) };
+	struct known_manager *known = NULL;
+
+	vec_each(manager, &memory->managers)
+		if (manager->port_guid == peer->port_guid)
+			known = manager;
+	if (!*peer->digest || (known && (!met.lid || known->lid == met.lid)))
+		return;
+	if (known)
+		*known = met;
+	else
+		vec_push(&memory->managers, met);
+	storage_save_memory(daemon, NULL);
+}
+
 struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid)
 {
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, &daemon->peers->list)
 		if (peer->port_guid == port_guid)
 			return peer;
 	return NULL;
@@ -19,12 +91,12 @@ struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid)
 /* A master checks M_Key itself, and may have given its port the key since we read it. */
 static bool prepare(const struct daemon *daemon, uint64_t port_guid, struct smp_request *request)
 {
-	uint32_t port = fabric_find_port(daemon->fabric, port_guid);
+	uint32_t port = fabric_find_port(model_fabric(daemon), port_guid);
 
-	if (port == NONE || !smp_prepare(request, daemon->fabric, port, UMAD_SM_ATTR_SM_INFO, 0))
+	if (port == NONE || !smp_prepare(request, model_fabric(daemon), port, UMAD_SM_ATTR_SM_INFO, 0))
 		return false;
-	if (!request->m_key && daemon->regime.keyring.manages_m_key && daemon->role != DAEMON_MASTER)
-		request->m_key = keyring_m_key(&daemon->regime.keyring, 0, port_guid);
+	if (!request->m_key && current_keys(daemon)->manages_m_key && !is_master(daemon))
+		request->m_key = keyring_m_key(current_keys(daemon), 0, port_guid);
 	request->probing = true;
 	return true;
 }
@@ -32,7 +104,7 @@ static bool prepare(const struct daemon *daemon, uint64_t port_guid, struct smp_
 static void take_sm_info(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct daemon *daemon = request->context;
-	struct peer *peer = &daemon->peers.items[request->detail];
+	struct peer *peer = &daemon->peers->list.items[request->detail];
 	struct peer before = *peer;
 	const uint8_t *info = reply->data;
 
@@ -42,7 +114,7 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 		peer->state = field_get(info, SMI_STATE);
 		peer->activity = field_get(info, SMI_ACTIVITY);
 		peer->priority = (uint8_t)field_get(info, SMI_PRIORITY);
-		peer->shares_key = field_get64(info, SMI_KEY) == daemon->regime.keyring.sm_key;
+		peer->shares_key = field_get64(info, SMI_KEY) == current_keys(daemon)->sm_key;
 		memset(peer->digest, 0, sizeof peer->digest);
 		if (field_get64(info, SMI_MARK) == SMI_MARK_ANSWERING)
 			memcpy(peer->digest, info + SMI_DIGEST_OFFSET, SMI_DIGEST_SIZE);
@@ -51,9 +123,10 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 		peer->disputes_names = *peer->digest && field_get(info, SMI_DISPUTES_NAMES);
 		g_strcanon(peer->digest, "0123456789abcdef", '?');
 	}
-	daemon->view_due |= peer->answered != before.answered || peer->state != before.state ||
-			    peer->priority != before.priority || peer->shares_key != before.shares_key ||
-			    peer->key_print != before.key_print || !g_str_equal(peer->digest, before.digest);
+	if (peer->answered != before.answered || peer->state != before.state || peer->priority != before.priority ||
+	    peer->shares_key != before.shares_key || peer->key_print != before.key_print ||
+	    !g_str_equal(peer->digest, before.digest))
+		agenda_want_view(daemon);
 }
 
 static void submit_question(struct daemon *daemon, struct peer *peer)
@@ -65,11 +138,10 @@ static void submit_question(struct daemon *daemon, struct peer *peer)
 		return;
 	}
 	field_set(request.data, SMI_MARK, SMI_MARK_ASKING);
-	field_set(request.data, SMI_WITHHOLDS,
-		  daemon->role == DAEMON_MASTER && !daemon->regime.proven && !regime_is_known_good(daemon));
+	field_set(request.data, SMI_WITHHOLDS, is_master(daemon) && !configuration_is_known_good(daemon));
 	request.done = take_sm_info;
 	request.context = daemon;
-	request.detail = (uint32_t)(peer - daemon->peers.items);
+	request.detail = (uint32_t)(peer - daemon->peers->list.items);
 	smp_submit(daemon->smp, &request);
 }
 
@@ -89,26 +161,26 @@ static bool is_other_manager(const struct fabric *fabric, uint32_t port)
 static void identify(struct daemon *daemon)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	struct scope scope = daemon_scope(daemon, arena, daemon->memory);
+	struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
 
-	vec_each(peer, &daemon->peers) {
-		uint32_t port = fabric_find_port(daemon->fabric, peer->port_guid);
+	vec_each(peer, &daemon->peers->list) {
+		uint32_t port = fabric_find_port(model_fabric(daemon), peer->port_guid);
 
 		g_strlcpy(peer->name, port_name(arena, &scope, port), sizeof peer->name);
 		text_make_inert(peer->name);
 	}
-	trust_judge_peers(daemon, &scope);
+	trust_judge_peers(daemon, peers_list(daemon), &scope);
 }
 
 /* Whether the peers that we trust are not those that the SA was last told of. */
 static bool sa_trusts_others(const struct daemon *daemon)
 {
-	const struct fabric *published = published_fabric(daemon);
+	const struct fabric *published = model_before(daemon);
 	size_t trusted = 0;
 
 	if (!published)
 		return false;
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, &daemon->peers->list)
 		trusted += peer_is_trusted(peer);
 	vec_each(manager, &published->managers) {
 		const struct peer *peer = peers_find(daemon, manager->port_guid);
@@ -123,19 +195,19 @@ static bool sa_trusts_others(const struct daemon *daemon)
 /* For the SA, and for snapshots. */
 static void note_in_fabric(struct daemon *daemon)
 {
-	struct fabric *fabric = daemon->fabric;
-	uint64_t sm_key = daemon->regime.keyring.sm_key;
+	struct fabric *fabric = model_fabric(daemon);
+	uint64_t sm_key = current_keys(daemon)->sm_key;
 
 	if (sa_trusts_others(daemon))
-		daemon->publish_at = MIN(daemon->publish_at, daemon_now(daemon));
+		agenda_advance(daemon, TASK_PUBLISH, daemon_now(daemon));
 	fabric->managers.count = 0;
 	vec_push(&fabric->managers, (struct manager){ .port_guid = fabric_port(fabric, fabric->local_port)->guid,
 						      .answered = true,
-						      .state = election_state(daemon->role),
-						      .priority = (uint8_t)election_priority(daemon),
+						      .state = role_state(daemon),
+						      .priority = (uint8_t)configuration_priority(daemon),
 						      .activity = responder_activity(daemon->responder),
 						      .sm_key = sm_key });
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, &daemon->peers->list)
 		vec_push(&fabric->managers, (struct manager){ .port_guid = peer->port_guid,
 							      .answered = peer->answered,
 							      .state = peer->state,
@@ -147,28 +219,30 @@ static void note_in_fabric(struct daemon *daemon)
 
 bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error)
 {
-	const struct fabric *fabric = daemon->fabric;
-	size_t before = daemon->peers.count;
+	const struct fabric *fabric = model_fabric(daemon);
+	size_t before = daemon->peers->list.count;
 	size_t kept = 0;
 
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, &daemon->peers->list)
 		if (is_other_manager(fabric, fabric_find_port(fabric, peer->port_guid)))
-			daemon->peers.items[kept++] = *peer;
-	daemon->peers.count = kept;
+			daemon->peers->list.items[kept++] = *peer;
+	daemon->peers->list.count = kept;
 	for (uint32_t p = 0; choice != PEERS_ANSWERING && p < fabric->ports.count; p++)
 		if (is_other_manager(fabric, p) && !peers_find(daemon, fabric_port(fabric, p)->guid))
-			vec_push(&daemon->peers, (struct peer){ .port_guid = fabric_port(fabric, p)->guid });
-	daemon->view_due |= kept != before || daemon->peers.count != kept;
-	if (daemon->peers.count > kept || (kept && (choice == PEERS_ALL || trust_is_outdated(daemon))))
+			vec_push(&daemon->peers->list, (struct peer){ .port_guid = fabric_port(fabric, p)->guid });
+	if (kept != before || daemon->peers->list.count != kept)
+		agenda_want_view(daemon);
+	if (daemon->peers->list.count > kept || (kept && (choice == PEERS_ALL || trust_is_outdated(daemon))))
 		identify(daemon);
-	for (size_t i = 0; i < daemon->peers.count; i++)
-		if (i >= kept || choice == PEERS_ALL || (choice == PEERS_ANSWERING && daemon->peers.items[i].answered))
-			submit_question(daemon, &daemon->peers.items[i]);
-	bool drained = smp_drain(daemon->smp, error) && trust_review_masters(daemon, error);
+	for (size_t i = 0; i < daemon->peers->list.count; i++)
+		if (i >= kept || choice == PEERS_ALL ||
+		    (choice == PEERS_ANSWERING && daemon->peers->list.items[i].answered))
+			submit_question(daemon, &daemon->peers->list.items[i]);
+	bool drained = smp_drain(daemon->smp, error) && trust_review_masters(daemon, peers_list(daemon), error);
 
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, &daemon->peers->list)
 		if (peer_is_trusted(peer) || (peer->answered && !peer_runs_other_spec(daemon, peer)))
-			succession_note_manager(daemon, peer);
+			peers_remember(daemon, peer);
 	note_in_fabric(daemon);
 	return drained;
 }
@@ -180,7 +254,7 @@ static void take_consent(const struct smp_request *request, const struct smp_rep
 
 bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control control, enum sm_state own_state)
 {
-	struct self self = election_self(daemon);
+	struct self self = responder_self(daemon->responder);
 	struct smp_request request;
 	bool accepted = false;
 
@@ -199,22 +273,24 @@ bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control co
 /* On a model of its own, since the daemon's may be empty, or as old as the election. */
 void peers_ask_path_sls(struct daemon *daemon)
 {
-	const struct discover_options options = { DISCOVER_PKEYS | DISCOVER_MANAGERS, &daemon->regime.keyring,
-						  daemon->memory, &daemon->outcast_places };
-
-	if (!takeover_may_need_path_sls(daemon->regime.spec) || daemon_now(daemon) < daemon->ask_sls_at)
+	if (!takeover_may_need_path_sls(current_spec(daemon)) || daemon_now(daemon) < daemon->peers->ask_sls_at)
 		return;
-	g_autoptr(fabric_t) fabric = fabric_new();
+	g_autoptr(fabric_t) fabric = model_discover_apart(daemon, DISCOVER_PKEYS | DISCOVER_MANAGERS, NULL);
 
-	if (discover(fabric, daemon->smp, &options, NULL) &&
-	    takeover_needs_path_sls(daemon->regime.spec, fabric, daemon->memory, date_today()))
-		discover_path_sls(fabric, daemon->transport, &daemon->given_sls);
-	daemon->ask_sls_at = daemon_now(daemon) + PATH_SLS_FRESH_MS;
+	if (fabric && takeover_needs_path_sls(current_spec(daemon), fabric, storage_memory(daemon), date_today()))
+		discover_path_sls(fabric, daemon->transport, model_given_sls(daemon));
+	daemon->peers->ask_sls_at = daemon_now(daemon) + PATH_SLS_FRESH_MS;
+}
+
+void peers_forget_path_sls(struct daemon *daemon)
+{
+	g_clear_pointer(model_given_sls(daemon), path_sls_free);
+	daemon->peers->ask_sls_at = 0;
 }
 
 void peers_announce(struct daemon *daemon)
 {
-	const struct fabric *fabric = daemon->fabric;
+	const struct fabric *fabric = model_fabric(daemon);
 	uint32_t local = fabric->local_port;
 	uint8_t mad[MAD_SIZE] = { 0 };
 	uint8_t *notice = mad + SMP_DATA_OFFSET;
@@ -245,7 +321,7 @@ void peers_announce(struct daemon *daemon)
 
 bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)
 {
-	return *peer->digest && strncmp(peer->digest, daemon->regime.spec->digest, SMI_DIGEST_SIZE) != 0;
+	return *peer->digest && strncmp(peer->digest, current_spec(daemon)->digest, SMI_DIGEST_SIZE) != 0;
 }
 
 bool peer_enforces_our_spec(const struct daemon *daemon, const struct peer *peer)
@@ -271,16 +347,16 @@ static void report_peer(const struct daemon *daemon, const struct peer *peer, st
 			findings, finding,
 			"the %s there has spec %.12s, and this %s has %.12s; after a failover, changes of partitions "
 			"wait to be confirmed. Reload both from the same file",
-			peer->state == SM_MASTER ? "master" : "standby", peer->digest, daemon_role_name(daemon->role),
-			daemon->regime.spec->digest);
+			peer->state == SM_MASTER ? "master" : "standby", peer->digest,
+			daemon_role_name(role_get(daemon)), current_spec(daemon)->digest);
 }
 
 void peers_report(const struct daemon *daemon, struct findings *findings)
 {
-	if (daemon->role == DAEMON_NOT_ACTIVE)
+	if (role_get(daemon) == DAEMON_NOT_ACTIVE)
 		findings_add(findings, (struct finding){ FINDING_MANAGER, SEVERITY_ERROR, .subject = "daemon" },
 			     "another port has disabled this manager by SMInfo, so it will not take over; restart it");
-	vec_each(peer, &daemon->peers)
+	vec_each(peer, &daemon->peers->list)
 		report_peer(daemon, peer, findings);
-	trust_report(daemon, findings);
+	trust_report(daemon, peers_list(daemon), findings);
 }

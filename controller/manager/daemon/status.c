@@ -28,6 +28,33 @@ const char *hold_cause_name(enum hold_cause cause)
 	return names[cause];
 }
 
+char *place_name(const struct fabric *fabric, const struct target *target, struct port_place place)
+{
+	uint32_t node = fabric ? fabric_find_node(fabric, place.node_guid) : NONE;
+	GString *name = g_string_new(node == NONE ? ""
+				     : target     ? target->identity->name[node]
+						  : fabric_node(fabric, node)->description);
+
+	if (!name->len)
+		g_string_printf(name, "0x%016" PRIx64, place.node_guid);
+	if (place.port_number)
+		g_string_append_printf(name, ":%u", place.port_number);
+	return g_string_free(name, FALSE);
+}
+
+char *daemon_view_name(const struct daemon_view *view, struct port_place place)
+{
+	return place_name(view->state->fabric, view->state->target, place);
+}
+
+void smp_counters_add(struct smp_counters *total, const struct smp_pipeline *smp)
+{
+	total->gets += smp_counters(smp)->gets;
+	total->sets += smp_counters(smp)->sets;
+	total->retries += smp_counters(smp)->retries;
+	total->silent += smp_counters(smp)->silent;
+}
+
 static json_t *guid_to_json(uint64_t guid)
 {
 	return json_sprintf("0x%016" PRIx64, guid);

@@ -2,7 +2,11 @@
 
 #include <inttypes.h>
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/role.h"
+#include "controller/manager/daemon/storage.h"
 #include "policies/managers.h"
 #include "policies/tenants.h"
 
@@ -36,39 +40,40 @@ bool peer_is_trusted(const struct peer *peer)
 
 static bool has_secret_key(const struct daemon *daemon)
 {
-	return daemon->regime.keyring.sm_key != KEYRING_DEFAULT.sm_key;
+	return current_keys(daemon)->sm_key != KEYRING_DEFAULT.sm_key;
 }
 
 bool trust_read_tables(struct daemon *daemon, GError **error)
 {
-	const struct fabric *fabric = daemon->fabric;
+	const struct fabric *fabric = model_fabric(daemon);
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		if (p != fabric->local_port && port_is_endport(fabric, p) && port_can(fabric, p, CAP_IS_SM))
-			return watch_discover(daemon, DISCOVER_PKEYS | DISCOVER_CONTINUED, error);
+			return model_discover(daemon, DISCOVER_PKEYS | DISCOVER_CONTINUED, error);
 	return true;
 }
 
 bool trust_is_outdated(const struct daemon *daemon)
 {
-	return !g_str_equal(daemon->trust->spec_digest, daemon->regime.spec->digest) ||
+	return !g_str_equal(daemon->trust->spec_digest, current_spec(daemon)->digest) ||
 	       daemon->trust->had_secret_key != has_secret_key(daemon);
 }
 
-void trust_judge_peers(struct daemon *daemon, const struct scope *scope)
+void trust_judge_peers(struct daemon *daemon, const peer_list *peers, const struct scope *scope)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	const struct fabric *fabric = daemon->fabric;
+	const struct fabric *fabric = model_fabric(daemon);
 	struct manager_rules rules;
 
 	managers_read_rules(&rules, arena, scope, fabric->local_port, has_secret_key(daemon), NULL, NULL);
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers) {
 		enum manager_permit permit = managers_permit(&rules, fabric_find_port(fabric, peer->port_guid));
 
-		daemon->view_due |= permit != peer->permit;
+		if (permit != peer->permit)
+			agenda_want_view(daemon);
 		peer->permit = permit;
 	}
-	g_strlcpy(daemon->trust->spec_digest, daemon->regime.spec->digest, sizeof daemon->trust->spec_digest);
+	g_strlcpy(daemon->trust->spec_digest, current_spec(daemon)->digest, sizeof daemon->trust->spec_digest);
 	daemon->trust->had_secret_key = has_secret_key(daemon);
 }
 
@@ -78,9 +83,9 @@ void trust_judge_peers(struct daemon *daemon, const struct scope *scope)
  */
 static bool shows_that_it_runs_subnet(const struct daemon *daemon, uint32_t port)
 {
-	const struct fabric *fabric = daemon->fabric;
+	const struct fabric *fabric = model_fabric(daemon);
 
-	return port != NONE && managers_holds_full_key(daemon->regime.spec, fabric, port) &&
+	return port != NONE && managers_holds_full_key(current_spec(daemon), fabric, port) &&
 	       (port_on_switch(fabric, port) || port_get(fabric, port, PI_STATE) == PORT_ACTIVE ||
 		port_get(fabric, fabric->local_port, PI_STATE) != PORT_ACTIVE);
 }
@@ -92,12 +97,12 @@ static bool is_unlisted_fabctl_master(const struct peer *peer)
 }
 
 /* It has written its own port's tables since we read them. */
-static bool read_master_tables(struct daemon *daemon, GError **error)
+static bool read_master_tables(struct daemon *daemon, const peer_list *peers, GError **error)
 {
-	struct fabric *fabric = daemon->fabric;
+	struct fabric *fabric = model_fabric(daemon);
 	bool any = false;
 
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers) {
 		uint32_t port = fabric_find_port(fabric, peer->port_guid);
 
 		if (!is_unlisted_fabctl_master(peer) || peer->port_guid == daemon->trust->last_master || port == NONE)
@@ -107,8 +112,7 @@ static bool read_master_tables(struct daemon *daemon, GError **error)
 			fabric_port(fabric, fabric_port(fabric, port)->peer)->known &= (uint8_t)~KNOWN_PKEYS;
 		any = true;
 	}
-	return !any ||
-	       watch_discover(daemon, daemon->role == DAEMON_MASTER ? watch_tables(daemon) : DISCOVER_PKEYS, error);
+	return !any || model_discover(daemon, is_master(daemon) ? model_tables(daemon) : DISCOVER_PKEYS, error);
 }
 
 static bool has_other_sm_lid(const struct fabric *fabric)
@@ -118,44 +122,45 @@ static bool has_other_sm_lid(const struct fabric *fabric)
 	return sm_lid && sm_lid != port_get(fabric, fabric->local_port, PI_LID);
 }
 
-bool trust_review_masters(struct daemon *daemon, GError **error)
+bool trust_review_masters(struct daemon *daemon, const peer_list *peers, GError **error)
 {
 	struct trust *trust = daemon->trust;
 	unsigned intruders = 0;
 
-	if (!read_master_tables(daemon, error))
+	if (!read_master_tables(daemon, peers, error))
 		return false;
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers) {
 		/* Our own takeover has made the last master a limited member. */
 		bool runs_subnet =
 			is_unlisted_fabctl_master(peer) &&
 			(peer->port_guid == trust->last_master ||
-			 shows_that_it_runs_subnet(daemon, fabric_find_port(daemon->fabric, peer->port_guid)));
+			 shows_that_it_runs_subnet(daemon, fabric_find_port(model_fabric(daemon), peer->port_guid)));
 
-		daemon->view_due |= runs_subnet != peer->runs_subnet;
+		if (runs_subnet != peer->runs_subnet)
+			agenda_want_view(daemon);
 		peer->runs_subnet = runs_subnet;
 		intruders += peer->answered && peer->state == SM_MASTER && !peer_is_trusted(peer);
 	}
-	if (intruders != trust->intruders || (daemon->target && has_other_sm_lid(daemon->fabric)))
+	if (intruders != trust->intruders || (model_target(daemon) && has_other_sm_lid(model_fabric(daemon))))
 		trust->reads_owed = READS_AFTER_INTRUSION;
 	trust->intruders = intruders;
 	return true;
 }
 
-void trust_note_master(struct daemon *daemon, const struct peer *master)
+void trust_note_master(struct daemon *daemon, struct peer *master)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	const struct scope scope = daemon_scope(daemon, arena, daemon->memory);
-	uint32_t port = fabric_find_port(daemon->fabric, master->port_guid);
+	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
+	uint32_t port = fabric_find_port(model_fabric(daemon), master->port_guid);
 	struct manager_rules rules;
 
 	daemon->trust->reads_owed = 0;
 	if (peer_is_trusted(master))
 		daemon->trust->last_master = master->port_guid;
-	managers_read_rules(&rules, arena, &scope, port == NONE ? daemon->fabric->local_port : port,
+	managers_read_rules(&rules, arena, &scope, port == NONE ? model_fabric(daemon)->local_port : port,
 			    has_secret_key(daemon), NULL, NULL);
-	peers_find(daemon, master->port_guid)->distrusts_us =
-		*master->digest && managers_permit(&rules, daemon->fabric->local_port) != MANAGER_PERMITTED;
+	master->distrusts_us =
+		*master->digest && managers_permit(&rules, model_fabric(daemon)->local_port) != MANAGER_PERMITTED;
 }
 
 /*
@@ -164,11 +169,11 @@ void trust_note_master(struct daemon *daemon, const struct peer *master)
  */
 bool trust_tolerates(const struct daemon *daemon, const struct peer *master)
 {
-	bool is_new = !daemon->memory->revision && !daemon->trust->last_master;
+	bool is_new = !storage_memory(daemon)->revision && !daemon->trust->last_master;
 
-	if (fabric_has_tenants(daemon->fabric))
+	if (fabric_has_tenants(model_fabric(daemon)))
 		return is_new;
-	return !spec_has_tenants(daemon->regime.spec) || (is_new && !master->shares_key);
+	return !spec_has_tenants(current_spec(daemon)) || (is_new && !master->shares_key);
 }
 
 /* Once in a sweep at most, since a host can raise the alarm at will. */
@@ -176,18 +181,18 @@ void trust_doubt_fabric(struct daemon *daemon)
 {
 	struct trust *trust = daemon->trust;
 
-	if (!trust->reads_owed || !daemon->target || daemon_now(daemon) < trust->read_at)
+	if (!trust->reads_owed || !model_target(daemon) || daemon_now(daemon) < trust->read_at)
 		return;
 	trust->reads_owed--;
-	trust->read_at = daemon_now(daemon) + daemon_settings(daemon)->sweep_interval_ms;
-	watch_doubt_everything(daemon, "a read after another master");
+	trust->read_at = daemon_now(daemon) + current_settings(daemon)->sweep_interval_ms;
+	model_doubt_nodes(daemon, 0, (uint32_t)model_fabric(daemon)->nodes.count, "a read after another master");
 }
 
-void trust_report(const struct daemon *daemon, struct findings *findings)
+void trust_report(const struct daemon *daemon, const peer_list *peers, struct findings *findings)
 {
 	struct finding finding = { .kind = FINDING_MANAGER, .severity = SEVERITY_ERROR };
 
-	vec_each(peer, &daemon->peers) {
+	vec_each(peer, peers) {
 		finding.subject = peer->name;
 		if (peer->permit == MANAGER_UNLISTED)
 			findings_add(findings, finding,
@@ -199,7 +204,7 @@ void trust_report(const struct daemon *daemon, struct findings *findings)
 				     "runs a subnet manager (port 0x%016" PRIx64 ") " MANAGER_LIMITED_ADVICE,
 				     peer->port_guid);
 		finding.subject = "daemon";
-		if (daemon->role == DAEMON_STANDBY && peer->port_guid == daemon->master_guid && peer->distrusts_us)
+		if (role_get(daemon) == DAEMON_STANDBY && peer->is_followed && peer->distrusts_us)
 			findings_add(findings, finding,
 				     "the master on %s does not trust this standby, and will not hand over to it; list "
 				     "both in subnet.manager.allowed",

@@ -25,6 +25,8 @@ struct daemon_counters {
 	struct sa_counters sa;
 };
 
+void smp_counters_add(struct smp_counters *total, const struct smp_pipeline *smp);
+
 /* Another subnet manager. */
 struct peer {
 	uint64_t port_guid;
@@ -41,7 +43,10 @@ struct peer {
 	char digest[65];    /* the start of its spec's, if it is a fabctl; else "" */
 	bool withholds;     /* that fabctl is not enforcing all of its spec */
 	bool disputes_names;
+	bool is_followed; /* the one that this daemon stands by for */
 };
+
+typedef VEC(struct peer) peer_list;
 
 /* What changes only when something happens. Two views with the same `state` differ only in counters and events. */
 struct daemon_state {
@@ -60,7 +65,7 @@ struct daemon_state {
 	struct target *target; /* made for `fabric`. NULL on a standby, and when no plan could be made */
 	struct findings findings;
 	VEC(struct hold) holds;
-	VEC(struct peer) peers;
+	peer_list peers;
 };
 
 struct daemon_view {
@@ -79,6 +84,8 @@ json_t *daemon_view_status(const struct daemon_view *view);
 
 /* "leaf03:41", or by GUID for a node that is away. Release with g_free(). */
 char *daemon_view_name(const struct daemon_view *view, struct port_place place);
+/* The same in any fabric, and by its target's names. Both may be NULL. */
+char *place_name(const struct fabric *fabric, const struct target *target, struct port_place place);
 
 const char *daemon_role_name(enum daemon_role role);
 const char *sync_state_name(enum sync_state sync);

@@ -191,10 +191,31 @@ static void give_up_if_late(struct run *run, const struct set *set, unsigned wai
 	attribute_forget(fabric, peer, UMAD_SM_ATTR_PORT_INFO);
 }
 
+/* Stops the apply if some link has gone down, and has yet to come back. A later discovery finds it. */
+static bool leave_to_train(struct run *run, const struct set *first, const struct set *end)
+{
+	struct fabric *fabric = run->writer.fabric;
+
+	for (const struct set *set = first; set < end; set++)
+		run->writer.result->links_train |= !bitset_has(run->writer.failed_ports, set->port) &&
+						   port_get(fabric, set->port, PI_STATE) < PORT_INIT;
+	if (!run->writer.result->links_train)
+		return false;
+	for (const struct set *set = first; set < end; set++) {
+		attribute_forget(fabric, set->port, UMAD_SM_ATTR_PORT_INFO);
+		attribute_forget(fabric, fabric_port(fabric, set->port)->peer, UMAD_SM_ATTR_PORT_INFO);
+	}
+	findings_add(&run->writer.result->findings,
+		     (struct finding){ .kind = FINDING_PORT, .severity = SEVERITY_WARNING },
+		     "links were restarted and are still training; the daemon does the rest as they come back");
+	return run->stopped = true;
+}
+
 /* Waits until each bounced link has trained and both its ends are in Init. */
 static bool await_links(struct run *run, const struct set *first, const struct set *end, GError **error)
 {
 	struct writer *writer = &run->writer;
+	uint64_t began = smp_now(writer->smp);
 	unsigned waited = 0;
 
 	for (const struct set *set = first; set < end; set++)
@@ -212,7 +233,9 @@ static bool await_links(struct run *run, const struct set *first, const struct s
 		}
 		if (!smp_drain(writer->smp, error))
 			return false;
-		if (!waiting)
+		if (!waiting ||
+		    (writer->options->training_ms && smp_now(writer->smp) - began >= writer->options->training_ms &&
+		     leave_to_train(run, first, end)))
 			return true;
 		/* One round for each end is needed even where links return at once. */
 		unsigned pause = round < 2 ? 0 : MIN(1U << MIN(round, 16), LINK_POLL_MAX_MS);
@@ -319,7 +342,7 @@ static bool explain(const struct run *run, GError **error)
 {
 	const struct apply_result *result = run->writer.result;
 
-	if (!result->failed && !run->skipped)
+	if (!result->failed && (!run->skipped || result->links_train))
 		return true;
 	if (result->settled)
 		return error_set(error, "%s Set%s held back for devices that are stuck", text_count(run->skipped).text,

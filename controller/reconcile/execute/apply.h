@@ -17,6 +17,8 @@ struct apply_options {
 	void *context;
 	enum handling (*handling)(void *context, const struct plan *plan, const struct set *set);
 	void (*failed)(void *context, const struct plan *plan, const struct set *set, const char *what_happened);
+	unsigned
+		training_ms; /* if not 0: how long a restarted link may take, before the rest is left to a later plan */
 };
 
 struct apply_result {
@@ -24,6 +26,7 @@ struct apply_result {
 	size_t failed;
 	bool settled;             /* every Set took effect, but those withheld and the few that depend on them */
 	bool replan;              /* ports were enabled, so there may be more fabric to discover */
+	bool links_train;         /* it stopped at `training_ms`, which is no failure */
 	struct findings findings; /* each failure, and each field that was not kept */
 };
 

@@ -64,6 +64,7 @@ enum plan_kind {
 	PLAN_REVIEW,  /* the same, with the impact and the figures of the routes, for a person to read */
 	PLAN_AUDIT,   /* judges the installed routes, and plans none. It is never executed */
 	PLAN_REROUTE, /* only forwarding tables, which then need not wait for every port's settings to be worked out */
+	PLAN_MULTICAST, /* only multicast tables, on the previous target. See plan_multicast() */
 };
 
 /* Which hosts are told to register with the SA again. */
@@ -121,9 +122,8 @@ void plan_list_objections(const struct plan *plan, struct findings *objections);
 bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error);
 /* Fails if the gate withholds P_Keys, so that the spec is not met even once every Set has worked. */
 bool plan_is_whole(const struct plan *plan, GError **error);
-/* As plan_passes_gate(), and for a one-shot apply also refuses duplicate GUIDs, and a fabric that another manager is
- * running. */
-bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error);
+/* For an apply with no daemon: refuses duplicate GUIDs, and a fabric that another manager is running. */
+bool plan_may_run_alone(const struct plan *plan, GError **error);
 
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */
 unsigned plan_tables_needed(const struct spec *spec);

@@ -47,7 +47,7 @@ bool plan_is_whole(const struct plan *plan, GError **error)
 				     text_count(waiting).text, waiting == 1 ? " does not have" : "s do not have");
 }
 
-bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **error)
+bool plan_may_run_alone(const struct plan *plan, GError **error)
 {
 	vec_each(manager, &plan->fabric->managers) {
 		uint32_t port = fabric_find_port(plan->fabric, manager->port_guid);
@@ -64,6 +64,5 @@ bool plan_may_apply(const struct plan *plan, bool allow_disruption, GError **err
 				manager->port_guid);
 	}
 	return refuse_finding(plan, FINDING_DUPLICATE_GUID,
-			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error) &&
-	       plan_passes_gate(plan, allow_disruption, error);
+			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error);
 }

@@ -37,6 +37,34 @@ static void sign(int lock, const char *purpose)
 		log_debug("cannot sign the lock: %s", g_strerror(errno));
 }
 
+/* Closes it on failure. */
+static bool take(int lock, const char *directory, const char *path, GError **error)
+{
+	if (!flock(lock, LOCK_EX | LOCK_NB))
+		return true;
+	g_autofree char *holder = file_read_text(path, 4096, NULL);
+
+	close(lock);
+	return error_set(error, "%s is locked by %s; wait for it to finish", directory,
+			 holder && *holder ? g_strstrip(holder) : "another fabctl");
+}
+
+bool state_is_read_only(const char *directory)
+{
+	return (g_mkdir_with_parents(directory, 0700) || access(directory, W_OK)) && errno == EROFS;
+}
+
+bool state_lock_read_only(const char *directory, int *lock, GError **error)
+{
+	g_autofree char *path = g_build_filename(directory, "lock", NULL);
+
+	*lock = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+	if (*lock < 0 || take(*lock, directory, path, error))
+		return true;
+	*lock = -1;
+	return false;
+}
+
 int state_lock(const char *directory, const char *purpose, GError **error)
 {
 	g_autofree char *path = g_build_filename(directory, "lock", NULL);
@@ -48,14 +76,8 @@ int state_lock(const char *directory, const char *purpose, GError **error)
 			  directory, g_strerror(errno));
 		return -1;
 	}
-	if (flock(lock, LOCK_EX | LOCK_NB)) {
-		g_autofree char *holder = file_read_text(path, 4096, NULL);
-
-		error_set(error, "%s is locked by %s; wait for it to finish", directory,
-			  holder && *holder ? g_strstrip(holder) : "another fabctl");
-		close(lock);
+	if (!take(lock, directory, path, error))
 		return -1;
-	}
 	sign(lock, purpose);
 	return lock;
 }

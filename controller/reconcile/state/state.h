@@ -12,6 +12,11 @@ char *state_directory(const char *given);
 /* Makes the directory, for its owner only, and takes the writer's lock. Returns a descriptor to close, or -1. */
 int state_lock(const char *directory, const char *purpose, GError **error);
 
+/* Whether it is, or would be, on a file system that is mounted read-only. */
+bool state_is_read_only(const char *directory);
+/* For a daemon there. `lock` is -1 if there is no lock to take, and so none that another could hold. */
+bool state_lock_read_only(const char *directory, int *lock, GError **error);
+
 /*
  * Whether a run, simulated or not, may write to the directory; if so, marks it as that kind. A simulation may not
  * write where a real fabric's memory is, or the next daemon would start from a spec that was only tried out. For

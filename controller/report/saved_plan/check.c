@@ -3,6 +3,7 @@
 
 #include "controller/report/saved_plan/saved_plan.h"
 #include "schema/base/bitset.h"
+#include "schema/fabric/attribute_table.h"
 #include "schema/fabric/place.h"
 
 struct comparison {
@@ -12,7 +13,7 @@ struct comparison {
 	uint64_t *returning; /* by port: both ends of the link of each host that only needs bringing back up */
 };
 
-static uint32_t port_of(const struct fabric *fabric, const struct saved_write *write)
+static uint32_t port_of(const struct fabric *fabric, const struct block_write *write)
 {
 	return fabric_find_place(fabric, (struct port_place){ write->node_guid, write->port_number });
 }
@@ -81,7 +82,7 @@ static bool routes_agree(const struct comparison *comparison, uint32_t block, co
 	return true;
 }
 
-static bool blocks_agree(const struct comparison *comparison, const struct saved_write *write, const uint8_t *a,
+static bool blocks_agree(const struct comparison *comparison, const struct block_write *write, const uint8_t *a,
 			 const uint8_t *b)
 {
 	if (write->attribute == UMAD_SM_ATTR_LINEAR_FT)
@@ -89,15 +90,15 @@ static bool blocks_agree(const struct comparison *comparison, const struct saved
 	return !memcmp(a, b, SMP_DATA_SIZE);
 }
 
-static bool is_idle_route(const struct comparison *comparison, const struct saved_write *write)
+static bool is_idle_route(const struct comparison *comparison, const struct block_write *write)
 {
 	return write->attribute == UMAD_SM_ATTR_LINEAR_FT &&
 	       routes_agree(comparison, write->modifier, write->before, write->after);
 }
 
 /* Either may be NULL, where only the other plan writes the block. Gives NULL if they agree, or else the reason. */
-static const char *disagreement(const struct comparison *comparison, const struct saved_write *approved,
-				const struct saved_write *fresh)
+static const char *disagreement(const struct comparison *comparison, const struct block_write *approved,
+				const struct block_write *fresh)
 {
 	if (!approved)
 		return bitset_has(comparison->returning, port_of(comparison->scope.fabric, fresh)) ||
@@ -113,23 +114,7 @@ static const char *disagreement(const struct comparison *comparison, const struc
 		       : "now needs another value than the plan's";
 }
 
-static const char *block_name(unsigned attribute)
-{
-	switch (attribute) {
-	case UMAD_SM_ATTR_PKEY_TABLE:
-		return "the P_Key table";
-	case UMAD_SM_ATTR_LINEAR_FT:
-		return "the forwarding table";
-	case UMAD_SM_ATTR_SLVL_TABLE:
-		return "the SL-to-VL map";
-	case UMAD_SM_ATTR_VL_ARB_TABLE:
-		return "the VL arbitration";
-	default:
-		return "the configuration";
-	}
-}
-
-static bool refuse(const struct comparison *comparison, const struct saved_write *write, const char *reason,
+static bool refuse(const struct comparison *comparison, const struct block_write *write, const char *reason,
 		   GError **error)
 {
 	const struct fabric *fabric = comparison->scope.fabric;
@@ -138,7 +123,7 @@ static bool refuse(const struct comparison *comparison, const struct saved_write
 	if (port == NONE)
 		return error_set(error, "node 0x%016" PRIx64 ", which it changes, is not in this fabric now",
 				 write->node_guid);
-	return error_set(error, "%s of %s %s", block_name(write->attribute),
+	return error_set(error, "%s of %s %s", attribute_title(write->attribute),
 			 port_name(comparison->arena, &comparison->scope, port), reason);
 }
 
@@ -149,9 +134,9 @@ static bool writes_agree(const struct comparison *comparison, const struct saved
 		int order = a == approved->writes.count ? 1
 			    : f == fresh->writes.count
 				    ? -1
-				    : saved_write_compare(&approved->writes.items[a], &fresh->writes.items[f]);
-		const struct saved_write *earlier = order <= 0 ? &approved->writes.items[a++] : NULL;
-		const struct saved_write *later = order >= 0 ? &fresh->writes.items[f++] : NULL;
+				    : block_write_compare(&approved->writes.items[a], &fresh->writes.items[f]);
+		const struct block_write *earlier = order <= 0 ? &approved->writes.items[a++] : NULL;
+		const struct block_write *later = order >= 0 ? &fresh->writes.items[f++] : NULL;
 		const char *reason = disagreement(comparison, earlier, later);
 
 		if (reason)

@@ -105,7 +105,7 @@ static bool take_writes(struct blob_reader *reader, struct saved_plan *saved, js
 
 		if (!record)
 			return false;
-		struct saved_write write = { .node_guid = field_get64(record, WRITE_NODE),
+		struct block_write write = { .node_guid = field_get64(record, WRITE_NODE),
 					     .modifier = field_get(record, WRITE_MODIFIER),
 					     .fields = field_get(record, WRITE_FIELDS),
 					     .attribute = (uint16_t)field_get(record, WRITE_ATTRIBUTE),
@@ -113,7 +113,7 @@ static bool take_writes(struct blob_reader *reader, struct saved_plan *saved, js
 
 		memcpy(write.before, record + WRITE_BEFORE_OFFSET, SMP_DATA_SIZE);
 		memcpy(write.after, record + WRITE_AFTER_OFFSET, SMP_DATA_SIZE);
-		if (i && saved_write_compare(vec_last(&saved->writes), &write) >= 0)
+		if (i && block_write_compare(vec_last(&saved->writes), &write) >= 0)
 			return false;
 		vec_push(&saved->writes, write);
 	}

@@ -4,17 +4,8 @@
  */
 #pragma once
 
+#include "controller/reconcile/driver/writes.h"
 #include "controller/report/report.h"
-
-/* All that a plan does to one attribute block, however many Sets that takes. */
-struct saved_write {
-	uint64_t node_guid;
-	uint32_t modifier;
-	uint32_t fields; /* as in struct set; the other fields are zero in `before` and `after`, and so is the M_Key */
-	uint16_t attribute;
-	uint8_t port_number;
-	uint8_t before[SMP_DATA_SIZE], after[SMP_DATA_SIZE];
-};
 
 /* A host port, so that it is known again if it reboots. */
 struct saved_host {
@@ -33,8 +24,8 @@ struct saved_plan {
 	uint64_t revision;        /* of the spec that was in force, as in struct memory */
 	char in_force_digest[65]; /* likewise */
 	size_t key_changes; /* ports whose keys a daemon would change: no plan made through one has those writes */
-	struct accepted_names names;    /* the only ones that applying it accepts */
-	VEC(struct saved_write) writes; /* in the order of saved_write_compare() */
+	struct accepted_names names; /* the only ones that applying it accepts */
+	write_list writes;
 	VEC(struct saved_host) hosts;
 };
 
@@ -42,8 +33,6 @@ struct saved_plan *saved_plan_of(const struct plan *plan, const struct memory *m
 void saved_plan_free(struct saved_plan *saved);
 typedef struct saved_plan saved_plan_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(saved_plan_t, saved_plan_free)
-
-int saved_write_compare(const void *left, const void *right);
 
 /*
  * Whether a fresh plan of the same spec is still the approved one. It may differ only in hosts that the approved plan

@@ -1,5 +1,6 @@
 /* What must not suffer from the handling of stuck devices: other tenants, and devices that are only unlucky. */
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/exclusions.h"
+#include "schema/fabric/place.h"
 #include "tests/unit/daemon/ward.h"
 
 #define RED(member) "partitions: [{name: red, pkey: 0x10, full: [/000" member "/]}]\n"
@@ -138,10 +139,14 @@ static void expect_no_other_blamed(const struct mishap *mishap)
 {
 	const struct daemon *daemon = mishap->ward->site->daemon;
 
-	vec_each(stuck, &daemon->stuck)
-		assert_true(is_struck(mishap, (struct port_place){ stuck->guid, 0 }));
-	vec_each(outcast, &daemon->outcasts)
-		assert_true(is_struck(mishap, outcast->place));
+	vec_each(each, exclusions_list(daemon)) {
+		const struct exclusion *row = *each;
+
+		if (exclusion_is_stuck(row) && row->key.part)
+			assert_true(is_struck(mishap, (struct port_place){ row->key.place.node_guid, 0 }));
+		if (row->effect == EXCLUDE_SET_ASIDE)
+			assert_true(is_struck(mishap, row->key.place));
+	}
 }
 
 static void sound_devices_are_not_taken_for_stuck(void **state)

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/agenda.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
@@ -546,7 +546,7 @@ static void endless_events_do_not_starve_the_sweep(void **state)
 
 	for (unsigned second = 0; second < 25; second++) {
 		smp_pause(site->daemon->smp, 1000);
-		daemon_want_pass(site->daemon, "an event");
+		agenda_want_pass(site->daemon, "an event");
 		site_run(site, 0);
 	}
 	assert_says(site, "\"sweeps\":1,");

@@ -1,5 +1,5 @@
 /* One device shared between the requests of hosts and the answers that the daemon waits for. */
-#include "controller/manager/daemon/dispatcher.h"
+#include "controller/manager/agent/dispatcher.h"
 #include "tests/support/test.h"
 
 /* Gives `requests` SA requests, a millisecond each, then one answer to an SMP, and then nothing. */

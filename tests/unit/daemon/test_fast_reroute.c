@@ -1,7 +1,7 @@
 /* After a lost ISL, routes go out before the rest of the pass. Leaves have hosts on ports 1-2, and spines on 3-4. */
 #include <unistd.h>
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/model.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED "partitions: [{name: red, pkey: 0x10, full: ['node0002 mlx5_0']}]\n"
@@ -19,8 +19,8 @@ static void note_set(struct sim *sim, const struct sim_set *set, void *context)
 	struct trail *trail = context;
 	char letter = set->attribute == UMAD_SM_ATTR_LINEAR_FT ? 'r' : 'k';
 
-	/* A pass that finds no plan is not counted, but it makes an outcast. */
-	if (trail->daemon->counters.reconciles != trail->pass || trail->daemon->outcast_places.count ||
+	/* A pass that finds no plan is not counted, but it sets a node aside. */
+	if (trail->daemon->counters.reconciles != trail->pass || model_left_out(trail->daemon)->set_aside.count ||
 	    (set->attribute != UMAD_SM_ATTR_LINEAR_FT && set->attribute != UMAD_SM_ATTR_PKEY_TABLE))
 		return;
 	if (!trail->length || trail->order[trail->length - 1] != letter)
@@ -50,7 +50,7 @@ static uint32_t port_of(const struct site *site, const char *description, unsign
 static void lose_key(struct site *site)
 {
 	struct port *host = fabric_port(site->lab->devices, port_of(site, "node0002 mlx5_0", 1));
-	struct fabric *model = site->daemon->fabric;
+	struct fabric *model = model_fabric(site->daemon);
 
 	assert_int_equal(host->pkeys[1], PKEY_FULL | 0x10);
 	host->pkeys[1] = 0;

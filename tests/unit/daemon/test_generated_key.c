@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "controller/fabric/mad/attributes.h"
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/parts.h"
 #include "controller/reconcile/state/keyfile.h"
 #include "policies/generated_key.h"
 #include "tests/unit/daemon/site.h"

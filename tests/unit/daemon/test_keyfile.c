@@ -1,7 +1,7 @@
 /* Reading the key file, and remembering keys. */
 #include <sys/stat.h>
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/parts.h"
 #include "controller/reconcile/state/keyfile.h"
 #include "tests/support/sa_rig.h"
 #include "tests/unit/daemon/site.h"

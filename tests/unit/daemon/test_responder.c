@@ -1,5 +1,5 @@
 /* What SMInfo requests and traps get back, byte for byte. */
-#include "controller/manager/daemon/responder.h"
+#include "controller/manager/agent/responder.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 

@@ -2,7 +2,7 @@
  * Devices that do not take their Sets. After every Set that a device does take, all packets are followed.
  * STUCK_SEEDS=13-500 in the environment runs only the random case, with other seeds.
  */
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/model.h"
 #include "tests/unit/daemon/ward.h"
 
 #define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
@@ -425,7 +425,7 @@ static void await_rest(struct ward *ward)
 static void expect_fixed_point(struct ward *ward)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	struct plan_inputs inputs = reconcile_inputs(ward->site->daemon);
+	struct plan_inputs inputs = model_plan_inputs(ward->site->daemon);
 
 	inputs.target.multicast = sa_multicast_demand(ward->site->daemon->sa, arena);
 	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);

@@ -1,11 +1,11 @@
 #include "tests/unit/daemon/ward.h"
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/model.h"
 #include "schema/base/json.h"
 
 struct traffic follow(const struct ward *ward)
 {
-	const struct target *target = ward->site->daemon->target;
+	const struct target *target = model_target(ward->site->daemon);
 
 	return traffic_follow(ward->devices, ward->hosts, ward->host_count,
 			      ward->has_lanes && target ? target->routing->routes : NULL);

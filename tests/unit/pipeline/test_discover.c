@@ -157,7 +157,7 @@ static void names_both_places_of_a_cloned_adapter(void **state)
 	g_autoptr(GError) error = NULL;
 
 	assert_int_equal(count_faults(lab, FAULT_DUPLICATE), 1);
-	assert_false(plan_may_apply(plan, true, &error));
+	assert_false(plan_may_run_alone(plan, &error));
 	assert_contains(error->message, "a:5");
 	assert_contains(error->message, "b:7");
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "controller/manager/daemon/core.h"
+#include "controller/manager/daemon/role.h"
 #include "schema/base/file.h"
 
 enum { TURN_MS = 25, FILE_LIMIT = 1 << 30 };
@@ -280,7 +280,7 @@ struct sm *managers_master(struct managers *managers)
 	struct sm *master = NULL;
 
 	for (struct sm *sm = managers->sm; sm < managers->sm + managers->count; sm++) {
-		if (!sm->daemon || sm->daemon->role != DAEMON_MASTER)
+		if (!sm->daemon || !is_master(sm->daemon))
 			continue;
 		if (master)
 			return NULL;

@@ -81,7 +81,8 @@ char *apply(struct site *site, const char *yaml, bool allow_disruption)
 	g_autoptr(daemon_view_t) view = daemon_view(site->daemon);
 	const struct daemon_state *state = view->state;
 	const struct scope scope = { state->target->spec, state->fabric, state->target->identity };
-	struct change_options options = { false, allow_disruption, gate_names_to_accept(&scope, allow_disruption) };
+	struct change_options options = { .allow_disruption = allow_disruption,
+					  .names = gate_names_to_accept(&scope, allow_disruption) };
 	g_autoptr(GError) error = NULL;
 
 	lab_declare(site->lab, yaml);

@@ -1,0 +1,4 @@
+sources += files(
+  'dispatcher.c',
+  'responder.c',
+)

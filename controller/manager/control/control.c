@@ -1,0 +1,227 @@
+#include "controller/manager/control/control.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "controller/manager/control/protocol.h"
+#include "controller/report/json.h"
+#include "schema/base/json.h"
+#include "schema/base/log.h"
+#include "schema/spec/load.h"
+
+enum { WORKERS = 8, MAX_WAITING = 64, PATIENCE_S = 10, ACCEPT_RETRY_US = 100000 };
+
+struct control {
+	struct daemon *daemon;
+	char *path;
+	int socket;
+	GThread *acceptor;
+	GThreadPool *workers;
+};
+
+static struct spec *spec_of(const json_t *request, GError **error)
+{
+	g_auto(diags_t) diags = { 0 };
+	g_autoptr(GString) report = g_string_new(NULL);
+	const json_t *bundle = json_object_get(request, "spec");
+	struct spec *spec = bundle ? spec_load_bundle(bundle, &diags) : NULL;
+
+	diags_format(&diags, report);
+	if (!spec)
+		error_set(error, "the daemon cannot use the spec that was sent\n%s", report->str);
+	return spec;
+}
+
+static struct change_options options_of(const json_t *request)
+{
+	return (struct change_options){ json_is_true(json_object_get(request, "rebalance")),
+					.allow_disruption =
+						json_is_true(json_object_get(request, "allow_disruption")) };
+}
+
+static json_t *answer_status(struct daemon *daemon, const json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(daemon);
+
+	return daemon_view_status(view);
+}
+
+static json_t *answer_snapshot(struct daemon *daemon, const json_t *request, GError **error)
+{
+	bool has_spec = json_object_get(request, "spec");
+	g_autoptr(spec_t) spec = has_spec ? spec_of(request, error) : NULL;
+
+	return has_spec && !spec ? NULL : daemon_snapshot(daemon, spec, error);
+}
+
+static json_t *answer_apply(struct daemon *daemon, const json_t *request, GError **error)
+{
+	g_autoptr(spec_t) spec = spec_of(request, error);
+	struct change_options options = options_of(request);
+	uint64_t revision = (uint64_t)json_integer_value(json_object_get(request, "revision"));
+
+	options.approved = json_text_of(request, "approved");
+	options.names = accepted_names_from_json(json_object_get(request, "names"));
+	json_t *result =
+		spec ? daemon_apply(daemon, spec, &options, revision, json_text_of(request, "digest"), error) : NULL;
+
+	vec_free(&options.names);
+	return result;
+}
+
+static json_t *answer_reload(struct daemon *daemon, const json_t *request, GError **error)
+{
+	const struct change_options options = options_of(request);
+
+	return daemon_reload(daemon, &options, error);
+}
+
+static json_t *answer_pause(struct daemon *daemon, const json_t *request, GError **error)
+{
+	return daemon_pause(daemon, error) ? answer_status(daemon, request, error) : NULL;
+}
+
+static json_t *answer_resume(struct daemon *daemon, const json_t *request, GError **error)
+{
+	const struct change_options options = options_of(request);
+
+	return daemon_resume(daemon, &options, error) ? answer_status(daemon, request, error) : NULL;
+}
+
+/* A switch by itself is the whole switch; a host by itself is its link. A hold's own name works while it is away. */
+static bool find_place(const struct daemon_view *view, const char *text, struct port_place *place, GError **error)
+{
+	const struct daemon_state *state = view->state;
+	uint32_t port = NONE;
+
+	vec_each(hold, &state->holds) {
+		*place = (struct port_place){ hold->node_guid, hold->port_number };
+		g_autofree char *name = daemon_view_name(view, *place);
+
+		if (g_str_equal(name, text))
+			return true;
+	}
+	if (state->role != DAEMON_MASTER)
+		return error_set(error, "this daemon is not the master (it is %s); run this where the master runs",
+				 daemon_role_name(state->role));
+	if (!state->target)
+		return error_set(error, "the daemon has no plan for the fabric at present; see `fabctl status`");
+	if (!identity_lookup(&(struct scope){ state->target->spec, state->fabric, state->target->identity }, text,
+			     &port, error))
+		return false;
+	*place = (struct port_place){ port_node(state->fabric, port)->guid, fabric_port(state->fabric, port)->number };
+	return true;
+}
+
+static json_t *answer_drain(struct daemon *daemon, const json_t *request, GError **error)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(daemon);
+	struct port_place place = { 0 };
+
+	if (!find_place(view, json_text_of(request, "port"), &place, error))
+		return NULL;
+	struct hold hold = { place.node_guid, place.port_number, json_is_true(json_object_get(request, "disable")),
+			     .cause = HOLD_OPERATOR };
+	g_autofree char *node = daemon_view_name(view, (struct port_place){ place.node_guid, 0 });
+
+	if (g_strlcpy(hold.reason, json_text_of(request, "reason"), sizeof hold.reason) >= sizeof hold.reason) {
+		error_set(error, "the reason is too long; keep it under %zu bytes", sizeof hold.reason);
+		return NULL;
+	}
+	bool done = g_str_equal(json_text_of(request, "command"), "drain") ? daemon_add_hold(daemon, &hold, error)
+									   : daemon_remove_hold(daemon, place, error);
+
+	return done ? json_pack("{s:s, s:i}", "node", node, "port", place.port_number) : NULL;
+}
+
+json_t *control_answer(struct daemon *daemon, const json_t *request, GError **error)
+{
+	static const struct {
+		const char *command;
+		json_t *(*answer)(struct daemon *daemon, const json_t *request, GError **error);
+	} commands[] = {
+		{ "status", answer_status }, { "snapshot", answer_snapshot }, { "apply", answer_apply },
+		{ "reload", answer_reload }, { "pause", answer_pause },       { "resume", answer_resume },
+		{ "drain", answer_drain },   { "undrain", answer_drain },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		if (g_str_equal(commands[i].command, json_text_of(request, "command")))
+			return commands[i].answer(daemon, request, error);
+	error_set(error, "the daemon does not know this request; it may be an older release, so restart it");
+	return NULL;
+}
+
+/* A pool's tasks must not be NULL, so a descriptor travels plus one. */
+static void serve(void *task, void *context)
+{
+	struct control *control = context;
+	int socket = GPOINTER_TO_INT(task) - 1;
+	const struct timeval patience = { .tv_sec = PATIENCE_S };
+	g_autoptr(GError) error = NULL;
+
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+	setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+	json_auto_t *request = protocol_receive(socket, &error);
+	json_t *result = request ? control_answer(control->daemon, request, &error) : NULL;
+	g_autofree char *message = result ? NULL : g_utf8_make_valid(error ? error->message : "no result", -1);
+	json_auto_t *reply = json_pack("{s:o*, s:s*}", "result", result, "error", message);
+
+	protocol_send(socket, reply, NULL);
+	close(socket);
+}
+
+static void *accept_clients(void *context)
+{
+	struct control *control = context;
+
+	for (;;) {
+		int socket = accept4(control->socket, NULL, NULL, SOCK_CLOEXEC);
+
+		/* That is what a socket that has been shut down says. */
+		if (socket < 0 && errno == EINVAL)
+			return NULL;
+		if (socket < 0) {
+			g_usleep(ACCEPT_RETRY_US);
+		} else if (!protocol_peer_is_trusted(socket) ||
+			   g_thread_pool_unprocessed(control->workers) >= MAX_WAITING) {
+			log_warning("turned a client away: it is another user's, or too many are waiting");
+			close(socket);
+		} else {
+			g_thread_pool_push(control->workers, GINT_TO_POINTER(socket + 1), NULL);
+		}
+	}
+}
+
+struct control *control_open(struct daemon *daemon, const char *state_dir, GError **error)
+{
+	int socket = protocol_listen(state_dir);
+
+	if (socket < 0) {
+		error_set(error,
+			  "%s/" CONTROL_SOCKET_NAME ": cannot listen: %s; check the directory, or name another with "
+			  "--state-dir",
+			  state_dir, g_strerror(errno));
+		return NULL;
+	}
+	struct control *control = g_new0(struct control, 1);
+
+	*control = (struct control){ daemon, g_build_filename(state_dir, CONTROL_SOCKET_NAME, NULL), .socket = socket };
+	control->workers = g_thread_pool_new(serve, control, WORKERS, FALSE, NULL);
+	control->acceptor = g_thread_new("control", accept_clients, control);
+	return control;
+}
+
+void control_close(struct control *control)
+{
+	if (!control)
+		return;
+	unlink(control->path);
+	shutdown(control->socket, SHUT_RDWR);
+	g_thread_join(control->acceptor);
+	g_thread_pool_free(control->workers, FALSE, TRUE);
+	close(control->socket);
+	g_free(control->path);
+	g_free(control);
+}

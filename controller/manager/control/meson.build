@@ -1,0 +1,5 @@
+sources += files(
+  'client.c',
+  'control.c',
+  'protocol.c',
+)

@@ -1,0 +1,102 @@
+#include "controller/manager/daemon/agenda.h"
+
+enum { FIRST_RETRY_MS = 50, LONGEST_RETRY_MS = 30000 };
+
+struct agenda {
+	uint64_t times[TASK_COUNT];
+	char *cause;
+	unsigned failures;
+	bool wants_view;
+};
+
+struct agenda *agenda_new(void)
+{
+	struct agenda *agenda = g_new0(struct agenda, 1);
+
+	for (enum task task = 0; task < TASK_COUNT; task++)
+		agenda->times[task] = NEVER;
+	agenda->times[TASK_RETRY] = agenda->times[TASK_SAVE_RECORDS] = 0;
+	agenda->wants_view = true;
+	return agenda;
+}
+
+void agenda_free(struct agenda *agenda)
+{
+	g_free(agenda->cause);
+	g_free(agenda);
+}
+
+void agenda_set(struct daemon *daemon, enum task task, uint64_t time)
+{
+	daemon->agenda->times[task] = time;
+}
+
+void agenda_advance(struct daemon *daemon, enum task task, uint64_t time)
+{
+	agenda_set(daemon, task, MIN(agenda_time(daemon, task), time));
+}
+
+uint64_t agenda_time(const struct daemon *daemon, enum task task)
+{
+	return daemon->agenda->times[task];
+}
+
+bool agenda_is_due(const struct daemon *daemon, enum task task)
+{
+	return daemon_now(daemon) >= agenda_time(daemon, task);
+}
+
+void agenda_want_pass(struct daemon *daemon, const char *format, ...)
+{
+	va_list args;
+
+	if (daemon->agenda->cause)
+		return;
+	va_start(args, format);
+	daemon->agenda->cause = g_strdup_vprintf(format, args);
+	va_end(args);
+}
+
+const char *agenda_cause(const struct daemon *daemon)
+{
+	return daemon->agenda->cause;
+}
+
+void agenda_end_pass(struct daemon *daemon)
+{
+	g_clear_pointer(&daemon->agenda->cause, g_free);
+	agenda_set(daemon, TASK_RETRY, NEVER);
+	agenda_want_view(daemon);
+}
+
+void agenda_note_failure(struct daemon *daemon)
+{
+	uint64_t delay = (uint64_t)FIRST_RETRY_MS << MIN(daemon->agenda->failures, 16);
+
+	daemon->agenda->failures++;
+	daemon->counters.failed_reconciles++;
+	agenda_set(daemon, TASK_RETRY, daemon_now(daemon) + MIN(delay, LONGEST_RETRY_MS));
+}
+
+void agenda_forget_failures(struct daemon *daemon)
+{
+	daemon->agenda->failures = 0;
+}
+
+unsigned agenda_failures(const struct daemon *daemon)
+{
+	return daemon->agenda->failures;
+}
+
+void agenda_want_view(struct daemon *daemon)
+{
+	daemon->agenda->wants_view = true;
+}
+
+bool agenda_take_view(struct daemon *daemon)
+{
+	bool wanted = daemon->agenda->wants_view;
+
+	daemon->agenda->wants_view = false;
+	return wanted;
+}

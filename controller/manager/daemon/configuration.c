@@ -1,0 +1,299 @@
+#include "controller/manager/daemon/configuration.h"
+
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/alarms.h"
+#include "controller/manager/daemon/role.h"
+#include "controller/manager/daemon/storage.h"
+
+enum spec_event { ON_ACCEPT, ON_ACTIVATE, ON_REFUSE, SPEC_EVENT_COUNT };
+
+static const struct {
+	bool is_accepted, routes_only;
+	enum spec_state next[SPEC_EVENT_COUNT];
+} states[] = {
+	[SPEC_CANDIDATE] = { false, false, { SPEC_ACCEPTED, SPEC_ACTIVE, SPEC_REFUSED } },
+	[SPEC_REFUSED] = { false, true, { SPEC_ACCEPTED, SPEC_ACTIVE, SPEC_REFUSED } },
+	[SPEC_ACCEPTED] = { true, false, { SPEC_ACCEPTED, SPEC_ACTIVE, SPEC_MISPLACED } },
+	[SPEC_MISPLACED] = { true, true, { SPEC_MISPLACED, SPEC_ACTIVE, SPEC_MISPLACED } },
+	[SPEC_ACTIVE] = { true, false, { SPEC_ACTIVE, SPEC_ACTIVE, SPEC_MISPLACED } },
+};
+
+struct configuration {
+	struct loaded_spec current, previous;
+	bool paused, partitions_held;
+	struct spec_smp limits; /* that the pipeline was made with */
+};
+
+void loaded_spec_clear(struct loaded_spec *loaded)
+{
+	spec_unref(loaded->spec);
+	*loaded = (struct loaded_spec){ 0 };
+}
+
+struct loaded_spec loaded_spec_again(const struct loaded_spec *loaded)
+{
+	struct loaded_spec again = *loaded;
+
+	spec_ref(again.spec);
+	again.state = SPEC_CANDIDATE;
+	return again;
+}
+
+struct configuration *configuration_new(struct loaded_spec current, struct loaded_spec previous, bool paused,
+					bool partitions_held)
+{
+	return g_memdup2(&(struct configuration){ current, previous, paused, .partitions_held = partitions_held },
+			 sizeof(struct configuration));
+}
+
+void configuration_free(struct configuration *configuration)
+{
+	if (!configuration)
+		return;
+	loaded_spec_clear(&configuration->current);
+	loaded_spec_clear(&configuration->previous);
+	g_free(configuration);
+}
+
+const struct loaded_spec *configuration_current(const struct daemon *daemon)
+{
+	return &daemon->configuration->current;
+}
+
+const struct loaded_spec *configuration_previous(const struct daemon *daemon)
+{
+	return daemon->configuration->previous.spec ? &daemon->configuration->previous : NULL;
+}
+
+bool configuration_is_accepted(const struct daemon *daemon)
+{
+	return states[daemon->configuration->current.state].is_accepted;
+}
+
+struct spec *configuration_in_force(const struct daemon *daemon)
+{
+	const struct loaded_spec *previous = &daemon->configuration->previous;
+
+	if (configuration_is_accepted(daemon))
+		return current_spec(daemon);
+	return states[previous->state].is_accepted ? previous->spec : NULL;
+}
+
+bool configuration_is_known_good(const struct daemon *daemon)
+{
+	const struct spec *in_force = configuration_in_force(daemon);
+
+	return in_force && g_str_equal(in_force->digest, current_spec(daemon)->digest);
+}
+
+unsigned configuration_priority(const struct daemon *daemon)
+{
+	return daemon->config.priority >= 0 ? (unsigned)daemon->config.priority : current_settings(daemon)->priority;
+}
+
+bool configuration_is_paused(const struct daemon *daemon)
+{
+	return daemon->configuration->paused;
+}
+
+bool configuration_is_held(const struct daemon *daemon)
+{
+	return daemon->configuration->partitions_held;
+}
+
+static bool is_routes_only(const struct configuration *configuration)
+{
+	return states[configuration->current.state].routes_only || states[configuration->previous.state].routes_only;
+}
+
+bool configuration_leaves_partitions(const struct daemon *daemon)
+{
+	return configuration_is_held(daemon) || is_routes_only(daemon->configuration);
+}
+
+static void tell_responder(const struct daemon *daemon)
+{
+	struct self self = responder_self(daemon->responder);
+
+	self.keyring = *current_keys(daemon);
+	self.priority = configuration_priority(daemon);
+	self.withholds = configuration_is_paused(daemon) || configuration_leaves_partitions(daemon) ||
+			 !configuration_is_accepted(daemon);
+	g_strlcpy(self.digest, current_spec(daemon)->digest, sizeof self.digest);
+	responder_set_self(daemon->responder, &self);
+}
+
+void configuration_attach(struct daemon *daemon)
+{
+	struct configuration *configuration = daemon->configuration;
+	const struct spec_manager *settings = current_settings(daemon);
+
+	if (!daemon->smp || memcmp(&configuration->limits, &settings->smp, sizeof settings->smp) != 0) {
+		if (daemon->smp)
+			smp_counters_add(&daemon->counters.smp, daemon->smp);
+		smp_pipeline_free(daemon->smp);
+		daemon->smp = smp_pipeline_new(daemon->transport, &settings->smp);
+		configuration->limits = settings->smp;
+	}
+	agenda_advance(daemon, TASK_SWEEP, daemon_now(daemon) + settings->sweep_interval_ms);
+	agenda_want_view(daemon);
+	if (!is_routes_only(configuration))
+		alarm_set(daemon, ALARM_REFUSED, NULL);
+	tell_responder(daemon);
+}
+
+void configuration_set_generated_key(struct daemon *daemon, const struct generated_key *key)
+{
+	daemon->configuration->current.keyring.generated = daemon->configuration->previous.keyring.generated = *key;
+	tell_responder(daemon);
+}
+
+static bool store(struct daemon *daemon, const struct loaded_spec *loaded, bool is_accepted, GError **error)
+{
+	struct stored_spec stored = { .spec = loaded->spec,
+				      .applied = loaded->applied,
+				      .unproven = !is_accepted,
+				      .paused = configuration_is_paused(daemon),
+				      .partitions_held = configuration_is_held(daemon) };
+
+	g_strlcpy(stored.followed, loaded->followed, sizeof stored.followed);
+	return storage_save_spec(daemon, &stored, error);
+}
+
+bool configuration_store(struct daemon *daemon, GError **error)
+{
+	const struct loaded_spec *previous = configuration_previous(daemon);
+	const struct loaded_spec *kept = previous ? previous : configuration_current(daemon);
+
+	configuration_attach(daemon);
+	return store(daemon, kept, states[kept->state].is_accepted, error);
+}
+
+void configuration_offer(struct daemon *daemon, struct loaded_spec candidate, bool keep_unjudged)
+{
+	struct configuration *configuration = daemon->configuration;
+
+	candidate.keyring.generated = configuration->current.keyring.generated;
+	if (configuration->previous.spec || (!configuration_is_accepted(daemon) && !keep_unjudged))
+		loaded_spec_clear(&configuration->current);
+	else
+		configuration->previous = configuration->current;
+	configuration->current = candidate;
+	configuration_attach(daemon);
+}
+
+static bool approve(struct daemon *daemon, enum spec_event event, GError **error)
+{
+	struct configuration *configuration = daemon->configuration;
+	struct loaded_spec *current = &configuration->current;
+	bool is_news = !configuration_is_known_good(daemon);
+	g_autoptr(GError) cause = NULL;
+
+	if (states[current->state].next[event] == current->state)
+		return true;
+	if (!configuration_is_accepted(daemon) && !store(daemon, current, true, &cause) && is_news &&
+	    configuration->previous.spec)
+		return error_set(error, "%s", cause->message);
+	current->state = states[current->state].next[event];
+	loaded_spec_clear(&configuration->previous);
+	if (is_news)
+		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "spec" },
+			    "spec %.12s is in force, from %s", current->spec->digest,
+			    current->applied      ? "`fabctl apply`"
+			    : daemon->config.file ? daemon->config.file
+						  : "the defaults");
+	configuration_attach(daemon);
+	return true;
+}
+
+bool configuration_accept(struct daemon *daemon, GError **error)
+{
+	return approve(daemon, ON_ACCEPT, error);
+}
+
+bool configuration_activate(struct daemon *daemon, GError **error)
+{
+	return approve(daemon, ON_ACTIVATE, error);
+}
+
+void configuration_note_bad_file(struct daemon *daemon, const char *cause)
+{
+	g_autofree char *message = g_strdup_printf("the last good spec (%.12s) stays in force, because: %s",
+						   current_spec(daemon)->digest, cause);
+
+	alarm_set(daemon, ALARM_FILE, message);
+}
+
+static void go_back(struct daemon *daemon, const char *cause)
+{
+	struct configuration *configuration = daemon->configuration;
+	struct loaded_spec refused = configuration->current;
+
+	configuration->current = configuration->previous;
+	configuration->previous = (struct loaded_spec){ 0 };
+	if (refused.applied || g_str_equal(refused.spec->digest, current_spec(daemon)->digest))
+		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "spec" },
+			    "refused spec %.12s: %s", refused.spec->digest, cause);
+	else
+		configuration_note_bad_file(daemon, cause);
+	loaded_spec_clear(&refused);
+}
+
+void configuration_refuse(struct daemon *daemon, const char *cause)
+{
+	struct loaded_spec *current = &daemon->configuration->current;
+
+	if (configuration_previous(daemon)) {
+		go_back(daemon, cause);
+	} else {
+		g_autofree char *message =
+			g_strdup_printf("no spec is in force, and only routes are kept up, because %s: %s",
+					daemon->config.file ? "the file was refused" : "the daemon has no file", cause);
+
+		current->state = states[current->state].next[ON_REFUSE];
+		alarm_set(daemon, ALARM_REFUSED, message);
+	}
+	configuration_attach(daemon);
+}
+
+bool configuration_pause(struct daemon *daemon, bool paused, GError **error)
+{
+	const char *word = paused ? "pause" : "resume";
+
+	daemon->configuration->paused = paused;
+	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = word, .cause = "operator" }, "%s",
+		    paused ? "drift is reported and left; rerouting goes on" : "enforcing the spec");
+	if (is_master(daemon))
+		agenda_want_pass(daemon, "%s", word);
+	if (configuration_store(daemon, error))
+		return true;
+	g_prefix_error(error, "the %s is in effect, but will not survive a restart: ", word);
+	return false;
+}
+
+void configuration_hold(struct daemon *daemon, bool held)
+{
+	if (held == configuration_is_held(daemon))
+		return;
+	daemon->configuration->partitions_held = held;
+	configuration_store(daemon, NULL);
+}
+
+void configuration_report(const struct daemon *daemon, struct findings *findings)
+{
+	const struct loaded_spec *current = configuration_current(daemon);
+	struct finding finding = { .kind = FINDING_STATE, .severity = SEVERITY_WARNING, .subject = "daemon" };
+
+	if (configuration_is_paused(daemon))
+		findings_add(findings, finding, "paused: drift is left as it is until `fabctl resume`");
+	if (configuration_is_held(daemon) && is_master(daemon))
+		findings_add(
+			findings, finding,
+			"the fabric may have a newer spec than this, so changes of partitions are held back; "
+			"apply the newest, or check this one with `fabctl plan` and confirm it with `fabctl resume`");
+	if (current->applied && daemon->config.file && !g_str_equal(current->followed, current->spec->digest))
+		findings_add(findings, finding,
+			     "the spec in force came from `fabctl apply`, and the next edit of %s replaces it; put the "
+			     "change there",
+			     daemon->config.file);
+}

@@ -1,0 +1,165 @@
+#include "controller/manager/daemon/drains.h"
+
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/storage.h"
+#include "controller/reconcile/driver/driver.h"
+#include "schema/base/text.h"
+#include "schema/fabric/place.h"
+
+struct exclusion *drains_find(const struct daemon *daemon, struct port_place place)
+{
+	const struct fabric *fabric = model_fabric(daemon);
+	uint32_t port = fabric_find_place(fabric, place);
+	uint32_t peer = port == NONE ? NONE : fabric_port(fabric, port)->peer;
+
+	vec_each(row, exclusions_list(daemon))
+		if (exclusion_is_drain(*row) &&
+		    (port_place_equal((*row)->key.place, place) ||
+		     (peer != NONE && port_place_equal((*row)->key.place, port_place(fabric, peer)))))
+			return *row;
+	return NULL;
+}
+
+static struct exclusion_key key_of(const struct hold *hold)
+{
+	return (struct exclusion_key){ { hold->node_guid, hold->port_number },
+				       .cause = (enum exclusion_cause)hold->cause };
+}
+
+struct host_count {
+	const struct fabric *fabric;
+	const uint8_t *use;
+	size_t hosts;
+};
+
+static bool count_host(void *context, uint32_t port, uint32_t peer)
+{
+	struct host_count *count = context;
+	const struct port *far = fabric_port(count->fabric, peer);
+
+	if (count->use[port] != USE_NORMAL)
+		return false;
+	count->hosts += !far->on_switch && !node_is_aggregation(count->fabric, far->node);
+	return true;
+}
+
+/* How many hosts the manager reaches over links in normal use, with these holds. */
+static size_t count_connected(const struct daemon *daemon, struct hold *holds, size_t count)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	struct memory memory = *storage_memory(daemon);
+
+	memory.holds.items = holds;
+	memory.holds.count = count;
+	struct host_count connected = { model_fabric(daemon), model_scope(daemon, arena, &memory).identity->use, 0 };
+
+	fabric_walk(model_fabric(daemon), count_host, &connected);
+	return connected.hosts;
+}
+
+static bool check_cap(const struct daemon *daemon, enum hold_cause cause, GError **error)
+{
+	const struct spec *spec = current_spec(daemon);
+	unsigned cap = cause == HOLD_HEALTH ? spec->health.max_links : spec->subnet.manager.flapping.max_links;
+	unsigned held = 0;
+
+	vec_each(hold, &storage_memory(daemon)->holds)
+		held += hold->cause == cause;
+	if (cause == HOLD_OPERATOR || held < cap)
+		return true;
+	return error_set(error, "%u link%s out of service for %s already, which is %s.max_links; mend one, or raise it",
+			 held, held == 1 ? " is" : "s are", hold_cause_name(cause),
+			 cause == HOLD_HEALTH ? "health" : "subnet.manager.flapping");
+}
+
+/* A stuck switch goes on sending by a link that is disabled, however many others it has. */
+static bool check_stuck_routes(const struct daemon *daemon, const struct plan *trial, GError **error)
+{
+	uint64_t lost = trial->after.verdict.unreachable_host_pairs;
+	struct request request = { .inputs = model_plan_inputs(daemon) };
+	g_autoptr(plan_t) present = lost ? driver_plan(&request, NULL) : NULL;
+
+	if (!present || lost <= present->after.verdict.unreachable_host_pairs)
+		return true;
+	lost -= present->after.verdict.unreachable_host_pairs;
+	return error_set(error,
+			 "that would cut off %s host pair%s that a stuck switch cannot reroute; mend that switch first",
+			 text_count(lost).text, text_plural(lost));
+}
+
+static bool permit(const struct daemon *daemon, const struct hold *hold, GError **error)
+{
+	struct memory memory = *storage_memory(daemon);
+	size_t count = memory.holds.count;
+	g_autofree struct hold *holds = g_new(struct hold, count + 1);
+	struct request request = { .inputs = model_plan_inputs(daemon) };
+
+	if (!check_cap(daemon, hold->cause, error))
+		return false;
+	for (size_t i = 0; i <= count; i++)
+		holds[i] = i < count ? memory.holds.items[i] : *hold;
+	size_t before = count_connected(daemon, holds, count);
+	size_t after = count_connected(daemon, holds, count + 1);
+
+	if (after < before)
+		return error_set(error,
+				 "that would cut off %s host port%s; if that is meant, add an exception to the file",
+				 text_count(before - after).text, text_plural(before - after));
+	memory.holds.items = holds;
+	memory.holds.count++;
+	request.inputs.target.memory = &memory;
+	g_autoptr(plan_t) trial = driver_plan(&request, error);
+
+	return trial && check_stuck_routes(daemon, trial, error);
+}
+
+bool drains_add(struct daemon *daemon, const struct hold *hold, GError **error)
+{
+	struct exclusion_key key = key_of(hold);
+	struct exclusion *existing = drains_find(daemon, key.place);
+
+	if (fabric_find_place(model_fabric(daemon), key.place) == NONE)
+		return error_set(error, "it is not in the fabric now");
+	/* An operator may take over what a rule has begun, so that it no longer ends by itself. */
+	if (existing && (existing->key.cause == BY_OPERATOR || key.cause != BY_OPERATOR))
+		return error_set(error, "it is out of service already (%s)", existing->reason);
+	if (!permit(daemon, hold, error))
+		return false;
+	if (existing)
+		drains_release(daemon, existing, "an operator's hold replaces it");
+	exclusion_impose(daemon, exclusions_get(daemon, key), hold->disabled ? EXCLUDE_DISABLE : EXCLUDE_DRAIN,
+			 hold->reason);
+	return true;
+}
+
+void drains_release(struct daemon *daemon, struct exclusion *row, const char *why)
+{
+	g_autofree char *name = model_name(daemon, row->key.place);
+
+	journal_add(daemon->journal,
+		    (struct event){ .level = LOG_LEVEL_INFO, .kind = "release", .subject = name, .cause = why },
+		    "back in service");
+	exclusion_lift(daemon, row);
+	agenda_want_pass(daemon, "release of %s", name);
+}
+
+void drains_review(struct daemon *daemon)
+{
+	const struct memory *memory = storage_memory(daemon);
+
+	if (!memory->holds.count)
+		return;
+	size_t possible = count_connected(daemon, NULL, 0);
+
+	if (count_connected(daemon, memory->holds.items, memory->holds.count) == possible)
+		return;
+	/* Take the holds again, the oldest first, and drop each that costs a host. */
+	for (size_t kept = 0; kept < memory->holds.count;)
+		if (count_connected(daemon, memory->holds.items, kept + 1) == possible)
+			kept++;
+		else
+			drains_release(daemon, exclusions_find(daemon, key_of(&memory->holds.items[kept])),
+				       "hosts have no other way");
+}

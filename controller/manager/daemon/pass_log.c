@@ -1,0 +1,75 @@
+#include "controller/manager/daemon/pass_log.h"
+
+#include "controller/report/json.h"
+#include "schema/base/text.h"
+
+enum { CHANGES_KEPT_AS_EVENTS = 8 };
+
+void pass_log_warnings(struct journal *journal, const struct plan *plan)
+{
+	const struct event event = { .level = LOG_LEVEL_WARNING, .kind = "disruption" };
+
+	vec_each(finding, &plan->findings.list)
+		if (finding->kind == FINDING_MANAGER && !g_strcmp0(finding->subject, "takeover"))
+			journal_add(journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "takeover" }, "%s",
+				    finding->message);
+	if (plan->sets.count && plan->target->routing->forced_moves)
+		journal_add(journal, event, "%s", plan->target->routing->forced_moves);
+	vec_each(change, &plan->changes) {
+		if (change->kind != FINDING_ROUTING || !change->disruption)
+			continue;
+		journal_add(journal, event, "the routing changes although %s", change->disruption);
+		return;
+	}
+}
+
+void pass_log_changes(struct journal *journal, const struct plan *plan, const char *cause, bool failed)
+{
+	struct event event = { .level = LOG_LEVEL_INFO, .kind = "change", .cause = cause };
+
+	event.minor = plan->changes.count > CHANGES_KEPT_AS_EVENTS;
+	vec_each(change, &plan->changes) {
+		event.subject = change->subject;
+		journal_add(journal, event, "%s%s", change->text, failed ? " (attempted)" : "");
+	}
+}
+
+void pass_log_outcome(struct journal *journal, const struct pass_outcome *outcome, const char *cause, double seconds)
+{
+	const struct apply_result *result = &outcome->result;
+	const struct event event = { .level = outcome->failure ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO,
+				     .kind = "reconcile",
+				     .cause = cause };
+
+	if (outcome->failure && result->failed)
+		journal_add(journal, event, "%s of %s Sets failed, and will be tried again; the first on %s: %s",
+			    text_count(result->failed).text, text_count(outcome->sets).text,
+			    result->findings.list.items[0].subject, result->findings.list.items[0].message);
+	else if (outcome->failure && result->settled)
+		journal_add(journal, event, "%s", outcome->failure->message);
+	else if (outcome->failure || result->links_train)
+		journal_add(journal, event, "stopped after %s of %s Sets%s", text_count(result->sent).text,
+			    text_count(outcome->sets).text, result->links_train ? ", until links have trained" : "");
+	else
+		journal_add(journal, event, "%s change%s, %s Set%s, %.0f ms", text_count(outcome->changes).text,
+			    text_plural(outcome->changes), text_count(result->sent).text, text_plural(result->sent),
+			    seconds * 1000);
+}
+
+void pass_describe(const struct plan *plan, const struct pass_outcome *outcome, const struct findings *findings,
+		   json_t *out)
+{
+	json_t *changes = json_array();
+	json_t *list = json_array();
+	g_autoptr(GError) withheld = NULL;
+
+	if (!outcome->failure && !plan_is_whole(plan, &withheld))
+		json_object_set_new(out, "withheld", json_string(withheld->message));
+	vec_each(change, &plan->changes)
+		json_array_append_new(changes, change_to_json(change));
+	vec_each(finding, &findings->list)
+		json_array_append_new(list, finding_to_json(finding));
+	json_object_update_new(out, json_pack("{s:I, s:I, s:b, s:o, s:o}", "sets", (json_int_t)outcome->result.sent,
+					      "failed", (json_int_t)outcome->result.failed, "complete",
+					      !outcome->failure && !withheld, "changes", changes, "findings", list));
+}

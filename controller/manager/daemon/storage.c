@@ -1,0 +1,108 @@
+#include "controller/manager/daemon/storage.h"
+
+#include <unistd.h>
+
+#include "controller/manager/daemon/alarms.h"
+#include "controller/reconcile/state/state.h"
+
+struct storage {
+	int lock; /* or -1 */
+	struct memory *memory;
+	struct findings findings;
+	enum { STORAGE_CURRENT, STORAGE_BEHIND, STORAGE_FOUND_BEHIND } freshness;
+};
+
+static bool load(struct storage *storage, const struct daemon_config *config, GError **error)
+{
+	const char *directory = config->state_dir;
+	bool is_read_only = state_is_read_only(directory);
+
+	if (is_read_only ? !state_lock_read_only(directory, &storage->lock, error)
+			 : (storage->lock = state_lock(directory, "run", error)) < 0)
+		return false;
+	if (!state_claim(directory, config->simulated))
+		return error_set(error, "%s belongs to a real fabric; give the simulation another --state-dir",
+				 directory);
+	/* A run on a file system that had turned read-only could not even leave its mark. */
+	if (state_is_outdated(directory) || is_read_only)
+		storage->freshness = STORAGE_FOUND_BEHIND;
+	storage->memory = config->memory && !state_has_memory(directory)
+				  ? memory_copy(config->memory)
+				  : state_load_memory(directory, &storage->findings, error);
+	return storage->memory;
+}
+
+struct storage *storage_open(const struct daemon_config *config, GError **error)
+{
+	struct storage *storage = g_new0(struct storage, 1);
+
+	if (load(storage, config, error))
+		return storage;
+	storage_free(storage);
+	return NULL;
+}
+
+void storage_free(struct storage *storage)
+{
+	if (!storage)
+		return;
+	if (storage->lock >= 0)
+		close(storage->lock);
+	memory_free(storage->memory);
+	findings_clear(&storage->findings);
+	g_free(storage);
+}
+
+struct memory *storage_memory(const struct daemon *daemon)
+{
+	return daemon->storage->memory;
+}
+
+struct findings *storage_findings(const struct daemon *daemon)
+{
+	return &daemon->storage->findings;
+}
+
+static bool note_save(struct daemon *daemon, enum alarm alarm, const GError *cause, GError **error)
+{
+	alarm_set(daemon, alarm, cause ? cause->message : NULL);
+	if (!cause)
+		return true;
+	state_mark_outdated(daemon->config.state_dir, true);
+	daemon->storage->freshness = MAX(daemon->storage->freshness, STORAGE_BEHIND);
+	return error_set(error, "%s", cause->message);
+}
+
+bool storage_save_memory(struct daemon *daemon, GError **error)
+{
+	struct storage *storage = daemon->storage;
+	g_autoptr(GError) cause = NULL;
+
+	if (state_save_memory(daemon->config.state_dir, storage->memory, &cause) &&
+	    storage->freshness == STORAGE_BEHIND && !alarm_get(daemon, ALARM_STORE)) {
+		state_mark_outdated(daemon->config.state_dir, false);
+		storage->freshness = STORAGE_CURRENT;
+	}
+	return note_save(daemon, ALARM_MEMORY, cause, error);
+}
+
+bool storage_save_spec(struct daemon *daemon, const struct stored_spec *stored, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	store_save(daemon->config.state_dir, stored, &cause);
+	return note_save(daemon, ALARM_STORE, cause, error);
+}
+
+bool storage_is_behind(const struct daemon *daemon)
+{
+	return daemon->storage->freshness != STORAGE_CURRENT;
+}
+
+bool storage_take_doubt(struct daemon *daemon)
+{
+	if (daemon->storage->freshness != STORAGE_FOUND_BEHIND)
+		return false;
+	daemon->storage->freshness = STORAGE_BEHIND;
+	return true;
+}

@@ -1,0 +1,184 @@
+#include "controller/manager/daemon/views.h"
+
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/alarms.h"
+#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/exclusions.h"
+#include "controller/manager/daemon/leases.h"
+#include "controller/manager/daemon/m_key.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/peers.h"
+#include "controller/manager/daemon/role.h"
+#include "controller/manager/daemon/storage.h"
+
+struct published {
+	struct daemon_state state; /* first, so that one converts to the other */
+	struct baseline *baseline;
+};
+
+struct views {
+	GMutex lock; /* over all the rest */
+	struct published *published;
+	struct daemon_counters counters;
+	struct findings health;
+	bool health_changed;
+};
+
+static void clear_published(void *data)
+{
+	struct published *published = data;
+
+	baseline_unref(published->baseline);
+	spec_unref(published->state.spec);
+	findings_clear(&published->state.findings);
+	vec_free(&published->state.holds);
+	vec_free(&published->state.peers);
+}
+
+static void release_published(struct published *published)
+{
+	if (published)
+		g_atomic_rc_box_release_full(published, clear_published);
+}
+
+struct views *views_new(void)
+{
+	struct views *views = g_new0(struct views, 1);
+
+	g_mutex_init(&views->lock);
+	return views;
+}
+
+void views_free(struct views *views)
+{
+	release_published(views->published);
+	findings_clear(&views->health);
+	g_mutex_clear(&views->lock);
+	g_free(views);
+}
+
+void views_set_health(struct daemon *daemon, const struct findings *findings)
+{
+	struct views *views = daemon->views;
+
+	g_mutex_lock(&views->lock);
+	findings_clear(&views->health);
+	findings_append(&views->health, findings);
+	views->health_changed = true;
+	g_mutex_unlock(&views->lock);
+	responder_wake(daemon->responder, WAKE_LOOK);
+}
+
+static void gather_findings(const struct daemon *daemon, struct findings *findings)
+{
+	alarms_report(daemon, findings);
+	findings_append(findings, storage_findings(daemon));
+	findings_append(findings, model_findings(daemon));
+	g_mutex_lock(&daemon->views->lock);
+	findings_append(findings, &daemon->views->health);
+	g_mutex_unlock(&daemon->views->lock);
+	configuration_report(daemon, findings);
+	exclusions_report(daemon, findings);
+	peers_report(daemon, findings);
+	m_key_report(daemon, findings);
+	leases_report(daemon, findings);
+	findings_sort(findings);
+}
+
+static enum sync_state judge_sync(const struct daemon *daemon, const struct findings *findings)
+{
+	if (!role_watches(daemon))
+		return SYNC_UNKNOWN;
+	if (agenda_failures(daemon))
+		return SYNC_FAILING;
+	if (agenda_cause(daemon) || model_has_changed(daemon) || agenda_time(daemon, TASK_RETRY) != NEVER ||
+	    agenda_time(daemon, TASK_REBALANCE) != NEVER)
+		return SYNC_CONVERGING;
+	return findings_count(findings, SEVERITY_ERROR) ? SYNC_DRIFTED : SYNC_IN_SYNC;
+}
+
+static struct published *describe(const struct daemon *daemon)
+{
+	struct published *published = g_atomic_rc_box_new0(struct published);
+	struct daemon_state *state = &published->state;
+
+	*state = (struct daemon_state){ .role = role_get(daemon),
+					.paused = configuration_is_paused(daemon),
+					.partitions_held = configuration_leaves_partitions(daemon) && is_master(daemon),
+					.port_guid = responder_self(daemon->responder).port_guid,
+					.priority = configuration_priority(daemon),
+					.spec = spec_ref(current_spec(daemon)),
+					.revision = storage_memory(daemon)->revision,
+					.applied = configuration_current(daemon)->applied,
+					.file = daemon->config.file,
+					.key_file = daemon->config.key_file };
+	g_strlcpy(state->device, daemon->transport->name, sizeof state->device);
+	published->baseline = baseline_ref(model_baseline(daemon));
+	if (published->baseline) {
+		state->fabric = published->baseline->fabric;
+		state->target = published->baseline->target;
+	}
+	vec_each(hold, &storage_memory(daemon)->holds)
+		vec_push(&state->holds, *hold);
+	vec_each(peer, peers_list(daemon))
+		vec_push(&state->peers, *peer);
+	gather_findings(daemon, &state->findings);
+	state->sync = judge_sync(daemon, &state->findings);
+	return published;
+}
+
+void views_publish(struct daemon *daemon)
+{
+	struct views *views = daemon->views;
+	struct daemon_counters counters = daemon->counters;
+
+	g_mutex_lock(&views->lock);
+	bool health_changed = views->health_changed;
+
+	views->health_changed = false;
+	g_mutex_unlock(&views->lock);
+	struct published *fresh = agenda_take_view(daemon) || health_changed ? describe(daemon) : NULL;
+
+	smp_counters_add(&counters.smp, daemon->smp);
+	g_mutex_lock(&views->lock);
+	struct published *old = fresh ? views->published : NULL;
+
+	views->counters = counters;
+	if (fresh)
+		views->published = fresh;
+	g_mutex_unlock(&views->lock);
+	release_published(old);
+}
+
+struct daemon_view *views_take(struct daemon *daemon)
+{
+	struct daemon_view *view = g_atomic_rc_box_new0(struct daemon_view);
+
+	g_mutex_lock(&daemon->views->lock);
+	view->state = &((struct published *)g_atomic_rc_box_acquire(daemon->views->published))->state;
+	view->counters = daemon->views->counters;
+	g_mutex_unlock(&daemon->views->lock);
+	view->counters.sa = sa_counters(daemon->sa);
+	view->counters.traps = responder_trap_count(daemon->responder);
+	view->events = journal_recent(daemon->journal);
+	return view;
+}
+
+struct daemon_view *daemon_view_ref(struct daemon_view *view)
+{
+	return g_atomic_rc_box_acquire(view);
+}
+
+static void clear_view(void *data)
+{
+	struct daemon_view *view = data;
+
+	release_published((struct published *)view->state);
+	json_decref(view->events);
+}
+
+void daemon_view_unref(struct daemon_view *view)
+{
+	if (view)
+		g_atomic_rc_box_release_full(view, clear_view);
+}

@@ -1,0 +1,4 @@
+sources += files(
+  'driver.c',
+  'writes.c',
+)
