@@ -4,8 +4,9 @@ import socket
 
 import pytest
 
-from support.daemons import messages, start_daemons
+from support.daemons import Daemon, messages, start_daemons
 from support.fabrics import fat_tree
+from support.runner import ROOT
 
 daemons = pytest.fixture(start_daemons)
 KEY = "1f2e3d4c5b6a7988"
@@ -117,3 +118,33 @@ def test_systemd_hears_of_readiness_and_liveness(fabctl, daemons):
         while b"READY=1\nSTATUS=master, in-sync" not in manager.recv(4096):
             pass
         assert b"WATCHDOG=1" in manager.recv(4096)
+
+
+def test_a_read_only_state_directory_is_an_alarm_and_routes_are_still_repaired(fabctl):
+    fabctl.write("fabric.yaml", "version: 1\n")
+    fabctl.write("fabric.net", fat_tree(3, 2, 2).text())
+    fabctl.run("apply", "--auto-approve", "--sim", "fabric.net", "--sim-save", "up.snap", "--state-dir", "daemon-state")
+    mount = 'mount -o bind,ro daemon-state daemon-state && exec "$@"'
+    daemon = Daemon(fabctl, "daemon", "-f", "fabric.yaml", "--sim", "up.snap",
+                    wrapper=["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"])
+    try:
+        daemon.wait(lambda status: "Read-only file system" in messages(status), role="master", sync="drifted")
+        assert "a restart would undo it" in daemon.run("drain", "leaf02:3", "--reason", "test", status=1).stderr
+        assert [hold["subject"] for hold in daemon.status()["holds"]] == ["leaf02:3"]
+        assert daemon.json("plan")["summary"]["sets"] == 0
+        fabctl.write("other.yaml", "version: 1\nsubnet: {mtu: 1024}\n")
+        assert "cannot be stored" in daemon.run("apply", "-f", "other.yaml", "--auto-approve", status=1).stderr
+        daemon.stop()
+    finally:
+        daemon.kill()
+
+
+def test_a_rebalance_is_planned_beside_the_loop_and_sent_as_it_was_shown(fabctl, daemons):
+    fabctl.write("fabric.yaml", (ROOT / "examples/torus/fabric.yaml").read_text() + "  rebalance: manual\n")
+    daemon = daemons(fabctl, "daemon", "-f", "fabric.yaml", "--sim", "declared")
+    daemon.wait(sync="in-sync")
+    daemon.run("drain", "sw1-1:3", "--reason", "test")
+    daemon.run("undrain", "sw1-1:3")
+    shown = daemon.json("plan", "--rebalance")["summary"]["sets"]
+    assert daemon.json("apply", "--rebalance", "--auto-approve")["summary"]["sets"] >= shown > 0
+    assert daemon.json("plan", "--rebalance")["summary"]["sets"] == 0

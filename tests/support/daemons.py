@@ -9,13 +9,13 @@ from support.runner import FABCTL, wait_until
 class Daemon:
     """`runner` gives the directory and the environment; `name` names the state directory and the log."""
 
-    def __init__(self, runner, name, *arguments, **env):
+    def __init__(self, runner, name, *arguments, wrapper=(), **env):
         self.runner, self.state = runner, runner.dir / f"{name}-state"
         self.log_file = runner.dir / f"{name}.log"
         with open(self.log_file, "a") as log:
-            self.process = subprocess.Popen([FABCTL, "run", "--state-dir", str(self.state), *map(str, arguments)],
-                                            cwd=runner.dir, env={**runner.env, **env}, stdin=subprocess.DEVNULL,
-                                            stdout=log, stderr=log)
+            command = [*wrapper, FABCTL, "run", "--state-dir", str(self.state), *map(str, arguments)]
+            self.process = subprocess.Popen(command, cwd=runner.dir, env={**runner.env, **env},
+                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def run(self, *arguments, **options):
         """A command that talks to this daemon. It needs no fabric of its own."""

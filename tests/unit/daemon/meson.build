@@ -3,6 +3,7 @@ unit_tests += {
   'bystanders': site + files('test_bystanders.c', 'traffic.c', 'ward.c'),
   'daemon': site + files('test_daemon.c'),
   'dispatcher': files('test_dispatcher.c'),
+  'driver': site + files('test_driver.c'),
   'generated-key': site + files('test_generated_key.c'),
   'fast-reroute': site + files('test_fast_reroute.c'),
   'keyfile': site + files('test_keyfile.c'),
