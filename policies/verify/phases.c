@@ -245,7 +245,7 @@ static bool add_phase(struct planner *planner)
 	return true;
 }
 
-static void add_withdrawal_phase(struct planner *planner, const withdrawal_list *list)
+static void add_withdrawal_phase(struct planner *planner, withdrawal_list *list)
 {
 	struct schedule *schedule = planner->schedule;
 	struct column *columns = planner->columns.items;
@@ -253,11 +253,9 @@ static void add_withdrawal_phase(struct planner *planner, const withdrawal_list 
 	g_autofree uint64_t *touched =
 		g_new0(uint64_t, bitset_words(schedule->intended->stride / LFT_BLOCK_SIZE * rows));
 
-	vec_each(entry, list) {
-		schedule->paused_pairs +=
-			column_withdraw(planner->arena, planner->mixer, &columns[entry->column], entry->row);
+	schedule->paused_pairs += withdrawals_make(planner->arena, planner->mixer, columns, list);
+	vec_each(entry, list)
 		bitset_add(touched, columns[entry->column].lid / LFT_BLOCK_SIZE * rows + entry->row);
-	}
 	for (size_t first = 0, end; first < planner->columns.count; first = end) {
 		end = block_end(planner, first);
 		for (uint32_t row = 0; row < rows; row++) {

@@ -105,15 +105,18 @@ bool withdrawals_find_conflicts(const struct mixer *mixer, const struct turns *s
 	return order;
 }
 
-uint64_t column_withdraw(struct arena *arena, const struct mixer *mixer, struct column *column, uint32_t row)
+static uint64_t withdraw_from_column(struct arena *arena, const struct mixer *mixer, struct column *column,
+				     const struct withdrawal *entries, size_t count)
 {
 	size_t words = bitset_words(mixer->network->rows);
 	g_autofree uint64_t *before = g_new(uint64_t, 3 * words);
 	uint64_t *after = before + words, *at_last = after + words, pairs = 0;
 
 	mixer_find_arrivals(mixer, column->lid, column->now, before);
-	column->now[row] = LFT_NO_ROUTE;
-	column->pending -= column->goal[row] == LFT_NO_ROUTE;
+	for (size_t i = 0; i < count; i++) {
+		column->now[entries[i].row] = LFT_NO_ROUTE;
+		column->pending -= column->goal[entries[i].row] == LFT_NO_ROUTE;
+	}
 	mixer_find_arrivals(mixer, column->lid, column->now, after);
 	mixer_find_arrivals(mixer, column->lid, column->intended, at_last);
 	if (!column->paused)
@@ -123,6 +126,26 @@ uint64_t column_withdraw(struct arena *arena, const struct mixer *mixer, struct 
 			continue;
 		bitset_add(column->paused, source);
 		pairs += senders_at(mixer->network, column->lid, source);
+	}
+	return pairs;
+}
+
+static int by_column(const void *a, const void *b)
+{
+	return COMPARE(((const struct withdrawal *)a)->column, ((const struct withdrawal *)b)->column);
+}
+
+uint64_t withdrawals_make(struct arena *arena, const struct mixer *mixer, struct column *columns, withdrawal_list *list)
+{
+	uint64_t pairs = 0;
+
+	vec_sort(list, by_column);
+	for (size_t first = 0, end = 0; first < list->count; first = end) {
+		const struct withdrawal *entries = &list->items[first];
+
+		while (end < list->count && list->items[end].column == entries->column)
+			end++;
+		pairs += withdraw_from_column(arena, mixer, &columns[entries->column], entries, end - first);
 	}
 	return pairs;
 }

@@ -22,5 +22,6 @@ void withdrawals_find_futile(const struct mixer *mixer, const struct column *col
  */
 bool withdrawals_find_conflicts(const struct mixer *mixer, const struct turns *settled, const struct column *columns,
 				size_t count, withdrawal_list *list);
-/* Withdraws an entry. Returns the pairs that this cuts off for the first time, of those that the goals connect. */
-uint64_t column_withdraw(struct arena *arena, const struct mixer *mixer, struct column *column, uint32_t row);
+/* Withdraws the entries. Returns the pairs that this cuts off for the first time, of those that the goals connect. */
+uint64_t withdrawals_make(struct arena *arena, const struct mixer *mixer, struct column *columns,
+			  withdrawal_list *list);
