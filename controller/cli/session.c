@@ -300,8 +300,6 @@ struct plan_inputs session_plan_inputs(const struct session *session)
 						 .memory = session->memory,
 						 .keyring = &session->keyring,
 						 .given_sls = session->given_sls,
-						 /* A daemon looks for a better balance by itself, later. */
-						 .moves = session->daemon.master ? MOVES_NEEDED : MOVES_WORTHWHILE,
 						 .stuck = session->daemon.stuck.items,
 						 .stuck_count = session->daemon.stuck.count,
 						 .today = date_today(),

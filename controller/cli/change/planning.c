@@ -66,7 +66,7 @@ static struct report *report_against_base(const struct planning *planning, struc
 		return report_of_plan(planning->plan, planning->plan);
 	if (planning->base && planning->plan->changes.count) {
 		inputs.target.spec = planning->base;
-		inputs.target.moves = session_plan_inputs(session).target.moves;
+		inputs.target.moves = MOVES_WORTHWHILE;
 		inputs.target.gate = (struct gate_request){ 0 };
 		/* Routes that do not change need not be computed twice. */
 		inputs.kind = changes_routes(planning->plan) ? PLAN_ENFORCE : PLAN_AUDIT;

@@ -70,8 +70,9 @@ struct request admission_trial(const struct daemon *daemon, const struct pass *p
 		outgoing = inputs.target.spec;
 	inputs.target.gate =
 		(struct gate_request){ .is_change = is_change, .outgoing = outgoing, .names = options->names };
-	if (options->rebalance)
-		inputs.target.moves = MOVES_ALL;
+	/* As the command planned it. */
+	if (options->rebalance || options->approved)
+		inputs.target.moves = options->rebalance ? MOVES_ALL : MOVES_WORTHWHILE;
 	return (struct request){ inputs, true, options->allow_disruption, options->approved };
 }
 

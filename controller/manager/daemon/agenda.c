@@ -46,6 +46,11 @@ bool agenda_is_due(const struct daemon *daemon, enum task task)
 	return daemon_now(daemon) >= agenda_time(daemon, task);
 }
 
+bool agenda_is_soon(const struct daemon *daemon, enum task task)
+{
+	return daemon_now(daemon) + SOON_MS >= agenda_time(daemon, task);
+}
+
 void agenda_want_pass(struct daemon *daemon, const char *format, ...)
 {
 	va_list args;

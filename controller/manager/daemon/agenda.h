@@ -5,6 +5,8 @@
 
 #define NEVER UINT64_MAX
 
+enum { SOON_MS = 1000 };
+
 enum task {
 	TASK_RETRY, /* of a pass, or of an election */
 	TASK_POLL,  /* of the other managers */
@@ -27,6 +29,8 @@ void agenda_set(struct daemon *daemon, enum task task, uint64_t time);
 void agenda_advance(struct daemon *daemon, enum task task, uint64_t time);
 uint64_t agenda_time(const struct daemon *daemon, enum task task);
 bool agenda_is_due(const struct daemon *daemon, enum task task);
+/* Whether it is due within SOON_MS. */
+bool agenda_is_soon(const struct daemon *daemon, enum task task);
 
 /* Asks for a pass of the driver. The first cause stands. */
 void agenda_want_pass(struct daemon *daemon, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -17,7 +17,7 @@
 #include "controller/manager/daemon/watch.h"
 #include "schema/spec/load.h"
 
-enum { MOST_PLANS = 4 };
+enum { MOST_PLANS = 3, TRAINING_MS = 60000 };
 
 /* A reload or an apply. Files are read by the thread that asks, so that a large one delays no repair. */
 struct offer {
@@ -28,9 +28,13 @@ struct offer {
 	unsigned plans; /* that the background has begun for it */
 	bool by_operator;
 
-	/* Of an apply: what was in force when it was planned. */
+	/* What was in force when an apply was planned, or when a reload began. */
 	uint64_t revision;
-	const char *digest;
+	char digest[65];
+
+	/* Once it has restarted links. */
+	uint64_t deadline, sets_before;
+	size_t active_before;
 };
 
 /* Takes over the candidate. A master judges it at once; any other role when it plans, or its master has. */
@@ -60,43 +64,104 @@ static json_t *adopt(struct daemon *daemon, struct loaded_spec candidate, struct
 	return json_incref(result);
 }
 
-/* Routing afresh is slow, so it is planned in the background. False while that goes on. */
+static struct plan_inputs inputs_for(struct daemon *daemon, const struct loaded_spec *candidate,
+				     struct keyring *keyring)
+{
+	struct plan_inputs inputs = model_plan_inputs(daemon);
+
+	*keyring = candidate->keyring;
+	keyring->generated = current_keys(daemon)->generated;
+	inputs.target.spec = candidate->spec;
+	inputs.target.keyring = keyring;
+	inputs.reregistration = sa_sync_begin_pass(daemon);
+	return inputs;
+}
+
+/* Whether its plan moves routes for the sake of balance, which can take long to work out. */
+static bool is_slow(const struct daemon *daemon, const struct offer *offer, struct plan_inputs inputs)
+{
+	const struct change_options *options = &offer->pass.options;
+
+	/* The model has only the tables that the spec in force needs. */
+	if (!is_master(daemon) || !model_target(daemon) ||
+	    plan_tables_needed(inputs.target.spec) != plan_tables_needed(current_spec(daemon)))
+		return false;
+	if (options->rebalance || offer->plans || !options->approved)
+		return options->rebalance || offer->plans;
+	inputs.kind = PLAN_REROUTE;
+	g_autoptr(plan_t) repair = driver_plan(&(struct request){ .inputs = inputs }, NULL);
+
+	return repair && repair->target->routing->may_improve;
+}
+
+/*
+ * Has a slow plan made in the background, and returns false while that goes on. If it fails, or the fabric keeps
+ * changing under it, the pass plans for itself.
+ */
 static bool prepare(struct daemon *daemon, struct offer *offer, const struct loaded_spec *candidate)
 {
-	enum background_state state = background_poll(daemon, offer);
+	struct keyring keyring;
+	struct plan_inputs inputs = inputs_for(daemon, candidate, &keyring);
 
-	/* If it has failed, the pass plans for itself, and says why. */
-	if (state != BACKGROUND_FREE)
-		return offer->pass.is_prepared = state != BACKGROUND_BUSY;
-	if (offer->plans++ == MOST_PLANS)
-		return !error_set(&offer->command.error, "the fabric kept changing while new routes were worked out; "
-							 "nothing was changed, so try again when it is quiet");
-	struct plan_inputs inputs = model_plan_inputs(daemon);
-	struct keyring keyring = candidate->keyring;
+	if (!is_slow(daemon, offer, inputs))
+		return true;
+	/* An earlier offer may have had this address. */
+	enum background_state state = background_poll(daemon, offer->plans ? offer : NULL);
 
-	keyring.generated = current_keys(daemon)->generated;
-	inputs.target.spec = candidate->spec;
-	inputs.target.keyring = &keyring;
-	inputs.reregistration = sa_sync_begin_pass(daemon);
+	offer->pass.is_prepared = state == BACKGROUND_READY;
+	if (state != BACKGROUND_FREE || offer->plans == MOST_PLANS)
+		return state != BACKGROUND_BUSY;
 	const struct request request = admission_trial(daemon, &offer->pass, inputs);
 
+	offer->plans++;
 	background_start(daemon, offer, &request);
 	return false;
+}
+
+static size_t count_active(const struct fabric *fabric)
+{
+	size_t count = 0;
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++)
+		count += fabric_port(fabric, p)->number && port_get(fabric, p, PI_STATE) == PORT_ACTIVE;
+	return count;
+}
+
+/* The loop does the rest as the links come back, and the answer waits for that. Returns as a command does. */
+static bool await_links(const struct daemon *daemon, struct offer *offer)
+{
+	json_t *result = offer->command.result;
+	bool are_back = model_target(daemon) && !reconciler_is_due(daemon) && !agenda_failures(daemon) &&
+			count_active(model_fabric(daemon)) >= offer->active_before;
+
+	if (!are_back && daemon_now(daemon) < offer->deadline && offer->command.loop_runs)
+		return false;
+	json_object_set_new(result, "complete", json_boolean(are_back && !json_object_get(result, "withheld")));
+	json_object_set_new(result, "sets",
+			    json_integer((json_int_t)(smp_counters(daemon->smp)->sets + daemon->counters.smp.sets -
+						      offer->sets_before)));
+	if (are_back)
+		json_array_clear(json_object_get(result, "findings"));
+	return true;
 }
 
 /* Takes over the candidate, and returns as a command does. */
 static bool make_offer(struct daemon *daemon, struct offer *offer, struct loaded_spec candidate, const char *cause)
 {
-	/* A plan rests on the tables that its spec needs, and the model has only those of the spec in force. */
-	bool is_slow = offer->pass.options.rebalance && is_master(daemon) && model_target(daemon) &&
-		       plan_tables_needed(candidate.spec) == plan_tables_needed(current_spec(daemon));
-
-	if (is_slow && (!prepare(daemon, offer, &candidate) || offer->command.error)) {
+	if (!prepare(daemon, offer, &candidate)) {
 		loaded_spec_clear(&candidate);
-		return offer->command.error;
+		return false;
 	}
+	offer->active_before = count_active(model_fabric(daemon));
+	offer->sets_before = smp_counters(daemon->smp)->sets + daemon->counters.smp.sets;
 	offer->command.result = adopt(daemon, candidate, offer->pass, cause, &offer->command.error);
-	return true;
+	if (offer->command.result)
+		alarm_set(daemon, ALARM_FILE, NULL);
+	if (!json_is_true(json_object_get(offer->command.result, "training")))
+		return true;
+	json_object_del(offer->command.result, "training");
+	offer->deadline = daemon_now(daemon) + TRAINING_MS;
+	return await_links(daemon, offer);
 }
 
 static void read_file(const struct daemon_config *config, struct offer *offer)
@@ -110,6 +175,13 @@ static bool run_reload(struct daemon *daemon, struct command *command)
 	struct offer *offer = (struct offer *)command;
 	bool is_changed = false;
 
+	if (offer->deadline)
+		return await_links(daemon, offer);
+	if (*offer->digest && !g_str_equal(offer->digest, current_spec(daemon)->digest))
+		return !error_set(&command->error,
+				  "spec %.12s has come into force since the file was read; reload again",
+				  current_spec(daemon)->digest);
+	g_strlcpy(offer->digest, current_spec(daemon)->digest, sizeof offer->digest);
 	if (!daemon->config.file) {
 		log_warning("there is no file to reload");
 		return !error_set(&command->error,
@@ -123,7 +195,6 @@ static bool run_reload(struct daemon *daemon, struct command *command)
 	struct loaded_spec candidate = sources_choose_reload(daemon, &offer->loaded, &is_changed);
 
 	offer->pass.confirms = offer->by_operator && is_changed;
-	alarm_set(daemon, ALARM_FILE, NULL);
 	return make_offer(daemon, offer, candidate, "reload");
 }
 
@@ -179,17 +250,15 @@ static bool run_apply(struct daemon *daemon, struct command *command)
 {
 	struct offer *offer = (struct offer *)command;
 
+	if (offer->deadline)
+		return await_links(daemon, offer);
 	if (!may_apply(daemon, offer, &command->error))
 		return true;
 	struct loaded_spec candidate = loaded_spec_again(&offer->loaded);
 
 	if (!*candidate.followed)
 		g_strlcpy(candidate.followed, configuration_current(daemon)->followed, sizeof candidate.followed);
-	bool is_done = make_offer(daemon, offer, candidate, "apply");
-
-	if (command->result)
-		alarm_set(daemon, ALARM_FILE, NULL);
-	return is_done;
+	return make_offer(daemon, offer, candidate, "apply");
 }
 
 json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct change_options *options, uint64_t revision,
@@ -198,12 +267,12 @@ json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct chan
 	g_auto(offer_t) offer = { .command.run = run_apply,
 				  .pass = { *options, .confirms = true },
 				  .loaded = { spec_ref(spec), .applied = true },
-				  .revision = revision,
-				  .digest = digest };
+				  .revision = revision };
 	g_auto(diags_t) ignored = { 0 };
 	/* An apply overrides the file as it is now, edits that were never reloaded included. */
 	g_autoptr(spec_t) file = daemon->config.file ? spec_load_file(daemon->config.file, &ignored) : NULL;
 
+	g_strlcpy(offer.digest, digest, sizeof offer.digest);
 	if (file)
 		g_strlcpy(offer.loaded.followed, file->digest, sizeof offer.loaded.followed);
 	sources_load_keys(&daemon->config, &offer.loaded, &offer.unreadable);

@@ -96,6 +96,7 @@ json_t *commands_call(struct daemon *daemon, struct command *command, GError **e
 	g_mutex_lock(&commands->lock);
 	bool stands_in = commands->stand_in == g_thread_self();
 
+	command->loop_runs = !stands_in;
 	if (!commands->is_closed)
 		g_queue_push_tail(&commands->waiting, command);
 	responder_wake(daemon->responder, WAKE_LOOK);
@@ -109,9 +110,11 @@ json_t *commands_call(struct daemon *daemon, struct command *command, GError **e
 		g_mutex_lock(&commands->lock);
 	}
 	g_mutex_unlock(&commands->lock);
-	if (!command->is_done)
-		error_set(error, "the daemon is stopping, and has not done this");
-	else if (command->error)
+	if (!command->is_done) {
+		g_clear_pointer(&command->result, json_decref);
+		error_set(error, "the daemon is stopping, and has not finished this");
+	}
+	if (command->error)
 		g_propagate_error(error, command->error);
 	return command->result;
 }

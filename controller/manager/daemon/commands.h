@@ -8,7 +8,8 @@ struct command {
 	bool (*run)(struct daemon *daemon, struct command *command);
 	json_t *result;
 	GError *error;
-	bool is_done; /* the queue's own */
+	bool loop_runs; /* between its runs. Set by the queue, like the next */
+	bool is_done;
 };
 
 struct commands *commands_new(void);

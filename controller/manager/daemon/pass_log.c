@@ -63,6 +63,8 @@ void pass_describe(const struct plan *plan, const struct pass_outcome *outcome, 
 	json_t *list = json_array();
 	g_autoptr(GError) withheld = NULL;
 
+	if (outcome->result.links_train && !outcome->failure)
+		json_object_set_new(out, "training", json_true());
 	if (!outcome->failure && !plan_is_whole(plan, &withheld))
 		json_object_set_new(out, "withheld", json_string(withheld->message));
 	vec_each(change, &plan->changes)

@@ -16,6 +16,6 @@ struct pass_outcome {
 };
 
 void pass_log_outcome(struct journal *journal, const struct pass_outcome *outcome, const char *cause, double seconds);
-/* Adds to `out` what client_apply() returns. */
+/* Adds to `out` what client_apply() returns, and "training" if the pass stopped for that. */
 void pass_describe(const struct plan *plan, const struct pass_outcome *outcome, const struct findings *findings,
 		   json_t *out);

@@ -24,16 +24,18 @@
 enum {
 	SWEEP_BEFORE_RETRY_MS = 25,
 	SHORT_WAIT_MS = 250,
-	JOIN_BATCH_MS = 10,     /* the least time between two updates of the multicast trees */
-	JOIN_PUBLISH_MS = 2000, /* how late views may show those trees */
-	BACKGROUND_POLL_MS = 1000,
+	JOIN_BATCH_MS = 10,             /* the least time between two updates of the multicast trees */
+	JOIN_PUBLISH_MS = 2000,         /* how late views may show those trees */
+	FIRST_REBALANCE_REST_MS = 2000, /* after one that came to nothing; it doubles with each further one */
+	LONGEST_REBALANCE_REST_MS = 10 * 60 * 1000,
 };
 
 struct reconciler {
 	uint64_t work_began;
-	uint64_t trees_rest_until;
-	uint32_t today; /* of the last pass */
-	bool isl_lost;  /* since then, so traffic waits for new routes */
+	uint64_t trees_rest_until, rebalance_rest_until;
+	unsigned rebalances; /* begun since the routes last had nothing to gain */
+	uint32_t today;      /* of the last pass */
+	bool isl_lost;       /* since then, so traffic waits for new routes */
 };
 
 struct reconciler *reconciler_new(void)
@@ -206,6 +208,8 @@ static void schedule_next(struct daemon *daemon, const struct plan *plan, const 
 		sa_sync_write_aliases(daemon);
 		if (plan->target->routing->may_improve && configuration_current(daemon)->state == SPEC_ACTIVE)
 			agenda_set(daemon, TASK_REBALANCE, daemon_now(daemon));
+		else
+			daemon->reconciler->rebalances = 0;
 	} else if (result->links_train && !result->failed) {
 		model_mark_stale(daemon, "a restart of links");
 		agenda_want_pass(daemon, "links were restarted");
@@ -321,24 +325,35 @@ bool reconciler_pass(struct daemon *daemon, const struct pass *pass, GError **er
 
 void reconciler_rebalance(struct daemon *daemon, bool yields)
 {
-	enum background_state state = yields ? BACKGROUND_BUSY : background_poll(daemon, daemon->reconciler);
+	struct reconciler *reconciler = daemon->reconciler;
+	enum background_state state = yields ? BACKGROUND_BUSY : background_poll(daemon, reconciler);
+	uint64_t now = daemon_now(daemon);
+	bool rests = state == BACKGROUND_FREE && reconciler->rebalances && now < reconciler->rebalance_rest_until;
 
 	if (state == BACKGROUND_READY) {
 		agenda_want_pass(daemon, "a better balance");
 		reconciler_pass(daemon, &(struct pass){ .is_prepared = true }, NULL);
 		return;
 	}
-	agenda_set(daemon, TASK_REBALANCE,
-		   state == BACKGROUND_FAILED ? NEVER : daemon_now(daemon) + BACKGROUND_POLL_MS);
-	if (state == BACKGROUND_FAILED)
+	uint64_t next = state == BACKGROUND_FAILED ? NEVER : rests ? reconciler->rebalance_rest_until : now + SOON_MS;
+
+	if ((next <= now + SOON_MS) != agenda_is_soon(daemon, TASK_REBALANCE))
 		agenda_want_view(daemon);
-	if (state != BACKGROUND_FREE)
+	agenda_set(daemon, TASK_REBALANCE, next);
+	if (state != BACKGROUND_FREE || rests)
 		return;
+	struct keyring keyring = *current_keys(daemon);
 	struct request request = admission_routine(daemon, model_plan_inputs(daemon));
 
+	keyring.manages_m_key &= !alarm_get(daemon, ALARM_KEYS);
+	request.inputs.target.keyring = &keyring;
 	request.inputs.target.moves = MOVES_WORTHWHILE;
 	request.inputs.reregistration = sa_sync_begin_pass(daemon);
-	background_start(daemon, daemon->reconciler, &request);
+	reconciler->rebalance_rest_until =
+		now +
+		MIN((uint64_t)FIRST_REBALANCE_REST_MS << MIN(reconciler->rebalances, 16), LONGEST_REBALANCE_REST_MS);
+	reconciler->rebalances++;
+	background_start(daemon, reconciler, &request);
 }
 
 void reconciler_update_trees(struct daemon *daemon)

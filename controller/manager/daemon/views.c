@@ -92,7 +92,7 @@ static enum sync_state judge_sync(const struct daemon *daemon, const struct find
 	if (agenda_failures(daemon))
 		return SYNC_FAILING;
 	if (agenda_cause(daemon) || model_has_changed(daemon) || agenda_time(daemon, TASK_RETRY) != NEVER ||
-	    agenda_time(daemon, TASK_REBALANCE) != NEVER)
+	    agenda_is_soon(daemon, TASK_REBALANCE))
 		return SYNC_CONVERGING;
 	return findings_count(findings, SEVERITY_ERROR) ? SYNC_DRIFTED : SYNC_IN_SYNC;
 }

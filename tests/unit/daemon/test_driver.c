@@ -192,11 +192,31 @@ static void a_failure_overtakes_an_optional_rebalance(void **state)
 	site_expect_settled(site);
 }
 
+static void an_apply_sends_the_better_balance_that_it_showed(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_torus(4, 4, 1, 2), "");
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+	uint32_t isl = topology_random_isl(site->lab->devices, rand);
+	g_autofree char *drained = g_strdup_printf("topology: {exceptions: [{port: '%s:%u', state: drained}]}",
+						   port_node(site->lab->devices, isl)->description,
+						   fabric_port(site->lab->devices, isl)->number);
+
+	site_start(site);
+	site_run(site, 3000);
+	for (unsigned round = 0; round < 2; round++) {
+		g_autofree char *approved = review(site, round ? "" : drained);
+
+		assert_true(apply(site, (struct change_options){ .approved = approved }, NULL) > 0);
+		assert_int_equal(site_run(site, 5000), 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(planning_changes_none_of_its_inputs),
 		cmocka_unit_test(a_fabric_that_changed_after_the_approval_gets_no_set),
+		cmocka_unit_test(an_apply_sends_the_better_balance_that_it_showed),
 		cmocka_unit_test(a_link_that_trains_slowly_holds_no_repair_up),
 		cmocka_unit_test(a_failure_overtakes_an_optional_rebalance),
 	};

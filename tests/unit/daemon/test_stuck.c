@@ -389,7 +389,6 @@ static struct ward *random_ward(GRand *rand, unsigned seed)
 	default:
 		ward = ward_new(topology_random(rand, 10, 4, 1), seed % 2 ? "routing: {vls: 2}" : "");
 	}
-	ward->may_disrupt = true;
 	ward->has_lanes = seed % 6 != 1 && seed % 6 != 4;
 	return ward;
 }
@@ -434,14 +433,12 @@ static void expect_fixed_point(struct ward *ward)
 		assert_int_not_equal(set->attribute, UMAD_SM_ATTR_LINEAR_FT);
 }
 
-/* With enough damage even two levels can have no safe order of writes, which the stored seeds do not come to. */
 static void run_at_random(unsigned seed, bool is_stored)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 	g_autoptr(ward_t) ward = random_ward(rand, seed);
 	uint32_t ends[3][2] = { { NONE }, { NONE }, { NONE } };
 
-	ward->may_disrupt |= !is_stored;
 	ward_start(ward);
 	join(ward, g_rand_int(rand));
 	for (unsigned step = 0; step < 8; step++) {

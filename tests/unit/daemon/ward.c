@@ -11,19 +11,6 @@ struct traffic follow(const struct ward *ward)
 			      ward->has_lanes && target ? target->routing->routes : NULL);
 }
 
-static bool has_warned(const struct ward *ward)
-{
-	json_auto_t *events = journal_recent(daemon_journal(ward->site->daemon));
-
-	for (size_t i = json_array_size(events); i-- > 0;) {
-		const char *kind = json_text_of(json_array_get(events, i), "event");
-
-		if (g_str_equal(kind, "disruption") || g_str_equal(kind, "reconcile"))
-			return g_str_equal(kind, "disruption");
-	}
-	return false;
-}
-
 void check_safety(struct sim *sim, const struct sim_set *set, void *context)
 {
 	struct ward *ward = context;
@@ -31,8 +18,7 @@ void check_safety(struct sim *sim, const struct sim_set *set, void *context)
 
 	assert_false(now.forwarding_loop);
 	/* The target that gives the SLs is the last pass's. */
-	if (now.credit_loop && !ward->has_lanes)
-		assert_true(ward->may_disrupt && has_warned(ward));
+	assert_false(now.credit_loop && !ward->has_lanes);
 	for (unsigned host = 0; host < ward->host_count; host++)
 		ward->all.reaches[host] &= now.reaches[host];
 }

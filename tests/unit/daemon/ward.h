@@ -15,7 +15,6 @@ struct ward {
 	uint32_t hosts[TRAFFIC_MAX_HOSTS];
 	unsigned host_count;
 	bool *defective;    /* by node */
-	bool may_disrupt;   /* it is so damaged or irregular that some changes have no safe order of writes */
 	bool has_lanes;     /* its routes use several */
 	struct traffic all; /* the pairs that have worked at every moment in expect_repair() */
 };
