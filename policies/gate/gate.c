@@ -88,9 +88,9 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 	grants_revoke_from_silent(arena, &facts, gate->pkeys);
 	if (request->mode == GATE_AUDIT)
 		return gate;
-	if (request->is_change)
-		objections_raise(gate, inputs, &evidence, &with_hidden, &broken);
 	facts.tenancy = evidence_tenancy(&evidence);
+	if (request->is_change)
+		objections_raise(gate, inputs, &evidence, facts.tenancy, &with_hidden, &broken);
 	facts.is_frozen =
 		request->mode == GATE_DOUBT && (spec_has_tenants(scope->spec) || tenancy_has_tenants(facts.tenancy));
 	if (claims_need_proof(&facts))

@@ -222,11 +222,11 @@ static bool has_several_tenants(const struct review *review)
 }
 
 /* What no file may do to a fabric with tenants unasked, whatever its guardrails. */
-static void check_tenants(const struct review *review, const struct evidence *evidence)
+static void check_tenants(const struct review *review, const struct evidence *evidence, struct tenancy tenancy)
 {
 	const struct spec *incoming = review->incoming;
 	const struct spec_partition *standard = &incoming->partitions.items[0];
-	const bool has_tenants[2] = { tenancy_has_tenants(evidence_tenancy(evidence)),
+	const bool has_tenants[2] = { tenancy_has_tenants(tenancy),
 				      review->outgoing && spec_has_tenants(review->outgoing) };
 	struct findings *objections = &review->gate->objections;
 
@@ -388,7 +388,7 @@ static void check_rules(const struct review *review, const struct projection *in
 {
 	struct projection outgoing = { 0 };
 
-	if (review->outgoing)
+	if (review->outgoing && (broken->list.count || !review->to.tables))
 		outgoing = project(review->arena, review->inputs, review->outgoing, incoming->scope.fabric,
 				   review->inputs->memory->roster);
 	GHashTable *standing = list_breaches(review->arena, &outgoing.scope, outgoing.tables);
@@ -405,6 +405,18 @@ static void check_rules(const struct review *review, const struct projection *in
 		check_dropped_rules(review, &outgoing, incoming);
 }
 
+/* Whether a spec binds the change that replaces it. If not, nothing need be worked out from it. */
+static bool binds_successor(const struct spec *spec)
+{
+	const struct spec_guardrails *guardrails = &spec->guardrails;
+
+	vec_each(partition, &spec->partitions)
+		if (partition->exclusive)
+			return true;
+	return spec_has_tenants(spec) || guardrails->never.count || guardrails->always.count ||
+	       guardrails->protected_partitions.count;
+}
+
 static void choose_cap(const struct review *review)
 {
 	const struct spec_guardrails *guardrails = &review->incoming->guardrails;
@@ -417,18 +429,23 @@ static void choose_cap(const struct review *review)
 }
 
 void objections_raise(struct gate *gate, const struct gate_inputs *inputs, const struct evidence *evidence,
-		      const struct projection *incoming, const struct findings *broken)
+		      struct tenancy tenancy, const struct projection *incoming, const struct findings *broken)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	struct review review = { arena, gate, inputs, inputs->scope->spec, inputs->request->outgoing, .step_count = 1 };
+	struct review review = { arena, gate, inputs, inputs->scope->spec, inputs->request->outgoing, .step_count = 0 };
 
 	if (review.outgoing && g_str_equal(review.outgoing->digest, review.incoming->digest))
 		review.outgoing = review.incoming;
-	review.steps[0] = step_from_fabric(&review, evidence);
-	if (review.outgoing && review.outgoing != review.incoming)
+	bool has_rules = review.outgoing &&
+			 (binds_successor(review.outgoing) || review.incoming->guardrails.protected_partitions.count);
+
+	if (has_rules || tenancy_has_tenants(tenancy) || review.incoming->guardrails.protected_partitions.count)
+		review.steps[review.step_count++] = step_from_fabric(&review, evidence);
+	if (has_rules && review.outgoing != review.incoming)
 		add_step_between_specs(&review);
-	check_tenants(&review, evidence);
+	check_tenants(&review, evidence, tenancy);
 	check_protected(&review);
-	check_rules(&review, incoming, broken);
+	if (has_rules || broken->list.count)
+		check_rules(&review, incoming, broken);
 	choose_cap(&review);
 }

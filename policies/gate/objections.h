@@ -12,4 +12,4 @@ bool spec_is_for_other_fabric(const struct scope *scope);
  * `broken` is what its guardrails say of that.
  */
 void objections_raise(struct gate *gate, const struct gate_inputs *inputs, const struct evidence *evidence,
-		      const struct projection *incoming, const struct findings *broken);
+		      struct tenancy tenancy, const struct projection *incoming, const struct findings *broken);

@@ -2,6 +2,7 @@
 
 #include "controller/reconcile/driver/writes.h"
 #include "controller/reconcile/plan/fields.h"
+#include "policies/tenants.h"
 
 struct plan *driver_plan(const struct request *request, GError **error)
 {
@@ -33,9 +34,12 @@ static bool remember(const struct plan *plan, struct memory *memory)
 	size_t disabled = memory->disabled.count;
 	bool must_store = plan->target->roster != memory->roster;
 
+	/* Who holds which key matters after a crash only where keys keep hosts apart. */
+	bool has_tenants = spec_has_tenants(plan->target->spec);
+
 	apply_remember(plan, memory);
 	vec_each(set, &plan->sets)
-		must_store |= set->stage == STAGE_GRANT || set->fields & MANAGED_M_KEY;
+		must_store |= (set->stage == STAGE_GRANT && has_tenants) || set->fields & MANAGED_M_KEY;
 	return must_store || memory->lids.count > lids || memory->disabled.count > disabled;
 }
 

@@ -433,7 +433,7 @@ static void expect_fixed_point(struct ward *ward)
 		assert_int_not_equal(set->attribute, UMAD_SM_ATTR_LINEAR_FT);
 }
 
-static void run_at_random(unsigned seed, bool is_stored)
+static void run_at_random(unsigned seed)
 {
 	g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
 	g_autoptr(ward_t) ward = random_ward(rand, seed);
@@ -472,14 +472,14 @@ static void any_switches_may_fail_in_any_way_while_cables_come_and_go(void **sta
 
 	for (unsigned seed = first; seed <= MAX(first, last); seed++) {
 		print_message("# seed %u\n", seed);
-		run_at_random(seed, !range);
+		run_at_random(seed);
 	}
 	/*
 	 * They isolate a switch, return a cable to a stuck multicast table, release a link with no pass to follow, and
 	 * isolate a switch whose neighbour will not take their link down.
 	 */
 	for (size_t i = 0; !range && i < G_N_ELEMENTS(hard_seeds); i++)
-		run_at_random(hard_seeds[i], true);
+		run_at_random(hard_seeds[i]);
 }
 
 int main(void)
