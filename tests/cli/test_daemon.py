@@ -121,12 +121,15 @@ def test_systemd_hears_of_readiness_and_liveness(fabctl, daemons):
 
 
 def test_a_read_only_state_directory_is_an_alarm_and_routes_are_still_repaired(fabctl):
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if fabctl.tool(*unshare, "mount", "-o", "bind,ro", ".", ".", status=None).returncode:
+        pytest.skip("this machine allows no mount namespace")
     fabctl.write("fabric.yaml", "version: 1\n")
     fabctl.write("fabric.net", fat_tree(3, 2, 2).text())
     fabctl.run("apply", "--auto-approve", "--sim", "fabric.net", "--sim-save", "up.snap", "--state-dir", "daemon-state")
     mount = 'mount -o bind,ro daemon-state daemon-state && exec "$@"'
     daemon = Daemon(fabctl, "daemon", "-f", "fabric.yaml", "--sim", "up.snap",
-                    wrapper=["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"])
+                    wrapper=[*unshare, "sh", "-c", mount, "sh"])
     try:
         daemon.wait(lambda status: "Read-only file system" in messages(status), role="master", sync="drifted")
         assert "a restart would undo it" in daemon.run("drain", "leaf02:3", "--reason", "test", status=1).stderr

@@ -21,6 +21,12 @@ __attribute__((constructor)) static void find_mutex_functions(void)
 	real_unlock = REAL(g_mutex_unlock);
 }
 
+/* GLib makes its lock on error domains at the first error, and publishes it by an atomic that cannot be wrapped. */
+__attribute__((constructor)) static void make_error_lock(void)
+{
+	g_error_free(g_error_new_literal(G_FILE_ERROR, 0, ""));
+}
+
 void g_mutex_lock(GMutex *mutex)
 {
 	(real_lock ? real_lock : REAL(g_mutex_lock))(mutex);
