@@ -55,6 +55,9 @@ static const char *encoding_of(const void *data, size_t size)
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		if (!g_strcmp0(found, names[i][0]))
 			encoding = names[i][1];
+	/* A minimal system has no converter from Windows-1252, and true ASCII needs none. */
+	if (!g_strcmp0(found, "us-ascii") && !memchr(data, 0x85, size))
+		encoding = "UTF-8";
 	magic_close(magic);
 	return encoding;
 }
