@@ -9,10 +9,10 @@ enum {
 	MAX_ATTEMPTS = MAX_SMP_RETRIES + 1,
 	BACKLOG = 16384,
 	DEADLINE_MARGIN_MS = 50, /* the transport's own timeout should come first */
-	/* A TID is a serial number, the attempt and the slot, so a late answer to an earlier attempt still counts. */
-	TID_ATTEMPT_SHIFT = 8,
+	/* A TID is a serial number, a variant and the slot. An answer counts whatever its variant. */
+	TID_VARIANT_SHIFT = 8,
 	TID_SERIAL_SHIFT = 12,
-	TID_ATTEMPT_MASK = (MAX_ATTEMPTS - 1) << TID_ATTEMPT_SHIFT,
+	TID_VARIANT_MASK = (MAX_ATTEMPTS - 1) << TID_VARIANT_SHIFT,
 };
 
 struct waiting {
@@ -34,6 +34,7 @@ struct slot {
 	unsigned attempts;
 	uint16_t lid, attribute; /* that the answer must have */
 	bool probing, busy;
+	bool awaited; /* by the transport, which has reported neither an answer to `tid` nor its timeout */
 };
 
 struct mad_engine {
@@ -143,7 +144,14 @@ static bool transmit(struct mad_engine *engine, struct slot *slot)
 		return false;
 	const struct mad_packet packet = { .address = attempt.to, .data = attempt.mad, .length = MAD_SIZE };
 
-	slot->tid = (slot->tid & ~(uint32_t)TID_ATTEMPT_MASK) | slot->attempts++ << TID_ATTEMPT_SHIFT;
+	/*
+	 * The kernel passes on only an answer that it awaits, so a slow one gets through only if the next attempt has
+	 * the same TID. But it refuses a TID that it still awaits.
+	 */
+	if (slot->awaited)
+		slot->tid += 1 << TID_VARIANT_SHIFT;
+	slot->awaited = true;
+	slot->attempts++;
 	slot->lid = attempt.to.lid;
 	slot->attribute = (uint16_t)field_get(attempt.mad, MAD_ATTRIBUTE);
 	field_set(attempt.mad, MAD_BASE_VERSION, UMAD_BASE_VERSION);
@@ -210,8 +218,9 @@ static void take_packet(struct mad_engine *engine, const struct mad_packet *pack
 	struct slot *slot = &engine->slots[MIN(tid & 0xff, MAX_WINDOW - 1)];
 
 	if (field_get(mad, MAD_CLASS) != engine->client->class || !slot->busy ||
-	    (tid ^ slot->tid) & ~(uint32_t)TID_ATTEMPT_MASK)
+	    (tid ^ slot->tid) & ~(uint32_t)TID_VARIANT_MASK)
 		return;
+	slot->awaited &= tid != slot->tid;
 	if (packet->timed_out) {
 		if (tid == slot->tid)
 			time_out(engine, slot);

@@ -2,7 +2,7 @@
 
 #include "schema/fabric/attribute_table.h"
 
-enum { SLOW_SET_MS = 500 }; /* for a Set that programs many tables at once */
+enum { SLOW_SET_MS = 1000 };
 
 struct smp_pipeline {
 	struct transport *transport;
@@ -15,7 +15,7 @@ static bool encode_smp(void *context G_GNUC_UNUSED, const void *queued, struct m
 	const struct smp_request *request = queued;
 	uint8_t *mad = attempt->mad;
 
-	if (request->modifier & smp_attribute(request->attribute)->set_only_bits)
+	if (request->slow_set && request->method == UMAD_METHOD_SET)
 		attempt->timeout_ms = MAX(attempt->timeout_ms, SLOW_SET_MS);
 	attempt->to.lid = LID_PERMISSIVE;
 	field_set(mad, MAD_METHOD, request->method);
@@ -103,10 +103,18 @@ const struct smp_counters *smp_counters(const struct smp_pipeline *pipeline)
 	return &pipeline->counters;
 }
 
+/* Those that program a whole switch: its port 0, or many tables at once. NVIDIA's manager allows them as long. */
+static bool is_slow_to_set(const struct fabric *fabric, uint32_t port, unsigned attribute, uint32_t modifier)
+{
+	return attribute == UMAD_SM_ATTR_PORT_INFO ? !fabric_port(fabric, port)->number
+						   : modifier & smp_attribute(attribute)->set_only_bits;
+}
+
 bool smp_prepare(struct smp_request *request, const struct fabric *fabric, uint32_t port, unsigned attribute,
 		 uint32_t modifier)
 {
 	*request = (struct smp_request){ .queue = fabric_port(fabric, port)->node,
+					 .slow_set = is_slow_to_set(fabric, port, attribute, modifier),
 					 .method = UMAD_METHOD_GET,
 					 .attribute = (uint16_t)attribute,
 					 .modifier = modifier,

@@ -23,6 +23,7 @@ struct smp_request {
 	struct dr_path path;
 	uint32_t queue; /* a small number, such as the node's index: requests that share one share a node's window */
 	bool probing;   /* silence is no surprise, so it does not count against the queue's node */
+	bool slow_set;  /* as a Set, it may keep the device busy for up to a second */
 	uint8_t method;
 	uint16_t attribute;
 	uint32_t modifier;

@@ -19,9 +19,15 @@ static void make_reply(struct message *message, uint16_t status)
 
 static void reply(struct sim *sim, struct message *message, uint16_t status)
 {
+	const struct sim_quirks *quirks = &sim_node_of(sim, message->port)->quirks;
+	unsigned delay_ms = field_get(message->data, MAD_METHOD) == UMAD_METHOD_SET ? quirks->set_ms : quirks->get_ms;
+
 	make_reply(message, status);
 	message->port = port_endport(sim->fabric, message->port);
-	forward_send(sim, message);
+	if (delay_ms && message_is_smp(message))
+		clock_schedule(sim, delay_ms, (struct event){ .kind = EVENT_DEPARTURE, .message = message });
+	else
+		forward_send(sim, message);
 }
 
 void agent_raise_trap(struct sim *sim, uint32_t endport, unsigned number, unsigned change_flags)

@@ -62,6 +62,7 @@ struct port_extra {
 struct node_extra {
 	bool off, silent, trap_due;
 	struct sim_defect defect;
+	struct sim_quirks quirks;
 	unsigned queued; /* SMPs taken at `queued_at` whose answers have not been read */
 	uint64_t queued_at;
 };

@@ -181,6 +181,10 @@ uint16_t access_port_info(struct access *access)
 		status = set_port_info(access);
 	memcpy(access->reply, fabric_port(fabric, access->port)->info, SMP_DATA_SIZE);
 	field_set(access->reply, PI_LOCAL_PORT, fabric_port(fabric, access->arrival)->number);
+	if (number == access->modifier && sim_node_of(access->sim, access->port)->quirks.hides_extended_speeds) {
+		field_set(access->reply, PI_SPEED_EXT_ACTIVE, 0);
+		field_set(access->reply, PI_SPEED_EXT2_ACTIVE, 0);
+	}
 	bool reregisters = takes_set && field_get(access->wanted, PI_CLIENT_REREGISTER) &&
 			   port_can(fabric, access->port, CAP_CLIENT_REREGISTER);
 

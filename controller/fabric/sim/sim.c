@@ -211,6 +211,13 @@ void sim_set_defect(struct sim *sim, uint32_t node, struct sim_defect defect)
 	sim_unlock(sim);
 }
 
+void sim_set_quirks(struct sim *sim, uint32_t node, struct sim_quirks quirks)
+{
+	sim_lock(sim);
+	sim->nodes[node].quirks = quirks;
+	sim_unlock(sim);
+}
+
 void sim_describe(struct sim *sim, uint32_t node, const char *description)
 {
 	sim_lock(sim);

@@ -81,6 +81,16 @@ struct sim_defect {
 
 /* It lasts, power cycles included, until another replaces it. */
 void sim_set_defect(struct sim *sim, uint32_t node, struct sim_defect defect);
+
+/* Ways in which a device may differ from the usual one, and still be in order. A zeroed one has none. */
+struct sim_quirks {
+	unsigned get_ms, set_ms;    /* how long it takes to answer an SMP */
+	bool lft_ends_at_top;       /* it refuses blocks above LinearFDBTop */
+	bool refuses_multicast_top; /* although it advertises it */
+	bool hides_extended_speeds; /* from a Get whose modifier does not ask for them */
+};
+
+void sim_set_quirks(struct sim *sim, uint32_t node, struct sim_quirks quirks);
 /* As root on a host can. Raises trap 144. */
 void sim_describe(struct sim *sim, uint32_t node, const char *description);
 /* The performance class reports the value, saturated in any field that is too narrow for it. */

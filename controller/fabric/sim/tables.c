@@ -39,6 +39,9 @@ static uint16_t set_switch_info(struct access *access)
 	if (has_multicast_top && multicast_top &&
 	    (multicast_top < LID_UNICAST_MAX || multicast_top > LID_UNICAST_MAX + field_get(info, SI_MULTICAST_CAP)))
 		return STATUS_INVALID;
+	if (sim_node_of(access->sim, access->port)->quirks.refuses_multicast_top &&
+	    multicast_top != field_get(info, SI_MULTICAST_TOP))
+		return STATUS_INVALID;
 	hold_lft(access->node, MAX(top, node_lft_top(access->node)) + 1);
 	field_set(info, SI_LINEAR_TOP, top);
 	field_set(info, SI_LIFETIME, field_get(access->wanted, SI_LIFETIME));
@@ -89,6 +92,8 @@ uint16_t access_lft(struct access *access)
 
 	if (!entries_in_block(MIN(field_get(node->switch_info, SI_LINEAR_CAP), LID_UNICAST_MAX + 1), access->modifier,
 			      LFT_BLOCK_SIZE))
+		return STATUS_INVALID;
+	if (sim_node_of(access->sim, access->port)->quirks.lft_ends_at_top && first > node_lft_top(node))
 		return STATUS_INVALID;
 	if (!access->wanted && first >= node->lft_size) {
 		memset(access->reply, unwritten_lft_entry(node, access->modifier), LFT_BLOCK_SIZE);
