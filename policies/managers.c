@@ -31,6 +31,16 @@ uint32_t managers_master_port(const struct fabric *fabric)
 	return fabric->local_port;
 }
 
+bool managers_seems_to_be_master(const struct fabric *fabric, uint64_t port_guid)
+{
+	uint32_t port = fabric_find_port(fabric, port_guid);
+	unsigned lid = port != NONE && port_can(fabric, port, CAP_IS_SM) ? port_get(fabric, port, PI_LID) : 0;
+	uint32_t peer = fabric_port(fabric, fabric->local_port)->peer;
+
+	return lid && (port_get(fabric, fabric->local_port, PI_SM_LID) == lid ||
+		       (peer != NONE && port_get(fabric, port_endport(fabric, peer), PI_SM_LID) == lid));
+}
+
 static void exclude(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
 {
 	bitset_remove(context, port);

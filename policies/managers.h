@@ -37,5 +37,7 @@ bool managers_holds_full_key(const struct spec *spec, const struct fabric *fabri
 bool managers_check(const struct scope *scope, struct findings *findings, GError **error);
 /* How many say that they are master. */
 unsigned managers_count_masters(const struct fabric *fabric);
+/* Whether a port shows IsSM, which any host can, and the local port or the switch beside it names it as manager. */
+bool managers_seems_to_be_master(const struct fabric *fabric, uint64_t port_guid);
 /* The port of the first that does, or else the local port. */
 uint32_t managers_master_port(const struct fabric *fabric);

@@ -20,6 +20,7 @@ static const struct spec_subnet default_subnet = {
 		.sweep_interval_ms = 10000,
 		.rescan_interval_ms = 600000,
 		.failover_ms = 3000,
+		.foreign_failover_ms = 50000,
 		.generate_m_key = true,
 		.m_key_protection = 2,
 		.m_key_lease_s = 60,

@@ -75,7 +75,7 @@ enum manager_mode { MODE_ENFORCE, MODE_OBSERVE };
 struct spec_manager {
 	unsigned priority;
 	enum manager_mode mode;
-	uint64_t sweep_interval_ms, rescan_interval_ms, failover_ms;
+	uint64_t sweep_interval_ms, rescan_interval_ms, failover_ms, foreign_failover_ms;
 	bool has_allowed;
 	struct selectors allowed;
 	const char *key_file; /* an absolute path, or NULL */

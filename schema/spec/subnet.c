@@ -56,6 +56,7 @@ static const struct field manager_fields[] = {
 	{ "sweep_interval", INTO(struct spec_manager, sweep_interval_ms), PERIOD },
 	{ "rescan_interval", INTO(struct spec_manager, rescan_interval_ms), PERIOD },
 	{ "failover", INTO(struct spec_manager, failover_ms), PERIOD },
+	{ "foreign_failover", INTO(struct spec_manager, foreign_failover_ms), PERIOD },
 	{ "allowed", INTO(struct spec_manager, allowed), SELECTORS },
 	{ "key_file", INTO(struct spec_manager, key_file), .read = read_key_file },
 	{ "generate_m_key", INTO(struct spec_manager, generate_m_key), BOOLEAN },

@@ -13,13 +13,15 @@
 #include "controller/manager/daemon/trust.h"
 #include "controller/manager/daemon/views.h"
 #include "controller/manager/daemon/watch.h"
+#include "policies/managers.h"
 
-enum { POLLS_PER_FAILOVER = 4, POLLS_PER_ANNOUNCEMENT = 8, DEVICE_RETRY_MS = 500 };
+enum { POLLS_PER_FAILOVER = 4, POLLS_PER_ANNOUNCEMENT = 8, DEVICE_RETRY_MS = 500, ARRIVAL_POLL_MS = 50 };
 
 struct election {
 	uint64_t master_heard; /* when a standby last heard the master that it waits on */
 	unsigned polls;
 	uint64_t rival_deadline; /* how long a master waits for a lesser one to hand over; 0 if there is none */
+	uint64_t lost_master;    /* the port GUID of the one whose silence has caused this election, or 0 */
 };
 
 struct election *election_new(void)
@@ -110,6 +112,13 @@ static bool is_in_charge(const struct daemon *daemon, const struct peer *peer)
 		sm_lid != port_get(fabric, fabric->local_port, PI_LID) && trust_tolerates(daemon, peer));
 }
 
+static bool may_be_busy_master(const struct daemon *daemon, const struct peer *peer)
+{
+	return !peer->answered && peer->port_guid != daemon->election->lost_master && !peer_is_fabctl(daemon, peer) &&
+	       managers_seems_to_be_master(model_fabric(daemon), peer->port_guid) &&
+	       (peer->permit == MANAGER_PERMITTED || trust_tolerates(daemon, peer));
+}
+
 /* The best of the trusted peers that outrank us and are in one of these states; or NULL. */
 static struct peer *find_superior(const struct daemon *daemon, enum sm_state one, enum sm_state other)
 {
@@ -189,16 +198,21 @@ bool election_run(struct daemon *daemon, GError **error)
 	if (was_told_meanwhile(daemon))
 		return true;
 	struct peer *superior = find_superior(daemon, SM_DISCOVERING, SM_STANDBY);
+	struct peer *busy = NULL;
 
 	vec_each(peer, peers_list(daemon)) {
 		if (is_in_charge(daemon, peer)) {
 			stand_by(daemon, peer, "the master is on");
 			return true;
 		}
+		if (may_be_busy_master(daemon, peer))
+			busy = peer;
 	}
 	/* One that lacks the key gets its handover once the key is off the ports. */
 	if (superior && !m_key_locks_out(daemon, superior))
 		stand_by(daemon, superior, "a manager of higher rank is on");
+	else if (busy)
+		stand_by(daemon, busy, "the master may only be busy, on");
 	else if (leases_delay_takeover(daemon))
 		succession_learn_names(daemon);
 	else
@@ -239,6 +253,24 @@ void election_obey(struct daemon *daemon)
 	}
 }
 
+/* OpenSM answers nothing while it routes, but IsSM shows that it still runs. A fabctl answers at any time. */
+static bool bear_silence(struct daemon *daemon, const struct peer *master, GError **error)
+{
+	const struct spec_manager *settings = current_settings(daemon);
+	uint64_t silence = daemon_now(daemon) - daemon->election->master_heard;
+	bool may_be_busy = !peer_is_fabctl(daemon, master) && silence < settings->foreign_failover_ms;
+
+	if (silence < settings->failover_ms)
+		return true;
+	if (may_be_busy && !peers_read_is_sm(daemon, master, &may_be_busy, error))
+		return false;
+	if (!may_be_busy) {
+		election_restart(daemon, "the master has stopped answering");
+		daemon->election->lost_master = master->port_guid;
+	}
+	return true;
+}
+
 bool election_poll_master(struct daemon *daemon, GError **error)
 {
 	struct peer *master = peers_followed(daemon);
@@ -267,8 +299,8 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 			peers_announce(daemon);
 	} else if (!master || master->answered) {
 		election_restart(daemon, "the master has stepped down");
-	} else if (daemon_now(daemon) - daemon->election->master_heard >= current_settings(daemon)->failover_ms) {
-		election_restart(daemon, "the master has stopped answering");
+	} else {
+		return bear_silence(daemon, master, error);
 	}
 	return true;
 }
@@ -295,6 +327,16 @@ static void await_lesser_master(struct daemon *daemon)
 						   current_settings(daemon)->sweep_interval_ms;
 }
 
+/* OpenSM answers a handover that it ignores like any other, so only its state tells. It may be too busy to say. */
+static bool hand_over(struct daemon *daemon, struct peer *successor)
+{
+	bool accepted = peers_control(daemon, successor->port_guid, SM_CONTROL_HANDOVER, SM_MASTER);
+
+	if (successor->state == SM_MASTER || !accepted || *successor->digest)
+		return accepted || successor->state == SM_MASTER;
+	return peers_ask(daemon, successor, NULL) && (!successor->answered || successor->state == SM_MASTER);
+}
+
 bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error)
 {
 	if (model_target(daemon))
@@ -304,17 +346,14 @@ bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GErro
 	if (!peers_survey(daemon, choice, error))
 		return false;
 	struct peer *superior = find_superior(daemon, SM_STANDBY, SM_MASTER);
-	struct peer *arriving = find_superior(daemon, SM_DISCOVERING, SM_DISCOVERING);
 
-	/* As OpenSM does, which spares it a second discovery. A fabctl must first stand by, to compare specs with us.
-	 */
-	if (!superior && arriving && !*arriving->digest)
-		superior = arriving;
+	/* One that is still discovering would ignore a handover, and gets it as soon as it stands by. */
+	if (find_superior(daemon, SM_DISCOVERING, SM_DISCOVERING))
+		agenda_advance(daemon, TASK_POLL, daemon_now(daemon) + ARRIVAL_POLL_MS);
 	m_key_review(daemon);
 	if (superior && !m_key_clear_for(daemon, superior, error))
 		return false;
-	if (superior && (peers_control(daemon, superior->port_guid, SM_CONTROL_HANDOVER, SM_MASTER) ||
-			 superior->state == SM_MASTER))
+	if (superior && hand_over(daemon, superior))
 		stand_by(daemon, superior, "handed over to");
 	else
 		await_lesser_master(daemon);

@@ -157,6 +157,26 @@ static bool is_other_manager(const struct fabric *fabric, uint32_t port)
 	       port_can(fabric, port, CAP_IS_SM) && port_is_endport(fabric, port);
 }
 
+static void take_is_sm(const struct smp_request *request, const struct smp_reply *reply)
+{
+	*(bool *)request->context =
+		reply->outcome == SMP_ANSWERED && field_get(reply->data, PI_CAPABILITIES) & CAP_IS_SM;
+}
+
+bool peers_read_is_sm(struct daemon *daemon, const struct peer *peer, bool *is_sm, GError **error)
+{
+	struct smp_request request;
+
+	*is_sm = false;
+	if (prepare(daemon, peer->port_guid, &request)) {
+		request.attribute = UMAD_SM_ATTR_PORT_INFO;
+		request.done = take_is_sm;
+		request.context = is_sm;
+		smp_submit(daemon->smp, &request);
+	}
+	return smp_drain(daemon->smp, error);
+}
+
 /* Names each peer, and decides whether the spec permits it. */
 static void identify(struct daemon *daemon)
 {
@@ -317,6 +337,14 @@ void peers_announce(struct daemon *daemon)
 	field_set(notice, NOTICE_144_CAPABILITIES, port_get(fabric, local, PI_CAPABILITIES) | CAP_IS_SM);
 	field_set(notice, NOTICE_144_CHANGE_FLAGS, CHANGED_SM_PRIORITY);
 	daemon->transport->ops->send(daemon->transport, &packet, 0, NULL);
+}
+
+bool peer_is_fabctl(const struct daemon *daemon, const struct peer *peer)
+{
+	vec_each(manager, &storage_memory(daemon)->managers)
+		if (manager->port_guid == peer->port_guid && peer->state == SM_NOT_ACTIVE)
+			return true;
+	return *peer->digest;
 }
 
 bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer)

@@ -22,6 +22,8 @@ void peers_remember(struct daemon *daemon, const struct peer *peer);
 /* Brings the list in line with the ports that have IsSM, and asks the chosen ones for their SMInfo. */
 bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error);
 bool peers_ask(struct daemon *daemon, struct peer *peer, GError **error);
+/* Reads its port again. One that cannot be reached shows no IsSM. */
+bool peers_read_is_sm(struct daemon *daemon, const struct peer *peer, bool *is_sm, GError **error);
 /* True if the peer accepted it. */
 bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control control, enum sm_state own_state);
 /* Sends trap 144, which makes a master look at us again. */
@@ -33,6 +35,8 @@ void peers_forget_path_sls(struct daemon *daemon);
 
 /* 0 if it has none. */
 unsigned peer_lid(const struct daemon *daemon, const struct peer *peer);
+/* By its last answer or, if it has never been seen active, by the memory. */
+bool peer_is_fabctl(const struct daemon *daemon, const struct peer *peer);
 bool peer_runs_other_spec(const struct daemon *daemon, const struct peer *peer);
 /* Whether it is a fabctl that enforces the very spec that we have. */
 bool peer_enforces_our_spec(const struct daemon *daemon, const struct peer *peer);

@@ -16,6 +16,7 @@ subnet:
     sweep_interval: 1.5s
     rescan_interval: 1h
     failover: 750ms
+    foreign_failover: 20s
     allowed: self
     key_file: secrets/keys
     m_key_protection: 1
