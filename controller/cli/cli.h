@@ -12,6 +12,7 @@ enum option_set {
 	OPTIONS_FABRIC = 1 << 1,  /* -C, -P, --sim, --sim-save, --sim-loss, --sim-seed, --without, --key-file */
 	OPTIONS_STATE = 1 << 2,   /* --state-dir */
 	OPTIONS_CHOICES = 1 << 3, /* --rebalance, --allow-disruption */
+	OPTIONS_ALONE = 1 << 4,   /* --ignore-silent-manager */
 };
 
 struct options {
@@ -24,7 +25,7 @@ struct options {
 	char **without;
 	char *key_file;
 	char *state_dir; /* as given, or NULL */
-	gboolean rebalance, allow_disruption;
+	gboolean rebalance, allow_disruption, ignore_silent_manager;
 	struct report_style style;
 	char **arguments; /* what is left after the options; never NULL */
 	unsigned argument_count;

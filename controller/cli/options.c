@@ -81,6 +81,10 @@ static GOptionContext *describe(const struct command *command, struct options *o
 		g_option_context_add_main_entries(context, command->entries, NULL);
 	if (command->option_sets & OPTIONS_CHOICES)
 		add_choices(context, options);
+	if (command->option_sets & OPTIONS_ALONE)
+		add_option(context, (GOptionEntry){ "ignore-silent-manager", 0, 0, G_OPTION_ARG_NONE,
+						    &options->ignore_silent_manager,
+						    "Go ahead beside a master that does not answer", NULL });
 	if (command->option_sets & OPTIONS_FABRIC)
 		add_fabric_options(context, options);
 	/* Every command accepts it, so that a script can pass it to all alike. */

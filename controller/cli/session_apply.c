@@ -11,7 +11,10 @@
 bool session_may_apply(const struct session *session, const struct request *request, const struct plan *plan,
 		       GError **error)
 {
-	return (session->client || plan_may_run_alone(plan, error)) && driver_admit(request, plan, error);
+	if (!session->client && (!plan_may_run_alone(plan, error) ||
+				 (!session->options->ignore_silent_manager && !plan_has_no_silent_master(plan, error))))
+		return false;
+	return driver_admit(request, plan, error);
 }
 
 /* Those about the Sets. The rest repeat the findings of the plan. */

@@ -1,5 +1,6 @@
 """Devices that hold their links up, and so may carry traffic, but answer no management packet."""
 import re
+import signal
 
 import pytest
 
@@ -81,3 +82,26 @@ def test_an_apply_that_leaves_a_port_waiting_does_the_rest_and_fails(ibsim):
     fabric.console(f'Error "{topology.id("leaf04")}" 0')
     fabric.run("apply", "--auto-approve")
     assert keys_let_through(fabric, 2) == {"0x7fff", "0x8010"}
+
+
+def test_an_apply_that_leaves_links_down_is_not_complete(ibsim):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    fabric.write("fabric.yaml", "version: 1\n")
+    fabric.console(f'Error "{topology.id("leaf04")}" 100')
+    for _ in range(2):
+        done = fabric.run("apply", "--auto-approve", status=1)
+        assert "2 links stay down" in done.stderr and "Apply complete" not in done.stdout
+    fabric.console(f'Error "{topology.id("leaf04")}" 0')
+    assert "Apply complete" in fabric.run("apply", "--auto-approve").stdout
+
+
+def test_an_apply_refuses_beside_a_master_that_is_only_busy(ibsim):
+    topology = fat_tree()
+    fabric = ibsim(topology.text())
+    fabric.write("fabric.yaml", "version: 1\n")
+    fabric.start_opensm(SIM_HOST=topology.id("node05 mlx5_0")).send_signal(signal.SIGSTOP)
+    assert "may only be busy" in fabric.run("apply", "--auto-approve", status=1, **fabric.counting()).stderr
+    assert not fabric.take_sets()
+    fabric.run("apply", "--auto-approve", "--ignore-silent-manager", **fabric.counting())
+    assert fabric.take_sets()

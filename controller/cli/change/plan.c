@@ -55,7 +55,7 @@ static enum exit_status run_plan(const struct options *options, GError **error)
 const struct command plan_command = {
 	.name = "plan",
 	.summary = "Show what apply would change, its impact, and drift",
-	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE | OPTIONS_CHOICES,
+	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE | OPTIONS_CHOICES | OPTIONS_ALONE,
 	.formats = FORMATS_FOR_CI,
 	.entries = plan_entries,
 	.run = run_plan,

@@ -188,13 +188,28 @@ void tables_read(struct sweep *sweep, uint32_t index)
 	}
 }
 
+/* A manager that gives no answer may just have stopped. */
+static void got_capabilities(const struct smp_request *request, const struct smp_reply *reply)
+{
+	struct fabric *fabric = ((struct sweep *)request->context)->fabric;
+
+	if (reply->outcome == SMP_ANSWERED)
+		field_set(fabric_port(fabric, request->subject)->info, PI_CAPABILITIES,
+			  field_get(reply->data, PI_CAPABILITIES));
+}
+
 static void got_sm_info(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct sweep *sweep = request->context;
 	struct manager *manager = &sweep->fabric->managers.items[request->detail];
 
-	if (reply->outcome != SMP_ANSWERED || field_get(reply->data, SMI_STATE) > SM_MASTER)
+	if (reply->outcome != SMP_ANSWERED || field_get(reply->data, SMI_STATE) > SM_MASTER) {
+		struct smp_request check = *request;
+
+		check.attribute = UMAD_SM_ATTR_PORT_INFO;
+		sweep_submit(sweep, &check, got_capabilities);
 		return;
+	}
 	manager->answered = true;
 	manager->state = field_get(reply->data, SMI_STATE);
 	manager->priority = (uint8_t)field_get(reply->data, SMI_PRIORITY);

@@ -120,10 +120,12 @@ static inline struct scope plan_scope(const struct plan *plan)
 void plan_list_objections(const struct plan *plan, struct findings *objections);
 /* Fails with the gate's first refusal, or unless `allow_disruption`, with its first objection. */
 bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error);
-/* Fails if the gate withholds P_Keys, so that the spec is not met even once every Set has worked. */
+/* Fails if the spec is not met even once every Set has worked: P_Keys are withheld, or links to silent devices down. */
 bool plan_is_whole(const struct plan *plan, GError **error);
 /* For an apply with no daemon: refuses duplicate GUIDs, and a fabric that another manager is running. */
 bool plan_may_run_alone(const struct plan *plan, GError **error);
+/* Likewise: refuses a manager that gives no SMInfo, but seems to be master. */
+bool plan_has_no_silent_master(const struct plan *plan, GError **error);
 
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */
 unsigned plan_tables_needed(const struct spec *spec);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "controller/reconcile/plan/plan.h"
+#include "policies/managers.h"
 #include "schema/base/text.h"
 
 static bool refuse_finding(const struct plan *plan, enum finding_kind kind, const char *remedy, GError **error)
@@ -39,29 +40,82 @@ bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **e
 	       error_set_at(error, reasons.list.items[0].at, "%s", reasons.list.items[0].message);
 }
 
+/* A link cannot be activated from one end. */
+static bool is_left_down(const struct plan *plan, uint32_t port)
+{
+	enum port_fault fault = fabric_port(plan->fabric, port)->fault;
+
+	return (fault == FAULT_SILENT || fault == FAULT_NONSENSE) && plan->target->identity->use[port] < USE_ISOLATED &&
+	       port_get(plan->fabric, port, PI_STATE) < PORT_ACTIVE;
+}
+
+static bool brings_every_link_up(const struct plan *plan, GError **error)
+{
+	const struct scope scope = plan_scope(plan);
+	uint32_t example = NONE;
+	size_t down = 0;
+
+	for (uint32_t port = 0; port < plan->fabric->ports.count; port++)
+		if (is_left_down(plan, port) && !down++)
+			example = port;
+	if (!down)
+		return true;
+	g_autoptr(arena_t) arena = arena_new();
+
+	return error_set(error,
+			 "%s link%s down, with whatever lies beyond, because the device on %s gives no usable answer; "
+			 "restart it, raise subnet.manager.smp.timeout if it is slow, or disable the port",
+			 text_count(down).text, down == 1 ? " stays" : "s stay", port_name(arena, &scope, example));
+}
+
 bool plan_is_whole(const struct plan *plan, GError **error)
 {
 	size_t waiting = plan->target->gate->waiting;
 
-	return !waiting || error_set(error, "%s port%s the spec's P_Keys yet; the findings say why",
-				     text_count(waiting).text, waiting == 1 ? " does not have" : "s do not have");
+	if (waiting)
+		return error_set(error, "%s port%s the spec's P_Keys yet; the findings say why",
+				 text_count(waiting).text, waiting == 1 ? " does not have" : "s do not have");
+	return brings_every_link_up(plan, error);
+}
+
+/* Release with g_free(). */
+static char *place_of_manager(const struct plan *plan, const struct manager *manager)
+{
+	uint32_t port = fabric_find_port(plan->fabric, manager->port_guid);
+
+	return g_strdup_printf("%s (port GUID 0x%016" PRIx64 ")",
+			       port == NONE ? "an unknown node"
+					    : plan->target->identity->name[fabric_port(plan->fabric, port)->node],
+			       manager->port_guid);
+}
+
+bool plan_has_no_silent_master(const struct plan *plan, GError **error)
+{
+	vec_each(manager, &plan->fabric->managers) {
+		if (manager->answered || !managers_seems_to_be_master(plan->fabric, manager->port_guid))
+			continue;
+		g_autofree char *place = place_of_manager(plan, manager);
+
+		return error_set(error,
+				 "the subnet's manager, on %s, does not answer but still runs, so it may only be busy; "
+				 "try again in a minute, stop it, or give --ignore-silent-manager",
+				 place);
+	}
+	return true;
 }
 
 bool plan_may_run_alone(const struct plan *plan, GError **error)
 {
 	vec_each(manager, &plan->fabric->managers) {
-		uint32_t port = fabric_find_port(plan->fabric, manager->port_guid);
-
 		/* One that is discovering is about to be master. */
-		if (manager->answered && (manager->state == SM_MASTER || manager->state == SM_DISCOVERING))
-			return error_set(
-				error,
-				"another subnet manager is %s, on %s (port GUID 0x%016" PRIx64 "), and would fight "
-				"this apply; stop it first. `plan` and `audit` are safe beside it",
-				sm_state_name(manager->state),
-				port == NONE ? "an unknown node"
-					     : plan->target->identity->name[fabric_port(plan->fabric, port)->node],
-				manager->port_guid);
+		if (!manager->answered || (manager->state != SM_MASTER && manager->state != SM_DISCOVERING))
+			continue;
+		g_autofree char *place = place_of_manager(plan, manager);
+
+		return error_set(error,
+				 "another subnet manager is %s, on %s, and would fight this apply; stop it first. "
+				 "`plan` and `audit` are safe beside it",
+				 sm_state_name(manager->state), place);
 	}
 	return refuse_finding(plan, FINDING_DUPLICATE_GUID,
 			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error);

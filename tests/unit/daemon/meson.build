@@ -6,6 +6,7 @@ unit_tests += {
   'driver': site + files('test_driver.c'),
   'generated-key': site + files('test_generated_key.c'),
   'fast-reroute': site + files('test_fast_reroute.c'),
+  'foreign': site + files('test_foreign.c'),
   'keyfile': site + files('test_keyfile.c'),
   'responder': files('test_responder.c'),
   'soak': site + files('test_soak.c'),

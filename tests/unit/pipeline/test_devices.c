@@ -31,6 +31,14 @@ static struct fabric *with_port_field(unsigned field, unsigned value)
 	return fabric;
 }
 
+static void expect_all_active(struct lab *lab)
+{
+	vec_each(port, &lab->devices->ports)
+		if (port->peer != NONE)
+			assert_int_equal(field_get(port->info, PI_STATE), PORT_ACTIVE);
+	lab_expect_settled(lab);
+}
+
 /* Takes over the fabric. */
 static struct lab *brought_up(struct fabric *fabric)
 {
@@ -38,10 +46,7 @@ static struct lab *brought_up(struct fabric *fabric)
 
 	lab_declare(lab, EVERYTHING);
 	lab_apply(lab);
-	vec_each(port, &lab->devices->ports)
-		if (port->peer != NONE)
-			assert_int_equal(field_get(port->info, PI_STATE), PORT_ACTIVE);
-	lab_expect_settled(lab);
+	expect_all_active(lab);
 	assert_int_equal(sim_totals(lab->sim).refused, 0);
 	return lab;
 }
@@ -141,6 +146,57 @@ static void a_set_that_restarts_its_own_link_may_go_unanswered(void **state)
 	lab_expect_settled(lab);
 }
 
+static struct lab *with_quirks(const char *description, struct sim_quirks quirks)
+{
+	struct lab *lab = lab_new(small_tree());
+
+	sim_set_quirks(lab->sim, topology_node(lab->devices, description), quirks);
+	return lab;
+}
+
+static void an_answer_counts_during_any_later_try(void **state)
+{
+	for (unsigned delay_ms = 250; delay_ms < 800; delay_ms += 250) {
+		g_autoptr(lab_t) lab = with_quirks("leaf02", (struct sim_quirks){ delay_ms, .set_ms = delay_ms });
+
+		lab_apply(lab);
+		assert_true(smp_counters(lab->smp)->retries > 0);
+		assert_int_equal(smp_counters(lab->smp)->silent, 0);
+		expect_all_active(lab);
+	}
+}
+
+static void a_set_of_a_whole_switch_may_take_a_second(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(with_switch_field(SI_OPTIMIZED_SL2VL, 1));
+	const struct node *leaf = fabric_node(lab->devices, topology_node(lab->devices, "leaf02"));
+
+	field_set(fabric_port(lab->devices, leaf->first_port)->info, PI_SUBNET_TIMEOUT, 1);
+	fabric_each_port(p, leaf)
+		if (fabric_port(lab->devices, p)->peer != NONE)
+			memset(fabric_port(lab->devices, p)->sl2vl, 0x11,
+			       port_sl2vl_count(lab->devices, p) * SL2VL_SIZE);
+	sim_set_quirks(lab->sim, topology_node(lab->devices, "leaf02"), (struct sim_quirks){ .set_ms = 950 });
+	assert_true(lab_apply(lab) > 1);
+	assert_int_equal(smp_counters(lab->smp)->retries, 0);
+}
+
+static void links_to_a_switch_that_is_slower_than_every_try_make_an_apply_incomplete(void **state)
+{
+	g_autoptr(lab_t) lab = with_quirks("leaf02", (struct sim_quirks){ .get_ms = 900 });
+	g_autoptr(plan_t) plan = lab_plan(lab);
+	g_autoptr(GError) error = NULL;
+
+	assert_true(lab_try_apply(lab, plan, NULL));
+	assert_false(plan_is_whole(plan, &error));
+	assert_contains(error->message, "2 links stay down");
+	lab_declare(lab, "subnet: {manager: {smp: {timeout: 1s}}}");
+	g_autoptr(plan_t) patient = lab_plan(lab);
+
+	assert_true(lab_try_apply(lab, patient, NULL) && plan_is_whole(patient, NULL));
+	expect_all_active(lab);
+}
+
 static void speeds_are_read_by_the_capabilities_that_vouch_for_them(void **state)
 {
 	uint8_t info[SMP_DATA_SIZE] = { 0 };
@@ -170,6 +226,9 @@ int main(void)
 		cmocka_unit_test(ports_with_no_optional_capability_are_asked_for_none),
 		cmocka_unit_test(a_link_gets_the_lesser_mtu_and_lanes_of_its_ends),
 		cmocka_unit_test(a_set_that_restarts_its_own_link_may_go_unanswered),
+		cmocka_unit_test(an_answer_counts_during_any_later_try),
+		cmocka_unit_test(a_set_of_a_whole_switch_may_take_a_second),
+		cmocka_unit_test(links_to_a_switch_that_is_slower_than_every_try_make_an_apply_incomplete),
 		cmocka_unit_test(speeds_are_read_by_the_capabilities_that_vouch_for_them),
 	};
 
