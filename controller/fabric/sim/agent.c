@@ -237,7 +237,7 @@ static void answer_smp(struct sim *sim, struct message *message)
 		sim->observer(sim, &set, sim->observer_context);
 }
 
-const struct manager *agent_recorded_manager(const struct sim *sim, uint32_t endport)
+struct manager *agent_recorded_manager(const struct sim *sim, uint32_t endport)
 {
 	vec_each(manager, &sim->fabric->managers)
 		if (manager->port_guid == fabric_port(sim->fabric, endport)->guid)
@@ -245,7 +245,14 @@ const struct manager *agent_recorded_manager(const struct sim *sim, uint32_t end
 	return NULL;
 }
 
-static void answer_as_recorded(struct sim *sim, struct message *message, const struct manager *manager)
+static bool takes_handover(const struct sim *sim, const struct message *message, const struct manager *manager)
+{
+	return field_get(message->data, MAD_METHOD) == UMAD_METHOD_SET &&
+	       field_get(message->data, MAD_MODIFIER) == SM_CONTROL_HANDOVER && manager->state == SM_STANDBY &&
+	       sim_node_of(sim, message->port)->defect.manner == SIM_OBEYS;
+}
+
+static void answer_as_recorded(struct sim *sim, struct message *message, struct manager *manager)
 {
 	uint8_t *data = message->data + SMP_DATA_OFFSET;
 
@@ -253,6 +260,8 @@ static void answer_as_recorded(struct sim *sim, struct message *message, const s
 		g_free(message);
 		return;
 	}
+	if (takes_handover(sim, message, manager))
+		manager->state = SM_MASTER;
 	memset(data, 0, SMP_DATA_SIZE);
 	field_set(data, SMI_GUID, manager->port_guid);
 	field_set(data, SMI_KEY, manager->sm_key);
@@ -276,7 +285,7 @@ static void hand_to_software(struct sim *sim, struct message *message, uint32_t 
 	bool is_smp = message_is_smp(message);
 	bool is_report = field_get(message->data, MAD_METHOD) == UMAD_METHOD_REPORT;
 	struct attachment *taker = attachment_at(sim, endport, !is_report);
-	const struct manager *recorded = is_smp ? agent_recorded_manager(sim, endport) : NULL;
+	struct manager *recorded = is_smp ? agent_recorded_manager(sim, endport) : NULL;
 
 	if (taker && (is_smp || field_get(message->data, MAD_CLASS) == UMAD_CLASS_SUBN_ADM))
 		attachment_enqueue(taker, message);

@@ -164,7 +164,7 @@ void agent_receive(struct sim *sim, struct message *message);
 /* For a directed route whose last hop left by a port with a recorded fault. */
 void agent_imitate_fault(struct sim *sim, struct message *message, uint32_t port);
 void agent_raise_trap(struct sim *sim, uint32_t endport, unsigned number, unsigned change_flags);
-const struct manager *agent_recorded_manager(const struct sim *sim, uint32_t endport);
+struct manager *agent_recorded_manager(const struct sim *sim, uint32_t endport);
 
 /* links.c */
 void link_take_down(struct sim *sim, uint32_t port);

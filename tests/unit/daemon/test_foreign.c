@@ -17,7 +17,7 @@ static void show_is_sm(struct site *site, bool shown)
 		  (field_get(info, PI_CAPABILITIES) & ~(uint32_t)CAP_IS_SM) | (shown ? CAP_IS_SM : 0));
 }
 
-/* The simulator answers for it as it is recorded, and ignores what it is told. */
+/* The simulator answers for it as it is recorded. */
 static struct manager *start_foreign(struct site *site, enum sm_state state)
 {
 	struct fabric *devices = site->lab->devices;
@@ -126,16 +126,19 @@ static void the_master_stays_until_its_successor_has_taken_the_handover(void **s
 	site_start(site);
 	site_run(site, FAILOVER_MS);
 	struct manager *foreign = start_foreign(site, SM_DISCOVERING);
+	uint32_t host = fabric_port(site->lab->devices, foreign_port(site))->node;
 
-	sim_describe(site->lab->sim, fabric_port(site->lab->devices, foreign_port(site))->node, "node0004 mlx5_0");
+	sim_describe(site->lab->sim, host, "node0004 mlx5_0");
 	site_run(site, FAILOVER_MS);
 	assert_says(site, "\"state\":\"discovering\"");
 	assert_int_equal(role_get(site->daemon), DAEMON_MASTER);
 	foreign->state = SM_STANDBY;
+	sim_set_defect(site->lab->sim, host, (struct sim_defect){ .manner = SIM_IGNORES });
 	site_run(site, FAILOVER_MS);
 	assert_int_equal(role_get(site->daemon), DAEMON_MASTER);
-	foreign->state = SM_MASTER;
+	sim_set_defect(site->lab->sim, host, (struct sim_defect){ .manner = SIM_OBEYS });
 	site_run(site, FAILOVER_MS);
+	assert_int_equal(foreign->state, SM_MASTER);
 	assert_int_equal(role_get(site->daemon), DAEMON_STANDBY);
 }
 
