@@ -23,6 +23,8 @@ struct assignment {
 	uint64_t *kept_for; /* by LID: a port GUID, or 0 */
 	uint64_t *pinned_for;
 	unsigned limit; /* the highest LID that every switch can forward */
+	VEC(const struct node *) live_switches;
+	unsigned live_top; /* the highest LID that any of those forwards */
 };
 
 static const struct node *smallest_switch(const struct fabric *fabric)
@@ -187,6 +189,34 @@ static void take_installed(struct assignment *work)
 	}
 }
 
+static void list_live_switches(struct assignment *work)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	for (uint32_t n = 0; work->claimants.count && n < fabric->nodes.count; n++) {
+		if (fabric_node(fabric, n)->type != NODE_SWITCH || !node_is_live(fabric, n))
+			continue;
+		vec_push(&work->live_switches, fabric_node(fabric, n));
+		work->live_top = MAX(work->live_top, node_lft_top(fabric_node(fabric, n)));
+	}
+}
+
+/* Then a port that we cannot see may hold it: a virtual one, or one that another manager has known. */
+static bool is_still_routed(const struct assignment *work, unsigned base, unsigned lmc)
+{
+	for (unsigned lid = base; lid < base + (1U << lmc) && lid <= work->live_top; lid++)
+		vec_each(node, &work->live_switches)
+			if (node_forwards(*node, lid) != LFT_NO_ROUTE && node_forwards(*node, lid))
+				return true;
+	return false;
+}
+
+static bool take_unused(struct assignment *work, const struct claimant *claimant, unsigned base, bool respect_absentees)
+{
+	return work->lids->owner[base] == NONE && !(respect_absentees && is_still_routed(work, base, claimant->lmc)) &&
+	       take(work, claimant, base, respect_absentees);
+}
+
 static bool take_fresh(struct assignment *work, bool respect_absentees)
 {
 	unsigned next[8] = { 0 };
@@ -196,7 +226,7 @@ static bool take_fresh(struct assignment *work, bool respect_absentees)
 		unsigned *lid = &next[claimant->lmc];
 
 		while (!work->lids->base[claimant->port] && *lid <= work->limit &&
-		       !take(work, claimant, *lid, respect_absentees))
+		       !take_unused(work, claimant, *lid, respect_absentees))
 			*lid += 1U << claimant->lmc;
 		all = all && work->lids->base[claimant->port];
 	}
@@ -228,6 +258,7 @@ static bool assign(struct assignment *work, const struct memory *memory, GError 
 	vec_each(claimant, &work->claimants)
 		if (claimant->remembered)
 			take(work, claimant, claimant->remembered->lid, false);
+	list_live_switches(work);
 	return take_fresh(work, true) || take_fresh(work, false) || out_of_lids(work, error);
 }
 
@@ -241,6 +272,7 @@ struct lid_map *lids_assign(const struct scope *scope, const struct memory *memo
 	bool assigned = assign(&work, memory, error);
 
 	vec_free(&work.claimants);
+	vec_free(&work.live_switches);
 	return assigned ? g_steal_pointer(&lids) : NULL;
 }
 
