@@ -56,6 +56,19 @@ static bool learn_m_key(struct sweep *sweep, const struct smp_request *request, 
 	return false;
 }
 
+/* An endport is first read before its capabilities are known, and may then leave these out. True if it has asked. */
+static bool ask_for_extended_speeds(struct sweep *sweep, const struct smp_request *request, const uint8_t *info)
+{
+	if (request->modifier & PORT_INFO_EXTENDED_SPEEDS || field_get(info, PI_SPEED_EXT_ACTIVE) ||
+	    !(field_get(info, PI_CAPABILITIES) & CAP_EXTENDED_SPEEDS))
+		return false;
+	struct smp_request again = *request;
+
+	again.modifier |= PORT_INFO_EXTENDED_SPEEDS;
+	sweep_submit(sweep, &again, request->done);
+	return true;
+}
+
 static void note_link_state(struct sweep *sweep, uint32_t index, unsigned state_before)
 {
 	struct port *port = fabric_port(sweep->fabric, index);
@@ -123,7 +136,8 @@ static void got_port_info(const struct smp_request *request, const struct smp_re
 		memset(port->info, 0, SMP_DATA_SIZE);
 		field_set(port->info, PI_STATE, PORT_DOWN);
 	} else if (!sweep_answered(sweep, request, reply) ||
-		   (!is_external && learn_m_key(sweep, request, reply->data))) {
+		   (!is_external && (ask_for_extended_speeds(sweep, request, reply->data) ||
+				     learn_m_key(sweep, request, reply->data)))) {
 		return;
 	} else {
 		if (!port->number && lid_betrays_restart(fabric, index, field_get(reply->data, PI_LID)))
