@@ -1,6 +1,7 @@
 /* The order of an apply, and what still goes ahead after a failure. */
 #include "controller/fabric/mad/attributes.h"
 #include "controller/reconcile/execute/lingering.h"
+#include "controller/reconcile/execute/tops.h"
 #include "controller/reconcile/execute/writer.h"
 #include "policies/fit.h"
 #include "policies/gate/roster_update.h"
@@ -16,6 +17,7 @@ struct run {
 	bool revocation_failed, tables_failed, trees_failed;
 	uint64_t lingering[LINGERING_WORDS];
 	bool any_lingering;
+	uint64_t *early_tops;    /* a bitset of the switches whose top goes before its blocks; or NULL */
 	struct findings waiting; /* the ports that go without a lingering key */
 };
 
@@ -59,8 +61,8 @@ bool link_is_active(const struct fabric *fabric, uint32_t port)
 
 static bool needs_both_ends(enum stage stage)
 {
-	return stage == STAGE_BOUNCE || stage == STAGE_ARM_ISLS || stage == STAGE_ACTIVATE_ISLS || stage == STAGE_ARM ||
-	       stage == STAGE_ACTIVATE;
+	return stage == STAGE_BOUNCE || stage == STAGE_RELINK || stage == STAGE_ARM_ISLS ||
+	       stage == STAGE_ACTIVATE_ISLS || stage == STAGE_ARM || stage == STAGE_ACTIVATE;
 }
 
 static bool disables(const struct set *set)
@@ -157,14 +159,21 @@ static void got_link_state(const struct smp_request *request, const struct smp_r
 		memcpy(port->info, reply->data, SMP_DATA_SIZE);
 }
 
+/* The end of a restarted link that can be asked while it is down. */
+static uint32_t watched_end(const struct fabric *fabric, const struct set *set)
+{
+	return set_restarts_own_way(fabric, set) ? fabric_port(fabric, set->port)->peer : set->port;
+}
+
 /* Asks again about the first end of the link that is not known to be back. Returns false if both are. */
-static bool poll_link(struct writer *writer, uint32_t near)
+static bool poll_link(struct writer *writer, const struct set *set)
 {
 	struct fabric *fabric = writer->fabric;
+	uint32_t near = watched_end(fabric, set);
 	uint32_t port = port_get(fabric, near, PI_STATE) == PORT_INIT ? fabric_port(fabric, near)->peer : near;
 	struct smp_request request;
 
-	if (bitset_has(writer->failed_ports, near) || port_get(fabric, port, PI_STATE) == PORT_INIT)
+	if (bitset_has(writer->failed_ports, set->port) || port_get(fabric, port, PI_STATE) == PORT_INIT)
 		return false;
 	if (smp_prepare(&request, fabric, port, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(fabric, port))) {
 		request.done = got_link_state;
@@ -179,7 +188,7 @@ static void give_up_if_late(struct run *run, const struct set *set, unsigned wai
 {
 	struct fabric *fabric = run->writer.fabric;
 	uint32_t peer = fabric_port(fabric, set->port)->peer;
-	unsigned state = port_get(fabric, set->port, PI_STATE);
+	unsigned state = port_get(fabric, watched_end(fabric, set), PI_STATE);
 	bool is_still_up = state > PORT_INIT;
 
 	if (waited < (is_still_up ? LINK_DROP_MS : LINK_TRAINING_MS) && !run->stopped)
@@ -187,7 +196,7 @@ static void give_up_if_late(struct run *run, const struct set *set, unsigned wai
 	writer_fail(&run->writer, set,
 		    is_still_up ? "did not take the link down" : "took the link down, and it had not come back");
 	/* It was presumed to be down. */
-	field_set(fabric_port(fabric, peer)->info, PI_STATE, state);
+	field_set(fabric_port(fabric, fabric_port(fabric, watched_end(fabric, set))->peer)->info, PI_STATE, state);
 	attribute_forget(fabric, peer, UMAD_SM_ATTR_PORT_INFO);
 }
 
@@ -198,7 +207,7 @@ static bool leave_to_train(struct run *run, const struct set *first, const struc
 
 	for (const struct set *set = first; set < end; set++)
 		run->writer.result->links_train |= !bitset_has(run->writer.failed_ports, set->port) &&
-						   port_get(fabric, set->port, PI_STATE) < PORT_INIT;
+						   port_get(fabric, watched_end(fabric, set), PI_STATE) < PORT_INIT;
 	if (!run->writer.result->links_train)
 		return false;
 	for (const struct set *set = first; set < end; set++) {
@@ -211,6 +220,14 @@ static bool leave_to_train(struct run *run, const struct set *first, const struc
 	return run->stopped = true;
 }
 
+/* Only an answer from the watched end shows a state since the restart. */
+static void presume_down(struct fabric *fabric, const struct set *set)
+{
+	field_set(fabric_port(fabric, fabric_port(fabric, set->port)->peer)->info, PI_STATE, PORT_DOWN);
+	if (set_restarts_own_way(fabric, set))
+		field_set(fabric_port(fabric, set->port)->info, PI_STATE, PORT_DOWN);
+}
+
 /* Waits until each bounced link has trained and both its ends are in Init. */
 static bool await_links(struct run *run, const struct set *first, const struct set *end, GError **error)
 {
@@ -220,13 +237,12 @@ static bool await_links(struct run *run, const struct set *first, const struct s
 
 	for (const struct set *set = first; set < end; set++)
 		if (!bitset_has(writer->failed_ports, set->port))
-			field_set(fabric_port(writer->fabric, fabric_port(writer->fabric, set->port)->peer)->info,
-				  PI_STATE, PORT_DOWN);
+			presume_down(writer->fabric, set);
 	for (unsigned round = 0;; round++) {
 		bool waiting = false;
 
 		for (const struct set *set = first; set < end; set++) {
-			if (!poll_link(writer, set->port))
+			if (!poll_link(writer, set))
 				continue;
 			waiting = true;
 			give_up_if_late(run, set, waited);
@@ -289,25 +305,56 @@ static void weigh_problems(struct run *run, const struct set *first, const struc
 	}
 }
 
+static void offer(struct run *run, const struct set *set)
+{
+	const struct apply_options *options = run->writer.options;
+	enum handling handling =
+		options->handling ? options->handling(options->context, run->writer.plan, set) : HANDLING_SEND;
+
+	if (handling != HANDLING_WITHHOLD && is_safe(run, set))
+		writer_send(&run->writer, set, handling == HANDLING_READ_BACK);
+	else
+		skip(run, set);
+}
+
+static bool top_goes_first(const struct run *run, const struct set *set)
+{
+	return run->early_tops && set->stage == STAGE_TOP && set->attribute == UMAD_SM_ATTR_SWITCH_INFO &&
+	       bitset_has(run->early_tops, fabric_port(run->writer.fabric, set->port)->node);
+}
+
+/* A switch need not take blocks above its top, so that is raised before them wherever it does no harm. */
+static bool raise_tops_early(struct run *run, const struct set *first, const struct set *end, GError **error)
+{
+	const struct plan *plan = run->writer.plan;
+
+	if (first->stage != STAGE_TOP || first->attribute != UMAD_SM_ATTR_LINEAR_FT || !is_safe(run, first))
+		return true;
+	run->early_tops = tops_find_harmless(run->writer.fabric, run->writer.smp, first, end, error);
+	for (const struct set *set = end; set < plan->sets.items + plan->sets.count; set++)
+		if (top_goes_first(run, set))
+			offer(run, set);
+	return run->early_tops && smp_drain(run->writer.smp, error);
+}
+
 static bool run_phase(struct run *run, const struct set *first, const struct set *end, GError **error)
 {
 	struct writer *writer = &run->writer;
 	size_t failed_before = writer->result->failed;
+	bool intact = raise_tops_early(run, first, end, error);
 
+	run->stopped |= !intact;
 	for (const struct set *set = first; set < end; set++) {
 		if ((set - first) % PROGRESS_EVERY == 0)
 			report_progress(run, set->stage);
-		enum handling handling = writer->options->handling ? writer->options->handling(writer->options->context,
-											       writer->plan, set)
-								   : HANDLING_SEND;
-
-		if (handling != HANDLING_WITHHOLD && is_safe(run, set))
-			writer_send(writer, set, handling == HANDLING_READ_BACK);
-		else
-			skip(run, set);
+		if (!top_goes_first(run, set))
+			offer(run, set);
 	}
-	if (!smp_drain(writer->smp, error) || (first->stage == STAGE_BOUNCE && !await_links(run, first, end, error)))
+	if (!intact || !smp_drain(writer->smp, error) ||
+	    (first->stage == STAGE_BOUNCE && !await_links(run, first, end, error)))
 		return false;
+	for (const struct set *set = first; first->stage == STAGE_BOUNCE && !run->stopped && set < end; set++)
+		writer_confirm(writer, set);
 	if (first->stage == STAGE_POWER)
 		forget_links(run, first, end);
 	run->revocation_failed |= first->stage == STAGE_REVOKE && writer->result->failed > failed_before;
@@ -371,7 +418,9 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 {
 	static const struct apply_options defaults = { 0 };
 	g_autofree uint64_t *failed_ports = g_new0(uint64_t, bitset_words(fabric->ports.count));
-	struct run run = { .writer = { plan, fabric, smp, options ? options : &defaults, result, failed_ports } };
+	g_autofree uint64_t *unconfirmed_ports = g_new0(uint64_t, bitset_words(fabric->ports.count));
+	struct run run = { .writer = { plan, fabric, smp, options ? options : &defaults, result, failed_ports,
+				       unconfirmed_ports } };
 	const struct scope scope = plan_scope(plan);
 
 	*result = (struct apply_result){ 0 };
@@ -390,5 +439,6 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 	findings_append(&result->findings, &run.waiting);
 	findings_clear(&run.waiting);
 	vec_free(&run.writer.unkept);
+	g_free(run.early_tops);
 	return applied;
 }

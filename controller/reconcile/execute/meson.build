@@ -2,5 +2,6 @@ sources += files(
   'apply.c',
   'lingering.c',
   'remember.c',
+  'tops.c',
   'writer.c',
 )

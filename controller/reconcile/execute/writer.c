@@ -100,6 +100,12 @@ struct doubt {
 	uint16_t status;
 };
 
+/* Some switches advertise MulticastFDBTop and refuse to set it. They forward without it. */
+static bool may_be_refused(const struct set *set)
+{
+	return set->fields == MANAGED_MULTICAST_TOP;
+}
+
 static void got_read_back(const struct smp_request *request, const struct smp_reply *reply)
 {
 	g_autofree struct doubt *doubt = request->context;
@@ -107,8 +113,9 @@ static void got_read_back(const struct smp_request *request, const struct smp_re
 	const struct set *set = set_of(writer, request);
 	enum smp_outcome outcome = doubt->outcome;
 	char refusal[48];
+	bool was_taken = outcome == SMP_ANSWERED || (outcome == SMP_REFUSED && may_be_refused(set));
 
-	if (reply->outcome == SMP_ANSWERED && outcome == SMP_ANSWERED && is_tolerable(set, reply->data)) {
+	if (reply->outcome == SMP_ANSWERED && was_taken && is_tolerable(set, reply->data)) {
 		accept_reply(writer, set, reply->data);
 		return;
 	}
@@ -151,8 +158,25 @@ static void got_reply(const struct smp_request *request, const struct smp_reply 
 	if (reply->outcome == SMP_ANSWERED &&
 	    (took_effect(writer, set, data) || (is_tolerable(set, data) && !(set->fields & MANAGED_M_KEY))))
 		accept_reply(writer, set, data);
+	else if (reply->outcome == SMP_SILENT && set_restarts_own_way(writer->fabric, set))
+		bitset_add(writer->unconfirmed_ports, set->port);
 	else
 		doubt_reply(request, reply);
+}
+
+bool set_restarts_own_way(const struct fabric *fabric, const struct set *set)
+{
+	return set->stage == STAGE_BOUNCE && !port_on_switch(fabric, set->port) && set->port != fabric->local_port;
+}
+
+void writer_confirm(struct writer *writer, const struct set *set)
+{
+	if (!bitset_has(writer->unconfirmed_ports, set->port))
+		return;
+	writer->done++;
+	if (!bitset_has(writer->failed_ports, set->port) &&
+	    fields_missed(set, fabric_port(writer->fabric, set->port)->info) & FIELDS_NEEDING_BOUNCE)
+		writer_fail(writer, set, "got no answer");
 }
 
 void writer_send(struct writer *writer, const struct set *set, bool read_back)

@@ -107,18 +107,45 @@ static bool must_restart(const struct builder *builder, uint32_t port, const uin
 	       (there && (is_up || !port_on_switch(fabric, peer)));
 }
 
-/* The nearer end, unless its switch is worse stuck than the other, and so may not take this Set either. */
-static uint32_t restarting_end(const struct builder *builder, uint32_t port)
+/*
+ * An adapter whose MTU or VLs change, as with OpenSM. Else the nearer end, unless its switch is worse stuck than the
+ * other, and so may not take this Set either.
+ */
+static uint32_t restarting_end(const struct builder *builder, uint32_t port, const uint32_t *fields)
 {
 	const struct fabric *fabric = builder->scope.fabric;
 	const uint8_t *stuck = builder->plan->target->stuck;
 	uint32_t near = fabric_near_end(fabric, port, NULL);
-
-	if (!stuck || near == NONE || !port_is_isl(fabric, near))
-		return near;
 	uint32_t far = fabric_port(fabric, near)->peer;
 
+	if (port_faces_endport(fabric, near) && fields[far] & FIELDS_NEEDING_BOUNCE)
+		return far;
+	if (!stuck || !port_is_isl(fabric, near))
+		return near;
 	return stuck[fabric_port(fabric, near)->node] > stuck[fabric_port(fabric, far)->node] ? far : near;
+}
+
+/*
+ * An adapter takes its settings in the Set that restarts it. Its switch port follows, since a change there might cut
+ * the way to the adapter; only enforcement on a working link cannot wait. Returns the fields that are left to write.
+ */
+static uint32_t diff_restart(struct builder *builder, uint32_t port, const uint8_t *wanted, const uint32_t *fields)
+{
+	const struct fabric *fabric = builder->scope.fabric;
+	uint32_t end = restarting_end(builder, port, fields);
+	uint32_t link_fields = fields[port] & FIELDS_LINK;
+	uint32_t taken = 0;
+
+	if (end == port) {
+		taken = port_on_switch(fabric, port) ? 0 : link_fields;
+		write_fields(builder, port, STAGE_BOUNCE, phase_by_distance(builder, port), MANAGED_STATE | taken,
+			     wanted_with(builder, wanted, PI_STATE, PORT_DOWN));
+	} else if (port_faces_endport(fabric, port)) {
+		taken = link_fields & ~(builder_in_service(builder, port) ? (uint32_t)FIELDS_ENFORCEMENT : 0);
+		if (taken)
+			write_fields(builder, port, STAGE_RELINK, 0, taken, wanted);
+	}
+	return link_fields & ~taken;
 }
 
 static bool should_reregister(const struct builder *builder, uint32_t port, uint32_t fields, bool comes_up)
@@ -132,26 +159,24 @@ static bool should_reregister(const struct builder *builder, uint32_t port, uint
 }
 
 /* Link settings ride on the Set that arms a port, unless something before that depends on them. */
-static void diff_link(struct builder *builder, uint32_t port, const uint8_t *wanted, uint32_t fields, bool restarts)
+static void diff_link(struct builder *builder, uint32_t port, const uint8_t *wanted, const uint32_t *fields,
+		      bool restarts)
 {
 	const struct fabric *fabric = builder->scope.fabric;
 	uint32_t peer = fabric_port(fabric, port)->peer;
-	uint32_t link_fields = fields & FIELDS_LINK;
+	uint32_t link_fields = restarts ? diff_restart(builder, port, wanted, fields) : fields[port] & FIELDS_LINK;
 	bool comes_up =
 		field_get(wanted, PI_STATE) == PORT_ACTIVE && (restarts || state_of(builder, port) != PORT_ACTIVE);
 	bool needs_arming = comes_up && (restarts || state_of(builder, port) == PORT_INIT);
 	bool is_isl = bitset_has(builder->isls, port) || (restarts && state_of(builder, port) == PORT_ACTIVE &&
 							  port_on_switch(fabric, port) && port_on_switch(fabric, peer));
-	bool reregisters = should_reregister(builder, port, fields, comes_up);
+	bool reregisters = should_reregister(builder, port, fields[port], comes_up);
 
 	if (link_fields &&
 	    (!needs_arming || restarts || (link_fields & MANAGED_VLS && qos_manages_tables(builder->scope.spec)))) {
 		write_fields(builder, port, STAGE_LINK, 0, link_fields, wanted);
 		link_fields = 0;
 	}
-	if (restarts && restarting_end(builder, port) == port)
-		write_fields(builder, port, STAGE_BOUNCE, phase_by_distance(builder, port), MANAGED_STATE,
-			     wanted_with(builder, wanted, PI_STATE, PORT_DOWN));
 	if (needs_arming)
 		write_fields(builder, port, is_isl ? STAGE_ARM_ISLS : STAGE_ARM, 0, MANAGED_STATE | link_fields,
 			     wanted_with(builder, wanted, PI_STATE, PORT_ARMED));
@@ -177,7 +202,7 @@ static void diff_port(struct builder *builder, uint32_t port, const uint32_t *fi
 	if (fields[port] & FIELDS_ADDRESS)
 		write_fields(builder, port, STAGE_ADDRESS, port != fabric->local_port, fields[port] & FIELDS_ADDRESS,
 			     wanted);
-	diff_link(builder, port, wanted, fields[port], restarts);
+	diff_link(builder, port, wanted, fields, restarts);
 	if (field_get(wanted, PI_PHYSICAL_STATE) != port_get(fabric, port, PI_PHYSICAL_STATE))
 		write_fields(builder, port, STAGE_POWER, phase_by_distance(builder, port), MANAGED_PHYSICAL_STATE,
 			     wanted);

@@ -26,6 +26,7 @@ static void write_switch_info(struct builder *builder, const struct node *node, 
 		builder_set(builder, (struct set){ .port = node->first_port,
 						   .attribute = UMAD_SM_ATTR_SWITCH_INFO,
 						   .stage = (uint8_t)stage,
+						   .phase = stage == STAGE_TOP,
 						   .fields = fields,
 						   .data = builder_data(builder, wanted) });
 }
@@ -128,6 +129,17 @@ static void note_new_path_sls(struct builder *builder)
 				 .at = builder->scope.spec->routing.at });
 }
 
+/* A block above the top of a switch that carries traffic: it must not take effect before the last phase is done. */
+static bool goes_with_top(const struct builder *builder, const struct lft_write *write)
+{
+	const struct routes *routes = builder->plan->target->routing->routes;
+	uint32_t node = routes->switches[write->row];
+
+	return write->block > node_lft_top(fabric_node(builder->scope.fabric, node)) / LFT_BLOCK_SIZE &&
+	       write->entries == routes_table(routes, write->row) + write->block * LFT_BLOCK_SIZE &&
+	       node_is_live(builder->scope.fabric, node);
+}
+
 /* Queues empty in microseconds unless they are deadlocked already; waiting out their lifetimes would stall repairs. */
 enum { DRAIN_MS = 2 };
 
@@ -149,8 +161,12 @@ void diff_routes(struct builder *builder, const struct transition *way)
 		/* Its blocks above the top, which are not in effect and never will be. */
 		if (target_is_stuck(builder->plan->target, routes->switches[write->row], STUCK_ROUTES))
 			continue;
-		write_block(builder, node, write->block, write->phase < way->links_phase ? STAGE_PRELOAD : STAGE_ROUTES,
-			    write->phase, write->entries);
+		if (goes_with_top(builder, write))
+			write_block(builder, node, write->block, STAGE_TOP, 0, write->entries);
+		else
+			write_block(builder, node, write->block,
+				    write->phase < way->links_phase ? STAGE_PRELOAD : STAGE_ROUTES, write->phase,
+				    write->entries);
 		writes[write->row].blocks++;
 		writes[write->row].rewrites_top_block |= write->block == node_lft_top(node) / LFT_BLOCK_SIZE;
 	}

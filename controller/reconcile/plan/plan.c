@@ -263,6 +263,7 @@ const char *stage_name(enum stage stage)
 		[STAGE_SWITCH] = "configuring switches",
 		[STAGE_LINK] = "configuring links",
 		[STAGE_BOUNCE] = "restarting links",
+		[STAGE_RELINK] = "configuring restarted links",
 		[STAGE_QOS] = "programming QoS",
 		[STAGE_PRELOAD] = "loading new switches",
 		[STAGE_ARM_ISLS] = "arming switch links",

@@ -13,13 +13,14 @@ enum stage {
 	STAGE_SWITCH,  /* SwitchInfo, except a top that must wait for its table */
 	STAGE_LINK,    /* MTU, VLs, lifetimes and enforcement of ports that cannot take them while being armed */
 	STAGE_BOUNCE,  /* links that restart: to take an MTU or VLs, or to be isolated */
+	STAGE_RELINK,  /* the switch's end of a link that its adapter has restarted */
 	STAGE_QOS,
 	/* Switches and cables that join a live fabric must be ready before any route leads to them. */
 	STAGE_PRELOAD,
 	STAGE_ARM_ISLS,
 	STAGE_ACTIVATE_ISLS,
 	STAGE_ROUTES, /* LFT blocks, in phases */
-	STAGE_TOP,    /* LinearFDBTop of switches that carry traffic */
+	STAGE_TOP,    /* for switches that carry traffic: the blocks above LinearFDBTop, and then that */
 	STAGE_MULTICAST,
 	STAGE_ARM,
 	STAGE_ACTIVATE,

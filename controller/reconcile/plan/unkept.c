@@ -125,6 +125,8 @@ void unkept_report(const struct unkept_tally *tally, const struct scope *scope, 
 		findings_add(
 			findings,
 			port_finding(arena, scope, tally->kinds[kind].example, FINDING_NOT_HONOURED, SEVERITY_WARNING),
-			"accepts its %s but does not keep it%s", name, also);
+			1U << kind == MANAGED_MULTICAST_TOP ? "does not take its %s%s"
+							    : "accepts its %s but does not keep it%s",
+			name, also);
 	}
 }

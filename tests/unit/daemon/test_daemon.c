@@ -467,6 +467,25 @@ static void joins_update_only_the_trees_and_survive_a_restart(void **state)
 	assert_says(site, "\"multicast_members\":2");
 }
 
+static void a_switch_that_refuses_its_multicast_top_stays_in_service(void **state)
+{
+	g_autoptr(site_t) site = site_new(topology_two_level(3, 2, 2), "");
+	uint32_t leaf = topology_node(site->lab->devices, "leaf02");
+
+	sim_set_quirks(site->lab->sim, leaf, (struct sim_quirks){ .refuses_multicast_top = true });
+	site_start(site);
+	site_run(site, 1000);
+	site_join_broadcast(site, port_of(site, "node0003 mlx5_0", 1));
+	site_join_broadcast(site, port_of(site, "node0005 mlx5_0", 1));
+	site_run(site, 1000);
+	assert_true(fabric_node(site->lab->devices, leaf)->mft[0] & 1 << 1);
+	assert_int_equal(site_run(site, 60000), 0);
+	assert_int_equal(sim_totals(site->lab->sim).refused, 1);
+	assert_says(site, "does not take its highest multicast LID");
+	assert_says(site, "\"sync\":\"in-sync\"");
+	site_expect_settled(site);
+}
+
 static uint64_t m_key_of(const struct site *site, const char *host)
 {
 	return field_get64(fabric_port(site->lab->devices, port_of(site, host, 1))->info, PI_M_KEY);
@@ -576,6 +595,7 @@ int main(void)
 		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
+		cmocka_unit_test(a_switch_that_refuses_its_multicast_top_stays_in_service),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
 		cmocka_unit_test(an_apply_outlives_its_key_file),
 		cmocka_unit_test(endless_events_do_not_starve_the_sweep),

@@ -197,6 +197,124 @@ static void links_to_a_switch_that_is_slower_than_every_try_make_an_apply_incomp
 	expect_all_active(lab);
 }
 
+struct restarts {
+	unsigned adapters, switch_ports;
+};
+
+static void count_restart(struct sim *sim, const struct sim_set *set, void *context)
+{
+	struct restarts *restarts = context;
+	const struct fabric *devices = sim_fabric(sim);
+
+	if (set->attribute != UMAD_SM_ATTR_PORT_INFO || field_get(set->data, PI_STATE) != PORT_DOWN)
+		return;
+	restarts->switch_ports += port_faces_endport(devices, set->port);
+	if (port_on_switch(devices, set->port))
+		return;
+	restarts->adapters++;
+	assert_int_equal(mtu_bytes(field_get(set->data, PI_NEIGHBOR_MTU)), 1024);
+	assert_int_equal(mtu_bytes(port_get(devices, fabric_port(devices, set->port)->peer, PI_NEIGHBOR_MTU)), 4096);
+}
+
+static void an_adapter_is_restarted_by_the_set_that_changes_its_mtu(void **state)
+{
+	g_autoptr(lab_t) lab = brought_up(small_tree());
+	struct restarts restarts = { 0 };
+
+	sim_observe(lab->sim, count_restart, &restarts);
+	lab_declare(lab, "subnet: {mtu: 1024}");
+	lab_apply(lab);
+	assert_int_equal(restarts.adapters, 6);
+	assert_int_equal(restarts.switch_ports, 0);
+	expect_all_active(lab);
+}
+
+static void an_adapter_that_drops_its_restart_keeps_its_link_as_it_was(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(small_tree());
+	uint32_t host = topology_node(lab->devices, "node0005 mlx5_0");
+	uint32_t facing = fabric_port(lab->devices, fabric_node(lab->devices, host)->first_port + 1)->peer;
+	g_autoptr(GError) error = NULL;
+
+	lab_apply(lab);
+	sim_set_defect(lab->sim, host, (struct sim_defect){ .manner = SIM_DROPS });
+	lab_declare(lab, "subnet: {mtu: 1024}");
+	g_autoptr(plan_t) plan = lab_plan(lab);
+
+	assert_false(lab_try_apply(lab, plan, &error));
+	assert_contains(error->message, "node0005");
+	assert_int_equal(port_get(lab->devices, facing, PI_STATE), PORT_ACTIVE);
+	assert_int_equal(mtu_bytes(port_get(lab->devices, facing, PI_NEIGHBOR_MTU)), 4096);
+	assert_int_equal(mtu_bytes(lab_field(lab, "node0004 mlx5_0", 1, PI_NEIGHBOR_MTU)), 1024);
+}
+
+static void note_first_table_set(struct sim *sim, const struct sim_set *set, void *context)
+{
+	unsigned *first = context;
+
+	if (!first[set->node] &&
+	    (set->attribute == UMAD_SM_ATTR_SWITCH_INFO || (set->attribute == UMAD_SM_ATTR_LINEAR_FT && set->modifier)))
+		first[set->node] = set->attribute;
+}
+
+static void a_top_rises_before_its_blocks_unless_they_hold_junk(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(small_tree());
+	uint32_t host = topology_port(lab->devices, "node0005 mlx5_0", 1);
+	uint32_t facing = fabric_port(lab->devices, host)->peer;
+	uint32_t empty = topology_node(lab->devices, "leaf01");
+	uint32_t junky = topology_node(lab->devices, "leaf02");
+	uint32_t strict = topology_node(lab->devices, "spine01");
+	g_autofree unsigned *first = g_new0(unsigned, lab->devices->nodes.count);
+	g_autofree char *pin = g_strdup_printf("subnet: {lids: [{guid: 0x%016" G_GINT64_MODIFIER "x, lid: 150}]}",
+					       fabric_port(lab->devices, host)->guid);
+
+	sim_set_quirks(lab->sim, strict, (struct sim_quirks){ .lft_ends_at_top = true });
+	sim_unplug(lab->sim, host);
+	lab_apply(lab);
+	node_reserve_lft(fabric_node(lab->devices, empty), 192);
+	node_reserve_lft(fabric_node(lab->devices, junky), 192);
+	fabric_node(lab->devices, junky)->lft[100] = 4;
+	sim_plug(lab->sim, host, facing);
+	sim_observe(lab->sim, note_first_table_set, first);
+	lab_declare(lab, pin);
+	lab_apply(lab);
+	assert_int_equal(first[empty], UMAD_SM_ATTR_SWITCH_INFO);
+	assert_int_equal(first[strict], UMAD_SM_ATTR_SWITCH_INFO);
+	assert_int_equal(first[junky], UMAD_SM_ATTR_LINEAR_FT);
+	expect_all_active(lab);
+}
+
+static void a_new_host_gets_no_lid_that_is_still_routed(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(small_tree());
+	uint32_t gone = topology_port(lab->devices, "node0002 mlx5_0", 1);
+	uint32_t host = topology_port(lab->devices, "node0005 mlx5_0", 1);
+	uint32_t facing = fabric_port(lab->devices, host)->peer;
+
+	sim_unplug(lab->sim, host);
+	lab_apply(lab);
+	memory_free(lab->memory);
+	lab->memory = memory_new();
+	sim_unplug(lab->sim, gone);
+	sim_plug(lab->sim, host, facing);
+	lab_apply(lab);
+	assert_in_range(port_get(lab->devices, gone, PI_LID), 1, 9);
+	assert_int_equal(port_get(lab->devices, host, PI_LID), 10);
+}
+
+static void extended_speeds_are_asked_for_where_they_were_left_out(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(small_tree());
+
+	for (uint32_t node = 0; node < lab->devices->nodes.count; node++)
+		sim_set_quirks(lab->sim, node, (struct sim_quirks){ .hides_extended_speeds = true });
+	lab_update(lab);
+	for (uint32_t port = 0; port < lab->seen->ports.count; port++)
+		if (fabric_port(lab->seen, port)->peer != NONE)
+			assert_int_equal(port_rate(lab->seen, port).speed, SPEED_EDR);
+}
+
 static void speeds_are_read_by_the_capabilities_that_vouch_for_them(void **state)
 {
 	uint8_t info[SMP_DATA_SIZE] = { 0 };
@@ -229,6 +347,11 @@ int main(void)
 		cmocka_unit_test(an_answer_counts_during_any_later_try),
 		cmocka_unit_test(a_set_of_a_whole_switch_may_take_a_second),
 		cmocka_unit_test(links_to_a_switch_that_is_slower_than_every_try_make_an_apply_incomplete),
+		cmocka_unit_test(an_adapter_is_restarted_by_the_set_that_changes_its_mtu),
+		cmocka_unit_test(an_adapter_that_drops_its_restart_keeps_its_link_as_it_was),
+		cmocka_unit_test(a_top_rises_before_its_blocks_unless_they_hold_junk),
+		cmocka_unit_test(a_new_host_gets_no_lid_that_is_still_routed),
+		cmocka_unit_test(extended_speeds_are_asked_for_where_they_were_left_out),
 		cmocka_unit_test(speeds_are_read_by_the_capabilities_that_vouch_for_them),
 	};
 
