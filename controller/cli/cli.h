@@ -9,7 +9,7 @@ enum exit_status { EXIT_FINE, EXIT_ERROR, EXIT_DRIFT };
 /* Sets of options that a command may take. */
 enum option_set {
 	OPTIONS_FILE = 1 << 0,    /* -f */
-	OPTIONS_FABRIC = 1 << 1,  /* -C, -P, --sim, --sim-save, --sim-loss, --sim-seed, --without, --key-file */
+	OPTIONS_FABRIC = 1 << 1,  /* -C, -P, --sim, --sim-save, --sim-loss, --sim-seed, --without, --key-file, --pcap */
 	OPTIONS_STATE = 1 << 2,   /* --state-dir */
 	OPTIONS_CHOICES = 1 << 3, /* --rebalance, --allow-disruption */
 	OPTIONS_ALONE = 1 << 4,   /* --ignore-silent-manager */
@@ -24,6 +24,7 @@ struct options {
 	int sim_seed;
 	char **without;
 	char *key_file;
+	char *pcap;
 	char *state_dir; /* as given, or NULL */
 	gboolean rebalance, allow_disruption, ignore_silent_manager;
 	struct report_style style;

@@ -32,6 +32,8 @@ static void add_fabric_options(GOptionContext *context, struct options *options)
 		{ "port", 'P', 0, G_OPTION_ARG_INT, &options->port, "Use this port of the adapter", "PORT" },
 		{ "key-file", 0, 0, G_OPTION_ARG_FILENAME, &options->key_file,
 		  "Take the management keys from here, not from the file's key_file", "FILE" },
+		{ "pcap", 0, 0, G_OPTION_ARG_FILENAME, &options->pcap,
+		  "Record every management packet for Wireshark, with its keys blanked", "FILE" },
 		{ "sim", 0, 0, G_OPTION_ARG_FILENAME, &options->sim,
 		  "Simulate a snapshot, an ibnetdiscover dump, or the file's `declared` topology", "FILE" },
 		{ "sim-save", 0, 0, G_OPTION_ARG_FILENAME, &options->sim_save,
@@ -175,6 +177,7 @@ void options_clear(struct options *options)
 	g_free(options->sim);
 	g_free(options->sim_save);
 	g_free(options->key_file);
+	g_free(options->pcap);
 	g_free(options->state_dir);
 	g_strfreev(options->without);
 	g_strfreev(options->arguments);

@@ -19,6 +19,9 @@
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
 
+/* About two seconds of Gets. */
+enum { MOST_MAPS_READ_UNASKED = 100000 };
+
 struct spec *session_load_spec(const struct options *options, bool optional, GError **error)
 {
 	const char *path = options->file ? options->file : "fabric.yaml";
@@ -44,6 +47,9 @@ struct spec *session_load_spec(const struct options *options, bool optional, GEr
 
 static void attach(struct session *session, struct transport *transport)
 {
+	/* A second one is the simulation for --without, whose packets never were. */
+	if (!session->transport)
+		transport = pcap_file_tap(session->pcap, transport);
 	smp_pipeline_free(session->smp);
 	transport_close(session->transport);
 	session->transport = transport;
@@ -123,6 +129,11 @@ static bool check_daemon(struct session *session, bool writer, GError **error)
 {
 	const struct options *options = session->options;
 
+	if (options->pcap)
+		return error_set(error,
+				 "this command goes through the daemon of %s, and sends no packet itself; leave out "
+				 "--pcap, or give it to `fabctl run`",
+				 session->state_dir);
 	if (!options->device && !options->port && !options->key_file)
 		return true;
 	json_auto_t *status = client_call(session->client, "status", NULL, error);
@@ -183,6 +194,8 @@ bool session_open(struct session *session, const struct options *options, struct
 	/* A snapshot holds no key, and the machine that plans on one should need none. */
 	const char *key_file = options->key_file || options->sim ? options->key_file : spec->subnet.manager.key_file;
 
+	if (options->pcap && !(session->pcap = pcap_file_create(options->pcap, error)))
+		return false;
 	if (!keyfile_load(key_file, options->sim && !session->keeps_state ? NULL : session->state_dir,
 			  &session->keyring, error) ||
 	    !(options->sim ? open_simulator(session, error) : open_adapter(session, error)))
@@ -284,6 +297,22 @@ bool session_rediscover(struct session *session, unsigned tables, GError **error
 	return read_fabric(session, tables, error);
 }
 
+bool session_discover_for_snapshot(struct session *session, GError **error)
+{
+	/* No plan that is made from a snapshot writes multicast tables, and they can be large. */
+	unsigned tables = DISCOVER_EVERYTHING & ~DISCOVER_MFT;
+	size_t maps = 0;
+
+	if (!session_discover(session, tables & ~DISCOVER_QOS, error))
+		return false;
+	for (uint32_t p = 0; p < session->fabric->ports.count; p++)
+		if (fabric_port(session->fabric, p)->peer != NONE)
+			maps += port_sl2vl_count(session->fabric, p);
+	if (maps > MOST_MAPS_READ_UNASKED && !qos_manages_tables(session->spec))
+		tables |= DISCOVER_SAMPLE_MAPS;
+	return session_discover(session, tables | DISCOVER_CONTINUED, error);
+}
+
 struct scope session_scope(const struct session *session, struct arena *arena)
 {
 	g_auto(findings_t) ignored = { 0 };
@@ -317,6 +346,7 @@ void session_close(struct session *session)
 {
 	smp_pipeline_free(session->smp);
 	transport_close(session->transport);
+	pcap_file_close(session->pcap);
 	g_clear_pointer(&session->sim, sim_free);
 	g_clear_pointer(&session->client, client_free);
 	vec_free(&session->daemon.stuck);

@@ -3,6 +3,7 @@
 
 #include "controller/cli/cli.h"
 #include "controller/fabric/discover/discover.h"
+#include "controller/fabric/mad/pcap.h"
 #include "controller/fabric/sim/sim.h"
 #include "controller/manager/control/client.h"
 #include "controller/reconcile/driver/driver.h"
@@ -18,6 +19,7 @@ struct session {
 	struct findings findings; /* about the state directory */
 	struct sim *sim;          /* or NULL */
 	bool cabling_only;        /* simulated from a dump or a declaration, so its settings and tables are made up */
+	struct pcap_file *pcap;   /* or NULL */
 	struct transport *transport;
 	struct smp_pipeline *smp;
 	struct fabric *fabric;
@@ -39,6 +41,8 @@ bool session_open(struct session *session, const struct options *options, struct
 bool session_discover(struct session *session, unsigned tables, GError **error);
 /* The same, having first forgotten the whole fabric. */
 bool session_rediscover(struct session *session, unsigned tables, GError **error);
+/* Reads what a snapshot holds. */
+bool session_discover_for_snapshot(struct session *session, GError **error);
 /* Names for what the session has discovered. */
 struct scope session_scope(const struct session *session, struct arena *arena);
 /* The inputs for a plan of what has been discovered, for a person to read. */

@@ -12,3 +12,9 @@ def test_a_key_file_that_others_can_read_is_a_problem(fabctl):
     fabctl.write("keys", "m_key = 0x1f2e3d4c5b6a7988\n").chmod(0o644)
     done = fabctl.run("doctor", "--sim", fabctl.write("cold.net", fat_tree().text()), "--key-file", "keys", status=1)
     assert "problem  " in done.stdout and "keys" in done.stdout and "1f2e3d4c" not in done.stdout + done.stderr
+
+
+def test_a_bundle_is_made_although_the_fabric_cannot_be_read(fabctl):
+    fabctl.run("doctor", "--sim", "absent.net", "--bundle", "report.tar.gz", status=1)
+    assert "absent.net" in fabctl.tool("tar", "-xzOf", "report.tar.gz", "fabctl-bundle/doctor.txt").stdout
+    assert "No such file" in fabctl.run("doctor", "--sim", "absent.net", "--bundle", "absent/x", status=1).stderr

@@ -26,6 +26,7 @@ struct attachment {
 	char *device;
 	unsigned port;
 	struct sim *sim;
+	struct pcap_file *pcap;
 	struct snapshot snapshot;
 	char *state_dir;
 	bool is_scratch; /* the state directory is one made for this simulation */
@@ -36,7 +37,7 @@ static struct transport *open_fabric(void *context, GError **error)
 	struct attachment *attachment = context;
 
 	if (attachment->sim)
-		return sim_attach(attachment->sim, NONE);
+		return pcap_file_tap(attachment->pcap, sim_attach(attachment->sim, NONE));
 	struct transport *transport = umad_transport_open(attachment->device, attachment->port, error);
 	const char *port = transport ? g_strrstr(transport->name, " port ") : NULL;
 
@@ -46,7 +47,7 @@ static struct transport *open_fabric(void *context, GError **error)
 		attachment->device = g_strndup(transport->name, (size_t)(port - transport->name));
 		attachment->port = (unsigned)g_ascii_strtoull(port + strlen(" port "), NULL, 10);
 	}
-	return transport;
+	return pcap_file_tap(attachment->pcap, transport);
 }
 
 static bool simulate(struct attachment *attachment, const struct options *options, GError **error)
@@ -74,6 +75,8 @@ static bool attach(struct attachment *attachment, const struct options *options,
 		return error_set(error, "--priority %d: give a number from 0 to %d", priority, MAX_PRIORITY);
 	if (options->sim && !simulate(attachment, options, error))
 		return false;
+	if (options->pcap && !(attachment->pcap = pcap_file_create(options->pcap, error)))
+		return false;
 	/* Commands meant for the real fabric must not find a simulation listening in its place. */
 	attachment->is_scratch = options->sim && !state_named_directory(options->state_dir);
 	attachment->state_dir = attachment->is_scratch ? g_dir_make_tmp("fabctl-sim-XXXXXX", error)
@@ -94,6 +97,7 @@ static void detach(struct attachment *attachment)
 	if (scratch)
 		g_rmdir(attachment->state_dir);
 	g_clear_pointer(&attachment->sim, sim_free);
+	pcap_file_close(attachment->pcap);
 	snapshot_clear(&attachment->snapshot);
 	g_free(attachment->device);
 	g_free(attachment->state_dir);

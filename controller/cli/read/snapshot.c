@@ -10,9 +10,6 @@
 #include "schema/base/log.h"
 #include "schema/base/text.h"
 
-/* About two seconds of Gets. */
-enum { MOST_MAPS_READ_UNASKED = 100000 };
-
 static char *output;
 
 static const GOptionEntry entries[] = {
@@ -33,22 +30,6 @@ static void describe(const struct fabric *fabric)
 	if (faults)
 		log_warning("what lies behind %zu port%s could not be read; `fabctl audit` says where", faults,
 			    text_plural(faults));
-}
-
-static bool read_fabric(struct session *session, GError **error)
-{
-	/* No plan that is made from a snapshot writes multicast tables, and they can be large. */
-	unsigned tables = DISCOVER_EVERYTHING & ~DISCOVER_MFT;
-	size_t maps = 0;
-
-	if (!session_discover(session, tables & ~DISCOVER_QOS, error))
-		return false;
-	for (uint32_t p = 0; p < session->fabric->ports.count; p++)
-		if (fabric_port(session->fabric, p)->peer != NONE)
-			maps += port_sl2vl_count(session->fabric, p);
-	if (maps > MOST_MAPS_READ_UNASKED && !qos_manages_tables(session->spec))
-		tables |= DISCOVER_SAMPLE_MAPS;
-	return session_discover(session, tables | DISCOVER_CONTINUED, error);
 }
 
 static bool save(const struct session *session, GError **error)
@@ -74,7 +55,7 @@ static enum exit_status run(const struct options *options, GError **error)
 	g_auto(session_t) session = { 0 };
 
 	if (!spec || !output_spares_inputs(output, options, spec, error) ||
-	    !session_open(&session, options, spec, false, error) || !read_fabric(&session, error) ||
+	    !session_open(&session, options, spec, false, error) || !session_discover_for_snapshot(&session, error) ||
 	    !save(&session, error) || !session_save_sim(&session, error))
 		return EXIT_ERROR;
 	describe(session.fabric);

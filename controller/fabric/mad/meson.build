@@ -1,6 +1,8 @@
 sources += files(
   'attributes.c',
+  'blanking.c',
   'engine.c',
+  'pcap.c',
   'pipeline.c',
   'umad.c',
 )

@@ -1,4 +1,5 @@
 sources += files(
+  'bundle.c',
   'diagnosis.c',
   'fabric.c',
   'machine.c',
