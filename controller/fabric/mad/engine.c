@@ -34,7 +34,7 @@ struct slot {
 	unsigned attempts;
 	uint16_t lid, attribute; /* that the answer must have */
 	bool probing, busy;
-	bool awaited; /* by the transport, which has reported neither an answer to `tid` nor its timeout */
+	bool awaited; /* the transport may still hold `tid`: only its report of a timeout says that it does not */
 };
 
 struct mad_engine {
@@ -220,13 +220,11 @@ static void take_packet(struct mad_engine *engine, const struct mad_packet *pack
 	if (field_get(mad, MAD_CLASS) != engine->client->class || !slot->busy ||
 	    (tid ^ slot->tid) & ~(uint32_t)TID_VARIANT_MASK)
 		return;
-	slot->awaited &= tid != slot->tid;
-	if (packet->timed_out) {
-		if (tid == slot->tid)
-			time_out(engine, slot);
-		return;
+	if (packet->timed_out && tid == slot->tid) {
+		slot->awaited = false;
+		time_out(engine, slot);
 	}
-	if (!is_answer(engine, slot, packet))
+	if (packet->timed_out || !is_answer(engine, slot, packet))
 		return;
 	uint16_t status = (uint16_t)smp_status(mad);
 

@@ -240,9 +240,38 @@ static void what_a_trap_marks_is_read_before_other_unknowns(void **state)
 	assert_true(nearer->known & KNOWN_PORT_INFO);
 }
 
+static bool pass_on_to_late_kernel(struct transport *transport, const struct mad_packet *packet, unsigned timeout_ms,
+				   GError **error)
+{
+	return pass_on(transport, packet, 2 * timeout_ms, error);
+}
+
+static enum transport_event receive_unedited(struct transport *transport, struct mad_packet *packet, unsigned wait_ms,
+					     GError **error)
+{
+	return inner(transport)->ops->receive(inner(transport), packet, wait_ms, error);
+}
+
+static void a_tid_is_not_sent_again_while_the_kernel_awaits_it(void **state)
+{
+	static const struct transport_ops ops = { .send = pass_on_to_late_kernel,
+						  .receive = receive_unedited,
+						  .now = now };
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
+	struct quirk late = { .base.ops = &ops, .inner = lab->transport };
+
+	sim_set_quirks(lab->sim, topology_node(lab->devices, "leaf02"), (struct sim_quirks){ .get_ms = 300 });
+	smp_pipeline_free(lab->smp);
+	lab->smp = smp_pipeline_new(&late.base, &lab->spec->subnet.manager.smp);
+	lab_update(lab);
+	assert_int_equal(lab->seen->nodes.count, lab->devices->nodes.count);
+	assert_true(smp_counters(lab->smp)->retries > 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_tid_is_not_sent_again_while_the_kernel_awaits_it),
 		cmocka_unit_test(a_switch_that_lacks_a_port_has_its_other_maps_managed),
 		cmocka_unit_test(a_port_that_comes_to_exist_has_its_maps_read),
 		cmocka_unit_test(a_table_that_is_refused_in_part_is_left_alone),
