@@ -167,6 +167,35 @@ static void list_claimants(struct assignment *work, const struct memory *memory)
 	idmap_clear(&listed);
 }
 
+static void list_live_switches(struct assignment *work)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	for (uint32_t n = 0; work->claimants.count && n < fabric->nodes.count; n++) {
+		if (fabric_node(fabric, n)->type != NODE_SWITCH || !node_is_live(fabric, n))
+			continue;
+		vec_push(&work->live_switches, fabric_node(fabric, n));
+		work->live_top = MAX(work->live_top, node_lft_top(fabric_node(fabric, n)));
+	}
+}
+
+/* A port may come with a LID from its past, which a virtual port of a working host has got since. */
+static bool leads_to_another_host(const struct assignment *work, const struct claimant *claimant, unsigned lid)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	vec_each(node, &work->live_switches) {
+		unsigned number = node_forwards(*node, lid);
+		uint32_t exit = (*node)->first_port + number;
+
+		if (number <= (*node)->port_count && port_faces_endport(fabric, exit) &&
+		    fabric_port(fabric, exit)->peer != claimant->port &&
+		    port_get(fabric, exit, PI_STATE) == PORT_ACTIVE)
+			return true;
+	}
+	return false;
+}
+
 /* Where two ports hold one LID, the one that is using it keeps it, and then the one that we gave it to. */
 static void take_installed(struct assignment *work)
 {
@@ -183,21 +212,9 @@ static void take_installed(struct assignment *work)
 			const bool turn[] = { in_use && same_size && is_ours, in_use && same_size, in_use, same_size,
 					      true };
 
-			if (turn[pass])
+			if (turn[pass] && (in_use || is_ours || !leads_to_another_host(work, claimant, lid)))
 				take(work, claimant, lid, !in_use && !is_ours);
 		}
-	}
-}
-
-static void list_live_switches(struct assignment *work)
-{
-	const struct fabric *fabric = work->scope->fabric;
-
-	for (uint32_t n = 0; work->claimants.count && n < fabric->nodes.count; n++) {
-		if (fabric_node(fabric, n)->type != NODE_SWITCH || !node_is_live(fabric, n))
-			continue;
-		vec_push(&work->live_switches, fabric_node(fabric, n));
-		work->live_top = MAX(work->live_top, node_lft_top(fabric_node(fabric, n)));
 	}
 }
 
@@ -254,11 +271,11 @@ static bool assign(struct assignment *work, const struct memory *memory, GError 
 	if (!take_pinned(work, error))
 		return false;
 	list_claimants(work, memory);
+	list_live_switches(work);
 	take_installed(work);
 	vec_each(claimant, &work->claimants)
 		if (claimant->remembered)
 			take(work, claimant, claimant->remembered->lid, false);
-	list_live_switches(work);
 	return take_fresh(work, true) || take_fresh(work, false) || out_of_lids(work, error);
 }
 

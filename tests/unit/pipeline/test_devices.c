@@ -303,6 +303,22 @@ static void a_new_host_gets_no_lid_that_is_still_routed(void **state)
 	assert_int_equal(port_get(lab->devices, host, PI_LID), 10);
 }
 
+static void a_new_host_gives_up_a_lid_that_leads_to_a_working_one(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(small_tree());
+	uint32_t host = topology_port(lab->devices, "node0005 mlx5_0", 1);
+	uint32_t facing = fabric_port(lab->devices, host)->peer;
+	struct node *leaf = fabric_node(lab->devices, topology_node(lab->devices, "leaf01"));
+
+	sim_unplug(lab->sim, host);
+	lab_apply(lab);
+	leaf->lft[40] = 2;
+	field_set(fabric_port(lab->devices, host)->info, PI_LID, 40);
+	sim_plug(lab->sim, host, facing);
+	lab_apply(lab);
+	assert_int_equal(port_get(lab->devices, host, PI_LID), 10);
+}
+
 static void extended_speeds_are_asked_for_where_they_were_left_out(void **state)
 {
 	g_autoptr(lab_t) lab = lab_new(small_tree());
@@ -351,6 +367,7 @@ int main(void)
 		cmocka_unit_test(an_adapter_that_drops_its_restart_keeps_its_link_as_it_was),
 		cmocka_unit_test(a_top_rises_before_its_blocks_unless_they_hold_junk),
 		cmocka_unit_test(a_new_host_gets_no_lid_that_is_still_routed),
+		cmocka_unit_test(a_new_host_gives_up_a_lid_that_leads_to_a_working_one),
 		cmocka_unit_test(extended_speeds_are_asked_for_where_they_were_left_out),
 		cmocka_unit_test(speeds_are_read_by_the_capabilities_that_vouch_for_them),
 	};
