@@ -264,7 +264,11 @@ static bool bear_silence(struct daemon *daemon, const struct peer *master, GErro
 		return true;
 	if (may_be_busy && !peers_read_is_sm(daemon, master, &may_be_busy, error))
 		return false;
-	if (!may_be_busy) {
+	if (may_be_busy) {
+		/* Questions only pile up in its queue. */
+		agenda_set(daemon, TASK_POLL,
+			   daemon_now(daemon) + MIN(settings->failover_ms, settings->foreign_failover_ms - silence));
+	} else {
 		election_restart(daemon, "the master has stopped answering");
 		daemon->election->lost_master = master->port_guid;
 	}
