@@ -2,6 +2,7 @@
 
 #include "policies/misfit.h"
 #include "schema/base/text.h"
+#include "schema/fabric/planes.h"
 
 /* Stands for the unknown owner of a LID that is routed to a node that does not answer. */
 #define UNKNOWN_OWNER UINT64_MAX
@@ -141,7 +142,7 @@ static void list_claimants(struct assignment *work, const struct memory *memory)
 	struct idmap listed = { 0 };
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (!port_is_endport(fabric, p) ||
+		if (!port_is_endport(fabric, p) || port_is_further_plane(fabric, p) ||
 		    (work->scope->identity->use[p] >= USE_ISOLATED && p != fabric->local_port))
 			continue;
 		const struct port *port = fabric_port(fabric, p);

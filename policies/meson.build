@@ -1,11 +1,13 @@
 sources += files(
   'fit.c',
   'fit_trees.c',
+  'firmware.c',
   'generated_key.c',
   'hidden.c',
   'lids.c',
   'managers.c',
   'misfit.c',
+  'obstacles.c',
   'partitions.c',
   'ports.c',
   'power.c',
@@ -15,6 +17,7 @@ sources += files(
   'takeover.c',
   'target.c',
   'tenants.c',
+  'virtual_ports.c',
 )
 subdir('cabling')
 subdir('gate')

@@ -1,19 +1,15 @@
 #include "policies/takeover.h"
 
+#include "policies/gate/masters.h"
 #include "policies/lids.h"
 #include "policies/managers.h"
 #include "policies/qos_lanes.h"
 #include "policies/routing/routing.h"
 #include "schema/base/text.h"
+#include "schema/fabric/vendor_facts.h"
+#include "schema/fabric/vports.h"
 
 #define REMEDY "If that is in use, keep NVIDIA's manager, and write its files with `fabctl export opensm`"
-
-bool can_route_adaptively(const struct node *node)
-{
-	unsigned device = field_get(node->info, NI_DEVICE_ID);
-
-	return node->type == NODE_SWITCH && (device == 0xcb20 || device == 0xcf08 || (device & 0xfff0) == 0xd2f0);
-}
 
 static bool has_lid(const struct fabric *fabric, uint32_t port)
 {
@@ -28,6 +24,13 @@ bool takeover_is_due(const struct fabric *fabric, const struct memory *memory)
 		if (has_lid(fabric, p))
 			return true;
 	return false;
+}
+
+bool takeover_follows_stranger(const struct fabric *fabric, const struct memory *memory)
+{
+	struct past_masters masters = past_masters_find(fabric, NULL, memory, 0);
+
+	return masters.stranger || (!masters.known && takeover_is_due(fabric, memory));
 }
 
 bool takeover_may_need_path_sls(const struct spec *spec)
@@ -69,13 +72,6 @@ static bool has_choice_of_routes(const struct fabric *fabric, const struct node 
 	return isls > 1;
 }
 
-static bool offers_virtual_ports(const struct fabric *fabric, uint32_t port)
-{
-	return port_is_endport(fabric, port) && port_node(fabric, port)->type == NODE_ADAPTER &&
-	       port_can(fabric, port, CAP_CAPABILITIES2) &&
-	       port_get(fabric, port, PI_CAPABILITIES2) & CAP2_VIRTUALIZATION;
-}
-
 void takeover_check(const struct fabric *fabric, struct findings *findings)
 {
 	const struct finding finding = { .kind = FINDING_MANAGER, .severity = SEVERITY_WARNING, .subject = "takeover" };
@@ -84,15 +80,16 @@ void takeover_check(const struct fabric *fabric, struct findings *findings)
 	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
 		const struct node *node = fabric_node(fabric, n);
 
-		adaptive += can_route_adaptively(node) && has_choice_of_routes(fabric, node);
+		adaptive +=
+			node_adaptive_routing(fabric, node) == ADAPTIVE_UNKNOWN && has_choice_of_routes(fabric, node);
 		engines += node_is_aggregation(fabric, n);
 	}
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
-		virtual += offers_virtual_ports(fabric, p);
+		virtual += port_offers_vports(fabric, p) && !vports_are_known(fabric, p);
 	if (adaptive > 1)
 		findings_add(findings, finding,
 			     "%s switches are capable of adaptive routing, which fabctl can neither provide nor "
-			     "switch off. " REMEDY,
+			     "switch off, and do not say whether it is on. " REMEDY,
 			     text_count(adaptive).text);
 	if (engines)
 		findings_add(findings, finding,

@@ -13,6 +13,16 @@ shared_module(
   override_options: ['b_sanitize=none'],
 )
 
+shared_module(
+  'umad_to_snapshot',
+  'support/umad_to_snapshot.c',
+  c_args: '-Wno-unused-parameter',
+  include_directories: root,
+  dependencies: dependency('libibumad'),
+  override_options: ['b_sanitize=none'],
+)
+executable('snapshot_server', 'support/snapshot_server.c', dependencies: core)
+
 executable(
   'join_broadcast',
   'support/join_broadcast.c',

@@ -9,9 +9,11 @@
 #include "controller/fabric/mad/umad.h"
 #include "controller/reconcile/state/keyfile.h"
 #include "controller/reconcile/state/state.h"
+#include "policies/cabling/cabling.h"
 #include "policies/generated_key.h"
 #include "policies/managers.h"
 #include "policies/takeover.h"
+#include "schema/base/bitset.h"
 #include "schema/base/date.h"
 #include "schema/base/file.h"
 #include "schema/base/json.h"
@@ -224,6 +226,13 @@ static bool read_from_daemon(struct session *session, GError **error)
 	return true;
 }
 
+bool session_survey(struct session *session, unsigned topics, const uint64_t *ports, GError **error)
+{
+	const struct survey_options options = { topics, session->spec->subnet.manager.smp, .ports = ports };
+
+	return session->client || survey(session->fabric, session->transport, &options, error);
+}
+
 static bool read_fabric(struct session *session, unsigned tables, GError **error)
 {
 	const struct discover_options options = { tables, &session->keyring, session->memory, NULL };
@@ -232,7 +241,8 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 		return read_from_daemon(session, error);
 	if (!session->fabric)
 		session->fabric = fabric_new();
-	if (!discover(session->fabric, session->smp, &options, error))
+	if (!discover(session->fabric, session->smp, &options, error) ||
+	    !session_survey(session, session->topics, NULL, error))
 		return false;
 	generated_key_follow_fabric(&session->keyring.generated, session->spec, session->options->key_file,
 				    session->fabric);
@@ -310,7 +320,19 @@ bool session_discover_for_snapshot(struct session *session, GError **error)
 			maps += port_sl2vl_count(session->fabric, p);
 	if (maps > MOST_MAPS_READ_UNASKED && !qos_manages_tables(session->spec))
 		tables |= DISCOVER_SAMPLE_MAPS;
+	session->topics = TOPIC_INVENTORY;
 	return session_discover(session, tables | DISCOVER_CONTINUED, error);
+}
+
+void session_warn_of_faults(const struct session *session)
+{
+	size_t faults = 0;
+
+	vec_each(port, &session->fabric->ports)
+		faults += port->fault != FAULT_NONE;
+	if (faults)
+		log_warning("what lies behind %zu port%s could not be read; `fabctl audit` says where", faults,
+			    text_plural(faults));
 }
 
 struct scope session_scope(const struct session *session, struct arena *arena)
@@ -320,6 +342,18 @@ struct scope session_scope(const struct session *session, struct arena *arena)
 	return (struct scope){ session->spec, session->fabric,
 			       identity_resolve(arena, session->spec, session->fabric, session->memory, date_today(),
 						&ignored) };
+}
+
+bool session_discover_for_audit(struct session *session, GError **error)
+{
+	session->topics = plan_topics_needed(session->spec);
+	if (!session_discover(session, plan_tables_needed(session->spec), error))
+		return false;
+	g_autoptr(arena_t) arena = arena_new();
+	const struct scope scope = session_scope(session, arena);
+	uint64_t *ports = arena_array(arena, uint64_t, bitset_words(session->fabric->ports.count));
+
+	return !cabling_list_places(&scope, date_today(), ports) || session_survey(session, TOPIC_CABLES, ports, error);
 }
 
 struct plan_inputs session_plan_inputs(const struct session *session)

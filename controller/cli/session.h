@@ -3,6 +3,7 @@
 
 #include "controller/cli/cli.h"
 #include "controller/fabric/discover/discover.h"
+#include "controller/fabric/discover/survey.h"
 #include "controller/fabric/mad/pcap.h"
 #include "controller/fabric/sim/sim.h"
 #include "controller/manager/control/client.h"
@@ -11,6 +12,7 @@
 /* A zeroed one is closed. */
 struct session {
 	bool prefer_daemon; /* set before opening: see the fabric as a running daemon does. A writer always would */
+	unsigned topics;    /* set before discovering: what to survey as well, enum vendor_topic */
 	const struct options *options;
 	struct spec *spec;
 	struct keyring keyring;
@@ -43,6 +45,12 @@ bool session_discover(struct session *session, unsigned tables, GError **error);
 bool session_rediscover(struct session *session, unsigned tables, GError **error);
 /* Reads what a snapshot holds. */
 bool session_discover_for_snapshot(struct session *session, GError **error);
+/* Asks about these topics, at the ports in a bitset or at all for NULL. Through a daemon it asks nothing. */
+bool session_survey(struct session *session, unsigned topics, const uint64_t *ports, GError **error);
+/* session_discover() for an audit, which also reads the cables that its findings will name. */
+bool session_discover_for_audit(struct session *session, GError **error);
+/* For a command whose result would otherwise pass for the whole fabric. */
+void session_warn_of_faults(const struct session *session);
 /* Names for what the session has discovered. */
 struct scope session_scope(const struct session *session, struct arena *arena);
 /* The inputs for a plan of what has been discovered, for a person to read. */

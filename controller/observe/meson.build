@@ -1,4 +1,5 @@
 subdir('doctor')
 subdir('health')
+subdir('inventory')
 subdir('map')
 subdir('trace')

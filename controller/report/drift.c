@@ -1,8 +1,9 @@
 #include "controller/report/drift.h"
 
 #include "controller/report/groups.h"
-#include "policies/takeover.h"
+#include "policies/virtual_ports.h"
 #include "schema/base/text.h"
+#include "schema/fabric/vendor_facts.h"
 
 /* More findings of one sort than this become one. */
 enum { MAX_ALIKE = 16 };
@@ -71,11 +72,11 @@ static void note_adaptive_routing(const struct plan *plan, struct findings *find
 	vec_each(manager, &fabric->managers)
 		managed_by_another |= !manager->answered || manager->state == SM_MASTER;
 	vec_each(node, &fabric->nodes)
-		capable += can_route_adaptively(node) && node_lft_top(node);
+		capable += node_adaptive_routing(fabric, node) == ADAPTIVE_UNKNOWN && node_lft_top(node);
 	if (capable > 1 && managed_by_another)
 		findings_add(findings, (struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_INFO },
-			     "%s switches are capable of adaptive routing; fabctl never turns it on, but if another "
-			     "manager has, the static tables judged here are only part of the story",
+			     "%s switches are capable of adaptive routing, and whether it is on is unknown; if it is, "
+			     "the static tables judged here are only part of the story",
 			     text_count(capable).text);
 }
 
@@ -97,10 +98,13 @@ static void insist_on_silence(const struct plan *plan, struct findings *findings
 
 static void collect(const struct plan *plan, size_t max_alike, struct findings *findings)
 {
+	const struct scope scope = plan_scope(plan);
+
 	findings_append(findings, &plan->findings);
 	findings_append(findings, &plan->installed);
 	add_changes(plan, max_alike, findings);
 	note_adaptive_routing(plan, findings);
+	virtual_ports_describe(&scope, max_alike, findings);
 	insist_on_silence(plan, findings);
 	findings_sort(findings);
 }

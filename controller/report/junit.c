@@ -8,7 +8,8 @@ static const enum finding_kind cabling_checks[] = {
 	FINDING_NODE_REPLACED, FINDING_NODE_UNRESPONSIVE, FINDING_GUARDRAIL,
 };
 
-static const enum finding_kind live_checks[] = { FINDING_CREDIT_LOOP, FINDING_ROUTE_UNREACHABLE, FINDING_MANAGER };
+static const enum finding_kind route_checks[] = { FINDING_CREDIT_LOOP, FINDING_ROUTE_UNREACHABLE };
+static const enum finding_kind live_checks[] = { FINDING_MANAGER };
 
 /* A plan reports these as changes, so only an audit can say that they passed. */
 static const enum finding_kind audit_checks[] = { FINDING_PORT, FINDING_LID, FINDING_MTU, FINDING_PARTITION,
@@ -78,6 +79,8 @@ void render_junit(const struct report *report, GString *out)
 		add_passes(&suite, cabling_checks, G_N_ELEMENTS(cabling_checks));
 	else if (!suite.failures)
 		add_pass(&suite, "file");
+	if (!report->cabling_only && (report->routes[ROUTES_BEFORE].known || report->routes[ROUTES_AFTER].known))
+		add_passes(&suite, route_checks, G_N_ELEMENTS(route_checks));
 	if (report->kind != REPORT_VALIDATE && !report->cabling_only)
 		add_passes(&suite, live_checks, G_N_ELEMENTS(live_checks));
 	if (report->kind == REPORT_AUDIT && !report->cabling_only)

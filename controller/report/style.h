@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_JUNIT, FORMAT_SARIF, FORMAT_PROMETHEUS };
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_MARKDOWN, FORMAT_JUNIT, FORMAT_SARIF, FORMAT_PROMETHEUS, FORMAT_CSV };
 
 struct report_style {
 	enum format format;

@@ -1,6 +1,7 @@
 #include "policies/cabling/cabling.h"
 
 #include "policies/cabling/check.h"
+#include "schema/base/bitset.h"
 #include "schema/base/text.h"
 
 enum { NOTICE_DAYS = 3 };
@@ -9,8 +10,10 @@ const char *check_place(const struct check *check, uint32_t port)
 {
 	const struct port *place = fabric_port(check->fabric, port);
 	const char *name = check->identity->name[place->node];
-	const char *label = port_label(check->arena, check->fabric, port);
+	const char *label = port_label_and_cable(check->arena, check->fabric, port);
 
+	if (check->named)
+		bitset_add(check->named, port);
 	if (label)
 		return arena_printf(check->arena, "%s:%u (%s)", name, place->number, label);
 	return arena_printf(check->arena, "%s:%u", name, place->number);
@@ -56,15 +59,30 @@ static void announce_expiries(const struct check *check, uint32_t today)
 	}
 }
 
-void cabling_check(const struct scope *scope, uint32_t today, struct findings *findings)
+static void run_checks(const struct scope *scope, uint32_t today, struct findings *findings, uint64_t *named)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	struct check check = {
-		arena, scope, scope->fabric, scope->identity, scope->identity->index, &scope->spec->topology, findings
+		arena,    scope, scope->fabric, scope->identity, scope->identity->index, &scope->spec->topology,
+		findings, NULL
 	};
 
+	check.named = named;
 	check_faults(&check);
 	check_nodes(&check);
 	check_links(&check);
 	announce_expiries(&check, today);
+}
+
+void cabling_check(const struct scope *scope, uint32_t today, struct findings *findings)
+{
+	run_checks(scope, today, findings, NULL);
+}
+
+bool cabling_list_places(const struct scope *scope, uint32_t today, uint64_t *ports)
+{
+	g_auto(findings_t) findings = { 0 };
+
+	run_checks(scope, today, &findings, ports);
+	return findings.list.count;
 }

@@ -8,3 +8,6 @@
  * no topology. `today` is YYYYMMDD.
  */
 void cabling_check(const struct scope *scope, uint32_t today, struct findings *findings);
+/* Adds the ports that those findings name to a bitset, so that their cables can be read. False if there is no finding.
+ */
+bool cabling_list_places(const struct scope *scope, uint32_t today, uint64_t *ports);

@@ -1,6 +1,7 @@
 /* The cables between nodes that are both declared and present. Each wrong cable is in one finding only. */
 #include "policies/cabling/check.h"
 #include "schema/base/text.h"
+#include "schema/fabric/vendor_facts.h"
 
 enum { MOST_MOVES_SHOWN = 6 };
 
@@ -54,9 +55,9 @@ static void check_rate(const struct check *check, uint32_t port, struct link_rat
 	if (!wanted.lanes && !wanted.speed)
 		return;
 	uint32_t peer = fabric_port(check->fabric, port)->peer;
-	struct link_rate rate = port_rate(check->fabric, port);
-	/* Only a vendor's attribute tells FDR10 from QDR. */
-	enum link_speed least = wanted.speed == SPEED_FDR10 ? SPEED_QDR : wanted.speed;
+	struct link_rate rate = port_exact_rate(check->fabric, port);
+	enum link_speed least =
+		wanted.speed == SPEED_FDR10 && port_may_be_fdr10(check->fabric, port) ? SPEED_QDR : wanted.speed;
 
 	if (!(rate.lanes && rate.lanes < wanted.lanes) && !(rate.speed && rate.speed < least))
 		return;

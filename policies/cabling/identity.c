@@ -144,6 +144,7 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 	identity_name(arena, &scope, identity);
 	identity_restrict(arena, &scope, memory, today, findings);
 	identity_isolate(&scope);
+	identity_isolate_planes(&scope);
 	return identity;
 }
 

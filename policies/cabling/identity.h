@@ -75,6 +75,8 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 const char *port_name(struct arena *arena, const struct scope *scope, uint32_t port);
 /* The label on the front panel, such as "cage 17/1", in the arena. NULL where that is just the port number. */
 const char *port_label(struct arena *arena, const struct fabric *fabric, uint32_t port);
+/* The same, with the serial number of the cable if that is known: "cage 17/1, cable MT2310VS01234". */
+const char *port_label_and_cable(struct arena *arena, const struct fabric *fabric, uint32_t port);
 
 /*
  * What an operator typed: a name, description or GUID, with an optional ":PORT". Without one, *port is the node's

@@ -58,6 +58,7 @@ void identity_name(struct arena *arena, const struct scope *scope, struct identi
 void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,
 		       struct findings *findings);
 void identity_isolate(const struct scope *scope);
+void identity_isolate_planes(const struct scope *scope);
 
 /* Raises the restriction on both ends of a port's cable to at least this. */
 void identity_restrict_link(const struct scope *scope, uint32_t port, enum port_use use);

@@ -318,6 +318,19 @@ static void warn_unmatched(const struct selection *s, const struct selector *sel
 	}
 }
 
+static void offer_planes(struct selection *s, uint32_t port)
+{
+	const struct fabric *fabric = s->scope->fabric;
+
+	if (port == NONE || !fabric->has_planes) {
+		offer(s, port);
+		return;
+	}
+	fabric_each_port(p, port_node(fabric, port))
+		if (fabric_port(fabric, p)->guid == fabric_port(fabric, port)->guid)
+			offer(s, p);
+}
+
 static bool select_one(struct selection *s, const struct selector *selector, GError **error);
 
 static bool select_group(struct selection *s, uint32_t group, GError **error)
@@ -346,10 +359,10 @@ static bool select_one(struct selection *s, const struct selector *selector, GEr
 		/* Its members speak for themselves. */
 		return select_group(s, selector->group, error);
 	case SELECT_SELF:
-		offer(s, fabric->local_port);
+		offer_planes(s, fabric->local_port);
 		break;
 	case SELECT_GUID:
-		offer(s, fabric_find_port(fabric, selector->guid));
+		offer_planes(s, fabric_find_port(fabric, selector->guid));
 		break;
 	case SELECT_NAMES:
 	case SELECT_AT:

@@ -1,5 +1,6 @@
 /* Which ports are out of service, by exception or by hold. */
 #include "policies/cabling/internal.h"
+#include "schema/fabric/planes.h"
 
 void identity_restrict_link(const struct scope *scope, uint32_t port, enum port_use use)
 {
@@ -151,4 +152,15 @@ void identity_restrict(struct arena *arena, const struct scope *scope, const str
 		if (node != NONE)
 			restrict_ports(scope, node, hold->port_number, hold->disabled ? USE_DISABLED : USE_DRAINED);
 	}
+}
+
+/* A further plane that another manager runs stays as it is, until the file forces a takeover. */
+void identity_isolate_planes(const struct scope *scope)
+{
+	const struct fabric *fabric = scope->fabric;
+
+	for (uint32_t p = 0; fabric->has_planes && p < fabric->ports.count; p++)
+		if (port_is_further_plane(fabric, p) &&
+		    (!plane_is_running(fabric, p) || scope->spec->subnet.manager.force_takeover))
+			identity_restrict_link(scope, p, USE_ISOLATED);
 }

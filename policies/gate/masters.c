@@ -13,7 +13,7 @@ static unsigned own_lid(const struct fabric *fabric, const struct memory *memory
 	return lid;
 }
 
-static bool is_known(const struct memory *memory, unsigned lid)
+bool past_master_is_known(const struct memory *memory, unsigned lid)
 {
 	vec_each(manager, &memory->managers)
 		if (manager->lid == lid)
@@ -42,7 +42,7 @@ struct past_masters past_masters_find(const struct fabric *fabric, const struct 
 			continue;
 		if (lid == own)
 			masters.self = true;
-		else if (is_known(memory, lid))
+		else if (past_master_is_known(memory, lid))
 			masters.known = true;
 		else
 			masters.stranger = true;

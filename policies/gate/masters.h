@@ -13,3 +13,5 @@ struct past_masters {
 /* Leaves out the switches that named the same master in `before`, which may be NULL, and those that name `but_lid`. */
 struct past_masters past_masters_find(const struct fabric *fabric, const struct fabric *before,
 				      const struct memory *memory, unsigned but_lid);
+/* Whether this was the LID of another fabctl. */
+bool past_master_is_known(const struct memory *memory, unsigned lid);

@@ -1,5 +1,7 @@
 #include "schema/base/json.h"
 
+#include <math.h>
+
 static int append_chunk(const char *chunk, size_t size, void *out)
 {
 	g_string_append_len(out, chunk, (gssize)size);
@@ -22,4 +24,9 @@ const char *json_text_of(const json_t *object, const char *key)
 	const char *text = json_string_value(json_object_get(object, key));
 
 	return text ? text : "";
+}
+
+json_t *json_real_or_null(double number)
+{
+	return isfinite(number) ? json_real(number) : json_null();
 }

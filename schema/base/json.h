@@ -10,3 +10,5 @@ void json_append_to(GString *out, json_t *value, size_t flags);
 void json_append_whole(GString *out, const json_t *value);
 /* A member's text; "" if there is none. */
 const char *json_text_of(const json_t *object, const char *key);
+/* Null for NAN. */
+json_t *json_real_or_null(double number);

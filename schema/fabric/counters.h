@@ -8,6 +8,7 @@ enum {
 	PERF_DATA_SIZE = 192,
 	PERF_ATTR_PORT_COUNTERS = 0x12,
 	PERF_ATTR_PORT_COUNTERS_EXTENDED = 0x1d,
+	PERF_ATTR_EXTENDED_SPEEDS_COUNTERS = 0x1f,
 };
 
 enum perf_field {
@@ -28,6 +29,7 @@ enum perf_capability {
 	PERF_CAP_EXTENDED = 1 << 9,          /* PortCountersExtended has the traffic counters */
 	PERF_CAP_EXTENDED_NO_IETF = 1 << 10, /* the same, without the unicast and multicast ones */
 	PERF_CAP_TRANSMIT_WAIT = 1 << 12,
+	PERF_CAP_RS_FEC = 1 << 14,
 };
 
 enum perf_capability2 { PERF_CAP2_ALL_EXTENDED = 1 << 1 /* PortCountersExtended has every counter */ };

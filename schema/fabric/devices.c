@@ -1,12 +1,15 @@
 #include "schema/fabric/devices.h"
 
+#include "schema/fabric/vendor_facts.h"
+
 enum {
-	VENDOR_MELLANOX = 0x2c9,
 	DEVICE_SWITCH = 0xcf08,
 	DEVICE_ADAPTER = 0x1017,
 	DATA_VLS = 8,
 	VLARB_ENTRIES = 8,
 };
+
+static const uint8_t switched_off[SMP_DATA_SIZE];
 
 static void describe_port(struct port *port, enum node_type type)
 {
@@ -59,9 +62,10 @@ uint32_t device_add(struct fabric *fabric, uint64_t guid, enum node_type type, u
 	field_set(node->info, NI_SYSTEM_GUID, guid);
 	field_set(node->info, NI_PARTITION_CAP, is_switch ? 8 : 128);
 	field_set(node->info, NI_DEVICE_ID, is_switch ? DEVICE_SWITCH : DEVICE_ADAPTER);
-	field_set(node->info, NI_VENDOR_ID, VENDOR_MELLANOX);
+	field_set(node->info, NI_VENDOR_ID, VENDOR_ID_NVIDIA);
 	if (is_switch) {
 		describe_switch(node);
+		vendor_put(fabric, node->first_port, VENDOR_ADAPTIVE_ROUTING, 0, switched_off);
 		fabric_set_port_guid(fabric, node->first_port, guid);
 	}
 	for (unsigned number = is_switch ? 0 : 1; number <= port_count; number++)
@@ -117,11 +121,21 @@ static void reset_port(struct port *port)
 	g_clear_pointer(&port->vlarb, g_free);
 }
 
+static void switch_off_features(struct fabric *fabric, const struct node *device)
+{
+	if (node_adaptive_routing(fabric, device) == ADAPTIVE_ON)
+		vendor_put(fabric, device->first_port, VENDOR_ADAPTIVE_ROUTING, 0, switched_off);
+	fabric_each_port(p, device)
+		if (device->type == NODE_ADAPTER && vendor_get(fabric, p, VENDOR_VIRTUALIZATION, 0))
+			vendor_put(fabric, p, VENDOR_VIRTUALIZATION, 0, switched_off);
+}
+
 void device_reset(struct fabric *fabric, uint32_t node)
 {
 	struct node *device = fabric_node(fabric, node);
 	bool is_switch = device->type == NODE_SWITCH;
 
+	switch_off_features(fabric, device);
 	for (unsigned number = is_switch ? 0 : 1; number <= device->port_count; number++) {
 		struct port *port = fabric_port(fabric, device->first_port + number);
 
@@ -188,6 +202,14 @@ static void advertise_rate(uint8_t *endport_info, struct link_rate rate)
 		 (rate.speed >= SPEED_FDR ? CAP_EXTENDED_SPEEDS : 0) | (second ? CAP_CAPABILITIES2 : 0));
 }
 
+static void show_fdr10(struct fabric *fabric, uint32_t port)
+{
+	uint8_t info[SMP_DATA_SIZE] = { 0 };
+
+	field_set(info, EPI_SPEED_ACTIVE, EPI_SPEED_FDR10);
+	vendor_put(fabric, port, VENDOR_EXTENDED_PORT_INFO, 0, info);
+}
+
 void device_set_rate(struct fabric *fabric, uint32_t port, struct link_rate rate)
 {
 	uint32_t endport = port_endport(fabric, port);
@@ -196,6 +218,8 @@ void device_set_rate(struct fabric *fabric, uint32_t port, struct link_rate rate
 	support_rate(fabric_port(fabric, port)->info, rate);
 	device_show_rate(fabric, port, rate);
 	advertise_rate(endport_info, rate);
+	if (rate.speed == SPEED_FDR10)
+		show_fdr10(fabric, port);
 	if (endport == port)
 		return;
 	/* Port 0 keeps up with its switch's fastest link. */

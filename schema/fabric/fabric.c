@@ -2,6 +2,8 @@
 
 #include "schema/base/arena.h"
 #include "schema/base/text.h"
+#include "schema/fabric/planes.h"
+#include "schema/fabric/vendor.h"
 
 enum { LFT_GROWTH = 4096 };
 
@@ -38,6 +40,7 @@ static void fabric_clear(void *data)
 	vec_each(node, &fabric->nodes)
 		free_tables(fabric, node);
 	arena_free(fabric->port_tables);
+	vendor_answers_unref(fabric->vendor);
 	vec_free(&fabric->nodes);
 	vec_free(&fabric->ports);
 	vec_free(&fabric->managers);
@@ -109,6 +112,8 @@ static struct fabric *duplicate(const struct fabric *fabric, bool frozen)
 	copy->port_tables = frozen ? arena_new() : NULL;
 
 	copy->local_port = fabric->local_port;
+	copy->has_planes = fabric->has_planes;
+	copy->vendor = vendor_answers_ref(fabric->vendor);
 	vec_reserve(&copy->nodes, fabric->nodes.count);
 	vec_reserve(&copy->ports, fabric->ports.count);
 	vec_each(manager, &fabric->managers)
@@ -172,6 +177,30 @@ void fabric_set_port_guid(struct fabric *fabric, uint32_t port, uint64_t guid)
 		idmap_put(&fabric->port_by_guid, previous, NONE);
 	fabric_port(fabric, port)->guid = guid;
 	index_first(&fabric->port_by_guid, guid, port);
+	if (!guid || port_on_switch(fabric, port))
+		return;
+	fabric_each_port(p, port_node(fabric, port))
+		fabric->has_planes |= p != port && fabric_port(fabric, p)->guid == guid;
+}
+
+static unsigned plane_rank(const struct fabric *fabric, uint32_t port)
+{
+	if (port == fabric->local_port)
+		return 3;
+	return fabric_port(fabric, port)->peer == NONE ? 0 : 1 + plane_is_running(fabric, port);
+}
+
+uint32_t port_leading_plane(const struct fabric *fabric, uint32_t port)
+{
+	uint32_t leader = NONE;
+
+	if (port_on_switch(fabric, port))
+		return port;
+	fabric_each_port(p, port_node(fabric, port))
+		if (fabric_port(fabric, p)->guid == fabric_port(fabric, port)->guid &&
+		    (leader == NONE || plane_rank(fabric, p) > plane_rank(fabric, leader)))
+			leader = p;
+	return leader;
 }
 
 void node_set_description(struct node *node, const char *text, size_t size)
@@ -357,4 +386,29 @@ bool node_is_live(const struct fabric *fabric, uint32_t node)
 bool port_can_enforce(const struct fabric *fabric, uint32_t port)
 {
 	return port_endport(fabric, port) != port && fabric_port(fabric, port)->pkeys;
+}
+
+uint16_t fabric_default_pkey_index(const struct fabric *fabric)
+{
+	const struct port *local = fabric_port(fabric, fabric->local_port);
+	uint16_t index = 0;
+
+	for (uint16_t i = 0; local->pkeys && i < local->pkey_count; i++) {
+		if (local->pkeys[i] == (PKEY_DEFAULT | PKEY_FULL))
+			return i;
+		if (local->pkeys[i] == PKEY_DEFAULT)
+			index = i;
+	}
+	return index;
+}
+
+bool port_has_agents(const struct fabric *fabric, uint32_t port)
+{
+	unsigned lid = port_get(fabric, port, PI_LID);
+
+	if (!port_is_endport(fabric, port) || !lid || lid > LID_UNICAST_MAX)
+		return false;
+	if (port_on_switch(fabric, port))
+		return node_is_live(fabric, fabric_port(fabric, port)->node);
+	return port_get(fabric, port, PI_STATE) == PORT_ACTIVE;
 }

@@ -96,9 +96,11 @@ struct fabric {
 	VEC(struct port) ports;
 	VEC(struct manager) managers;
 	uint32_t local_port; /* where fabctl is attached: an adapter's port, or a switch's port 0 */
+	bool has_planes;     /* some adapter's ports have shared a GUID: see planes.h */
 	struct idmap node_by_guid;
 	struct idmap port_by_guid;
-	struct arena *port_tables; /* of a frozen copy, whose ports share them; else NULL */
+	struct arena *port_tables;     /* of a frozen copy, whose ports share them; else NULL */
+	struct vendor_answers *vendor; /* see vendor.h; or NULL */
 };
 
 struct fabric *fabric_new(void);
@@ -140,9 +142,14 @@ static inline uint32_t fabric_find_node(const struct fabric *fabric, uint64_t no
 	return idmap_get(&fabric->node_by_guid, node_guid);
 }
 
+/* Of a node's ports with this one's GUID: the local one, else the first that is Active, else the first with a cable. */
+uint32_t port_leading_plane(const struct fabric *fabric, uint32_t port);
+
 static inline uint32_t fabric_find_port(const struct fabric *fabric, uint64_t port_guid)
 {
-	return idmap_get(&fabric->port_by_guid, port_guid);
+	uint32_t port = idmap_get(&fabric->port_by_guid, port_guid);
+
+	return fabric->has_planes && port != NONE ? port_leading_plane(fabric, port) : port;
 }
 
 static inline struct node *fabric_node(const struct fabric *fabric, uint32_t node)
@@ -228,6 +235,12 @@ static inline bool port_can(const struct fabric *fabric, uint32_t port, enum por
 	return port_get(fabric, port_endport(fabric, port), PI_CAPABILITIES) & (uint32_t)capability;
 }
 
+static inline bool port_can2(const struct fabric *fabric, uint32_t port, enum port_capability2 capability)
+{
+	return port_can(fabric, port, CAP_CAPABILITIES2) &&
+	       port_get(fabric, port_endport(fabric, port), PI_CAPABILITIES2) & (uint32_t)capability;
+}
+
 static inline struct link_rate port_rate(const struct fabric *fabric, uint32_t port)
 {
 	return link_rate_decode(fabric_port(fabric, port)->info, fabric_port(fabric, port_endport(fabric, port))->info);
@@ -276,3 +289,7 @@ bool node_is_aggregation(const struct fabric *fabric, uint32_t node);
 bool node_is_live(const struct fabric *fabric, uint32_t node);
 /* A switch's external port that has a P_Key table to check packets against. */
 bool port_can_enforce(const struct fabric *fabric, uint32_t port);
+/* An endport that packets for QP1 can reach, given routes. */
+bool port_has_agents(const struct fabric *fabric, uint32_t port);
+/* Where the local port has the default partition, which every agent is in. Only a full member reaches limited ones. */
+uint16_t fabric_default_pkey_index(const struct fabric *fabric);

@@ -32,6 +32,11 @@ const char *finding_kind_name(enum finding_kind kind)
 		[FINDING_MANAGER] = "manager",
 		[FINDING_NOT_HONOURED] = "not-honoured",
 		[FINDING_STATE] = "state",
+		[FINDING_TAKEOVER] = "takeover",
+		[FINDING_VIRTUAL_PORT] = "virtual-port",
+		[FINDING_FIRMWARE] = "firmware",
+		[FINDING_TEMPERATURE] = "temperature",
+		[FINDING_CABLE_CHANGED] = "cable-changed",
 	};
 
 	return names[kind];

@@ -14,5 +14,8 @@ sources += files(
   'routes.c',
   'snapshot.c',
   'table.c',
+  'vendor.c',
+  'vendor_facts.c',
+  'vports.c',
   'wiring.c',
 )

@@ -1,6 +1,7 @@
 /*
  * A snapshot is gzip around a line of text that gives the version, then big-endian binary: the time, each node with
- * its ports, the local port, the managers and the memory. Attributes are stored as they are on the wire.
+ * its ports, the local port, the managers, the memory, and the vendor's attributes. Attributes are stored as they are
+ * on the wire.
  */
 #include "schema/fabric/snapshot.h"
 
@@ -11,11 +12,13 @@
 #include "schema/fabric/devices.h"
 #include "schema/fabric/dump.h"
 #include "schema/fabric/path.h"
+#include "schema/fabric/place.h"
+#include "schema/fabric/vendor.h"
 
 #define MAGIC "fabctl snapshot "
 #define TAKE_AGAIN "copy it again as a binary file, or take a new one with `fabctl snapshot`"
 
-enum { VERSION = 1, SIZE_LIMIT = 1 << 30 };
+enum { VERSION = 2, FIRST_WITH_VENDOR = 2, SIZE_LIMIT = 1 << 30 };
 
 static void put(GString *out, uint64_t value, unsigned size)
 {
@@ -90,6 +93,29 @@ static void put_node(GString *out, const struct fabric *fabric, const struct nod
 		put_port(out, fabric, p);
 }
 
+/* The list ends with a GUID of 0, which no node is found by. */
+static void put_vendor(GString *out, const struct fabric *fabric)
+{
+	g_autoptr(GPtrArray) answers = vendor_list(fabric);
+	unsigned asked = 0;
+
+	for (enum vendor_item item = 0; item < VENDOR_ITEM_COUNT; item++)
+		asked |= (unsigned)vendor_was_asked(fabric, 1U << item) << item;
+	put(out, asked, 4);
+	for (guint i = 0; i < answers->len; i++) {
+		const struct vendor_answer *answer = answers->pdata[i];
+
+		if (fabric_find_place(fabric, (struct port_place){ answer->node_guid, answer->port_number }) == NONE)
+			continue;
+		put(out, answer->node_guid, 8);
+		put(out, answer->port_number, 1);
+		put(out, answer->item, 1);
+		put(out, answer->index, 4);
+		put_bytes(out, answer->data, vendor_layout(answer->item)->size);
+	}
+	put(out, 0, 8);
+}
+
 GBytes *snapshot_encode(const struct fabric *fabric, const struct memory *memory, int64_t taken)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
@@ -111,6 +137,7 @@ GBytes *snapshot_encode(const struct fabric *fabric, const struct memory *memory
 	}
 	put(out, g_bytes_get_size(remembered), 4);
 	put_bytes(out, g_bytes_get_data(remembered, NULL), g_bytes_get_size(remembered));
+	put_vendor(out, fabric);
 	return gzip_compress(out->str, out->len);
 }
 
@@ -246,6 +273,23 @@ static void take_fabric(struct reader *reader, struct fabric *fabric)
 		fabric_find_paths(fabric);
 }
 
+static void take_vendor(struct reader *reader, struct fabric *fabric)
+{
+	vendor_note_asked(fabric, (unsigned)take(reader, 4));
+	for (uint64_t guid = take(reader, 8); guid; guid = take(reader, 8)) {
+		uint32_t port = fabric_find_place(fabric, (struct port_place){ guid, (uint8_t)take(reader, 1) });
+		enum vendor_item item = (enum vendor_item)take(reader, 1);
+		uint32_t index = (uint32_t)take(reader, 4);
+
+		if (!require(reader, port != NONE && item < VENDOR_ITEM_COUNT))
+			return;
+		const uint8_t *data = blob_bytes(&reader->bytes, vendor_layout(item)->size);
+
+		if (data)
+			vendor_put(fabric, port, item, index, data);
+	}
+}
+
 static bool take_memory(const char *name, const uint8_t *data, size_t size, struct memory **memory, GError **error)
 {
 	g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
@@ -278,11 +322,14 @@ static bool decode_plain(const char *name, GBytes *plain, struct snapshot *snaps
 
 	take_fabric(&reader, fabric);
 	size_t memory_size = take(&reader, 4);
+	const uint8_t *remembered = blob_bytes(&reader.bytes, memory_size);
 	struct memory *memory = NULL;
 
-	if (!require(&reader, memory_size == reader.bytes.left))
+	if (version >= FIRST_WITH_VENDOR)
+		take_vendor(&reader, fabric);
+	if (!require(&reader, !reader.bytes.left))
 		return error_set(error, "%s: this snapshot is damaged; " TAKE_AGAIN, name);
-	if (memory_size && !take_memory(name, reader.bytes.next, memory_size, &memory, error))
+	if (memory_size && !take_memory(name, remembered, memory_size, &memory, error))
 		return false;
 	*snapshot = (struct snapshot){ g_steal_pointer(&fabric), memory, taken };
 	return true;

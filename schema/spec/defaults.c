@@ -36,6 +36,13 @@ static void clear_idmap(void *map)
 	idmap_clear(map);
 }
 
+/* RS-FEC can correct a raw rate of about 2e-4, and InfiniBand promises its users 1e-12. */
+static const struct spec_limits default_limits = { .raw_ber = UINT64_C(100000000000000),
+						   .effective_ber = 10000000,
+						   .symbol_ber = 1000000,
+						   .cable_temperature = 70,
+						   .chip_temperature = 105 };
+
 struct spec *spec_new(void)
 {
 	struct spec *spec = g_atomic_rc_box_new0(struct spec);
@@ -46,7 +53,7 @@ struct spec *spec_new(void)
 		arena_adopt(spec->arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
 	arena_adopt(spec->arena, &spec->partition_by_pkey, clear_idmap);
 	spec->guardrails.max_disrupted_ports = NONE;
-	spec->health = (struct spec_health){ .interval_ms = 60000, .max_links = 4 };
+	spec->health = (struct spec_health){ .interval_ms = 60000, .max_links = 4, .limits = default_limits };
 	return spec;
 }
 

@@ -1,4 +1,6 @@
 /* The `health` section. */
+#include <math.h>
+
 #include "schema/spec/keywords.h"
 #include "schema/spec/loader.h"
 
@@ -28,6 +30,26 @@ static bool read_threshold(struct loader *loader, const struct field *field, con
 	return true;
 }
 
+/* "5e-12", or 0. */
+static bool parse_error_rate(const struct field *field G_GNUC_UNUSED, const char *text, uint64_t *value)
+{
+	if (!g_regex_match_simple("^(0|[1-9](\\.[0-9]+)?[eE]-(0?[1-9]|1[0-8]))$", text, G_REGEX_DOLLAR_ENDONLY, 0))
+		return false;
+	*value = (uint64_t)llround(g_ascii_strtod(text, NULL) / BER_UNIT);
+	return true;
+}
+
+#define ERROR_RATE .parse = parse_error_rate, .hint = "a bit error rate such as 1e-12, down to 1e-18; or 0 for no limit"
+
+static const struct field limit_fields[] = {
+	{ "raw_ber", INTO(struct spec_limits, raw_ber), ERROR_RATE },
+	{ "effective_ber", INTO(struct spec_limits, effective_ber), ERROR_RATE },
+	{ "symbol_ber", INTO(struct spec_limits, symbol_ber), ERROR_RATE },
+	{ "cable_temperature", INTO(struct spec_limits, cable_temperature), INTEGER(0, 200) },
+	{ "chip_temperature", INTO(struct spec_limits, chip_temperature), INTEGER(0, 200) },
+	{ 0 },
+};
+
 static const char *const health_actions[] = { "report", "drain", "disable", NULL };
 
 static const struct field health_fields[] = {
@@ -35,6 +57,7 @@ static const struct field health_fields[] = {
 	{ "action", INTO(struct spec_health, action), KEYWORD(health_actions) },
 	{ "max_links", INTO(struct spec_health, max_links), INTEGER(0, 1000000) },
 	{ "thresholds", .read = read_threshold, .list = true },
+	{ "limits", INTO(struct spec_health, limits), .fields = limit_fields },
 	{ 0 },
 };
 

@@ -30,6 +30,8 @@ static void read_sections(struct loader *loader, const struct tree *root)
 	read_mapping(loader, "fabric.yaml", top_level, root, loader->spec);
 	read_section(loader, root, topology);
 	read_groups(loader, root);
+	read_key(loader, &(struct field){ "firmware", .read = read_firmware, .list = true }, tree_get(root, "topology"),
+		 loader->spec);
 	read_section(loader, root, subnet);
 	read_section(loader, root, qos);
 	read_partitions(loader, root);

@@ -149,6 +149,8 @@ bool is_ipoib_mgid(const uint8_t *mgid);
 /* Appends to topology.links. */
 field_reader read_link;
 extern const struct field link_rate_fields[];
+/* Appends to topology.firmware, once the groups are known. */
+field_reader read_firmware;
 
 /* Warnings about a spec that has no errors. */
 void advise(struct loader *loader);

@@ -1,6 +1,7 @@
 sources += files(
   'advice.c',
   'defaults.c',
+  'firmware.c',
   'groups.c',
   'guardrails.c',
   'health.c',

@@ -80,6 +80,7 @@ struct spec_manager {
 	struct selectors allowed;
 	const char *key_file; /* an absolute path, or NULL */
 	bool generate_m_key;  /* on a fabric with tenants, if there is no key file */
+	bool force_takeover;
 	unsigned m_key_protection, m_key_lease_s;
 	struct spec_smp smp;
 	struct spec_flapping flapping;
@@ -147,6 +148,14 @@ struct spec_exception {
 	struct position at;
 };
 
+/* The first entry that fits a device says what it should run. */
+struct spec_firmware {
+	LIST(const char *) versions; /* each as node_firmware() writes it */
+	const char *psid;            /* or NULL for any */
+	struct selectors nodes;      /* empty: all */
+	struct position at;
+};
+
 enum unexpected_policy { UNEXPECTED_REPORT, UNEXPECTED_IGNORE, UNEXPECTED_ISOLATE };
 
 /* Cabling is managed only if `links` has any; else `nodes` just names devices and gives them roles. */
@@ -156,6 +165,7 @@ struct spec_topology {
 	LIST(struct spec_node) nodes;
 	LIST(struct spec_link) links;
 	LIST(struct spec_exception) exceptions;
+	LIST(struct spec_firmware) firmware;
 	GHashTable *node_by_name; /* for spec_find_node() */
 	struct position at;
 };
@@ -306,12 +316,22 @@ struct spec_threshold {
 	struct position at;
 };
 
+/* Bit error rates are held as whole numbers of this unit. */
+#define BER_UNIT 1e-18
+
+/* health.limits. A limit of 0 is not checked. */
+struct spec_limits {
+	uint64_t raw_ber, effective_ber, symbol_ber;
+	unsigned cable_temperature, chip_temperature; /* degrees Celsius */
+};
+
 struct spec_health {
 	bool configured;      /* the file has the section; else the daemon polls only for its HTTP listener */
 	uint64_t interval_ms; /* between the daemon's polls */
 	enum health_action action;
 	unsigned max_links;                     /* how many the action may take out of service */
 	LIST(struct spec_threshold) thresholds; /* empty: the built-in ones */
+	struct spec_limits limits;
 	struct position at;
 };
 

@@ -60,6 +60,7 @@ static const struct field manager_fields[] = {
 	{ "allowed", INTO(struct spec_manager, allowed), SELECTORS },
 	{ "key_file", INTO(struct spec_manager, key_file), .read = read_key_file },
 	{ "generate_m_key", INTO(struct spec_manager, generate_m_key), BOOLEAN },
+	{ "force_takeover", INTO(struct spec_manager, force_takeover), BOOLEAN },
 	{ "m_key_protection", INTO(struct spec_manager, m_key_protection), INTEGER(0, 3) },
 	{ "m_key_lease", INTO(struct spec_manager, m_key_lease_s), .parse = parse_duration, .unit = SECONDS,
 	  .max = UINT16_MAX * SECONDS, .hint = "a duration in whole seconds, from 0s to 65535s" },

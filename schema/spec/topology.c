@@ -194,6 +194,7 @@ static const struct field topology_fields[] = {
 	{ "routers", .read = read_nodes, .list = true, .min = NODE_ROUTER, .keywords = host_roles },
 	{ "links", .read = read_link, .list = true },
 	{ "exceptions", .read = read_exception, .list = true },
+	{ .key = "firmware" },
 	{ 0 },
 };
 

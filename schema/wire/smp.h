@@ -151,6 +151,7 @@ enum port_capability {
 	CAP_IS_SM = 1 << 1,
 	CAP_TRAPS = 1 << 3,
 	CAP_SL_MAPPING = 1 << 6,
+	CAP_SM_DISABLED = 1 << 10,
 	CAP_EXTENDED_SPEEDS = 1 << 14,
 	CAP_CAPABILITIES2 = 1 << 15,
 	CAP_CLIENT_REREGISTER = 1 << 25,
@@ -158,6 +159,7 @@ enum port_capability {
 };
 
 enum port_capability2 {
+	CAP2_PORT_INFO_EXTENDED = 1 << 1,
 	CAP2_VIRTUALIZATION = 1 << 2,
 	CAP2_WIDTH_2X = 1 << 4,
 	CAP2_HDR = 1 << 5,

@@ -148,6 +148,9 @@ def test_a_newer_version_is_refused_and_nothing_is_overwritten(fabctl, name, pat
         return {path: path.read_bytes() for path in fabctl.dir.rglob("*") if path.is_file() and path.name != "lock"}
 
     unpack(fabctl, SETS[-1])
+    # In the version of this release, which the newest set may not have yet.
+    fabctl.run("snapshot", "--sim", "fabric.snap", "-o", "current.snap")
+    (fabctl.dir / "current.snap").rename(fabctl.dir / "fabric.snap")
     raise_version(fabctl.dir / name, pattern)
     fabctl.write("fabric.yaml", "version: 1\n")
     fabctl.write("new.keys", "m_key = 0x2222\n").chmod(0o600)

@@ -1,5 +1,6 @@
 /* The input is what lies inside the gzip. Whatever is accepted must survive being simulated and managed. */
 #include "controller/fabric/discover/discover.h"
+#include "controller/fabric/discover/survey.h"
 #include "controller/fabric/sim/sim.h"
 #include "controller/reconcile/execute/apply.h"
 #include "schema/base/gzip.h"
@@ -39,7 +40,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(smp_pipeline_t) smp = smp_pipeline_new(transport, &limits);
 	g_autoptr(fabric_t) seen = fabric_new();
 
-	if (discover(seen, smp, &(struct discover_options){ DISCOVER_EVERYTHING, .keyring = &KEYRING_DEFAULT }, NULL))
+	if (discover(seen, smp, &(struct discover_options){ DISCOVER_EVERYTHING, .keyring = &KEYRING_DEFAULT }, NULL) &&
+	    survey(seen, transport, &(struct survey_options){ TOPIC_INVENTORY | TOPIC_BIT_ERRORS, .limits = limits },
+		   NULL))
 		plan_and_apply(seen, snapshot.memory, smp);
 	g_autoptr(GBytes) saved = snapshot_encode(sim_fabric(sim), snapshot.memory, snapshot.taken);
 	g_auto(snapshot_t) again = { 0 };

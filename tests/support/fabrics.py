@@ -5,6 +5,7 @@ import itertools
 class Topology:
     def __init__(self):
         self.guids, self.sizes, self.links, self.switches, self.hosts = {}, {}, {}, [], []
+        self.switch_id = 0xcf08
 
     def add(self, name, ports, kind, base):
         self.guids[name] = base + 0x10 * (len(kind) + 1)
@@ -43,7 +44,7 @@ class Topology:
 
     def record(self, name):
         guid, is_switch = self.guids[name], name in self.switches
-        lines = ["vendid=0x2c9", f"devid={'0xcf08' if is_switch else '0x1017'}", f"sysimgguid={guid:#x}"]
+        lines = ["vendid=0x2c9", f"devid={self.switch_id if is_switch else 0x1017:#x}", f"sysimgguid={guid:#x}"]
         if is_switch:
             lines += [f"switchguid={guid:#x}({guid:x})",
                       f'Switch\t{self.sizes[name]} "{self.id(name)}"\t\t# "{name}" enhanced port 0 lid 0 lmc 0']

@@ -139,6 +139,7 @@ bool planning_run(struct planning *planning, GError **error)
 	g_autoptr(GError) refusal = NULL;
 
 	forget_plan(planning);
+	session->topics = plan_topics_needed(session->spec);
 	if (!(session->fabric ? session_rediscover : session_discover)(session, tables, error))
 		return false;
 	doubt_roster(session);

@@ -57,6 +57,7 @@ struct health *observe_health(struct session *session, const struct scope *scope
 {
 	g_auto(counter_history_t) history = { 0 };
 	g_autofree struct reading *first = NULL;
+	g_autoptr(vendor_answers_t) earlier = NULL;
 	uint64_t began = 0, ended = 0;
 
 	if (!node_is_live(session->fabric, fabric_port(session->fabric, session->fabric->local_port)->node)) {
@@ -67,21 +68,27 @@ struct health *observe_health(struct session *session, const struct scope *scope
 		return NULL;
 	}
 	if (sample_ms) {
-		if (!(first = take_reading(session, &history, &began, error)))
+		if (!(first = take_reading(session, &history, &began, error)) ||
+		    !session_survey(session, TOPIC_HEALTH, NULL, error))
 			return NULL;
+		earlier = vendor_answers_ref(session->fabric->vendor);
 		log_info("reading the counters again in %g s", sample_ms / 1000.0);
 		smp_pause(session->smp, sample_ms);
 	}
 	g_autofree struct reading *readings = take_reading(session, &history, &ended, error);
 
-	if (!readings)
+	if (!readings || !session_survey(session, TOPIC_HEALTH, NULL, error))
 		return NULL;
 	/* One reading gives no rate. */
 	for (uint32_t port = 0; first && port < session->fabric->ports.count; port++)
 		if (first[port].outcome == READING_SILENT)
 			readings[port].outcome = READING_SILENT;
-	return health_judge(&(struct health_inputs){ scope, readings, &history, sample_ms ? JUDGE_SAMPLE : JUDGE_TOTALS,
-						     sample_ms ? ended - began : 0 });
+	return health_judge(&(struct health_inputs){ scope,
+						     readings,
+						     &history,
+						     sample_ms ? JUDGE_SAMPLE : JUDGE_TOTALS,
+						     sample_ms ? ended - began : 0,
+						     { earlier, ended - began } });
 }
 
 static void warn_of_idle_thresholds(const struct spec *spec, bool as_rates)
@@ -126,7 +133,7 @@ static enum exit_status run(const struct options *options, GError **error)
 
 	if (!health || !print(health, &options->style, error) || !session_save_sim(&session, error))
 		return EXIT_ERROR;
-	if (health->passed_links)
+	if (health->passed_links || health->heat.list.count)
 		return EXIT_DRIFT;
 	return health->ports_silent || health->rates_unknown ? EXIT_ERROR : EXIT_FINE;
 }

@@ -2,6 +2,7 @@ cli_sources += files(
   'commands.c',
   'doctor.c',
   'health.c',
+  'inventory.c',
   'report.c',
   'trace.c',
 )

@@ -56,8 +56,10 @@ static void draw(struct session *session, bool has_file, GString *page)
 		cabling_check(&scope, date_today(), &findings);
 	for (size_t i = 0; health && i < health->passed_links; i++)
 		health_add_finding(&findings, &health->links.items[i], NULL);
-	if (health)
+	if (health) {
+		findings_append(&findings, &health->heat);
 		health_note_gaps(&findings, health);
+	}
 	findings_append(&findings, &session->findings);
 	findings_sort(&findings);
 	g_autoptr(GString) data =
@@ -79,8 +81,7 @@ static enum exit_status run(const struct options *options, GError **error)
 	g_autoptr(spec_t) spec = observe_load_spec(options, &is_default, error);
 
 	if (!spec || (output && !output_spares_inputs(output, options, spec, error)) ||
-	    !session_open(&session, options, spec, false, error) ||
-	    !session_discover(&session, plan_tables_needed(spec), error))
+	    !session_open(&session, options, spec, false, error) || !session_discover_for_audit(&session, error))
 		return EXIT_ERROR;
 	draw(&session, !is_default, page);
 	if (!(output ? file_write(output, page->str, page->len, 0666, error) : cli_print(page, error)) ||

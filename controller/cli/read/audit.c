@@ -25,7 +25,7 @@ static bool deliver(const struct report *report, struct report_style style, GErr
 
 static struct report *audit(struct session *session, GError **error)
 {
-	if (!session_discover(session, plan_tables_needed(session->spec), error))
+	if (!session_discover_for_audit(session, error))
 		return NULL;
 	struct request request = { .inputs = session_plan_inputs(session) };
 

@@ -15,7 +15,7 @@ static const GOptionEntry entries[] = {
 static enum exit_status run(const struct options *options, GError **error)
 {
 	g_autoptr(spec_t) spec = session_load_spec(options, true, error);
-	g_auto(session_t) session = { 0 };
+	g_auto(session_t) session = { .topics = TOPIC_FDR10 };
 	g_auto(findings_t) findings = { 0 };
 	g_autoptr(GString) text = g_string_new(NULL);
 

@@ -20,16 +20,10 @@ static const GOptionEntry entries[] = {
 static void describe(const struct fabric *fabric)
 {
 	struct census census = census_take(fabric);
-	size_t faults = 0;
 
-	vec_each(port, &fabric->ports)
-		faults += port->fault != FAULT_NONE;
 	log_info("Saved %s host adapter%s, %s switch%s and %s link%s to %s.", text_count(census.hosts).text,
 		 text_plural(census.hosts), text_count(census.switches).text, census.switches == 1 ? "" : "es",
 		 text_count(census.links).text, text_plural(census.links), output);
-	if (faults)
-		log_warning("what lies behind %zu port%s could not be read; `fabctl audit` says where", faults,
-			    text_plural(faults));
 }
 
 static bool save(const struct session *session, GError **error)
@@ -59,6 +53,7 @@ static enum exit_status run(const struct options *options, GError **error)
 	    !save(&session, error) || !session_save_sim(&session, error))
 		return EXIT_ERROR;
 	describe(session.fabric);
+	session_warn_of_faults(&session);
 	return EXIT_FINE;
 }
 

@@ -4,6 +4,7 @@
 #include "controller/convert/capture/sections.h"
 #include "controller/convert/netlist/netlist.h"
 #include "policies/cabling/description.h"
+#include "schema/fabric/vendor_facts.h"
 
 struct namer {
 	struct capture *capture;
@@ -106,8 +107,8 @@ static void add_cables(struct namer *namer)
 		if (near->peer == NONE || near->peer < p)
 			continue;
 		const struct port *far = fabric_port(fabric, near->peer);
-		struct link_rate rate = port_rate(fabric, p);
-		struct link_rate far_rate = port_rate(fabric, near->peer);
+		struct link_rate rate = port_exact_rate(fabric, p);
+		struct link_rate far_rate = port_exact_rate(fabric, near->peer);
 		struct netlist_cable cable = {
 			.ends = { { namer->netlisted[near->node], near->number },
 				  { namer->netlisted[far->node], far->number } },

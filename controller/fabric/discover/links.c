@@ -100,12 +100,11 @@ static uint64_t find_clash(struct sweep *sweep, uint32_t near, const uint8_t *in
 	uint64_t port_guid = field_get64(info, NI_PORT_GUID);
 	uint32_t node = fabric_find_node(fabric, node_guid);
 	uint32_t holder = fabric_find_port(fabric, port_guid);
-	uint32_t far = NONE;
 
 	if (node != NONE && !same_shape(fabric_node(fabric, node), info))
 		return doubt_node(sweep, node) ? node_guid : 0;
 	if (node != NONE) {
-		far = arrival_port(fabric, node, info);
+		uint32_t far = arrival_port(fabric, node, info);
 		uint32_t peer = fabric_port(fabric, far)->peer;
 		bool is_down = sweep->ports.items[far].fresh && port_get(fabric, far, PI_STATE) == PORT_DOWN;
 
@@ -114,7 +113,8 @@ static uint64_t find_clash(struct sweep *sweep, uint32_t near, const uint8_t *in
 			return node_guid;
 		}
 	}
-	if (holder == NONE || (far != NONE && holder == port_endport(fabric, far)) || !port_is_endport(fabric, holder))
+	/* The planes of one adapter's port share its GUID. */
+	if (holder == NONE || fabric_port(fabric, holder)->node == node || !port_is_endport(fabric, holder))
 		return 0;
 	return doubt_node(sweep, fabric_port(fabric, holder)->node) ? port_guid : 0;
 }

@@ -3,6 +3,8 @@ sources += files(
   'links.c',
   'nodes.c',
   'path_sls.c',
+  'questions.c',
+  'survey.c',
   'sweep.c',
   'tables.c',
 )

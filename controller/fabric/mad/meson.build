@@ -5,4 +5,5 @@ sources += files(
   'pcap.c',
   'pipeline.c',
   'umad.c',
+  'umad_pair.c',
 )

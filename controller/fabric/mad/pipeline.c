@@ -10,9 +10,8 @@ struct smp_pipeline {
 	struct smp_counters counters;
 };
 
-static bool encode_smp(void *context G_GNUC_UNUSED, const void *queued, struct mad_attempt *attempt)
+void smp_encode(const struct smp_request *request, struct mad_attempt *attempt)
 {
-	const struct smp_request *request = queued;
 	uint8_t *mad = attempt->mad;
 
 	if (request->slow_set && request->method == UMAD_METHOD_SET)
@@ -27,6 +26,11 @@ static bool encode_smp(void *context G_GNUC_UNUSED, const void *queued, struct m
 	field_set(mad, SMP_DR_DLID, LID_PERMISSIVE);
 	memcpy(mad + SMP_DATA_OFFSET, request->data, SMP_DATA_SIZE);
 	memcpy(mad + SMP_PATH_OFFSET, request->path.ports, request->path.hops + 1U);
+}
+
+static bool encode_smp(void *context G_GNUC_UNUSED, const void *queued, struct mad_attempt *attempt)
+{
+	smp_encode(queued, attempt);
 	return true;
 }
 

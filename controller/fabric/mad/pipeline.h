@@ -63,3 +63,5 @@ const struct smp_counters *smp_counters(const struct smp_pipeline *pipeline);
 /* A Get for a port of the fabric, with its route, queue and M_Key, and `subject` the port. False if no route. */
 bool smp_prepare(struct smp_request *request, const struct fabric *fabric, uint32_t port, unsigned attribute,
 		 uint32_t modifier);
+/* For a client of the engine that sends SMPs in its own way. */
+void smp_encode(const struct smp_request *request, struct mad_attempt *attempt);

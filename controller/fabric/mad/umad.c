@@ -8,20 +8,24 @@
 #include <fcntl.h>
 #include <infiniband/umad.h>
 #include <infiniband/umad_sa.h>
+#include <poll.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "controller/fabric/mad/umad_pair.h"
+#include "schema/wire/nvidia.h"
+
 enum { RMPP_RETRIES = 3, RMPP_VERSION = 1, METHODS = 128, LONG_BITS = 8 * sizeof(long) };
 enum { QUIET_MS = 50, LONGEST_DRAIN_MS = 1000 };
-enum agent { AGENT_DIRECTED, AGENT_LID_ROUTED, AGENT_PERFORMANCE, AGENT_SA, AGENT_COUNT };
+enum agent { AGENT_DIRECTED, AGENT_LID_ROUTED, AGENT_PERFORMANCE, AGENT_NVIDIA, AGENT_SA, AGENT_COUNT };
 
 struct umad_transport {
 	struct transport base;
-	char device[UMAD_CA_NAME_LEN];
-	int port_number;
-	int port;
+	struct port_pair pair;
+	int smi, gsi; /* open ports: the same one, unless the pair is split */
+	bool gsi_has_turn;
 	atomic_int agents[AGENT_COUNT]; /* -1 until registered */
 	atomic_int awaited;             /* requests of ours that have had neither an answer nor a timeout */
 	bool owns_methods[AGENT_COUNT];
@@ -35,6 +39,11 @@ static struct umad_transport *from_base(struct transport *transport)
 	return (struct umad_transport *)transport;
 }
 
+static int port_for(const struct umad_transport *umad, unsigned class)
+{
+	return class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || class == UMAD_CLASS_SUBN_LID_ROUTED ? umad->smi : umad->gsi;
+}
+
 static int agent_for(struct umad_transport *umad, unsigned class)
 {
 	switch (class) {
@@ -44,6 +53,8 @@ static int agent_for(struct umad_transport *umad, unsigned class)
 		return umad->agents[AGENT_LID_ROUTED];
 	case UMAD_CLASS_PERF_MGMT:
 		return umad->agents[AGENT_PERFORMANCE];
+	case CLASS_NVIDIA:
+		return umad->agents[AGENT_NVIDIA];
 	case UMAD_CLASS_SUBN_ADM:
 		return umad->agents[AGENT_SA];
 	default:
@@ -103,8 +114,8 @@ static bool send_packet(struct transport *transport, const struct mad_packet *pa
 				 class);
 	memcpy(umad_get_mad(buffer), packet->data, packet->length);
 	write_address(buffer, &packet->address);
-	if (umad_send(umad->port, agent, buffer, (int)packet->length, (int)timeout_ms, segmented ? RMPP_RETRIES : 0) ==
-	    0) {
+	if (umad_send(port_for(umad, class), agent, buffer, (int)packet->length, (int)timeout_ms,
+		      segmented ? RMPP_RETRIES : 0) == 0) {
 		umad->awaited += timeout_ms && !is_response;
 		return true;
 	}
@@ -115,18 +126,37 @@ static bool send_packet(struct transport *transport, const struct mad_packet *pa
 			 g_strerror(errno));
 }
 
+/* As umad_poll(), and sets *port to the one that has a packet. Where both have, they take turns. */
+static int await_packet(struct umad_transport *umad, unsigned wait_ms, int *port)
+{
+	*port = umad->smi;
+	if (!umad->pair.is_split)
+		return umad_poll(umad->smi, (int)wait_ms);
+	struct pollfd both[] = { { umad_get_fd(umad->smi), .events = POLLIN },
+				 { umad_get_fd(umad->gsi), .events = POLLIN } };
+	int ready = poll(both, G_N_ELEMENTS(both), (int)wait_ms);
+
+	if (ready <= 0)
+		return ready ? -EIO : -ETIMEDOUT;
+	if (both[1].revents && (!both[0].revents || umad->gsi_has_turn))
+		*port = umad->gsi;
+	umad->gsi_has_turn = *port == umad->smi;
+	return 0;
+}
+
 static enum transport_event receive_packet(struct transport *transport, struct mad_packet *packet, unsigned wait_ms,
 					   GError **error)
 {
 	struct umad_transport *umad = from_base(transport);
 	int length = umad->inbox_size;
+	int port = -1;
 
 	errno = 0;
-	int status = umad_poll(umad->port, (int)wait_ms);
+	int status = await_packet(umad, wait_ms, &port);
 
 	if (status == -ETIMEDOUT || (status < 0 && errno == EINTR))
 		return TRANSPORT_IDLE;
-	while (status >= 0 && (status = umad_recv(umad->port, umad->inbox, &length, 0)) == -ENOSPC &&
+	while (status >= 0 && (status = umad_recv(port, umad->inbox, &length, 0)) == -ENOSPC &&
 	       length > umad->inbox_size) {
 		umad->inbox = g_realloc(umad->inbox, umad_size() + (size_t)length);
 		umad->inbox_size = length;
@@ -162,8 +192,8 @@ static bool register_agent(struct umad_transport *umad, enum agent agent, int cl
 
 	for (const uint8_t *method = methods; method && *method; method++)
 		mask[*method / LONG_BITS] |= (long)(1UL << *method % LONG_BITS);
-	int id = umad_register(umad->port, class, is_sa ? UMAD_SA_CLASS_VERSION : 1, is_sa ? RMPP_VERSION : 0,
-			       methods ? mask : NULL);
+	int id = umad_register(port_for(umad, class), class, is_sa ? UMAD_SA_CLASS_VERSION : 1,
+			       is_sa ? RMPP_VERSION : 0, methods ? mask : NULL);
 
 	if (id >= 0)
 		umad->agents[agent] = id;
@@ -205,7 +235,7 @@ static bool serve(struct transport *transport, bool serving, GError **error)
 		return error_set(error,
 				 "%s: another subnet manager has this port; stop it, or pick a port with -C and -P",
 				 transport->name);
-	if (umad_get_issm_path(umad->device, umad->port_number, path, sizeof path) < 0)
+	if (umad_get_issm_path(umad->pair.smi.device, umad->pair.smi.number, path, sizeof path) < 0)
 		return error_set(error,
 				 "%s: it has no issm device, so it cannot host a subnet manager; pick a physical "
 				 "port with -C and -P",
@@ -240,8 +270,10 @@ static void close_transport(struct transport *transport)
 
 	serve(transport, false, NULL);
 	drain(transport);
-	if (umad->port >= 0)
-		umad_close_port(umad->port);
+	if (umad->smi >= 0)
+		umad_close_port(umad->smi);
+	if (umad->gsi >= 0 && umad->pair.is_split)
+		umad_close_port(umad->gsi);
 	g_free(umad->inbox);
 	g_free(umad);
 }
@@ -258,10 +290,9 @@ static bool find_port(struct umad_transport *umad, const char *device, unsigned 
 	}
 	bool is_ethernet = g_str_equal(port.link_layer, "Ethernet");
 
-	g_strlcpy(umad->device, port.ca_name, sizeof umad->device);
-	umad->port_number = port.portnum;
+	umad->pair = port_pair_find(&port);
 	umad->base.port_guid = be64toh(port.port_guid);
-	g_snprintf(umad->base.name, sizeof umad->base.name, "%s port %d", umad->device, umad->port_number);
+	g_snprintf(umad->base.name, sizeof umad->base.name, "%s port %d", port.ca_name, port.portnum);
 	umad_release_port(&port);
 	if (is_ethernet)
 		return error_set(
@@ -279,8 +310,9 @@ char *umad_port_name(const char *device, unsigned port)
 
 static bool open_port(struct umad_transport *umad, GError **error)
 {
-	umad->port = umad_open_port(umad->device, umad->port_number);
-	if (umad->port < 0)
+	umad->smi = umad_open_port(umad->pair.smi.device, umad->pair.smi.number);
+	umad->gsi = umad->pair.is_split ? umad_open_port(umad->pair.gsi.device, umad->pair.gsi.number) : umad->smi;
+	if (umad->smi < 0 || umad->gsi < 0)
 		return error_set(error,
 				 "%s: cannot open its umad device; load ib_umad, and run as root or give this user "
 				 "access to /dev/infiniband/umad*",
@@ -291,8 +323,9 @@ static bool open_port(struct umad_transport *umad, GError **error)
 				 "%s cannot send subnet management packets, as is usual for a virtual function; "
 				 "pick a physical port with -C and -P",
 				 umad->base.name);
-	/* A management-only device has no QP1; only port counters and questions to another manager's SA need it. */
+	/* A management-only device has no QP1; only counters, cables and questions to another manager's SA need it. */
 	register_agent(umad, AGENT_PERFORMANCE, UMAD_CLASS_PERF_MGMT, NULL);
+	register_agent(umad, AGENT_NVIDIA, CLASS_NVIDIA, NULL);
 	register_agent(umad, AGENT_SA, UMAD_CLASS_SUBN_ADM, NULL);
 	/* The header's size is known only once a port is open. */
 	umad->inbox_size = MAD_SIZE;
@@ -306,7 +339,7 @@ struct transport *umad_transport_open(const char *device, unsigned port, GError 
 	struct umad_transport *umad = g_new0(struct umad_transport, 1);
 
 	umad->base.ops = &ops;
-	umad->port = umad->issm = -1;
+	umad->smi = umad->gsi = umad->issm = -1;
 	for (enum agent agent = 0; agent < AGENT_COUNT; agent++)
 		umad->agents[agent] = -1;
 	if (find_port(umad, device, port, error) && open_port(umad, error))

@@ -307,27 +307,40 @@ static void receive_response(struct sim *sim, struct message *message, uint32_t 
 	g_free(message);
 }
 
+static void answer_vendor(struct sim *sim, struct message *message)
+{
+	uint16_t status = 0;
+
+	if (vendor_answer(sim, message, &status))
+		reply(sim, message, status);
+	else
+		g_free(message);
+}
+
 void agent_receive(struct sim *sim, struct message *message)
 {
 	uint32_t endport = port_endport(sim->fabric, message->port);
 	bool is_smp = message_is_smp(message);
-	bool is_performance = field_get(message->data, MAD_CLASS) == UMAD_CLASS_PERF_MGMT;
+	bool is_vendor = vendor_is_addressed(message);
+	bool is_general = !is_smp && (is_vendor || field_get(message->data, MAD_CLASS) == UMAD_CLASS_PERF_MGMT);
 	bool for_device = is_get_or_set(message) &&
-			  (is_smp ? field_get(message->data, MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO : is_performance);
+			  (is_smp ? field_get(message->data, MAD_ATTRIBUTE) != UMAD_SM_ATTR_SM_INFO : is_general);
 
 	if (message_is_response(message)) {
 		receive_response(sim, message, endport);
 		return;
 	}
 	bool heard = field_get(message->data, MAD_BASE_VERSION) == 1 &&
-		     !(sim_node_of(sim, endport)->silent && (is_smp || is_performance));
+		     !(sim_node_of(sim, endport)->silent && (is_smp || is_general));
 
 	if (heard && !for_device)
 		hand_to_software(sim, message, endport);
-	else if (heard && is_performance)
-		reply(sim, message, performance_answer(sim, message));
-	else if (!heard || !join_vl15_queue(sim, message) || !check_m_key(sim, endport, message))
+	else if (!heard || (is_smp && (!join_vl15_queue(sim, message) || !check_m_key(sim, endport, message))))
 		g_free(message);
+	else if (is_vendor)
+		answer_vendor(sim, message);
+	else if (is_general)
+		reply(sim, message, performance_answer(sim, message));
 	else if (!fumble_set(sim, message))
 		answer_smp(sim, message);
 }

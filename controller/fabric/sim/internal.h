@@ -186,3 +186,10 @@ uint16_t access_guids(struct access *access);
 /* performance.c */
 uint16_t performance_answer(struct sim *sim, struct message *message);
 void performance_count(struct sim *sim, uint32_t port, unsigned counter);
+
+/* vendor.c */
+bool vendor_is_addressed(const struct message *message);
+/* False if the request is to be dropped. */
+bool vendor_answer(struct sim *sim, struct message *message, uint16_t *status);
+/* Sets the capability bits that go with what the port's record holds. */
+void vendor_advertise(struct sim *sim, uint32_t port);

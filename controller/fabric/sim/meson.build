@@ -9,4 +9,5 @@ sources += files(
   'port_info.c',
   'sim.c',
   'tables.c',
+  'vendor.c',
 )

@@ -22,7 +22,7 @@ void sim_set_counter(struct sim *sim, uint32_t port, unsigned counter, uint64_t 
 
 static bool has_all_extended(const struct fabric *fabric, uint32_t endport)
 {
-	return port_can(fabric, endport, CAP_CAPABILITIES2) && port_get(fabric, endport, PI_CAPABILITIES2) & CAP2_HDR;
+	return port_can2(fabric, endport, CAP2_HDR);
 }
 
 static void describe_class(const struct fabric *fabric, uint32_t endport, uint8_t *data)
@@ -31,7 +31,8 @@ static void describe_class(const struct fabric *fabric, uint32_t endport, uint8_
 	field_set(data, PERF_BASE_VERSION, 1);
 	field_set(data, PERF_CLASS_VERSION, 1);
 	field_set(data, PERF_CAPABILITIES,
-		  PERF_CAP_TRANSMIT_WAIT | (port_can(fabric, endport, CAP_EXTENDED_SPEEDS) ? PERF_CAP_EXTENDED : 0));
+		  PERF_CAP_TRANSMIT_WAIT | (port_can(fabric, endport, CAP_EXTENDED_SPEEDS) ? PERF_CAP_EXTENDED : 0) |
+			  (port_can2(fabric, endport, CAP2_PORT_INFO_EXTENDED) ? PERF_CAP_RS_FEC : 0));
 	field_set(data, PERF_CAPABILITIES2, has_all_extended(fabric, endport) ? PERF_CAP2_ALL_EXTENDED : 0);
 }
 

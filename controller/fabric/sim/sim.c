@@ -47,6 +47,7 @@ struct sim *sim_new(struct fabric *fabric, enum sim_clock clock)
 				  port_get(fabric, port, PI_CAPABILITIES) | CAP_IS_SM);
 	}
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		vendor_advertise(sim, p);
 		if (fabric_port(fabric, p)->peer == NONE && !fabric_port(fabric, p)->fault)
 			continue;
 		note_cable(sim, p);

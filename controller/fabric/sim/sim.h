@@ -3,7 +3,7 @@
 
 #include "controller/fabric/mad/transport.h"
 #include "schema/fabric/counters.h"
-#include "schema/fabric/fabric.h"
+#include "schema/fabric/vendor.h"
 
 struct sim;
 
@@ -88,6 +88,8 @@ struct sim_quirks {
 	bool lft_ends_at_top;       /* it refuses blocks above LinearFDBTop */
 	bool refuses_multicast_top; /* although it advertises it */
 	bool hides_extended_speeds; /* from a Get whose modifier does not ask for them */
+	bool drops_unknown; /* it lets the attributes of vendor.h that it lacks time out, and does not refuse them */
+	bool vport_index_is_low; /* it looks for a vport's index in the low half of a modifier */
 };
 
 void sim_set_quirks(struct sim *sim, uint32_t node, struct sim_quirks quirks);
@@ -95,6 +97,9 @@ void sim_set_quirks(struct sim *sim, uint32_t node, struct sim_quirks quirks);
 void sim_describe(struct sim *sim, uint32_t node, const char *description);
 /* The performance class reports the value, saturated in any field that is too narrow for it. */
 void sim_set_counter(struct sim *sim, uint32_t port, unsigned counter, uint64_t value);
+
+/* Gives a device an attribute that only some have, as it would send it. */
+void sim_set_vendor(struct sim *sim, uint32_t port, enum vendor_item item, uint32_t index, const uint8_t *data);
 
 /* Since sim_new(). */
 struct sim_totals {
@@ -104,6 +109,7 @@ struct sim_totals {
 	uint64_t bad_keys;    /* SMPs dropped for their M_Key */
 	uint64_t reregisters; /* PortInfo Sets with ClientReregister */
 	uint64_t traps, represses;
+	uint64_t vendor_requests; /* of any class, for the attributes of vendor.h. They are not among `gets` */
 };
 
 struct sim_totals sim_totals(struct sim *sim);

@@ -3,6 +3,8 @@
 #include <infiniband/umad_sa.h>
 #include <string.h>
 
+#include "schema/wire/nvidia.h"
+
 enum {
 	TICK_MS = 250,
 	LEND_US =
@@ -49,16 +51,28 @@ static bool answers_path_query(const struct mad_packet *packet)
 	       field_get(packet->data, MAD_METHOD) == (packet->timed_out ? UMAD_METHOD_GET : UMAD_METHOD_GET_RESP);
 }
 
+/* It alone sends Gets of these two SMP attributes by LID. */
+static bool answers_monitor(const struct mad_packet *packet)
+{
+	unsigned class = field_get(packet->data, MAD_CLASS), attribute = field_get(packet->data, MAD_ATTRIBUTE);
+
+	return class == UMAD_CLASS_PERF_MGMT || class == CLASS_NVIDIA ||
+	       (class == UMAD_CLASS_SUBN_LID_ROUTED &&
+		(attribute == SMP_ATTR_GENERAL_INFO || attribute == UMAD_SM_ATTR_PORT_INFO_EXT));
+}
+
 static struct mailbox *mailbox_for(struct dispatcher *dispatcher, const struct mad_packet *packet)
 {
 	unsigned class = field_get(packet->data, MAD_CLASS);
 
 	if (!packet->timed_out && !(field_get(packet->data, MAD_METHOD) & UMAD_METHOD_RESP_MASK))
 		return NULL;
+	if (answers_monitor(packet))
+		return &dispatcher->mailboxes[CHANNEL_PERFORMANCE];
 	if (class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || class == UMAD_CLASS_SUBN_LID_ROUTED ||
 	    answers_path_query(packet))
 		return &dispatcher->mailboxes[CHANNEL_SMP];
-	return class == UMAD_CLASS_PERF_MGMT ? &dispatcher->mailboxes[CHANNEL_PERFORMANCE] : NULL;
+	return NULL;
 }
 
 static void keep(struct response *response, const struct mad_packet *packet)

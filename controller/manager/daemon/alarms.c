@@ -47,7 +47,7 @@ void alarms_report(const struct daemon *daemon, struct findings *findings)
 		[ALARM_PLAN] = FINDING_ROUTING,      [ALARM_KEYS] = FINDING_STATE,
 		[ALARM_MEMORY] = FINDING_STATE,      [ALARM_STORE] = FINDING_STATE,
 		[ALARM_REGISTRY] = FINDING_STATE,    [ALARM_GENERATED_KEY] = FINDING_STATE,
-		[ALARM_REFUSED] = FINDING_GUARDRAIL,
+		[ALARM_REFUSED] = FINDING_GUARDRAIL, [ALARM_TAKEOVER] = FINDING_TAKEOVER,
 	};
 
 	for (enum alarm alarm = 0; alarm < ALARM_COUNT; alarm++) {

@@ -19,6 +19,7 @@
 #include "controller/manager/daemon/sources.h"
 #include "controller/manager/daemon/storage.h"
 #include "controller/manager/daemon/succession.h"
+#include "controller/manager/daemon/takeover.h"
 #include "controller/manager/daemon/trust.h"
 #include "controller/manager/daemon/views.h"
 #include "controller/manager/daemon/watch.h"
@@ -156,7 +157,7 @@ static bool open_port(struct daemon *daemon, GError **error)
 	/* OpenSM hands over as soon as it sees IsSM, and its SA answers no more. */
 	peers_ask_path_sls(daemon);
 	/* If another manager has this port, say so now, as an exit status. */
-	return current_settings(daemon)->mode == MODE_OBSERVE ||
+	return current_settings(daemon)->mode == MODE_OBSERVE || takeover_is_refused_early(daemon) ||
 	       daemon->transport->ops->serve(daemon->transport, true, error);
 }
 

@@ -10,12 +10,15 @@
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sa_sync.h"
 #include "controller/manager/daemon/succession.h"
+#include "controller/manager/daemon/takeover.h"
 #include "controller/manager/daemon/trust.h"
 #include "controller/manager/daemon/views.h"
 #include "controller/manager/daemon/watch.h"
 #include "policies/managers.h"
 
 enum { POLLS_PER_FAILOVER = 4, POLLS_PER_ANNOUNCEMENT = 8, DEVICE_RETRY_MS = 500, ARRIVAL_POLL_MS = 50 };
+
+#define REFUSAL "a takeover would do harm"
 
 struct election {
 	uint64_t master_heard; /* when a standby last heard the master that it waits on */
@@ -170,6 +173,10 @@ static void stand_by(struct daemon *daemon, struct peer *master, const char *rel
 /* The cabling has just been read. Only a master has a use for the tables. */
 static bool become_master(struct daemon *daemon, const char *why, GError **error)
 {
+	if (takeover_is_refused(daemon)) {
+		enter(daemon, DAEMON_OBSERVER, REFUSAL);
+		return true;
+	}
 	enter(daemon, DAEMON_MASTER, why);
 	return model_discover(daemon, model_tables(daemon) | DISCOVER_CONTINUED, error);
 }
@@ -183,7 +190,8 @@ static bool was_told_meanwhile(struct daemon *daemon)
 
 bool election_run(struct daemon *daemon, GError **error)
 {
-	bool observes = current_settings(daemon)->mode == MODE_OBSERVE;
+	bool is_refused = takeover_bars_election(daemon);
+	bool observes = is_refused || current_settings(daemon)->mode == MODE_OBSERVE;
 
 	model_forget_everything(daemon);
 	peers_forget(daemon);
@@ -192,7 +200,7 @@ bool election_run(struct daemon *daemon, GError **error)
 		return false;
 	alarm_set(daemon, ALARM_DEVICE, NULL);
 	if (observes) {
-		enter(daemon, DAEMON_OBSERVER, "mode: observe");
+		enter(daemon, DAEMON_OBSERVER, is_refused ? REFUSAL : "mode: observe");
 		return true;
 	}
 	if (was_told_meanwhile(daemon))

@@ -15,6 +15,7 @@
 #include "controller/manager/daemon/sa_sync.h"
 #include "controller/manager/daemon/storage.h"
 #include "controller/manager/daemon/succession.h"
+#include "controller/manager/daemon/takeover.h"
 #include "controller/manager/daemon/trust.h"
 #include "controller/manager/daemon/views.h"
 #include "controller/manager/daemon/watch.h"
@@ -110,6 +111,10 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 
 static bool step_as_observer(struct daemon *daemon, GError **error)
 {
+	if (alarm_get(daemon, ALARM_TAKEOVER) && agenda_is_due(daemon, TASK_SWEEP) && !takeover_is_refused(daemon)) {
+		election_restart(daemon, "nothing stands in the way of a takeover");
+		return true;
+	}
 	if (!do_routine(daemon, error) || (model_is_stale(daemon) && !watch_refresh(daemon, error)))
 		return false;
 	if (reconciler_is_due(daemon))

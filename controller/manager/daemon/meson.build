@@ -29,6 +29,7 @@ sources += files(
   'status.c',
   'storage.c',
   'succession.c',
+  'takeover.c',
   'trust.c',
   'views.c',
   'watch.c',

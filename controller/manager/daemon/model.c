@@ -1,5 +1,6 @@
 #include "controller/manager/daemon/model.h"
 
+#include "controller/fabric/discover/survey.h"
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/compare.h"
 #include "controller/manager/daemon/configuration.h"
@@ -163,6 +164,12 @@ struct fabric *model_discover_apart(const struct daemon *daemon, unsigned tables
 	g_autoptr(fabric_t) fabric = fabric_new();
 
 	return discover_into(daemon, fabric, tables, error) ? g_steal_pointer(&fabric) : NULL;
+}
+
+bool model_survey(const struct daemon *daemon, struct fabric *fabric, unsigned topics, GError **error)
+{
+	return survey(fabric, daemon->transport,
+		      &(struct survey_options){ topics, .limits = current_settings(daemon)->smp }, error);
 }
 
 void model_replace(struct daemon *daemon, struct fabric *copy)

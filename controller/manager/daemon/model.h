@@ -4,6 +4,7 @@
 #include "controller/fabric/discover/discover.h"
 #include "controller/manager/daemon/parts.h"
 #include "controller/reconcile/plan/plan.h"
+#include "schema/fabric/vendor.h"
 
 /* The fabric as a pass left it. Any thread may read it, and nobody changes it. */
 struct baseline {
@@ -44,6 +45,8 @@ char *model_name(const struct daemon *daemon, struct port_place place);
 unsigned model_tables(const struct daemon *daemon);
 /* Reads what is unknown, with the tables named. */
 bool model_discover(struct daemon *daemon, unsigned tables, GError **error);
+/* For the model's fabric, or one apart. */
+bool model_survey(const struct daemon *daemon, struct fabric *fabric, unsigned topics, GError **error);
 /* The same into another model, or NULL if that fails. */
 struct fabric *model_discover_apart(const struct daemon *daemon, unsigned tables, GError **error);
 void model_forget_everything(struct daemon *daemon);

@@ -232,6 +232,8 @@ static void finish_pass(struct daemon *daemon, const struct plan *plan, const st
 	responder_set_self(daemon->responder, &self);
 	alarm_set(daemon, ALARM_PLAN, NULL);
 	count_pass(daemon);
+	/* They were read for the takeover, and nothing would keep them up to date. */
+	vendor_forget(model_fabric(daemon), TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS);
 	settle(daemon, plan->target);
 	reconciler_publish(daemon);
 	sa_sync_end_pass(daemon, result->settled);
@@ -406,7 +408,8 @@ void reconciler_observe(struct daemon *daemon)
 	peers_ask_path_sls(daemon);
 	/* The master answers one change with many of its own, so nothing that we hold can be trusted. */
 	model_forget_everything(daemon);
-	if (!model_discover(daemon, model_tables(daemon) | DISCOVER_MANAGERS, &error)) {
+	if (!model_discover(daemon, model_tables(daemon) | DISCOVER_MANAGERS, &error) ||
+	    !model_survey(daemon, model_fabric(daemon), TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS, &error)) {
 		election_lose_fabric(daemon, error);
 		return;
 	}

@@ -1,6 +1,7 @@
 #include "controller/manager/daemon/role.h"
 
 #include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/alarms.h"
 
 #define TO(role) (1U << DAEMON_##role)
 
@@ -51,6 +52,8 @@ bool role_require_master(const struct daemon *daemon, GError **error)
 {
 	if (is_master(daemon))
 		return true;
+	if (alarm_get(daemon, ALARM_TAKEOVER))
+		return error_set(error, "%s", alarm_get(daemon, ALARM_TAKEOVER));
 	if (role_get(daemon) == DAEMON_OBSERVER)
 		return error_set(error, "this daemon only observes; set `mode: enforce` in its file, and reload it");
 	return error_set(error, "this daemon is not the master (it is %s); run this where the master runs",

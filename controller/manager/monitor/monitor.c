@@ -2,7 +2,10 @@
 
 #include <stdatomic.h>
 
+#include "controller/fabric/discover/survey.h"
 #include "controller/manager/daemon/journal.h"
+#include "controller/observe/inventory/serials.h"
+#include "policies/firmware.h"
 #include "schema/base/date.h"
 
 enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20 };
@@ -15,6 +18,9 @@ struct monitor {
 
 	/* The thread's own. */
 	struct counter_history history;
+	struct serials *serials;
+	struct vendor_answers *answers; /* of the last survey */
+	uint64_t surveyed_at;
 	uint64_t polled_at; /* 0: poll as soon as possible */
 	uint64_t revision;  /* of the spec at the last poll */
 	size_t holds;       /* how many there were */
@@ -80,6 +86,8 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 
 	if (link->out_of_service || settings->action == HEALTH_REPORT)
 		return NULL;
+	if (link->by_error_rate)
+		return "it stays in service, since only counters take a link out; reseat or replace the cable";
 	if (!may_write(state))
 		return state->paused ? "it stays in service while the daemon is paused"
 				     : "it stays in service, since this daemon only observes";
@@ -96,6 +104,24 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 	if (record->refusal)
 		return arena_printf(arena, "it could not be taken out of service: %s", record->refusal);
 	return NULL;
+}
+
+static void announce(const struct monitor *monitor, const struct finding *finding)
+{
+	const struct event event = { .level = LOG_LEVEL_WARNING,
+				     .kind = finding_kind_name(finding->kind),
+				     .subject = finding->subject };
+
+	journal_add(daemon_journal(monitor->daemon), event, "%s", finding->message);
+}
+
+static void announce_changed_cables(struct monitor *monitor, const struct scope *scope)
+{
+	g_auto(findings_t) changes = { 0 };
+
+	serials_update(monitor->serials, scope, &changes);
+	vec_each(change, &changes.list)
+		announce(monitor, change);
 }
 
 /* Acts on the worst links first, and logs those that are newly over a threshold. */
@@ -119,11 +145,18 @@ static void respond(struct monitor *monitor, const struct daemon_state *state, c
 		g_hash_table_add(monitor->over, g_strdup(name));
 		g_hash_table_add(monitor->over, g_strdup(link->ends[1].name));
 		if (!(before && g_hash_table_contains(before, name)) && announced++ < MAX_ANNOUNCED)
-			journal_add(
-				daemon_journal(monitor->daemon),
-				(struct event){ .level = LOG_LEVEL_WARNING, .kind = "link-health", .subject = name },
-				"%s", vec_last(&findings.list)->message);
+			announce(monitor, vec_last(&findings.list));
 	}
+	findings_append(&findings, &health->heat);
+	vec_each(finding, &health->heat.list) {
+		char *name = g_strconcat("hot ", finding->subject, NULL);
+
+		if (!(before && g_hash_table_contains(before, name)) && announced++ < MAX_ANNOUNCED)
+			announce(monitor, finding);
+		g_hash_table_add(monitor->over, name);
+	}
+	/* A runaway pattern is the loop's to report. */
+	firmware_check(scope, &findings, NULL);
 	health_note_gaps(&findings, health);
 	daemon_report_health(monitor->daemon, &findings);
 }
@@ -141,6 +174,26 @@ static void publish(struct monitor *monitor, struct health *health)
 	g_mutex_unlock(&monitor->lock);
 }
 
+/* `fabric` is a shallow copy of the state's. It borrows the answers, and the caller gets the earlier ones. */
+static bool survey_devices(struct monitor *monitor, const struct spec *spec, struct fabric *fabric,
+			   struct earlier_survey *earlier, GError **error)
+{
+	struct survey_options options = { TOPIC_HEALTH | (spec->topology.firmware.count ? TOPIC_FIRMWARE : 0),
+					  spec->subnet.manager.smp, .by_lid = true, .stop = is_stopping,
+					  .context = monitor };
+	uint64_t began = now_ms();
+
+	/* The loop's own SMPs need room on VL15 too. */
+	options.limits.window_per_node = 1;
+	fabric->vendor = NULL;
+	bool complete = survey(fabric, daemon_performance_transport(monitor->daemon), &options, error);
+
+	*earlier = (struct earlier_survey){ monitor->answers, began - monitor->surveyed_at };
+	monitor->answers = fabric->vendor;
+	monitor->surveyed_at = began;
+	return complete;
+}
+
 static void poll_counters(struct monitor *monitor, const struct daemon_state *state)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -156,20 +209,25 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	monitor->revision = state->revision;
 	g_autofree struct reading *readings =
 		counters_read(state->fabric, daemon_performance_transport(monitor->daemon), &options, &error);
+	struct fabric surveyed = *state->fabric;
+	struct earlier_survey earlier = { 0 };
+	bool complete = readings && survey_devices(monitor, state->spec, &surveyed, &earlier, &error);
+	g_autoptr(vendor_answers_t) last = earlier.answers;
 
-	if (!readings) {
+	if (!complete) {
 		if (!monitor->stopping)
 			log_warning("the port counters could not be read: %s", error->message);
 		return;
 	}
-	const struct scope scope = monitor_scope(state, arena);
+	const struct scope scope = { state->spec, &surveyed, monitor_scope(state, arena).identity };
 
 	counter_history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
 	counter_history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use,
 				       monitor->polled_at);
-	struct health *health =
-		health_judge(&(struct health_inputs){ &scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0 });
+	struct health *health = health_judge(&(struct health_inputs){
+		&scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0, { last, earlier.age_ms } });
 
+	announce_changed_cables(monitor, &scope);
 	respond(monitor, state, &scope, health);
 	publish(monitor, health);
 }
@@ -179,7 +237,7 @@ static void step(struct monitor *monitor)
 	g_autoptr(daemon_view_t) view = daemon_view(monitor->daemon);
 	const struct daemon_state *state = view->state;
 	bool watches = (state->role == DAEMON_MASTER || state->role == DAEMON_OBSERVER) && state->fabric &&
-		       (monitor->always || state->spec->health.configured);
+		       (monitor->always || state->spec->health.configured || state->spec->topology.firmware.count);
 
 	if (!watches && monitor->health) {
 		publish(monitor, NULL);
@@ -220,6 +278,7 @@ struct monitor *monitor_start(struct daemon *daemon, bool always)
 
 	monitor->daemon = daemon;
 	monitor->always = always;
+	monitor->serials = serials_new();
 	g_mutex_init(&monitor->lock);
 	g_cond_init(&monitor->wake);
 	monitor->thread = g_thread_new("counters", watch, monitor);
@@ -246,6 +305,8 @@ void monitor_free(struct monitor *monitor)
 	g_mutex_unlock(&monitor->lock);
 	g_thread_join(monitor->thread);
 	counter_history_clear(&monitor->history);
+	serials_free(monitor->serials);
+	vendor_answers_unref(monitor->answers);
 	health_unref(monitor->health);
 	g_clear_pointer(&monitor->over, g_hash_table_unref);
 	g_mutex_clear(&monitor->lock);

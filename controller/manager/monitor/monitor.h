@@ -6,7 +6,8 @@
 
 struct monitor;
 
-/* Polls while the spec has a health section, or all the time if `always`. Free it before the daemon. */
+/* Polls while the spec has a health section or expects a firmware, or all the time if `always`. Free it before the
+ * daemon. */
 struct monitor *monitor_start(struct daemon *daemon, bool always);
 void monitor_free(struct monitor *monitor);
 typedef struct monitor monitor_t;

@@ -104,6 +104,9 @@ static void judge_end(const struct judge *judge, struct link_health *link, unsig
 		counter_history_find(judge->inputs->history, judge->inputs->scope->fabric, port->port);
 
 	port->answered = reading->outcome == READING_TAKEN;
+	port->signal = signal_read(judge->inputs->scope->fabric, port->port, judge->inputs->earlier);
+	judge->health->fast_ports += port_rate(judge->inputs->scope->fabric, port->port).speed >= SPEED_HDR;
+	judge->health->rated_ports += signal_has_rate(&port->signal);
 	for (enum counter counter = 0; history && counter < COUNTER_COUNT; counter++) {
 		port->counters[counter] =
 			(struct counter_health){ .total = history->totals[counter],
@@ -126,6 +129,29 @@ static const char *state_evidence(const struct judge *judge, const struct measur
 			    worst->limit ? arena_printf(arena, ", limit %s", text_count(worst->limit).text) : "");
 }
 
+/* Every fast link has raw errors, so a rate is news only over its limit. Returns the evidence if it outranks `worst`.
+ */
+static const char *judge_signals(const struct judge *judge, const struct link_health *link, struct measure *worst)
+{
+	const struct spec_limits *limits = &judge->inputs->scope->spec->health.limits;
+	const char *evidence = NULL;
+
+	for (unsigned end = 0; end < 2; end++) {
+		const struct port_signal *signal = &link->ends[end].signal;
+		struct signal_verdict verdict = signal_judge(signal, limits);
+
+		if (verdict.share > 1 && (!worst->passed || (evidence && verdict.share > worst->share))) {
+			*worst = (struct measure){ verdict.share, true, .end = end };
+			evidence = signal_evidence(judge->health->arena, signal, verdict.which, limits);
+		} else if (signal->uncorrectable_blocks > 0 && !(worst->share > 0)) {
+			*worst = (struct measure){ signal->uncorrectable_blocks * 1e-40, .end = end };
+			evidence = arena_printf(judge->health->arena, "fec_uncorrectable_blocks %.0f",
+						signal->uncorrectable_blocks);
+		}
+	}
+	return evidence;
+}
+
 static void judge_link(const struct judge *judge, uint32_t port, uint32_t peer)
 {
 	const struct scope *scope = judge->inputs->scope;
@@ -135,6 +161,8 @@ static void judge_link(const struct judge *judge, uint32_t port, uint32_t peer)
 
 	judge_end(judge, &link, 0, &worst);
 	judge_end(judge, &link, 1, &worst);
+	const char *by_signal = judge_signals(judge, &link, &worst);
+
 	if (!(worst.share > 0))
 		return;
 	if (worst.end) {
@@ -148,12 +176,15 @@ static void judge_link(const struct judge *judge, uint32_t port, uint32_t peer)
 		end->number = fabric_port(scope->fabric, end->port)->number;
 		end->name = arena_strdup(health->arena, port_name(health->arena, scope, end->port));
 		end->label = port_label(health->arena, scope->fabric, end->port);
+		g_strlcpy(end->serial, port_module(scope->fabric, end->port).serial, sizeof end->serial);
 	}
 	link.score = worst.share;
 	link.passed = worst.passed;
 	link.out_of_service = scope->identity->use[port] != USE_NORMAL;
-	link.evidence = state_evidence(judge, &worst, link.ends[0].counters[worst.counter].saturated);
-	link.at = judge->thresholds[worst.counter].at;
+	link.by_error_rate = by_signal && link.passed;
+	link.evidence =
+		by_signal ? by_signal : state_evidence(judge, &worst, link.ends[0].counters[worst.counter].saturated);
+	link.at = by_signal ? scope->spec->health.at : judge->thresholds[worst.counter].at;
 	link.at.file = link.at.file ? arena_strdup(health->arena, link.at.file) : NULL;
 	health->passed_links += link.passed;
 	vec_push(&health->links, link);
@@ -196,6 +227,8 @@ struct health *health_judge(const struct health_inputs *inputs)
 			judge_link(&judge, p, port->peer);
 	}
 	vec_sort(&health->links, worst_first);
+	health->temperatures_read = heat_check(inputs->scope, &health->heat);
+	findings_sort(&health->heat);
 	return health;
 }
 
@@ -210,6 +243,7 @@ static void clear_health(void *data)
 
 	vec_free(&health->links);
 	vec_free(&health->silent);
+	findings_clear(&health->heat);
 	arena_free(health->arena);
 }
 

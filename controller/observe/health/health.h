@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "controller/observe/health/history.h"
-#include "policies/cabling/identity.h"
+#include "controller/observe/health/signal.h"
 
 enum health_basis {
 	JUDGE_TOTALS,
@@ -18,6 +18,7 @@ struct health_inputs {
 	const struct counter_history *history;
 	enum health_basis basis;
 	uint64_t sample_ms;
+	struct earlier_survey earlier; /* the scope's fabric holds the latest, of TOPIC_HEALTH, if any */
 };
 
 struct counter_health {
@@ -32,12 +33,15 @@ struct port_health {
 	const char *name, *label; /* the label may be NULL */
 	bool answered;
 	struct counter_health counters[COUNTER_COUNT];
+	struct port_signal signal;
+	char serial[NVIDIA_TEXT_SIZE + 1]; /* of its cable, or "" */
 };
 
 struct link_health {
 	struct port_health ends[2]; /* the worse first */
 	double score;               /* the highest share of a limit that a counter has reached */
 	bool passed;
+	bool by_error_rate;   /* no counter has passed its threshold, but a bit error rate has its limit */
 	const char *evidence; /* of the worst counter: "symbol_errors 312 in the last hour, limit 100" */
 	struct position at;   /* of its threshold */
 	bool out_of_service;
@@ -51,7 +55,10 @@ struct health {
 	VEC(struct link_health) links; /* those with any error, the worst first */
 	size_t passed_links;           /* which come first */
 	size_t ports_read, ports_silent;
-	size_t rates_unknown;              /* counters with an hourly limit that are saturated */
+	size_t rates_unknown;           /* counters with an hourly limit that are saturated */
+	size_t fast_ports, rated_ports; /* cabled at HDR or above; of those, with a bit error rate */
+	size_t temperatures_read;
+	struct findings heat;
 	VEC(const char *) silent;          /* the devices with ports that gave no counters */
 	uint64_t sums[PORT_COUNTER_COUNT]; /* as in the history */
 };

@@ -3,4 +3,5 @@ sources += files(
   'history.c',
   'reader.c',
   'render.c',
+  'signal.c',
 )

@@ -34,32 +34,6 @@ uint64_t reading_top(const struct reading *reading, unsigned counter)
 					    : (UINT64_C(1) << field_bits(counter_layout(counter)->basic)) - 1;
 }
 
-/* Every agent is in the default partition. Only a full member reaches the limited ones. */
-static uint16_t default_pkey_index(const struct fabric *fabric)
-{
-	const struct port *local = fabric_port(fabric, fabric->local_port);
-	uint16_t index = 0;
-
-	for (uint16_t i = 0; local->pkeys && i < local->pkey_count; i++) {
-		if (local->pkeys[i] == (PKEY_DEFAULT | PKEY_FULL))
-			return i;
-		if (local->pkeys[i] == PKEY_DEFAULT)
-			index = i;
-	}
-	return index;
-}
-
-static bool has_agent(const struct fabric *fabric, uint32_t port)
-{
-	unsigned lid = port_get(fabric, port, PI_LID);
-
-	if (!port_is_endport(fabric, port) || !lid || lid > LID_UNICAST_MAX)
-		return false;
-	if (port_on_switch(fabric, port))
-		return node_is_live(fabric, fabric_port(fabric, port)->node);
-	return port_get(fabric, port, PI_STATE) == PORT_ACTIVE;
-}
-
 /* The first cabled port from `from` on that this agent answers for, or NONE. */
 static uint32_t next_port(const struct fabric *fabric, uint32_t endport, uint32_t from)
 {
@@ -218,13 +192,13 @@ struct reading *counters_read(const struct fabric *fabric, struct transport *tra
 			      const struct reader_options *options, GError **error)
 {
 	g_autofree struct reading *readings = g_new0(struct reading, fabric->ports.count);
-	struct reader reader = { fabric, options, readings, .pkey_index = default_pkey_index(fabric) };
+	struct reader reader = { fabric, options, readings, .pkey_index = fabric_default_pkey_index(fabric) };
 	g_autoptr(mad_engine_t) engine = reader.engine =
 		mad_engine_new(transport, &performance, &reader,
 			       (struct mad_limits){ WINDOW, WINDOW, options->timeout_ms, options->retries });
 
 	for (uint32_t port = 0; port < fabric->ports.count; port++)
-		if (has_agent(fabric, port))
+		if (port_has_agents(fabric, port))
 			begin_visit(&reader, port);
 	if (!mad_engine_drain(engine, error))
 		return NULL;

@@ -7,6 +7,9 @@ enum { SILENT_EXAMPLES = 3 };
 
 static char *place_of(const struct port_health *port)
 {
+	if (*port->serial)
+		return g_strdup_printf("%s (%s%scable %s)", port->name, port->label ? port->label : "",
+				       port->label ? ", " : "", port->serial);
 	return port->label ? g_strdup_printf("%s (%s)", port->name, port->label) : g_strdup(port->name);
 }
 
@@ -76,6 +79,7 @@ void health_describe_port(const struct health *health, const struct port_health 
 					       : as_rate          ? "/h"
 								  : "");
 	}
+	signal_describe(&port->signal, start, out);
 	if (out->len == start)
 		g_string_append(out, port->answered ? "clean" : "not read");
 }
@@ -104,6 +108,20 @@ static void render_link(const struct health *health, const struct link_health *l
 	g_string_append_c(out, '\n');
 }
 
+static void render_coverage(const struct health *health, GString *out)
+{
+	if (health->fast_ports)
+		g_string_append_printf(out, "Bit error rates of the ports at HDR or above: %s judged, %s unknown.\n",
+				       text_count(health->rated_ports).text,
+				       text_count(health->fast_ports - health->rated_ports).text);
+	if (health->temperatures_read)
+		g_string_append_printf(out, "Temperatures: %s judged, %s over a limit.\n",
+				       text_count(health->temperatures_read).text,
+				       text_count(health->heat.list.count).text);
+	else
+		g_string_append(out, "Temperatures: unknown.\n");
+}
+
 void health_render_text(const struct health *health, size_t limit, bool colour, GString *out)
 {
 	size_t shown = shown_links(health, limit), under = health->links.count - health->passed_links;
@@ -111,6 +129,8 @@ void health_render_text(const struct health *health, size_t limit, bool colour, 
 
 	for (size_t i = 0; i < shown; i++)
 		render_link(health, &health->links.items[i], colour, out);
+	vec_each(finding, &health->heat.list)
+		g_string_append_printf(out, "%s    %s\n\n", colour ? "\033[1;31mHOT\033[0m" : "HOT", finding->message);
 	g_string_append_printf(out, "Judged %s port%s by ", text_count(health->ports_read).text,
 			       text_plural(health->ports_read));
 	if (health->basis == JUDGE_SAMPLE)
@@ -120,6 +140,7 @@ void health_render_text(const struct health *health, size_t limit, bool colour, 
 	g_string_append_printf(out, ": %s link%s over a threshold, %s more with errors%s.\n",
 			       text_count(health->passed_links).text, text_plural(health->passed_links),
 			       text_count(under).text, shown < health->links.count ? " (--top shows more)" : "");
+	render_coverage(health, out);
 	health_note_gaps(&gaps, health);
 	vec_each(gap, &gaps.list)
 		g_string_append_printf(out, "Incomplete: %s.\n", gap->message);
@@ -146,8 +167,12 @@ static json_t *port_to_json(const struct health *health, const struct port_healt
 					  "stuck", counter->saturated, "over", counter->passed));
 	}
 	g_snprintf(guid, sizeof guid, "0x%016" G_GINT64_MODIFIER "x", port->node_guid);
-	return json_pack("{ss ss? ss si sb so}", "name", port->name, "label", port->label, "node_guid", guid, "port",
-			 port->number, "answered", port->answered, "counters", counters);
+	json_t *json = json_pack("{ss ss? ss si sb so ss?}", "name", port->name, "label", port->label, "node_guid",
+				 guid, "port", port->number, "answered", port->answered, "counters", counters, "serial",
+				 *port->serial ? port->serial : NULL);
+
+	signal_add_to_json(&port->signal, json);
+	return json;
 }
 
 json_t *health_to_json(const struct health *health, size_t limit)
@@ -168,12 +193,16 @@ json_t *health_to_json(const struct health *health, size_t limit)
 	}
 	vec_each(name, &health->silent)
 		json_array_append_new(silent, json_string(*name));
+	findings_append(&findings, &health->heat);
 	health_note_gaps(&findings, health);
 	vec_each(finding, &findings.list)
 		json_array_append_new(list, finding_to_json(finding));
-	return json_pack("{si s{ss sI sI sI sI} so so so}", "format_version", REPORT_FORMAT_VERSION, "summary", "basis",
-			 bases[health->basis], "ports_read", (json_int_t)health->ports_read, "ports_silent",
-			 (json_int_t)health->ports_silent, "links_over", (json_int_t)health->passed_links,
-			 "links_with_errors", (json_int_t)health->links.count, "links", links, "silent", silent,
-			 "findings", list);
+	return json_pack("{si s{ss sI sI sI sI sI sI sI sI} so so so}", "format_version", REPORT_FORMAT_VERSION,
+			 "summary", "basis", bases[health->basis], "ports_read", (json_int_t)health->ports_read,
+			 "ports_silent", (json_int_t)health->ports_silent, "links_over",
+			 (json_int_t)health->passed_links, "links_with_errors", (json_int_t)health->links.count,
+			 "error_rates_read", (json_int_t)health->rated_ports, "error_rates_unknown",
+			 (json_int_t)(health->fast_ports - health->rated_ports), "temperatures_read",
+			 (json_int_t)health->temperatures_read, "temperatures_over",
+			 (json_int_t)health->heat.list.count, "links", links, "silent", silent, "findings", list);
 }

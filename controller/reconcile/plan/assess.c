@@ -1,5 +1,8 @@
 #include "controller/reconcile/plan/assess.h"
 
+#include "policies/obstacles.h"
+#include "schema/fabric/planes.h"
+
 static struct route_quality judge(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
 				  bool with_bandwidth, struct findings *findings)
 {
@@ -36,6 +39,10 @@ void assess_installed(const struct builder *builder, const struct lid_map *lids)
 
 	if (!carries_traffic(plan->fabric))
 		return;
+	bool is_whole_story = !obstacles_hide_routes(&builder->scope, &plan->installed);
+
+	if (fabric_runs_planes(plan->fabric))
+		return;
 	g_autoptr(routes_t) wider = lids->top > intended->top ? routes_installed(plan->fabric, lids->top) : NULL;
 	struct routes routes = wider ? *wider : *plan->observed.tables;
 	const struct routing_request as_installed = { .scope = &builder->scope,
@@ -51,6 +58,8 @@ void assess_installed(const struct builder *builder, const struct lid_map *lids)
 		routes.lanes = intended->lanes;
 	plan->before = judge(&builder->scope, &(struct tables){ .lids = lids, .routes = &routes }, TABLES_INSTALLED,
 			     builder->inputs->kind == PLAN_REVIEW, &plan->installed);
+	/* A fault of the static tables is one all the same. */
+	plan->before.known = is_whole_story || !plan->before.sound;
 }
 
 static void assess_rebalance(const struct builder *builder)

@@ -37,6 +37,8 @@ void builder_finish(struct builder *builder);
 /* The names that the plan accepts. They need no Set. */
 void diff_names(struct builder *builder);
 void diff_pkeys(struct builder *builder);
+/* For a first takeover of switches that may be routing adaptively. */
+void rewrite_doubtful_tables(struct builder *builder);
 /* Before diff_ports(), since it chooses the ISLs. */
 void diff_routes(struct builder *builder, const struct transition *way);
 void diff_ports(struct builder *builder);

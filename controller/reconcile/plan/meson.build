@@ -1,6 +1,6 @@
 sources += files(
-  'builder.c',
   'assess.c',
+  'builder.c',
   'diff_multicast.c',
   'diff_names.c',
   'diff_pkeys.c',
@@ -10,6 +10,7 @@ sources += files(
   'fields.c',
   'plan.c',
   'port_changes.c',
+  'rewrite.c',
   'unkept.c',
   'verdict.c',
 )

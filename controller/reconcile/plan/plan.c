@@ -1,11 +1,15 @@
 #include "controller/fabric/discover/discover.h"
 #include "controller/reconcile/plan/assess.h"
 #include "policies/cabling/cabling.h"
+#include "policies/firmware.h"
 #include "policies/fit.h"
 #include "policies/managers.h"
 #include "policies/multicast/multicast.h"
+#include "policies/obstacles.h"
 #include "policies/takeover.h"
+#include "policies/virtual_ports.h"
 #include "schema/base/bitset.h"
+#include "schema/fabric/vendor.h"
 
 static struct plan *plan_new(const struct fabric *fabric)
 {
@@ -68,6 +72,13 @@ static bool check_fabric(const struct builder *builder, GError **error)
 	if (inputs->kind != PLAN_AUDIT &&
 	    (inputs->target.beside_manager || takeover_is_due(plan->fabric, inputs->target.memory)))
 		takeover_check(plan->fabric, &plan->findings);
+	if (inputs->kind == PLAN_REVIEW)
+		obstacles_find(&builder->scope, takeover_follows_stranger(plan->fabric, inputs->target.memory),
+			       &plan->findings);
+	obstacles_note_idle_planes(&builder->scope, &plan->findings);
+	virtual_ports_check(&builder->scope, plan->target->pkeys, &plan->findings);
+	if (!firmware_check(&builder->scope, &plan->findings, error))
+		return false;
 	/* Where an SA runs, its manager judges the others itself. */
 	return inputs->reregistration != REREGISTER_NONE || managers_check(&builder->scope, &plan->findings, error);
 }
@@ -135,6 +146,7 @@ static bool plan_everything(struct builder *builder, const struct transition *wa
 	if (kind == PLAN_REVIEW && !assess_intended(builder, error))
 		return false;
 	if (kind != PLAN_AUDIT) {
+		rewrite_doubtful_tables(builder);
 		plan_routes(builder, way);
 		diff_names(builder);
 	}
@@ -254,12 +266,19 @@ unsigned plan_tables_needed(const struct spec *spec)
 	return DISCOVER_PKEYS | DISCOVER_LFT | DISCOVER_MANAGERS | (qos_manages_tables(spec) ? DISCOVER_QOS : 0);
 }
 
+unsigned plan_topics_needed(const struct spec *spec)
+{
+	return TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS | TOPIC_FDR10 |
+	       (spec->topology.firmware.count ? TOPIC_FIRMWARE : 0);
+}
+
 const char *stage_name(enum stage stage)
 {
 	static const char *const names[STAGE_COUNT] = {
 		[STAGE_REVOKE] = "revoking P_Keys",
 		[STAGE_GRANT] = "granting P_Keys",
 		[STAGE_ADDRESS] = "assigning LIDs",
+		[STAGE_REWRITE] = "writing routes again",
 		[STAGE_SWITCH] = "configuring switches",
 		[STAGE_LINK] = "configuring links",
 		[STAGE_BOUNCE] = "restarting links",

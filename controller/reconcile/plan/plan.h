@@ -10,6 +10,7 @@ enum stage {
 	STAGE_REVOKE,  /* P_Keys that go or become limited */
 	STAGE_GRANT,   /* P_Keys that come */
 	STAGE_ADDRESS, /* LIDs, prefix and keys; the manager's own port first */
+	STAGE_REWRITE, /* LFT blocks as they are, where adaptive routing may be on */
 	STAGE_SWITCH,  /* SwitchInfo, except a top that must wait for its table */
 	STAGE_LINK,    /* MTU, VLs, lifetimes and enforcement of ports that cannot take them while being armed */
 	STAGE_BOUNCE,  /* links that restart: to take an MTU or VLs, or to be isolated */
@@ -123,11 +124,13 @@ void plan_list_objections(const struct plan *plan, struct findings *objections);
 bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error);
 /* Fails if the spec is not met even once every Set has worked: P_Keys are withheld, or links to silent devices down. */
 bool plan_is_whole(const struct plan *plan, GError **error);
-/* For an apply with no daemon: refuses duplicate GUIDs, and a fabric that another manager is running. */
+/* For an apply with no daemon: refuses duplicate GUIDs, a fabric that another manager runs, and obstacles.h. */
 bool plan_may_run_alone(const struct plan *plan, GError **error);
 /* Likewise: refuses a manager that gives no SMInfo, but seems to be master. */
 bool plan_has_no_silent_master(const struct plan *plan, GError **error);
 
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */
 unsigned plan_tables_needed(const struct spec *spec);
+/* What a survey adds to a review or an audit: enum vendor_topic. */
+unsigned plan_topics_needed(const struct spec *spec);
 const char *stage_name(enum stage stage);

@@ -3,6 +3,7 @@
 
 #include "controller/reconcile/plan/plan.h"
 #include "policies/managers.h"
+#include "policies/obstacles.h"
 #include "schema/base/text.h"
 
 static bool refuse_finding(const struct plan *plan, enum finding_kind kind, const char *remedy, GError **error)
@@ -118,5 +119,6 @@ bool plan_may_run_alone(const struct plan *plan, GError **error)
 				 sm_state_name(manager->state), place);
 	}
 	return refuse_finding(plan, FINDING_DUPLICATE_GUID,
-			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error);
+			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error) &&
+	       refuse_finding(plan, FINDING_TAKEOVER, OBSTACLES_OVERRIDE, error);
 }

@@ -1,6 +1,7 @@
 /* The warnings of what a fabric may lose with NVIDIA's manager. */
 #include "policies/takeover.h"
 #include "schema/fabric/dump.h"
+#include "schema/fabric/vendor.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 
@@ -22,6 +23,8 @@ static struct fabric *tree_of(unsigned device)
 	vec_each(node, &fabric->nodes)
 		if (node->type == NODE_SWITCH)
 			field_set(node->info, NI_DEVICE_ID, device);
+	/* As if the switches did not say whether it is on. */
+	vendor_forget(fabric, TOPIC_ADAPTIVE_ROUTING);
 	return fabric;
 }
 

@@ -56,7 +56,8 @@ static const char *judge(struct bench *bench, enum health_basis basis)
 	assert_non_null(readings);
 	counter_history_add(&bench->history, lab->seen, readings, bench->now += MINUTE_MS, health_watched(lab->spec));
 	health_unref(bench->health);
-	bench->health = health_judge(&(struct health_inputs){ &scope, readings, &bench->history, basis, MINUTE_MS });
+	bench->health = health_judge(
+		&(struct health_inputs){ &scope, readings, &bench->history, basis, .sample_ms = MINUTE_MS });
 	return bench->health->links.count ? bench->health->links.items[0].evidence : "";
 }
 

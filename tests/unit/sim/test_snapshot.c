@@ -142,7 +142,7 @@ static void torn_and_newer_files_are_refused(void **state)
 	const char *data = g_bytes_get_data(plain, NULL);
 
 	assert_refused(g_bytes_new_from_bytes(bytes, 0, g_bytes_get_size(bytes) - 1), "cut short");
-	assert_refused(gzip_compress("fabctl snapshot 2\n", 18), "upgrade fabctl");
+	assert_refused(gzip_compress("fabctl snapshot 3\n", 18), "upgrade fabctl");
 	assert_refused(gzip_compress("", 0), "not a snapshot");
 	for (size_t size = 18; size < g_bytes_get_size(plain); size += 13)
 		assert_refused(gzip_compress(data, size), "damaged");

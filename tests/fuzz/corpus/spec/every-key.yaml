@@ -13,6 +13,7 @@ subnet:
   manager:
     priority: 14
     mode: observe
+    force_takeover: false
     sweep_interval: 1.5s
     rescan_interval: 1h
     failover: 750ms
@@ -38,6 +39,8 @@ topology:
     - {from: "leaf[1-2]:[1-2]", to: "gpu[01-04] mlx5_0"}
     - {from: "leaf1:[3,5]", to: ["stor01:2", gateway], width: 2x, speed: hdr}
     - {from: "leaf[1-2]:[33-36]", to: "spine[1-2]:[1-4]", pattern: mesh}
+  firmware:
+    - {psid: MT_0000000838, nodes: [hosts], version: [28.39.1002, 28.40.1000]}
   exceptions:
     - {port: "leaf2:[35-36]", state: drained, reason: symbol errors, until: 2027-01-15}
     - {node: "0002:c903:0000:0001", state: absent}
@@ -88,5 +91,6 @@ guardrails:
 health:
   interval: 30s
   action: drain
+  limits: {raw_ber: 2.5e-5, effective_ber: 1e-12, symbol_ber: 0, cable_temperature: 75, chip_temperature: 100}
   max_links: 9
   thresholds: [{counter: transmit_wait, total: 5000000000, per_hour: 3}]

@@ -1,0 +1,5 @@
+sources += files(
+  'inventory.c',
+  'render.c',
+  'serials.c',
+)

@@ -1,0 +1,5 @@
+unit_tests += {
+  'survey': files('test_survey.c'),
+  'obstacles': site + files('test_obstacles.c'),
+  'umad-pair': files('test_umad_pair.c'),
+}
