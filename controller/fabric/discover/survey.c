@@ -41,7 +41,7 @@ struct survey {
 	struct surveyed_node *nodes;
 	VEC(struct device_model) models;
 	struct idmap asked;
-	bool stopping;
+	bool is_last_pass, stopping;
 };
 
 static void group_models(struct survey *work)
@@ -122,6 +122,17 @@ static void take_reply(void *context, const void *queued, const struct mad_reply
 	}
 }
 
+/* What a port does not know may be passed on to the manager on it, which need not answer. So those come last. */
+static bool may_be_sample(const struct survey *work, const struct question *question)
+{
+	unsigned sampled = model_item_of(work, question)->sampled;
+
+	if (node_of(work, question)->support[question->item] == DROPPED_SAMPLE)
+		return false;
+	return port_can(work->fabric, question->port, CAP_IS_SM) ? work->is_last_pass && !sampled
+								 : sampled < SAMPLE_SIZE;
+}
+
 /* A node gets one question about an item until it has shown that it knows it. Returns whether it may get more. */
 static bool ask(struct survey *work, const struct question *question, size_t *count)
 {
@@ -130,8 +141,7 @@ static bool ask(struct survey *work, const struct question *question, size_t *co
 	const struct request request = { *question, !model->replied };
 	bool is_first = *support != HAS;
 
-	if (*support == BEING_TRIED || *support >= REFUSES ||
-	    (request.is_sample && (*support == DROPPED_SAMPLE || model->sampled == SAMPLE_SIZE)))
+	if (*support == BEING_TRIED || *support >= REFUSES || (request.is_sample && !may_be_sample(work, question)))
 		return false;
 	if (idmap_get(&work->asked, id_of(work, question)) != NONE)
 		return true;
@@ -198,9 +208,12 @@ static bool ask_class(struct survey *work, struct transport *transport, uint8_t 
 		transport, &client, work,
 		(struct mad_limits){ limits->window, limits->window_per_node, limits->timeout_ms, limits->retries });
 
-	while (!work->stopping && ask_round(work, class))
-		if (!mad_engine_drain(engine, error))
-			return false;
+	for (unsigned pass = 0; pass < 2; pass++) {
+		work->is_last_pass = pass;
+		while (!work->stopping && ask_round(work, class))
+			if (!mad_engine_drain(engine, error))
+				return false;
+	}
 	return true;
 }
 

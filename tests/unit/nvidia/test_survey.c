@@ -74,6 +74,23 @@ static void one_reply_has_its_whole_model_asked_despite_losses(void **state)
 	assert_int_equal(on, 8);
 }
 
+static void a_managers_port_is_tried_only_if_no_other_can_be(void **state)
+{
+	g_autoptr(lab_t) lab = running(topology_two_level(2, 1, 1), (struct link_rate){ 4, SPEED_EDR });
+	uint32_t own = lab->devices->local_port;
+
+	for (uint32_t n = 0; n < lab->devices->nodes.count; n++)
+		sim_set_quirks(lab->sim, n, (struct sim_quirks){ .drops_unknown = true });
+	give(lab, own, VENDOR_FIRMWARE, 0, FW_MAJOR, 28);
+	give(lab, own, VENDOR_VIRTUALIZATION, 0, VIRTUALIZATION_ENABLED, 0);
+	lab_restart(lab);
+	assert_true(lab->transport->ops->serve(lab->transport, true, NULL));
+	discover(lab->seen, lab->smp, &(struct discover_options){ .keyring = &lab->keyring }, NULL);
+	ask(lab, 1 << VENDOR_FIRMWARE | TOPIC_VIRTUAL_PORTS);
+	assert_null(vendor_get(lab->seen, lab->seen->local_port, VENDOR_FIRMWARE, 0));
+	assert_true(vports_are_known(lab->seen, lab->seen->local_port));
+}
+
 static void a_vport_is_not_taken_for_vport_0_where_the_modifier_is_another(void **state)
 {
 	g_autoptr(lab_t) lab = running(topology_two_level(2, 1, 1), (struct link_rate){ 4, SPEED_EDR });
@@ -144,6 +161,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(devices_that_drop_it_all_cost_two_timeouts_however_many_they_are),
 		cmocka_unit_test(one_reply_has_its_whole_model_asked_despite_losses),
+		cmocka_unit_test(a_managers_port_is_tried_only_if_no_other_can_be),
 		cmocka_unit_test(a_vport_is_not_taken_for_vport_0_where_the_modifier_is_another),
 		cmocka_unit_test(fec_counters_are_judged_against_the_bits_that_the_link_carries),
 	};
