@@ -40,6 +40,8 @@ libraries = [
   dependency('libmagic', version: '>= 5.40'),
   dependency('libmicrohttpd'),
   dependency('libpcre2-8'),
+  dependency('libzstd'),
+  dependency('sqlite3'),
   dependency('threads'),
   dependency('yaml-0.1'),
   dependency('zlib'),

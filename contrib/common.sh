@@ -3,7 +3,8 @@
 
 # shellcheck disable=SC2034
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libcsv-dev libglib2.0-dev libibumad-dev libjansson-dev
-	libmagic-dev libmicrohttpd-dev libpcre2-dev libsystemd-dev libyaml-dev scdoc zlib1g-dev)
+	libmagic-dev libmicrohttpd-dev libpcre2-dev libsqlite3-dev libsystemd-dev libyaml-dev libzstd-dev
+	scdoc zlib1g-dev)
 
 as_root() {
 	if ((EUID == 0)); then

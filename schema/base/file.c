@@ -1,6 +1,7 @@
 #include "schema/base/file.h"
 
 #include <errno.h>
+#include <ftw.h>
 #include <magic.h>
 #include <stdio.h>
 #include <string.h>
@@ -136,6 +137,18 @@ bool file_write(const char *path, const void *data, size_t size, int mode, GErro
 				 path, reason ? reason + 2 : cause->message);
 	}
 	return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED, int type G_GNUC_UNUSED,
+			struct FTW *walk G_GNUC_UNUSED)
+{
+	(void)remove(path);
+	return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 bool file_is_same(const char *a, const char *b)

@@ -16,5 +16,8 @@ char *file_read_text(const char *path, size_t limit, GError **error);
 /* A crash leaves the old contents or the new. A path that names a device or a pipe is written in place. */
 bool file_write(const char *path, const void *data, size_t size, int mode, GError **error);
 
+/* As much of it as it can. It follows no symbolic link. */
+void file_remove_tree(const char *path);
+
 /* Whether both paths exist and lead to one file. `b` may be NULL. */
 bool file_is_same(const char *a, const char *b);

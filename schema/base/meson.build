@@ -9,5 +9,7 @@ sources += files(
   'json.c',
   'log.c',
   'parallel.c',
+  'process.c',
   'text.c',
+  'zstd.c',
 )

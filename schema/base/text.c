@@ -121,3 +121,9 @@ struct count_text text_count(uint64_t count)
 	}
 	return result;
 }
+
+void text_copy_inert(char *to, size_t size, const char *text)
+{
+	g_strlcpy(to, text, size);
+	text_make_inert(to);
+}

@@ -13,6 +13,9 @@ void text_make_inert(char *text);
 /* The same, but newlines stay. */
 void text_make_inert_lines(char *text);
 
+/* An inert copy, cut to fit. */
+void text_copy_inert(char *to, size_t size, const char *text);
+
 /* Orders leaf2 before leaf10. Zero only for equal strings. */
 int text_compare_natural(const char *a, const char *b);
 

@@ -111,7 +111,14 @@ struct spec *spec_load_file(const char *path, struct diags *diags)
 {
 	struct attempt attempt = begin(diags);
 
-	return finish(&attempt, sources_from_file(attempt.spec, &attempt.reader, path));
+	return finish(&attempt, sources_from_file(attempt.spec, &attempt.reader, NULL, path));
+}
+
+struct spec *spec_load_within(const char *root, const char *path, struct diags *diags)
+{
+	struct attempt attempt = begin(diags);
+
+	return finish(&attempt, sources_from_file(attempt.spec, &attempt.reader, root, path));
 }
 
 struct spec *spec_load_text(const char *name, const char *text, struct diags *diags)

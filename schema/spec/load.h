@@ -6,6 +6,8 @@
 #include "schema/spec/spec.h"
 
 struct spec *spec_load_file(const char *path, struct diags *diags);
+/* From a checkout, whose real path is `root`. Paths start there, and no file outside it is read. */
+struct spec *spec_load_within(const char *root, const char *path, struct diags *diags);
 /* One document with no includes. */
 struct spec *spec_load_text(const char *name, const char *text, struct diags *diags);
 /* What `version: 1` alone means. */

@@ -1,5 +1,6 @@
 sources += files(
   'advice.c',
+  'arguments.c',
   'defaults.c',
   'firmware.c',
   'groups.c',

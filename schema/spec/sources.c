@@ -17,6 +17,7 @@ enum { SPEC_VERSION = 1, BUNDLE_VERSION = 1 };
 struct gathering {
 	struct spec *spec;
 	struct tree_reader *reader;
+	const char *root; /* the real path of a directory that all paths start from and stay in; or NULL */
 	const struct tree *merged;
 	const struct tree *unmatched; /* a glob that found no file, or NULL */
 	const struct tree *tenants;   /* the path of an entry whose `only` lists `partitions`, or NULL */
@@ -104,6 +105,28 @@ static const struct tree *add_source(struct gathering *gathering, const char *pa
 
 static void add_file(struct gathering *gathering, const char *path, const struct include_entry *named_by);
 
+/* Where the file of that name is. Release with g_free(). */
+static char *locate(const struct gathering *gathering, const char *path)
+{
+	return gathering->root ? g_strconcat(gathering->root, "/", path, NULL) : g_strdup(path);
+}
+
+/* Symbolic links are followed. What does not exist, such as a pattern, is judged by its spelling. */
+static bool stays_in_root(struct gathering *gathering, const char *path, struct position at)
+{
+	if (!gathering->root)
+		return true;
+	g_autofree char *location = locate(gathering, path);
+	g_autofree char *real = realpath(location, NULL);
+	g_autofree char *canonical = g_canonicalize_filename(real ? real : location, NULL);
+	g_autofree char *inside = locate(gathering, "");
+
+	if (!g_path_is_absolute(path) && g_str_has_prefix(canonical, inside))
+		return true;
+	give_up(gathering, at, "%s leads out of the repository; commit the file, and name it by a relative path", path);
+	return false;
+}
+
 /* The including file's directory, with a slash. If `for_glob`, its characters lose any special meaning. */
 static GString *directory_prefix(const char *includer, const char *name, bool for_glob)
 {
@@ -144,7 +167,11 @@ static void include(struct gathering *gathering, const char *includer, const str
 		add_file(gathering, path->str, named_by);
 		return;
 	}
-	int result = glob(path->str, GLOB_NOSORT, stop_unless_absent, &matches);
+	if (!stays_in_root(gathering, path->str, entry->at))
+		return;
+	g_autofree char *root = locate(gathering, "");
+	g_autoptr(GString) pattern = g_string_append(directory_prefix(root, "", true), path->str);
+	int result = glob(pattern->str, GLOB_NOSORT, stop_unless_absent, &matches);
 
 	if (result == GLOB_NOMATCH) {
 		gathering->unmatched = entry;
@@ -158,7 +185,7 @@ static void include(struct gathering *gathering, const char *includer, const str
 	} else {
 		qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, text_by_bytes);
 		for (size_t i = 0; i < matches.gl_pathc; i++)
-			add_file(gathering, matches.gl_pathv[i], named_by);
+			add_file(gathering, matches.gl_pathv[i] + strlen(root), named_by);
 	}
 	globfree(&matches);
 }
@@ -176,7 +203,7 @@ static bool may_include(struct gathering *gathering, const char *path, const cha
 	else if (g_hash_table_size(gathering->open) == MAX_NESTING)
 		give_up(gathering, entry->at, "includes nest deeper than the limit of %d; include %s from higher up",
 			MAX_NESTING, tree_describe(entry).text);
-	else if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+	else if (stat(real, &status) == 0 && !S_ISREG(status.st_mode))
 		give_up(gathering, entry->at, "%s is not a regular file; include files, as in \"tenants/*.yaml\"",
 			path);
 	else if (earlier && (earlier->limit.sections != named_by->limit.sections ||
@@ -200,18 +227,21 @@ static char *directory_of(const char *path)
 static void add_file(struct gathering *gathering, const char *path, const struct include_entry *named_by)
 {
 	g_autoptr(GError) error = NULL;
-	g_autofree char *resolved = realpath(path, NULL);
-	char *real = arena_strdup(gathering->reader->arena, resolved ? resolved : path);
+	g_autofree char *location = locate(gathering, path);
+	g_autofree char *resolved = realpath(location, NULL);
+	char *real = arena_strdup(gathering->reader->arena, resolved ? resolved : location);
+	struct position at = named_by ? named_by->path->at : (struct position){ 0 };
 
-	if (named_by && !may_include(gathering, path, real, named_by))
+	if (!stays_in_root(gathering, path, at) || (named_by && !may_include(gathering, path, real, named_by)))
 		return;
-	g_autofree char *text = file_read_text(path, MAX_SPEC_BYTES, &error);
+	g_autofree char *text = file_read_text(location, MAX_SPEC_BYTES, &error);
 
 	if (!text) {
-		give_up(gathering, named_by ? named_by->path->at : (struct position){ 0 }, "%s", error->message);
+		/* The error begins with the location. */
+		give_up(gathering, at, "%s", error->message + strlen(location) - strlen(path));
 		return;
 	}
-	g_autofree char *directory = directory_of(path);
+	g_autofree char *directory = gathering->root ? g_strdup(NO_DIRECTORY) : directory_of(path);
 	const struct tree *includes = add_source(gathering, path, directory, text, named_by);
 
 	g_hash_table_insert(gathering->seen, real, (void *)named_by);
@@ -245,11 +275,11 @@ static void check_partitions_remain(struct gathering *gathering)
 			    tree_describe(entry).text);
 }
 
-const struct tree *sources_from_file(struct spec *spec, struct tree_reader *reader, const char *path)
+const struct tree *sources_from_file(struct spec *spec, struct tree_reader *reader, const char *root, const char *path)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) open = g_hash_table_new(g_str_hash, g_str_equal);
-	struct gathering gathering = { .spec = spec, .reader = reader, .seen = seen, .open = open };
+	struct gathering gathering = { .spec = spec, .reader = reader, .root = root, .seen = seen, .open = open };
 
 	add_file(&gathering, path, NULL);
 	check_partitions_remain(&gathering);

@@ -335,6 +335,9 @@ struct spec_health {
 	struct position at;
 };
 
+/* The `directory` of a file from a repository, which has no place on this machine. */
+#define NO_DIRECTORY "/dev/null"
+
 /* A file that the spec was read from. The first is the one named; the rest are its includes. */
 struct spec_source {
 	const char *path;

@@ -41,10 +41,16 @@ static bool read_key_file(struct loader *loader, const struct field *field, cons
 			      "`key_file` looks like a key; give the path of a file that holds the keys");
 	if (!read_name(loader, field, value, &path))
 		return false;
-	vec_each(source, &loader->spec->sources)
-		if (source->path == value->at.file)
-			*(const char **)target =
-				arena_adopt(loader->arena, g_canonicalize_filename(path, source->directory), g_free);
+	vec_each(source, &loader->spec->sources) {
+		if (source->path != value->at.file)
+			continue;
+		if (g_str_equal(source->directory, NO_DIRECTORY) && !g_path_is_absolute(path))
+			return reject(loader, value->at,
+				      "`key_file` would be in the repository, where no key belongs; give an absolute "
+				      "path, such as /etc/fabctl/keys");
+		*(const char **)target =
+			arena_adopt(loader->arena, g_canonicalize_filename(path, source->directory), g_free);
+	}
 	return true;
 }
 

@@ -210,6 +210,15 @@ static inline unsigned sl2vl_entry(unsigned sl)
 	return FIELD(sl * 4, 4);
 }
 
+/* Turns a Get or a Set into its response, to go back the way that it came. */
+static inline void smp_make_response(uint8_t *mad, unsigned status)
+{
+	field_set(mad, MAD_METHOD, UMAD_METHOD_GET_RESP);
+	field_set(mad, MAD_STATUS, status);
+	if (field_get(mad, MAD_CLASS) == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+		field_set(mad, SMP_RETURNING, 1);
+}
+
 static inline uint32_t smp_status(const uint8_t *mad)
 {
 	return field_get(mad, field_get(mad, MAD_CLASS) == UMAD_CLASS_SUBN_DIRECTED_ROUTE ? SMP_STATUS : MAD_STATUS);
