@@ -1,4 +1,5 @@
 sources += files(
+  'divergence.c',
   'fit.c',
   'fit_trees.c',
   'firmware.c',
@@ -13,6 +14,7 @@ sources += files(
   'power.c',
   'qos.c',
   'qos_lanes.c',
+  'quarantine.c',
   'stuck.c',
   'takeover.c',
   'target.c',

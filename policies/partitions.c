@@ -46,7 +46,8 @@ static void join(void *context, uint32_t port, const struct selector *selector G
 	struct work *work = context;
 	uint32_t latest = work->first[port];
 
-	if (selector && work->granting.full && work->excepted[port] == work->granting.partition)
+	if (selector && (port_is_quarantined(work->scope, port) ||
+			 (work->granting.full && work->excepted[port] == work->granting.partition)))
 		return;
 	if (latest != NONE && work->memberships.items[latest].partition == work->granting.partition) {
 		work->memberships.items[latest].full |= work->granting.full;
@@ -213,6 +214,8 @@ static uint16_t key_left(const struct scope *scope, uint32_t port, uint16_t key)
 
 	if (!partition)
 		return 0;
+	if (port_is_quarantined(scope, port))
+		return partition->pkey == PKEY_DEFAULT ? PKEY_DEFAULT : 0;
 	if (silent_host_may_match(scope, port, &partition->full) &&
 	    !silent_host_must_match(scope, port, &partition->full_except))
 		return key;

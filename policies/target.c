@@ -7,6 +7,7 @@
 #include "policies/multicast/multicast.h"
 #include "policies/partitions.h"
 #include "policies/ports.h"
+#include "policies/quarantine.h"
 #include "policies/verify/proof.h"
 
 /* The port that `self` means: ours, unless we are only looking at a fabric that another runs. */
@@ -144,6 +145,7 @@ static bool add_ports(struct target *target, const struct target_inputs *inputs,
 	target->gate = step.declared ? gate_decide(target->arena, &step, findings, error) : NULL;
 	if (!target->gate)
 		return false;
+	quarantine_report(&memory, findings);
 	target->pkeys = target->gate->pkeys;
 	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
 	return target->qos && ports_prepare(target, inputs, findings, error);

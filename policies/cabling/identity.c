@@ -136,6 +136,7 @@ struct identity *identity_resolve(struct arena *arena, const struct spec *spec, 
 		.distrusted = arena_array(arena, bool, nodes),
 		.found = unset_indexes(arena, spec->topology.nodes.count),
 		.use = arena_array(arena, uint8_t, fabric->ports.count),
+		.quarantined = arena_array(arena, bool, fabric->ports.count),
 		.index = index_new(arena, &spec->topology, fabric, names),
 	};
 	identity_match(&scope, identity);

@@ -52,7 +52,8 @@ struct identity {
 	/* By declared node. */
 	uint32_t *found; /* the node, or NONE */
 	/* By port. */
-	uint8_t *use; /* enum port_use: from the exceptions in force, the holds, and `unexpected: isolate` */
+	uint8_t *use;      /* enum port_use: from the exceptions in force, the holds, and `unexpected: isolate` */
+	bool *quarantined; /* of hosts, and the switch ports that face them or did */
 
 	struct name_index *index; /* private */
 };
@@ -63,6 +64,11 @@ struct scope {
 	const struct fabric *fabric;
 	const struct identity *identity;
 };
+
+static inline bool port_is_quarantined(const struct scope *scope, uint32_t port)
+{
+	return scope->identity->quarantined[port];
+}
 
 /* `today` is YYYYMMDD. The result lives in the arena, and keeps no pointer into the fabric or the memory. */
 struct identity *identity_resolve(struct arena *arena, const struct spec *spec, const struct fabric *fabric,

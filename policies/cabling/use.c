@@ -1,5 +1,6 @@
-/* Which ports are out of service, by exception or by hold. */
+/* Which ports are out of service, by exception or by hold, and which are in quarantine. */
 #include "policies/cabling/internal.h"
+#include "schema/fabric/place.h"
 #include "schema/fabric/planes.h"
 
 void identity_restrict_link(const struct scope *scope, uint32_t port, enum port_use use)
@@ -139,6 +140,33 @@ static void apply_exceptions(struct arena *arena, const struct scope *scope, con
 	}
 }
 
+static void quarantine_adapter(const struct scope *scope, uint32_t node)
+{
+	if (node == NONE || fabric_node(scope->fabric, node)->type == NODE_SWITCH)
+		return;
+	fabric_each_port(p, fabric_node(scope->fabric, node)) {
+		scope->identity->quarantined[p] = true;
+		if (fabric_port(scope->fabric, p)->peer != NONE)
+			scope->identity->quarantined[fabric_port(scope->fabric, p)->peer] = true;
+	}
+}
+
+/* The cable counts too, since a host can fall silent, or come back with another GUID. */
+static void quarantine(const struct scope *scope, const struct quarantined_port *entry)
+{
+	uint32_t cable = fabric_find_place(scope->fabric, entry->cable);
+
+	quarantine_adapter(scope, fabric_find_node(scope->fabric, entry->place.node_guid));
+	if (cable == NONE || !entry->cable.port_number)
+		return;
+	uint32_t peer = fabric_port(scope->fabric, cable)->peer;
+
+	if (peer == NONE)
+		scope->identity->quarantined[cable] = true;
+	else
+		quarantine_adapter(scope, fabric_port(scope->fabric, peer)->node);
+}
+
 void identity_restrict(struct arena *arena, const struct scope *scope, const struct memory *memory, uint32_t today,
 		       struct findings *findings)
 {
@@ -152,6 +180,8 @@ void identity_restrict(struct arena *arena, const struct scope *scope, const str
 		if (node != NONE)
 			restrict_ports(scope, node, hold->port_number, hold->disabled ? USE_DISABLED : USE_DRAINED);
 	}
+	for (size_t q = 0; memory && q < memory->quarantine.count; q++)
+		quarantine(scope, &memory->quarantine.items[q]);
 }
 
 /* A further plane that another manager runs stays as it is, until the file forces a takeover. */

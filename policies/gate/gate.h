@@ -34,6 +34,7 @@ struct gate_request {
 	const char *doubt;           /* for GATE_DOUBT: why, and the remedy */
 	bool spec_is_refused;        /* it only serves to route by, and is not to be remembered as in force */
 	bool is_change;              /* the spec is yet to come into force, so objections are wanted */
+	bool is_undo;                /* it goes back on changes that got past the cap, so that does not stop it */
 	const struct spec *outgoing; /* the one that it replaces; NULL if none is known */
 	struct accepted_names names; /* borrowed */
 };

@@ -69,9 +69,11 @@ void grants_revoke_from_silent(struct arena *arena, const struct facts *facts, c
 	}
 }
 
+/* A quarantine only revokes, so neither a pause nor a doubt delays it. */
 static bool is_left_alone(const struct work *work, uint32_t port)
 {
-	return work->facts->inputs->request->mode != GATE_ENFORCE && evidence_in_service(work->evidence, port);
+	return work->facts->inputs->request->mode != GATE_ENFORCE && !port_is_quarantined(work->scope, port) &&
+	       evidence_in_service(work->evidence, port);
 }
 
 static void note_holder(struct work *work, const char *name, struct pkey_table held, struct pkey_table declared)
@@ -445,6 +447,10 @@ static void decide_endport(struct work *work, uint32_t port)
 	bool is_host = port_is_host(work->fabric, port);
 	bool is_left = is_left_alone(work, port);
 
+	if (port_is_quarantined(work->scope, port)) {
+		follow_host(work, port);
+		return;
+	}
 	work->gate->contradicted |= request->mode == GATE_DOUBT && is_host && contradicts_spec(work, port);
 	struct pkey_table held =
 		is_host && work->facts->is_frozen ? evidence_held(work->evidence, port) : (struct pkey_table){ 0 };

@@ -77,7 +77,9 @@ static struct step step_from_fabric(const struct review *review, const struct ev
 	struct step step = step_to(review->arena, review->inputs->scope, declared);
 
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (port_is_host(fabric, p) && declared[p]) {
+		if (port_is_quarantined(review->inputs->scope, p)) {
+			step.before[p] = step.after[p];
+		} else if (port_is_host(fabric, p) && declared[p]) {
 			step.before[p] = evidence_last(evidence, p);
 		} else if (port_hides_device(fabric, p) && declared[p]) {
 			/* The switch port of a silent host stands for it. */
@@ -424,7 +426,7 @@ static void choose_cap(const struct review *review)
 
 	if (review->outgoing && review->outgoing->guardrails.max_disrupted_ports < guardrails->max_disrupted_ports)
 		guardrails = &review->outgoing->guardrails;
-	gate->max_disrupted_ports = guardrails->max_disrupted_ports;
+	gate->max_disrupted_ports = review->inputs->request->is_undo ? NONE : guardrails->max_disrupted_ports;
 	gate->cap_is_outgoing = guardrails != &review->incoming->guardrails;
 }
 

@@ -10,6 +10,17 @@ bool guardrails_has_rules(const struct spec *spec)
 	return spec->guardrails.never.count || spec->guardrails.always.count;
 }
 
+/* A quarantine is an operator's own word against an `always`. */
+static void drop_quarantined(const struct scope *scope, struct port_list *ports)
+{
+	size_t kept = 0;
+
+	vec_each(port, ports)
+		if (!port_is_quarantined(scope, *port))
+			ports->items[kept++] = *port;
+	ports->count = kept;
+}
+
 static bool check_rule(const struct judge *judge, struct select_cache *cache, const struct spec_reach_rule *rule,
 		       bool must_talk, GError **error)
 {
@@ -19,6 +30,8 @@ static bool check_rule(const struct judge *judge, struct select_cache *cache, co
 	bool selected = select(cache, &rule->from, port_list_add, &sides[0], judge->findings, error) &&
 			select(cache, &rule->to, port_list_add, &sides[1], judge->findings, error);
 
+	for (unsigned side = 0; must_talk && side < 2; side++)
+		drop_quarantined(judge->scope, &sides[side]);
 	if (selected)
 		(must_talk ? judge_always : judge_never)(judge, rule, sides);
 	vec_free(&sides[0]);

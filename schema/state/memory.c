@@ -18,6 +18,7 @@ struct memory *memory_copy(const struct memory *memory)
 	vec_unshare(&copy->unkept);
 	copy->unkept_by_node = idmap_copy(&memory->unkept_by_node);
 	vec_unshare(&copy->holds);
+	vec_unshare(&copy->quarantine);
 	vec_unshare(&copy->disabled);
 	vec_unshare(&copy->neighbours);
 	vec_unshare(&copy->managers);
@@ -35,6 +36,7 @@ void memory_free(struct memory *memory)
 	vec_free(&memory->unkept);
 	idmap_clear(&memory->unkept_by_node);
 	vec_free(&memory->holds);
+	vec_free(&memory->quarantine);
 	vec_free(&memory->disabled);
 	vec_free(&memory->neighbours);
 	vec_free(&memory->managers);

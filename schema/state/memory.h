@@ -40,6 +40,8 @@ struct hold {
 	char reason[160]; /* inert */
 };
 
+typedef VEC(struct hold) hold_list;
+
 struct port_place {
 	uint64_t node_guid;
 	uint8_t port_number;
@@ -56,6 +58,15 @@ static inline bool port_place_equal(struct port_place a, struct port_place b)
 	return a.node_guid == b.node_guid && a.port_number == b.port_number;
 }
 
+/* A host's port that is in no tenant, whatever the spec says. So is its whole adapter, and whatever is on its cable. */
+struct quarantined_port {
+	struct port_place place, cable;
+	int64_t since;              /* Unix time */
+	char name[96], reason[160]; /* inert */
+};
+
+typedef VEC(struct quarantined_port) quarantine_list;
+
 /* The port GUID last seen behind a port. It picks a derived M_Key before NodeInfo has answered. */
 struct neighbour {
 	struct port_place place;
@@ -68,6 +79,8 @@ struct disabled_port {
 	char peer_name[96], peer_description[96];
 };
 
+typedef VEC(struct disabled_port) disabled_list;
+
 /* Another fabctl that could have run this subnet. Switches name their last master by its LID. */
 struct known_manager {
 	uint64_t port_guid;
@@ -78,14 +91,15 @@ struct memory {
 	VEC(struct remembered_lid) lids;
 	VEC(struct unkept_fields) unkept; /* by node GUID and port number */
 	struct idmap unkept_by_node;      /* the first of those for each node */
-	VEC(struct hold) holds;
-	VEC(struct disabled_port) disabled; /* ports that fabctl disabled; it never enables any other */
+	hold_list holds;
+	quarantine_list quarantine;
+	disabled_list disabled; /* ports that fabctl disabled; it never enables any other */
 	VEC(struct neighbour) neighbours;
 	VEC(struct known_manager) managers;
 	struct roster *roster; /* a reference */
 	GBytes *routing;       /* the routing policy's own, which versions it; or NULL */
-	uint64_t revision;     /* rises each time that a different spec is applied */
-	char spec_digest[65];  /* of the spec last applied, or "" */
+	uint64_t revision;     /* the one that brought the spec last applied; 0 if there has been none */
+	char spec_digest[65];  /* of that spec, or "" */
 };
 
 struct memory *memory_new(void);

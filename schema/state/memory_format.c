@@ -13,14 +13,30 @@
 #define DISABLED_TYPE "(tytyss)"
 #define NEIGHBOUR_TYPE "(tyt)"
 #define MANAGER_TYPE "(tq)"
+#define QUARANTINED_TYPE "(tytyxss)"
 #define MEMBERS_1 "tsaya" LID_TYPE "a" UNKEPT_TYPE "a" NEIGHBOUR_TYPE "a" HOLD_TYPE "a" DISABLED_TYPE
+#define MEMBERS_2 MEMBERS_1 "a" MANAGER_TYPE ROSTER_TYPE
 
-enum { VERSION = 2, SIZE_LIMIT = 1 << 30 };
-enum member { REVISION, DIGEST, ROUTING, LIDS, UNKEPT, NEIGHBOURS, HOLDS, DISABLED, MANAGERS, ROSTER, MEMBER_COUNT };
+enum { VERSION = 3, SIZE_LIMIT = 1 << 30 };
+enum member {
+	REVISION,
+	DIGEST,
+	ROUTING,
+	LIDS,
+	UNKEPT,
+	NEIGHBOURS,
+	HOLDS,
+	DISABLED,
+	MANAGERS,
+	ROSTER,
+	QUARANTINE,
+	MEMBER_COUNT
+};
 
 static const char *const type_of_version[VERSION + 1] = {
 	[1] = "(" MEMBERS_1 ")",
-	[2] = "(" MEMBERS_1 "a" MANAGER_TYPE ROSTER_TYPE ")",
+	[2] = "(" MEMBERS_2 ")",
+	[3] = "(" MEMBERS_2 "a" QUARANTINED_TYPE ")",
 };
 
 /* The long lists are copied whole, so these structs are part of the format. */
@@ -69,6 +85,21 @@ static GVariant *pack_disabled(const struct memory *memory)
 	return g_variant_builder_end(&list);
 }
 
+static GVariant *pack_quarantine(const struct memory *memory)
+{
+	GVariantBuilder list;
+
+	g_variant_builder_init(&list, G_VARIANT_TYPE("a" QUARANTINED_TYPE));
+	vec_each(port, &memory->quarantine) {
+		g_autofree char *name = g_utf8_make_valid(port->name, -1);
+		g_autofree char *reason = g_utf8_make_valid(port->reason, -1);
+
+		g_variant_builder_add(&list, QUARANTINED_TYPE, port->place.node_guid, port->place.port_number,
+				      port->cable.node_guid, port->cable.port_number, port->since, name, reason);
+	}
+	return g_variant_builder_end(&list);
+}
+
 /* Converts between host and stored byte order, either way. */
 static GVariant *stored_order(GVariant *value)
 {
@@ -92,6 +123,7 @@ GBytes *memory_encode(const struct memory *memory)
 		[DISABLED] = pack_disabled(memory),
 		[MANAGERS] = PACK(MANAGER_TYPE, &memory->managers, 10, 16),
 		[ROSTER] = roster_pack(memory->roster),
+		[QUARANTINE] = pack_quarantine(memory),
 	};
 	g_autoptr(GVariant) value = stored_order(g_variant_new_tuple(members, MEMBER_COUNT));
 	g_autoptr(GString) plain = g_string_new(NULL);
@@ -112,12 +144,6 @@ static void *unpack(GVariant *value, enum member member, size_t size, size_t *co
 #define UNPACK(value, member, vec) \
 	((vec)->items = unpack(value, member, sizeof *(vec)->items, &(vec)->count), (vec)->capacity = (vec)->count)
 
-static void copy_text(char *to, size_t size, const char *text)
-{
-	g_strlcpy(to, text, size);
-	text_make_inert(to);
-}
-
 static void unpack_holds(GVariant *value, struct memory *memory)
 {
 	g_autoptr(GVariant) list = g_variant_get_child_value(value, HOLDS);
@@ -132,7 +158,7 @@ static void unpack_holds(GVariant *value, struct memory *memory)
 				    &hold.since, &reason);
 		hold.disabled = disabled;
 		hold.cause = cause <= HOLD_FLAPPING ? (enum hold_cause)cause : HOLD_OPERATOR;
-		copy_text(hold.reason, sizeof hold.reason, reason);
+		text_copy_inert(hold.reason, sizeof hold.reason, reason);
 		vec_push(&memory->holds, hold);
 	}
 }
@@ -148,9 +174,26 @@ static void unpack_disabled(GVariant *value, struct memory *memory)
 
 		g_variant_get_child(list, i, DISABLED_TYPE, &port.place.node_guid, &port.place.port_number,
 				    &port.peer.node_guid, &port.peer.port_number, &name, &description);
-		copy_text(port.peer_name, sizeof port.peer_name, name);
-		copy_text(port.peer_description, sizeof port.peer_description, description);
+		text_copy_inert(port.peer_name, sizeof port.peer_name, name);
+		text_copy_inert(port.peer_description, sizeof port.peer_description, description);
 		vec_push(&memory->disabled, port);
+	}
+}
+
+static void unpack_quarantine(GVariant *value, struct memory *memory)
+{
+	g_autoptr(GVariant) list = g_variant_get_child_value(value, QUARANTINE);
+
+	for (gsize i = 0; i < g_variant_n_children(list); i++) {
+		struct quarantined_port port = { 0 };
+		g_autofree char *name = NULL;
+		g_autofree char *reason = NULL;
+
+		g_variant_get_child(list, i, QUARANTINED_TYPE, &port.place.node_guid, &port.place.port_number,
+				    &port.cable.node_guid, &port.cable.port_number, &port.since, &name, &reason);
+		text_copy_inert(port.name, sizeof port.name, name);
+		text_copy_inert(port.reason, sizeof port.reason, reason);
+		vec_push(&memory->quarantine, port);
 	}
 }
 
@@ -163,7 +206,7 @@ static struct memory *unpack_memory(GVariant *value)
 
 	g_variant_get_child(value, REVISION, "t", &memory->revision);
 	g_variant_get_child(value, DIGEST, "s", &digest);
-	copy_text(memory->spec_digest, sizeof memory->spec_digest, digest);
+	text_copy_inert(memory->spec_digest, sizeof memory->spec_digest, digest);
 	memory->routing = routing ? g_bytes_new_take(routing, routing_size) : NULL;
 	UNPACK(value, LIDS, &memory->lids);
 	UNPACK(value, UNKEPT, &memory->unkept);
@@ -176,6 +219,8 @@ static struct memory *unpack_memory(GVariant *value)
 		UNPACK(value, MANAGERS, &memory->managers);
 		memory_set_roster(memory, roster_unpack(roster));
 	}
+	if (g_variant_n_children(value) > QUARANTINE)
+		unpack_quarantine(value, memory);
 	memory_sort_unkept(memory);
 	return memory;
 }

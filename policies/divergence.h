@@ -1,0 +1,19 @@
+/* Which of two logs stands, where each has revisions that the other lacks. */
+#pragma once
+
+#include "schema/state/revision.h"
+
+/* What one log has after the last revision that both have. */
+struct log_tail {
+	struct revision head;
+	unsigned changes; /* of those revisions together: enum revision_change */
+	bool overrules;   /* by one of them, an operator has given up the other log as it is */
+};
+
+/* For logs with nothing in common: what this head asks for, as if it had all been changed at once. */
+unsigned divergence_changes_from_nothing(const struct revision *head);
+
+enum log_choice { KEEP_OURS, KEEP_THEIRS, ASK_OPERATOR };
+
+/* A log gives way only if the other has all that it asks for. If each has, the longer stands, or else ours. */
+enum log_choice divergence_choose(const struct log_tail *ours, const struct log_tail *theirs);
