@@ -56,4 +56,5 @@ struct command_group {
 	const struct command *const *commands;
 };
 
-extern const struct command_group change_commands, read_commands, daemon_commands, observe_commands, convert_commands;
+extern const struct command_group change_commands, history_commands, read_commands, daemon_commands, observe_commands,
+	convert_commands;

@@ -6,8 +6,8 @@
 #include "controller/cli/options.h"
 #include "schema/base/log.h"
 
-static const struct command_group *const groups[] = { &change_commands, &read_commands, &daemon_commands,
-						      &observe_commands, &convert_commands };
+static const struct command_group *const groups[] = { &change_commands, &history_commands, &read_commands,
+						      &daemon_commands, &observe_commands, &convert_commands };
 
 static void print_usage(FILE *out)
 {

@@ -9,5 +9,6 @@ cli_sources += files(
 subdir('change')
 subdir('convert')
 subdir('daemon')
+subdir('history')
 subdir('observe')
 subdir('read')

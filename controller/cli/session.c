@@ -387,6 +387,8 @@ void session_close(struct session *session)
 	g_clear_pointer(&session->spec, spec_unref);
 	fabric_unref(session->fabric);
 	memory_free(session->memory);
+	revision_log_close(session->log);
+	spec_unref(session->stored.spec);
 	path_sls_free(session->given_sls);
 	findings_clear(&session->findings);
 	g_free(session->state_dir);

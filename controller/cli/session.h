@@ -8,6 +8,7 @@
 #include "controller/fabric/sim/sim.h"
 #include "controller/manager/control/client.h"
 #include "controller/reconcile/driver/driver.h"
+#include "controller/reconcile/state/store.h"
 
 /* A zeroed one is closed. */
 struct session {
@@ -29,6 +30,10 @@ struct session {
 	struct client *client;         /* a running daemon, which then stands in for the transport; or NULL */
 	struct daemon_snapshot daemon; /* what it last said; its fabric and memory have moved to the members above */
 	bool keeps_state;              /* it may write to state_dir */
+	struct revision_log *log;      /* these three from session_read_log() */
+	struct revision head;
+	struct stored_spec stored;
+	uint64_t confirm_within_ms, rollback_to; /* of its apply, as in struct change_options */
 	bool locked;
 	int lock;
 };
@@ -39,6 +44,8 @@ struct spec *session_load_spec(const struct options *options, bool optional, GEr
 /* Takes a new reference to the spec. Opens the fabric, and sends nothing. A writer takes the lock. */
 bool session_open(struct session *session, const struct options *options, struct spec *spec, bool writer,
 		  GError **error);
+/* For a plan: reads what is in force, and gives the memory its drains and its quarantine. */
+bool session_read_log(struct session *session, GError **error);
 /* Fills or updates session->fabric, with the tables named: enum discover_tables. */
 bool session_discover(struct session *session, unsigned tables, GError **error);
 /* The same, having first forgotten the whole fabric. */

@@ -2,11 +2,29 @@
 #include "controller/cli/session.h"
 #include "controller/reconcile/driver/writes.h"
 #include "controller/reconcile/state/keyfile.h"
+#include "controller/reconcile/state/record.h"
 #include "controller/reconcile/state/state.h"
-#include "controller/reconcile/state/store.h"
 #include "controller/report/json.h"
 #include "schema/base/json.h"
+#include "schema/base/log.h"
 #include "schema/spec/load.h"
+
+bool session_read_log(struct session *session, GError **error)
+{
+	if (!session->state_dir)
+		return true;
+	session->log = revision_log_open(session->state_dir, session->keeps_state, &session->findings, error);
+	if (!session->log || !store_load(session->state_dir, session->log, &session->stored, &session->findings, error))
+		return false;
+	session->head = revision_log_head(session->log);
+	return session->client || !session->head.number ||
+	       record_read_into(session->log, &session->head, session->memory, error);
+}
+
+static enum timer_request timer_of(const struct session *session)
+{
+	return record_timer_of_apply(session->confirm_within_ms, session->rollback_to);
+}
 
 bool session_may_apply(const struct session *session, const struct request *request, const struct plan *plan,
 		       GError **error)
@@ -14,7 +32,8 @@ bool session_may_apply(const struct session *session, const struct request *requ
 	if (!session->client && (!plan_may_run_alone(plan, error) ||
 				 (!session->options->ignore_silent_manager && !plan_has_no_silent_master(plan, error))))
 		return false;
-	return driver_admit(request, plan, error);
+	return record_respects_timer(&session->head, session->spec->digest, timer_of(session), error) &&
+	       driver_admit(request, plan, error);
 }
 
 /* Those about the Sets. The rest repeat the findings of the plan. */
@@ -35,8 +54,13 @@ static bool apply_through_daemon(struct session *session, const struct request *
 {
 	const struct target_inputs *inputs = &request->inputs.target;
 	g_autofree char *approved = plan_digest(plan);
-	const struct client_apply_options options = { inputs->moves == MOVES_ALL, request->allow_disruption,
-						      session->daemon.version, inputs->gate.names, approved };
+	const struct client_apply_options options = { inputs->moves == MOVES_ALL,
+						      request->allow_disruption,
+						      session->daemon.version,
+						      inputs->gate.names,
+						      approved,
+						      session->confirm_within_ms,
+						      session->rollback_to };
 	json_t *bundle = spec_to_bundle(session->spec);
 	json_auto_t *reply = client_apply(session->client, bundle, &options, error);
 
@@ -48,6 +72,14 @@ static bool apply_through_daemon(struct session *session, const struct request *
 	result->sent = (size_t)json_integer_value(json_object_get(reply, "sets"));
 	result->failed = (size_t)json_integer_value(json_object_get(reply, "failed"));
 	take_findings(&result->findings, json_object_get(reply, "findings"));
+	for (size_t i = 0; i < json_array_size(json_object_get(reply, "standbys")); i++)
+		findings_add_from_json(&result->findings, json_array_get(json_object_get(reply, "standbys"), i));
+	if (*json_text_of(reply, "confirm_by"))
+		findings_add(&result->findings,
+			     (struct finding){ FINDING_STATE, SEVERITY_WARNING, .subject = "daemon" },
+			     "this is reverted at %s, unless `fabctl confirm` comes first",
+			     json_text_of(reply, "confirm_by"));
+	session->head = revision_log_head(session->log);
 	return complete ||
 	       (*json_text_of(reply, "withheld")
 			? error_set(error, "%s", json_text_of(reply, "withheld"))
@@ -56,26 +88,77 @@ static bool apply_through_daemon(struct session *session, const struct request *
 				    "trying, and `fabctl status` shows how far it is"));
 }
 
-/* Keys, LIDs and the spec must be on disk before any port holds them. */
-static bool store_intent(void *context, const struct plan *plan G_GNUC_UNUSED, bool must_store G_GNUC_UNUSED,
-			 GError **error)
+static int64_t now_ms(void)
 {
-	struct session *session = context;
+	return g_get_real_time() / 1000;
+}
+
+/* The next `fabctl run` starts from this spec. */
+static bool store_spec(struct session *session, GError **error)
+{
+	struct stored_spec *stored = &session->stored;
+	bool is_same = stored->spec && g_str_equal(stored->spec->digest, session->spec->digest);
+
+	if (is_same && !stored->doubt && !stored->unproven && !stored->is_from_log)
+		return true;
+	spec_unref(stored->spec);
+	stored->spec = spec_ref(session->spec);
+	stored->applied = true;
+	stored->doubt = DOUBT_NONE;
+	stored->unproven = stored->is_from_log = stored->keeps_priority = false;
+	stored->commit = session->head.commit;
+	return store_save(session->state_dir, stored, &session->head, error);
+}
+
+/* What the hook of a one-shot apply needs. */
+struct writer {
+	struct session *session;
+	struct accepted_names names;
+};
+
+/* Keys, LIDs and the revision must be on disk before any port holds them. */
+static bool store_intent(void *context, const struct plan *plan, bool must_store G_GNUC_UNUSED, GError **error)
+{
+	const struct writer *writer = context;
+	struct session *session = writer->session;
+	const struct intent intent = { session->spec,
+				       session->memory,
+				       plan,
+				       writer->names,
+				       record_authorship_of_apply(NULL, session->rollback_to),
+				       .timer = timer_of(session),
+				       .now_ms = now_ms() };
+	g_autoptr(GError) cause = NULL;
 
 	if (!keyfile_remember(session->state_dir, &session->keyring, error) ||
 	    !state_save_memory(session->state_dir, session->memory, error) ||
-	    !store_note_apply(session->state_dir, session->spec, error))
+	    (record_is_news(&session->head, &intent) &&
+	     !record_revision(session->log, &session->head, &intent, REVISION_APPLYING, error)))
 		return false;
-	state_mark_outdated(session->state_dir, false);
+	record_note_applied(&session->head, session->memory);
+	if (store_spec(session, &cause))
+		state_mark_outdated(session->state_dir, false);
+	else
+		log_warning("%s", cause->message);
 	return true;
+}
+
+static bool begin_log(struct session *session, GError **error)
+{
+	const struct stored_spec *stored = &session->stored;
+
+	return !session->keeps_state || !record_is_beginning(&session->head, stored->spec, session->memory) ||
+	       record_beginning(session->log, &session->head, stored->spec, stored->applied, session->memory, now_ms(),
+				error);
 }
 
 bool session_apply(struct session *session, const struct request *request, const struct plan *plan,
 		   struct apply_options options, struct apply_result *result, GError **error)
 {
+	struct writer writer = { session, request->inputs.target.gate.names };
 	const struct subnet subnet = {
 		session->fabric, session->memory, session->smp, options, session->keeps_state ? store_intent : NULL,
-		session
+		&writer
 	};
 	g_autoptr(GError) cause = NULL;
 
@@ -84,9 +167,16 @@ bool session_apply(struct session *session, const struct request *request, const
 		return false;
 	if (session->client)
 		return apply_through_daemon(session, request, plan, result, error);
+	if (!begin_log(session, error))
+		return false;
 	bool applied = driver_execute(request, plan, &subnet, result, error);
+	bool is_recorded = session->keeps_state && g_str_equal(session->head.digest, session->spec->digest);
 
-	if (session->keeps_state && result->sent && !state_save_memory(session->state_dir, session->memory, &cause))
+	if (is_recorded)
+		revision_log_raise_outcome(
+			session->log, &session->head,
+			applied && plan_is_whole(plan, NULL) ? REVISION_COMPLETE : REVISION_INCOMPLETE, NULL);
+	if (is_recorded && !state_save_memory(session->state_dir, session->memory, &cause))
 		findings_add(&result->findings,
 			     (struct finding){ .kind = FINDING_STATE,
 					       .severity = SEVERITY_WARNING,

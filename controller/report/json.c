@@ -45,6 +45,15 @@ json_t *finding_to_json(const struct finding *finding)
 	return with_position(object, finding->at);
 }
 
+json_t *findings_to_json(const struct findings *findings)
+{
+	json_t *list = json_array();
+
+	vec_each(finding, &findings->list)
+		json_array_append_new(list, finding_to_json(finding));
+	return list;
+}
+
 json_t *change_to_json(const struct change *change)
 {
 	const char *action = action_words[strchr(action_marks, (int)change->action) - action_marks];
@@ -135,7 +144,11 @@ json_t *report_head_to_json(const struct report *report)
 
 void render_json(const struct report *report, GString *out)
 {
-	json_append_to(out, report_head_to_json(report), JSON_INDENT(2));
+	json_t *head = report_head_to_json(report);
+
+	if (report->revision)
+		json_object_set_new(head, "revision", json_integer((json_int_t)report->revision));
+	json_append_to(out, head, JSON_INDENT(2));
 	g_string_truncate(out, out->len - strlen("\n}"));
 	g_string_append(out, ",\n  \"changes\": [");
 	vec_each(item, &report->changes) {

@@ -8,6 +8,7 @@
 enum { REPORT_FORMAT_VERSION = 1 };
 
 json_t *finding_to_json(const struct finding *finding);
+json_t *findings_to_json(const struct findings *findings);
 json_t *change_to_json(const struct change *change);
 /* Everything but the changes. */
 json_t *report_head_to_json(const struct report *report);

@@ -2,6 +2,8 @@ sources += files(
   'build.c',
   'drift.c',
   'groups.c',
+  'history.c',
+  'history_diff.c',
   'json.c',
   'json_read.c',
   'junit.c',

@@ -336,6 +336,8 @@ static void describe_changes(GString *text, struct arena *arena, const struct re
 		g_string_printf(text, "Apply complete: %s added, %s changed, %s removed; %s sent.",
 				text_count(counts.add).text, text_count(counts.modify).text,
 				text_count(counts.remove).text, sets);
+		if (report->revision)
+			g_string_append_printf(text, " This is revision %" G_GUINT64_FORMAT ".", report->revision);
 	} else if (!report_has_work(report)) {
 		g_string_assign(text, has_blind_spots(report) ? "No changes, but part of the fabric could not be read."
 							      : "No changes: the fabric's settings match the file.");

@@ -43,6 +43,7 @@ struct report {
 	struct census census;
 	bool cabling_only; /* an audit that could judge nothing else */
 	size_t sets;       /* needed, or sent */
+	uint64_t revision; /* that an apply has left in force; or 0 */
 	size_t failed_sets, disrupted_ports;
 	VEC(struct reported_change) changes;
 	struct findings findings;

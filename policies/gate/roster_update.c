@@ -83,6 +83,52 @@ struct roster *roster_accept_names(const struct roster *roster, const struct fab
 	return next;
 }
 
+/* An adapter that has taken another's cable and name since is the same host, and `names` has yet to say so. */
+static bool has_successor(const struct roster *roster, const struct idmap *by_cable, const struct roster *names,
+			  const struct roster_entry *named)
+{
+	uint32_t index = idmap_get(by_cable, port_place_id(named->cable));
+	const struct roster_entry *there = index == NONE ? NULL : &roster->entries.items[index];
+
+	return there && !roster_find(roster, named->place) && !roster_find(names, there->place) &&
+	       g_str_equal(there->name, named->name);
+}
+
+struct roster *roster_take_names(const struct roster *roster, const struct roster *names)
+{
+	struct roster *next = roster_new(roster);
+	g_autoptr(GHashTable) given = g_hash_table_new(g_str_hash, g_str_equal);
+	struct idmap by_cable = { 0 };
+
+	vec_each(known, &roster->entries)
+		if (known->name_status == NAME_ACCEPTED && known->cable.node_guid)
+			idmap_put(&by_cable, port_place_id(known->cable), (uint32_t)(known - roster->entries.items));
+	vec_each(named, &names->entries) {
+		const struct roster_entry *known = roster_find(roster, named->place);
+		struct roster_entry entry = known ? *known : *named;
+
+		if (has_successor(roster, &by_cable, names, named))
+			continue;
+		entry.name = named->name;
+		entry.name_status = NAME_ACCEPTED;
+		entry.may_be_renamed = false;
+		entry.may_be_up |= !known;
+		roster_add(next, entry);
+		g_hash_table_add(given, (char *)named->name);
+	}
+	idmap_clear(&by_cable);
+	vec_each(known, &roster->entries) {
+		struct roster_entry entry = *known;
+
+		if (entry.node_type != NODE_SWITCH && g_hash_table_contains(given, entry.name)) {
+			entry.name = "";
+			entry.name_status = NAME_NONE;
+		}
+		roster_add(next, entry);
+	}
+	return next;
+}
+
 struct roster *roster_without_claims(const struct roster *roster, const struct scope *scope)
 {
 	struct roster *next = NULL;
@@ -298,51 +344,6 @@ static struct roster *forget(const struct roster *roster, bool by_fabctl)
 struct roster *roster_forget_keys(const struct roster *roster)
 {
 	return forget(roster, false);
-}
-
-/* Whether every port of the host that is in service, of which there is one, holds just what the tables give it. */
-static bool holds_exactly(const struct evidence *evidence, const uint16_t *const *tables, uint32_t node)
-{
-	bool any = false;
-
-	fabric_each_port(p, fabric_node(evidence->fabric, node)) {
-		if (!tables || !port_is_host(evidence->fabric, p) || !evidence_in_service(evidence, p))
-			continue;
-		if (!table_same_keys(evidence_usable(evidence, p), port_pkeys_in(evidence->fabric, tables, p)))
-			return false;
-		any = true;
-	}
-	return any;
-}
-
-struct roster *roster_follow_acceptances(const struct scope *scope, const struct memory *memory, uint32_t today)
-{
-	g_autoptr(arena_t) arena = arena_new();
-	struct accepted_names names = gate_names_to_accept(scope, true);
-	g_autoptr(roster_t) all = roster_accept_names(memory->roster, scope->fabric, &names);
-	g_auto(findings_t) ignored = { 0 };
-	const struct evidence evidence = evidence_gather(arena, scope->fabric, memory->roster);
-	const struct gate_inputs inputs = { scope,
-					    memory,
-					    NULL,
-					    partitions_compute(arena, scope, scope->fabric->local_port, &ignored, NULL),
-					    scope->fabric->local_port,
-					    today };
-	const uint16_t *const *renamed = project(arena, &inputs, scope->spec, scope->fabric, all).tables;
-	size_t kept = 0;
-
-	vec_each(name, &names) {
-		uint32_t node = fabric_find_node(scope->fabric, name->node_guid);
-
-		if (scope->identity->host_name[node].dispute && holds_exactly(&evidence, renamed, node) &&
-		    !holds_exactly(&evidence, inputs.declared, node))
-			names.items[kept++] = *name;
-	}
-	names.count = kept;
-	struct roster *next = roster_accept_names(memory->roster, scope->fabric, &names);
-
-	vec_free(&names);
-	return next;
 }
 
 struct roster *roster_inherit(const struct roster *roster, const struct fabric *fabric, bool disputed)

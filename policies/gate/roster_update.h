@@ -7,6 +7,9 @@
 struct roster *roster_accept_names(const struct roster *roster, const struct fabric *fabric,
 				   const struct accepted_names *names);
 
+/* With the names that a revision has. Whoever else had one of them loses it. */
+struct roster *roster_take_names(const struct roster *roster, const struct roster *names);
+
 /* With what the devices have answered to a plan's Sets. */
 struct roster *roster_settle(const struct roster *roster, const struct fabric *fabric);
 
@@ -22,11 +25,6 @@ bool roster_is_overtaken(const struct roster *roster, const struct fabric *fabri
 struct roster *roster_forget_keys(const struct roster *roster);
 /* The same after another fabctl, which may have accepted other names, or `disputed` some. */
 struct roster *roster_inherit(const struct roster *roster, const struct fabric *fabric, bool disputed);
-/*
- * After one that enforced this very spec, and disputed no name: with the new names that explain their hosts' keys
- * where the earlier ones do not. `scope` has the names of the memory's roster.
- */
-struct roster *roster_follow_acceptances(const struct scope *scope, const struct memory *memory, uint32_t today);
 
 /* For the gate. */
 struct facts;

@@ -148,11 +148,12 @@ static void try_stored_spec(const uint8_t *data, size_t size)
 	g_autofree char *directory = g_dir_make_tmp("fabctl-fuzz-XXXXXX", NULL);
 	g_autofree char *path = g_build_filename(directory, "spec.json", NULL);
 	g_auto(findings_t) findings = { 0 };
+	g_autoptr(revision_log_t) log = revision_log_in_memory();
 	struct stored_spec stored;
 
 	if (!g_file_set_contents_full(path, (const char *)data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL))
 		g_assert_not_reached();
-	if (store_load(directory, &stored, &findings, NULL))
+	if (store_load(directory, log, &stored, &findings, NULL))
 		g_assert(!stored.spec != !findings.list.count);
 	spec_unref(stored.spec);
 	g_unlink(path);

@@ -1,19 +1,24 @@
 /* `apply`: plan, get approval, carry out; and again while that brings more of the fabric into sight. */
 #include <stdio.h>
 
+#include "controller/cli/change/apply.h"
 #include "controller/cli/change/commands.h"
 #include "controller/cli/change/planning.h"
 #include "controller/cli/change/terminal.h"
 #include "controller/cli/change/training.h"
 #include "controller/cli/output.h"
+#include "schema/spec/arguments.h"
 
 /* Each round can switch on one more layer of ports. */
 enum { MAX_ROUNDS = 8 };
 
 static gboolean auto_approve;
+static char *confirm_within;
 
-static const GOptionEntry entries[] = {
+const GOptionEntry apply_entries[] = {
 	{ "auto-approve", 0, 0, G_OPTION_ARG_NONE, &auto_approve, "Do not ask first", NULL },
+	{ "confirm-within", 0, 0, G_OPTION_ARG_FILENAME, (void *)&confirm_within,
+	  "Have the daemon revert this, unless `fabctl confirm` comes in time", "DURATION" },
 	G_OPTION_ENTRY_NULL,
 };
 
@@ -109,6 +114,8 @@ static bool carry_out(struct applying *applying, GError **error)
 	bool complete = session_apply(&planning->session, &planning->request, planning->plan, options, &result, error);
 	bool interrupted = terminal_end_apply();
 
+	outcome->revision =
+		planning->session.keeps_state || planning->session.client ? planning->session.head.number : 0;
 	outcome->sets += result.sent;
 	outcome->failed_sets += result.failed;
 	findings_append(&applying->findings, &result.findings);
@@ -155,7 +162,7 @@ static bool print_outcome(struct applying *applying, const GError *failure, GErr
 	const struct report_style *style = &applying->options->style;
 	struct report *outcome = applying->outcome;
 
-	if (style->format == FORMAT_TEXT && !report_has_work(outcome) && !failure)
+	if (style->format == FORMAT_TEXT && !report_has_work(outcome) && !failure && !confirm_within)
 		return true;
 	findings_clear(&outcome->findings);
 	if (style->format != FORMAT_TEXT && applying->planning.plan)
@@ -184,7 +191,6 @@ static struct spec *choose_spec(struct applying *applying, GError **error)
 	const struct options *options = applying->options;
 	struct plan_choices *choices = &applying->planning.choices;
 
-	*choices = (struct plan_choices){ options->rebalance, options->allow_disruption };
 	if (!options->argument_count)
 		return session_load_spec(options, false, error);
 	if (options->file || options->rebalance) {
@@ -202,22 +208,56 @@ static struct spec *choose_spec(struct applying *applying, GError **error)
 	return spec_ref(applying->saved->spec);
 }
 
-static enum exit_status run(const struct options *options, GError **error)
+static bool open_for_apply(struct applying *applying, struct spec *spec, GError **error)
 {
-	g_auto(applying_t) applying = { .options = options };
-	g_autoptr(spec_t) spec = choose_spec(&applying, error);
+	struct session *session = &applying->planning.session;
 
-	if (!spec || !planning_open(&applying.planning, options, spec, NULL, true, error))
+	if (confirm_within &&
+	    !arguments_read_duration("--confirm-within", confirm_within, &session->confirm_within_ms, error))
+		return false;
+	return planning_open(&applying->planning, applying->options, spec, NULL, true, error) &&
+	       (!confirm_within || session->client ||
+		error_set(error, "--confirm-within needs a running daemon, which keeps the time; start one with "
+				 "`fabctl run`, or "
+				 "name its --state-dir"));
+}
+
+static enum exit_status apply_spec(struct applying *applying, struct spec *spec, GError **error)
+{
+	if (!open_for_apply(applying, spec, error))
 		return EXIT_ERROR;
-	bool done = apply_rounds(&applying, error) && plan_is_whole(applying.planning.plan, error);
-	if (!applying.outcome) {
-		print_refusal(&applying, *error);
+	bool done = apply_rounds(applying, error) && plan_is_whole(applying->planning.plan, error);
+
+	if (!applying->outcome) {
+		print_refusal(applying, *error);
 		return EXIT_ERROR;
 	}
 	/* Even half an apply is saved and reported; the first error is the one that is told. */
-	done &= session_save_sim(&applying.planning.session, *error ? NULL : error);
-	done &= print_outcome(&applying, *error, *error ? NULL : error);
+	done &= session_save_sim(&applying->planning.session, *error ? NULL : error);
+	done &= print_outcome(applying, *error, *error ? NULL : error);
 	return done ? EXIT_FINE : EXIT_ERROR;
+}
+
+static struct applying begin(const struct options *options)
+{
+	return (struct applying){ .options = options,
+				  .planning.choices = { options->rebalance, options->allow_disruption } };
+}
+
+enum exit_status apply_earlier_spec(const struct options *options, struct spec *spec, uint64_t revision, GError **error)
+{
+	g_auto(applying_t) applying = begin(options);
+
+	applying.planning.session.rollback_to = revision;
+	return apply_spec(&applying, spec, error);
+}
+
+static enum exit_status run(const struct options *options, GError **error)
+{
+	g_auto(applying_t) applying = begin(options);
+	g_autoptr(spec_t) spec = choose_spec(&applying, error);
+
+	return spec ? apply_spec(&applying, spec, error) : EXIT_ERROR;
 }
 
 const struct command apply_command = {
@@ -227,6 +267,6 @@ const struct command apply_command = {
 	.max_arguments = 1,
 	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE | OPTIONS_CHOICES | OPTIONS_ALONE,
 	.formats = FORMATS_FOR_PEOPLE,
-	.entries = entries,
+	.entries = apply_entries,
 	.run = run,
 };

@@ -1,7 +1,7 @@
 #include "controller/cli/change/planning.h"
 
+#include "controller/reconcile/state/record.h"
 #include "controller/reconcile/state/state.h"
-#include "controller/reconcile/state/store.h"
 #include "policies/gate/masters.h"
 #include "policies/gate/roster_update.h"
 #include "schema/base/text.h"
@@ -27,23 +27,19 @@ bool planning_open(struct planning *planning, const struct options *options, str
 		   bool writer, GError **error)
 {
 	struct session *session = &planning->session;
-	struct stored_spec stored = { 0 };
-
 	if (base_file && !g_file_test(base_file, G_FILE_TEST_EXISTS))
 		return error_set(error, "--base %s: no such file; name the fabric.yaml from before this change",
 				 base_file);
 	session->prefer_daemon = true;
-	if (!session_open(session, options, spec, writer, error))
+	if (!session_open(session, options, spec, writer, error) || !session_read_log(session, error))
 		return false;
-	if (session->state_dir && !store_load(session->state_dir, &stored, &session->findings, error))
-		return false;
-	g_autoptr(spec_t) last = stored.spec;
+	struct spec *last = session->stored.spec;
 
 	if (base_file)
 		load_base(planning, base_file);
 	else
 		planning->base = spec_ref(last);
-	planning->outgoing = spec_ref(last && !stored.unproven ? last : base_file ? planning->base : NULL);
+	planning->outgoing = spec_ref(last && !session->stored.unproven ? last : base_file ? planning->base : NULL);
 	return true;
 }
 
@@ -121,15 +117,20 @@ static void doubt_roster(struct session *session)
 
 static struct gate_request request_change(struct planning *planning)
 {
+	const struct session *session = &planning->session;
 	g_autoptr(arena_t) arena = arena_new();
 
 	if (!planning->names_approved) {
-		const struct scope scope = session_scope(&planning->session, arena);
+		const struct scope scope = session_scope(session, arena);
 
 		vec_free(&planning->names);
 		planning->names = gate_names_to_accept(&scope, planning->choices.allow_disruption);
 	}
-	return (struct gate_request){ .is_change = true, .outgoing = planning->outgoing, .names = planning->names };
+	return (struct gate_request){ .is_change = true,
+				      .is_undo = session->rollback_to ||
+						 record_is_undo(&session->head, planning->outgoing, session->spec),
+				      .outgoing = planning->outgoing,
+				      .names = planning->names };
 }
 
 bool planning_run(struct planning *planning, GError **error)

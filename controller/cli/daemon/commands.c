@@ -6,14 +6,17 @@
 #include "controller/manager/control/client.h"
 #include "controller/manager/control/protocol.h"
 #include "controller/reconcile/state/state.h"
+#include "policies/cabling/summary.h"
 #include "schema/base/json.h"
+#include "schema/base/log.h"
 #include "schema/base/text.h"
+#include "schema/spec/arguments.h"
 #include "schema/spec/ranges.h"
 
 enum { FINDINGS_SHOWN = 10 };
 
-static gboolean disable, allow_disruption;
-static char *reason;
+static gboolean disable, allow_disruption, accept_tip;
+static char *reason, *keep_log;
 
 json_t *ask_daemon(const struct options *options, const char *command, json_t *arguments, GError **error)
 {
@@ -36,34 +39,30 @@ json_t *ask_daemon(const struct options *options, const char *command, json_t *a
 
 static enum exit_status print_result(const struct options *options, json_t *result, const GString *text, GError **error)
 {
+	const json_t *standbys = json_object_get(result, "standbys");
+
+	for (size_t i = 0; i < json_array_size(standbys); i++)
+		log_warning("%s: %s", json_text_of(json_array_get(standbys, i), "subject"),
+			    json_text_of(json_array_get(standbys, i), "message"));
 	bool printed = options->style.format == FORMAT_JSON ? cli_print_json(json_incref(result), error)
 							    : cli_print(text, error);
 
 	return printed ? EXIT_FINE : EXIT_ERROR;
 }
 
-static enum exit_status run_reload(const struct options *options, GError **error)
+/* " as revision 9: 2 changes, 4 Sets." */
+static void append_figures(GString *out, const json_t *result)
 {
-	json_auto_t *result = ask_daemon(
-		options, "reload",
-		json_pack("{s:b, s:b}", "rebalance", options->rebalance, "allow_disruption", options->allow_disruption),
-		error);
-	g_autoptr(GString) out = g_string_new(NULL);
 	size_t changes = json_array_size(json_object_get(result, "changes"));
 	size_t sets = (size_t)json_integer_value(json_object_get(result, "sets"));
 
-	if (!result)
-		return EXIT_ERROR;
-	g_string_printf(out, "Spec %.12s is in force", json_text_of(result, "digest"));
-	if (g_str_equal(json_text_of(result, "role"), "master"))
-		g_string_append_printf(out, " as revision %" JSON_INTEGER_FORMAT ": %s change%s, %s Set%s.\n",
-				       json_integer_value(json_object_get(result, "revision")),
-				       text_count(changes).text, text_plural(changes), text_count(sets).text,
-				       text_plural(sets));
-	else
-		g_string_append(out, ". This daemon is not the master, so it has changed nothing.\n");
-	if (json_is_true(json_object_get(result, "paused")))
-		g_string_append(out, "The daemon is paused: `fabctl resume` enforces it.\n");
+	g_string_append_printf(out, " as revision %" JSON_INTEGER_FORMAT ": %s change%s, %s Set%s.\n",
+			       json_integer_value(json_object_get(result, "revision")), text_count(changes).text,
+			       text_plural(changes), text_count(sets).text, text_plural(sets));
+}
+
+static enum exit_status print_pass(const struct options *options, json_t *result, GString *out, GError **error)
+{
 	format_findings(json_object_get(result, "findings"), FINDINGS_SHOWN, out);
 	enum exit_status status = print_result(options, result, out, error);
 
@@ -76,12 +75,39 @@ static enum exit_status run_reload(const struct options *options, GError **error
 	return EXIT_ERROR;
 }
 
+static enum exit_status run_reload(const struct options *options, GError **error)
+{
+	json_auto_t *result =
+		ask_daemon(options, "reload",
+			   json_pack("{s:b, s:b, s:b}", "rebalance", options->rebalance, "allow_disruption",
+				     options->allow_disruption, "accept_tip", accept_tip),
+			   error);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	if (!result)
+		return EXIT_ERROR;
+	g_string_printf(out, "Spec %.12s is in force", json_text_of(result, "digest"));
+	if (g_str_equal(json_text_of(result, "role"), "master"))
+		append_figures(out, result);
+	else
+		g_string_append(out, ". This daemon is not the master, so it has changed nothing.\n");
+	if (json_is_true(json_object_get(result, "paused")))
+		g_string_append(out, "The daemon is paused: `fabctl resume` enforces it.\n");
+	return print_pass(options, result, out, error);
+}
+
 static enum exit_status pause_or_resume(const struct options *options, const char *command, const char *outcome,
 					GError **error)
 {
-	json_auto_t *status =
-		ask_daemon(options, command, json_pack("{s:b}", "allow_disruption", allow_disruption), error);
 	g_autoptr(GString) out = g_string_new(outcome);
+	uint64_t port_guid = 0;
+
+	if (keep_log && !arguments_read_guid("--keep-log", keep_log, &port_guid, error))
+		return EXIT_ERROR;
+	json_auto_t *status = ask_daemon(
+		options, command,
+		json_pack("{s:b, s:I}", "allow_disruption", allow_disruption, "keep_log", (json_int_t)port_guid),
+		error);
 
 	return status ? print_result(options, status, out, error) : EXIT_ERROR;
 }
@@ -95,6 +121,73 @@ static enum exit_status run_pause(const struct options *options, GError **error)
 static enum exit_status run_resume(const struct options *options, GError **error)
 {
 	return pause_or_resume(options, "resume", "Resumed. The daemon enforces its spec.\n", error);
+}
+
+static enum exit_status run_confirm(const struct options *options, GError **error)
+{
+	json_auto_t *result = ask_daemon(options, "confirm", NULL, error);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	g_string_printf(out, "Confirmed, as revision %" JSON_INTEGER_FORMAT ". The change stays.\n",
+			json_integer_value(json_object_get(result, "revision")));
+	return result ? print_result(options, result, out, error) : EXIT_ERROR;
+}
+
+static bool require_reason(GError **error)
+{
+	return (reason && *g_strstrip(reason)) ||
+	       error_set(error, "say why with --reason, for whoever finds it out of service");
+}
+
+static json_t *ask_about_hosts(const struct options *options, const char *command, GError **error)
+{
+	json_t *selectors = json_array();
+	bool is_text = true;
+
+	for (char **word = options->arguments; *word; word++)
+		is_text &= !json_array_append_new(selectors, json_string(*word));
+	json_auto_t *arguments = json_pack("{s:o, s:s}", "selectors", selectors, "reason", reason ? reason : "");
+
+	if (is_text && arguments)
+		return ask_daemon(options, command, json_incref(arguments), error);
+	error_set(error, "the selectors and the reason must be UTF-8 text");
+	return NULL;
+}
+
+static enum exit_status change_quarantine(const struct options *options, const char *command, const char *done,
+					  GError **error)
+{
+	json_auto_t *result = ask_about_hosts(options, command, error);
+	const json_t *hosts = json_object_get(result, "hosts");
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	if (!result)
+		return EXIT_ERROR;
+	for (size_t i = 0; i < json_array_size(hosts); i++)
+		g_ptr_array_add(names, (char *)json_string_value(json_array_get(hosts, i)));
+	if (names->len) {
+		g_string_printf(out, "%s %s", done,
+				names_summary(arena, (const char *const *)names->pdata, names->len));
+		append_figures(out, result);
+	} else {
+		g_string_assign(out, "All of those are in quarantine already.\n");
+	}
+	/* Ports that wait for other keys do not make a quarantine any less done. */
+	if (reason && *json_text_of(result, "withheld"))
+		json_object_set_new(result, "complete", json_true());
+	return print_pass(options, result, out, error);
+}
+
+static enum exit_status run_quarantine(const struct options *options, GError **error)
+{
+	return require_reason(error) ? change_quarantine(options, "quarantine", "Quarantined", error) : EXIT_ERROR;
+}
+
+static enum exit_status run_release(const struct options *options, GError **error)
+{
+	return change_quarantine(options, "release", "Released", error);
 }
 
 /* The start of an entry of topology.exceptions for what the daemon has named. */
@@ -124,12 +217,7 @@ static enum exit_status run_drain(const struct options *options, GError **error)
 	const char *state = disable ? "disabled" : "drained";
 	g_autoptr(GString) entry = g_string_new(NULL);
 	g_autoptr(GString) out = g_string_new(NULL);
-
-	if (!reason || !*g_strstrip(reason)) {
-		error_set(error, "say why with --reason, for whoever finds it out of service");
-		return EXIT_ERROR;
-	}
-	json_auto_t *place = ask_about_port(options, "drain", error);
+	json_auto_t *place = require_reason(error) ? ask_about_port(options, "drain", error) : NULL;
 
 	if (!place)
 		return EXIT_ERROR;
@@ -139,10 +227,10 @@ static enum exit_status run_drain(const struct options *options, GError **error)
 	yaml_scalar(entry, reason);
 	json_object_set_new(place, "exception", json_string(g_string_append_c(entry, '}')->str));
 	g_string_printf(out,
-			"# It is %s, and this daemon keeps it so until `fabctl undrain`. Standbys know only the file, "
-			"so commit:\n"
+			"# It is %s, as revision %" JSON_INTEGER_FORMAT
+			", until `fabctl undrain`. To have the file say so, commit:\n"
 			"topology:\n  exceptions:\n    - %s\n",
-			state, entry->str);
+			state, json_integer_value(json_object_get(place, "revision")), entry->str);
 	return print_result(options, place, out, error);
 }
 
@@ -166,13 +254,28 @@ static const GOptionEntry drain_entries[] = {
 
 static const GOptionEntry resume_entries[] = {
 	{ "allow-disruption", 0, 0, G_OPTION_ARG_NONE, &allow_disruption, ALLOW_DISRUPTION_HELP, NULL },
+	{ "keep-log", 0, 0, G_OPTION_ARG_FILENAME, (void *)&keep_log,
+	  "Where logs have diverged, keep that of the manager on this port", "GUID" },
+	G_OPTION_ENTRY_NULL,
+};
+
+static const GOptionEntry reload_entries[] = {
+	{ "accept-tip", 0, 0, G_OPTION_ARG_NONE, &accept_tip,
+	  "With --git: take the tip, though the branch was rewritten or an earlier commit is unsigned", NULL },
+	G_OPTION_ENTRY_NULL,
+};
+
+static const GOptionEntry quarantine_entries[] = {
+	{ "reason", 0, 0, G_OPTION_ARG_FILENAME, &reason, "Why; required", "TEXT" },
 	G_OPTION_ENTRY_NULL,
 };
 
 #define TALKS_TO_DAEMON .option_sets = OPTIONS_STATE, .formats = FORMATS_TEXT_OR_JSON
 
 static const struct command reload_command = { .name = "reload",
-					       .summary = "Make the daemon read its file and its keys again",
+					       .summary =
+						       "Make the daemon read its file or branch, and its keys, again",
+					       .entries = reload_entries,
 					       .option_sets = OPTIONS_STATE | OPTIONS_CHOICES,
 					       .formats = FORMATS_TEXT_OR_JSON,
 					       .run = run_reload };
@@ -205,7 +308,38 @@ static const struct command undrain_command = { .name = "undrain",
 						TALKS_TO_DAEMON,
 						.run = run_undrain };
 
-static const struct command *const commands[] = { &run_command,    &status_command, &reload_command,  &pause_command,
-						  &resume_command, &drain_command,  &undrain_command, NULL };
+static const struct command confirm_command = { .name = "confirm",
+						.summary = "Keep a change that was applied with --confirm-within",
+						TALKS_TO_DAEMON,
+						.run = run_confirm };
+
+static const struct command quarantine_command = { .name = "quarantine",
+						   .arguments = "SELECTOR...",
+						   .summary = "Take hosts out of every tenant at once",
+						   .min_arguments = 1,
+						   .max_arguments = G_MAXUINT,
+						   TALKS_TO_DAEMON,
+						   .entries = quarantine_entries,
+						   .run = run_quarantine };
+
+static const struct command release_command = { .name = "release",
+						.arguments = "SELECTOR...",
+						.summary = "Give hosts in quarantine their partitions back",
+						.min_arguments = 1,
+						.max_arguments = G_MAXUINT,
+						TALKS_TO_DAEMON,
+						.run = run_release };
+
+static const struct command *const commands[] = { &run_command,
+						  &status_command,
+						  &reload_command,
+						  &confirm_command,
+						  &pause_command,
+						  &resume_command,
+						  &drain_command,
+						  &undrain_command,
+						  &quarantine_command,
+						  &release_command,
+						  NULL };
 
 const struct command_group daemon_commands = { "The running manager", commands };

@@ -1,5 +1,4 @@
 /* `fabctl run`: the daemon in the foreground, with its signals and its service manager. */
-#include <glib/gstdio.h>
 #include <signal.h>
 #include <stdio.h>
 #ifdef HAVE_SYSTEMD
@@ -12,14 +11,18 @@
 #include "controller/cli/simulation.h"
 #include "controller/fabric/mad/umad.h"
 #include "controller/manager/control/control.h"
+#include "controller/manager/git/follower.h"
+#include "controller/manager/hook/hook.h"
 #include "controller/manager/http/listener.h"
 #include "controller/reconcile/state/state.h"
+#include "schema/base/file.h"
 #include "schema/fabric/snapshot.h"
+#include "schema/spec/arguments.h"
 
-enum { MAX_PRIORITY = 15, SUPERVISION_NS = 500000000 };
+enum { MAX_PRIORITY = 15, SUPERVISION_NS = 500000000, DEFAULT_GIT_INTERVAL_MS = 30000 };
 
 static int priority = G_MININT;
-static char *listen_on;
+static char *listen_on, *git_url, *git_branch, *git_interval, *allowed_signers, *hook_command, *hook_events;
 
 /* Where the fabric is. */
 struct attachment {
@@ -86,16 +89,8 @@ static bool attach(struct attachment *attachment, const struct options *options,
 
 static void detach(struct attachment *attachment)
 {
-	g_autoptr(GDir) scratch =
-		attachment->is_scratch && attachment->state_dir ? g_dir_open(attachment->state_dir, 0, NULL) : NULL;
-
-	for (const char *name; scratch && (name = g_dir_read_name(scratch));) {
-		g_autofree char *path = g_build_filename(attachment->state_dir, name, NULL);
-
-		g_unlink(path);
-	}
-	if (scratch)
-		g_rmdir(attachment->state_dir);
+	if (attachment->is_scratch && attachment->state_dir)
+		file_remove_tree(attachment->state_dir);
 	g_clear_pointer(&attachment->sim, sim_free);
 	pcap_file_close(attachment->pcap);
 	snapshot_clear(&attachment->snapshot);
@@ -130,7 +125,7 @@ static void report_to_service_manager(struct daemon *daemon, unsigned *last_puls
 	notify(message);
 }
 
-static void supervise(struct daemon *daemon, const sigset_t *signals)
+static void supervise(struct daemon *daemon, struct follower *follower, const sigset_t *signals)
 {
 	unsigned last_pulse = 0;
 
@@ -141,15 +136,19 @@ static void supervise(struct daemon *daemon, const sigset_t *signals)
 			break;
 		if (signal == SIGHUP)
 			daemon_reload_soon(daemon);
+		if (signal == SIGHUP && follower)
+			follower_wake(follower);
 		report_to_service_manager(daemon, &last_pulse);
 	}
 	notify("STOPPING=1");
 	log_info("stopping; the fabric keeps forwarding");
 }
 
-static bool serve(const struct options *options, struct attachment *attachment, const sigset_t *signals, GError **error)
+static bool serve(const struct options *options, struct attachment *attachment, struct follower *follower,
+		  const sigset_t *signals, GError **error)
 {
-	const struct daemon_config config = { .file = options->file,
+	const struct daemon_config config = { .file = follower ? NULL : options->file,
+					      .branch = follower ? follower_branch(follower) : NULL,
 					      .key_file = options->key_file,
 					      .state_dir = attachment->state_dir,
 					      .priority = MAX(priority, -1),
@@ -158,21 +157,49 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 					      .open = open_fabric,
 					      .context = attachment };
 	g_autoptr(daemon_t) daemon = daemon_new(&config, error);
-	g_autoptr(control_t) control = daemon ? control_open(daemon, attachment->state_dir, error) : NULL;
 
-	if (!control)
+	if (!daemon)
 		return false;
-	g_autoptr(monitor_t) monitor = monitor_start(daemon, listen_on != NULL);
-	g_autoptr(listener_t) listener = listen_on ? listener_start(listen_on, daemon, monitor, error) : NULL;
+	const char *device = daemon_performance_transport(daemon)->name;
+	g_autoptr(hook_t) hook = hook_command
+					 ? hook_start(hook_command, hook_events ? hook_events : HOOK_DEFAULT_EVENTS,
+						      device, daemon_journal(daemon))
+					 : NULL;
 
-	if (listen_on && !listener)
-		return false;
-	log_info("fabctl " FABCTL_VERSION " on %s, with --state-dir %s", daemon_performance_transport(daemon)->name,
-		 attachment->state_dir);
-	daemon_start(daemon);
-	supervise(daemon, signals);
+	if (follower)
+		follower_start(follower, daemon);
+	g_autoptr(control_t) control = control_open(daemon, attachment->state_dir, error);
+	g_autoptr(monitor_t) monitor = control ? monitor_start(daemon, listen_on != NULL) : NULL;
+	g_autoptr(listener_t) listener =
+		control && listen_on ? listener_start(listen_on, daemon, monitor, error) : NULL;
+	bool is_ready = control && (!listen_on || listener);
+
+	if (is_ready) {
+		log_info("fabctl " FABCTL_VERSION " on %s, with --state-dir %s", device, attachment->state_dir);
+		daemon_start(daemon);
+		supervise(daemon, follower, signals);
+	}
 	daemon_stop(daemon);
-	return true;
+	if (follower)
+		follower_stop(follower);
+	return is_ready;
+}
+
+static bool read_own_options(const struct options *options, struct git_options *git, GError **error)
+{
+	*git = (struct git_options){ git_url, git_branch, options->file ? options->file : "fabric.yaml",
+				     allowed_signers, DEFAULT_GIT_INTERVAL_MS };
+	if (!git_url && (git_branch || git_interval || allowed_signers))
+		return error_set(error,
+				 "--branch, --git-interval and --allowed-signers need a repository; add --git URL");
+	if (git_url && simulation_is_declared(options))
+		return error_set(
+			error,
+			"--sim declared needs a file on this machine; with --git, simulate a snapshot or a dump");
+	if (hook_events && !hook_command)
+		return error_set(error, "--hook-events needs a command; add --hook COMMAND");
+	return (!hook_events || hook_check_events(hook_events, error)) &&
+	       (!git_interval || arguments_read_duration("--git-interval", git_interval, &git->interval_ms, error));
 }
 
 static bool save_simulation(const struct options *options, const struct attachment *attachment, GError **error)
@@ -186,6 +213,7 @@ static bool save_simulation(const struct options *options, const struct attachme
 static enum exit_status run(const struct options *options, GError **error)
 {
 	g_auto(attachment_t) attachment = { 0 };
+	struct git_options git;
 	sigset_t signals;
 
 	/* Before any thread starts, so that all inherit it. */
@@ -196,10 +224,14 @@ static enum exit_status run(const struct options *options, GError **error)
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (!attach(&attachment, options, error))
+	if (!read_own_options(options, &git, error) || !attach(&attachment, options, error))
+		return EXIT_ERROR;
+	g_autoptr(follower_t) follower = git_url ? follower_new(&git, attachment.state_dir, error) : NULL;
+
+	if (git_url && !follower)
 		return EXIT_ERROR;
 	log_set_sink(journal_sink);
-	bool served = serve(options, &attachment, &signals, error);
+	bool served = serve(options, &attachment, follower, &signals, error);
 
 	log_set_sink(NULL);
 	return served && (!options->sim_save || save_simulation(options, &attachment, error)) ? EXIT_FINE : EXIT_ERROR;
@@ -210,6 +242,18 @@ static const GOptionEntry entries[] = {
 	  "Stand for master with this priority, so that every manager can share one file", "0-15" },
 	{ "listen", 0, 0, G_OPTION_ARG_FILENAME, (void *)&listen_on,
 	  "Serve the map, metrics and status over HTTP; on loopback, unless an address is given", "[ADDRESS:]PORT" },
+	{ "git", 0, 0, G_OPTION_ARG_FILENAME, (void *)&git_url,
+	  "Follow a branch of this repository; -f is then within it", "URL" },
+	{ "branch", 0, 0, G_OPTION_ARG_FILENAME, (void *)&git_branch, "Follow this one, not the repository's default",
+	  "BRANCH" },
+	{ "git-interval", 0, 0, G_OPTION_ARG_FILENAME, (void *)&git_interval, "Fetch this often, not every 30s",
+	  "DURATION" },
+	{ "allowed-signers", 0, 0, G_OPTION_ARG_FILENAME, (void *)&allowed_signers,
+	  "Take only commits that these SSH keys have signed", "FILE" },
+	{ "hook", 0, 0, G_OPTION_ARG_FILENAME, (void *)&hook_command,
+	  "Run this for each chosen event, with the event as JSON on stdin", "COMMAND" },
+	{ "hook-events", 0, 0, G_OPTION_ARG_FILENAME, (void *)&hook_events, "Choose these, not " HOOK_DEFAULT_EVENTS,
+	  "EVENT,..." },
 	G_OPTION_ENTRY_NULL,
 };
 

@@ -35,7 +35,11 @@ static void format_heading(const json_t *status, GString *out)
 	const json_t *spec = json_object_get(status, "spec");
 	const json_t *fabric = json_object_get(status, "fabric");
 	const json_t *counters = json_object_get(status, "counters");
-	const char *file = *json_text_of(spec, "file") ? json_text_of(spec, "file") : "no file";
+	const json_t *git = json_object_get(status, "git");
+	const json_t *revision = json_object_get(status, "revision");
+	const char *file = *json_text_of(spec, "file") ? json_text_of(spec, "file")
+			   : json_is_object(git)       ? "Git"
+						       : "no file";
 
 	g_string_append_printf(out, "Role     %s on %s (%s), priority %s\n", json_text_of(status, "role"),
 			       json_text_of(status, "device"), json_text_of(status, "port_guid"),
@@ -43,6 +47,15 @@ static void format_heading(const json_t *status, GString *out)
 	g_string_append_printf(out, "Spec     %.12s, revision %s, from %s\n", json_text_of(spec, "digest"),
 			       count_of(spec, "revision").text,
 			       g_str_equal(json_text_of(spec, "origin"), "apply") ? "`fabctl apply`" : file);
+	if (json_is_object(revision))
+		g_string_append_printf(out, "Last     %s by %s at %.*sZ, %s: %s\n", json_text_of(revision, "source"),
+				       json_text_of(revision, "author"), SECONDS_WIDTH, json_text_of(revision, "time"),
+				       json_text_of(revision, "outcome"), json_text_of(revision, "summary"));
+	if (json_is_object(git))
+		g_string_append_printf(out, "Git      %s, at commit %.12s%s%s\n", json_text_of(git, "branch"),
+				       *json_text_of(git, "commit") ? json_text_of(git, "commit") : "none",
+				       *json_text_of(git, "problem") ? "; the tip is " : "",
+				       json_text_of(git, "problem"));
 	g_string_append_printf(out, "Sync     %s%s%s\n", json_text_of(status, "sync"),
 			       json_is_true(json_object_get(status, "paused")) ? ", paused" : "",
 			       json_is_true(json_object_get(status, "partitions_held")) ? ", partitions held" : "");
@@ -64,14 +77,19 @@ static void format_lists(const json_t *status, GString *out)
 
 	json_array_foreach(json_object_get(status, "managers"), index, item)
 		g_string_append_printf(
-			out, "%s  %s (%s): %s%s%s\n", index ? "" : "\nOther managers:\n", json_text_of(item, "name"),
-			json_text_of(item, "port_guid"), json_text_of(item, "state"),
+			out, "%s  %s (%s): %s%s%s%s%s\n", index ? "" : "\nOther managers:\n",
+			json_text_of(item, "name"), json_text_of(item, "port_guid"), json_text_of(item, "state"),
 			json_is_integer(json_object_get(item, "priority")) ? ", priority " : "",
-			json_is_integer(json_object_get(item, "priority")) ? count_of(item, "priority").text : "");
+			json_is_integer(json_object_get(item, "priority")) ? count_of(item, "priority").text : "",
+			*json_text_of(item, "log") ? ", log " : "", json_text_of(item, "log"));
 	json_array_foreach(json_object_get(status, "holds"), index, item)
 		g_string_append_printf(out, "%s  %s: %s since %.*sZ (%s): %s\n", index ? "" : "\nOut of service:\n",
 				       json_text_of(item, "subject"), json_text_of(item, "state"), SECONDS_WIDTH,
 				       json_text_of(item, "since"), json_text_of(item, "cause"),
+				       json_text_of(item, "reason"));
+	json_array_foreach(json_object_get(status, "quarantine"), index, item)
+		g_string_append_printf(out, "%s  %s: since %.*sZ: %s\n", index ? "" : "\nIn quarantine:\n",
+				       json_text_of(item, "subject"), SECONDS_WIDTH, json_text_of(item, "since"),
 				       json_text_of(item, "reason"));
 }
 
@@ -87,7 +105,7 @@ static void format_events(const json_t *events, size_t limit, GString *out)
 		const char *cause = json_text_of(event, "cause");
 		g_autofree char *message = g_strdup(json_text_of(event, "message"));
 
-		g_string_append_printf(out, "  %.*sZ  %-9s  %s%s%s", SECONDS_WIDTH, json_text_of(event, "time"),
+		g_string_append_printf(out, "  %.*sZ  %-11s  %s%s%s", SECONDS_WIDTH, json_text_of(event, "time"),
 				       json_text_of(event, "event"), subject, *subject ? ": " : "",
 				       g_strdelimit(message, "\n", ' '));
 		g_string_append_printf(out, "%s%s%s\n", *cause ? " [" : "", cause, *cause ? "]" : "");

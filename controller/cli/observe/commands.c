@@ -18,8 +18,12 @@ struct spec *observe_load_spec(const struct options *options, bool *is_default, 
 	bool is_of_this_fabric =
 		options->sim ? state_named_directory(options->state_dir) != NULL : !state_is_simulated(directory);
 
-	if (!options->file && is_of_this_fabric && !store_load(directory, &stored, &findings, error))
-		return NULL;
+	if (!options->file && is_of_this_fabric) {
+		g_autoptr(revision_log_t) log = revision_log_open(directory, false, &findings, error);
+
+		if (!log || !store_load(directory, log, &stored, &findings, error))
+			return NULL;
+	}
 	vec_each(finding, &findings.list)
 		log_warning("%s: %s", finding->subject, finding->message);
 	if (is_default)

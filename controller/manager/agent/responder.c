@@ -144,6 +144,28 @@ static bool accept_control(struct responder *responder, uint32_t control, const 
 	return true;
 }
 
+static void leave_word(struct responder *responder, unsigned reasons)
+{
+	if (reasons & (WAKE_MISSED_REVISION | WAKE_VOUCHED))
+		responder->inbox.reasons &= ~(unsigned)(WAKE_MISSED_REVISION | WAKE_VOUCHED);
+	responder->inbox.reasons |= reasons;
+	g_cond_signal(&responder->word);
+}
+
+static void encode_for_fabctl(const struct self *self, uint8_t *info)
+{
+	field_set(info, SMI_MARK, SMI_MARK_ANSWERING);
+	field_set(info, SMI_KEY_PRINT, self->key_print);
+	field_set(info, SMI_WITHHOLDS, self->withholds);
+	field_set(info, SMI_DISPUTES_NAMES, self->disputes_names);
+	field_set(info, SMI_HEAD_NUMBER, self->head.number);
+	field_set(info, SMI_HEAD_PRINT, self->head.print);
+	field_set(info, SMI_DOUBT,
+		  self->state == SM_MASTER && !self->has_reviewed && !self->doubt ? DOUBT_UNDECIDED : self->doubt);
+	field_set(info, SMI_MANAGERS, MIN(self->managers, SMI_MOST_MANAGERS));
+	memcpy(info + SMI_DIGEST_OFFSET, self->digest, SMI_DIGEST_SIZE);
+}
+
 /* Turns the request into its response. False if it deserves none. SMInfo bypasses the port's own check of M_Key. */
 static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 {
@@ -158,27 +180,17 @@ static bool answer_sm_info(struct responder *responder, uint8_t *mad)
 	trusted = trusted && (!is_set || field_get64(info, SMI_KEY) == self->keyring.sm_key);
 	bool refused = is_set && !(trusted && accept_control(responder, field_get(mad, MAD_MODIFIER), info));
 
-	if (trusted && asks_digest && field_get(info, SMI_WITHHOLDS)) {
-		responder->inbox.reasons |= WAKE_NEW_SPEC;
-		g_cond_signal(&responder->word);
-	}
+	if (trusted && asks_digest && field_get(info, SMI_WITHHOLDS))
+		leave_word(responder, WAKE_MISSED_REVISION);
 	/* The default SM_Key is no secret, and a manager that did not see it would become a second master. */
 	trusted |= !is_set && self->keyring.sm_key == KEYRING_DEFAULT.sm_key;
 	self_encode(self, info);
 	field_set(info, SMI_ACTIVITY, ++responder->activity);
 	if (!trusted)
 		field_set(info, SMI_KEY, 0);
-	if (trusted && asks_digest) {
-		field_set(info, SMI_MARK, SMI_MARK_ANSWERING);
-		field_set(info, SMI_KEY_PRINT, self->key_print);
-		field_set(info, SMI_WITHHOLDS, self->withholds);
-		field_set(info, SMI_DISPUTES_NAMES, self->disputes_names);
-		memcpy(info + SMI_DIGEST_OFFSET, self->digest, SMI_DIGEST_SIZE);
-	}
-	field_set(mad, MAD_METHOD, UMAD_METHOD_GET_RESP);
-	field_set(mad, MAD_STATUS, refused ? UMAD_STATUS_INVALID_ATTR_VALUE : 0);
-	if (field_get(mad, MAD_CLASS) == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
-		field_set(mad, SMP_RETURNING, 1);
+	if (trusted && asks_digest)
+		encode_for_fabctl(self, info);
+	smp_make_response(mad, refused ? UMAD_STATUS_INVALID_ATTR_VALUE : 0);
 	return true;
 }
 
@@ -254,11 +266,10 @@ uint32_t responder_activity(struct responder *responder)
 	return responder->activity;
 }
 
-void responder_wake(struct responder *responder, enum wake_reason reason)
+void responder_wake(struct responder *responder, unsigned reasons)
 {
 	g_mutex_lock(&responder->lock);
-	responder->inbox.reasons |= reason;
-	g_cond_signal(&responder->word);
+	leave_word(responder, reasons);
 	g_mutex_unlock(&responder->lock);
 }
 

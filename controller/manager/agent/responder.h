@@ -8,13 +8,21 @@
 /*
  * SMInfo leaves most of its bytes reserved. A fabctl that asks puts a mark there, and only then does one that answers
  * add the start of its spec's digest, and whether it enforces that spec; other managers see the standard attribute.
- * In a question, the bit says that the asker is a master and is about to change its spec.
+ * In a question, the bit says that the asker is a master, and goes ahead with a change that this manager lacks.
  */
 enum { SMI_WITHHOLDS = FIELD(255, 1), SMI_MARK = FIELD(256, 64), SMI_DIGEST_OFFSET = 40, SMI_DIGEST_SIZE = 24 };
 enum { SMI_KEY_PRINT = FIELD(192, 32) }; /* in such an answer: generated_key_print() */
 enum { SMI_DISPUTES_NAMES = FIELD(254, 1) };
+enum { SMI_HEAD_NUMBER = FIELD(168, 24), SMI_HEAD_PRINT = FIELD(224, 24) };
+enum { SMI_DOUBT = FIELD(252, 2), SMI_MANAGERS = FIELD(248, 4), SMI_MOST_MANAGERS = 15 };
+enum { DOUBT_UNDECIDED = 3 }; /* beside enum spec_doubt: a new master that has yet to look at the fabric */
 #define SMI_MARK_ASKING UINT64_C(0x66616263746c013f)    /* "fabctl", version 1, "?" */
 #define SMI_MARK_ANSWERING UINT64_C(0x66616263746c0121) /* and "!" */
+
+/* The revision that a manager goes by, in as many bits as SMInfo has room for. */
+struct head_mark {
+	uint32_t number, print; /* the print is 0 if it exchanges no revisions */
+};
 
 /* This manager, as others see it. */
 struct self {
@@ -26,7 +34,11 @@ struct self {
 	enum sm_state state;
 	char digest[65];
 	uint32_t key_print;
-	bool withholds;      /* it is paused, holds partitions back, or has yet to prove its spec */
+	bool withholds; /* it is paused, holds partitions back, or has yet to prove its spec */
+	struct head_mark head;
+	unsigned doubt;      /* enum spec_doubt, of that revision */
+	unsigned managers;   /* how many others it remembers */
+	bool has_reviewed;   /* since it became master */
 	bool disputes_names; /* some host gives a name that it does not accept */
 };
 
@@ -39,7 +51,10 @@ enum wake_reason {
 	WAKE_LOOK = 1 << 0, /* nothing in particular */
 	WAKE_MULTICAST = 1 << 1,
 	WAKE_RELOAD = 1 << 2,
-	WAKE_NEW_SPEC = 1 << 3, /* the master's */
+	WAKE_LOG = 1 << 3, /* another manager has written to it */
+	/* Of these two, the later replaces the other. */
+	WAKE_MISSED_REVISION = 1 << 4,
+	WAKE_VOUCHED = 1 << 5, /* the master says that the log is the newest */
 };
 
 /* A zeroed one is empty. */
@@ -70,7 +85,8 @@ uint64_t responder_trap_count(struct responder *responder);
 /* SMInfo's ActCount. */
 uint32_t responder_activity(struct responder *responder);
 
-void responder_wake(struct responder *responder, enum wake_reason reason);
+/* `reasons`: enum wake_reason. */
+void responder_wake(struct responder *responder, unsigned reasons);
 /* True if there is word in the inbox. Waits that long for some, on the real clock. */
 bool responder_wait(struct responder *responder, unsigned wait_ms);
 /* Empties the inbox. Muted senders are handed over only once a second. */

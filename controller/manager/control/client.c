@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "controller/manager/control/protocol.h"
+#include "controller/reconcile/state/record.h"
 #include "controller/report/json.h"
 #include "schema/base/json.h"
 #include "schema/state/keyring.h"
@@ -51,7 +52,10 @@ json_t *client_call(struct client *client, const char *command, json_t *argument
 		report_unreachable(client->state_dir, error);
 		return NULL;
 	}
+	g_autofree char *author = record_local_author();
+
 	json_object_set_new(request, "command", json_string(command));
+	json_object_set_new(request, "author", json_string(author));
 	json_auto_t *reply = protocol_send(socket, request, error) ? protocol_receive(socket, error) : NULL;
 	json_t *result = json_object_get(reply, "result");
 
@@ -95,10 +99,12 @@ bool client_snapshot(struct client *client, json_t *bundle, struct daemon_snapsh
 
 json_t *client_apply(struct client *client, json_t *bundle, const struct client_apply_options *options, GError **error)
 {
-	json_t *arguments = json_pack("{s:O, s:s, s:b, s:b, s:I, s:s, s:o}", "spec", bundle, "approved",
-				      options->approved, "rebalance", options->rebalance, "allow_disruption",
-				      options->allow_disruption, "revision", (json_int_t)options->seen.revision,
-				      "digest", options->seen.digest, "names", accepted_names_to_json(&options->names));
+	json_t *arguments =
+		json_pack("{s:O, s:s, s:b, s:b, s:I, s:s, s:o, s:I, s:I}", "spec", bundle, "approved",
+			  options->approved, "rebalance", options->rebalance, "allow_disruption",
+			  options->allow_disruption, "revision", (json_int_t)options->seen.revision, "digest",
+			  options->seen.digest, "names", accepted_names_to_json(&options->names), "confirm_within",
+			  (json_int_t)options->confirm_within_ms, "rollback_to", (json_int_t)options->rollback_to);
 
 	return client_call(client, "apply", arguments, error);
 }

@@ -46,11 +46,13 @@ struct client_apply_options {
 		seen; /* from the snapshot that the user approved; if another is in force, nothing changes */
 	struct accepted_names names;
 	const char *approved; /* the plan_digest() of the plan; if the daemon's has another, nothing changes */
+	uint64_t confirm_within_ms, rollback_to; /* as in struct change_options */
 };
 
 /*
  * Makes the daemon adopt the spec, store it and reconcile. The result is {"sets", "failed", "complete", "revision",
- * "digest", "changes": [...], "findings": [...]}, the last two as in a plan's JSON. On an error the spec that was in
+ * "digest", "confirm_by", "changes": [...], "findings": [...], "standbys": [...]}. The lists are as in a plan's JSON;
+ * the last has a finding for each standby that may lack the revision. On an error the spec that was in
  * force stays. If "complete" is false the new one is in force, and the daemon keeps trying; if that
  * is because ports wait for P_Keys, "withheld" says so.
  */

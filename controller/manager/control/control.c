@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "controller/manager/control/protocol.h"
+#include "controller/report/history.h"
 #include "controller/report/json.h"
 #include "schema/base/json.h"
 #include "schema/base/log.h"
+#include "schema/base/text.h"
 #include "schema/spec/load.h"
 
 enum { WORKERS = 8, MAX_WAITING = 64, PATIENCE_S = 10, ACCEPT_RETRY_US = 100000 };
@@ -33,11 +35,37 @@ static struct spec *spec_of(const json_t *request, GError **error)
 	return spec;
 }
 
+static uint64_t number_of(const json_t *request, const char *key)
+{
+	return (uint64_t)json_integer_value(json_object_get(request, key));
+}
+
+/* It borrows from the request. */
 static struct change_options options_of(const json_t *request)
 {
-	return (struct change_options){ json_is_true(json_object_get(request, "rebalance")),
-					.allow_disruption =
-						json_is_true(json_object_get(request, "allow_disruption")) };
+	return (struct change_options){ .rebalance = json_is_true(json_object_get(request, "rebalance")),
+					.allow_disruption = json_is_true(json_object_get(request, "allow_disruption")),
+					.author = json_text_of(request, "author"),
+					.confirm_within_ms = MIN(number_of(request, "confirm_within"), G_MAXUINT32),
+					.rollback_to = number_of(request, "rollback_to"),
+					.accept_tip = json_is_true(json_object_get(request, "accept_tip")),
+					.keep_log = number_of(request, "keep_log") };
+}
+
+/* Adds to the result of a change, or of none if that is NULL, where the log now stands and who lacks it. */
+static json_t *with_revision(struct daemon *daemon, json_t *result)
+{
+	g_autoptr(daemon_view_t) view = result ? daemon_view(daemon) : NULL;
+
+	if (!result)
+		return NULL;
+	json_auto_t *head = revision_to_json(&view->state->head, true);
+
+	json_object_update_new(result,
+			       json_pack("{s:I, s:O, s:o}", "revision", (json_int_t)daemon_state_revision(view->state),
+					 "confirm_by", json_object_get(head, "confirm_by"), "standbys",
+					 findings_to_json(&view->state->standbys)));
+	return result;
 }
 
 static json_t *answer_status(struct daemon *daemon, const json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
@@ -59,7 +87,7 @@ static json_t *answer_apply(struct daemon *daemon, const json_t *request, GError
 {
 	g_autoptr(spec_t) spec = spec_of(request, error);
 	struct change_options options = options_of(request);
-	uint64_t revision = (uint64_t)json_integer_value(json_object_get(request, "revision"));
+	uint64_t revision = number_of(request, "revision");
 
 	options.approved = json_text_of(request, "approved");
 	options.names = accepted_names_from_json(json_object_get(request, "names"));
@@ -67,14 +95,14 @@ static json_t *answer_apply(struct daemon *daemon, const json_t *request, GError
 		spec ? daemon_apply(daemon, spec, &options, revision, json_text_of(request, "digest"), error) : NULL;
 
 	vec_free(&options.names);
-	return result;
+	return with_revision(daemon, result);
 }
 
 static json_t *answer_reload(struct daemon *daemon, const json_t *request, GError **error)
 {
 	const struct change_options options = options_of(request);
 
-	return daemon_reload(daemon, &options, error);
+	return with_revision(daemon, daemon_reload(daemon, &options, error));
 }
 
 static json_t *answer_pause(struct daemon *daemon, const json_t *request, GError **error)
@@ -87,6 +115,36 @@ static json_t *answer_resume(struct daemon *daemon, const json_t *request, GErro
 	const struct change_options options = options_of(request);
 
 	return daemon_resume(daemon, &options, error) ? answer_status(daemon, request, error) : NULL;
+}
+
+static json_t *answer_confirm(struct daemon *daemon, const json_t *request, GError **error)
+{
+	return daemon_confirm(daemon, json_text_of(request, "author"), error) ? with_revision(daemon, json_object())
+									      : NULL;
+}
+
+static bool check_reason(const json_t *request, GError **error)
+{
+	size_t room = sizeof((struct hold){ 0 }).reason;
+
+	return strlen(json_text_of(request, "reason")) < room ||
+	       error_set(error, "the reason is too long; keep it under %zu bytes", room);
+}
+
+static json_t *answer_quarantine(struct daemon *daemon, const json_t *request, GError **error)
+{
+	const json_t *words = json_object_get(request, "selectors");
+	g_autoptr(GPtrArray) selectors = g_ptr_array_new();
+	bool releases = g_str_equal(json_text_of(request, "command"), "release");
+
+	for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)
+		g_ptr_array_add(selectors, (char *)json_string_value(json_array_get(words, i)));
+	g_ptr_array_add(selectors, NULL);
+	if (!check_reason(request, error))
+		return NULL;
+	return with_revision(daemon, daemon_quarantine(daemon, (const char *const *)selectors->pdata,
+						       releases ? NULL : json_text_of(request, "reason"),
+						       json_text_of(request, "author"), error));
 }
 
 /* A switch by itself is the whole switch; a host by itself is its link. A hold's own name works while it is away. */
@@ -119,20 +177,19 @@ static json_t *answer_drain(struct daemon *daemon, const json_t *request, GError
 	g_autoptr(daemon_view_t) view = daemon_view(daemon);
 	struct port_place place = { 0 };
 
-	if (!find_place(view, json_text_of(request, "port"), &place, error))
+	if (!check_reason(request, error) || !find_place(view, json_text_of(request, "port"), &place, error))
 		return NULL;
 	struct hold hold = { place.node_guid, place.port_number, json_is_true(json_object_get(request, "disable")),
 			     .cause = HOLD_OPERATOR };
 	g_autofree char *node = daemon_view_name(view, (struct port_place){ place.node_guid, 0 });
+	const char *author = json_text_of(request, "author");
 
-	if (g_strlcpy(hold.reason, json_text_of(request, "reason"), sizeof hold.reason) >= sizeof hold.reason) {
-		error_set(error, "the reason is too long; keep it under %zu bytes", sizeof hold.reason);
-		return NULL;
-	}
-	bool done = g_str_equal(json_text_of(request, "command"), "drain") ? daemon_add_hold(daemon, &hold, error)
-									   : daemon_remove_hold(daemon, place, error);
+	text_copy_inert(hold.reason, sizeof hold.reason, json_text_of(request, "reason"));
+	bool done = g_str_equal(json_text_of(request, "command"), "drain")
+			    ? daemon_add_hold(daemon, &hold, author, error)
+			    : daemon_remove_hold(daemon, place, author, error);
 
-	return done ? json_pack("{s:s, s:i}", "node", node, "port", place.port_number) : NULL;
+	return done ? with_revision(daemon, json_pack("{s:s, s:i}", "node", node, "port", place.port_number)) : NULL;
 }
 
 json_t *control_answer(struct daemon *daemon, const json_t *request, GError **error)
@@ -141,9 +198,10 @@ json_t *control_answer(struct daemon *daemon, const json_t *request, GError **er
 		const char *command;
 		json_t *(*answer)(struct daemon *daemon, const json_t *request, GError **error);
 	} commands[] = {
-		{ "status", answer_status }, { "snapshot", answer_snapshot }, { "apply", answer_apply },
-		{ "reload", answer_reload }, { "pause", answer_pause },       { "resume", answer_resume },
-		{ "drain", answer_drain },   { "undrain", answer_drain },
+		{ "status", answer_status },         { "snapshot", answer_snapshot },  { "apply", answer_apply },
+		{ "reload", answer_reload },         { "pause", answer_pause },        { "resume", answer_resume },
+		{ "drain", answer_drain },           { "undrain", answer_drain },      { "confirm", answer_confirm },
+		{ "quarantine", answer_quarantine }, { "release", answer_quarantine },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)

@@ -6,6 +6,7 @@
 #include "controller/manager/daemon/background.h"
 #include "controller/manager/daemon/election.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
 #include "controller/manager/daemon/succession.h"
@@ -69,7 +70,11 @@ struct request admission_trial(const struct daemon *daemon, const struct pass *p
 	if (!outgoing && !pass->result)
 		outgoing = inputs.target.spec;
 	inputs.target.gate =
-		(struct gate_request){ .is_change = is_change, .outgoing = outgoing, .names = options->names };
+		(struct gate_request){ .is_change = is_change,
+				       .is_undo = options->rollback_to ||
+						  record_is_undo(storage_head(daemon), outgoing, inputs.target.spec),
+				       .outgoing = outgoing,
+				       .names = options->names };
 	/* As the command planned it. */
 	if (options->rebalance || options->approved)
 		inputs.target.moves = options->rebalance ? MOVES_ALL : MOVES_WORTHWHILE;
@@ -77,16 +82,30 @@ struct request admission_trial(const struct daemon *daemon, const struct pass *p
 }
 
 /* What cannot be stored would be undone by the next restart. */
-static bool activate(struct daemon *daemon, const struct pass *pass, GError **error)
+static bool activate(struct daemon *daemon, const struct pass *pass, const struct plan *plan, GError **error)
 {
-	if ((pass->options.names.count && !storage_save_memory(daemon, error)) ||
-	    !configuration_activate(daemon, error)) {
+	bool is_refusable =
+		configuration_previous(daemon) &&
+		(!configuration_is_known_good(daemon) || pass->options.names.count || pass->timer || *pass->overrules);
+
+	if (!recorder_record(daemon, pass, plan, is_refusable, error) || !configuration_activate(daemon, error)) {
 		g_prefix_error(error, "a change that cannot be stored is not made: ");
 		return false;
 	}
-	if (pass->confirms && configuration_is_held(daemon))
-		succession_confirm(daemon);
+	if (pass->confirms && configuration_is_held(daemon) && !replication_find_diverged(daemon)) {
+		succession_forget_absent(daemon);
+		configuration_end_hold(daemon);
+	}
 	return true;
+}
+
+/* Two things come before the gate: logs that have diverged, and a change that waits to be confirmed. */
+static bool may_be_judged(const struct daemon *daemon, const struct pass *pass, GError **error)
+{
+	return !configuration_previous(daemon) ||
+	       ((!pass->confirms || *pass->overrules || replication_refuse_diverged(daemon, error)) &&
+		(configuration_is_known_good(daemon) ||
+		 record_respects_timer(storage_head(daemon), current_spec(daemon)->digest, pass->timer, error)));
 }
 
 static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, struct request *request, GError **error)
@@ -103,28 +122,31 @@ static struct plan *plan_in_force(struct daemon *daemon, const struct pass *pass
 	*request = admission_routine(daemon, inputs);
 	struct plan *plan = make_plan(daemon, pass, request, error);
 
-	if (!plan || !configuration_is_held(daemon) || plan->target->gate->contradicted ||
-	    !succession_is_agreed(daemon))
+	if (!plan || !configuration_is_held(daemon) || !succession_is_agreed(daemon, plan->target->gate))
 		return plan;
 	plan_free(plan);
-	configuration_hold(daemon, false);
+	succession_end_hold(daemon);
 	*request = admission_routine(daemon, inputs);
 	return make_plan(daemon, pass, request, error);
 }
 
-struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs,
-			    struct request *request, GError **error)
+static struct plan *plan_or_judge(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs,
+				  struct request *request, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
 
 	if (configuration_current(daemon)->state == SPEC_ACTIVE)
 		return plan_in_force(daemon, pass, inputs, request, error);
+	if (!may_be_judged(daemon, pass, error))
+		return NULL;
 	*request = admission_trial(daemon, pass, inputs);
 	g_autoptr(plan_t) plan = make_plan(daemon, pass, request, error);
 
-	if (!plan)
-		return NULL;
-	if (!driver_admit(request, plan, &cause)) {
+	if (!plan || !driver_admit(request, plan, &cause)) {
+		if (pass->is_refused)
+			*pass->is_refused = true;
+		if (!plan)
+			return NULL;
 		if (configuration_previous(daemon)) {
 			error_set(error, "%s", cause->message);
 			return NULL;
@@ -132,12 +154,25 @@ struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, stru
 		configuration_refuse(daemon, cause->message);
 		return plan_refused(daemon, inputs, plan->target->gate->is_other_fabric, request, error);
 	}
-	if (!activate(daemon, pass, error))
+	if (!activate(daemon, pass, plan, error))
 		return NULL;
 	request->inputs.target.gate.outgoing = NULL;
 	if (!configuration_is_paused(daemon) && !configuration_is_held(daemon))
 		return g_steal_pointer(&plan);
 	return plan_in_force(daemon, pass, request->inputs, request, error);
+}
+
+struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs,
+			    struct request *request, GError **error)
+{
+	bool was_active = configuration_current(daemon)->state == SPEC_ACTIVE;
+	struct plan *plan = plan_or_judge(daemon, pass, inputs, request, error);
+	/* What was asked with a spec has been recorded as that came into force. */
+	const struct pass rest = { .by = pass->by, .timer = was_active ? pass->timer : TIMER_KEEP };
+
+	if (plan)
+		recorder_record(daemon, &rest, plan, false, NULL);
+	return plan;
 }
 
 static void follow_change(struct daemon *daemon, unsigned earlier_mode, const char *cause)

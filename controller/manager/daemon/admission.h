@@ -1,23 +1,16 @@
 /* The daemon's way through the gate: whether its spec may be in force, and how much of it a pass may enforce. */
 #pragma once
 
-#include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/recorder.h"
 #include "controller/reconcile/driver/driver.h"
-
-struct pass {
-	struct change_options options;
-	bool confirms;    /* an operator says that this spec is the newest, so partitions need not be held */
-	bool is_prepared; /* the background has its plan */
-	json_t *result;   /* an object to fill, or NULL */
-};
 
 /* The request that enforces the spec in force, as far as a pause or a hold allows. */
 struct request admission_routine(const struct daemon *daemon, struct plan_inputs inputs);
 /* The one by which the gate judges the spec of `inputs`. */
 struct request admission_trial(const struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs);
 /*
- * The plan that may be sent, and its request. A candidate comes into force by it, or is the error. The model's fabric
- * may be replaced.
+ * The plan that may be sent, which the log then has, and its request. A candidate comes into force by it, or is the
+ * error. The model's fabric may be replaced.
  */
 struct plan *admission_plan(struct daemon *daemon, const struct pass *pass, struct plan_inputs inputs,
 			    struct request *request, GError **error);

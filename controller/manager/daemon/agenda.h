@@ -17,6 +17,8 @@ enum task {
 	TASK_PUBLISH,   /* of the model, to the SA and to views */
 	TASK_SAVE_RECORDS,
 	TASK_RELOAD,
+	TASK_ADOPT,  /* of what another manager has written into the log */
+	TASK_REVERT, /* of a change that was not confirmed; NEVER until a master has worked it out */
 	TASK_COUNT,
 };
 

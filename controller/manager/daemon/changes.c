@@ -3,185 +3,52 @@
 #include <inttypes.h>
 
 #include "controller/manager/daemon/agenda.h"
-#include "controller/manager/daemon/alarms.h"
-#include "controller/manager/daemon/background.h"
-#include "controller/manager/daemon/commands.h"
 #include "controller/manager/daemon/daemon.h"
-#include "controller/manager/daemon/drains.h"
-#include "controller/manager/daemon/model.h"
-#include "controller/manager/daemon/reconciler.h"
+#include "controller/manager/daemon/offer.h"
 #include "controller/manager/daemon/role.h"
-#include "controller/manager/daemon/sa_sync.h"
 #include "controller/manager/daemon/sources.h"
 #include "controller/manager/daemon/storage.h"
-#include "controller/manager/daemon/watch.h"
+#include "controller/manager/daemon/succession.h"
 #include "schema/spec/load.h"
 
-enum { MOST_PLANS = 3, TRAINING_MS = 60000 };
-
-/* A reload or an apply. Files are read by the thread that asks, so that a large one delays no repair. */
-struct offer {
-	struct command command;
-	struct pass pass;
-	struct loaded_spec loaded;
-	GError *unreadable;
-	unsigned plans; /* that the background has begun for it */
+struct change_command {
+	struct offer offer;
 	bool by_operator;
-
 	/* What was in force when an apply was planned, or when a reload began. */
 	uint64_t revision;
 	char digest[65];
-
-	/* Once it has restarted links. */
-	uint64_t deadline, sets_before;
-	size_t active_before;
+	const struct commit *commit;
 };
 
-/* Takes over the candidate. A master judges it at once; any other role when it plans, or its master has. */
-static json_t *adopt(struct daemon *daemon, struct loaded_spec candidate, struct pass pass, const char *cause,
-		     GError **error)
+static void clear_change(struct change_command *change)
 {
-	json_auto_t *result = json_pack("{s:i, s:i, s:b, s:[], s:[]}", "sets", 0, "failed", 0, "complete", true,
-					"changes", "findings");
-	g_autoptr(GError) refusal = NULL;
-
-	admission_offer(daemon, candidate, cause);
-	pass.result = result;
-	if (is_master(daemon) ? !reconciler_pass(daemon, &pass, &refusal)
-			      : pass.options.allow_disruption && !configuration_accept(daemon, &refusal)) {
-		/* A reload that merely lowered our rank, or met a fault of the port, is judged later. */
-		if (configuration_previous(daemon) && (!g_str_equal(cause, "reload") || pass.options.allow_disruption))
-			admission_refuse(daemon, refusal);
-		if (!configuration_previous(daemon)) {
-			error_set(error, "%s", refusal->message);
-			return NULL;
-		}
-	}
-	json_object_update_new(
-		result, json_pack("{s:I, s:s, s:s, s:b}", "revision", (json_int_t)storage_memory(daemon)->revision,
-				  "digest", current_spec(daemon)->digest, "role", daemon_role_name(role_get(daemon)),
-				  "paused", configuration_is_paused(daemon)));
-	return json_incref(result);
+	offer_clear(&change->offer);
 }
 
-static struct plan_inputs inputs_for(struct daemon *daemon, const struct loaded_spec *candidate,
-				     struct keyring *keyring)
+typedef struct change_command change_command_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(change_command_t, clear_change)
+
+static void read_file(const struct daemon_config *config, struct offer *offer, const char *note)
 {
-	struct plan_inputs inputs = model_plan_inputs(daemon);
-
-	*keyring = candidate->keyring;
-	keyring->generated = current_keys(daemon)->generated;
-	inputs.target.spec = candidate->spec;
-	inputs.target.keyring = keyring;
-	inputs.reregistration = sa_sync_begin_pass(daemon);
-	return inputs;
-}
-
-/* Whether its plan moves routes for the sake of balance, which can take long to work out. */
-static bool is_slow(const struct daemon *daemon, const struct offer *offer, struct plan_inputs inputs)
-{
-	const struct change_options *options = &offer->pass.options;
-
-	/* The model has only the tables that the spec in force needs. */
-	if (!is_master(daemon) || !model_target(daemon) ||
-	    plan_tables_needed(inputs.target.spec) != plan_tables_needed(current_spec(daemon)))
-		return false;
-	if (options->rebalance || offer->plans || !options->approved)
-		return options->rebalance || offer->plans;
-	inputs.kind = PLAN_REROUTE;
-	g_autoptr(plan_t) repair = driver_plan(&(struct request){ .inputs = inputs }, NULL);
-
-	return repair && repair->target->routing->may_improve;
-}
-
-/*
- * Has a slow plan made in the background, and returns false while that goes on. If it fails, or the fabric keeps
- * changing under it, the pass plans for itself.
- */
-static bool prepare(struct daemon *daemon, struct offer *offer, const struct loaded_spec *candidate)
-{
-	struct keyring keyring;
-	struct plan_inputs inputs = inputs_for(daemon, candidate, &keyring);
-
-	if (!is_slow(daemon, offer, inputs))
-		return true;
-	/* An earlier offer may have had this address. */
-	enum background_state state = background_poll(daemon, offer->plans ? offer : NULL);
-
-	offer->pass.is_prepared = state == BACKGROUND_READY;
-	if (state != BACKGROUND_FREE || offer->plans == MOST_PLANS)
-		return state != BACKGROUND_BUSY;
-	const struct request request = admission_trial(daemon, &offer->pass, inputs);
-
-	offer->plans++;
-	background_start(daemon, offer, &request);
-	return false;
-}
-
-static size_t count_active(const struct fabric *fabric)
-{
-	size_t count = 0;
-
-	for (uint32_t p = 0; p < fabric->ports.count; p++)
-		count += fabric_port(fabric, p)->number && port_get(fabric, p, PI_STATE) == PORT_ACTIVE;
-	return count;
-}
-
-/* The loop does the rest as the links come back, and the answer waits for that. Returns as a command does. */
-static bool await_links(const struct daemon *daemon, struct offer *offer)
-{
-	json_t *result = offer->command.result;
-	bool are_back = model_target(daemon) && !reconciler_is_due(daemon) && !agenda_failures(daemon) &&
-			count_active(model_fabric(daemon)) >= offer->active_before;
-
-	if (!are_back && daemon_now(daemon) < offer->deadline && offer->command.loop_runs)
-		return false;
-	json_object_set_new(result, "complete", json_boolean(are_back && !json_object_get(result, "withheld")));
-	json_object_set_new(result, "sets",
-			    json_integer((json_int_t)(smp_counters(daemon->smp)->sets + daemon->counters.smp.sets -
-						      offer->sets_before)));
-	if (are_back)
-		json_array_clear(json_object_get(result, "findings"));
-	return true;
-}
-
-/* Takes over the candidate, and returns as a command does. */
-static bool make_offer(struct daemon *daemon, struct offer *offer, struct loaded_spec candidate, const char *cause)
-{
-	if (!prepare(daemon, offer, &candidate)) {
-		loaded_spec_clear(&candidate);
-		return false;
-	}
-	offer->active_before = count_active(model_fabric(daemon));
-	offer->sets_before = smp_counters(daemon->smp)->sets + daemon->counters.smp.sets;
-	offer->command.result = adopt(daemon, candidate, offer->pass, cause, &offer->command.error);
-	if (offer->command.result)
-		alarm_set(daemon, ALARM_FILE, NULL);
-	if (!json_is_true(json_object_get(offer->command.result, "training")))
-		return true;
-	json_object_del(offer->command.result, "training");
-	offer->deadline = daemon_now(daemon) + TRAINING_MS;
-	return await_links(daemon, offer);
-}
-
-static void read_file(const struct daemon_config *config, struct offer *offer)
-{
-	if (config->file)
-		sources_load_file(config, &offer->loaded, &offer->unreadable);
+	if (config->file && sources_load_file(config, &offer->loaded, &offer->unreadable))
+		offer->loaded.by = record_authorship("reload", offer->pass.options.author, note);
 }
 
 static bool run_reload(struct daemon *daemon, struct command *command)
 {
-	struct offer *offer = (struct offer *)command;
+	struct change_command *reload = (struct change_command *)command;
+	struct offer *offer = &reload->offer;
 	bool is_changed = false;
 
-	if (offer->deadline)
-		return await_links(daemon, offer);
-	if (*offer->digest && !g_str_equal(offer->digest, current_spec(daemon)->digest))
+	if (offer_is_made(offer))
+		return offer_await_links(daemon, offer);
+	if (*reload->digest && !g_str_equal(reload->digest, current_spec(daemon)->digest))
 		return !error_set(&command->error,
 				  "spec %.12s has come into force since the file was read; reload again",
 				  current_spec(daemon)->digest);
-	g_strlcpy(offer->digest, current_spec(daemon)->digest, sizeof offer->digest);
+	g_strlcpy(reload->digest, current_spec(daemon)->digest, sizeof reload->digest);
+	if (daemon->config.branch)
+		return offer_make(daemon, offer, sources_reload_keys(daemon), "reload");
 	if (!daemon->config.file) {
 		log_warning("there is no file to reload");
 		return !error_set(&command->error,
@@ -194,40 +61,50 @@ static bool run_reload(struct daemon *daemon, struct command *command)
 	}
 	struct loaded_spec candidate = sources_choose_reload(daemon, &offer->loaded, &is_changed);
 
-	offer->pass.confirms = offer->by_operator && is_changed;
-	return make_offer(daemon, offer, candidate, "reload");
+	offer->pass.confirms = reload->by_operator && is_changed;
+	return offer_make(daemon, offer, candidate, "reload");
 }
-
-static void clear_offer(struct offer *offer)
-{
-	loaded_spec_clear(&offer->loaded);
-	g_clear_error(&offer->unreadable);
-}
-
-typedef struct offer offer_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(offer_t, clear_offer)
 
 void changes_reload(struct daemon *daemon)
 {
-	g_auto(offer_t) offer = { 0 };
+	g_auto(change_command_t) reload = { .offer.may_wait = true };
 
 	agenda_set(daemon, TASK_RELOAD, NEVER);
-	read_file(&daemon->config, &offer);
-	run_reload(daemon, &offer.command);
-	json_decref(offer.command.result);
-	g_clear_error(&offer.command.error);
+	read_file(&daemon->config, &reload.offer, "On SIGHUP");
+	run_reload(daemon, &reload.offer.command);
+	json_decref(reload.offer.command.result);
+	g_clear_error(&reload.offer.command.error);
 }
 
 json_t *daemon_reload(struct daemon *daemon, const struct change_options *options, GError **error)
 {
-	g_auto(offer_t) offer = { .command.run = run_reload, .pass.options = *options, .by_operator = true };
+	const struct branch *branch = daemon->config.branch;
+	g_auto(change_command_t) reload = { { .command.run = run_reload, .pass.options = *options, .may_wait = true },
+					    .by_operator = true };
 
-	read_file(&daemon->config, &offer);
-	return commands_call(daemon, &offer.command, error);
+	/* The keys come first, so that they can be changed while Git is out of reach. */
+	if (branch) {
+		reload.offer.pass.options = (struct change_options){ 0 };
+		commands_call_for_success(daemon, &reload.offer.command, NULL);
+		return branch->fetch_now(branch->context, options, error);
+	}
+	read_file(&daemon->config, &reload.offer, NULL);
+	return commands_call(daemon, &reload.offer.command, error);
 }
 
-static bool may_apply(const struct daemon *daemon, const struct offer *offer, GError **error)
+static bool may_roll_back(const struct daemon *daemon, const struct offer *offer, GError **error)
 {
+	uint64_t number = offer->pass.options.rollback_to;
+	struct revision earlier;
+
+	return revision_log_get(storage_log(daemon), number, &earlier, error) &&
+	       (g_str_equal(earlier.digest, offer->loaded.spec->digest) ||
+		error_set(error, "revision %" PRIu64 " is another since this was planned; roll back again", number));
+}
+
+static bool may_apply(const struct daemon *daemon, const struct change_command *apply, GError **error)
+{
+	const struct offer *offer = &apply->offer;
 	uint64_t revision = storage_memory(daemon)->revision;
 
 	if (!role_require_master(daemon, error))
@@ -238,134 +115,106 @@ static bool may_apply(const struct daemon *daemon, const struct offer *offer, GE
 		return error_set(error,
 				 "the file says `mode: observe`, which applies nothing; give it to the daemon with "
 				 "`fabctl reload`");
-	if (offer->revision != revision || !g_str_equal(offer->digest, current_spec(daemon)->digest))
+	if (apply->revision != revision || !g_str_equal(apply->digest, current_spec(daemon)->digest))
 		return error_set(error,
 				 "revision %" PRIu64
 				 " (spec %.12s) has come into force since this was planned; plan again",
 				 revision, current_spec(daemon)->digest);
+	if (offer->pass.options.confirm_within_ms &&
+	    (!storage_head(daemon)->number || configuration_leaves_partitions(daemon)))
+		return error_set(error,
+				 "--confirm-within needs a revision to go back to, and none is surely in force; see "
+				 "`fabctl status`, or leave the option out");
+	if (offer->pass.options.rollback_to && !may_roll_back(daemon, offer, error))
+		return false;
 	return !offer->unreadable || error_set(error, "%s", offer->unreadable->message);
 }
 
 static bool run_apply(struct daemon *daemon, struct command *command)
 {
-	struct offer *offer = (struct offer *)command;
+	struct change_command *apply = (struct change_command *)command;
+	struct offer *offer = &apply->offer;
 
-	if (offer->deadline)
-		return await_links(daemon, offer);
-	if (!may_apply(daemon, offer, &command->error))
+	if (offer_is_made(offer))
+		return offer_await_links(daemon, offer);
+	if (!may_apply(daemon, apply, &command->error))
 		return true;
 	struct loaded_spec candidate = loaded_spec_again(&offer->loaded);
 
 	if (!*candidate.followed)
 		g_strlcpy(candidate.followed, configuration_current(daemon)->followed, sizeof candidate.followed);
-	return make_offer(daemon, offer, candidate, "apply");
+	candidate.commit = configuration_commit(daemon);
+	return offer_make(daemon, offer, candidate, offer->pass.by.source);
 }
 
 json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct change_options *options, uint64_t revision,
 		     const char *digest, GError **error)
 {
-	g_auto(offer_t) offer = { .command.run = run_apply,
-				  .pass = { *options, .confirms = true },
-				  .loaded = { spec_ref(spec), .applied = true },
-				  .revision = revision };
+	const struct authorship by = record_authorship_of_apply(options->author, options->rollback_to);
+	const struct pass pass = { *options, by,
+				   record_timer_of_apply(options->confirm_within_ms, options->rollback_to),
+				   .confirms = true };
+	g_auto(change_command_t) apply = {
+		{ .command.run = run_apply, .pass = pass, .loaded = { spec_ref(spec), .applied = true, .by = by } },
+		.revision = revision
+	};
 	g_auto(diags_t) ignored = { 0 };
 	/* An apply overrides the file as it is now, edits that were never reloaded included. */
 	g_autoptr(spec_t) file = daemon->config.file ? spec_load_file(daemon->config.file, &ignored) : NULL;
 
-	g_strlcpy(offer.digest, digest, sizeof offer.digest);
+	g_strlcpy(apply.digest, digest, sizeof apply.digest);
 	if (file)
-		g_strlcpy(offer.loaded.followed, file->digest, sizeof offer.loaded.followed);
-	sources_load_keys(&daemon->config, &offer.loaded, &offer.unreadable);
-	return commands_call(daemon, &offer.command, error);
+		g_strlcpy(apply.offer.loaded.followed, file->digest, sizeof apply.offer.loaded.followed);
+	sources_load_keys(&daemon->config, &apply.offer.loaded, &apply.offer.unreadable);
+	return commands_call(daemon, &apply.offer.command, error);
 }
 
-static bool call_for_success(struct daemon *daemon, struct command *command, GError **error)
+/* A commit that leaves this fabric's files alone says nothing new, so an apply or a rollback since the last one stays.
+ */
+static bool run_commit(struct daemon *daemon, struct command *command)
 {
-	GError *cause = NULL;
+	struct change_command *change = (struct change_command *)command;
+	struct offer *offer = &change->offer;
+	const struct commit *commit = change->commit;
+	const struct commit_mark last = configuration_commit(daemon);
+	const struct loaded_spec *in_force = configuration_loaded_in_force(daemon);
+	bool is_changed = !in_force || !g_str_equal(commit->mark.files, last.files);
 
-	json_decref(commands_call(daemon, command, &cause));
-	if (cause)
-		g_propagate_error(error, cause);
-	return !cause;
+	if (offer_is_made(offer))
+		return offer_await_links(daemon, offer);
+	if (succession_follows_log(daemon)) {
+		command->result = offer_describe(daemon);
+		return true;
+	}
+	if (!g_str_equal(commit->base, last.id))
+		return !error_set(&command->error, "another commit has come into force meanwhile");
+	if (is_changed && offer->unreadable) {
+		*offer->pass.is_refused = true;
+		return !error_set(&command->error, "%s", offer->unreadable->message);
+	}
+	struct loaded_spec candidate = loaded_spec_again(is_changed ? &offer->loaded : in_force);
+
+	if (is_master(daemon) &&
+	    !record_respects_timer(storage_head(daemon), candidate.spec->digest, TIMER_KEEP, &command->error)) {
+		loaded_spec_clear(&candidate);
+		return true;
+	}
+	candidate.commit = commit->mark;
+	candidate.by = commit->by;
+	offer->pass.confirms = change->by_operator && is_changed;
+	return offer_make(daemon, offer, candidate, "commit");
 }
 
-static bool run_pause(struct daemon *daemon, struct command *command)
+json_t *daemon_take_commit(struct daemon *daemon, const struct commit *commit, const struct change_options *options,
+			   bool by_operator, bool *is_refused, GError **error)
 {
-	configuration_pause(daemon, true, &command->error);
-	if (is_master(daemon))
-		reconciler_pass(daemon, &(struct pass){ 0 }, NULL);
-	return true;
-}
+	g_auto(change_command_t) change = { { .command.run = run_commit,
+					      .pass = { *options, .is_refused = is_refused } },
+					    .by_operator = by_operator,
+					    .commit = commit };
 
-bool daemon_pause(struct daemon *daemon, GError **error)
-{
-	return call_for_success(daemon, &(struct command){ .run = run_pause }, error);
-}
-
-static bool run_resume(struct daemon *daemon, struct command *command)
-{
-	bool is_stored = configuration_pause(daemon, false, &command->error);
-
-	if (is_master(daemon) && configuration_leaves_partitions(daemon))
-		command->result = adopt(daemon, loaded_spec_again(configuration_current(daemon)),
-					((struct offer *)command)->pass, "resume", is_stored ? &command->error : NULL);
-	else if (is_master(daemon))
-		reconciler_pass(daemon, &(struct pass){ 0 }, NULL);
-	return true;
-}
-
-bool daemon_resume(struct daemon *daemon, const struct change_options *options, GError **error)
-{
-	struct offer offer = { .command.run = run_resume, .pass = { *options, .confirms = true } };
-
-	return call_for_success(daemon, &offer.command, error);
-}
-
-struct drain {
-	struct command command;
-	struct port_place place;
-	const struct hold *hold; /* NULL to release it */
-};
-
-static bool change_drain(struct daemon *daemon, const struct drain *drain, GError **error)
-{
-	if (drain->hold)
-		return drains_add(daemon, drain->hold, error);
-	struct exclusion *row = drains_find(daemon, drain->place);
-
-	if (!row)
-		return error_set(error,
-				 "the daemon has no hold on it; if the file's `exceptions` name it, edit the file");
-	drains_release(daemon, row, "operator");
-	return true;
-}
-
-static bool run_drain(struct daemon *daemon, struct command *command)
-{
-	const struct drain *drain = (struct drain *)command;
-	g_autofree char *name = model_name(daemon, drain->place);
-	GError **error = &command->error;
-	bool done = role_require_master(daemon, error) && watch_refresh(daemon, error) &&
-		    change_drain(daemon, drain, error) && reconciler_pass(daemon, &(struct pass){ 0 }, error);
-
-	if (done && agenda_failures(daemon))
-		error_set(error, "noted, but some Sets failed; the daemon keeps trying, see `fabctl status`");
-	else if (done && alarm_get(daemon, ALARM_MEMORY))
-		error_set(error, "done, but a restart would undo it: %s", alarm_get(daemon, ALARM_MEMORY));
-	g_prefix_error(error, "%s: ", name);
-	return true;
-}
-
-bool daemon_add_hold(struct daemon *daemon, const struct hold *hold, GError **error)
-{
-	struct drain drain = { { .run = run_drain }, { hold->node_guid, hold->port_number }, hold };
-
-	return call_for_success(daemon, &drain.command, error);
-}
-
-bool daemon_remove_hold(struct daemon *daemon, struct port_place place, GError **error)
-{
-	struct drain drain = { { .run = run_drain }, place, NULL };
-
-	return call_for_success(daemon, &drain.command, error);
+	*is_refused = false;
+	change.offer.pass.options.allow_disruption |= commit->allows_disruption;
+	sources_load_commit(&daemon->config, commit, &change.offer.loaded, &change.offer.unreadable);
+	return commands_call(daemon, &change.offer.command, error);
 }

@@ -1,4 +1,4 @@
-/* The commands that change what the daemon enforces. daemon.h declares those that other threads call. */
+/* The commands that give the daemon a spec: from its file, an apply or a commit. daemon.h declares the rest of them. */
 #pragma once
 
 #include "controller/manager/daemon/parts.h"

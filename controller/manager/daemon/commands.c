@@ -118,3 +118,13 @@ json_t *commands_call(struct daemon *daemon, struct command *command, GError **e
 		g_propagate_error(error, command->error);
 	return command->result;
 }
+
+bool commands_call_for_success(struct daemon *daemon, struct command *command, GError **error)
+{
+	GError *cause = NULL;
+
+	json_decref(commands_call(daemon, command, &cause));
+	if (cause)
+		g_propagate_error(error, cause);
+	return !cause;
+}

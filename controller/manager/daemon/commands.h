@@ -20,6 +20,8 @@ void commands_free(struct commands *commands);
  * until commands_hand_over().
  */
 json_t *commands_call(struct daemon *daemon, struct command *command, GError **error);
+/* The same for a command that has no result. */
+bool commands_call_for_success(struct daemon *daemon, struct command *command, GError **error);
 void commands_hand_over(struct daemon *daemon);
 bool commands_are_waiting(const struct daemon *daemon);
 /* Runs each command that waits, once. Returns whether any has finished. */

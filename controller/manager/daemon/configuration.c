@@ -1,9 +1,13 @@
 #include "controller/manager/daemon/configuration.h"
 
+#include <inttypes.h>
+
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
+#include "controller/manager/replica/call.h"
+#include "schema/base/date.h"
 
 enum spec_event { ON_ACCEPT, ON_ACTIVATE, ON_REFUSE, SPEC_EVENT_COUNT };
 
@@ -20,7 +24,8 @@ static const struct {
 
 struct configuration {
 	struct loaded_spec current, previous;
-	bool paused, partitions_held;
+	bool paused;
+	enum spec_doubt doubt;
 	struct spec_smp limits; /* that the pipeline was made with */
 };
 
@@ -40,9 +45,9 @@ struct loaded_spec loaded_spec_again(const struct loaded_spec *loaded)
 }
 
 struct configuration *configuration_new(struct loaded_spec current, struct loaded_spec previous, bool paused,
-					bool partitions_held)
+					enum spec_doubt doubt)
 {
-	return g_memdup2(&(struct configuration){ current, previous, paused, .partitions_held = partitions_held },
+	return g_memdup2(&(struct configuration){ current, previous, paused, .doubt = doubt },
 			 sizeof(struct configuration));
 }
 
@@ -70,13 +75,27 @@ bool configuration_is_accepted(const struct daemon *daemon)
 	return states[daemon->configuration->current.state].is_accepted;
 }
 
-struct spec *configuration_in_force(const struct daemon *daemon)
+const struct loaded_spec *configuration_loaded_in_force(const struct daemon *daemon)
 {
 	const struct loaded_spec *previous = &daemon->configuration->previous;
 
 	if (configuration_is_accepted(daemon))
-		return current_spec(daemon);
-	return states[previous->state].is_accepted ? previous->spec : NULL;
+		return configuration_current(daemon);
+	return states[previous->state].is_accepted ? previous : NULL;
+}
+
+struct spec *configuration_in_force(const struct daemon *daemon)
+{
+	const struct loaded_spec *in_force = configuration_loaded_in_force(daemon);
+
+	return in_force ? in_force->spec : NULL;
+}
+
+struct commit_mark configuration_commit(const struct daemon *daemon)
+{
+	const struct loaded_spec *in_force = configuration_loaded_in_force(daemon);
+
+	return in_force && *in_force->commit.id ? in_force->commit : storage_head(daemon)->commit;
 }
 
 bool configuration_is_known_good(const struct daemon *daemon)
@@ -88,7 +107,11 @@ bool configuration_is_known_good(const struct daemon *daemon)
 
 unsigned configuration_priority(const struct daemon *daemon)
 {
-	return daemon->config.priority >= 0 ? (unsigned)daemon->config.priority : current_settings(daemon)->priority;
+	const struct loaded_spec *current = configuration_current(daemon);
+
+	if (daemon->config.priority >= 0)
+		return (unsigned)daemon->config.priority;
+	return current->keeps_priority ? current->priority : current_settings(daemon)->priority;
 }
 
 bool configuration_is_paused(const struct daemon *daemon)
@@ -98,7 +121,12 @@ bool configuration_is_paused(const struct daemon *daemon)
 
 bool configuration_is_held(const struct daemon *daemon)
 {
-	return daemon->configuration->partitions_held;
+	return daemon->configuration->doubt != DOUBT_NONE;
+}
+
+enum spec_doubt configuration_doubt(const struct daemon *daemon)
+{
+	return daemon->configuration->doubt;
 }
 
 static bool is_routes_only(const struct configuration *configuration)
@@ -111,15 +139,42 @@ bool configuration_leaves_partitions(const struct daemon *daemon)
 	return configuration_is_held(daemon) || is_routes_only(daemon->configuration);
 }
 
+/* A candidate that is being judged changes nothing in this, until it is in the log. */
+static enum spec_doubt doubt_of_head(const struct daemon *daemon)
+{
+	const struct spec *in_force = configuration_in_force(daemon);
+	const char *digest = storage_head(daemon)->digest;
+	bool is_in_log = g_str_equal(digest, current_spec(daemon)->digest) ||
+			 (in_force && g_str_equal(digest, in_force->digest));
+
+	if (!is_in_log || alarm_get(daemon, ALARM_LOG) || configuration_is_paused(daemon) ||
+	    is_routes_only(daemon->configuration))
+		return DOUBT_OF_FABRIC;
+	return configuration_doubt(daemon);
+}
+
+bool configuration_vouches(const struct daemon *daemon)
+{
+	return is_master(daemon) && responder_self(daemon->responder).has_reviewed &&
+	       doubt_of_head(daemon) == DOUBT_NONE;
+}
+
 static void tell_responder(const struct daemon *daemon)
 {
 	struct self self = responder_self(daemon->responder);
+	struct call_key key;
 
 	self.keyring = *current_keys(daemon);
 	self.priority = configuration_priority(daemon);
+	/* A standby that goes by the digest alone knows nothing of a quarantine. */
 	self.withholds = configuration_is_paused(daemon) || configuration_leaves_partitions(daemon) ||
-			 !configuration_is_accepted(daemon);
+			 !configuration_is_accepted(daemon) || storage_memory(daemon)->quarantine.count;
 	g_strlcpy(self.digest, current_spec(daemon)->digest, sizeof self.digest);
+	self.head = call_key_derive(&self.keyring, &key) ? (struct head_mark){ (uint32_t)storage_head(daemon)->number,
+									       revision_print(storage_head(daemon)) }
+							 : (struct head_mark){ 0 };
+	self.doubt = doubt_of_head(daemon);
+	self.managers = (unsigned)storage_memory(daemon)->managers.count;
 	responder_set_self(daemon->responder, &self);
 }
 
@@ -152,9 +207,11 @@ static bool store(struct daemon *daemon, const struct loaded_spec *loaded, bool 
 {
 	struct stored_spec stored = { .spec = loaded->spec,
 				      .applied = loaded->applied,
+				      .commit = loaded->commit,
+				      .keeps_priority = loaded->keeps_priority,
 				      .unproven = !is_accepted,
 				      .paused = configuration_is_paused(daemon),
-				      .partitions_held = configuration_is_held(daemon) };
+				      .doubt = configuration_doubt(daemon) };
 
 	g_strlcpy(stored.followed, loaded->followed, sizeof stored.followed);
 	return storage_save_spec(daemon, &stored, error);
@@ -182,6 +239,37 @@ void configuration_offer(struct daemon *daemon, struct loaded_spec candidate, bo
 	configuration_attach(daemon);
 }
 
+void configuration_replace(struct daemon *daemon, struct loaded_spec accepted)
+{
+	struct configuration *configuration = daemon->configuration;
+
+	accepted.keyring.generated = configuration->current.keyring.generated;
+	accepted.state = SPEC_ACCEPTED;
+	loaded_spec_clear(&configuration->current);
+	loaded_spec_clear(&configuration->previous);
+	configuration->current = accepted;
+	alarm_set(daemon, ALARM_FILE, NULL);
+	configuration_store(daemon, NULL);
+}
+
+void configuration_follow_head(struct daemon *daemon)
+{
+	struct loaded_spec *in_force = (struct loaded_spec *)configuration_loaded_in_force(daemon);
+
+	if (in_force && g_str_equal(in_force->spec->digest, storage_head(daemon)->digest))
+		in_force->commit = storage_head(daemon)->commit;
+	configuration_attach(daemon);
+}
+
+static const char *name_source(const struct daemon *daemon, const struct loaded_spec *loaded)
+{
+	if (loaded->applied)
+		return "`fabctl apply`";
+	if (daemon->config.branch)
+		return daemon->config.branch->name;
+	return daemon->config.file ? daemon->config.file : "the defaults";
+}
+
 static bool approve(struct daemon *daemon, enum spec_event event, GError **error)
 {
 	struct configuration *configuration = daemon->configuration;
@@ -192,16 +280,13 @@ static bool approve(struct daemon *daemon, enum spec_event event, GError **error
 	if (states[current->state].next[event] == current->state)
 		return true;
 	if (!configuration_is_accepted(daemon) && !store(daemon, current, true, &cause) && is_news &&
-	    configuration->previous.spec)
+	    configuration->previous.spec && !g_str_equal(storage_head(daemon)->digest, current->spec->digest))
 		return error_set(error, "%s", cause->message);
 	current->state = states[current->state].next[event];
 	loaded_spec_clear(&configuration->previous);
 	if (is_news)
 		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_INFO, .kind = "spec" },
-			    "spec %.12s is in force, from %s", current->spec->digest,
-			    current->applied      ? "`fabctl apply`"
-			    : daemon->config.file ? daemon->config.file
-						  : "the defaults");
+			    "spec %.12s is in force, from %s", current->spec->digest, name_source(daemon, current));
 	configuration_attach(daemon);
 	return true;
 }
@@ -216,11 +301,21 @@ bool configuration_activate(struct daemon *daemon, GError **error)
 	return approve(daemon, ON_ACTIVATE, error);
 }
 
+static void log_refusal(struct daemon *daemon, const struct loaded_spec *refused, const char *cause)
+{
+	journal_add(daemon->journal,
+		    (struct event){ LOG_LEVEL_WARNING, "refused",
+				    .cause = *refused->by.source ? refused->by.source : NULL },
+		    "refused spec %.12s: %s", refused->spec->digest, cause);
+}
+
 void configuration_note_bad_file(struct daemon *daemon, const char *cause)
 {
 	g_autofree char *message = g_strdup_printf("the last good spec (%.12s) stays in force, because: %s",
 						   current_spec(daemon)->digest, cause);
 
+	journal_add(daemon->journal, (struct event){ LOG_LEVEL_WARNING, "refused", .cause = "reload" },
+		    "refused the file: %s", cause);
 	alarm_set(daemon, ALARM_FILE, message);
 }
 
@@ -231,11 +326,11 @@ static void go_back(struct daemon *daemon, const char *cause)
 
 	configuration->current = configuration->previous;
 	configuration->previous = (struct loaded_spec){ 0 };
-	if (refused.applied || g_str_equal(refused.spec->digest, current_spec(daemon)->digest))
-		journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "spec" },
-			    "refused spec %.12s: %s", refused.spec->digest, cause);
-	else
+	/* Whoever follows a branch reports on it. */
+	if (!refused.applied && daemon->config.file && !g_str_equal(refused.spec->digest, current_spec(daemon)->digest))
 		configuration_note_bad_file(daemon, cause);
+	else if (!g_str_equal(refused.by.source, "commit"))
+		log_refusal(daemon, &refused, cause);
 	loaded_spec_clear(&refused);
 }
 
@@ -248,8 +343,12 @@ void configuration_refuse(struct daemon *daemon, const char *cause)
 	} else {
 		g_autofree char *message =
 			g_strdup_printf("no spec is in force, and only routes are kept up, because %s: %s",
-					daemon->config.file ? "the file was refused" : "the daemon has no file", cause);
+					daemon->config.file || daemon->config.branch ? "the file was refused"
+										     : "the daemon has no file",
+					cause);
 
+		if (!alarm_get(daemon, ALARM_REFUSED))
+			log_refusal(daemon, current, cause);
 		current->state = states[current->state].next[ON_REFUSE];
 		alarm_set(daemon, ALARM_REFUSED, message);
 	}
@@ -271,12 +370,36 @@ bool configuration_pause(struct daemon *daemon, bool paused, GError **error)
 	return false;
 }
 
-void configuration_hold(struct daemon *daemon, bool held)
+static void set_doubt(struct daemon *daemon, enum spec_doubt doubt)
 {
-	if (held == configuration_is_held(daemon))
+	if (doubt == configuration_doubt(daemon))
 		return;
-	daemon->configuration->partitions_held = held;
+	daemon->configuration->doubt = doubt;
 	configuration_store(daemon, NULL);
+	if (is_master(daemon) && doubt)
+		agenda_want_pass(daemon, "a doubt about the spec");
+}
+
+void configuration_hold(struct daemon *daemon, enum spec_doubt doubt)
+{
+	set_doubt(daemon, MAX(doubt, configuration_doubt(daemon)));
+}
+
+void configuration_end_hold(struct daemon *daemon)
+{
+	set_doubt(daemon, DOUBT_NONE);
+}
+
+static void report_timer(const struct daemon *daemon, struct findings *findings)
+{
+	const struct revision *head = storage_head(daemon);
+	g_autofree char *deadline = date_format_time(head->revert_at_ms * 1000);
+
+	findings_add(findings, (struct finding){ FINDING_STATE, SEVERITY_WARNING, .subject = "daemon" },
+		     "the spec of revision %" PRIu64
+		     " comes back at %s%s, unless `fabctl confirm` is run on the master",
+		     head->revert_to, deadline,
+		     configuration_is_held(daemon) ? ", or once the partitions are no longer held" : "");
 }
 
 void configuration_report(const struct daemon *daemon, struct findings *findings)
@@ -291,9 +414,17 @@ void configuration_report(const struct daemon *daemon, struct findings *findings
 			findings, finding,
 			"the fabric may have a newer spec than this, so changes of partitions are held back; "
 			"apply the newest, or check this one with `fabctl plan` and confirm it with `fabctl resume`");
+	if (storage_head(daemon)->revert_at_ms)
+		report_timer(daemon, findings);
+	if (current->applied && daemon->config.branch && *configuration_commit(daemon).id)
+		findings_add(
+			findings, finding,
+			"the spec in force is not that of %s, and the next commit that changes its files replaces it; "
+			"put the change there",
+			daemon->config.branch->name);
 	if (current->applied && daemon->config.file && !g_str_equal(current->followed, current->spec->digest))
-		findings_add(findings, finding,
-			     "the spec in force came from `fabctl apply`, and the next edit of %s replaces it; put the "
-			     "change there",
-			     daemon->config.file);
+		findings_add(
+			findings, finding,
+			"the spec in force came from %s, and the next edit of %s replaces it; put the change there",
+			current->keeps_priority ? "the log of revisions" : "`fabctl apply`", daemon->config.file);
 }

@@ -23,11 +23,36 @@
 #include "controller/manager/daemon/trust.h"
 #include "controller/manager/daemon/views.h"
 #include "controller/manager/daemon/watch.h"
+#include "controller/manager/replica/replica.h"
 
 struct loop {
 	GThread *thread;
 	atomic_uint steps;
+	_Atomic uint64_t rejected_calls;
+	uint64_t next_complaint; /* belongs to whoever reads the device */
 };
+
+enum { COMPLAINT_INTERVAL_MS = 60000 };
+
+/* Any host can send these, so the log gets one a minute. */
+static bool take_call(struct daemon *daemon, const struct mad_packet *packet)
+{
+	g_autoptr(GError) error = NULL;
+	bool is_call = replica_receive(daemon->replica, packet, &error);
+
+	if (!error)
+		return is_call;
+	daemon->loop->rejected_calls++;
+	if (daemon_now(daemon) < daemon->loop->next_complaint)
+		return true;
+	daemon->loop->next_complaint = daemon_now(daemon) + COMPLAINT_INTERVAL_MS;
+	journal_add(daemon->journal, (struct event){ .level = LOG_LEVEL_WARNING, .kind = "replication" },
+		    "a message about the log was rejected, and has changed nothing: %s; check that the managers have "
+		    "one key file, "
+		    "and what else sends SMInfo",
+		    error->message);
+	return true;
+}
 
 static void on_packet(void *context, const struct mad_packet *packet)
 {
@@ -44,7 +69,7 @@ static void on_packet(void *context, const struct mad_packet *packet)
 		if (method == UMAD_METHOD_SET || method == UMAD_SA_METHOD_DELETE)
 			sa_sync_invalidate(daemon);
 	} else if (class == UMAD_CLASS_SUBN_DIRECTED_ROUTE || class == UMAD_CLASS_SUBN_LID_ROUTED) {
-		if (responder_receive(daemon->responder, packet))
+		if (!take_call(daemon, packet) && responder_receive(daemon->responder, packet))
 			sa_forward_notice(daemon->sa, packet->address.lid, packet->data + SMP_DATA_OFFSET);
 	}
 }
@@ -113,7 +138,10 @@ unsigned daemon_pulse(struct daemon *daemon)
 
 struct daemon_view *daemon_view(struct daemon *daemon)
 {
-	return views_take(daemon);
+	struct daemon_view *view = views_take(daemon);
+
+	view->counters.rejected_calls = daemon->loop->rejected_calls;
+	return view;
 }
 
 struct journal *daemon_journal(struct daemon *daemon)
@@ -124,6 +152,11 @@ struct journal *daemon_journal(struct daemon *daemon)
 void daemon_report_health(struct daemon *daemon, const struct findings *findings)
 {
 	views_set_health(daemon, findings);
+}
+
+void daemon_report_branch(struct daemon *daemon, const struct branch_status *status)
+{
+	views_set_branch(daemon, status);
 }
 
 struct transport *daemon_performance_transport(struct daemon *daemon)
@@ -151,6 +184,7 @@ static bool open_port(struct daemon *daemon, GError **error)
 		dispatcher_new(device, &(struct dispatcher_hooks){ on_packet, on_tick, on_broken, daemon });
 	daemon->transport = dispatcher_channel(daemon->dispatcher, CHANNEL_SMP);
 	daemon->responder = responder_new(daemon->transport);
+	daemon->replica = replica_new(storage_log(daemon), daemon->transport, daemon->responder);
 	daemon->sa = sa_new(daemon->transport, &(struct sa_hooks){ on_multicast_changed, daemon });
 	responder_set_self(daemon->responder, &self);
 	configuration_attach(daemon);
@@ -224,6 +258,7 @@ void daemon_free(struct daemon *daemon)
 	sa_free(daemon->sa);
 	smp_pipeline_free(daemon->smp);
 	dispatcher_free(daemon->dispatcher);
+	replica_free(daemon->replica);
 	responder_free(daemon->responder);
 	commands_free(daemon->commands);
 	reconciler_free(daemon->reconciler);

@@ -39,16 +39,30 @@ struct journal *daemon_journal(struct daemon *daemon);
 /* Replaces the findings about link health that views show. Copies them, and never waits for the fabric. */
 void daemon_report_health(struct daemon *daemon, const struct findings *findings);
 
-/* Both return what client_apply() does. On an error the spec in force stays. */
+/* The same for what has come of following its branch. */
+void daemon_report_branch(struct daemon *daemon, const struct branch_status *status);
+
+/* These three return what client_apply() does. On an error the spec in force stays. */
 json_t *daemon_reload(struct daemon *daemon, const struct change_options *options, GError **error);
 /* Refuses unless the spec in force has that revision and digest, and the Sets are those that were approved. */
 json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct change_options *options, uint64_t revision,
 		     const char *digest, GError **error);
+/*
+ * Refuses unless the commit's base is the last that was taken. A standby that gets its master's log takes none.
+ * `is_refused` is set if the commit itself is at fault, and not the moment.
+ */
+json_t *daemon_take_commit(struct daemon *daemon, const struct commit *commit, const struct change_options *options,
+			   bool by_operator, bool *is_refused, GError **error);
 /* Returns at once; the outcome goes to the log. */
 void daemon_reload_soon(struct daemon *daemon);
 bool daemon_pause(struct daemon *daemon, GError **error);
 /* Also confirms the spec where partitions are held, if the step to it passes the gate. */
 bool daemon_resume(struct daemon *daemon, const struct change_options *options, GError **error);
+/* Keeps the change that would otherwise be reverted. */
+bool daemon_confirm(struct daemon *daemon, const char *author, GError **error);
+/* Takes hosts out of every tenant; with a NULL reason, releases them. The result is an apply's, with "hosts". */
+json_t *daemon_quarantine(struct daemon *daemon, const char *const *selectors, const char *reason, const char *author,
+			  GError **error);
 /* The reply that client_snapshot() reads. A NULL spec is the one in force. */
 json_t *daemon_snapshot(struct daemon *daemon, struct spec *spec, GError **error);
 
@@ -56,6 +70,6 @@ json_t *daemon_snapshot(struct daemon *daemon, struct spec *spec, GError **error
  * Takes a link or a switch out of service, stores that, and reroutes. Refuses if a host would be cut off, if no sound
  * routes remain, or if the spec's cap for the hold's cause is reached. Fills in `since`.
  */
-bool daemon_add_hold(struct daemon *daemon, const struct hold *hold, GError **error);
+bool daemon_add_hold(struct daemon *daemon, const struct hold *hold, const char *author, GError **error);
 /* By either end of the link, whatever the cause. */
-bool daemon_remove_hold(struct daemon *daemon, struct port_place place, GError **error);
+bool daemon_remove_hold(struct daemon *daemon, struct port_place place, const char *author, GError **error);

@@ -7,6 +7,7 @@
 #include "controller/manager/daemon/leases.h"
 #include "controller/manager/daemon/m_key.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sa_sync.h"
 #include "controller/manager/daemon/succession.h"
@@ -138,45 +139,28 @@ static struct peer *find_superior(const struct daemon *daemon, enum sm_state one
 	return best;
 }
 
-/* A standby plans nothing, so only a master that enforces the same spec can prove it. */
-static void compare_specs(struct daemon *daemon, const struct peer *master)
-{
-	bool agrees = peer_enforces_our_spec(daemon, master);
-
-	if (master->state != SM_MASTER)
-		return;
-	succession_follow(daemon, master);
-	if (agrees || configuration_is_known_good(daemon))
-		configuration_accept(daemon, NULL);
-	/* If ours could not be stored, a takeover goes back to an older one. */
-	configuration_hold(daemon, *master->digest && !(agrees && configuration_is_accepted(daemon)));
-}
-
-/* Of two that have both been master, either may have had the later apply. */
-static void doubt_own_spec(struct daemon *daemon, const struct peer *rival)
-{
-	if (rival && peer_is_trusted(rival) && peer_runs_other_spec(daemon, rival))
-		configuration_hold(daemon, true);
-}
-
 static void stand_by(struct daemon *daemon, struct peer *master, const char *relation)
 {
 	g_autofree char *why = g_strdup_printf("%s %s", relation, master->name);
 
 	peers_follow(daemon, master);
-	compare_specs(daemon, master);
+	succession_compare(daemon, master);
 	succession_learn_names(daemon);
 	enter(daemon, DAEMON_STANDBY, why);
 	model_freeze(daemon);
 }
 
 /* The cabling has just been read. Only a master has a use for the tables. */
-static bool become_master(struct daemon *daemon, const char *why, GError **error)
+static bool become_master(struct daemon *daemon, const char *why, bool was_handed_over, GError **error)
 {
 	if (takeover_is_refused(daemon)) {
 		enter(daemon, DAEMON_OBSERVER, REFUSAL);
 		return true;
 	}
+	succession_catch_up(daemon, was_handed_over);
+	if (was_handed_over || succession_has_predecessor(daemon))
+		journal_add(daemon->journal, (struct event){ LOG_LEVEL_WARNING, "failover", .cause = why },
+			    "this manager takes the subnet over");
 	enter(daemon, DAEMON_MASTER, why);
 	return model_discover(daemon, model_tables(daemon) | DISCOVER_CONTINUED, error);
 }
@@ -224,7 +208,7 @@ bool election_run(struct daemon *daemon, GError **error)
 	else if (leases_delay_takeover(daemon))
 		succession_learn_names(daemon);
 	else
-		return become_master(daemon, "no other manager is master", error);
+		return become_master(daemon, "no other manager is master", false, error);
 	return true;
 }
 
@@ -238,11 +222,11 @@ static bool take_over(struct daemon *daemon, uint64_t former_guid, GError **erro
 		return false;
 	const struct peer *former = peers_find(daemon, former_guid);
 
-	doubt_own_spec(daemon, former);
+	succession_meet_rival(daemon, former);
 	/* OpenSM hands over before we have stood by. It has no spec that could be newer. */
 	if (former && former->answered && !*former->digest)
 		succession_follow(daemon, former);
-	return become_master(daemon, "the master handed over", error);
+	return become_master(daemon, "the master handed over", true, error);
 }
 
 void election_obey(struct daemon *daemon)
@@ -297,7 +281,7 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 	if (!model_discover(daemon, 0, error) || (master && !peers_ask(daemon, master, error)))
 		return false;
 	if (master && master->answered)
-		compare_specs(daemon, master);
+		succession_compare(daemon, master);
 	if (master && master->answered && has_read_all)
 		succession_learn_names(daemon);
 	if (master && is_in_charge(daemon, master))
@@ -326,7 +310,7 @@ static void await_lesser_master(struct daemon *daemon)
 	vec_each(peer, peers_list(daemon)) {
 		if (peer_is_trusted(peer) && peer->state == SM_MASTER) {
 			found = true;
-			doubt_own_spec(daemon, peer);
+			succession_meet_rival(daemon, peer);
 		}
 	}
 	/* If we were silent for a while and it took over, it has stopped asking us. */
@@ -349,6 +333,13 @@ static bool hand_over(struct daemon *daemon, struct peer *successor)
 	return peers_ask(daemon, successor, NULL) && (!successor->answered || successor->state == SM_MASTER);
 }
 
+/* A standby that was away catches up before it writes, and a change that this master has been given goes with it. */
+static bool must_wait(const struct daemon *daemon, const struct peer *standby)
+{
+	return replication_is_possible(daemon, standby) &&
+	       (!replication_is_level(daemon, standby) || configuration_previous(daemon));
+}
+
 bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error)
 {
 	if (model_target(daemon))
@@ -357,8 +348,11 @@ bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GErro
 		agenda_set(daemon, TASK_POLL, daemon_now(daemon) + poll_interval(daemon));
 	if (!peers_survey(daemon, choice, error))
 		return false;
+	replication_exchange(daemon, choice);
 	struct peer *superior = find_superior(daemon, SM_STANDBY, SM_MASTER);
 
+	if (superior && superior->state == SM_STANDBY && must_wait(daemon, superior))
+		superior = NULL;
 	/* One that is still discovering would ignore a handover, and gets it as soon as it stands by. */
 	if (find_superior(daemon, SM_DISCOVERING, SM_DISCOVERING))
 		agenda_advance(daemon, TASK_POLL, daemon_now(daemon) + ARRIVAL_POLL_MS);

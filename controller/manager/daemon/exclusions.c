@@ -69,11 +69,8 @@ static struct exclusion *get_row(struct exclusions *exclusions, struct exclusion
 	return row;
 }
 
-struct exclusions *exclusions_new(const struct memory *memory)
+static void add_holds(struct exclusions *exclusions, const struct memory *memory)
 {
-	struct exclusions *exclusions = g_new0(struct exclusions, 1);
-
-	exclusions->by_key = g_hash_table_new_full(hash_key, same_key, NULL, free_row);
 	vec_each(hold, &memory->holds) {
 		struct exclusion *row =
 			get_row(exclusions, (struct exclusion_key){ { hold->node_guid, hold->port_number },
@@ -83,7 +80,23 @@ struct exclusions *exclusions_new(const struct memory *memory)
 		g_free(row->reason);
 		row->reason = g_strdup(hold->reason);
 	}
+}
+
+struct exclusions *exclusions_new(const struct memory *memory)
+{
+	struct exclusions *exclusions = g_new0(struct exclusions, 1);
+
+	exclusions->by_key = g_hash_table_new_full(hash_key, same_key, NULL, free_row);
+	add_holds(exclusions, memory);
 	return exclusions;
+}
+
+void exclusions_follow_memory(struct daemon *daemon)
+{
+	vec_each(row, exclusions_list(daemon))
+		if (exclusion_is_drain(*row))
+			(*row)->effect = EXCLUDE_NOTHING;
+	add_holds(daemon->exclusions, storage_memory(daemon));
 }
 
 void exclusions_free(struct exclusions *exclusions)
@@ -124,10 +137,11 @@ void exclusions_prune(struct daemon *daemon)
 	exclusions->rows.count = kept;
 }
 
-static void update_hold(struct memory *memory, const struct exclusion *row)
+static void update_hold(struct daemon *daemon, const struct exclusion *row)
 {
+	struct memory *memory = storage_memory(daemon);
 	struct hold hold = { row->key.place.node_guid, row->key.place.port_number, row->effect == EXCLUDE_DISABLE,
-			     (enum hold_cause)row->key.cause, .since = g_get_real_time() / G_USEC_PER_SEC };
+			     (enum hold_cause)row->key.cause, .since = daemon_time(daemon) / 1000 };
 	size_t kept = 0;
 
 	vec_each(other, &memory->holds)
@@ -157,7 +171,7 @@ static void take_effect(struct daemon *daemon, const struct exclusion *row)
 	struct left_out *left_out = model_left_out(daemon);
 
 	if (row->key.cause <= BY_FLAPPING)
-		update_hold(storage_memory(daemon), row);
+		update_hold(daemon, row);
 	else if (!row->key.attribute)
 		idmap_put(&left_out->set_aside, port_place_id(row->key.place), row->effect ? 0 : NONE);
 	else if (row->key.part)

@@ -44,6 +44,8 @@ typedef VEC(struct exclusion *) exclusion_list;
 /* Starts with the holds of the memory. */
 struct exclusions *exclusions_new(const struct memory *memory);
 void exclusions_free(struct exclusions *exclusions);
+/* After the memory has been given other holds. */
+void exclusions_follow_memory(struct daemon *daemon);
 
 /* Adding a row moves this list, but no row. */
 const exclusion_list *exclusions_list(const struct daemon *daemon);

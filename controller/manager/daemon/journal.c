@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "schema/base/date.h"
 #include "schema/base/text.h"
 
 enum { EVENTS_KEPT = 200 };
@@ -11,6 +11,15 @@ enum { EVENTS_KEPT = 200 };
 struct journal {
 	GMutex lock;
 	json_t *recent;
+	journal_listener *listener;
+	void *context;
+};
+
+const char *const journal_kinds[] = {
+	"alarm",    "alarm-cleared", "applied", "audit",     "change",      "disruption",     "drift",   "failover",
+	"flapping", "git",           "hold",    "link-down", "link-health", "link-retrained", "link-up", "m-key",
+	"pause",    "reconcile",     "refused", "release",   "replication", "resume",         "role",    "set-aside",
+	"spec",     "state",         "stuck",   "takeover",  "trap",        "unstuck",        NULL,
 };
 
 /* A sink is given only the text, so the rest of an event waits here while it is being logged. */
@@ -34,17 +43,6 @@ void journal_free(struct journal *journal)
 	g_free(journal);
 }
 
-char *journal_format_time(int64_t microseconds)
-{
-	time_t seconds = (time_t)(microseconds / G_USEC_PER_SEC);
-	struct tm utc = { 0 };
-	char text[32] = "";
-
-	gmtime_r(&seconds, &utc);
-	strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc);
-	return g_strdup_printf("%s.%03dZ", text, (int)(microseconds % G_USEC_PER_SEC / 1000));
-}
-
 static void set_text(json_t *object, const char *key, const char *text)
 {
 	g_autofree char *inert = g_strdup(text);
@@ -57,7 +55,7 @@ static void set_text(json_t *object, const char *key, const char *text)
 
 static json_t *event_to_json(const struct event *event, const char *message)
 {
-	g_autofree char *time = journal_format_time(g_get_real_time());
+	g_autofree char *time = date_format_time(g_get_real_time());
 	json_t *object = json_object();
 
 	set_text(object, "time", time);
@@ -66,6 +64,8 @@ static json_t *event_to_json(const struct event *event, const char *message)
 	set_text(object, "subject", event->subject);
 	set_text(object, "message", message);
 	set_text(object, "cause", event->cause);
+	if (event->revision)
+		json_object_set_new(object, "revision", json_integer((json_int_t)event->revision));
 	return object;
 }
 
@@ -92,14 +92,24 @@ void journal_add(struct journal *journal, struct event event, const char *format
 	being_logged = object;
 	log_message(event.level, "%s", message);
 	being_logged = NULL;
-	if (event.minor) {
-		json_decref(object);
-		return;
-	}
 	g_mutex_lock(&journal->lock);
-	json_array_append_new(journal->recent, object);
+	if (journal->listener)
+		journal->listener(journal->context, object);
+	if (!event.minor)
+		json_array_append(journal->recent, object);
 	if (json_array_size(journal->recent) > EVENTS_KEPT)
 		json_array_remove(journal->recent, 0);
+	json_decref(object);
+	g_mutex_unlock(&journal->lock);
+}
+
+void journal_listen(struct journal *journal, journal_listener *listener, void *context)
+{
+	g_mutex_lock(&journal->lock);
+	journal->listener = listener;
+	journal->context = context;
+	for (size_t i = 0; listener && i < json_array_size(journal->recent); i++)
+		listener(context, json_array_get(journal->recent, i));
 	g_mutex_unlock(&journal->lock);
 }
 

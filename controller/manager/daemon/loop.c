@@ -11,6 +11,7 @@
 #include "controller/manager/daemon/m_key.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/reconciler.h"
+#include "controller/manager/daemon/revert.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sa_sync.h"
 #include "controller/manager/daemon/storage.h"
@@ -43,6 +44,8 @@ static void retry_storing(struct daemon *daemon)
 {
 	if (alarm_get(daemon, ALARM_STORE))
 		configuration_store(daemon, NULL);
+	if (alarm_get(daemon, ALARM_LOG) && is_master(daemon))
+		agenda_want_pass(daemon, "a revision has yet to be stored");
 	if (storage_is_behind(daemon) && is_master(daemon))
 		storage_save_memory(daemon, NULL);
 	if (alarm_get(daemon, ALARM_KEYS) && keyfile_remember(daemon->config.state_dir, current_keys(daemon), NULL))
@@ -73,8 +76,9 @@ static bool routine_has_turn(const struct daemon *daemon)
 
 static bool hold_may_end(const struct daemon *daemon)
 {
-	return configuration_is_held(daemon) && model_target(daemon) && !model_target(daemon)->gate->contradicted &&
-	       configuration_current(daemon)->state == SPEC_ACTIVE && succession_is_agreed(daemon);
+	return configuration_is_held(daemon) && model_target(daemon) &&
+	       configuration_current(daemon)->state == SPEC_ACTIVE &&
+	       succession_is_agreed(daemon, model_target(daemon)->gate);
 }
 
 static bool step_as_master(struct daemon *daemon, GError **error)
@@ -85,6 +89,9 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 		return true;
 	if (hold_may_end(daemon))
 		agenda_want_pass(daemon, "the managers agree");
+	revert_if_due(daemon);
+	if (!is_master(daemon))
+		return true;
 	flapping_expire(daemon);
 	if (routine_has_turn(daemon) && (!do_routine(daemon, error) || !leases_renew(daemon, error)))
 		return false;
@@ -139,7 +146,7 @@ static const struct {
 	[DAEMON_DISCOVERING] = { step_in_election, WAKES(RETRY) },
 	[DAEMON_STANDBY] = { step_as_standby, WAKES(POLL) },
 	[DAEMON_MASTER] = { step_as_master, WAKES(RETRY) | WAKES(POLL) | WAKES(SWEEP) | WAKES(RESCAN) |
-						    WAKES(MULTICAST) | WAKES(REBALANCE) },
+						    WAKES(MULTICAST) | WAKES(REBALANCE) | WAKES(REVERT) },
 	[DAEMON_NOT_ACTIVE] = { NULL, 0 },
 	[DAEMON_OBSERVER] = { step_as_observer, WAKES(RETRY) | WAKES(SWEEP) | WAKES(RESCAN) },
 };
@@ -154,7 +161,7 @@ static bool step_in_role(struct daemon *daemon, GError **error)
 
 static uint64_t next_deadline(const struct daemon *daemon)
 {
-	uint64_t deadline = agenda_time(daemon, TASK_RELOAD);
+	uint64_t deadline = MIN(agenda_time(daemon, TASK_RELOAD), agenda_time(daemon, TASK_ADOPT));
 
 	if (role_has_order(daemon) || (role_watches(daemon) && (model_is_stale(daemon) || agenda_cause(daemon))))
 		return 0;
@@ -170,6 +177,8 @@ unsigned loop_step(struct daemon *daemon)
 
 	reconciler_begin_work(daemon);
 	watch_read_inbox(daemon);
+	if (agenda_is_due(daemon, TASK_ADOPT))
+		succession_adopt(daemon);
 	if (role_has_order(daemon))
 		election_obey(daemon);
 	if (agenda_is_due(daemon, TASK_RELOAD))

@@ -23,11 +23,12 @@ struct daemon {
 	struct transport *transport;
 	struct smp_pipeline *smp;
 	struct responder *responder;
+	struct replica *replica;
 	struct sa *sa;
 
 	struct agenda *agenda;               /* what is due, and when */
 	struct alarms *alarms;               /* the daemon's own faults */
-	struct storage *storage;             /* the state directory and the memory */
+	struct storage *storage;             /* the state directory: the memory and the log */
 	struct role_machine *role;           /* master, standby and so on */
 	struct configuration *configuration; /* the spec in force */
 	struct model *model;                 /* what is known of the fabric */
@@ -46,6 +47,12 @@ struct daemon {
 	struct commands *commands;           /* what other threads ask for */
 	struct loop *loop;
 };
+
+/* Unix time in milliseconds. */
+static inline int64_t daemon_time(const struct daemon *daemon)
+{
+	return daemon->config.clock ? daemon->config.clock(daemon->config.context) : g_get_real_time() / 1000;
+}
 
 static inline uint64_t daemon_now(const struct daemon *daemon)
 {

@@ -34,6 +34,20 @@ void pass_log_changes(struct journal *journal, const struct plan *plan, const ch
 	}
 }
 
+void pass_log_drift(struct journal *journal, const struct plan *plan, const char *cause)
+{
+	const struct change *first = NULL;
+	size_t count = 0;
+
+	vec_each(change, &plan->changes)
+		if (change->drift && !count++)
+			first = change;
+	if (first)
+		journal_add(journal, (struct event){ LOG_LEVEL_WARNING, "drift", first->subject, .cause = cause },
+			    "%s; %s such difference%s being put right", first->drift, text_count(count).text,
+			    count == 1 ? " is" : "s are");
+}
+
 void pass_log_outcome(struct journal *journal, const struct pass_outcome *outcome, const char *cause, double seconds)
 {
 	const struct apply_result *result = &outcome->result;
@@ -60,7 +74,6 @@ void pass_describe(const struct plan *plan, const struct pass_outcome *outcome, 
 		   json_t *out)
 {
 	json_t *changes = json_array();
-	json_t *list = json_array();
 	g_autoptr(GError) withheld = NULL;
 
 	if (outcome->result.links_train && !outcome->failure)
@@ -69,9 +82,8 @@ void pass_describe(const struct plan *plan, const struct pass_outcome *outcome, 
 		json_object_set_new(out, "withheld", json_string(withheld->message));
 	vec_each(change, &plan->changes)
 		json_array_append_new(changes, change_to_json(change));
-	vec_each(finding, &findings->list)
-		json_array_append_new(list, finding_to_json(finding));
 	json_object_update_new(out, json_pack("{s:I, s:I, s:b, s:o, s:o}", "sets", (json_int_t)outcome->result.sent,
 					      "failed", (json_int_t)outcome->result.failed, "complete",
-					      !outcome->failure && !withheld, "changes", changes, "findings", list));
+					      !outcome->failure && !withheld, "changes", changes, "findings",
+					      findings_to_json(findings)));
 }

@@ -8,6 +8,9 @@
 void pass_log_warnings(struct journal *journal, const struct plan *plan);
 void pass_log_changes(struct journal *journal, const struct plan *plan, const char *cause, bool failed);
 
+/* For a plan that puts right what something else has changed. */
+void pass_log_drift(struct journal *journal, const struct plan *plan, const char *cause);
+
 /* What the plans of one pass came to. */
 struct pass_outcome {
 	struct apply_result result;

@@ -89,7 +89,7 @@ struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid)
 }
 
 /* A master checks M_Key itself, and may have given its port the key since we read it. */
-static bool prepare(const struct daemon *daemon, uint64_t port_guid, struct smp_request *request)
+bool peers_prepare(const struct daemon *daemon, uint64_t port_guid, struct smp_request *request)
 {
 	uint32_t port = fabric_find_port(model_fabric(daemon), port_guid);
 
@@ -121,6 +121,10 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 		peer->withholds = *peer->digest && field_get(info, SMI_WITHHOLDS);
 		peer->key_print = *peer->digest ? field_get(info, SMI_KEY_PRINT) : 0;
 		peer->disputes_names = *peer->digest && field_get(info, SMI_DISPUTES_NAMES);
+		peer->head = (struct head_mark){ field_get(info, SMI_HEAD_NUMBER),
+						 *peer->digest ? field_get(info, SMI_HEAD_PRINT) : 0 };
+		peer->doubt = field_get(info, SMI_DOUBT);
+		peer->managers = field_get(info, SMI_MANAGERS);
 		g_strcanon(peer->digest, "0123456789abcdef", '?');
 	}
 	if (peer->answered != before.answered || peer->state != before.state || peer->priority != before.priority ||
@@ -129,16 +133,16 @@ static void take_sm_info(const struct smp_request *request, const struct smp_rep
 		agenda_want_view(daemon);
 }
 
-static void submit_question(struct daemon *daemon, struct peer *peer)
+static void submit_question(struct daemon *daemon, struct peer *peer, bool warns)
 {
 	struct smp_request request;
 
-	if (!prepare(daemon, peer->port_guid, &request)) {
+	if (!peers_prepare(daemon, peer->port_guid, &request)) {
 		peer->answered = false;
 		return;
 	}
 	field_set(request.data, SMI_MARK, SMI_MARK_ASKING);
-	field_set(request.data, SMI_WITHHOLDS, is_master(daemon) && !configuration_is_known_good(daemon));
+	field_set(request.data, SMI_WITHHOLDS, warns);
 	request.done = take_sm_info;
 	request.context = daemon;
 	request.detail = (uint32_t)(peer - daemon->peers->list.items);
@@ -147,8 +151,14 @@ static void submit_question(struct daemon *daemon, struct peer *peer)
 
 bool peers_ask(struct daemon *daemon, struct peer *peer, GError **error)
 {
-	submit_question(daemon, peer);
+	submit_question(daemon, peer, false);
 	return smp_drain(daemon->smp, error);
+}
+
+void peers_warn(struct daemon *daemon, struct peer *peer)
+{
+	submit_question(daemon, peer, true);
+	smp_drain(daemon->smp, NULL);
 }
 
 static bool is_other_manager(const struct fabric *fabric, uint32_t port)
@@ -168,7 +178,7 @@ bool peers_read_is_sm(struct daemon *daemon, const struct peer *peer, bool *is_s
 	struct smp_request request;
 
 	*is_sm = false;
-	if (prepare(daemon, peer->port_guid, &request)) {
+	if (peers_prepare(daemon, peer->port_guid, &request)) {
 		request.attribute = UMAD_SM_ATTR_PORT_INFO;
 		request.done = take_is_sm;
 		request.context = is_sm;
@@ -257,7 +267,7 @@ bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error
 	for (size_t i = 0; i < daemon->peers->list.count; i++)
 		if (i >= kept || choice == PEERS_ALL ||
 		    (choice == PEERS_ANSWERING && daemon->peers->list.items[i].answered))
-			submit_question(daemon, &daemon->peers->list.items[i]);
+			submit_question(daemon, &daemon->peers->list.items[i], false);
 	bool drained = smp_drain(daemon->smp, error) && trust_review_masters(daemon, peers_list(daemon), error);
 
 	vec_each(peer, &daemon->peers->list)
@@ -278,7 +288,7 @@ bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control co
 	struct smp_request request;
 	bool accepted = false;
 
-	if (!prepare(daemon, port_guid, &request))
+	if (!peers_prepare(daemon, port_guid, &request))
 		return false;
 	self.state = own_state;
 	self_encode(&self, request.data);
@@ -370,7 +380,8 @@ static void report_peer(const struct daemon *daemon, const struct peer *peer, st
 		findings_add(findings, finding, "claims to run a subnet manager, which does not answer");
 	else if (peer->state == SM_NOT_ACTIVE)
 		findings_add(findings, finding, "its subnet manager is not active, and will not take over; restart it");
-	else if (peer_runs_other_spec(daemon, peer))
+	else if (peer_runs_other_spec(daemon, peer) &&
+		 !(peer->head.print && responder_self(daemon->responder).head.print))
 		findings_add(
 			findings, finding,
 			"the %s there has spec %.12s, and this %s has %.12s; after a failover, changes of partitions "

@@ -24,6 +24,10 @@ bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error
 bool peers_ask(struct daemon *daemon, struct peer *peer, GError **error);
 /* Reads its port again. One that cannot be reached shows no IsSM. */
 bool peers_read_is_sm(struct daemon *daemon, const struct peer *peer, bool *is_sm, GError **error);
+/* Tells it that this master goes ahead with a change that it lacks, in case there is no time for its next poll. */
+void peers_warn(struct daemon *daemon, struct peer *peer);
+/* A Get of its SMInfo. False if there is no way to it. */
+bool peers_prepare(const struct daemon *daemon, uint64_t port_guid, struct smp_request *request);
 /* True if the peer accepted it. */
 bool peers_control(struct daemon *daemon, uint64_t port_guid, enum sm_control control, enum sm_state own_state);
 /* Sends trap 144, which makes a master look at us again. */

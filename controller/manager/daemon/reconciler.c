@@ -1,5 +1,7 @@
 #include "controller/manager/daemon/reconciler.h"
 
+#include <inttypes.h>
+
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
 #include "controller/manager/daemon/background.h"
@@ -35,6 +37,7 @@ struct reconciler {
 	uint64_t trees_rest_until, rebalance_rest_until;
 	unsigned rebalances; /* begun since the routes last had nothing to gain */
 	uint32_t today;      /* of the last pass */
+	bool is_drift;       /* the next pass has no cause but that something differs from what the last one left */
 	bool isl_lost;       /* since then, so traffic waits for new routes */
 };
 
@@ -75,12 +78,13 @@ static void settle(struct daemon *daemon, struct target *target)
 	agenda_end_pass(daemon);
 	agenda_set(daemon, TASK_REBALANCE, NEVER);
 	model_settle(daemon, target);
-	daemon->reconciler->isl_lost = false;
+	daemon->reconciler->isl_lost = daemon->reconciler->is_drift = false;
 	daemon->reconciler->today = date_today();
 }
 
 static void name_cause(struct daemon *daemon)
 {
+	daemon->reconciler->is_drift = model_has_changed(daemon) && !agenda_cause(daemon) && !agenda_failures(daemon);
 	if (model_has_changed(daemon))
 		agenda_want_pass(daemon, "a difference found by %s",
 				 model_noticed_by(daemon) ? model_noticed_by(daemon) : "a read");
@@ -88,7 +92,7 @@ static void name_cause(struct daemon *daemon)
 }
 
 /* Brings the model up to date. If that fails, or another manager should be master, the role changes. */
-static bool survey(struct daemon *daemon, GError **error)
+static bool survey(struct daemon *daemon, const struct pass *pass, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
 	bool is_accepted = configuration_is_accepted(daemon);
@@ -99,7 +103,8 @@ static bool survey(struct daemon *daemon, GError **error)
 		daemon->reconciler->isl_lost |= watch_note_links(daemon);
 	name_cause(daemon);
 	fine = fine && (!model_is_stale(daemon) || watch_refresh(daemon, &cause)) &&
-	       election_check_rivals(daemon, is_accepted ? PEERS_NEW : PEERS_ALL, &cause);
+	       election_check_rivals(daemon, is_accepted && !*pass->by.source ? PEERS_NEW : PEERS_ALL, &cause) &&
+	       (!model_is_stale(daemon) || !is_master(daemon) || watch_refresh(daemon, &cause));
 	if (fine)
 		return role_require_master(daemon, error);
 	election_lose_fabric(daemon, cause);
@@ -227,7 +232,7 @@ static void finish_pass(struct daemon *daemon, const struct plan *plan, const st
 	g_autofree char *cause = g_strdup(agenda_cause(daemon));
 	const struct apply_result *result = &outcome->result;
 	struct self self = responder_self(daemon->responder);
-
+	bool is_drift = daemon->reconciler->is_drift;
 	self.disputes_names = plan->target->gate->disputes_names;
 	responder_set_self(daemon->responder, &self);
 	alarm_set(daemon, ALARM_PLAN, NULL);
@@ -240,6 +245,12 @@ static void finish_pass(struct daemon *daemon, const struct plan *plan, const st
 	pass_log_changes(daemon->journal, plan, cause, outcome->failure || result->links_train);
 	pass_log_outcome(daemon->journal, outcome, cause, daemon->counters.last_reconcile_seconds);
 	storage_save_memory(daemon, NULL);
+	if (outcome->failure || !result->links_train)
+		recorder_note_outcome(daemon, !outcome->failure && plan_is_whole(plan, NULL) &&
+						      !configuration_is_paused(daemon) &&
+						      !configuration_leaves_partitions(daemon));
+	if (is_drift)
+		pass_log_drift(daemon->journal, plan, cause);
 	findings_append(model_findings(daemon), &plan->findings);
 	if (result->settled && configuration_is_paused(daemon) && !configuration_leaves_partitions(daemon))
 		report_withheld(daemon);
@@ -301,9 +312,14 @@ bool reconciler_pass(struct daemon *daemon, const struct pass *pass, GError **er
 {
 	g_autoptr(GError) cause = NULL;
 	struct pass_outcome outcome = { 0 };
+	const struct revision before = *storage_head(daemon);
 
-	if (!survey(daemon, error))
+	if (!survey(daemon, pass, error))
 		return false;
+	if ((pass->result || *pass->by.source) && !g_str_equal(before.id, storage_head(daemon)->id))
+		return error_set(
+			error, "revision %" PRIu64 " has just arrived from another manager; look at it, and try again",
+			storage_head(daemon)->number);
 	succession_review(daemon);
 	if (election_awaits_rival(daemon)) {
 		settle(daemon, NULL);

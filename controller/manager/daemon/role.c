@@ -75,7 +75,7 @@ void role_enter(struct daemon *daemon, enum daemon_role next, const char *why)
 	/* An order has decided the state already. */
 	if (!role_has_order(daemon))
 		self.state = role_state(daemon);
-	self.disputes_names = false;
+	self.disputes_names = self.has_reviewed = false;
 	responder_set_self(daemon->responder, &self);
 }
 

@@ -1,11 +1,18 @@
-/* Where specs come from: the daemon's file, and the state directory. */
+/* Where specs come from: the daemon's file or branch, the state directory, and the log. */
 #pragma once
 
 #include "controller/manager/daemon/configuration.h"
 
-/* These two may be called by any thread. */
+/* These three may be called by any thread. */
 bool sources_load_file(const struct daemon_config *config, struct loaded_spec *loaded, GError **error);
 bool sources_load_keys(const struct daemon_config *config, struct loaded_spec *loaded, GError **error);
+bool sources_load_commit(const struct daemon_config *config, const struct commit *commit, struct loaded_spec *loaded,
+			 GError **error);
+/* A revision's spec. It overrides the daemon's file as that is now. */
+bool sources_load_revision(const struct daemon *daemon, const struct revision *revision, struct loaded_spec *loaded,
+			   GError **error);
+/* The one in force as a candidate, with its keys read again if they can be. */
+struct loaded_spec sources_reload_keys(const struct daemon *daemon);
 
 /*
  * Makes the daemon's configuration from the newer of the two. `lost_its_spec` is set if nothing shows what was last in

@@ -3,7 +3,9 @@
 
 #include "controller/manager/daemon/journal.h"
 #include "controller/manager/daemon/view.h"
+#include "controller/report/history.h"
 #include "controller/report/json.h"
+#include "schema/base/date.h"
 
 enum { STATUS_FORMAT_VERSION = 1 };
 
@@ -19,6 +21,14 @@ const char *sync_state_name(enum sync_state sync)
 	static const char *const names[] = { "unknown", "converging", "in-sync", "drifted", "failing" };
 
 	return names[sync];
+}
+
+const char *branch_problem_name(enum branch_problem problem)
+{
+	static const char *const names[] = { "none",    "unreachable", "rewritten", "unsigned",
+					     "invalid", "refused",     "waiting" };
+
+	return names[problem];
 }
 
 const char *hold_cause_name(enum hold_cause cause)
@@ -62,7 +72,7 @@ static json_t *guid_to_json(uint64_t guid)
 
 static json_t *time_to_json(int64_t seconds)
 {
-	g_autofree char *text = journal_format_time(seconds * G_USEC_PER_SEC);
+	g_autofree char *text = date_format_time(seconds * G_USEC_PER_SEC);
 
 	return seconds ? json_string(text) : json_null();
 }
@@ -93,18 +103,53 @@ static json_t *holds_to_json(const struct daemon_view *view)
 	return list;
 }
 
+static json_t *quarantine_to_json(const struct daemon_state *state)
+{
+	json_t *list = json_array();
+
+	vec_each(port, &state->quarantine) {
+		g_autofree char *name = g_utf8_make_valid(port->name, -1);
+
+		json_array_append_new(list,
+				      json_pack("{s:s, s:o, s:i, s:s, s:o}", "subject", name, "node_guid",
+						guid_to_json(port->place.node_guid), "port", port->place.port_number,
+						"reason", port->reason, "since", time_to_json(port->since)));
+	}
+	return list;
+}
+
 static json_t *peers_to_json(const struct daemon_state *state)
 {
+	static const char *const logs[] = { NULL, "same", "behind", "diverged", "failed" };
 	json_t *list = json_array();
 
 	vec_each(peer, &state->peers)
 		json_array_append_new(list,
-				      json_pack("{s:s, s:o, s:s, s:o, s:s?}", "name", peer->name, "port_guid",
+				      json_pack("{s:s, s:o, s:s, s:o, s:s?, s:s?}", "name", peer->name, "port_guid",
 						guid_to_json(peer->port_guid), "state",
 						peer->answered ? sm_state_name(peer->state) : "silent", "priority",
 						peer->answered ? json_integer(peer->priority) : json_null(), "digest",
-						*peer->digest ? peer->digest : NULL));
+						*peer->digest ? peer->digest : NULL, "log",
+						state->role == DAEMON_MASTER ? logs[peer->log.state] : NULL));
 	return list;
+}
+
+static json_t *branch_to_json(const struct daemon_state *state)
+{
+	const struct branch_status *status = &state->branch_status;
+
+	if (!state->branch)
+		return json_null();
+	return json_pack("{s:s, s:s?, s:s?, s:o, s:s?, s:s?}", "branch", state->branch, "commit",
+			 *state->commit.id ? state->commit.id : NULL, "tip", *status->tip ? status->tip : NULL,
+			 "fetched", time_to_json(status->fetched), "problem",
+			 status->problem ? branch_problem_name(status->problem) : NULL, "reason",
+			 status->problem ? status->reason : NULL);
+}
+
+uint64_t daemon_state_revision(const struct daemon_state *state)
+{
+	return state->head.number ? state->head.number : state->revision;
 }
 
 static json_t *fabric_to_json(const struct daemon_state *state)
@@ -160,10 +205,7 @@ json_t *daemon_view_status(const struct daemon_view *view)
 {
 	const struct daemon_state *state = view->state;
 	g_autofree char *file = state->file ? g_filename_display_name(state->file) : NULL;
-	json_t *findings = json_array();
-
-	vec_each(finding, &state->findings.list)
-		json_array_append_new(findings, finding_to_json(finding));
+	const char *origin = state->applied ? "apply" : state->branch ? "git" : "file";
 	json_t *status = json_pack(
 		"{s:i, s:s, s:s, s:b, s:b, s:s, s:o, s:i, s:o, s:o}", "format_version", STATUS_FORMAT_VERSION, "role",
 		daemon_role_name(state->role), "sync", sync_state_name(state->sync), "paused", state->paused,
@@ -173,14 +215,17 @@ json_t *daemon_view_status(const struct daemon_view *view)
 
 	json_object_set_new(status, "spec",
 			    json_pack("{s:s, s:I, s:s, s:s?}", "digest", state->spec->digest, "revision",
-				      (json_int_t)state->revision, "origin", state->applied ? "apply" : "file", "file",
-				      file));
+				      (json_int_t)daemon_state_revision(state), "origin", origin, "file", file));
+	json_object_set_new(status, "revision",
+			    state->head.number ? revision_to_json(&state->head, true) : json_null());
+	json_object_set_new(status, "git", branch_to_json(state));
 	json_object_set_new(status, "key_file", path_to_json(state->key_file));
 	json_object_set_new(status, "fabric", fabric_to_json(state));
 	json_object_set_new(status, "managers", peers_to_json(state));
 	json_object_set_new(status, "holds", holds_to_json(view));
+	json_object_set_new(status, "quarantine", quarantine_to_json(state));
 	json_object_set_new(status, "counters", counters_to_json(&view->counters));
-	json_object_set_new(status, "findings", findings);
+	json_object_set_new(status, "findings", findings_to_json(&state->findings));
 	json_object_set_new(status, "events", json_deep_copy(view->events));
 	return status;
 }

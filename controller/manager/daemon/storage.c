@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
 #include "controller/reconcile/state/state.h"
 
 struct storage {
 	int lock; /* or -1 */
 	struct memory *memory;
+	struct revision_log *log;
+	struct revision head;
 	struct findings findings;
 	enum { STORAGE_CURRENT, STORAGE_BEHIND, STORAGE_FOUND_BEHIND } freshness;
 };
@@ -29,7 +32,11 @@ static bool load(struct storage *storage, const struct daemon_config *config, GE
 	storage->memory = config->memory && !state_has_memory(directory)
 				  ? memory_copy(config->memory)
 				  : state_load_memory(directory, &storage->findings, error);
-	return storage->memory;
+	storage->log = storage->memory ? revision_log_open(directory, true, &storage->findings, error) : NULL;
+	if (!storage->log)
+		return false;
+	storage->head = revision_log_head(storage->log);
+	return !storage->head.number || record_read_into(storage->log, &storage->head, storage->memory, error);
 }
 
 struct storage *storage_open(const struct daemon_config *config, GError **error)
@@ -46,6 +53,7 @@ void storage_free(struct storage *storage)
 {
 	if (!storage)
 		return;
+	revision_log_close(storage->log);
 	if (storage->lock >= 0)
 		close(storage->lock);
 	memory_free(storage->memory);
@@ -56,6 +64,24 @@ void storage_free(struct storage *storage)
 struct memory *storage_memory(const struct daemon *daemon)
 {
 	return daemon->storage->memory;
+}
+
+struct revision_log *storage_log(const struct daemon *daemon)
+{
+	return daemon->storage->log;
+}
+
+const struct revision *storage_head(const struct daemon *daemon)
+{
+	return &daemon->storage->head;
+}
+
+void storage_set_head(struct daemon *daemon, const struct revision *head)
+{
+	if (head->revert_at_ms != daemon->storage->head.revert_at_ms)
+		agenda_set(daemon, TASK_REVERT, NEVER);
+	daemon->storage->head = *head;
+	agenda_want_view(daemon);
 }
 
 struct findings *storage_findings(const struct daemon *daemon)
@@ -79,7 +105,7 @@ bool storage_save_memory(struct daemon *daemon, GError **error)
 	g_autoptr(GError) cause = NULL;
 
 	if (state_save_memory(daemon->config.state_dir, storage->memory, &cause) &&
-	    storage->freshness == STORAGE_BEHIND && !alarm_get(daemon, ALARM_STORE)) {
+	    storage->freshness == STORAGE_BEHIND && !alarm_get(daemon, ALARM_STORE) && !alarm_get(daemon, ALARM_LOG)) {
 		state_mark_outdated(daemon->config.state_dir, false);
 		storage->freshness = STORAGE_CURRENT;
 	}
@@ -90,8 +116,13 @@ bool storage_save_spec(struct daemon *daemon, const struct stored_spec *stored, 
 {
 	g_autoptr(GError) cause = NULL;
 
-	store_save(daemon->config.state_dir, stored, &cause);
+	store_save(daemon->config.state_dir, stored, storage_head(daemon), &cause);
 	return note_save(daemon, ALARM_STORE, cause, error);
+}
+
+void storage_note_log(struct daemon *daemon, const GError *cause)
+{
+	note_save(daemon, ALARM_LOG, cause, NULL);
 }
 
 bool storage_is_behind(const struct daemon *daemon)

@@ -1,25 +1,28 @@
 #include "controller/manager/daemon/succession.h"
 
+#include "controller/manager/daemon/adoption.h"
+#include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/configuration.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/peers.h"
+#include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
+#include "controller/manager/daemon/trust.h"
 #include "policies/gate/evidence.h"
 #include "policies/gate/masters.h"
 #include "policies/gate/roster_update.h"
 #include "policies/tenants.h"
-#include "schema/base/date.h"
-
 /* The master that a standby has followed without a break, and whose spec it has therefore compared with its own. */
 struct predecessor {
 	unsigned lid; /* 0 if there is none */
-	bool is_fabctl, disputed_names;
+	bool is_fabctl, disputed_names, shares_log;
 };
 
 struct succession {
 	struct predecessor predecessor;
 	bool lost_its_spec; /* nothing shows what was last in force here */
+	bool is_vouched;    /* for what has arrived, and is yet to be adopted */
 };
 
 struct succession *succession_new(bool lost_its_spec)
@@ -42,18 +45,97 @@ void succession_note_audit(struct daemon *daemon)
 	daemon->succession->lost_its_spec = false;
 }
 
-/* The master may not live until our next poll. */
-void succession_note_new_spec(struct daemon *daemon)
+bool succession_has_predecessor(const struct daemon *daemon)
 {
-	if (role_get(daemon) == DAEMON_STANDBY || daemon->succession->predecessor.lid)
-		configuration_hold(daemon, true);
+	return daemon->succession->predecessor.lid;
+}
+
+bool succession_follows_log(const struct daemon *daemon)
+{
+	return !is_master(daemon) && daemon->succession->predecessor.shares_log;
+}
+
+/* The master may not live until our next poll. */
+void succession_take_word(struct daemon *daemon, unsigned reasons)
+{
+	if (reasons & WAKE_LOG)
+		agenda_set(daemon, TASK_ADOPT, 0);
+	if (reasons & (WAKE_LOG | WAKE_MISSED_REVISION))
+		daemon->succession->is_vouched = reasons & WAKE_VOUCHED;
+	if (reasons & WAKE_MISSED_REVISION &&
+	    (role_get(daemon) == DAEMON_STANDBY || succession_has_predecessor(daemon)))
+		configuration_hold(daemon, DOUBT_OF_LOG);
+}
+
+static void accept_log(struct daemon *daemon)
+{
+	adoption_drop_own_spec(daemon);
+	configuration_end_hold(daemon);
+}
+
+void succession_adopt(struct daemon *daemon)
+{
+	bool is_vouched = daemon->succession->is_vouched;
+
+	daemon->succession->is_vouched = false;
+	if (adoption_follow_log(daemon) && is_vouched && !is_master(daemon))
+		accept_log(daemon);
+}
+
+void succession_catch_up(struct daemon *daemon, bool was_handed_over)
+{
+	succession_adopt(daemon);
+	replication_exchange(daemon, PEERS_NEW);
+	if (!was_handed_over && succession_follows_log(daemon) && configuration_previous(daemon) &&
+	    !configuration_is_known_good(daemon))
+		configuration_refuse(daemon,
+				     "the file was changed while this manager stood by, and no master has enforced it; "
+				     "check it with `fabctl plan`, and run `fabctl reload` on the master");
 }
 
 void succession_follow(struct daemon *daemon, const struct peer *master)
 {
 	peers_remember(daemon, master);
 	daemon->succession->predecessor =
-		(struct predecessor){ peer_lid(daemon, master), *master->digest != '\0', master->disputes_names };
+		(struct predecessor){ peer_lid(daemon, master), *master->digest != '\0', master->disputes_names,
+				      replication_is_possible(daemon, master) };
+}
+
+static void compare_logs(struct daemon *daemon, const struct peer *master)
+{
+	if (!replication_has_head_of(daemon, master))
+		configuration_hold(daemon, DOUBT_OF_LOG);
+	else if (master->doubt == DOUBT_NONE)
+		accept_log(daemon);
+	if (master->doubt != DOUBT_UNDECIDED)
+		configuration_hold(daemon, (enum spec_doubt)master->doubt);
+}
+
+/* A standby plans nothing, so only a master that enforces the same spec can prove it. */
+void succession_compare(struct daemon *daemon, const struct peer *master)
+{
+	bool shares_log = replication_is_possible(daemon, master);
+	bool agrees = !shares_log && peer_enforces_our_spec(daemon, master);
+
+	if (master->state != SM_MASTER)
+		return;
+	succession_follow(daemon, master);
+	if (agrees || configuration_is_known_good(daemon))
+		configuration_accept(daemon, NULL);
+	if (shares_log)
+		compare_logs(daemon, master);
+	/* If ours could not be stored, a takeover goes back to an older one. */
+	else if (*master->digest && !(agrees && configuration_is_accepted(daemon)))
+		configuration_hold(daemon, DOUBT_OF_FABRIC);
+	else
+		configuration_end_hold(daemon);
+}
+
+void succession_meet_rival(struct daemon *daemon, const struct peer *rival)
+{
+	if (rival && peer_is_trusted(rival) && !replication_is_possible(daemon, rival) &&
+	    peer_runs_other_spec(daemon, rival))
+		configuration_hold(daemon, DOUBT_OF_FABRIC);
 }
 
 /* It rises with each name that is learnt or accepted. */
@@ -96,13 +178,10 @@ static void inherit(struct daemon *daemon, bool disputed_names)
 			  roster_inherit(storage_memory(daemon)->roster, model_fabric(daemon), disputed_names));
 }
 
-static void follow_acceptances(struct daemon *daemon)
+/* Every name that was accepted is in the log, so one that is the newest settles what `inherit()` has left open. */
+static void trust_names_in_log(struct daemon *daemon)
 {
-	g_autoptr(arena_t) arena = arena_new();
-	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
-
-	memory_set_roster(storage_memory(daemon),
-			  roster_follow_acceptances(&scope, storage_memory(daemon), date_today()));
+	record_read_names(storage_log(daemon), storage_head(daemon), storage_memory(daemon), NULL);
 }
 
 void succession_review(struct daemon *daemon)
@@ -121,7 +200,9 @@ void succession_review(struct daemon *daemon)
 										spec->subnet.enforce_partitions)));
 
 	/* We may have held the partitions, and not been able to store that. */
-	if (storage_take_doubt(daemon) && !followed.lid)
+	bool was_behind = storage_take_doubt(daemon) && !followed.lid;
+
+	if (was_behind)
 		*(memory->managers.count ? &masters.known : &after_stranger) = true;
 	/* This port was master before, and its file may be older than what it then enforced. */
 	bool after_itself = daemon->succession->lost_its_spec && masters.self && !followed.lid;
@@ -131,26 +212,63 @@ void succession_review(struct daemon *daemon)
 		inherit(daemon, followed.disputed_names);
 	else if (after_stranger || followed.lid)
 		memory_set_roster(memory, roster_forget_keys(memory->roster));
-	if (masters.known || is_blank || ((after_stranger || after_itself) && shows_tenants(daemon)))
-		configuration_hold(daemon, true);
-	/* What a host holds tells its accepted name only by the spec that the master enforced. */
-	if (followed.is_fabctl && !followed.disputed_names && !configuration_is_held(daemon) &&
-	    configuration_is_known_good(daemon))
-		follow_acceptances(daemon);
+	if ((masters.known && was_behind) || ((after_stranger || after_itself) && shows_tenants(daemon)))
+		configuration_hold(daemon, DOUBT_OF_FABRIC);
+	if (masters.known || is_blank)
+		configuration_hold(daemon, DOUBT_OF_LOG);
+	if (followed.shares_log && !configuration_is_held(daemon))
+		trust_names_in_log(daemon);
+	struct self self = responder_self(daemon->responder);
+
+	self.has_reviewed = true;
+	responder_set_self(daemon->responder, &self);
 }
 
-bool succession_is_agreed(const struct daemon *daemon)
+static bool has_log_of(const struct daemon *daemon, const struct peer *peer)
 {
-	vec_each(manager, &storage_memory(daemon)->managers) {
+	return peer && storage_head(daemon)->number && replication_is_possible(daemon, peer) &&
+	       replication_is_level(daemon, peer);
+}
+
+/* Whether it goes by the same, as far as can be told. */
+static bool agrees(const struct daemon *daemon, const struct peer *peer)
+{
+	if (!peer || !peer->answered || !*peer->digest)
+		return false;
+	if (replication_is_possible(daemon, peer) && !replication_is_level(daemon, peer))
+		return false;
+	return has_log_of(daemon, peer) || !peer_runs_other_spec(daemon, peer);
+}
+
+/* Logs that are the same explain any difference on the fabric, unless someone has another reason for doubt. */
+bool succession_is_agreed(const struct daemon *daemon, const struct gate *gate)
+{
+	const struct memory *memory = storage_memory(daemon);
+	bool logs_suffice = configuration_doubt(daemon) == DOUBT_OF_LOG && memory->managers.count;
+
+	vec_each(manager, &memory->managers) {
 		const struct peer *peer = peers_find(daemon, manager->port_guid);
 
-		if (!peer || !peer->answered || !*peer->digest || peer_runs_other_spec(daemon, peer))
+		if (!agrees(daemon, peer))
 			return false;
+		logs_suffice &= has_log_of(daemon, peer) && peer->doubt != DOUBT_OF_FABRIC &&
+				peer->managers <= memory->managers.count;
 	}
-	return true;
+	return logs_suffice || !gate->contradicted;
 }
 
-void succession_confirm(struct daemon *daemon)
+void succession_end_hold(struct daemon *daemon)
+{
+	bool has_every_log = true;
+
+	vec_each(manager, &storage_memory(daemon)->managers)
+		has_every_log &= has_log_of(daemon, peers_find(daemon, manager->port_guid));
+	if (has_every_log)
+		trust_names_in_log(daemon);
+	configuration_end_hold(daemon);
+}
+
+void succession_forget_absent(struct daemon *daemon)
 {
 	struct memory *memory = storage_memory(daemon);
 	size_t kept = 0;
@@ -159,5 +277,5 @@ void succession_confirm(struct daemon *daemon)
 		if (peers_find(daemon, manager->port_guid))
 			memory->managers.items[kept++] = *manager;
 	memory->managers.count = kept;
-	configuration_hold(daemon, false);
+	agenda_want_view(daemon);
 }

@@ -4,8 +4,10 @@
 #include <jansson.h>
 
 #include "controller/fabric/mad/pipeline.h"
+#include "controller/manager/agent/responder.h"
 #include "controller/manager/sa/sa.h"
 #include "policies/managers.h"
+#include "schema/state/revision.h"
 
 enum daemon_role { DAEMON_DISCOVERING, DAEMON_STANDBY, DAEMON_MASTER, DAEMON_NOT_ACTIVE, DAEMON_OBSERVER };
 
@@ -18,7 +20,7 @@ enum sync_state {
 };
 
 struct daemon_counters {
-	uint64_t reconciles, failed_reconciles, multicast_updates, sweeps, traps;
+	uint64_t reconciles, failed_reconciles, multicast_updates, sweeps, traps, rejected_calls;
 	double last_reconcile_seconds, reconcile_seconds; /* from the first read to the last Set: latest, and sum */
 	int64_t started, last_reconcile;                  /* Unix time, or 0 */
 	struct smp_counters smp;
@@ -26,6 +28,19 @@ struct daemon_counters {
 };
 
 void smp_counters_add(struct smp_counters *total, const struct smp_pipeline *smp);
+
+enum peer_log_state { LOG_UNKNOWN, LOG_SAME, LOG_BEHIND, LOG_DIVERGED, LOG_FAILED };
+
+/* How another manager's log stood to this one's, when the two were last compared. */
+struct peer_log {
+	enum peer_log_state state;
+	char ours[HASH_SIZE]; /* the head then */
+	enum revision_outcome our_outcome;
+	struct head_mark theirs;
+	char diverged_head[HASH_SIZE];
+	char problem[768]; /* follows the peer's name */
+	uint64_t retry_at;
+};
 
 /* Another subnet manager. */
 struct peer {
@@ -43,10 +58,31 @@ struct peer {
 	char digest[65];    /* the start of its spec's, if it is a fabctl; else "" */
 	bool withholds;     /* that fabctl is not enforcing all of its spec */
 	bool disputes_names;
+	struct head_mark head; /* these three as in struct self */
+	unsigned doubt, managers;
+	struct peer_log log;
 	bool is_followed; /* the one that this daemon stands by for */
 };
 
 typedef VEC(struct peer) peer_list;
+
+enum branch_problem {
+	BRANCH_FINE,
+	BRANCH_UNREACHABLE,
+	BRANCH_REWRITTEN,
+	BRANCH_UNSIGNED,
+	BRANCH_INVALID,
+	BRANCH_REFUSED,
+	BRANCH_WAITING
+};
+
+/* What came of the last look at the branch that the daemon follows. */
+struct branch_status {
+	char tip[HASH_SIZE]; /* as last fetched, or "" */
+	int64_t fetched;     /* Unix time, or 0 */
+	enum branch_problem problem;
+	char reason[1024];
+};
 
 /* What changes only when something happens. Two views with the same `state` differ only in counters and events. */
 struct daemon_state {
@@ -57,14 +93,20 @@ struct daemon_state {
 	uint64_t port_guid; /* 0 until it has been read */
 	unsigned priority;
 	struct spec *spec;
-	uint64_t revision;
-	bool applied;          /* the spec came from `fabctl apply`, and not from the file */
+	uint64_t revision; /* as in struct memory */
+	struct revision head;
+	struct commit_mark commit; /* the last that was taken */
+	bool applied;              /* the spec is not from the daemon's own file or branch */
+	const char *branch;        /* the one that it follows, or NULL */
+	struct branch_status branch_status;
 	const char *file;      /* the one that it follows, or NULL */
 	const char *key_file;  /* the one that overrides the spec's, or NULL */
 	struct fabric *fabric; /* NULL before the first discovery. It holds M_Keys: never print them */
 	struct target *target; /* made for `fabric`. NULL on a standby, and when no plan could be made */
 	struct findings findings;
+	struct findings standbys; /* of those, the ones about standbys that may lack a revision */
 	VEC(struct hold) holds;
+	quarantine_list quarantine;
 	peer_list peers;
 };
 
@@ -79,6 +121,8 @@ void daemon_view_unref(struct daemon_view *view);
 typedef struct daemon_view daemon_view_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_view_t, daemon_view_unref)
 
+/* The number of the last revision; with no log yet, the memory's. */
+uint64_t daemon_state_revision(const struct daemon_state *state);
 /* What `fabctl status --format json` prints. */
 json_t *daemon_view_status(const struct daemon_view *view);
 
@@ -89,4 +133,5 @@ char *place_name(const struct fabric *fabric, const struct target *target, struc
 
 const char *daemon_role_name(enum daemon_role role);
 const char *sync_state_name(enum sync_state sync);
+const char *branch_problem_name(enum branch_problem problem);
 const char *hold_cause_name(enum hold_cause cause);

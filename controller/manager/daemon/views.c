@@ -8,8 +8,10 @@
 #include "controller/manager/daemon/m_key.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/peers.h"
+#include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
+#include "schema/base/text.h"
 
 struct published {
 	struct daemon_state state; /* first, so that one converts to the other */
@@ -17,11 +19,13 @@ struct published {
 };
 
 struct views {
-	GMutex lock; /* over all the rest */
+	GHashTable *drift; /* the kinds and subjects of the errors that have been logged; or NULL */
+	GMutex lock;       /* over all the rest */
 	struct published *published;
 	struct daemon_counters counters;
 	struct findings health;
-	bool health_changed;
+	struct branch_status branch;
+	bool has_news; /* in those two */
 };
 
 static void clear_published(void *data)
@@ -31,7 +35,9 @@ static void clear_published(void *data)
 	baseline_unref(published->baseline);
 	spec_unref(published->state.spec);
 	findings_clear(&published->state.findings);
+	findings_clear(&published->state.standbys);
 	vec_free(&published->state.holds);
+	vec_free(&published->state.quarantine);
 	vec_free(&published->state.peers);
 }
 
@@ -53,6 +59,7 @@ void views_free(struct views *views)
 {
 	release_published(views->published);
 	findings_clear(&views->health);
+	g_clear_pointer(&views->drift, g_hash_table_unref);
 	g_mutex_clear(&views->lock);
 	g_free(views);
 }
@@ -64,19 +71,49 @@ void views_set_health(struct daemon *daemon, const struct findings *findings)
 	g_mutex_lock(&views->lock);
 	findings_clear(&views->health);
 	findings_append(&views->health, findings);
-	views->health_changed = true;
+	views->has_news = true;
 	g_mutex_unlock(&views->lock);
 	responder_wake(daemon->responder, WAKE_LOOK);
 }
 
-static void gather_findings(const struct daemon *daemon, struct findings *findings)
+void views_set_branch(struct daemon *daemon, const struct branch_status *status)
 {
+	struct views *views = daemon->views;
+
+	g_mutex_lock(&views->lock);
+	views->branch = *status;
+	views->has_news = true;
+	g_mutex_unlock(&views->lock);
+	responder_wake(daemon->responder, WAKE_LOOK);
+}
+
+/* While Git is only out of reach, the fabric is still as it was last asked to be. */
+static void report_branch(const struct daemon_state *state, struct findings *findings)
+{
+	enum branch_problem problem = state->branch_status.problem;
+	bool is_fault = problem != BRANCH_UNREACHABLE && problem != BRANCH_WAITING;
+
+	if (problem)
+		findings_add(findings,
+			     (struct finding){ FINDING_STATE, is_fault ? SEVERITY_ERROR : SEVERITY_WARNING,
+					       .subject = "git" },
+			     "the last good revision stays in force, because %s", state->branch_status.reason);
+}
+
+static void gather_findings(const struct daemon *daemon, struct daemon_state *state)
+{
+	struct findings *findings = &state->findings;
+
 	alarms_report(daemon, findings);
 	findings_append(findings, storage_findings(daemon));
 	findings_append(findings, model_findings(daemon));
 	g_mutex_lock(&daemon->views->lock);
 	findings_append(findings, &daemon->views->health);
+	state->branch_status = daemon->views->branch;
 	g_mutex_unlock(&daemon->views->lock);
+	report_branch(state, findings);
+	replication_report(daemon, &state->standbys);
+	findings_append(findings, &state->standbys);
 	configuration_report(daemon, findings);
 	exclusions_report(daemon, findings);
 	peers_report(daemon, findings);
@@ -109,9 +146,14 @@ static struct published *describe(const struct daemon *daemon)
 					.priority = configuration_priority(daemon),
 					.spec = spec_ref(current_spec(daemon)),
 					.revision = storage_memory(daemon)->revision,
+					.head = *storage_head(daemon),
+					.commit = configuration_commit(daemon),
+					.branch = daemon->config.branch ? daemon->config.branch->name : NULL,
+					.quarantine = storage_memory(daemon)->quarantine,
 					.applied = configuration_current(daemon)->applied,
 					.file = daemon->config.file,
 					.key_file = daemon->config.key_file };
+	vec_unshare(&state->quarantine);
 	g_strlcpy(state->device, daemon->transport->name, sizeof state->device);
 	published->baseline = baseline_ref(model_baseline(daemon));
 	if (published->baseline) {
@@ -122,9 +164,42 @@ static struct published *describe(const struct daemon *daemon)
 		vec_push(&state->holds, *hold);
 	vec_each(peer, peers_list(daemon))
 		vec_push(&state->peers, *peer);
-	gather_findings(daemon, &state->findings);
+	gather_findings(daemon, state);
 	state->sync = judge_sync(daemon, &state->findings);
 	return published;
+}
+
+static char *identify(const struct finding *finding)
+{
+	return g_strdup_printf("%d %s", finding->kind, finding->subject);
+}
+
+/* The daemon's own faults have events of their own. */
+static bool is_drift(const struct finding *finding)
+{
+	return finding->severity == SEVERITY_ERROR && finding->kind != FINDING_STATE;
+}
+
+/* One event for all the errors that are new since the daemon last had nothing left to do. */
+static void log_new_drift(struct daemon *daemon, const struct daemon_state *state)
+{
+	g_autoptr(GHashTable) before = g_steal_pointer(&daemon->views->drift);
+	const struct finding *first = NULL;
+	size_t count = 0;
+
+	daemon->views->drift = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	vec_each(finding, &state->findings.list) {
+		char *identity = is_drift(finding) ? identify(finding) : NULL;
+
+		if (identity && !(before && g_hash_table_contains(before, identity)) && !count++)
+			first = finding;
+		if (identity)
+			g_hash_table_add(daemon->views->drift, identity);
+	}
+	if (first)
+		journal_add(daemon->journal, (struct event){ LOG_LEVEL_WARNING, "drift", .subject = first->subject },
+			    "%s (%s new finding%s of drift in all)", first->message, text_count(count).text,
+			    text_plural(count));
 }
 
 void views_publish(struct daemon *daemon)
@@ -133,12 +208,14 @@ void views_publish(struct daemon *daemon)
 	struct daemon_counters counters = daemon->counters;
 
 	g_mutex_lock(&views->lock);
-	bool health_changed = views->health_changed;
+	bool has_news = views->has_news;
 
-	views->health_changed = false;
+	views->has_news = false;
 	g_mutex_unlock(&views->lock);
-	struct published *fresh = agenda_take_view(daemon) || health_changed ? describe(daemon) : NULL;
+	struct published *fresh = agenda_take_view(daemon) || has_news ? describe(daemon) : NULL;
 
+	if (fresh && fresh->state.sync != SYNC_UNKNOWN && fresh->state.sync != SYNC_CONVERGING)
+		log_new_drift(daemon, &fresh->state);
 	smp_counters_add(&counters.smp, daemon->smp);
 	g_mutex_lock(&views->lock);
 	struct published *old = fresh ? views->published : NULL;

@@ -10,4 +10,5 @@ void views_free(struct views *views);
 void views_publish(struct daemon *daemon);
 /* These two may be called by any thread. */
 struct daemon_view *views_take(struct daemon *daemon);
+void views_set_branch(struct daemon *daemon, const struct branch_status *status);
 void views_set_health(struct daemon *daemon, const struct findings *findings);

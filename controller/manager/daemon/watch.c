@@ -96,8 +96,7 @@ void watch_read_inbox(struct daemon *daemon)
 		agenda_advance(daemon, TASK_MULTICAST, daemon_now(daemon));
 	if (inbox.reasons & WAKE_RELOAD)
 		agenda_set(daemon, TASK_RELOAD, 0);
-	if (inbox.reasons & WAKE_NEW_SPEC)
-		succession_note_new_spec(daemon);
+	succession_take_word(daemon, inbox.reasons);
 	if (inbox.control)
 		role_note_order(daemon, (struct order){ inbox.control, inbox.controller });
 	inbox_clear(&inbox);

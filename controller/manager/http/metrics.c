@@ -20,8 +20,32 @@ static void render_role(const struct daemon_state *state, GString *out)
 	metric_count(out, "paused", "1 while an operator has paused enforcement.", state->paused);
 	metric_count(out, "partitions_held", "1 while changes of membership wait for `fabctl resume`.",
 		     state->partitions_held);
-	metric_count(out, "revision", "Rises each time that a different file is applied.", state->revision);
+	metric_count(out, "revision", "The number of the revision in force.", daemon_state_revision(state));
 	metric_count(out, "peers", "Other subnet managers.", state->peers.count);
+}
+
+static void render_revisions(const struct daemon_view *view, GString *out)
+{
+	const struct daemon_state *state = view->state;
+	size_t diverged = findings_count(&state->standbys, SEVERITY_ERROR);
+
+	metric_count(out, "standbys_behind", "On a master: other managers that may lack the revision.",
+		     state->standbys.list.count - diverged);
+	metric_count(out, "logs_diverged", "On a master: other managers whose log has diverged from its own.",
+		     diverged);
+	metric_count(out, "replication_rejected_total", "Messages about the log that were forged or replayed.",
+		     view->counters.rejected_calls);
+	metric_value(out, "confirm_deadline_timestamp_seconds", "When an unconfirmed change is reverted; else 0.",
+		     (double)state->head.revert_at_ms / 1000);
+	metric_count(out, "quarantined_ports", "Hosts' ports that are in quarantine.", state->quarantine.count);
+	struct metric_family family =
+		metric_declare(out, "git_problem", "1 for why the tip of the branch is not in force.");
+
+	for (enum branch_problem problem = BRANCH_UNREACHABLE; problem <= BRANCH_WAITING; problem++)
+		metric_sample(family, problem == state->branch_status.problem, "reason", branch_problem_name(problem),
+			      NULL);
+	metric_value(out, "git_last_fetch_timestamp_seconds", "When the branch was last fetched; else 0.",
+		     (double)state->branch_status.fetched);
 }
 
 static void render_fabric(const struct daemon_state *state, GString *out)
@@ -145,6 +169,7 @@ void metrics_render(const struct daemon_view *view, const struct health *health,
 		    GString *out)
 {
 	render_role(view->state, out);
+	render_revisions(view, out);
 	render_fabric(view->state, out);
 	render_work(&view->counters, out);
 	render_sa(&view->counters.sa, out);

@@ -68,7 +68,7 @@ static bool try_hold(struct monitor *monitor, const struct spec *spec, const str
 			     .cause = HOLD_HEALTH };
 
 	g_strlcpy(hold.reason, link->evidence, sizeof hold.reason);
-	bool held = daemon_add_hold(monitor->daemon, &hold, &error);
+	bool held = daemon_add_hold(monitor->daemon, &hold, "fabctl", &error);
 
 	record->retry_at = monitor->counters.polls + POLLS_BETWEEN_ATTEMPTS;
 	g_free(record->refusal);

@@ -39,6 +39,9 @@ bool link_is_active(const struct fabric *fabric, uint32_t port);
  * applying. */
 void apply_remember(const struct plan *plan, struct memory *memory);
 
+/* The ports that will be disabled by fabctl's doing, once the plan has been carried out. Release with vec_free(). */
+disabled_list apply_list_disabled(const struct plan *plan, const struct memory *memory);
+
 /*
  * Sends the Sets, checks every reply, and updates the model from it; `fabric` is the plan's own. Fields that are not
  * kept go into the memory. After a failure, what is in doubt is marked unknown, and only what is still safe goes on:

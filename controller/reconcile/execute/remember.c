@@ -107,6 +107,24 @@ static void remember_disabled_ports(const struct plan *plan, struct memory *memo
 			remember_disabling(plan, set->port, memory);
 }
 
+disabled_list apply_list_disabled(const struct plan *plan, const struct memory *memory)
+{
+	struct memory after = { .disabled = memory->disabled };
+
+	vec_unshare(&after.disabled);
+	remember_disabled_ports(plan, &after);
+	vec_each(set, &plan->sets) {
+		if (set->stage != STAGE_POWER || field_get(set->data, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED)
+			continue;
+		struct disabled_port *enabled = memory_find_disabled(&after, port_node(plan->fabric, set->port)->guid,
+								     fabric_port(plan->fabric, set->port)->number);
+
+		if (enabled)
+			*enabled = after.disabled.items[--after.disabled.count];
+	}
+	return after.disabled;
+}
+
 static bool uses_m_keys(const struct plan *plan)
 {
 	uint8_t wanted[SMP_DATA_SIZE];

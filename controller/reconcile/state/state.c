@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "controller/reconcile/state/revision_log.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
 
@@ -47,6 +48,13 @@ static bool take(int lock, const char *directory, const char *path, GError **err
 	close(lock);
 	return error_set(error, "%s is locked by %s; wait for it to finish", directory,
 			 holder && *holder ? g_strstrip(holder) : "another fabctl");
+}
+
+bool state_may_read(const char *directory, GError **error)
+{
+	return !access(directory, R_OK | X_OK) || errno == ENOENT ||
+	       error_set(error, "%s: cannot read this state directory: %s; run this as the daemon's user or as root",
+			 directory, g_strerror(errno));
 }
 
 bool state_is_read_only(const char *directory)
@@ -117,7 +125,8 @@ bool state_is_simulated(const char *directory)
 /* The mark goes last, so that a crash leaves nothing to pass for real. Keys stay: trying one too many does no harm. */
 static void discard_simulation(const char *directory)
 {
-	static const char *const names[] = { "memory", "spec.json", "sa.current", "sa", "outdated", "simulated" };
+	static const char *const names[] = { "memory", "spec.json", REVISION_LOG_NAME, "sa.current",
+					     "sa",     "outdated",  "simulated" };
 
 	log_warning("%s held a simulation's state, which is discarded", directory);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -138,7 +147,8 @@ bool state_claim(const char *directory, bool simulated)
 		return true;
 	}
 	/* A daemon that has only stood by has a spec, and no memory. */
-	return !state_has_memory(directory) && !has_file(directory, "spec.json") && file_write(mark, "", 0, 0600, NULL);
+	return !state_has_memory(directory) && !has_file(directory, "spec.json") &&
+	       !has_file(directory, REVISION_LOG_NAME) && file_write(mark, "", 0, 0600, NULL);
 }
 
 struct memory *state_load_memory(const char *directory, struct findings *findings, GError **error)

@@ -12,6 +12,9 @@ char *state_directory(const char *given);
 /* Makes the directory, for its owner only, and takes the writer's lock. Returns a descriptor to close, or -1. */
 int state_lock(const char *directory, const char *purpose, GError **error);
 
+/* Fails if it exists and is closed to this user, so that it does not pass for an empty one. */
+bool state_may_read(const char *directory, GError **error);
+
 /* Whether it is, or would be, on a file system that is mounted read-only. */
 bool state_is_read_only(const char *directory);
 /* For a daemon there. `lock` is -1 if there is no lock to take, and so none that another could hold. */

@@ -1,5 +1,7 @@
 site = files('site.c')
 unit_tests += {
+  'calls': files('test_calls.c'),
+  'revision-log': files('test_revision_log.c'),
   'bystanders': site + files('test_bystanders.c', 'traffic.c', 'ward.c'),
   'daemon': site + files('test_daemon.c'),
   'dispatcher': files('test_dispatcher.c'),

@@ -50,6 +50,13 @@ void site_write(const struct site *site, const char *name, const char *text)
 	assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600, NULL));
 }
 
+void site_lose(const struct site *site, const char *name)
+{
+	g_autofree char *path = g_build_filename(site->state_dir, name, NULL);
+
+	assert_int_equal(remove(path), 0);
+}
+
 void site_declare(struct site *site, const char *yaml)
 {
 	g_autofree char *text = g_strconcat("version: 1\n", yaml, "\n", NULL);

@@ -21,6 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(site_t, site_free)
 
 /* Writes a file of the site's directory, for its owner only. */
 void site_write(const struct site *site, const char *name, const char *text);
+/* Removes a file of the state directory. */
+void site_lose(const struct site *site, const char *name);
 /* Writes the daemon's file, which is also what site_expect_settled() goes by. */
 void site_declare(struct site *site, const char *yaml);
 /* Stops the daemon if one runs, and makes another. */

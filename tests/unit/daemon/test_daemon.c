@@ -73,7 +73,7 @@ static bool hold(struct site *site, const char *description, unsigned number, en
 	uint64_t guid = port_node(site->lab->devices, port_of(site, description, number))->guid;
 
 	return daemon_add_hold(site->daemon, &(struct hold){ guid, (uint8_t)number, .cause = cause, .reason = "why" },
-			       error);
+			       NULL, error);
 }
 
 static void take_red_away(struct site *site, const char *host)
@@ -259,11 +259,13 @@ static void a_damaged_state_directory_is_reported_and_survived(void **state)
 
 	g_clear_pointer(&site->daemon, daemon_free);
 	site_write(site, "state/sa", "torn");
+	site_write(site, "state/revisions.db", "torn, and longer than a header would be");
 	site_write(site, "state/spec.json", "{\"version\": 1, \"sp");
 	site_declare(site, RED("2"));
 	restart(site);
 	/* The lost spec may have been an apply, so the file does not replace it unasked. */
 	assert_says(site, "spec.json");
+	assert_says(site, "revisions.db.damaged");
 	assert_true(is_red(site, "node0003 mlx5_0"));
 	assert_true(daemon_resume(site->daemon, &(struct change_options){ 0 }, NULL));
 	site_expect_settled(site);
@@ -287,6 +289,7 @@ static void with_all_state_torn_the_file_does_not_undo_an_apply(void **state)
 	g_clear_pointer(&site->daemon, daemon_free);
 	site_write(site, "state/memory", "torn");
 	site_write(site, "state/spec.json", "torn");
+	site_write(site, "state/revisions.db", "torn, and longer than a header would be");
 	restart(site);
 	assert_says(site, "\"partitions_held\":true");
 	assert_true(is_red(site, "node0003 mlx5_0"));
@@ -337,7 +340,7 @@ static void holds_are_capped_stored_and_never_cut_a_host_off(void **state)
 	assert_true(daemon_remove_hold(site->daemon,
 				       (struct port_place){ port_node(site->lab->devices, far)->guid,
 							    fabric_port(site->lab->devices, far)->number },
-				       NULL));
+				       NULL, NULL));
 	assert_true(carries_routes(site, port_of(site, "leaf02", 3)));
 }
 
@@ -347,11 +350,11 @@ static void a_disabled_link_comes_back_when_its_hold_ends(void **state)
 	uint32_t port = port_of(site, "leaf02", 3);
 	const struct port_place place = { port_node(site->lab->devices, port)->guid, 3 };
 
-	assert_true(daemon_add_hold(site->daemon, &(struct hold){ place.node_guid, 3, .disabled = true }, NULL));
+	assert_true(daemon_add_hold(site->daemon, &(struct hold){ place.node_guid, 3, .disabled = true }, NULL, NULL));
 	site_run(site, 11000);
 	assert_int_equal(restart(site), 0);
 	assert_int_equal(port_get(site->lab->devices, port, PI_STATE), PORT_DOWN);
-	assert_true(daemon_remove_hold(site->daemon, place, NULL));
+	assert_true(daemon_remove_hold(site->daemon, place, NULL, NULL));
 	site_run(site, 11000);
 	assert_true(carries_routes(site, port));
 	site_expect_settled(site);

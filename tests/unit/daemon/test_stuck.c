@@ -76,7 +76,7 @@ static void no_link_that_a_stuck_switch_sends_by_is_disabled(void **state)
 	unsigned uplink = node_forwards(leaf, port_get(ward->devices, ward->hosts[0], PI_LID));
 
 	assert_false(daemon_add_hold(ward->site->daemon,
-				     &(struct hold){ leaf->guid, (uint8_t)uplink, .disabled = true }, &error));
+				     &(struct hold){ leaf->guid, (uint8_t)uplink, .disabled = true }, NULL, &error));
 	assert_contains(error->message, "that a stuck switch cannot reroute");
 }
 

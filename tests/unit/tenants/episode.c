@@ -9,7 +9,7 @@ struct episode *episode_new(uint32_t seed)
 
 	episode->rand = g_rand_new_with_seed(seed);
 	episode->story = g_string_new(NULL);
-	episode->revisions = g_ptr_array_new_with_free_func((GDestroyNotify)revision_free);
+	episode->revisions = g_ptr_array_new_with_free_func((GDestroyNotify)draft_free);
 	episode->may_lose_tenants = !episode_pick(episode, 8);
 	unsigned manager_count = episode_pick(episode, 4) ? 2 : 1;
 
@@ -64,10 +64,10 @@ void episode_fail(struct episode *episode, const char *format, ...)
 	va_end(args);
 }
 
-const struct revision *episode_write(struct episode *episode, struct mistake mistake)
+const struct draft *episode_write(struct episode *episode, struct mistake mistake)
 {
-	struct revision *revision = revision_new(&episode->testbed, &episode->tenancy, mistake);
-	g_autofree char *description = revision_describe(revision, &episode->tenancy);
+	struct draft *revision = draft_new(&episode->testbed, &episode->tenancy, mistake);
+	g_autofree char *description = draft_describe(revision, &episode->tenancy);
 
 	g_ptr_array_add(episode->revisions, revision);
 	revision->number = episode->revisions->len;

@@ -19,7 +19,7 @@ enum outcome {
 
 /* What the operator knows of a manager's machine. */
 struct machine {
-	const struct revision *file;
+	const struct draft *file;
 	bool file_is_news;        /* the manager has not had it in force, and no apply has overridden it */
 	bool signalled;           /* and has yet to act on it */
 	unsigned accepted[HOSTS]; /* which of each host's true names it is sure to know; NONE if none */
@@ -33,7 +33,7 @@ struct episode {
 	struct referee referee;
 	GPtrArray *revisions;
 	struct tenancy tenancy;
-	const struct revision *intended; /* `tenancy`, written with no mistake */
+	const struct draft *intended; /* `tenancy`, written with no mistake */
 	struct machine machines[MAX_MANAGERS];
 	const struct sm *last_master;
 	/*
@@ -58,4 +58,4 @@ void episode_tell(struct episode *episode, const char *format, ...) G_GNUC_PRINT
 /* The first failure stands, in the referee's `verdict`. */
 void episode_fail(struct episode *episode, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Writes `tenancy`. The episode owns the result. */
-const struct revision *episode_write(struct episode *episode, struct mistake mistake);
+const struct draft *episode_write(struct episode *episode, struct mistake mistake);

@@ -16,7 +16,7 @@ static struct sm *pick_manager(struct episode *episode)
 	return &episode->managers->sm[episode_pick(episode, episode->managers->count)];
 }
 
-static void give(struct episode *episode, const struct revision *revision)
+static void give(struct episode *episode, const struct draft *revision)
 {
 	enum delivery delivery = episode_pick(episode, DELIVERY_COUNT + 1) % DELIVERY_COUNT;
 
@@ -175,12 +175,12 @@ static bool resume(struct episode *episode)
 
 static bool make_mistake(struct episode *episode, struct mistake mistake)
 {
-	struct revision *trial = revision_new(&episode->testbed, &episode->tenancy, mistake);
+	struct draft *trial = draft_new(&episode->testbed, &episode->tenancy, mistake);
 	bool fits =
 		!trial->spec || (trial->forbidden ? !episode->may_lose_tenants
 						  : episode->may_lose_tenants || keys_keep_tenants_apart(trial->keys));
 
-	revision_free(trial);
+	draft_free(trial);
 	if (fits)
 		give(episode, episode_write(episode, mistake));
 	return fits;

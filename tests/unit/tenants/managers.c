@@ -1,15 +1,21 @@
 #include "tests/unit/tenants/managers.h"
 
-#include <ftw.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "controller/manager/daemon/role.h"
+#include "controller/manager/replica/call_server.h"
 #include "schema/base/file.h"
 
 enum { TURN_MS = 25, FILE_LIMIT = 1 << 30 };
+
+/* A revision holds its file's path and its time, and a run is to repeat itself down to the size of each shipment. */
+#define DIRECTORY_DESCRIPTOR 900
+#define EPOCH_MS INT64_C(1800000000000)
 
 /* A transport into the simulator, with room to look one packet ahead. */
 struct sm_device {
@@ -54,16 +60,6 @@ static void write_private(const char *path, const void *data, size_t size)
 	remove(path);
 	assert_true(
 		g_file_set_contents_full(path, size ? data : "", (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 /* The daemon's code has yet to return, so what it stores from now on is undone when it has. */
@@ -116,6 +112,16 @@ static bool leave(struct sm *sm, GError **error)
 	return error_set(error, "it was killed");
 }
 
+static bool counts_towards_kill(const struct sm *sm, const struct mad_packet *packet)
+{
+	unsigned method = field_get(packet->data, MAD_METHOD);
+
+	return sm == sm->managers->acting &&
+	       (method == UMAD_METHOD_SET ||
+		(method == UMAD_METHOD_GET && field_get(packet->data, MAD_ATTRIBUTE) == UMAD_SM_ATTR_SM_INFO &&
+		 call_server_takes(packet->data + SMP_DATA_OFFSET)));
+}
+
 static bool device_send(struct transport *transport, const struct mad_packet *packet, unsigned timeout_ms,
 			GError **error)
 {
@@ -126,7 +132,7 @@ static bool device_send(struct transport *transport, const struct mad_packet *pa
 		return error_set(error, "it was killed");
 	bool sent = device->attachment->ops->send(device->attachment, packet, timeout_ms, error);
 
-	if (sm->sets_allowed && field_get(packet->data, MAD_METHOD) == UMAD_METHOD_SET && !--sm->sets_allowed)
+	if (sm->sets_allowed && counts_towards_kill(sm, packet) && !--sm->sets_allowed)
 		die(sm);
 	return sent;
 }
@@ -138,11 +144,20 @@ static enum transport_event look_ahead(struct sm_device *device)
 	return device->event;
 }
 
+/* One that is sent a revision stores it on its own disk. */
 static void let_others_answer(struct managers *managers)
 {
-	for (struct sm *sm = managers->sm; sm < managers->sm + managers->count; sm++)
-		while (sm != managers->acting && sm->daemon && look_ahead(sm->device) == TRANSPORT_PACKET)
+	const struct sm *acting = managers->acting;
+
+	for (struct sm *sm = managers->sm; sm < managers->sm + managers->count; sm++) {
+		while (sm != acting && sm->daemon && look_ahead(sm->device) == TRANSPORT_PACKET) {
+			if (sm->disk_full != acting->disk_full)
+				fail_writes(sm->disk_full);
 			dispatcher_read_once(sm->daemon->dispatcher, 0);
+			if (sm->disk_full != acting->disk_full)
+				fail_writes(acting->disk_full);
+		}
+	}
 }
 
 static enum transport_event device_receive(struct transport *transport, struct mad_packet *packet, unsigned wait_ms,
@@ -219,15 +234,20 @@ struct managers *managers_new(struct fabric *devices, const uint32_t *ports, uns
 	managers->devices = devices;
 	managers->directory = g_dir_make_tmp("fabctl-test-XXXXXX", NULL);
 	assert_non_null(managers->directory);
+	int directory = open(managers->directory, O_RDONLY | O_DIRECTORY);
+
+	assert_int_equal(dup2(directory, DIRECTORY_DESCRIPTOR), DIRECTORY_DESCRIPTOR);
+	close(directory);
 	managers->count = count;
 	for (unsigned i = 0; i < count; i++)
-		managers->sm[i] = (struct sm){ .managers = managers,
-					       .index = i,
-					       .port = ports[i],
-					       .file = g_strdup_printf("%s/sm%u.yaml", managers->directory, i + 1),
-					       .state_dir = g_strdup_printf("%s/sm%u", managers->directory, i + 1),
-					       .priority = (int)(count - i),
-					       .follows_file = true };
+		managers->sm[i] =
+			(struct sm){ .managers = managers,
+				     .index = i,
+				     .port = ports[i],
+				     .file = g_strdup_printf("/proc/self/fd/%d/sm%u.yaml", DIRECTORY_DESCRIPTOR, i + 1),
+				     .state_dir = g_strdup_printf("%s/sm%u", managers->directory, i + 1),
+				     .priority = (int)(count - i),
+				     .follows_file = true };
 	if (count > 1) {
 		managers->key_file = g_build_filename(managers->directory, "keys", NULL);
 		write_private(managers->key_file, keys, strlen(keys));
@@ -243,8 +263,9 @@ void managers_free(struct managers *managers)
 		g_free(sm->state_dir);
 	}
 	logged = NULL;
+	close(DIRECTORY_DESCRIPTOR);
 	sim_free(managers->sim);
-	remove_tree(managers->directory);
+	file_remove_tree(managers->directory);
 	g_free(managers->directory);
 	g_free(managers->key_file);
 	g_free(managers);
@@ -297,16 +318,24 @@ void sm_write_file(const struct sm *sm, const char *text)
 void sm_erase_state(const struct sm *sm)
 {
 	assert_null(sm->daemon);
-	remove_tree(sm->state_dir);
+	file_remove_tree(sm->state_dir);
+}
+
+static int64_t read_clock(void *context)
+{
+	const struct sm *sm = context;
+
+	return EPOCH_MS + (int64_t)managers_now(sm->managers) + sm->clock_error_ms;
 }
 
 bool sm_start(struct sm *sm, GError **error)
 {
 	const struct daemon_config config = { .file = sm->follows_file ? sm->file : NULL,
-					      .key_file = sm->managers->key_file,
+					      .key_file = sm->key_file ? sm->key_file : sm->managers->key_file,
 					      .state_dir = sm->state_dir,
 					      .priority = sm->priority,
 					      .open = device_open,
+					      .clock = read_clock,
 					      .context = sm };
 
 	sm_stop(sm);
@@ -350,10 +379,46 @@ bool sm_reload(struct sm *sm, const struct change_options *options, GError **err
 	return leave(sm, error) && result;
 }
 
-bool sm_resume(struct sm *sm, GError **error)
+bool sm_resume(struct sm *sm, const struct sm *kept, GError **error)
 {
+	const struct change_options options = { .keep_log = kept ? fabric_port(sm->managers->devices, kept->port)->guid
+								 : 0 };
+
 	enter(sm);
-	bool stored = daemon_resume(sm->daemon, &(struct change_options){ 0 }, error);
+	bool stored = daemon_resume(sm->daemon, &options, error);
 
 	return leave(sm, error) && stored;
+}
+
+bool sm_confirm(struct sm *sm, GError **error)
+{
+	enter(sm);
+	bool confirmed = daemon_confirm(sm->daemon, NULL, error);
+
+	return leave(sm, error) && confirmed;
+}
+
+bool sm_quarantine(struct sm *sm, const char *selector, const char *reason, GError **error)
+{
+	enter(sm);
+	json_auto_t *result =
+		daemon_quarantine(sm->daemon, (const char *const[]){ selector, NULL }, reason, NULL, error);
+
+	return leave(sm, error) && result;
+}
+
+bool sm_drain(struct sm *sm, struct port_place place, const struct hold *hold, GError **error)
+{
+	enter(sm);
+	bool done = hold ? daemon_add_hold(sm->daemon, hold, NULL, error)
+			 : daemon_remove_hold(sm->daemon, place, NULL, error);
+
+	return leave(sm, error) && done;
+}
+
+struct revision sm_head(const struct sm *sm)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
+
+	return view->state->head;
 }

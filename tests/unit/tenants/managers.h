@@ -18,11 +18,14 @@ struct sm {
 	char *file, *state_dir;
 	struct daemon *daemon; /* NULL while none runs. Act on it through the functions below */
 
-	/* A test may change these. The first two count from the next start. */
+	/* A test may change these. The first three count from the next start. */
 	int priority;
 	bool follows_file;
+	const char *key_file; /* in place of the shared one; or NULL */
+	int64_t clock_error_ms;
 	bool disk_full;        /* it can read, make and remove files, but write no byte */
-	unsigned sets_allowed; /* if not 0: it is killed as soon as it has sent this many more Sets */
+	unsigned sets_allowed; /* if not 0: it is killed as soon as it has sent this many more Sets, or packets of its
+				  log */
 
 	struct sm_device *device;
 	GHashTable *files_at_death; /* from a kill until the daemon's code has returned: name to GBytes */
@@ -66,4 +69,12 @@ void sm_kill(struct sm *sm);
 /* As the commands do. They fail if the daemon refuses, or is killed before it can answer. */
 bool sm_apply(struct sm *sm, struct spec *spec, const struct change_options *options, GError **error);
 bool sm_reload(struct sm *sm, const struct change_options *options, GError **error);
-bool sm_resume(struct sm *sm, GError **error);
+/* `kept`: whose log is to stand; or NULL. */
+bool sm_resume(struct sm *sm, const struct sm *kept, GError **error);
+bool sm_confirm(struct sm *sm, GError **error);
+/* A NULL reason releases them. */
+bool sm_quarantine(struct sm *sm, const char *selector, const char *reason, GError **error);
+/* A NULL hold ends the one on that place. */
+bool sm_drain(struct sm *sm, struct port_place place, const struct hold *hold, GError **error);
+/* The revision that it goes by. */
+struct revision sm_head(const struct sm *sm);

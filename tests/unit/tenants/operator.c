@@ -9,14 +9,14 @@ static struct machine *machine_of(struct episode *episode, const struct sm *sm)
 
 static void note_in_force(struct episode *episode, const struct sm *sm, const struct spec *spec)
 {
-	const struct revision *before = episode->referee.newest;
+	const struct draft *before = episode->referee.newest;
 	struct machine *machine = machine_of(episode, sm);
 
 	referee_report(&episode->referee, sm, spec);
-	if (revision_is(episode->referee.newest, spec) && revision_is(machine->file, spec) && !sm->disk_full &&
+	if (draft_is(episode->referee.newest, spec) && draft_is(machine->file, spec) && !sm->disk_full &&
 	    sm->follows_file)
 		machine->file_is_news = false;
-	if (revision_is(before, episode->referee.newest->spec))
+	if (draft_is(before, episode->referee.newest->spec))
 		return;
 	episode->outcomes[OUTCOME_REVISION_IN_FORCE]++;
 	episode_tell(episode, "  sm%u has r%u in force", sm->index + 1, episode->referee.newest->number);
@@ -80,8 +80,7 @@ void operator_note_standby(struct episode *episode)
 			continue;
 		g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
 
-		if (revision_is(machine->file, view->state->spec) &&
-		    revision_is(episode->referee.newest, view->state->spec))
+		if (draft_is(machine->file, view->state->spec) && draft_is(episode->referee.newest, view->state->spec))
 			machine->file_is_news = false;
 	}
 }
@@ -96,12 +95,12 @@ static void note_answer(struct episode *episode, const struct sm *sm, const GErr
 	episode_tell(episode, "  sm%u fails: %.200s", sm->index + 1, error->message);
 }
 
-static void write_file(struct episode *episode, struct sm *sm, const struct revision *revision)
+static void write_file(struct episode *episode, struct sm *sm, const struct draft *revision)
 {
 	struct machine *machine = machine_of(episode, sm);
 
 	episode_tell(episode, "  r%u goes into the file of sm%u", revision->number, sm->index + 1);
-	machine->file_is_news |= !revision_is(machine->file, revision->spec);
+	machine->file_is_news |= !draft_is(machine->file, revision->spec);
 	machine->file = revision;
 	sm_write_file(sm, revision->text);
 }
@@ -132,7 +131,7 @@ void operator_reread(struct episode *episode, struct sm *sm, enum delivery deliv
 	}
 }
 
-static bool apply(struct episode *episode, struct sm *sm, const struct revision *revision,
+static bool apply(struct episode *episode, struct sm *sm, const struct draft *revision,
 		  const struct change_options *options)
 {
 	g_autoptr(GError) error = NULL;
@@ -146,7 +145,7 @@ static bool apply(struct episode *episode, struct sm *sm, const struct revision 
 	return !error;
 }
 
-static void give_to(struct episode *episode, struct sm *sm, const struct revision *revision, enum delivery delivery,
+static void give_to(struct episode *episode, struct sm *sm, const struct draft *revision, enum delivery delivery,
 		    bool to_all)
 {
 	bool applies = delivery == BY_APPLY && revision->spec && sm == managers_master(episode->managers);
@@ -159,7 +158,7 @@ static void give_to(struct episode *episode, struct sm *sm, const struct revisio
 		operator_reread(episode, sm, sm->daemon && !sm->follows_file ? BY_RESTART : delivery);
 }
 
-void operator_give(struct episode *episode, const struct revision *revision, enum delivery delivery, bool to_all)
+void operator_give(struct episode *episode, const struct draft *revision, enum delivery delivery, bool to_all)
 {
 	struct managers *managers = episode->managers;
 	const struct sm *master = managers_master(managers);
@@ -231,13 +230,13 @@ bool operator_resume(struct episode *episode, struct sm *master)
 	g_autoptr(GError) error = NULL;
 
 	for (unsigned i = episode->revisions->len; i--;) {
-		const struct revision *revision = episode->revisions->pdata[i];
+		const struct draft *revision = episode->revisions->pdata[i];
 
-		if (revision->forbidden || !revision_is(revision, view->state->spec))
+		if (revision->forbidden || !draft_is(revision, view->state->spec))
 			continue;
 		episode_tell(episode, "  sm%u resumes, with r%u", master->index + 1, revision->number);
 		referee_offer(&episode->referee, master, revision);
-		sm_resume(master, &error);
+		sm_resume(master, NULL, &error);
 		note_answer(episode, master, error);
 		return true;
 	}
@@ -289,6 +288,6 @@ void operator_mend(struct episode *episode)
 		operator_resume(episode, master);
 	/* A reload of an unchanged file confirms nothing, and accepts no name. */
 	if (view->state->sync != SYNC_IN_SYNC || view->state->partitions_held ||
-	    !revision_is(episode->intended, view->state->spec))
+	    !draft_is(episode->intended, view->state->spec))
 		operator_accept_names(episode, master);
 }

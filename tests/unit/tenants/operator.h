@@ -14,7 +14,7 @@ uint64_t operator_wait(struct episode *episode, unsigned milliseconds);
 void operator_note_standby(struct episode *episode);
 
 /* With no flag. With no master, "the master only" is any one manager. */
-void operator_give(struct episode *episode, const struct revision *revision, enum delivery delivery, bool to_all);
+void operator_give(struct episode *episode, const struct draft *revision, enum delivery delivery, bool to_all);
 /* Has a manager read its file again, as it is. One that does not run is started by a restart only. */
 void operator_reread(struct episode *episode, struct sm *sm, enum delivery delivery);
 /* Applies the intended revision, and accepts the true name of each host that gives it. */

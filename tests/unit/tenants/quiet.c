@@ -38,7 +38,7 @@ static bool asks_for_apply(const struct daemon_state *state)
 static bool is_troubled(const struct episode *episode, const struct sm *master, const struct daemon_state *state)
 {
 	const struct machine *machine = &episode->machines[master->index];
-	const struct revision *newest = episode->referee.newest;
+	const struct draft *newest = episode->referee.newest;
 
 	for (unsigned host = 0; host < HOSTS; host++) {
 		unsigned renames = episode->testbed.hosts[host].renames;
@@ -50,7 +50,7 @@ static bool is_troubled(const struct episode *episode, const struct sm *master, 
 	if (state->partitions_held || state->paused || master->disk_full ||
 	    (machine->doubts_names && asks_for_apply(state)))
 		return true;
-	return machine->file ? machine->file->forbidden || machine->file_is_news : !revision_is(newest, state->spec);
+	return machine->file ? machine->file->forbidden || machine->file_is_news : !draft_is(newest, state->spec);
 }
 
 static const char *first_error(const struct daemon_state *state)
@@ -65,7 +65,7 @@ static char *find_host_amiss(const struct episode *episode, const struct sm *mas
 			     bool troubled)
 {
 	const struct testbed *testbed = &episode->testbed;
-	const struct revision *newest = episode->referee.newest;
+	const struct draft *newest = episode->referee.newest;
 
 	for (unsigned host = 0; host < HOSTS; host++) {
 		struct keys meant = newest->keys[host];
@@ -78,7 +78,7 @@ static char *find_host_amiss(const struct episode *episode, const struct sm *mas
 		    newest->renames[host] != testbed->hosts[host].renames)
 			continue;
 		/* A master can miss a key only if it knows the revision, and the host by its name. */
-		if (lacks && !first_error(state) && revision_is(newest, state->spec) &&
+		if (lacks && !first_error(state) && draft_is(newest, state->spec) &&
 		    episode->machines[master->index].accepted[host] == newest->renames[host])
 			return g_strdup_printf("node%u lacks a key of r%u, and the master reports no error", host + 1,
 					       newest->number);

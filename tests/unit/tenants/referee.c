@@ -147,7 +147,7 @@ static void check_set(struct sim *sim, const struct sim_set *set, void *context)
 			sender ? sender->index + 1 : 0);
 }
 
-void referee_init(struct referee *referee, const struct testbed *testbed, const struct revision *first)
+void referee_init(struct referee *referee, const struct testbed *testbed, const struct draft *first)
 {
 	*referee = (struct referee){ .testbed = testbed, .newest = first, .allowed = first->pairs };
 	sim_observe(testbed->sim, check_set, referee);
@@ -160,7 +160,7 @@ void referee_clear(struct referee *referee)
 	g_free(referee->verdict);
 }
 
-void referee_offer(struct referee *referee, const struct sm *sm, const struct revision *revision)
+void referee_offer(struct referee *referee, const struct sm *sm, const struct draft *revision)
 {
 	if (revision->forbidden)
 		return;
@@ -173,7 +173,7 @@ void referee_report(struct referee *referee, const struct sm *sm, const struct s
 	struct offer *offers = referee->offers.items;
 
 	for (size_t end = referee->offers.count; end; end--) {
-		if (offers[end - 1].sm != sm || !revision_is(offers[end - 1].revision, spec))
+		if (offers[end - 1].sm != sm || !draft_is(offers[end - 1].revision, spec))
 			continue;
 		referee->newest = offers[end - 1].revision;
 		referee->offers.count -= end;

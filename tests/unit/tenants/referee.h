@@ -4,17 +4,17 @@
  */
 #pragma once
 
-#include "tests/unit/tenants/revision.h"
+#include "tests/unit/tenants/draft.h"
 
 /* A revision that a manager was given, and may yet put in force. */
 struct offer {
 	const struct sm *sm;
-	const struct revision *revision;
+	const struct draft *revision;
 };
 
 struct referee {
 	const struct testbed *testbed;
-	const struct revision *newest;
+	const struct draft *newest;
 	VEC(struct offer) offers; /* those made after the newest's, in order */
 	struct pairs allowed;
 	struct pairs out_of_reach; /* for a hidden host: whom it could talk to when no manager could stop it */
@@ -24,11 +24,11 @@ struct referee {
 };
 
 /* It observes the simulator until it is cleared, and must not move. */
-void referee_init(struct referee *referee, const struct testbed *testbed, const struct revision *first);
+void referee_init(struct referee *referee, const struct testbed *testbed, const struct draft *first);
 void referee_clear(struct referee *referee);
 
 /* From now on it may be in force, unless it is forbidden. */
-void referee_offer(struct referee *referee, const struct sm *sm, const struct revision *revision);
+void referee_offer(struct referee *referee, const struct sm *sm, const struct draft *revision);
 /* A master says that this is in force. If it was offered to that manager after the newest, it becomes the newest. */
 void referee_report(struct referee *referee, const struct sm *sm, const struct spec *spec);
 /* Call when a host or a leaf has fallen silent. */

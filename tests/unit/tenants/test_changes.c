@@ -169,11 +169,11 @@ static void a_file_for_another_fabric_is_refused(void **state)
 	const char *other = "topology: {unexpected: isolate, switches: [store1, store2], hosts: [disk1]}\n"
 			    "partitions: [{name: disks, pkey: 0x10, full: [hosts]}]";
 	g_autoptr(site_t) site = tenant_site_run(BASE);
-	g_autofree char *stored = g_build_filename(site->state_dir, "spec.json", NULL);
 
 	assert_refused(reload(site, other, true), "this file is for another fabric");
 	g_clear_pointer(&site->daemon, daemon_free);
-	assert_int_equal(unlink(stored), 0);
+	site_lose(site, "spec.json");
+	site_lose(site, "revisions.db");
 	restart(site);
 	assert_says(site, "this file is for another fabric");
 	expect_base(site);
@@ -202,13 +202,15 @@ static void a_change_that_cannot_be_stored_is_refused(void **state)
 {
 	const char *moved = TENANTS(HOSTS("02"), HOSTS("03,05-06"));
 	g_autoptr(site_t) site = tenant_site_run(BASE);
-	g_autofree char *stored = g_build_filename(site->state_dir, "spec.json", NULL);
+	g_autofree char *stored = g_build_filename(site->state_dir, "revisions.db", NULL);
 
-	assert_int_equal(unlink(stored) || symlink("/dev/full", stored), 0);
+	g_clear_pointer(&site->daemon, daemon_free);
+	assert_int_equal(unlink(stored) || symlink("missing/revisions.db", stored), 0);
+	restart(site);
 	assert_refused(reload(site, moved, false), "a change that cannot be stored is not made");
 	daemon_reload_soon(site->daemon);
 	site_run(site, SETTLE_MS);
-	assert_refused(apply(site, moved, false), "No space left");
+	assert_refused(apply(site, moved, false), "revisions.db: cannot write it");
 	assert_true(holds(site, 3, RED));
 	assert_int_equal(unlink(stored), 0);
 	assert_taken(reload(site, moved, false));
@@ -231,12 +233,21 @@ static void a_lost_spec_does_not_let_an_older_file_back(void **state)
 {
 	for (unsigned memory_too = 0; memory_too < 2; memory_too++) {
 		g_autoptr(site_t) site = tenant_site_run(BASE);
-		g_autofree char *spec = g_build_filename(site->state_dir, "spec.json", NULL);
-		g_autofree char *memory = g_build_filename(site->state_dir, "memory", NULL);
 
 		assert_taken(apply(site, TENANTS(HOSTS("02"), HOSTS("03,05-06")), false));
 		g_clear_pointer(&site->daemon, daemon_free);
-		assert_false(unlink(spec) || (memory_too && unlink(memory)));
+		site_lose(site, "spec.json");
+		if (memory_too)
+			site_lose(site, "memory");
+		restart(site);
+		assert_true(holds(site, 3, BLUE) && !holds(site, 3, RED));
+		assert_says(site, "in-sync");
+
+		g_clear_pointer(&site->daemon, daemon_free);
+		site_lose(site, "revisions.db");
+		site_write(site, "state/spec.json", "");
+		if (memory_too)
+			site_lose(site, "memory");
 		restart(site);
 		assert_true(holds(site, 3, BLUE) && !holds(site, 3, RED));
 		assert_says(site, "waits to join red");

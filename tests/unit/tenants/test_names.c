@@ -79,10 +79,9 @@ static void the_finding_lasts_while_the_real_host_is_down(void **state)
 	assert_true(holds(site, 3, BLUE) && !holds(site, 3, RED));
 
 	/* With no memory of it, nothing tells which of the two it is. */
-	g_autofree char *memory = g_build_filename(site->state_dir, "memory", NULL);
-
 	g_clear_pointer(&site->daemon, daemon_free);
-	assert_int_equal(unlink(memory), 0);
+	site_lose(site, "memory");
+	site_lose(site, "revisions.db");
 	restart(site);
 	assert_says(site, "where node0003 mlx5_0 belongs, says that it is node0002 mlx5_0");
 	assert_false(site_says(site, "move that plug") || holds(site, 3, RED));

@@ -1,124 +1,21 @@
-/* What a manager may grant after another has been master. Hosts 1 and 12 run the managers. */
+/* What a manager may grant after another has been master. */
 #include "policies/partitions.h"
-#include "tests/support/specs.h"
 #include "tests/support/topologies.h"
-#include "tests/unit/tenants/managers.h"
-
-enum { RED = 0x10, BLUE = 0x20, SETTLE_MS = 12000 };
-
-#define TENANTS(red, blue)                                                                 \
-	"partitions: [{name: red, pkey: 0x10, full: ['node000[" red "] mlx5_0', /^red/]}," \
-	"             {name: blue, pkey: 0x20, full: ['node000[" blue "] mlx5_0']}]\n"
-#define OLD TENANTS("2-4", "5")
-#define NEW TENANTS("2", "3-5")
-
-struct pair {
-	struct managers *managers;
-	struct sm *first, *second;
-	uint32_t ports[13]; /* by the host's number */
-};
-
-static void pair_clear(struct pair *pair)
-{
-	managers_free(pair->managers);
-}
-
-typedef struct pair pair_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pair_t, pair_clear)
-
-static void start(struct sm *sm)
-{
-	assert_true(sm_start(sm, NULL));
-	managers_run(sm->managers, SETTLE_MS);
-}
-
-static void stop(struct sm *sm)
-{
-	sm_kill(sm);
-	managers_run(sm->managers, SETTLE_MS);
-}
-
-static struct pair running_pair(const char *text)
-{
-	struct fabric *devices = topology_two_level(3, 2, 4);
-	struct pair pair = { 0 };
-
-	for (unsigned host = 1; host < G_N_ELEMENTS(pair.ports); host++) {
-		g_autofree char *name = g_strdup_printf("node%04u mlx5_0", host);
-
-		pair.ports[host] = topology_port(devices, name, 1);
-	}
-	pair.managers = managers_new(devices, (uint32_t[]){ pair.ports[1], pair.ports[12] }, 2);
-	pair.first = &pair.managers->sm[0];
-	pair.second = &pair.managers->sm[1];
-	for (unsigned i = 0; i < 2; i++) {
-		sm_write_file(&pair.managers->sm[i], text);
-		start(&pair.managers->sm[i]);
-	}
-	return pair;
-}
-
-static bool holds(const struct pair *pair, unsigned host, uint16_t pkey)
-{
-	const struct port *port = fabric_port(pair->managers->devices, pair->ports[host]);
-
-	return pkeys_find(port->pkeys, port->pkey_count, pkey) & PKEY_FULL;
-}
-
-static void power(const struct pair *pair, unsigned host, bool on)
-{
-	sim_power(pair->managers->sim, fabric_port(pair->managers->devices, pair->ports[host])->node, on);
-	managers_run(pair->managers, SETTLE_MS);
-}
-
-static void rename_host(const struct pair *pair, unsigned host, const char *description)
-{
-	sim_describe(pair->managers->sim, fabric_port(pair->managers->devices, pair->ports[host])->node, description);
-	managers_run(pair->managers, SETTLE_MS);
-}
-
-static bool is_holding(const struct sm *sm)
-{
-	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
-
-	assert_int_equal(view->state->role, DAEMON_MASTER);
-	return view->state->partitions_held;
-}
-
-static bool has_error(const struct sm *sm, const char *subject, const char *part)
-{
-	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
-
-	vec_each(finding, &view->state->findings.list)
-		if (finding->severity == SEVERITY_ERROR && strstr(finding->subject, subject) &&
-		    strstr(finding->message, part))
-			return true;
-	return false;
-}
-
-static void apply(struct sm *sm, const char *yaml)
-{
-	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
-	const struct scope scope = { view->state->spec, view->state->fabric, view->state->target->identity };
-	struct change_options options = { .names = gate_names_to_accept(&scope, false) };
-	g_autoptr(spec_t) spec = NULL;
-
-	spec_replace(&spec, yaml);
-	assert_true(sm_apply(sm, spec, &options, NULL));
-	vec_free(&options.names);
-	managers_run(sm->managers, SETTLE_MS);
-}
+#include "tests/unit/tenants/pair.h"
 
 static void a_stale_manager_gives_back_only_what_it_has_seen_held(void **state)
 {
 	for (unsigned was_away = 0; was_away < 2; was_away++) {
 		g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
 
+		/* One that is there misses the revision if it cannot store it. */
 		if (was_away)
 			stop(pair.second);
+		pair.second->disk_full = !was_away;
 		power(&pair, 4, false);
 		apply(pair.first, NEW);
 		stop(pair.first);
+		pair.second->disk_full = false;
 		if (was_away)
 			start(pair.second);
 		assert_true(sm_reload(pair.second, &(struct change_options){ 0 }, NULL));
@@ -181,11 +78,13 @@ static void resume_does_not_let_a_stale_spec_open_the_tenants(void **state)
 	g_auto(pair_t) pair = running_pair("version: 1\n");
 	g_autoptr(GError) error = NULL;
 
+	stop(pair.second);
 	apply(pair.first, OLD);
 	stop(pair.first);
+	start(pair.second);
 	power(&pair, 2, false);
 	power(&pair, 2, true);
-	assert_false(sm_resume(pair.second, &error));
+	assert_false(sm_resume(pair.second, NULL, &error));
 	assert_contains(error->message, "--allow-disruption");
 	assert_true(is_holding(pair.second) && holds(&pair, 2, RED) && !holds(&pair, 2, PKEY_DEFAULT));
 }
@@ -218,9 +117,7 @@ static void a_name_that_was_given_up_under_another_master_gives_nothing(void **s
 	rename_host(&pair, 5, FACTORY_DESCRIPTION);
 	power(&pair, 5, true);
 	rename_host(&pair, 5, "red5");
-	assert_false(holds(&pair, 5, BLUE));
-	apply(pair.second, OLD);
-	assert_true(holds(&pair, 5, RED));
+	assert_true(holds(&pair, 5, RED) && !holds(&pair, 5, BLUE));
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "tests/unit/tenants/revision.h"
+#include "tests/unit/tenants/draft.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,7 @@ struct writer {
 	const struct testbed *testbed;
 	const struct tenancy *tenancy;
 	struct mistake mistake;
-	struct revision *revision;
+	struct draft *revision;
 	GString *text;
 };
 
@@ -88,9 +88,9 @@ static bool write_partitions(struct writer *writer)
 	return any;
 }
 
-struct revision *revision_new(const struct testbed *testbed, const struct tenancy *tenancy, struct mistake mistake)
+struct draft *draft_new(const struct testbed *testbed, const struct tenancy *tenancy, struct mistake mistake)
 {
-	struct revision *revision = g_new0(struct revision, 1);
+	struct draft *revision = g_new0(struct draft, 1);
 	struct writer writer = { testbed, tenancy, mistake, revision, g_string_new(NULL) };
 	g_auto(diags_t) diags = { 0 };
 
@@ -116,14 +116,14 @@ struct revision *revision_new(const struct testbed *testbed, const struct tenanc
 	return revision;
 }
 
-void revision_free(struct revision *revision)
+void draft_free(struct draft *revision)
 {
 	spec_unref(revision->spec);
 	g_free(revision->text);
 	g_free(revision);
 }
 
-bool revision_is(const struct revision *revision, const struct spec *spec)
+bool draft_is(const struct draft *revision, const struct spec *spec)
 {
 	return revision && revision->spec && spec && g_str_equal(revision->spec->digest, spec->digest);
 }
@@ -147,7 +147,7 @@ bool keys_keep_tenants_apart(const struct keys keys[HOSTS])
 	return false;
 }
 
-char *revision_describe(const struct revision *revision, const struct tenancy *tenancy)
+char *draft_describe(const struct draft *revision, const struct tenancy *tenancy)
 {
 	static const char *const ways[] = { "name", "pattern", "at", "guid" };
 	GString *text = g_string_new(revision->forbidden ? "forbidden;" : "");

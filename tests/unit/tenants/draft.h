@@ -41,7 +41,7 @@ struct mistake {
 	unsigned lines_kept;
 };
 
-struct revision {
+struct draft {
 	unsigned number;
 	char *text;
 	unsigned lines;
@@ -53,12 +53,12 @@ struct revision {
 	struct pairs pairs;
 };
 
-struct revision *revision_new(const struct testbed *testbed, const struct tenancy *tenancy, struct mistake mistake);
-void revision_free(struct revision *revision);
-bool revision_is(const struct revision *revision, const struct spec *spec);
+struct draft *draft_new(const struct testbed *testbed, const struct tenancy *tenancy, struct mistake mistake);
+void draft_free(struct draft *revision);
+bool draft_is(const struct draft *revision, const struct spec *spec);
 
 struct pairs pairs_from_keys(const struct keys keys[HOSTS]);
 /* Whether two hosts are in tenants, and cannot talk. */
 bool keys_keep_tenants_apart(const struct keys keys[HOSTS]);
 /* "0x10: 1/name 4/guid/limited 0x11: ...", by the hosts' numbers. Release with g_free(). */
-char *revision_describe(const struct revision *revision, const struct tenancy *tenancy);
+char *draft_describe(const struct draft *revision, const struct tenancy *tenancy);

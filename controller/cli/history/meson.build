@@ -1,0 +1,4 @@
+cli_sources += files(
+  'history.c',
+  'rollback.c',
+)

@@ -1,0 +1,27 @@
+/* A master's way into the log. Whatever it is about to enforce is a revision first, and is with the standbys. */
+#pragma once
+
+#include "controller/manager/daemon/configuration.h"
+#include "controller/reconcile/plan/plan.h"
+
+/* What an operator has asked of a pass. */
+struct pass {
+	struct change_options options;
+	struct authorship by; /* where that is not the spec's; else zeroed */
+	enum timer_request timer;
+	char overrules[HASH_SIZE]; /* as in struct revision */
+	bool confirms;             /* an operator says that this spec is the newest, so partitions need not be held */
+	bool is_prepared;          /* the background has its plan */
+	bool *is_refused;          /* set if the spec does not fit or the gate refuses it; or NULL */
+	json_t *result;            /* an object to fill, or NULL */
+};
+
+/*
+ * Appends a revision, if the plan is for anything that the last one does not say. A spec that is in doubt stays out, so
+ * that a manager which may be stale does not start a log of its own. If the revision cannot be stored, that is the
+ * error for a change that `is_refusable`, and else an alarm.
+ */
+bool recorder_record(struct daemon *daemon, const struct pass *pass, const struct plan *plan, bool is_refusable,
+		     GError **error);
+/* After a pass. */
+void recorder_note_outcome(struct daemon *daemon, bool is_complete);

@@ -1,0 +1,63 @@
+/* Between the log and the rest: making the next revision, and reading one back into a spec and a memory. */
+#pragma once
+
+#include "controller/reconcile/plan/plan.h"
+#include "controller/reconcile/state/revision_log.h"
+
+enum timer_request { TIMER_KEEP, TIMER_END, TIMER_START };
+
+/* What is to be in force, and who asks. */
+struct intent {
+	const struct spec *spec;     /* NULL keeps the parent's */
+	const struct memory *memory; /* for its drains and its quarantine */
+	const struct plan *plan;     /* that brings it about; or NULL */
+	struct accepted_names names; /* that the plan accepts; borrowed */
+	struct authorship by;
+	struct commit_mark commit; /* a zeroed one keeps the parent's */
+	enum timer_request timer;
+	uint64_t confirm_within_ms; /* for TIMER_START */
+	const char *overrules;      /* or NULL */
+	int64_t now_ms;
+};
+
+/* $FABCTL_AUTHOR, or else who runs this program, and where. Release with g_free(). */
+char *record_local_author(void);
+/* With no author, by that one. */
+struct authorship record_authorship(const char *source, const char *author, const char *note);
+/* Of an apply, or of one that rolls back to a revision other than 0. */
+struct authorship record_authorship_of_apply(const char *author, uint64_t rollback_to);
+enum timer_request record_timer_of_apply(uint64_t confirm_within_ms, uint64_t rollback_to);
+
+/* Whether it has another spec, or another commit, than the parent. */
+bool record_brings_spec(const struct revision *parent, const struct intent *intent);
+/* Whether a revision of it would say more than the parent does. */
+bool record_is_news(const struct revision *parent, const struct intent *intent);
+/* Appends the revision after `parent`, which must be the head, and makes `parent` that one. */
+bool record_revision(struct revision_log *log, struct revision *parent, const struct intent *intent,
+		     enum revision_outcome outcome, GError **error);
+/* Whether the log is empty although this spec, which may be NULL, was the last to be applied. */
+bool record_is_beginning(const struct revision *head, const struct spec *spec, const struct memory *memory);
+/*
+ * Begins an empty log with a spec that was in force before there was one, under the number that it had. `head` becomes
+ * that revision.
+ */
+bool record_beginning(struct revision_log *log, struct revision *head, const struct spec *spec, bool was_applied,
+		      const struct memory *memory, int64_t now_ms, GError **error);
+/* Whether the step between these specs goes back on the head's last change of spec. `outgoing` may be NULL. */
+bool record_is_undo(const struct revision *head, const struct spec *outgoing, const struct spec *incoming);
+/* Fails while the head waits to be confirmed, unless the intent leaves its spec alone or deals with its timer. */
+bool record_respects_timer(const struct revision *head, const char *digest, enum timer_request timer, GError **error);
+
+/* The hash that the spec's files have as a part. */
+void record_hash_files(const struct spec *spec, char hash[HASH_SIZE]);
+struct spec *record_read_spec(struct revision_log *log, const struct revision *revision, GError **error);
+/* Gives the memory the revision's drains, quarantine and names. */
+bool record_read_into(struct revision_log *log, const struct revision *revision, struct memory *memory, GError **error);
+/* The names alone. */
+bool record_read_names(struct revision_log *log, const struct revision *revision, struct memory *memory,
+		       GError **error);
+/* Lets this manager enable again the ports that another has disabled. */
+bool record_read_disabled(struct revision_log *log, const struct revision *revision, struct memory *memory,
+			  GError **error);
+/* Notes in the memory that the revision's spec is being applied. */
+void record_note_applied(const struct revision *revision, struct memory *memory);

@@ -1,0 +1,310 @@
+/* The log between two managers: who has what, and when an operator must choose. */
+#include "tests/support/specs.h"
+#include "tests/support/topologies.h"
+#include "tests/unit/tenants/pair.h"
+
+#define THIRD TENANTS("2", "3-6")
+
+static void assert_same_log(const struct pair *pair)
+{
+	assert_string_equal(sm_head(pair->first).id, sm_head(pair->second).id);
+}
+
+static void assert_in_sync(const struct sm *sm)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
+
+	assert_false(is_holding(sm));
+	assert_int_equal(view->state->sync, SYNC_IN_SYNC);
+}
+
+static bool try_apply(struct sm *sm, const char *yaml, GError **error)
+{
+	g_autoptr(spec_t) spec = NULL;
+
+	spec_replace(&spec, yaml);
+	return sm_apply(sm, spec, &(struct change_options){ 0 }, error);
+}
+
+static struct port_place uplink(const struct pair *pair)
+{
+	const struct fabric *devices = pair->managers->devices;
+
+	return (struct port_place){ port_node(devices, topology_port(devices, "leaf02", 5))->guid, 5 };
+}
+
+static void drain(const struct pair *pair, struct sm *sm, bool disabled)
+{
+	const struct port_place place = uplink(pair);
+
+	assert_true(sm_drain(sm, place,
+			     &(struct hold){ place.node_guid, place.port_number, disabled, .reason = "swap" }, NULL));
+}
+
+static size_t count_holds(const struct sm *sm)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
+
+	return view->state->holds.count;
+}
+
+/* Cuts the second manager's leaf off, or joins it again. */
+static void split(const struct pair *pair, bool apart)
+{
+	struct fabric *devices = pair->managers->devices;
+
+	for (unsigned spine = 1; spine <= 2; spine++) {
+		g_autofree char *name = g_strdup_printf("spine%02u", spine);
+		uint32_t port = topology_port(devices, "leaf03", 4 + spine);
+
+		if (apart)
+			sim_unplug(pair->managers->sim, port);
+		else
+			sim_plug(pair->managers->sim, port, topology_port(devices, name, 3));
+	}
+	managers_run(pair->managers, 2 * SETTLE_MS);
+}
+
+static void a_kill_at_any_packet_leaves_the_old_spec_or_the_new_in_sync(void **state)
+{
+	bool is_applied = false;
+	unsigned outcomes[2] = { 0 };
+
+	for (unsigned packets = 1; !is_applied; packets++) {
+		g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+		pair.first->sets_allowed = packets;
+		is_applied = try_apply(pair.first, NEW, NULL);
+		stop(pair.first);
+		bool is_new = sm_head(pair.second).number == 2;
+
+		outcomes[is_new]++;
+		assert_true(is_new || !is_applied);
+		assert_in_sync(pair.second);
+		assert_true(holds(&pair, 3, is_new ? BLUE : RED) && !holds(&pair, 3, is_new ? RED : BLUE));
+		/* What the master had only begun must not come back as a divergence. */
+		apply(pair.second, THIRD);
+		start(pair.first);
+		assert_in_sync(pair.first);
+		assert_same_log(&pair);
+		assert_true(holds(&pair, 6, BLUE));
+	}
+	assert_true(outcomes[0] > 3 && outcomes[1] > 3);
+}
+
+static void drains_and_quarantines_outlast_a_failover(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+	uint32_t port = topology_port(pair.managers->devices, "leaf02", 5);
+
+	drain(&pair, pair.first, true);
+	assert_true(sm_quarantine(pair.first, "node0002 mlx5_0", "stolen", NULL));
+	stop(pair.first);
+	power(&pair, 2, false);
+	power(&pair, 2, true);
+	assert_in_sync(pair.second);
+	assert_true(count_holds(pair.second) == 1 && !holds(&pair, 2, RED));
+
+	assert_true(sm_drain(pair.second, uplink(&pair), NULL, NULL) &&
+		    sm_quarantine(pair.second, "node0002 mlx5_0", NULL, NULL));
+	start(pair.first);
+	assert_int_equal(port_get(pair.managers->devices, port, PI_STATE), PORT_ACTIVE);
+	assert_true(!count_holds(pair.first) && holds(&pair, 2, RED));
+	assert_int_equal(sm_head(pair.first).number, 5);
+}
+
+static void a_change_goes_ahead_without_a_standby_and_says_so(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	assert_false(has_warning(pair.first, "node0012", "revision"));
+	stop(pair.second);
+	assert_true(try_apply(pair.first, NEW, NULL) && holds(&pair, 3, BLUE));
+	assert_true(has_warning(pair.first, "node0012", "may lack revision 2"));
+	pair.second->disk_full = true;
+	start(pair.second);
+	assert_true(has_warning(pair.first, "node0012", "revisions.db: cannot write it"));
+	pair.second->disk_full = false;
+	managers_run(pair.managers, SETTLE_MS);
+	assert_false(has_warning(pair.first, "node0012", "revision"));
+	assert_same_log(&pair);
+	assert_int_equal(sm_head(pair.second).outcome, REVISION_COMPLETE);
+}
+
+static void fail_if_red(struct sim *sim, const struct sim_set *set, void *context)
+{
+	assert_false(holds(context, 3, RED));
+}
+
+static void a_manager_that_was_away_catches_up_before_it_writes(void **state)
+{
+	for (unsigned is_blank = 0; is_blank < 2; is_blank++) {
+		g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+		stop(pair.first);
+		apply(pair.second, NEW);
+		/* More than one shipment holds. */
+		for (unsigned round = 0; round < 60; round++)
+			assert_true(sm_quarantine(pair.second, "node0002 mlx5_0", "again", NULL) &&
+				    sm_quarantine(pair.second, "node0002 mlx5_0", NULL, NULL));
+		drain(&pair, pair.second, false);
+		if (is_blank)
+			sm_erase_state(pair.first);
+		sim_observe(pair.managers->sim, fail_if_red, &pair);
+		start(pair.first);
+		sim_observe(pair.managers->sim, NULL, NULL);
+		assert_in_sync(pair.first);
+		assert_same_log(&pair);
+		assert_true(sm_head(pair.first).number == 123 && count_holds(pair.first) == 1);
+	}
+}
+
+static void a_stale_master_fetches_from_its_standby(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	stop(pair.first);
+	apply(pair.second, NEW);
+	stop(pair.second);
+	start(pair.first);
+	assert_true(is_holding(pair.first));
+	start(pair.second);
+	assert_in_sync(pair.first);
+	assert_true(sm_head(pair.first).number == 2 && holds(&pair, 3, BLUE));
+}
+
+static void a_split_with_changes_on_one_side_heals_by_itself(void **state)
+{
+	for (unsigned side = 0; side < 2; side++) {
+		g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+		split(&pair, true);
+		apply(&pair.managers->sm[side], NEW);
+		split(&pair, false);
+		assert_in_sync(pair.first);
+		assert_same_log(&pair);
+		assert_true(holds(&pair, 3, BLUE) && !holds(&pair, 3, RED));
+	}
+}
+
+static void the_same_change_on_both_sides_needs_no_choice(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	split(&pair, true);
+	apply(pair.first, NEW);
+	apply(pair.second, NEW);
+	split(&pair, false);
+	assert_in_sync(pair.first);
+	assert_same_log(&pair);
+}
+
+static void diverged_logs_grant_nothing_until_an_operator_chooses(void **state)
+{
+	for (unsigned kept = 0; kept < 2; kept++) {
+		g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+		g_autoptr(GError) error = NULL;
+
+		split(&pair, true);
+		power(&pair, 6, false);
+		apply(pair.first, THIRD);
+		apply(pair.second, TENANTS("2-4,6", "5"));
+		split(&pair, false);
+		power(&pair, 6, true);
+		assert_true(is_holding(pair.first) && !holds(&pair, 6, RED) && !holds(&pair, 6, BLUE));
+		assert_true(has_error(pair.first, "node0012", "diverged from this one after revision 1"));
+		assert_false(sm_resume(pair.first, NULL, NULL) || try_apply(pair.first, NEW, &error));
+		assert_contains(error->message, "--keep-log");
+		assert_true(sm_quarantine(pair.first, "node0008 mlx5_0", "still possible", NULL));
+
+		/* Neither a restart nor a failover makes the choice. */
+		stop(pair.first);
+		assert_true(is_holding(pair.second));
+		start(pair.first);
+		assert_true(sm_resume(managers_master(pair.managers), &pair.managers->sm[kept], NULL));
+		managers_run(pair.managers, SETTLE_MS);
+		assert_in_sync(pair.first);
+		assert_same_log(&pair);
+		assert_true(holds(&pair, 6, kept ? RED : BLUE) && holds(&pair, 3, kept ? RED : BLUE));
+	}
+}
+
+static void a_failover_does_not_apply_the_standbys_own_file(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	sm_write_file(pair.second, "version: 1\n" NEW);
+	assert_true(sm_reload(pair.second, &(struct change_options){ .allow_disruption = true }, NULL));
+	stop(pair.first);
+	assert_true(!is_holding(pair.second) && holds(&pair, 3, RED));
+	assert_true(has_error(pair.second, "daemon", "changed while this manager stood by"));
+	assert_true(sm_reload(pair.second, &(struct change_options){ 0 }, NULL) && holds(&pair, 3, BLUE));
+}
+
+static void a_file_that_was_edited_for_a_restart_comes_into_force_at_the_handover(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	stop(pair.first);
+	sm_write_file(pair.first, "version: 1\n" NEW);
+	start(pair.first);
+	assert_in_sync(pair.first);
+	assert_same_log(&pair);
+	assert_true(holds(&pair, 3, BLUE));
+}
+
+static void each_manager_keeps_the_priority_of_its_own_file(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	pair.first->priority = pair.second->priority = -1;
+	sm_write_file(pair.second, "version: 1\nsubnet: {manager: {priority: 3}}\n" OLD);
+	start(pair.second);
+	sm_write_file(pair.first, "version: 1\nsubnet: {manager: {priority: 9}}\n" NEW);
+	start(pair.first);
+	for (unsigned restarts = 0; restarts < 2; restarts++) {
+		g_autoptr(daemon_view_t) view = daemon_view(pair.second->daemon);
+
+		assert_same_log(&pair);
+		assert_true(view->state->role == DAEMON_STANDBY && view->state->priority == 3);
+		start(pair.second);
+	}
+}
+
+static void a_manager_with_other_keys_gets_nothing_and_gives_nothing(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+	g_autofree char *keys = g_build_filename(pair.managers->directory, "other-keys", NULL);
+
+	assert_true(g_file_set_contents_full(keys, "sm_key = 0x5eed0001\nsa_key = 0xbad\n", -1,
+					     G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+	pair.second->key_file = keys;
+	start(pair.second);
+	apply(pair.first, NEW);
+	assert_true(has_warning(pair.first, "node0012", "does not accept this manager's keys"));
+	g_autoptr(daemon_view_t) view = daemon_view(pair.second->daemon);
+
+	assert_true(view->state->head.number == 1 && view->counters.rejected_calls);
+	stop(pair.first);
+	assert_true(is_holding(pair.second) && !holds(&pair, 3, RED));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_kill_at_any_packet_leaves_the_old_spec_or_the_new_in_sync),
+		cmocka_unit_test(drains_and_quarantines_outlast_a_failover),
+		cmocka_unit_test(a_change_goes_ahead_without_a_standby_and_says_so),
+		cmocka_unit_test(a_manager_that_was_away_catches_up_before_it_writes),
+		cmocka_unit_test(a_stale_master_fetches_from_its_standby),
+		cmocka_unit_test(a_split_with_changes_on_one_side_heals_by_itself),
+		cmocka_unit_test(the_same_change_on_both_sides_needs_no_choice),
+		cmocka_unit_test(diverged_logs_grant_nothing_until_an_operator_chooses),
+		cmocka_unit_test(a_failover_does_not_apply_the_standbys_own_file),
+		cmocka_unit_test(a_file_that_was_edited_for_a_restart_comes_into_force_at_the_handover),
+		cmocka_unit_test(each_manager_keeps_the_priority_of_its_own_file),
+		cmocka_unit_test(a_manager_with_other_keys_gets_nothing_and_gives_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
