@@ -64,6 +64,17 @@ void episode_fail(struct episode *episode, const char *format, ...)
 	va_end(args);
 }
 
+const struct draft *episode_find(const struct episode *episode, const char *digest)
+{
+	for (unsigned i = episode->revisions->len; i--;) {
+		const struct draft *revision = episode->revisions->pdata[i];
+
+		if (!revision->forbidden && g_str_equal(revision->spec->digest, digest))
+			return revision;
+	}
+	return NULL;
+}
+
 const struct draft *episode_write(struct episode *episode, struct mistake mistake)
 {
 	struct draft *revision = draft_new(&episode->testbed, &episode->tenancy, mistake);

@@ -11,6 +11,10 @@ enum outcome {
 	OUTCOME_REFUSAL,
 	OUTCOME_FAILOVER,
 	OUTCOME_KILL_AMID_SETS,
+	OUTCOME_ROLLBACK,
+	OUTCOME_TIMED_REVERT,
+	OUTCOME_TWO_MASTERS,
+	OUTCOME_CHOICE_OF_LOG,
 	OUTCOME_QUIET_AND_HELD,
 	OUTCOME_QUIET_AND_TROUBLED,
 	OUTCOME_QUIET_AND_IN_SYNC,
@@ -35,7 +39,10 @@ struct episode {
 	struct tenancy tenancy;
 	const struct draft *intended; /* `tenancy`, written with no mistake */
 	struct machine machines[MAX_MANAGERS];
+	bool is_split;     /* so each manager may be the master of its own part */
+	unsigned trial_ms; /* if not 0: the next change is applied with that long to confirm it */
 	const struct sm *last_master;
+	char last_revert[HASH_SIZE]; /* that has been counted */
 	/*
 	 * A file that is cut short may rightly pass, and leave no two tenants. A gate then has nothing to guard, so an
 	 * episode has either such cuts or forbidden files.
@@ -57,5 +64,7 @@ unsigned episode_pick(struct episode *episode, unsigned count);
 void episode_tell(struct episode *episode, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The first failure stands, in the referee's `verdict`. */
 void episode_fail(struct episode *episode, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The last that has this digest and is not forbidden; or NULL. */
+const struct draft *episode_find(const struct episode *episode, const char *digest);
 /* Writes `tenancy`. The episode owns the result. */
 const struct draft *episode_write(struct episode *episode, struct mistake mistake);

@@ -1,5 +1,6 @@
 #include "tests/unit/tenants/events.h"
 
+#include "controller/manager/daemon/role.h"
 #include "tests/support/topologies.h"
 #include "tests/unit/tenants/operator.h"
 #include "tests/unit/tenants/quiet.h"
@@ -16,11 +17,25 @@ static struct sm *pick_manager(struct episode *episode)
 	return &episode->managers->sm[episode_pick(episode, episode->managers->count)];
 }
 
+/* In a split, that of either part. NULL if there is none. */
+static struct sm *pick_master(struct episode *episode)
+{
+	struct sm *sm = episode->is_split ? pick_manager(episode) : managers_master(episode->managers);
+
+	return sm && sm->daemon && is_master(sm->daemon) ? sm : NULL;
+}
+
 static void give(struct episode *episode, const struct draft *revision)
 {
 	enum delivery delivery = episode_pick(episode, DELIVERY_COUNT + 1) % DELIVERY_COUNT;
+	struct sm *master = episode->is_split || episode->trial_ms ? pick_master(episode) : NULL;
 
-	operator_give(episode, revision, delivery, episode_pick(episode, 3));
+	if (master && episode->trial_ms)
+		operator_apply_on_trial(episode, master, revision, episode->trial_ms);
+	else if (master)
+		operator_apply(episode, master, revision, &(struct change_options){ 0 });
+	else
+		operator_give(episode, revision, delivery, episode_pick(episode, 3));
 }
 
 /* Ordinary changes. */
@@ -168,7 +183,44 @@ static bool resume(struct episode *episode)
 {
 	struct sm *master = managers_master(episode->managers);
 
-	return master && operator_resume(episode, master);
+	return master && (operator_choose_log(episode, master) || operator_resume(episode, master));
+}
+
+static bool change_on_trial(struct episode *episode)
+{
+	episode->trial_ms = 1 + episode_pick(episode, 8 * SWEEP_MS);
+	bool is_changed = episode_pick(episode, 2) ? move_host(episode) : reuse_pkey(episode);
+
+	episode->trial_ms = 0;
+	return is_changed;
+}
+
+static bool confirm(struct episode *episode)
+{
+	struct sm *master = pick_master(episode);
+	bool waits = master && sm_head(master).revert_at_ms;
+
+	if (waits)
+		operator_confirm(episode, master);
+	return waits;
+}
+
+static bool roll_back(struct episode *episode)
+{
+	struct sm *master = pick_master(episode);
+
+	return master && operator_roll_back(episode, master);
+}
+
+static bool quarantine(struct episode *episode)
+{
+	struct sm *master = pick_master(episode);
+	unsigned host = pick_host(episode);
+
+	if (!master || !(operator_read_quarantine(episode, master) >> host & 1 || !episode_pick(episode, HOSTS / 2)))
+		return false;
+	operator_toggle_quarantine(episode, master, host);
+	return true;
 }
 
 /* Mistakes. */
@@ -360,7 +412,7 @@ static bool reboot_host(struct episode *episode)
 	return !host->off;
 }
 
-/* A manager's leaf is back before a standby would take over, since the fabric must not split. */
+/* A manager's leaf is back before a standby would take over: a split is an event of its own. */
 static bool reboot_switch(struct episode *episode)
 {
 	unsigned index = episode_pick(episode, LEAVES + SPINES);
@@ -404,14 +456,15 @@ static bool kill_manager(struct episode *episode)
 
 static bool kill_amid_sets(struct episode *episode)
 {
-	static bool (*const causes[])(struct episode * episode) = { move_host, reuse_pkey, share_storage,
-								    reboot_switch };
+	static bool (*const causes[])(struct episode * episode) = { move_host,     reuse_pkey,      share_storage,
+								    reboot_switch, change_on_trial, roll_back };
 	struct sm *master = managers_master(episode->managers);
 
 	if (!master)
 		return false;
-	master->sets_allowed = 1 + episode_pick(episode, episode_pick(episode, 4) ? 8 : 40);
-	episode_tell(episode, "  sm%u is to be killed after %u Sets", master->index + 1, master->sets_allowed);
+	master->sets_allowed = 1 + episode_pick(episode, episode_pick(episode, 2) ? 8 : 50);
+	episode_tell(episode, "  sm%u is to be killed after %u Sets or packets of its log", master->index + 1,
+		     master->sets_allowed);
 	while (!causes[episode_pick(episode, G_N_ELEMENTS(causes))](episode))
 		continue;
 	operator_wait(episode, SWEEP_MS);
@@ -429,6 +482,33 @@ static bool start_manager(struct episode *episode)
 	if (!may_toggle(episode, !sm->daemon, 8))
 		return false;
 	operator_reread(episode, sm, BY_RESTART);
+	return true;
+}
+
+/* The second manager's leaf is cut off for a while, and things happen on both sides. */
+static bool split(struct episode *episode)
+{
+	static bool (*const causes[])(
+		struct episode * episode) = { move_host,  reuse_pkey, share_storage, change_on_trial, roll_back,
+					      quarantine, power_host, reboot_host,   kill_manager,    start_manager };
+	unsigned leaf = episode->testbed.manager_leaf[1];
+
+	if (episode->managers->count == 1 || leaf == episode->testbed.manager_leaf[0])
+		return false;
+	episode_tell(episode, "  leaf%u is cut off", leaf + 1);
+	leaf_set_uplinks(&episode->testbed, leaf, false);
+	episode->is_split = true;
+	operator_wait(episode, episode_pick(episode, 4) ? 3 * FAILOVER_MS : episode_pick(episode, FAILOVER_MS));
+	episode->outcomes[OUTCOME_TWO_MASTERS] +=
+		episode->managers->sm[0].daemon && is_master(episode->managers->sm[0].daemon) &&
+		episode->managers->sm[1].daemon && is_master(episode->managers->sm[1].daemon);
+	for (unsigned left = episode_pick(episode, 7); left; left--)
+		if (causes[episode_pick(episode, G_N_ELEMENTS(causes))](episode))
+			operator_wait(episode, episode_pick(episode, SWEEP_MS));
+	episode_tell(episode, "  leaf%u is joined again", leaf + 1);
+	leaf_set_uplinks(&episode->testbed, leaf, true);
+	episode->is_split = false;
+	operator_wait(episode, 3 * FAILOVER_MS);
 	return true;
 }
 
@@ -453,6 +533,10 @@ const struct event_kind event_kinds[] = {
 	{ "accept-name", 1, accept_name },
 	{ "mend", 8, mend },
 	{ "resume", 2, resume },
+	{ "on-trial", 6, change_on_trial },
+	{ "confirm", 16, confirm },
+	{ "rollback", 4, roll_back },
+	{ "quarantine", 16, quarantine },
 	{ "cut-file", 3, cut_file },
 	{ "empty-file", 1, empty_file },
 	{ "version-alone", 1, version_alone },
@@ -476,6 +560,7 @@ const struct event_kind event_kinds[] = {
 	{ "kill", 5, kill_manager },
 	{ "kill-amid-sets", 5, kill_amid_sets },
 	{ "start", 24, start_manager },
+	{ "split", 16, split },
 	{ "lose-state", 1, lose_state },
 	{ "quiet", 20, fall_quiet },
 };

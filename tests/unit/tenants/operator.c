@@ -1,5 +1,9 @@
 #include "tests/unit/tenants/operator.h"
 
+#include <inttypes.h>
+
+#include "controller/manager/daemon/storage.h"
+
 enum { START_MS = 2 * FAILOVER_MS };
 
 static struct machine *machine_of(struct episode *episode, const struct sm *sm)
@@ -25,7 +29,7 @@ static void note_in_force(struct episode *episode, const struct sm *sm, const st
 /* Unless a command has just succeeded, a spec is in force only once a pass has run to its end. */
 static void read_status(struct episode *episode, const struct sm *commanded)
 {
-	const struct sm *master = managers_master(episode->managers);
+	const struct sm *master = episode->is_split ? NULL : managers_master(episode->managers);
 
 	if (!master)
 		return;
@@ -37,11 +41,16 @@ static void read_status(struct episode *episode, const struct sm *commanded)
 		episode->last_master = master;
 		episode_tell(episode, "  sm%u is master", master->index + 1);
 	}
-	if (!episode->referee.offers.count)
+	if (!episode->referee.offers.count && !episode->referee.fallbacks.count)
 		return;
 	g_autoptr(daemon_view_t) view = daemon_view(master->daemon);
 	const struct daemon_state *state = view->state;
 
+	if (g_str_equal(state->head.by.author, "fabctl") && g_str_equal(state->head.by.source, "rollback") &&
+	    !g_str_equal(state->head.id, episode->last_revert)) {
+		episode->outcomes[OUTCOME_TIMED_REVERT]++;
+		g_strlcpy(episode->last_revert, state->head.id, sizeof episode->last_revert);
+	}
 	if (!state->partitions_held && !state->paused &&
 	    (master == commanded || state->sync == SYNC_IN_SYNC || state->sync == SYNC_DRIFTED))
 		note_in_force(episode, master, state->spec);
@@ -95,6 +104,28 @@ static void note_answer(struct episode *episode, const struct sm *sm, const GErr
 	episode_tell(episode, "  sm%u fails: %.200s", sm->index + 1, error->message);
 }
 
+host_set operator_read_quarantine(const struct episode *episode, const struct sm *sm)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
+	host_set hosts = 0;
+
+	vec_each(entry, &view->state->quarantine)
+		for (unsigned host = 0; host < HOSTS; host++)
+			hosts |= (entry->place.node_guid ==
+				  fabric_node(episode->testbed.devices, episode->testbed.hosts[host].node)->guid)
+				 << host;
+	return hosts;
+}
+
+/* To confirm what a master holds back is to give up whatever it has missed. */
+static void give_up_missed_quarantine(struct episode *episode, const struct sm *sm)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(sm->daemon);
+
+	if (view->state->partitions_held || view->state->sync == SYNC_CONVERGING)
+		episode->referee.quarantined &= operator_read_quarantine(episode, sm);
+}
+
 static void write_file(struct episode *episode, struct sm *sm, const struct draft *revision)
 {
 	struct machine *machine = machine_of(episode, sm);
@@ -126,18 +157,20 @@ void operator_reread(struct episode *episode, struct sm *sm, enum delivery deliv
 		note_answer(episode, sm, error);
 	} else {
 		episode_tell(episode, "  sm%u reloads", sm->index + 1);
+		give_up_missed_quarantine(episode, sm);
 		sm_reload(sm, &(struct change_options){ 0 }, &error);
 		note_answer(episode, sm, error);
 	}
 }
 
-static bool apply(struct episode *episode, struct sm *sm, const struct draft *revision,
-		  const struct change_options *options)
+bool operator_apply(struct episode *episode, struct sm *sm, const struct draft *revision,
+		    const struct change_options *options)
 {
 	g_autoptr(GError) error = NULL;
 
 	episode_tell(episode, "  r%u is applied on sm%u", revision->number, sm->index + 1);
 	referee_offer(&episode->referee, sm, revision);
+	give_up_missed_quarantine(episode, sm);
 	/* To a daemon that follows no file, any is news. */
 	if (sm_apply(sm, revision->spec, options, &error) && sm->follows_file)
 		machine_of(episode, sm)->file_is_news = false;
@@ -153,7 +186,7 @@ static void give_to(struct episode *episode, struct sm *sm, const struct draft *
 	if (!applies || to_all)
 		write_file(episode, sm, revision);
 	if (applies)
-		apply(episode, sm, revision, &(struct change_options){ 0 });
+		operator_apply(episode, sm, revision, &(struct change_options){ 0 });
 	else
 		operator_reread(episode, sm, sm->daemon && !sm->follows_file ? BY_RESTART : delivery);
 }
@@ -188,7 +221,7 @@ static bool apply_accepting(struct episode *episode, struct sm *master, host_set
 		episode_tell(episode, "  node%u is to be known as \"%s\"", host + 1, name->name);
 		options.names.count++;
 	}
-	return apply(episode, master, episode->intended, &options);
+	return operator_apply(episode, master, episode->intended, &options);
 }
 
 /* An operator accepts the names that the plan shows, and the daemon may have missed a trap. */
@@ -224,23 +257,110 @@ void operator_note_rename(struct episode *episode)
 		episode->machines[i].doubts_names = episode->managers->count > 1;
 }
 
-bool operator_resume(struct episode *episode, struct sm *master)
+static bool resume_by(struct episode *episode, struct sm *master, const struct sm *kept)
 {
-	g_autoptr(daemon_view_t) view = daemon_view(master->daemon);
+	g_autoptr(daemon_view_t) view = daemon_view((kept ? kept : master)->daemon);
+	bool is_own = !kept || kept == master;
+	const struct draft *revision =
+		episode_find(episode, is_own ? view->state->spec->digest : view->state->head.digest);
 	g_autoptr(GError) error = NULL;
 
-	for (unsigned i = episode->revisions->len; i--;) {
-		const struct draft *revision = episode->revisions->pdata[i];
+	if (!revision)
+		return false;
+	episode_tell(episode, "  sm%u resumes, with r%u", master->index + 1, revision->number);
+	referee_offer(&episode->referee, master, revision);
+	give_up_missed_quarantine(episode, master);
+	if (kept)
+		episode->referee.quarantined &= operator_read_quarantine(episode, kept);
+	sm_resume(master, kept, &error);
+	note_answer(episode, master, error);
+	return true;
+}
 
-		if (revision->forbidden || !draft_is(revision, view->state->spec))
-			continue;
-		episode_tell(episode, "  sm%u resumes, with r%u", master->index + 1, revision->number);
-		referee_offer(&episode->referee, master, revision);
-		sm_resume(master, NULL, &error);
-		note_answer(episode, master, error);
-		return true;
-	}
-	return false;
+bool operator_resume(struct episode *episode, struct sm *master)
+{
+	return resume_by(episode, master, NULL);
+}
+
+bool operator_choose_log(struct episode *episode, struct sm *master)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(master->daemon);
+	struct sm *other = &episode->managers->sm[!master->index];
+
+	if (!view->state->peers.count || view->state->peers.items[0].log.state != LOG_DIVERGED || !other->daemon)
+		return false;
+	const struct sm *kept = episode_pick(episode, 2) ? master : other;
+
+	episode_tell(episode, "  the logs have diverged, and that of sm%u is to stand", kept->index + 1);
+	episode->outcomes[OUTCOME_CHOICE_OF_LOG]++;
+	/* Its acceptances of names go with a log that is given up. */
+	for (unsigned i = 0; i < episode->managers->count; i++)
+		for (unsigned host = 0; host < HOSTS; host++)
+			if (episode->machines[i].accepted[host] != machine_of(episode, kept)->accepted[host])
+				episode->machines[i].accepted[host] = NONE;
+	return resume_by(episode, master, kept);
+}
+
+bool operator_apply_on_trial(struct episode *episode, struct sm *master, const struct draft *revision,
+			     unsigned within_ms)
+{
+	const struct draft *fallback = episode_find(episode, sm_head(master).digest);
+
+	if (!fallback)
+		return false;
+	episode_tell(episode, "  r%u is to come back in %u ms", fallback->number, within_ms);
+	referee_offer_fallback(&episode->referee, fallback);
+	operator_apply(episode, master, revision, &(struct change_options){ .confirm_within_ms = within_ms });
+	return true;
+}
+
+static bool has_level_standbys(const struct episode *episode, const struct sm *master)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(master->daemon);
+
+	return !view->state->standbys.list.count && view->state->peers.count == episode->managers->count - 1;
+}
+
+void operator_confirm(struct episode *episode, struct sm *master)
+{
+	g_autoptr(GError) error = NULL;
+
+	episode_tell(episode, "  sm%u is told to confirm", master->index + 1);
+	if (sm_confirm(master, &error) && has_level_standbys(episode, master))
+		episode->referee.fallbacks.count = 0;
+	note_answer(episode, master, error);
+}
+
+bool operator_roll_back(struct episode *episode, struct sm *master)
+{
+	uint64_t last = sm_head(master).number;
+	struct revision earlier = { 0 };
+
+	revision_log_get(storage_log(master->daemon), last - MIN(last, 1 + episode_pick(episode, 4)), &earlier, NULL);
+	const struct draft *revision = episode_find(episode, earlier.digest);
+
+	if (!revision)
+		return false;
+	episode_tell(episode, "  it is a rollback to revision %" PRIu64, earlier.number);
+	episode->outcomes[OUTCOME_ROLLBACK] +=
+		operator_apply(episode, master, revision, &(struct change_options){ .rollback_to = earlier.number });
+	return true;
+}
+
+void operator_toggle_quarantine(struct episode *episode, struct sm *master, unsigned host)
+{
+	const struct fabric *devices = episode->testbed.devices;
+	g_autofree char *guid =
+		g_strdup_printf("0x%016" PRIx64, fabric_port(devices, episode->testbed.hosts[host].port)->guid);
+	bool releases = operator_read_quarantine(episode, master) >> host & 1;
+	g_autoptr(GError) error = NULL;
+
+	episode_tell(episode, "  sm%u is to %s node%u", master->index + 1, releases ? "release" : "quarantine",
+		     host + 1);
+	episode->referee.quarantined &= ~(releases << host);
+	if (sm_quarantine(master, guid, releases ? NULL : "search", &error) && !releases && !episode->is_split)
+		episode->referee.quarantined |= 1U << host;
+	note_answer(episode, master, error);
 }
 
 void operator_reinstall(struct episode *episode, struct sm *sm, bool with_file)
@@ -253,6 +373,7 @@ void operator_reinstall(struct episode *episode, struct sm *sm, bool with_file)
 	testbed_repair(&episode->testbed);
 	sm_stop(sm);
 	sm_erase_state(sm);
+	episode->referee.quarantined = 0;
 	sm->disk_full = false;
 	/* It meets hosts that are Active already, so it may dispute their names. */
 	*machine = (struct machine){ .doubts_names = episode->managers->count > 1 };
@@ -276,10 +397,15 @@ void operator_mend(struct episode *episode)
 {
 	for (unsigned i = 0; i < episode->managers->count; i++)
 		episode->managers->sm[i].disk_full = false;
-	operator_give(episode, episode->intended, BY_RELOAD, true);
-	operator_wait(episode, SWEEP_MS);
 	struct sm *master = managers_master(episode->managers);
 
+	if (master && operator_choose_log(episode, master))
+		operator_wait(episode, SWEEP_MS);
+	if ((master = managers_master(episode->managers)) && sm_head(master).revert_at_ms)
+		operator_confirm(episode, master);
+	operator_give(episode, episode->intended, BY_RELOAD, true);
+	operator_wait(episode, SWEEP_MS);
+	master = managers_master(episode->managers);
 	if (!master)
 		return;
 	g_autoptr(daemon_view_t) view = daemon_view(master->daemon);

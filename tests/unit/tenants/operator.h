@@ -21,6 +21,21 @@ void operator_reread(struct episode *episode, struct sm *sm, enum delivery deliv
 void operator_accept_names(struct episode *episode, struct sm *master);
 /* Makes the master's spec the newest, unless it is a forbidden one. Returns whether it tried. */
 bool operator_resume(struct episode *episode, struct sm *master);
+/* On a manager that is master, of the whole fabric or of its part. Returns whether it succeeded. */
+bool operator_apply(struct episode *episode, struct sm *sm, const struct draft *revision,
+		    const struct change_options *options);
+/* With a timer. Returns whether it tried. */
+bool operator_apply_on_trial(struct episode *episode, struct sm *master, const struct draft *revision,
+			     unsigned within_ms);
+void operator_confirm(struct episode *episode, struct sm *master);
+/* To one of the last revisions. Returns whether it tried. */
+bool operator_roll_back(struct episode *episode, struct sm *master);
+/* Puts the host in quarantine, or if the master has it there, releases it. */
+void operator_toggle_quarantine(struct episode *episode, struct sm *master, unsigned host);
+/* The hosts that a manager which runs has in quarantine. */
+host_set operator_read_quarantine(const struct episode *episode, const struct sm *sm);
+/* Where logs have diverged, keeps either. Returns whether they had. */
+bool operator_choose_log(struct episode *episode, struct sm *master);
 /* Starts a manager on an empty state directory, with the newest revision or no file, and every host in its sight. */
 void operator_reinstall(struct episode *episode, struct sm *sm, bool with_file);
 /* Makes room on the disks, and gives every manager the intended revision. */

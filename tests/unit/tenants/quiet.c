@@ -26,10 +26,10 @@ static void start_a_manager(struct episode *episode)
 		operator_give(episode, episode->intended, BY_RESTART, true);
 }
 
-static bool asks_for_apply(const struct daemon_state *state)
+static bool has_error(const struct daemon_state *state, const char *part)
 {
 	vec_each(finding, &state->findings.list)
-		if (finding->severity == SEVERITY_ERROR && strstr(finding->message, "accept it with `fabctl apply`"))
+		if (finding->severity == SEVERITY_ERROR && strstr(finding->message, part))
 			return true;
 	return false;
 }
@@ -48,7 +48,7 @@ static bool is_troubled(const struct episode *episode, const struct sm *master, 
 			return true;
 	}
 	if (state->partitions_held || state->paused || master->disk_full ||
-	    (machine->doubts_names && asks_for_apply(state)))
+	    (machine->doubts_names && has_error(state, "accept it with `fabctl apply`")))
 		return true;
 	return machine->file ? machine->file->forbidden || machine->file_is_news : !draft_is(newest, state->spec);
 }
@@ -66,9 +66,10 @@ static char *find_host_amiss(const struct episode *episode, const struct sm *mas
 {
 	const struct testbed *testbed = &episode->testbed;
 	const struct draft *newest = episode->referee.newest;
+	host_set quarantined = operator_read_quarantine(episode, master);
 
 	for (unsigned host = 0; host < HOSTS; host++) {
-		struct keys meant = newest->keys[host];
+		struct keys meant = quarantined >> host & 1 ? (struct keys){ DEFAULT_BIT, 0 } : newest->keys[host];
 		struct keys held = referee_held_keys(&episode->referee, host);
 		struct keys usable = referee_usable_keys(&episode->referee, host);
 		bool lacks = meant.member & ~usable.member || meant.full & ~usable.full;
@@ -90,6 +91,15 @@ static char *find_host_amiss(const struct episode *episode, const struct sm *mas
 	return NULL;
 }
 
+/* A timer that runs is not quiet, so by now only a manager that is away may still have one. */
+static void forget_timers(struct episode *episode)
+{
+	for (const struct sm *sm = episode->managers->sm; sm < episode->managers->sm + episode->managers->count; sm++)
+		if (!sm->daemon || sm_head(sm).revert_at_ms)
+			return;
+	episode->referee.fallbacks.count = 0;
+}
+
 /* What is still wrong, or NULL. It fails the episode at once if the master has no reason to do more. */
 static char *examine(struct episode *episode, const struct sm *master, const struct daemon_state *state)
 {
@@ -99,6 +109,9 @@ static char *examine(struct episode *episode, const struct sm *master, const str
 
 	if (fault && state->sync == SYNC_IN_SYNC)
 		episode_fail(episode, "at a quiet point, with sm%u in-sync, %s", master->index + 1, fault);
+	if (!fault && !held && !master->disk_full && state->head.revert_at_ms &&
+	    !has_error(state, "cannot be reverted"))
+		fault = g_strdup("a change that was not confirmed has not been reverted");
 	if (!fault)
 		fault = find_host_amiss(episode, master, state, troubled);
 	if (!fault && !troubled && state->sync != SYNC_IN_SYNC)
@@ -114,6 +127,7 @@ static char *examine(struct episode *episode, const struct sm *master, const str
 				     : OUTCOME_QUIET_AND_IN_SYNC]++;
 	/* A master that holds partitions back leaves an unfinished change as it found it. */
 	if (!held) {
+		forget_timers(episode);
 		referee_forget_the_past(&episode->referee);
 		operator_note_standby(episode);
 	}

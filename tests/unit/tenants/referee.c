@@ -120,6 +120,15 @@ static char *describe_unenforced(const struct testbed *testbed)
 	return NULL;
 }
 
+static char *describe_escape(const struct referee *referee, const struct pairs *talking, const struct pairs *excused)
+{
+	for (unsigned host = 0; host < HOSTS; host++)
+		if (referee->quarantined >> host & 1 && talking->of[host] & ~excused->of[host])
+			return g_strdup_printf("node%u is in quarantine, and can talk to node%d", host + 1,
+					       g_bit_nth_lsf(talking->of[host] & ~excused->of[host], -1) + 1);
+	return NULL;
+}
+
 static void check_set(struct sim *sim, const struct sim_set *set, void *context)
 {
 	struct referee *referee = context;
@@ -130,13 +139,15 @@ static void check_set(struct sim *sim, const struct sim_set *set, void *context)
 
 	for (unsigned host = 0; host < HOSTS; host++)
 		grants |= talking.of[host] & ~referee->talking.of[host];
+	g_autofree char *fault = describe_escape(referee, &talking, &referee->talking);
+
 	referee->sets++;
 	referee->grants += grants;
 	referee->talking = talking;
 	if (referee->verdict)
 		return;
-	g_autofree char *fault = describe_excess(referee, &talking, &referee->allowed);
-
+	if (!fault)
+		fault = describe_excess(referee, &talking, &referee->allowed);
 	if (!fault)
 		fault = describe_unenforced(referee->testbed);
 	if (fault)
@@ -157,6 +168,7 @@ void referee_clear(struct referee *referee)
 {
 	sim_observe(referee->testbed->sim, NULL, NULL);
 	vec_free(&referee->offers);
+	vec_free(&referee->fallbacks);
 	g_free(referee->verdict);
 }
 
@@ -168,18 +180,38 @@ void referee_offer(struct referee *referee, const struct sm *sm, const struct dr
 	add_pairs(&referee->allowed, &revision->pairs);
 }
 
-void referee_report(struct referee *referee, const struct sm *sm, const struct spec *spec)
+void referee_offer_fallback(struct referee *referee, const struct draft *revision)
+{
+	vec_push(&referee->fallbacks, revision);
+	add_pairs(&referee->allowed, &revision->pairs);
+}
+
+/* Takes the last such offer, to that manager unless it is NULL, and drops those before it. */
+static bool take_offer(struct referee *referee, const struct sm *sm, const struct spec *spec)
 {
 	struct offer *offers = referee->offers.items;
 
 	for (size_t end = referee->offers.count; end; end--) {
-		if (offers[end - 1].sm != sm || !draft_is(offers[end - 1].revision, spec))
+		if ((sm && offers[end - 1].sm != sm) || !draft_is(offers[end - 1].revision, spec))
 			continue;
 		referee->newest = offers[end - 1].revision;
 		referee->offers.count -= end;
 		memmove(offers, offers + end, referee->offers.count * sizeof *offers);
-		return;
+		return true;
 	}
+	return false;
+}
+
+void referee_report(struct referee *referee, const struct sm *sm, const struct spec *spec)
+{
+	if (take_offer(referee, sm, spec) || draft_is(referee->newest, spec))
+		return;
+	vec_each(fallback, &referee->fallbacks)
+		if (draft_is(*fallback, spec))
+			referee->newest = *fallback;
+	/* It may have been sent the revision by the manager that was offered it. */
+	if (!draft_is(referee->newest, spec))
+		take_offer(referee, NULL, spec);
 }
 
 /* Whatever a hidden host can do now has been checked, so it is not new. */
@@ -218,8 +250,12 @@ char *referee_find_leftover(const struct referee *referee)
 {
 	struct pairs talking = who_can_talk(referee);
 	struct pairs allowed = allowed_when_quiet(referee);
+	struct pairs excused = { 0 };
+	char *fault = describe_excess(referee, &talking, &allowed);
 
-	return describe_excess(referee, &talking, &allowed);
+	for (unsigned host = 0; host < HOSTS; host++)
+		excused.of[host] = host_is_hidden(referee->testbed, host) ? UINT16_MAX : 0;
+	return fault ? fault : describe_escape(referee, &talking, &excused);
 }
 
 void referee_forget_the_past(struct referee *referee)
@@ -228,4 +264,6 @@ void referee_forget_the_past(struct referee *referee)
 	referee->out_of_reach = find_out_of_reach(referee);
 	vec_each(offer, &referee->offers)
 		add_pairs(&referee->allowed, &offer->revision->pairs);
+	vec_each(fallback, &referee->fallbacks)
+		add_pairs(&referee->allowed, &(*fallback)->pairs);
 }

@@ -15,7 +15,9 @@ struct offer {
 struct referee {
 	const struct testbed *testbed;
 	const struct draft *newest;
-	VEC(struct offer) offers; /* those made after the newest's, in order */
+	VEC(struct offer) offers;            /* those made after the newest's, in order */
+	VEC(const struct draft *) fallbacks; /* that a timer may bring back */
+	host_set quarantined;                /* by a command that was reported done, and not since put in doubt */
 	struct pairs allowed;
 	struct pairs out_of_reach; /* for a hidden host: whom it could talk to when no manager could stop it */
 	struct pairs talking;      /* after the last Set */
@@ -29,7 +31,9 @@ void referee_clear(struct referee *referee);
 
 /* From now on it may be in force, unless it is forbidden. */
 void referee_offer(struct referee *referee, const struct sm *sm, const struct draft *revision);
-/* A master says that this is in force. If it was offered to that manager after the newest, it becomes the newest. */
+/* The same for one that may come back at any time, until the fallbacks are dropped. */
+void referee_offer_fallback(struct referee *referee, const struct draft *revision);
+/* A master says that this is in force. If it was offered after the newest, or is a fallback, it becomes the newest. */
 void referee_report(struct referee *referee, const struct sm *sm, const struct spec *spec);
 /* Call when a host or a leaf has fallen silent. */
 void referee_note_silence(struct referee *referee);

@@ -1,5 +1,6 @@
 /*
- * Operators' mistakes, renamed hosts, silent devices, reboots, kills and failovers in random order. After every Set, no
+ * Operators' mistakes, renamed hosts, silent devices, reboots, kills, failovers, splits, rollbacks, timers
+ * and quarantines in random order. After every Set, no
  * two hosts can talk unless a revision allows it that passed the gate, and was not taken back before the last quiet
  * point. The run is a row of episodes, each from the next seed. The environment changes it:
  *
@@ -23,6 +24,10 @@ static const char *const outcome_names[OUTCOME_COUNT] = {
 	[OUTCOME_REFUSAL] = "refused commands",
 	[OUTCOME_FAILOVER] = "failovers",
 	[OUTCOME_KILL_AMID_SETS] = "kills amid Sets",
+	[OUTCOME_ROLLBACK] = "rollbacks",
+	[OUTCOME_TIMED_REVERT] = "changes reverted by their timers",
+	[OUTCOME_TWO_MASTERS] = "splits with a master on each side",
+	[OUTCOME_CHOICE_OF_LOG] = "choices between logs that had diverged",
 	[OUTCOME_QUIET_AND_HELD] = "quiet points with partitions held",
 	[OUTCOME_QUIET_AND_TROUBLED] = "quiet points with other trouble",
 	[OUTCOME_QUIET_AND_IN_SYNC] = "quiet points with nothing in the way",

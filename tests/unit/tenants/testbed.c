@@ -108,6 +108,20 @@ void leaf_set_silent(struct testbed *testbed, unsigned leaf, bool silent)
 	sim_silence(testbed->sim, testbed->switches[leaf], silent);
 }
 
+void leaf_set_uplinks(struct testbed *testbed, unsigned leaf, bool plugged)
+{
+	for (unsigned spine = 0; spine < SPINES; spine++) {
+		uint32_t down = fabric_node(testbed->devices, testbed->switches[LEAVES + spine])->first_port + leaf + 1;
+		uint32_t up =
+			fabric_node(testbed->devices, testbed->switches[leaf])->first_port + HOSTS_PER_LEAF + spine + 1;
+
+		if (plugged)
+			sim_plug(testbed->sim, up, down);
+		else
+			sim_unplug(testbed->sim, up);
+	}
+}
+
 void testbed_repair(struct testbed *testbed)
 {
 	for (unsigned leaf = 0; leaf < LEAVES; leaf++)

@@ -46,5 +46,7 @@ void host_set_power(struct testbed *testbed, unsigned host, bool on);
 void host_set_cable(struct testbed *testbed, unsigned host, bool plugged);
 void host_set_silent(struct testbed *testbed, unsigned host, bool silent);
 void leaf_set_silent(struct testbed *testbed, unsigned leaf, bool silent);
+/* Its cables to the spines. */
+void leaf_set_uplinks(struct testbed *testbed, unsigned leaf, bool plugged);
 /* Every device is on, plugged in and answering, under its true name. */
 void testbed_repair(struct testbed *testbed);
