@@ -17,17 +17,22 @@ static struct call_key hmac_of(const void *key, size_t key_size, const void *dat
 	return result;
 }
 
-/* The SA_Key is never told to anyone. Without one the M_Key stands in, since it is all that hides the SM_Key. */
+/*
+ * Monitoring hosts may have the SA_Key, and whoever passes an M_Key check can read the SM_Key, but neither has both.
+ * Where one is the default, the M_Key stands in.
+ */
 bool call_key_derive(const struct keyring *keyring, struct call_key *key)
 {
 	static const char purpose[] = "fabctl managers";
 	bool has_sa_key = keyring->sa_key != KEYRING_DEFAULT.sa_key;
-	uint64_t m_key = has_sa_key ? 0 : keyring->manages_m_key ? keyring->m_keys[0].value : keyring->generated.seed;
+	bool has_sm_key = keyring->sm_key != KEYRING_DEFAULT.sm_key;
+	uint64_t own_m_key = keyring->manages_m_key ? keyring->m_keys[0].value : keyring->generated.seed;
+	uint64_t m_key = has_sa_key && has_sm_key ? 0 : own_m_key;
 	const uint64_t secrets[] = { GUINT64_TO_BE(keyring->sm_key), GUINT64_TO_BE(keyring->sa_key),
 				     GUINT64_TO_BE(m_key) };
 
 	*key = hmac_of(secrets, sizeof secrets, purpose, strlen(purpose));
-	return has_sa_key || m_key || keyring->sm_key != KEYRING_DEFAULT.sm_key;
+	return has_sa_key || has_sm_key || m_key;
 }
 
 struct call_key call_key_for(const struct call_key *shared, uint64_t port_guid, const uint8_t *callers_nonce,

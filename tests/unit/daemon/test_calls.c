@@ -196,6 +196,21 @@ static void the_default_keys_are_no_secret(void **state)
 	assert_memory_not_equal(&keys[0], &keys[1], sizeof keys[0]);
 }
 
+static void one_key_that_others_may_hold_is_not_enough(void **state)
+{
+	const struct keyring known[] = { { .sm_key = 1, .sa_key = 0x5a }, { .sm_key = 0x5b, .sa_key = 1 } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
+		struct keyring whole = known[i];
+		struct call_key keys[2];
+
+		whole.manages_m_key = true;
+		whole.m_keys[0].value = 0x1234;
+		assert_true(call_key_derive(&known[i], &keys[0]) && call_key_derive(&whole, &keys[1]));
+		assert_memory_not_equal(&keys[0], &keys[1], sizeof keys[0]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -204,6 +219,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_changed_packet_is_noticed_at_either_end, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_replayed_call_is_never_carried_out_again, set_up, tear_down),
 		cmocka_unit_test(the_default_keys_are_no_secret),
+		cmocka_unit_test(one_key_that_others_may_hold_is_not_enough),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
