@@ -80,6 +80,24 @@ bool quarantine_add(struct memory *memory, const struct scope *scope, const stru
 	return true;
 }
 
+bool quarantine_reaches_all(const struct memory *memory, const struct scope *scope, GError **error)
+{
+	bool hides_switch = fabric_hides_switch(scope, memory->roster);
+
+	vec_each(entry, &memory->quarantine) {
+		const struct roster_entry *known = roster_find(memory->roster, entry->place);
+		uint32_t cable = fabric_find_place(scope->fabric, entry->cable);
+
+		if (known && entry_is_hidden(scope->fabric, known, hides_switch) &&
+		    (cable == NONE || !port_is_enforcing(scope->fabric, cable)))
+			return error_set(error,
+					 "noted, but %s keeps its P_Keys until %s answers; to cut it off now, disable "
+					 "the links that lead to it",
+					 entry->name, cable == NONE ? "its switch" : "it");
+	}
+	return true;
+}
+
 /* A host that has left for good is on no roster, so its name or its GUID must do. */
 static bool is_named(const struct selectors *selectors, const struct quarantined_port *entry)
 {

@@ -9,6 +9,8 @@
  */
 bool quarantine_add(struct memory *memory, const struct scope *scope, const struct selectors *selectors,
 		    const struct quarantined_port *like, GPtrArray *added, GError **error);
+/* Fails, naming it, if a host in quarantine can still use its keys because a device does not answer. */
+bool quarantine_reaches_all(const struct memory *memory, const struct scope *scope, GError **error);
 /* Removes those that the selectors mean, or that went by such a name then. `removed` gains their names. */
 bool quarantine_release(struct memory *memory, const struct scope *scope, const struct selectors *selectors,
 			GPtrArray *removed, GError **error);

@@ -22,15 +22,33 @@ static bool was_host_port(const struct fabric *fabric, const struct roster *rost
 	return false;
 }
 
+bool port_hides_switch(const struct scope *scope, const struct roster *roster, uint32_t port)
+{
+	return port_hides_device(scope->fabric, port) && !port_faces_silent_host(scope, port) &&
+	       !was_host_port(scope->fabric, roster, port);
+}
+
 bool fabric_hides_switch(const struct scope *scope, const struct roster *roster)
 {
 	for (uint32_t p = 0; p < scope->fabric->ports.count; p++)
-		if (port_hides_device(scope->fabric, p) && !port_faces_silent_host(scope, p) &&
-		    !was_host_port(scope->fabric, roster, p))
+		if (port_hides_switch(scope, roster, p))
 			return true;
 	return false;
 }
 
+bool roster_missed_silent_switch(const struct scope *scope, const struct roster *roster)
+{
+	for (uint32_t p = 0; roster->entries.count && p < scope->fabric->ports.count; p++) {
+		if (!port_hides_switch(scope, roster, p))
+			continue;
+		const struct roster_entry *beside =
+			roster_find(roster, (struct port_place){ port_node(scope->fabric, p)->guid, 0 });
+
+		if (!beside || !beside->may_be_up)
+			return true;
+	}
+	return false;
+}
 bool entry_is_hidden(const struct fabric *fabric, const struct roster_entry *entry, bool hides_switch)
 {
 	if (!entry->may_be_up || is_in_sight(fabric, entry))

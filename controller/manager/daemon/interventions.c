@@ -210,8 +210,12 @@ static bool run_quarantine(struct daemon *daemon, struct command *command)
 	json_object_set_new(result, "hosts", list);
 	model_advance(daemon);
 	agenda_want_pass(daemon, "%s", source);
-	if (carry_out(daemon, &(struct pass){ .by = record_authorship(source, order->author, note), .result = result },
-		      error))
+	if (!carry_out(daemon, &(struct pass){ .by = record_authorship(source, order->author, note), .result = result },
+		       error))
+		return true;
+	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
+
+	if (!order->reason || quarantine_reaches_all(storage_memory(daemon), &scope, error))
 		command->result = json_incref(result);
 	return true;
 }

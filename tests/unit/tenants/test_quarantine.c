@@ -76,6 +76,19 @@ static void it_reaches_hosts_that_are_off_or_silent(void **state)
 	assert_false(holds(site, 2, RED));
 }
 
+static void it_is_not_called_done_behind_a_silent_switch(void **state)
+{
+	g_autoptr(site_t) site = tenant_site_run(BASE);
+	uint32_t leaf = topology_node(site->lab->devices, "leaf02");
+
+	sim_silence(site->lab->sim, leaf, true);
+	site_run(site, 3 * SETTLE_MS);
+	assert_refused(order(site, "node0005 mlx5_0", "stolen"), "keeps its P_Keys until its switch answers");
+	sim_silence(site->lab->sim, leaf, false);
+	site_run(site, 3 * SETTLE_MS);
+	assert_false(holds(site, 5, BLUE));
+}
+
 static void a_bad_order_changes_nothing(void **state)
 {
 	g_autoptr(site_t) site = tenant_site_run(BASE);
@@ -96,6 +109,7 @@ int main(void)
 		cmocka_unit_test(no_guardrail_and_no_pause_delays_it),
 		cmocka_unit_test(a_host_does_not_escape_it),
 		cmocka_unit_test(it_reaches_hosts_that_are_off_or_silent),
+		cmocka_unit_test(it_is_not_called_done_behind_a_silent_switch),
 		cmocka_unit_test(a_bad_order_changes_nothing),
 	};
 
