@@ -2,6 +2,7 @@
 
 #include "policies/fit.h"
 #include "policies/gate/roster_update.h"
+#include "policies/gate/unseen.h"
 #include "policies/lids.h"
 #include "policies/managers.h"
 #include "policies/multicast/multicast.h"
@@ -133,7 +134,11 @@ static bool add_ports(struct target *target, const struct target_inputs *inputs,
 		      GError **error)
 {
 	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
-	const struct memory memory = memory_for(target, inputs);
+	struct memory memory = memory_for(target, inputs);
+
+	if (roster_missed_silent_switch(&scope, memory.roster))
+		memory.roster =
+			arena_adopt(target->arena, roster_forget_keys(memory.roster), (GDestroyNotify)roster_unref);
 	const struct gate_inputs step = { &scope,
 					  &memory,
 					  &inputs->gate,

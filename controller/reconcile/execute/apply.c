@@ -298,7 +298,9 @@ static void weigh_problems(struct run *run, const struct set *first, const struc
 		if (!bitset_has(writer->failed_ports, set->port))
 			continue;
 		run->tables_failed |= upsets_tables(writer->plan, set);
-		if (set->stage == STAGE_REVOKE) {
+		if (set->stage == STAGE_REVOKE && set->attribute != UMAD_SM_ATTR_PKEY_TABLE) {
+			run->revocation_failed = true;
+		} else if (set->stage == STAGE_REVOKE) {
 			lingering_add(run->lingering, writer->plan, set->port);
 			run->any_lingering = true;
 		}

@@ -49,7 +49,8 @@ static void note_unkept(struct writer *writer, const struct set *set, uint32_t f
 
 static bool takes_link_down(const struct set *set)
 {
-	return set->stage == STAGE_BOUNCE || set->stage == STAGE_POWER;
+	return set->stage == STAGE_POWER ||
+	       (set->fields & MANAGED_STATE && field_get(set->data, PI_STATE) == PORT_DOWN);
 }
 
 /* Which of a Set's fields the attribute does not show. */

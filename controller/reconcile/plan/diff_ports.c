@@ -210,9 +210,18 @@ static void diff_port(struct builder *builder, uint32_t port, const uint32_t *fi
 		describe_port(builder, port, wanted, fields, restarts);
 }
 
+/* This is how the hosts behind a silent switch lose their keys. The link stays in Init while the switch is silent. */
+static void sever(struct builder *builder, uint32_t port)
+{
+	write_fields(builder, port, STAGE_REVOKE, 0, MANAGED_STATE,
+		     wanted_with(builder, fabric_port(builder->scope.fabric, port)->info, PI_STATE, PORT_DOWN));
+	describe_severing(builder, port);
+}
+
 void diff_ports(struct builder *builder)
 {
 	const struct fabric *fabric = builder->scope.fabric;
+	const uint64_t *severed = builder->plan->target->gate->severed;
 	size_t ports = fabric->ports.count;
 	g_autofree uint32_t *fields = g_new0(uint32_t, ports);
 	g_autofree uint32_t *unkept = g_new0(uint32_t, ports);
@@ -227,7 +236,9 @@ void diff_ports(struct builder *builder)
 	for (uint32_t p = 0; p < ports; p++) {
 		if (unkept[p])
 			unkept_count(&builder->unkept, p, UMAD_SM_ATTR_PORT_INFO, unkept[p]);
-		if (unsettled[p])
+		if (severed && bitset_has(severed, p))
+			sever(builder, p);
+		else if (unsettled[p])
 			diff_port(builder, p, fields);
 	}
 }

@@ -7,7 +7,7 @@
 
 /* In order. Each stage is complete before the next begins. */
 enum stage {
-	STAGE_REVOKE,  /* P_Keys that go or become limited */
+	STAGE_REVOKE,  /* P_Keys that go or become limited, and links to hosts that cannot be told so */
 	STAGE_GRANT,   /* P_Keys that come */
 	STAGE_ADDRESS, /* LIDs, prefix and keys; the manager's own port first */
 	STAGE_REWRITE, /* LFT blocks as they are, where adaptive routing may be on */

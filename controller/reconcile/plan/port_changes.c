@@ -229,6 +229,20 @@ void describe_port(struct builder *builder, uint32_t port, const uint8_t *wanted
 	describe_settings(&diff, fields[port] & FIELDS_LINK_TUNING, FINDING_PORT, SEVERITY_WARNING);
 }
 
+void describe_severing(struct builder *builder, uint32_t port)
+{
+	builder_change(
+		builder,
+		(struct change){ .action = CHANGE_REMOVE,
+				 .kind = FINDING_PARTITION,
+				 .severity = SEVERITY_ERROR,
+				 .port = port,
+				 .text = "takes down its link to a silent switch, before it joins the rest",
+				 .summary = "take down their links to silent switches, before they join the rest",
+				 .drift = "leads to a silent switch, whose hosts may hold other tenants' P_Keys",
+				 .disruption = "the hosts behind it are cut off until it answers" });
+}
+
 void describe_reregistration(struct builder *builder, uint32_t port)
 {
 	builder_change(builder, (struct change){ .action = CHANGE_MODIFY,

@@ -112,6 +112,31 @@ static void a_switch_that_rejoins_brings_no_doubtful_key_of_a_silent_host(void *
 	assert_false(site_holds_pkey(site, fabric_port(devices, host_port(site, 9))->peer, RED));
 }
 
+static void a_part_that_rejoins_brings_no_host_behind_a_silent_switch(void **state)
+{
+	g_autoptr(site_t) site = tenant_site_run(FAR_RED);
+	const struct fabric *devices = site->lab->devices;
+	uint32_t spine = fabric_node(devices, topology_node(devices, "spine02"))->first_port;
+	uint32_t near_uplink = fabric_port(devices, spine + 1)->peer;
+
+	/* The far leaf and the second spine are left with each other. */
+	sim_unplug(site->lab->sim, spine + 1);
+	sim_unplug(site->lab->sim, spine + 2);
+	sim_unplug(site->lab->sim, fabric_node(devices, far_leaf(site))->first_port + 5);
+	site_run(site, SETTLE_MS);
+	assert_taken(reload(site, NEAR_RED, false));
+	assert_true(holds(site, 2, RED) && holds(site, 9, RED));
+	sim_silence(site->lab->sim, far_leaf(site), true);
+	sim_plug(site->lab->sim, spine + 1, near_uplink);
+	site_run(site, SETTLE_MS);
+	assert_int_equal(port_get(devices, spine + 1, PI_STATE), PORT_ACTIVE);
+	assert_int_equal(port_get(devices, spine + 3, PI_STATE), PORT_INIT);
+	assert_true(holds(site, 2, RED));
+	silence(site, far_leaf(site), false);
+	assert_int_equal(port_get(devices, spine + 3, PI_STATE), PORT_ACTIVE);
+	assert_false(holds(site, 9, RED));
+}
+
 static void a_silent_host_loses_its_key_at_its_switch_port(void **state)
 {
 	g_autoptr(site_t) site =
@@ -196,6 +221,7 @@ int main(void)
 		cmocka_unit_test(hosts_that_were_never_seen_may_hold_any_key),
 		cmocka_unit_test(a_silent_host_that_was_never_seen_still_counts_once_its_switch_is_silent),
 		cmocka_unit_test(a_switch_that_rejoins_brings_no_doubtful_key_of_a_silent_host),
+		cmocka_unit_test(a_part_that_rejoins_brings_no_host_behind_a_silent_switch),
 		cmocka_unit_test(a_silent_host_loses_its_key_at_its_switch_port),
 		cmocka_unit_test(a_key_that_a_pause_leaves_in_place_goes_to_no_new_port),
 		cmocka_unit_test(a_rule_that_cabling_breaks_costs_only_the_port_that_breaks_it),
