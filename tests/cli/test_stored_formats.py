@@ -45,7 +45,8 @@ def test_the_daemon_goes_on_from_the_state_directory(site, daemons):
     daemon = daemons(site, "stored", "--sim", "fabric.snap")
     status = daemon.wait(role="master", sync="in-sync")
     assert status["paused"] and status["spec"]["digest"] == site.json("validate")["digest"]
-    assert status["spec"]["revision"] == 1 and [hold["reason"] for hold in status["holds"]] == ["symbol errors"]
+    assert status["spec"]["revision"] == daemon.json("history")["revisions"][0]["revision"]
+    assert [hold["reason"] for hold in status["holds"]] == ["symbol errors"]
     assert [event for event in daemon.events() if event["event"] in ("state", "change")] == []
     assert "ignored" not in daemon.log_file.read_text()
     daemon.stop()
@@ -117,6 +118,34 @@ def test_names_and_the_generated_key_are_read(fabctl, daemons, stored):
     assert "m-key" not in {event["event"] for event in daemon.events()}
 
 
+@pytest.mark.parametrize("stored", [path for path in SETS if not (path / "state/revisions.db").exists()],
+                         ids=lambda path: path.name)
+def test_a_spec_from_before_the_log_is_its_first_revision(fabctl, daemons, stored):
+    digest = unpack(fabctl, stored).json("validate")["digest"]
+    fabctl.run("apply", "change.plan", *ON_THE_SNAPSHOT, "--sim-save", "fabric.snap")
+    fabctl.run("rollback", "--auto-approve", *ON_THE_SNAPSHOT, "--sim-save", "fabric.snap")
+    revisions = fabctl.json("history", "--state-dir", "stored-state")["revisions"]
+    assert [(each["revision"], each["digest"] == digest) for each in revisions] == [(3, True), (2, False), (1, True)]
+    holds = daemons(fabctl, "stored", "--sim", "fabric.snap").wait(sync="in-sync")["holds"]
+    assert [hold["reason"] for hold in holds] == ["symbol errors"]
+
+
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("*/revisions")),
+                         ids=lambda path: path.parts[-2])
+@pytest.mark.parametrize("lost", [(), ("memory", "spec.json")], ids=["whole", "log-alone"])
+def test_the_log_is_read_and_its_timer_runs(fabctl, daemons, stored, lost):
+    shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
+    (fabctl.dir / "stored-state/m_key").chmod(0o600)
+    for name in lost:
+        (fabctl.dir / "stored-state" / name).unlink()
+    revisions = fabctl.json("history", "--state-dir", "stored-state")["revisions"]
+    assert [each["source"] for each in revisions] == ["apply", "quarantine", "drain", "commit"]
+    assert revisions[0]["confirm_by"] and len(revisions[-1]["commit"]) == 40
+    daemon = daemons(fabctl, "stored", "--sim", "fabric.snap")
+    status = daemon.wait(lambda status: status["spec"]["digest"] == revisions[-1]["digest"], sync="in-sync")
+    assert [each["reason"] for each in status["holds"] + status["quarantine"]] == ["symbol errors", "stolen"]
+
+
 def test_every_key_still_gives_the_same_digest(site):
     assert site.json("validate", "every-key.yaml", status=None)["digest"] == \
         (site.dir / "every-key.digest").read_text().strip()
@@ -135,6 +164,7 @@ APPLY, RUN = ("apply", "--auto-approve"), ("run",)
 VERSIONS = [
     ("stored-state/memory", b"^fabctl memory ", [("plan",), APPLY, RUN]),
     ("stored-state/spec.json", b'^{"version":', [("plan",), APPLY, RUN]),
+    ("stored-state/revisions.db", b"(?s)^SQLite format 3.{48}", [APPLY, RUN]),
     ("stored-state/sa", b"^fabctl sa\0", [RUN]),
     ("stored-state/keys", b"version = ", [APPLY, RUN]),
     ("fabric.snap", b"^fabctl snapshot ", [("audit",), (*APPLY, "--sim-save", "fabric.snap"), RUN]),
