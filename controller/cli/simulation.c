@@ -5,7 +5,7 @@
 
 bool simulation_is_declared(const struct options *options)
 {
-	return g_str_equal(options->sim, "declared");
+	return options->sim && g_str_equal(options->sim, "declared");
 }
 
 bool simulation_load(const struct options *options, const struct spec *spec, struct snapshot *snapshot, GError **error)

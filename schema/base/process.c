@@ -57,15 +57,25 @@ static int spawn(const struct process *process, const int streams[STREAMS], pid_
 	return cause;
 }
 
+/* A signal is pending while the thread that would take it is the one that waits here. */
+static bool is_cancelled(const struct process *process)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return (process->cancelled && *process->cancelled) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGINT);
+}
+
 /* Returns whether it has ended. It is left for waitpid(), so that its id stays its own. */
-static bool await(pid_t child, gint64 deadline, const atomic_bool *cancelled)
+static bool await(pid_t child, gint64 deadline, const struct process *cancellable)
 {
 	for (gulong pause = FIRST_PAUSE_US;; pause = MIN(pause + pause / 4, LONGEST_PAUSE_US)) {
 		siginfo_t state = { 0 };
 
 		if (waitid(P_PID, (id_t)child, &state, WEXITED | WNOHANG | WNOWAIT) || state.si_pid)
 			return true;
-		if (g_get_monotonic_time() >= deadline || (cancelled && *cancelled))
+		if (g_get_monotonic_time() >= deadline || (cancellable && is_cancelled(cancellable)))
 			return false;
 		g_usleep(pause);
 	}
@@ -73,8 +83,7 @@ static bool await(pid_t child, gint64 deadline, const atomic_bool *cancelled)
 
 static bool finish(struct process *process, pid_t child, GError **error)
 {
-	bool has_ended =
-		await(child, g_get_monotonic_time() + (gint64)process->timeout_s * G_USEC_PER_SEC, process->cancelled);
+	bool has_ended = await(child, g_get_monotonic_time() + (gint64)process->timeout_s * G_USEC_PER_SEC, process);
 	int state = 0;
 
 	if (!has_ended) {
@@ -84,6 +93,8 @@ static bool finish(struct process *process, pid_t child, GError **error)
 	}
 	waitpid(child, &state, 0);
 	process->status = WEXITSTATUS(state);
+	if (!has_ended && is_cancelled(process))
+		return error_set(error, "%s was stopped, since fabctl is stopping", process->arguments[0]);
 	if (!has_ended)
 		return error_set(error, "%s did not finish within %u s", process->arguments[0], process->timeout_s);
 	return WIFEXITED(state) ||

@@ -19,7 +19,7 @@ struct process {
 
 /*
  * Fails if the program cannot be started, is killed, or is ended here with all that it has started, since its time is
- * up or it is cancelled. It inherits no descriptor and no blocked signal.
+ * up, it is cancelled, or SIGTERM or SIGINT is pending. It inherits no descriptor and no blocked signal.
  */
 bool process_run(struct process *process, GError **error);
 void process_clear(struct process *process);

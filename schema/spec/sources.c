@@ -112,7 +112,7 @@ static char *locate(const struct gathering *gathering, const char *path)
 }
 
 /* Symbolic links are followed. What does not exist, such as a pattern, is judged by its spelling. */
-static bool stays_in_root(struct gathering *gathering, const char *path, struct position at)
+static bool stays_in_root(struct gathering *gathering, const char *path, const char *shown, struct position at)
 {
 	if (!gathering->root)
 		return true;
@@ -123,7 +123,8 @@ static bool stays_in_root(struct gathering *gathering, const char *path, struct 
 
 	if (!g_path_is_absolute(path) && g_str_has_prefix(canonical, inside))
 		return true;
-	give_up(gathering, at, "%s leads out of the repository; commit the file, and name it by a relative path", path);
+	give_up(gathering, at, "%s leads out of the repository; commit the file, and name it by a relative path",
+		shown);
 	return false;
 }
 
@@ -167,7 +168,7 @@ static void include(struct gathering *gathering, const char *includer, const str
 		add_file(gathering, path->str, named_by);
 		return;
 	}
-	if (!stays_in_root(gathering, path->str, entry->at))
+	if (!stays_in_root(gathering, path->str, path->str, entry->at))
 		return;
 	g_autofree char *root = locate(gathering, "");
 	g_autoptr(GString) pattern = g_string_append(directory_prefix(root, "", true), path->str);
@@ -184,8 +185,14 @@ static void include(struct gathering *gathering, const char *includer, const str
 			tree_describe(entry).text);
 	} else {
 		qsort(matches.gl_pathv, matches.gl_pathc, sizeof *matches.gl_pathv, text_by_bytes);
-		for (size_t i = 0; i < matches.gl_pathc; i++)
-			add_file(gathering, matches.gl_pathv[i] + strlen(root), named_by);
+		for (size_t i = 0; i < matches.gl_pathc; i++) {
+			const char *match = matches.gl_pathv[i] + strlen(root);
+
+			/* The names of this machine's files are not for a commit to learn. */
+			if (!stays_in_root(gathering, match, path->str, entry->at))
+				break;
+			add_file(gathering, match, named_by);
+		}
 	}
 	globfree(&matches);
 }
@@ -232,7 +239,7 @@ static void add_file(struct gathering *gathering, const char *path, const struct
 	char *real = arena_strdup(gathering->reader->arena, resolved ? resolved : location);
 	struct position at = named_by ? named_by->path->at : (struct position){ 0 };
 
-	if (!stays_in_root(gathering, path, at) || (named_by && !may_include(gathering, path, real, named_by)))
+	if (!stays_in_root(gathering, path, path, at) || (named_by && !may_include(gathering, path, real, named_by)))
 		return;
 	g_autofree char *text = file_read_text(location, MAX_SPEC_BYTES, &error);
 

@@ -192,6 +192,9 @@ static bool read_own_options(const struct options *options, struct git_options *
 	if (!git_url && (git_branch || git_interval || allowed_signers))
 		return error_set(error,
 				 "--branch, --git-interval and --allowed-signers need a repository; add --git URL");
+	if ((git_url && !*git_url) || (hook_command && !*hook_command))
+		return error_set(error, "%s is empty; give it a value, or leave it out",
+				 git_url && !*git_url ? "--git" : "--hook");
 	if (git_url && simulation_is_declared(options))
 		return error_set(
 			error,

@@ -71,6 +71,17 @@ struct round {
 	GError *error;
 };
 
+/* A commit has no options to be given. */
+static void advise_on_disruption(GError *refusal)
+{
+	GString *message = g_string_new(refusal->message);
+
+	g_string_replace(message, GATE_IF_MEANT,
+			 "; if that is meant, add a commit whose message has the line `Allow-Disruption: yes`", 0);
+	g_free(refusal->message);
+	refusal->message = g_string_free(message, FALSE);
+}
+
 static enum branch_problem offer(struct follower *follower, struct round *round, struct commit *commit)
 {
 	const struct change_options *options = round->options ? round->options : &(struct change_options){ 0 };
@@ -84,6 +95,7 @@ static enum branch_problem offer(struct follower *follower, struct round *round,
 	g_clear_pointer(&commit->spec, spec_unref);
 	if (round->result)
 		return BRANCH_FINE;
+	advise_on_disruption(round->error);
 	g_prefix_error(&round->error, "commit %.12s %s: ", commit->mark.id, is_refused ? "was refused" : "must wait");
 	return is_refused ? BRANCH_REFUSED : BRANCH_WAITING;
 }

@@ -15,25 +15,47 @@ enum { TIMEOUT_S = 300, ERRORS_SHOWN = 3 };
 struct repository {
 	const struct git_options *options;
 	const atomic_bool *cancelled;
-	char *name, *password; /* the second may be NULL */
+	char *name;
+	char *credentials; /* those in the URL, with their "@"; or NULL */
 	char *directory, *git_dir, *work_tree;
 	bool is_made;
 };
+
+/* A token may stand for the user, and a password may have an "@" or a "/" that nobody has escaped. */
+static char *find_credentials(const char *url)
+{
+	g_autoptr(GRegex) pattern = g_regex_new("(?<=://)([^/]*:(?!\\d+/)[^/]*/.*@|[^/]*@)", 0, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+
+	return g_regex_match(pattern, url, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+}
+
+/* Git and its helpers quote the credentials whole, in part, or decoded. Release with g_free(). */
+static char *without_credentials(const struct repository *repository, const char *text)
+{
+	g_autoptr(GString) valid = g_string_new(NULL);
+	g_autoptr(GRegex) user = g_regex_new("[^\\s'/]*@", 0, 0, NULL);
+	g_autofree char *copy = g_utf8_make_valid(text, -1);
+
+	if (!repository->credentials)
+		return g_steal_pointer(&copy);
+	g_string_replace(g_string_assign(valid, copy), repository->credentials, "", 0);
+	return g_regex_replace_literal(user, valid->str, -1, 0, "", 0, NULL);
+}
 
 struct repository *repository_new(const struct git_options *options, const char *state_dir,
 				  const atomic_bool *cancelled)
 {
 	struct repository *repository = g_new(struct repository, 1);
 	g_autofree char *directory = g_build_filename(state_dir, "git", NULL);
-	g_autoptr(GRegex) credentials = g_regex_new("(?<=://)[^/]*@", 0, 0, NULL);
 	g_autofree char *url = g_utf8_make_valid(options->url, -1);
-	g_autofree char *shown = g_regex_replace_literal(credentials, url, -1, 0, "", 0, NULL);
 
-	*repository = (struct repository){ options, cancelled, .directory = g_canonicalize_filename(directory, NULL) };
+	*repository = (struct repository){ options, cancelled, .credentials = find_credentials(url),
+					   .directory = g_canonicalize_filename(directory, NULL) };
+	g_autofree char *shown = without_credentials(repository, url);
+
 	repository->name = options->branch ? g_strdup_printf("%s of %s", options->branch, shown) : g_strdup(shown);
 	text_make_inert(repository->name);
-	g_uri_split_with_user(url, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED, NULL, NULL, &repository->password,
-			      NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 	repository->git_dir = g_build_filename(repository->directory, "objects.git", NULL);
 	repository->work_tree = g_build_filename(repository->directory, "tree", NULL);
 	return repository;
@@ -42,7 +64,7 @@ struct repository *repository_new(const struct git_options *options, const char 
 void repository_free(struct repository *repository)
 {
 	g_free(repository->name);
-	g_free(repository->password);
+	g_free(repository->credentials);
 	g_free(repository->directory);
 	g_free(repository->git_dir);
 	g_free(repository->work_tree);
@@ -56,14 +78,15 @@ const char *repository_name(const struct repository *repository)
 
 enum reach { LOCAL, REMOTE };
 
-/* Only a fetch gets this machine's configuration, for its credentials and proxies. Elsewhere that could name filters.
- */
+/* Only a fetch gets this machine's configuration, for its credentials and proxies: it could name filters. */
 static bool run(const struct repository *repository, enum reach reach, const char *const *arguments,
 		struct process *git, GError **error)
 {
+	enum { LOCAL_ONLY = 4 }; /* the first few of these */
 	static const char *const environment[] = { "GIT_CONFIG_NOSYSTEM=1",
 						   "GIT_CONFIG_GLOBAL=/dev/null",
 						   "GIT_CONFIG_COUNT",
+						   "GIT_CONFIG_PARAMETERS",
 						   "GIT_TERMINAL_PROMPT=0",
 						   "GIT_INDEX_FILE",
 						   "GIT_WORK_TREE",
@@ -84,7 +107,7 @@ static bool run(const struct repository *repository, enum reach reach, const cha
 	g_strv_builder_addv(builder, (const char **)arguments);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 
-	*git = (struct process){ (const char *const *)words, reach == REMOTE ? environment + 3 : environment,
+	*git = (struct process){ (const char *const *)words, reach == REMOTE ? environment + LOCAL_ONLY : environment,
 				 .timeout_s = TIMEOUT_S, .cancelled = repository->cancelled };
 	return process_run(git, error);
 }
@@ -100,11 +123,9 @@ static char *ask(const struct repository *repository, enum reach reach, const ch
 		return NULL;
 	if (!git.status)
 		return g_strchomp(g_steal_pointer(&git.output));
-	g_autoptr(GString) said = g_string_new(g_strstrip(g_strdelimit(git.errors, "\r\n", ' ')));
+	g_autofree char *said = without_credentials(repository, g_strstrip(g_strdelimit(git.errors, "\r\n", ' ')));
 
-	if (repository->password && *repository->password)
-		g_string_replace(said, repository->password, "***", 0);
-	error_set(error, "git says: %.400s", said->str);
+	error_set(error, "git says: %.400s", said);
 	return NULL;
 }
 
@@ -159,8 +180,7 @@ static enum branch_problem check_ancestry(const struct repository *repository, c
 		return BRANCH_FINE;
 	error_set(error,
 		  "the branch was rewritten: commit %.12s is no fast-forward from %.12s, which is in force; restore "
-		  "the branch, "
-		  "or check the commit and run `fabctl reload --accept-tip` on the master",
+		  "the branch, or check the commit and run `fabctl reload --accept-tip` on the master",
 		  tip, base);
 	return BRANCH_REWRITTEN;
 }
@@ -183,8 +203,7 @@ static enum branch_problem check_signatures(const struct repository *repository,
 			continue;
 		error_set(error,
 			  "commit %.12s is not signed with a key in %s; sign it or take it off the branch, or check it "
-			  "and "
-			  "run `fabctl reload --accept-tip` on the master once a signed commit follows",
+			  "and run `fabctl reload --accept-tip` on the master once a signed commit follows",
 			  strlen(*line) > 2 ? *line + 2 : "", repository->options->allowed_signers);
 		return BRANCH_UNSIGNED;
 	}

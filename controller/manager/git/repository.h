@@ -19,7 +19,7 @@ struct git_options {
 struct repository *repository_new(const struct git_options *options, const char *state_dir,
 				  const atomic_bool *cancelled);
 void repository_free(struct repository *repository);
-/* "BRANCH of URL", with no password. */
+/* "BRANCH of URL", with no credentials. */
 const char *repository_name(const struct repository *repository);
 
 /* Errors follow "because". */
