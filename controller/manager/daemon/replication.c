@@ -22,9 +22,18 @@ static bool has_key(const struct daemon *daemon)
 	return call_key_derive(current_keys(daemon), &key);
 }
 
+/* Managers that have each generated an M_Key share no secret, and can go only by each other's digest. */
+static bool has_other_generated_key(const struct daemon *daemon, const struct peer *peer)
+{
+	const struct keyring *keys = current_keys(daemon);
+
+	return call_key_is_generated(keys) && peer->key_print &&
+	       peer->key_print != generated_key_print(&keys->generated);
+}
+
 bool replication_is_possible(const struct daemon *daemon, const struct peer *peer)
 {
-	return peer->head.print && has_key(daemon);
+	return peer->head.print && has_key(daemon) && !has_other_generated_key(daemon, peer);
 }
 
 bool replication_has_head_of(const struct daemon *daemon, const struct peer *peer)

@@ -35,6 +35,11 @@ bool call_key_derive(const struct keyring *keyring, struct call_key *key)
 	return has_sa_key || has_sm_key || m_key;
 }
 
+bool call_key_is_generated(const struct keyring *keyring)
+{
+	return keyring->sa_key == KEYRING_DEFAULT.sa_key && !keyring->manages_m_key && keyring->generated.seed;
+}
+
 struct call_key call_key_for(const struct call_key *shared, uint64_t port_guid, const uint8_t *callers_nonce,
 			     const uint8_t *callees_nonce)
 {

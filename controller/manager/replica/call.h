@@ -16,6 +16,8 @@ struct call_key {
 
 /* False if the keyring has no secret to make one from. */
 bool call_key_derive(const struct keyring *keyring, struct call_key *key);
+/* Whether it depends on the generated M_Key. */
+bool call_key_is_generated(const struct keyring *keyring);
 
 /* The far end of a call. */
 struct callee {
