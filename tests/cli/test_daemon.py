@@ -132,7 +132,8 @@ def test_a_read_only_state_directory_is_an_alarm_and_routes_are_still_repaired(f
                     wrapper=[*unshare, "sh", "-c", mount, "sh"])
     try:
         daemon.wait(lambda status: "Read-only file system" in messages(status), role="master", sync="drifted")
-        assert "a restart would undo it" in daemon.run("drain", "leaf02:3", "--reason", "test", status=1).stderr
+        told = daemon.run("drain", "leaf02:3", "--reason", "test", status=1).stderr
+        assert "a restart or a failover would undo it" in told
         assert [hold["subject"] for hold in daemon.status()["holds"]] == ["leaf02:3"]
         assert daemon.json("plan")["summary"]["sets"] == 0
         fabctl.write("other.yaml", "version: 1\nsubnet: {mtu: 1024}\n")

@@ -1,10 +1,12 @@
 /*
  * Preloaded, it counts the SMPs handed to libibumad in the file $SMP_COUNTS, whatever the program itself reports.
  * With $INTERRUPT_FIRST_SET, the program gets a SIGINT as it sends its first Set.
+ * A countdown in the file has it killed in place of sending that SMInfo Get, or that Set.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <infiniband/umad.h>
+#include <infiniband/umad_sm.h>
 #include <infiniband/umad_types.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -15,7 +17,7 @@
 
 /* tests/support/ibsim.py makes the file, and reads it. */
 static struct {
-	_Atomic uint64_t gets, last_set_ns, sets_by_attribute[256];
+	_Atomic uint64_t sm_info_countdown, set_countdown, gets, last_set_ns, sets_by_attribute[256];
 } * counts;
 
 static __typeof__(umad_send) *real_send;
@@ -31,12 +33,22 @@ __attribute__((constructor)) static void start(void)
 		abort();
 }
 
+static void count_down(_Atomic uint64_t *countdown)
+{
+	if (*countdown && !--*countdown && raise(SIGKILL))
+		abort();
+}
+
 int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, int retries)
 {
 	const struct umad_hdr *header = umad_get_mad(umad);
 	bool is_smp = (header->mgmt_class & 0x7f) == UMAD_CLASS_SUBN_LID_ROUTED;
 	struct timespec now;
 
+	if (is_smp && header->method == UMAD_METHOD_GET && be16toh(header->attr_id) == UMAD_SM_ATTR_SM_INFO)
+		count_down(&counts->sm_info_countdown);
+	if (is_smp && header->method == UMAD_METHOD_SET)
+		count_down(&counts->set_countdown);
 	if (is_smp && header->method == UMAD_METHOD_GET)
 		counts->gets++;
 	if (is_smp && header->method == UMAD_METHOD_SET && !clock_gettime(CLOCK_MONOTONIC, &now)) {

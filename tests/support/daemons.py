@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 
+from support.listening import Listening
 from support.runner import FABCTL, wait_until
 
 
@@ -36,8 +37,17 @@ class Daemon:
             return status if status and expected.items() <= status.items() and condition(status) else None
         return wait_until(matching, f"{self.log_file.name} to show {expected}")
 
-    def events(self):
-        return [json.loads(line) for line in self.log_file.read_text().splitlines() if line.startswith("{")]
+    def events(self, kind=None):
+        events = [json.loads(line) for line in self.log_file.read_text().splitlines() if line.startswith("{")]
+        return [event for event in events if kind in (None, event["event"])]
+
+    def history(self, member):
+        """That member of each revision, oldest first."""
+        return [revision[member] for revision in reversed(self.json("history")["revisions"])]
+
+    def metrics(self):
+        """It must have been started with `--listen 0`."""
+        return Listening(self.process, self.log_file).metrics()
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)

@@ -9,7 +9,7 @@ from pathlib import Path
 from support.runner import FABCTL, Runner, wait_until
 
 # As count_smps.c keeps them. `last_set` is by time.monotonic().
-COUNTS = struct.Struct("258Q")
+COUNTS = struct.Struct("260Q")
 Counts = namedtuple("Counts", "gets last_set sets_by_attribute")
 
 
@@ -59,7 +59,7 @@ class Ibsim(Runner):
         return {"LD_PRELOAD": f"{shim}:{self.env['LD_PRELOAD']}", "SMP_COUNTS": str(self.dir / "counts")}
 
     def counts(self):
-        gets, last_set_ns, *sets = COUNTS.unpack((self.dir / "counts").read_bytes())
+        _, _, gets, last_set_ns, *sets = COUNTS.unpack((self.dir / "counts").read_bytes())
         return Counts(gets, last_set_ns / 1e9, sets)
 
     def take_sets(self):
@@ -68,6 +68,11 @@ class Ibsim(Runner):
         with open(self.dir / "counts", "r+b") as file:
             file.write(bytes(COUNTS.size))
         return [attribute for attribute, count in enumerate(sets) for _ in range(count)]
+
+    def kill_at(self, sm_info=0, set=0):
+        """The program that is being counted dies in place of sending that SMInfo Get from now, or that Set."""
+        with open(self.dir / "counts", "r+b") as file:
+            file.write(struct.pack("2Q", sm_info, set))
 
     def log(self, name):
         path = self.dir / name

@@ -11,10 +11,11 @@ from support.runner import FABCTL, wait_until
 class Listening:
     def __init__(self, process, log):
         self.process, self.log = process, log
-        found = wait_until(lambda: re.search(r"http://127\.0\.0\.1:(\d+)/", log.read_text())
+        found = wait_until(lambda: re.findall(r"(http://127\.0\.0\.1:(\d+)/)", log.read_text())
                            or process.poll() is not None, "the listener")
         assert process.poll() is None, log.read_text()
-        self.url, self.port = found[0], int(found[1])
+        # A log may go on from an earlier daemon's.
+        self.url, self.port = found[-1][0], int(found[-1][1])
 
     def ask(self, path, method="GET", **headers):
         """Returns the response, with its body in `text`."""

@@ -1,0 +1,112 @@
+"""A master and a standby that follow one signed branch, and share nothing else but a key file."""
+import json
+import re
+import signal
+
+import pytest
+
+from support.daemons import start_daemons
+from support.fabrics import fat_tree
+from support.repositories import Repository, has_taken
+from support.runner import wait_until
+
+daemons = pytest.fixture(start_daemons)
+NET = fat_tree(3, 2, 2)
+RED, BLUE = "0x8010", "0x8020"
+
+
+def spec(red, blue, failover="1s"):
+    """node05 and node06, on ports 1 and 2 of leaf03, are each in one tenant."""
+    return f"""version: 1
+subnet: {{manager: {{failover: {failover}}}}}
+partitions:
+  - {{name: red, pkey: 0x10, full: ['at:leaf01:2', 'at:leaf03:{red}']}}
+  - {{name: blue, pkey: 0x20, full: ['at:leaf02:2', 'at:leaf03:{blue}']}}
+"""
+
+
+class Site:
+    """Its managers fetch only when they are told to, or take over."""
+
+    def __init__(self, fabric, daemons, text):
+        self.fabric, self.daemons = fabric, daemons
+        self.repository = Repository(fabric.dir / "repository")
+        self.repository.publish(text)
+        fabric.write("keys", "m_key = 0x5eed01 per-port\nsm_key = 0x5eed02\nsa_key = 0x5eed03\n").chmod(0o600)
+        self.master = self.start("node01", 9, **fabric.counting())
+        self.master.wait(role="master", sync="in-sync")
+        self.standby = self.start("node03", 1)
+        self.master.wait(has_standby)
+
+    def start(self, host, priority, **env):
+        return self.daemons(self.fabric, host, "--git", self.repository.url, "--git-interval", "1h",
+                            "--allowed-signers", self.repository.signers, "--key-file", "keys", "--priority", priority,
+                            "--hook", f"cat >>{host}.told", SIM_HOST=NET.id(f"{host} mlx5_0"), **env)
+
+    def tenants(self):
+        """The tenants' keys of node05 and of node06, as the stock tool reads them."""
+        tables = (self.fabric.tool("smpquery", "-D", "pkeys", "0", SIM_HOST=NET.id(f"{host} mlx5_0")).stdout
+                  for host in ("node05", "node06"))
+        return tuple(" ".join(re.findall(r"0x80\w\w", table)) for table in tables)
+
+    def told(self, host):
+        file = self.fabric.dir / f"{host}.told"
+        return [json.loads(line)["event"] for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def has_standby(status):
+    return [(peer["state"], peer["log"]) for peer in status["managers"]] == [("standby", "same")]
+
+
+@pytest.fixture
+def site(ibsim, daemons):
+    return Site(ibsim(NET.text()), daemons, spec(1, 2))
+
+
+def test_a_commit_reaches_both_and_the_survivor_can_undo_it(site):
+    commit = site.repository.publish(spec(2, 1))
+    assert site.master.run("reload").stderr == ""
+    assert site.standby.history("id") == site.master.history("id") and site.tenants() == (BLUE, RED)
+    site.master.kill()
+    site.standby.wait(has_taken(commit), role="master", sync="in-sync")
+    wait_until(lambda: "failover" in site.told("node03"), "the hook")
+    assert site.standby.history("source") == ["commit", "commit"]
+    assert "may lack revision 3" in site.standby.run("rollback", "--auto-approve").stdout
+    assert site.tenants() == (RED, BLUE)
+
+    # The first returns with the commit that has been undone, and outranks the survivor.
+    master = site.start("node01", 9)
+    master.wait(lambda status: has_standby(status) and has_taken(commit)(status), role="master", sync="in-sync")
+    assert master.history("source") == ["commit", "commit", "rollback"] and site.tenants() == (RED, BLUE)
+    site.repository.publish(spec(2, 1) + "# Again.\n")
+    master.run("reload")
+    assert site.tenants() == (BLUE, RED)
+    for daemon in site.standby, master:
+        daemon.stop()
+
+
+@pytest.mark.parametrize("point", [{"sm_info": 1}, {"sm_info": 8}, {"set": 1}, {"set": 4}], ids=str)
+def test_a_master_that_is_killed_within_a_commit_leaves_it_to_the_standby(site, point):
+    commit = site.repository.publish(spec(2, 1))
+    site.fabric.kill_at(**point)
+    site.master.process.send_signal(signal.SIGHUP)
+    assert site.master.process.wait(60) == -signal.SIGKILL
+    site.standby.wait(has_taken(commit), role="master", sync="in-sync", partitions_held=False)
+    assert site.tenants() == (BLUE, RED)
+    assert site.standby.history("outcome") == ["complete", "complete"]
+
+    master = site.start("node01", 9)
+    master.wait(has_standby, role="master", sync="in-sync", partitions_held=False)
+    assert master.history("id") == site.standby.history("id") and site.tenants() == (BLUE, RED)
+
+
+def test_a_timer_and_a_quarantine_outlast_a_failover(site):
+    site.master.run("quarantine", "at:leaf03:2", "--reason", "miner")
+    site.fabric.write("new.yaml", spec(2, 1))
+    site.master.run("apply", "-f", "new.yaml", "--auto-approve", "--confirm-within", "3s")
+    site.master.kill()
+    site.standby.wait(lambda status: status["revision"]["source"] == "rollback", role="master", sync="in-sync")
+    assert site.tenants() == (RED, "")
+    site.standby.run("release", "at:leaf03:2")
+    assert site.tenants() == (RED, BLUE)
+    assert site.standby.history("source") == ["commit", "quarantine", "apply", "rollback", "release"]
