@@ -176,6 +176,9 @@ enum sm_info_field {
 	SMI_STATE = FIELD(164, 4),
 };
 
+/* An SMInfo whose first word is "fabl" is a piece of a call between two fabctl managers. */
+#define SM_INFO_CALL_MARK UINT32_C(0x6661626c)
+
 enum sm_state { SM_NOT_ACTIVE, SM_DISCOVERING, SM_STANDBY, SM_MASTER };
 enum sm_control {
 	SM_CONTROL_HANDOVER = 1,

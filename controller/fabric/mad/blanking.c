@@ -1,6 +1,7 @@
 #include "controller/fabric/mad/blanking.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "schema/wire/sa.h"
@@ -33,9 +34,11 @@ static void blank_smp(uint8_t *mad)
 	if (attribute == UMAD_ATTR_NOTICE)
 		blank_notice(data);
 	if (attribute == UMAD_SM_ATTR_SM_INFO) {
+		bool is_call = field_get(data, FIELD(0, 32)) == SM_INFO_CALL_MARK;
+
 		field_set(data, SMI_KEY, 0);
-		/* Managers compare their generated keys there. */
-		blank(data, SMP_DATA_SIZE, SMI_RESERVED_AT, SMP_DATA_SIZE);
+		/* Managers compare their generated keys in the reserved bytes. A call's payload begins before those. */
+		blank(data, SMP_DATA_SIZE, is_call ? BYTE_OF(SMI_PRIORITY) : SMI_RESERVED_AT, SMP_DATA_SIZE);
 	}
 }
 

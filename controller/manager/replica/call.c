@@ -117,7 +117,7 @@ static void submit(struct call *call, enum call_step step, size_t index, const u
 	struct smp_request request = call->callee->route;
 
 	memset(request.data, 0, sizeof request.data);
-	field_set(request.data, CALL_FIELD_MARK, CALL_MARK);
+	field_set(request.data, CALL_FIELD_MARK, SM_INFO_CALL_MARK);
 	field_set(request.data, CALL_FIELD_STEP, step);
 	field_set(request.data, CALL_FIELD_INDEX, index);
 	field_set(request.data, CALL_FIELD_ID, call->id);

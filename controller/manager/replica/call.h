@@ -32,8 +32,6 @@ GBytes *call_make(const struct callee *callee, GBytes *request, GError **error);
 
 /* For call_server.c: a packet is the 64 bytes of the attribute. */
 
-#define CALL_MARK UINT32_C(0x6661626c) /* "fabl" */
-
 enum {
 	CALL_FIELD_MARK = FIELD(0, 32),
 	CALL_FIELD_STEP = FIELD(32, 8),

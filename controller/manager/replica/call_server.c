@@ -43,7 +43,7 @@ void call_server_free(struct call_server *server)
 
 bool call_server_takes(const uint8_t *packet)
 {
-	return field_get(packet, CALL_FIELD_MARK) == CALL_MARK;
+	return field_get(packet, CALL_FIELD_MARK) == SM_INFO_CALL_MARK;
 }
 
 /* An opening that is sent again gets the call that it has opened. After that has ended it gets a new nonce. */

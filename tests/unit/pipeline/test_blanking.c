@@ -81,11 +81,21 @@ static void the_key_that_trap_256_quotes_goes_from_traps_and_reports(void **stat
 	}
 }
 
+static void a_call_between_managers_keeps_neither_tag_nor_payload(void **state)
+{
+	static const struct sample sample = { 0x81, 0x20, 0, 256, { { 24, 8 }, { 72, 8 }, { 84, 44 } } };
+	g_autofree uint8_t *mad = filled(&sample);
+
+	field_set(mad + SMP_DATA_OFFSET, FIELD(0, 32), SM_INFO_CALL_MARK);
+	expect_blanks(mad, &sample);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(keys_go_and_the_rest_stays),
 		cmocka_unit_test(the_key_that_trap_256_quotes_goes_from_traps_and_reports),
+		cmocka_unit_test(a_call_between_managers_keeps_neither_tag_nor_payload),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
