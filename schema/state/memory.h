@@ -100,6 +100,7 @@ struct memory {
 	GBytes *routing;       /* the routing policy's own, which versions it; or NULL */
 	uint64_t revision;     /* the one that brought the spec last applied; 0 if there has been none */
 	char spec_digest[65];  /* of that spec, or "" */
+	bool has_taken_over;   /* some apply has got past the Sets that only a first takeover sends */
 };
 
 struct memory *memory_new(void);

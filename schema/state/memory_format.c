@@ -16,8 +16,9 @@
 #define QUARANTINED_TYPE "(tytyxss)"
 #define MEMBERS_1 "tsaya" LID_TYPE "a" UNKEPT_TYPE "a" NEIGHBOUR_TYPE "a" HOLD_TYPE "a" DISABLED_TYPE
 #define MEMBERS_2 MEMBERS_1 "a" MANAGER_TYPE ROSTER_TYPE
+#define MEMBERS_3 MEMBERS_2 "a" QUARANTINED_TYPE
 
-enum { VERSION = 3, SIZE_LIMIT = 1 << 30 };
+enum { VERSION = 4, SIZE_LIMIT = 1 << 30 };
 enum member {
 	REVISION,
 	DIGEST,
@@ -30,13 +31,15 @@ enum member {
 	MANAGERS,
 	ROSTER,
 	QUARANTINE,
+	TAKEN_OVER,
 	MEMBER_COUNT
 };
 
 static const char *const type_of_version[VERSION + 1] = {
 	[1] = "(" MEMBERS_1 ")",
 	[2] = "(" MEMBERS_2 ")",
-	[3] = "(" MEMBERS_2 "a" QUARANTINED_TYPE ")",
+	[3] = "(" MEMBERS_3 ")",
+	[4] = "(" MEMBERS_3 "b)",
 };
 
 /* The long lists are copied whole, so these structs are part of the format. */
@@ -124,6 +127,7 @@ GBytes *memory_encode(const struct memory *memory)
 		[MANAGERS] = PACK(MANAGER_TYPE, &memory->managers, 10, 16),
 		[ROSTER] = roster_pack(memory->roster),
 		[QUARANTINE] = pack_quarantine(memory),
+		[TAKEN_OVER] = g_variant_new_boolean(memory->has_taken_over),
 	};
 	g_autoptr(GVariant) value = stored_order(g_variant_new_tuple(members, MEMBER_COUNT));
 	g_autoptr(GString) plain = g_string_new(NULL);
@@ -207,6 +211,8 @@ static struct memory *unpack_memory(GVariant *value)
 	g_variant_get_child(value, REVISION, "t", &memory->revision);
 	g_variant_get_child(value, DIGEST, "s", &digest);
 	text_copy_inert(memory->spec_digest, sizeof memory->spec_digest, digest);
+	gboolean has_taken_over = *digest != '\0';
+
 	memory->routing = routing ? g_bytes_new_take(routing, routing_size) : NULL;
 	UNPACK(value, LIDS, &memory->lids);
 	UNPACK(value, UNKEPT, &memory->unkept);
@@ -221,6 +227,9 @@ static struct memory *unpack_memory(GVariant *value)
 	}
 	if (g_variant_n_children(value) > QUARANTINE)
 		unpack_quarantine(value, memory);
+	if (g_variant_n_children(value) > TAKEN_OVER)
+		g_variant_get_child(value, TAKEN_OVER, "b", &has_taken_over);
+	memory->has_taken_over = has_taken_over;
 	memory_sort_unkept(memory);
 	return memory;
 }

@@ -238,7 +238,8 @@ static void finish_pass(struct daemon *daemon, const struct plan *plan, const st
 	alarm_set(daemon, ALARM_PLAN, NULL);
 	count_pass(daemon);
 	/* They were read for the takeover, and nothing would keep them up to date. */
-	vendor_forget(model_fabric(daemon), TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS);
+	if (storage_memory(daemon)->has_taken_over)
+		vendor_forget(model_fabric(daemon), TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS);
 	settle(daemon, plan->target);
 	reconciler_publish(daemon);
 	sa_sync_end_pass(daemon, result->settled);

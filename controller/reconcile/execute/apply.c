@@ -14,7 +14,7 @@ struct run {
 	struct writer writer;
 	size_t skipped;
 	bool stopped;
-	bool revocation_failed, tables_failed, trees_failed;
+	bool revocation_failed, tables_failed, trees_failed, rewrite_failed;
 	uint64_t lingering[LINGERING_WORDS];
 	bool any_lingering;
 	uint64_t *early_tops;    /* a bitset of the switches whose top goes before its blocks; or NULL */
@@ -342,7 +342,7 @@ static bool raise_tops_early(struct run *run, const struct set *first, const str
 static bool run_phase(struct run *run, const struct set *first, const struct set *end, GError **error)
 {
 	struct writer *writer = &run->writer;
-	size_t failed_before = writer->result->failed;
+	size_t failed_before = writer->result->failed, skipped_before = run->skipped;
 	bool intact = raise_tops_early(run, first, end, error);
 
 	run->stopped |= !intact;
@@ -352,8 +352,10 @@ static bool run_phase(struct run *run, const struct set *first, const struct set
 		if (!top_goes_first(run, set))
 			offer(run, set);
 	}
-	if (!intact || !smp_drain(writer->smp, error) ||
-	    (first->stage == STAGE_BOUNCE && !await_links(run, first, end, error)))
+	intact = intact && smp_drain(writer->smp, error);
+	run->rewrite_failed |= first->stage == STAGE_REWRITE &&
+			       (!intact || writer->result->failed > failed_before || run->skipped > skipped_before);
+	if (!intact || (first->stage == STAGE_BOUNCE && !await_links(run, first, end, error)))
 		return false;
 	for (const struct set *set = first; first->stage == STAGE_BOUNCE && !run->stopped && set < end; set++)
 		writer_confirm(writer, set);
@@ -434,6 +436,7 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 	if (plan->sets.count)
 		report_progress(&run, vec_last(&plan->sets)->stage);
 	routes_lend_tables(plan->target->routing->routes, fabric);
+	memory->has_taken_over |= plan->ends_takeover && !run.rewrite_failed;
 	if (brings_keys(plan))
 		memory_set_roster(memory, roster_settle(memory->roster, fabric));
 	unkept_remember(memory, run.writer.unkept.items, run.writer.unkept.count);

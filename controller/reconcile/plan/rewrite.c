@@ -4,7 +4,7 @@
  * it reads as, before any route changes, so that the proof of the way from there still holds.
  */
 #include "controller/reconcile/plan/builder.h"
-#include "policies/takeover.h"
+#include "policies/gate/masters.h"
 #include "schema/base/text.h"
 #include "schema/fabric/attribute_table.h"
 #include "schema/fabric/vendor_facts.h"
@@ -34,7 +34,7 @@ static void rewrite_table(struct builder *builder, const struct node *node, bool
 							     "adaptive routing %s on",
 							     text_count(blocks).text, text_plural(blocks),
 							     is_on ? "is" : "may be"),
-					.summary = "have their routes written again, since adaptive routing may be on",
+					.summary = "have their routes written again, against adaptive routing",
 					.at = builder->scope.spec->routing.at });
 }
 
@@ -43,8 +43,12 @@ void rewrite_doubtful_tables(struct builder *builder)
 	const struct fabric *fabric = builder->scope.fabric;
 	const struct memory *memory = builder->inputs->target.memory;
 
-	if (!vendor_was_asked(fabric, TOPIC_ADAPTIVE_ROUTING) || !takeover_is_due(fabric, memory) ||
-	    !takeover_follows_stranger(fabric, memory))
+	builder->plan->ends_takeover = true;
+	if (memory->has_taken_over || !vendor_was_asked(fabric, TOPIC_ADAPTIVE_ROUTING))
+		return;
+	struct past_masters masters = past_masters_find(fabric, NULL, memory, 0);
+
+	if (masters.known && !masters.stranger)
 		return;
 	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
 		const struct node *node = fabric_node(fabric, n);

@@ -3,7 +3,7 @@
 #include "schema/wire/nvidia.h"
 #include "tests/unit/daemon/site.h"
 
-enum { MINUTE_MS = 60000 };
+enum { SECOND_MS = 1000, MINUTE_MS = 60000 };
 
 static void switch_adaptive_routing(const struct site *site, bool on)
 {
@@ -62,6 +62,42 @@ static void it_is_refused_before_a_manager_elsewhere_can_hand_over(void **state)
 	refuse_until_it_is_off("node0004 mlx5_0");
 }
 
+static void note_written_table(struct sim *sim, const struct sim_set *set, void *nodes)
+{
+	if (set->attribute == UMAD_SM_ATTR_LINEAR_FT)
+		*(uint64_t *)nodes |= UINT64_C(1) << fabric_port(sim_fabric(sim), set->port)->node;
+}
+
+/* The earlier manager has run on the daemon's own port, so only the memory can tell what is left to do. */
+static void a_first_takeover_writes_every_table_wherever_it_is_cut_off(void **state)
+{
+	enum { SWITCHES = 3 };
+	bool was_cut_off = true;
+
+	for (unsigned allowed = 1; was_cut_off; allowed++) {
+		g_autoptr(site_t) site = site_new(topology_two_level(2, 1, 1), "");
+		uint64_t written = 0;
+
+		lab_apply(site->lab);
+		vendor_forget(site->lab->devices, TOPIC_ADAPTIVE_ROUTING);
+		sim_observe(site->lab->sim, note_written_table, &written);
+		sim_set_faults(site->lab->sim, &(struct sim_faults){ .sets_allowed = allowed });
+		site_start(site);
+		site->device_missing = true;
+		was_cut_off = site_run(site, SECOND_MS) == allowed;
+		site->device_missing = false;
+		sim_set_faults(site->lab->sim, &(struct sim_faults){ 0 });
+		site_start(site);
+		site_run(site, 2 * MINUTE_MS);
+		assert_int_equal(__builtin_popcountll(written), SWITCHES);
+		written = 0;
+		site_start(site);
+		site_run(site, MINUTE_MS);
+		assert_says(site, "\"sync\":\"in-sync\"");
+		assert_int_equal(written, 0);
+	}
+}
+
 static void one_plane_runs_and_the_next_takes_its_place(void **state)
 {
 	struct fabric *devices = fabric_new();
@@ -101,6 +137,7 @@ int main(void)
 		cmocka_unit_test(a_bring_up_and_a_reroute_ask_for_nothing_of_nvidias),
 		cmocka_unit_test(it_is_refused_after_a_manager_on_the_same_port),
 		cmocka_unit_test(it_is_refused_before_a_manager_elsewhere_can_hand_over),
+		cmocka_unit_test(a_first_takeover_writes_every_table_wherever_it_is_cut_off),
 		cmocka_unit_test(one_plane_runs_and_the_next_takes_its_place),
 	};
 
