@@ -33,6 +33,16 @@ def test_adaptive_routing_leaves_the_routes_unproved_and_refuses_a_takeover(fabc
     assert [change["subject"] for change in fabctl.json("apply", *SNAP, "--auto-approve")["changes"]] == ["spine02"]
 
 
+def test_a_trace_says_where_packets_may_leave_the_static_way(fabctl):
+    site = Site(fabctl)
+    site.adaptive_routing("leaf02", True)
+    site.save()
+    for far, switch in ("node02 mlx5_0", None), ("node04 mlx5_0", "leaf02"):
+        trace = "trace", "node01 mlx5_0", far, *SNAP
+        assert [way["adaptive_from"] for way in fabctl.json(*trace)["ways"]] == [switch] * 2
+        assert ("Adaptive routing is on at leaf02" in fabctl.run(*trace).stdout) == bool(switch)
+
+
 def test_where_adaptive_routing_is_off_nothing_is_said_or_sent(fabctl):
     Site(fabctl).save(foreign=True)
     plan = fabctl.json("plan", *SNAP)
@@ -51,7 +61,7 @@ def test_only_a_first_takeover_rewrites_every_block_of_the_switches_that_will_no
     assert fabctl.json("plan", "--sim", "ours.snap")["summary"]["sets"] == 0
     daemon = daemons(fabctl, "daemon", "-f", "fabric.yaml", *SNAP)
     daemon.wait(role="master", sync="in-sync")
-    assert sum("written again" in event["message"] for event in daemon.events()) == 3
+    assert sum("has its routes written again" in event["message"] for event in daemon.events()) == 3
     assert daemon.json("plan")["summary"]["sets"] == 0
 
 
@@ -87,7 +97,9 @@ def test_the_daemon_observes_until_the_file_forces_the_takeover(fabctl, daemons)
     site.save(foreign=True)
     daemon = daemons(fabctl, "daemon", "-f", "fabric.yaml", *SNAP)
     assert "would cut them off" in messages(daemon.wait(role="observer", sync="drifted"))
-    assert "would cut them off" in daemon.run("apply", "--auto-approve", status=1).stderr
+    for command in (("apply", "--auto-approve"), ("drain", "leaf01:3", "--reason", "test"),
+                    ("quarantine", "node02 mlx5_0", "--reason", "test")):
+        assert "would cut them off" in daemon.run(*command, status=1).stderr
     fabctl.write("fabric.yaml", "version: 1\nsubnet: {manager: {sweep_interval: 100ms, force_takeover: true}}\n")
     daemon.run("reload")
     daemon.wait(role="master", sync="in-sync")

@@ -71,7 +71,7 @@ static bool print(const struct trace *trace, enum format format, GError **error)
 static enum exit_status run(const struct options *options, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	g_auto(session_t) session = { 0 };
+	g_auto(session_t) session = { .topics = TOPIC_ADAPTIVE_ROUTING | TOPIC_FDR10 };
 	bool is_default = false;
 
 	if (chosen_sl != G_MININT && (chosen_sl < 0 || chosen_sl >= SL_COUNT)) {

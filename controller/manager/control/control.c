@@ -160,6 +160,9 @@ static bool find_place(const struct daemon_view *view, const char *text, struct 
 		if (g_str_equal(name, text))
 			return true;
 	}
+	vec_each(finding, &state->findings.list)
+		if (finding->kind == FINDING_TAKEOVER && state->role != DAEMON_MASTER)
+			return error_set(error, "%s", finding->message);
 	if (state->role != DAEMON_MASTER)
 		return error_set(error, "this daemon is not the master (it is %s); run this where the master runs",
 				 daemon_role_name(state->role));

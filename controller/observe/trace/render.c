@@ -1,6 +1,7 @@
 /* A trace for people, and for scripts. */
 #include "controller/observe/trace/trace.h"
 #include "controller/report/json.h"
+#include "schema/fabric/vendor_facts.h"
 
 static const char *const membership_names[] = { "none", "limited", "full" };
 
@@ -20,7 +21,8 @@ static struct cable cable_at(const struct fabric *fabric, uint32_t port)
 {
 	unsigned far = port_get(fabric, fabric_port(fabric, port)->peer, PI_NEIGHBOR_MTU);
 
-	return (struct cable){ mtu_bytes(MIN(port_get(fabric, port, PI_NEIGHBOR_MTU), far)), port_rate(fabric, port) };
+	return (struct cable){ mtu_bytes(MIN(port_get(fabric, port, PI_NEIGHBOR_MTU), far)),
+			       port_exact_rate(fabric, port) };
 }
 
 static const char *rate_text(const struct printer *printer, struct link_rate rate)
@@ -111,6 +113,18 @@ static const char *explain_file(const struct printer *printer)
 			    line ? "at " : "which every port is in", line ? line : "", drift);
 }
 
+/* The first switch on the way that need not forward by the table that was followed; or NULL. */
+static const char *adaptive_switch(const struct printer *printer, const struct way *way)
+{
+	for (const struct hop *hop = way->hops; hop < way->hops + way->hop_count; hop++) {
+		uint32_t arrival = fabric_port(printer->fabric, hop->port)->peer;
+
+		if (node_adaptive_routing(printer->fabric, port_node(printer->fabric, arrival)) == ADAPTIVE_ON)
+			return node_name(printer, arrival);
+	}
+	return NULL;
+}
+
 static void render_way(const struct printer *printer, const struct way *way, GString *out)
 {
 	const struct fabric *fabric = printer->fabric;
@@ -136,6 +150,10 @@ static void render_way(const struct printer *printer, const struct way *way, GSt
 			rate_text(printer, cable.rate), link_rate_mbps(cable.rate) / 1000.0,
 			printer->trace->scope->identity->use[hop->port] == USE_DRAINED ? ", drained" : "");
 	}
+	if (adaptive_switch(printer, way))
+		g_string_append_printf(out,
+				       "  Adaptive routing is on at %s, so packets may take another way from there.\n",
+				       adaptive_switch(printer, way));
 	if (way->fault)
 		g_string_append_printf(out, "  Lost: %s.\n", way->fault);
 	g_string_append_c(out, '\n');
@@ -204,8 +222,9 @@ static json_t *way_to_json(const struct printer *printer, const struct way *way)
 					hop->vl == NONE ? json_null() : json_integer(hop->vl), "mtu", cable.mtu, "rate",
 					rate_text(printer, cable.rate), "gbps", link_rate_mbps(cable.rate) / 1000.0));
 	}
-	return json_pack("{so so si so ss?}", "from", port_to_json(printer, way->from), "to",
-			 port_to_json(printer, way->to), "sl", way->sl, "hops", hops, "fault", way->fault);
+	return json_pack("{so so si so ss? ss?}", "from", port_to_json(printer, way->from), "to",
+			 port_to_json(printer, way->to), "sl", way->sl, "hops", hops, "fault", way->fault,
+			 "adaptive_from", adaptive_switch(printer, way));
 }
 
 static json_t *member_to_json(const struct printer *printer, const struct shared_partition *shared, unsigned end)
