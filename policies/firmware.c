@@ -96,6 +96,20 @@ static void check_entry(const struct review *review, const struct spec_firmware 
 	vec_free(&wrong);
 }
 
+/* A mistyped one would otherwise pass every device. */
+static void check_psid(const struct review *review, const struct spec_firmware *entry)
+{
+	const struct fabric *fabric = review->scope->fabric;
+
+	vec_each(node, &fabric->nodes)
+		if (g_str_equal(entry->psid, node_firmware(fabric, node).psid))
+			return;
+	findings_add(review->findings,
+		     (struct finding){ FINDING_FIRMWARE, SEVERITY_WARNING, entry->psid, .at = entry->at },
+		     "no device gives the PSID %s, so this entry checks nothing; `fabctl inventory` lists the PSIDs",
+		     entry->psid);
+}
+
 static void report_unknown(const struct review *review)
 {
 	const struct scope *scope = review->scope;
@@ -130,6 +144,8 @@ bool firmware_check(const struct scope *scope, struct findings *findings, GError
 		if (!select_ports(scope, &entry->nodes, ports, findings, error))
 			return false;
 		check_entry(&review, entry, ports);
+		if (entry->psid)
+			check_psid(&review, entry);
 	}
 	report_unknown(&review);
 	return true;

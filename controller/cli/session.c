@@ -344,16 +344,20 @@ struct scope session_scope(const struct session *session, struct arena *arena)
 						&ignored) };
 }
 
-bool session_discover_for_audit(struct session *session, GError **error)
+bool session_survey_cables(struct session *session, GError **error)
 {
-	session->topics = plan_topics_needed(session->spec);
-	if (!session_discover(session, plan_tables_needed(session->spec), error))
-		return false;
 	g_autoptr(arena_t) arena = arena_new();
 	const struct scope scope = session_scope(session, arena);
 	uint64_t *ports = arena_array(arena, uint64_t, bitset_words(session->fabric->ports.count));
 
 	return !cabling_list_places(&scope, date_today(), ports) || session_survey(session, TOPIC_CABLES, ports, error);
+}
+
+bool session_discover_for_audit(struct session *session, GError **error)
+{
+	session->topics = plan_topics_needed(session->spec);
+	return session_discover(session, plan_tables_needed(session->spec), error) &&
+	       session_survey_cables(session, error);
 }
 
 struct plan_inputs session_plan_inputs(const struct session *session)

@@ -54,7 +54,9 @@ bool session_rediscover(struct session *session, unsigned tables, GError **error
 bool session_discover_for_snapshot(struct session *session, GError **error);
 /* Asks about these topics, at the ports in a bitset or at all for NULL. Through a daemon it asks nothing. */
 bool session_survey(struct session *session, unsigned topics, const uint64_t *ports, GError **error);
-/* session_discover() for an audit, which also reads the cables that its findings will name. */
+/* Reads the cables that the findings about the cabling will name. */
+bool session_survey_cables(struct session *session, GError **error);
+/* session_discover() for an audit, and then that. */
 bool session_discover_for_audit(struct session *session, GError **error);
 /* For a command whose result would otherwise pass for the whole fabric. */
 void session_warn_of_faults(const struct session *session);

@@ -6,7 +6,7 @@ import pytest
 
 from support.daemons import messages, start_daemons
 from support.nvidia import FIRMWARE_BY_LID, OPTICAL, OSFP, PASSIVE, Site, messages_of
-from support.runner import ROOT
+from support.runner import ROOT, wait_until
 
 SNAP = ("--sim", "fabric.snap")
 EXPECTED = """topology:
@@ -93,6 +93,12 @@ def test_another_firmware_than_the_file_expects_is_drift(fabctl, site, daemons):
     assert messages_of(daemons(fabctl, "daemon", "-f", "fabric.yaml", *SNAP).wait(sync="drifted"), "firmware") == wrong
 
 
+def test_a_psid_that_no_device_gives_is_reported(fabctl, site):
+    fabctl.write("fabric.yaml", "version: 1\ntopology: {firmware: [{psid: mt_0000000838, version: 1.2.3}]}\n")
+    assert any("no device gives the PSID mt_0000000838" in message
+               for message in messages_of(fabctl.json("audit", *SNAP), "firmware"))
+
+
 def test_a_finding_about_a_cable_gives_its_serial(fabctl, site):
     fabctl.write("fabric.yaml", """version: 1
 topology:
@@ -100,21 +106,52 @@ topology:
   switches: [leaf01, spine01, spine02]
   links: [{from: "leaf01:3", to: "spine02:1"}, {from: "leaf01:4", to: "spine01:1"}]
 """)
-    found, = messages_of(fabctl.json("audit", *SNAP, status=2), "link-miswired")
-    assert "leaf01:3 (cable FIBRE3)" in found and "leaf01:4 (cable FIBRE4)" in found
+    for command, status in ("audit", 2), ("plan", 0):
+        found, = messages_of(fabctl.json(command, *SNAP, status=status), "link-miswired")
+        assert "leaf01:3 (cable FIBRE3)" in found and "leaf01:4 (cable FIBRE4)" in found
 
 
 def test_swapped_and_replaced_cables_are_noticed(fabctl, site):
     fabctl.write("earlier.json", fabctl.run("inventory", *SNAP, "--format", "json").stdout)
-    assert fabctl.json("inventory", *SNAP, "--since", "earlier.json")["findings"] == []
+    uncompared = "5 cables could not be compared, since the serial is unknown now or in earlier.json"
+    assert messages_of(fabctl.json("inventory", *SNAP, "--since", "earlier.json"), "cable-changed") == [uncompared]
     for port, serial in (1, b"COPPER9"), (2, b"FIRST"), (3, b"FIBRE4"), (4, b"FIBRE3"):
         site.cable("leaf01", port, serial)
     site.save()
     assert messages_of(fabctl.json("inventory", *SNAP, "--since", "earlier.json", status=2), "cable-changed") == \
         ["leaf01:1 had cable COPPER1, and now has COPPER9, which is new",
          "leaf01:3 had cable FIBRE3, and now has FIBRE4, which was in leaf01:4",
-         "leaf01:4 had cable FIBRE4, and now has FIBRE3, which was in leaf01:3"]
-    assert "fabric.yaml: not an inventory" in fabctl.run("inventory", *SNAP, "--since", "fabric.yaml", status=1).stderr
+         "leaf01:4 had cable FIBRE4, and now has FIBRE3, which was in leaf01:3", uncompared]
+
+
+def test_an_earlier_inventory_is_read_however_it_was_saved_or_refused_with_the_cause(fabctl, site):
+    earlier = fabctl.run("inventory", *SNAP, "--format", "json").stdout
+    site.cable("leaf01", 3, b"OTHER")
+    site.save()
+    for encoding in "utf-16", "utf-8-sig":
+        fabctl.write("earlier.json", earlier.encode(encoding))
+        assert "had cable FIBRE3" in fabctl.run("inventory", *SNAP, "--since", "earlier.json", status=2).stdout
+    for text, cause in (("{\n,", "line 2 is not JSON"), ("{}", "no list of `cables`"),
+                        (earlier.replace('"port": 3', '"port": "3"'), "cable 3 lacks a valid")):
+        fabctl.write("earlier.json", text)
+        assert cause in fabctl.run("inventory", *SNAP, "--since", "earlier.json", status=1).stderr
+
+
+def test_the_daemon_tells_its_hook_of_a_cable_that_was_changed_while_it_was_stopped(fabctl, site, daemons):
+    fabctl.write("fabric.yaml", "version: 1\nhealth: {action: report}\n")
+    arguments = "-f", "fabric.yaml", *SNAP, "--hook", "cat >> heard", "--hook-events", "cable-changed,temperature"
+    daemon = daemons(fabctl, "daemon", *arguments)
+    wait_until((daemon.state / "cables.json").exists, "the serials to be stored")
+    daemon.stop()
+    site.cable("leaf01", 3, b"OTHER")
+    site.temperature("spine01", 110)
+    site.save()
+    heard = fabctl.dir / "heard"
+    heard.touch()
+    daemons(fabctl, "daemon", *arguments)
+    wait_until(lambda: "110 C" in heard.read_text(), "the hook to hear of the heat")
+    assert heard.read_text().count("had cable") == 1
+    assert "leaf01:3 had cable FIBRE3, and now has OTHER, which is new" in heard.read_text()
 
 
 def test_health_judges_bit_error_rates_and_temperatures(fabctl, site, daemons):

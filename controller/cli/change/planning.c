@@ -141,7 +141,8 @@ bool planning_run(struct planning *planning, GError **error)
 
 	forget_plan(planning);
 	session->topics = plan_topics_needed(session->spec);
-	if (!(session->fabric ? session_rediscover : session_discover)(session, tables, error))
+	if (!(session->fabric ? session_rediscover : session_discover)(session, tables, error) ||
+	    !session_survey_cables(session, error))
 		return false;
 	doubt_roster(session);
 	struct request *request = &planning->request;

@@ -169,7 +169,7 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 	if (follower)
 		follower_start(follower, daemon);
 	g_autoptr(control_t) control = control_open(daemon, attachment->state_dir, error);
-	g_autoptr(monitor_t) monitor = control ? monitor_start(daemon, listen_on != NULL) : NULL;
+	g_autoptr(monitor_t) monitor = control ? monitor_start(daemon, attachment->state_dir, listen_on != NULL) : NULL;
 	g_autoptr(listener_t) listener =
 		control && listen_on ? listener_start(listen_on, daemon, monitor, error) : NULL;
 	bool is_ready = control && (!listen_on || listener);

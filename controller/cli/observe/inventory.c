@@ -6,6 +6,7 @@
 #include "controller/observe/inventory/serials.h"
 #include "policies/firmware.h"
 #include "schema/base/log.h"
+#include "schema/base/text.h"
 
 static char *since;
 
@@ -44,9 +45,15 @@ static enum exit_status run(const struct options *options, GError **error)
 	session_warn_of_faults(&session);
 	if (!port_has_agents(session.fabric, session.fabric->local_port))
 		log_warning("cables and temperatures can be read only once the fabric is up");
+	size_t uncompared = since ? serials_count_uncompared(serials, session.fabric) : 0;
+
 	serials_update(serials, &scope, &findings);
 	bool has_changed = findings.list.count;
 
+	if (uncompared)
+		findings_add(&findings, (struct finding){ FINDING_CABLE_CHANGED, .severity = SEVERITY_INFO },
+			     "%s cable%s could not be compared, since the serial is unknown now or in %s",
+			     text_count(uncompared).text, text_plural(uncompared), since);
 	if (!firmware_check(&scope, &findings, error))
 		return EXIT_ERROR;
 	findings_sort(&findings);

@@ -16,10 +16,13 @@ struct journal {
 };
 
 const char *const journal_kinds[] = {
-	"alarm",    "alarm-cleared", "applied", "audit",     "change",      "disruption",     "drift",   "failover",
-	"flapping", "git",           "hold",    "link-down", "link-health", "link-retrained", "link-up", "m-key",
-	"pause",    "reconcile",     "refused", "release",   "replication", "resume",         "role",    "set-aside",
-	"spec",     "state",         "stuck",   "takeover",  "trap",        "unstuck",        NULL,
+	"alarm",   "alarm-cleared", "applied",   "audit",       "cable-changed",
+	"change",  "disruption",    "drift",     "failover",    "flapping",
+	"git",     "hold",          "link-down", "link-health", "link-retrained",
+	"link-up", "m-key",         "pause",     "reconcile",   "refused",
+	"release", "replication",   "resume",    "role",        "set-aside",
+	"spec",    "state",         "stuck",     "takeover",    "temperature",
+	"trap",    "unstuck",       NULL,
 };
 
 /* A sink is given only the text, so the rest of an event waits here while it is being logged. */

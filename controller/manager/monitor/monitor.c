@@ -19,6 +19,7 @@ struct monitor {
 	/* The thread's own. */
 	struct counter_history history;
 	struct serials *serials;
+	char *serials_file;
 	struct vendor_answers *answers; /* of the last survey */
 	uint64_t surveyed_at;
 	uint64_t polled_at; /* 0: poll as soon as possible */
@@ -118,10 +119,23 @@ static void announce(const struct monitor *monitor, const struct finding *findin
 static void announce_changed_cables(struct monitor *monitor, const struct scope *scope)
 {
 	g_auto(findings_t) changes = { 0 };
+	g_autoptr(GError) error = NULL;
 
 	serials_update(monitor->serials, scope, &changes);
 	vec_each(change, &changes.list)
 		announce(monitor, change);
+	if (!serials_save(monitor->serials, monitor->serials_file, &error))
+		log_warning("a cable that is swapped while the daemon is stopped may go unnoticed: %s", error->message);
+}
+
+static struct serials *recall_serials(const char *path)
+{
+	g_autoptr(GError) error = NULL;
+	struct serials *serials = g_file_test(path, G_FILE_TEST_EXISTS) ? serials_load(path, &error) : NULL;
+
+	if (error)
+		log_warning("%s cannot be read, so the cables that are plugged in now count as unchanged", path);
+	return serials ? serials : serials_new();
 }
 
 /* Acts on the worst links first, and logs those that are newly over a threshold. */
@@ -272,13 +286,14 @@ static void *watch(void *context)
 	return NULL;
 }
 
-struct monitor *monitor_start(struct daemon *daemon, bool always)
+struct monitor *monitor_start(struct daemon *daemon, const char *state_dir, bool always)
 {
 	struct monitor *monitor = g_new0(struct monitor, 1);
 
 	monitor->daemon = daemon;
 	monitor->always = always;
-	monitor->serials = serials_new();
+	monitor->serials_file = g_build_filename(state_dir, "cables.json", NULL);
+	monitor->serials = recall_serials(monitor->serials_file);
 	g_mutex_init(&monitor->lock);
 	g_cond_init(&monitor->wake);
 	monitor->thread = g_thread_new("counters", watch, monitor);
@@ -306,6 +321,7 @@ void monitor_free(struct monitor *monitor)
 	g_thread_join(monitor->thread);
 	counter_history_clear(&monitor->history);
 	serials_free(monitor->serials);
+	g_free(monitor->serials_file);
 	vendor_answers_unref(monitor->answers);
 	health_unref(monitor->health);
 	g_clear_pointer(&monitor->over, g_hash_table_unref);

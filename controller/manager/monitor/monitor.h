@@ -8,7 +8,7 @@ struct monitor;
 
 /* Polls while the spec has a health section or expects a firmware, or all the time if `always`. Free it before the
  * daemon. */
-struct monitor *monitor_start(struct daemon *daemon, bool always);
+struct monitor *monitor_start(struct daemon *daemon, const char *state_dir, bool always);
 void monitor_free(struct monitor *monitor);
 typedef struct monitor monitor_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(monitor_t, monitor_free)

@@ -126,7 +126,7 @@ bool state_is_simulated(const char *directory)
 static void discard_simulation(const char *directory)
 {
 	static const char *const names[] = { "memory", "spec.json", REVISION_LOG_NAME, "sa.current",
-					     "sa",     "outdated",  "simulated" };
+					     "sa",     "outdated",  "cables.json",     "simulated" };
 
 	log_warning("%s held a simulation's state, which is discarded", directory);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
