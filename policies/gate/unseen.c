@@ -36,13 +36,13 @@ bool fabric_hides_switch(const struct scope *scope, const struct roster *roster)
 	return false;
 }
 
-bool roster_missed_silent_switch(const struct scope *scope, const struct roster *roster)
+bool roster_missed_silent_device(const struct fabric *fabric, const struct roster *roster)
 {
-	for (uint32_t p = 0; roster->entries.count && p < scope->fabric->ports.count; p++) {
-		if (!port_hides_switch(scope, roster, p))
+	for (uint32_t p = 0; roster->entries.count && p < fabric->ports.count; p++) {
+		if (!port_hides_device(fabric, p))
 			continue;
 		const struct roster_entry *beside =
-			roster_find(roster, (struct port_place){ port_node(scope->fabric, p)->guid, 0 });
+			roster_find(roster, (struct port_place){ port_node(fabric, p)->guid, 0 });
 
 		if (!beside || !beside->may_be_up)
 			return true;

@@ -6,8 +6,11 @@
 /* Whether the port, or some port, is up towards a device that does not answer and is not known to be a host. */
 bool port_hides_switch(const struct scope *scope, const struct roster *roster, uint32_t port);
 bool fabric_hides_switch(const struct scope *scope, const struct roster *roster);
-/* Whether such a port is in a part of the fabric that the roster's keeper could not see, and another may have run. */
-bool roster_missed_silent_switch(const struct scope *scope, const struct roster *roster);
+/*
+ * Whether a device is silent in a part of the fabric that the roster's keeper could not see. It may hold any key, and
+ * what the other hosts held meanwhile was not held beside it.
+ */
+bool roster_missed_silent_device(const struct fabric *fabric, const struct roster *roster);
 /* Whether the entry's port is out of sight, and may be carrying traffic all the same. */
 bool entry_is_hidden(const struct fabric *fabric, const struct roster_entry *entry, bool hides_switch);
 
