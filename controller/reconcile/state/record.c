@@ -208,9 +208,11 @@ static struct revision follow(const struct revision *parent, const struct intent
 	if (changes_spec(parent, intent)) {
 		g_strlcpy(next.digest, intent->spec->digest, sizeof next.digest);
 		g_strlcpy(next.earlier_digest, parent->digest, sizeof next.earlier_digest);
-		next.spec_since = next.number;
 		next.earlier = parent->number;
 	}
+	/* To choose a log is to choose its spec, over any file that a standby was given earlier. */
+	if (changes_spec(parent, intent) || intent->overrules)
+		next.spec_since = next.number;
 	if (*intent->commit.id)
 		next.commit = intent->commit;
 	if (starts_timer(parent, intent)) {

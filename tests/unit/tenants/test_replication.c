@@ -229,6 +229,24 @@ static void diverged_logs_grant_nothing_until_an_operator_chooses(void **state)
 	}
 }
 
+static void a_chosen_log_wins_over_a_file_that_was_edited_before(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	split(&pair, true);
+	apply(pair.first, THIRD);
+	apply(pair.second, TENANTS("2-4,6", "5"));
+	split(&pair, false);
+	sm_write_file(pair.second, "version: 1\n" TENANTS("2-4,6-7", "5"));
+	assert_true(sm_reload(pair.second, &(struct change_options){ 0 }, NULL));
+	assert_true(sm_resume(pair.first, pair.second, NULL));
+	managers_run(pair.managers, SETTLE_MS);
+	pair.first->priority = 0;
+	start(pair.first);
+	assert_in_sync(pair.second);
+	assert_true(holds(&pair, 6, RED) && !holds(&pair, 7, RED));
+}
+
 static void a_failover_does_not_apply_the_standbys_own_file(void **state)
 {
 	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
@@ -300,6 +318,7 @@ int main(void)
 		cmocka_unit_test(a_split_with_changes_on_one_side_heals_by_itself),
 		cmocka_unit_test(the_same_change_on_both_sides_needs_no_choice),
 		cmocka_unit_test(diverged_logs_grant_nothing_until_an_operator_chooses),
+		cmocka_unit_test(a_chosen_log_wins_over_a_file_that_was_edited_before),
 		cmocka_unit_test(a_failover_does_not_apply_the_standbys_own_file),
 		cmocka_unit_test(a_file_that_was_edited_for_a_restart_comes_into_force_at_the_handover),
 		cmocka_unit_test(each_manager_keeps_the_priority_of_its_own_file),
