@@ -16,9 +16,8 @@
 #define QUARANTINED_TYPE "(tytyxss)"
 #define MEMBERS_1 "tsaya" LID_TYPE "a" UNKEPT_TYPE "a" NEIGHBOUR_TYPE "a" HOLD_TYPE "a" DISABLED_TYPE
 #define MEMBERS_2 MEMBERS_1 "a" MANAGER_TYPE ROSTER_TYPE
-#define MEMBERS_3 MEMBERS_2 "a" QUARANTINED_TYPE
 
-enum { VERSION = 4, SIZE_LIMIT = 1 << 30 };
+enum { VERSION = 3, SIZE_LIMIT = 1 << 30 };
 enum member {
 	REVISION,
 	DIGEST,
@@ -38,8 +37,7 @@ enum member {
 static const char *const type_of_version[VERSION + 1] = {
 	[1] = "(" MEMBERS_1 ")",
 	[2] = "(" MEMBERS_2 ")",
-	[3] = "(" MEMBERS_3 ")",
-	[4] = "(" MEMBERS_3 "b)",
+	[3] = "(" MEMBERS_2 "a" QUARANTINED_TYPE "b)",
 };
 
 /* The long lists are copied whole, so these structs are part of the format. */
@@ -225,10 +223,10 @@ static struct memory *unpack_memory(GVariant *value)
 		UNPACK(value, MANAGERS, &memory->managers);
 		memory_set_roster(memory, roster_unpack(roster));
 	}
-	if (g_variant_n_children(value) > QUARANTINE)
+	if (g_variant_n_children(value) > QUARANTINE) {
 		unpack_quarantine(value, memory);
-	if (g_variant_n_children(value) > TAKEN_OVER)
 		g_variant_get_child(value, TAKEN_OVER, "b", &has_taken_over);
+	}
 	memory->has_taken_over = has_taken_over;
 	memory_sort_unkept(memory);
 	return memory;
