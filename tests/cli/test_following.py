@@ -1,6 +1,7 @@
 """`fabctl run --git`, on real repositories."""
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import pytest
@@ -67,6 +68,16 @@ def test_a_commit_becomes_a_revision_with_its_author_and_subject(repository, sta
     assert f"at commit {commit[:12]}" in daemon.run("status").stdout
     assert daemon.metrics()["fabctl_git_last_fetch_timestamp_seconds"] > 0
     daemon.stop()
+    assert daemon.events("git") == []
+
+
+def test_a_daemon_that_followed_a_file_goes_on_from_it(fabctl, daemons, repository, start):
+    before = daemons(fabctl, "one", "-f", fabctl.write("fabric.yaml", tenants("1-3")), "--sim", "net")
+    before.wait(role="master", sync="in-sync")
+    before.stop()
+    daemon = start("--allowed-signers", repository.signers)
+    daemon.wait(has_taken(repository.push()), sync="in-sync")
+    assert daemon.history("source") == ["reload", "commit"] and is_on_the_fabric(daemon, tenants())
 
 
 def test_it_follows_the_branch_and_the_file_that_it_is_given(repository, start):
@@ -173,8 +184,11 @@ def test_a_fetch_that_hangs_holds_nothing_up_and_ends_with_the_daemon(fabctl, da
     daemon = daemons(fabctl, "one", "--git", "mock://fabric", "--sim", "net", **hanging)
     wait_until(is_fetching, "the fetch")
     daemon.wait(role="master", sync="in-sync")
-    daemon.run("drain", "leaf02:5", "--reason", "bad cable")
-    assert stop(daemon) == 0
+    with ThreadPoolExecutor(3) as pool:
+        reloads = [pool.submit(daemon.run, "reload", status=1) for _ in range(3)]
+        assert "earlier reloads still wait" in next(as_completed(reloads)).result().stderr
+        daemon.run("drain", "leaf02:5", "--reason", "bad cable")
+        assert stop(daemon) == 0
 
 
 def test_no_file_outside_the_repository_is_read(fabctl, repository, start):

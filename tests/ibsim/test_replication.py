@@ -1,11 +1,12 @@
 """A master and a standby that follow one signed branch, and share nothing else but a key file."""
 import json
 import re
+import shutil
 import signal
 
 import pytest
 
-from support.daemons import start_daemons
+from support.daemons import messages, start_daemons
 from support.fabrics import fat_tree
 from support.repositories import Repository, has_taken
 from support.runner import wait_until
@@ -110,3 +111,37 @@ def test_a_timer_and_a_quarantine_outlast_a_failover(site):
     site.standby.run("release", "at:leaf03:2")
     assert site.tenants() == (RED, BLUE)
     assert site.standby.history("source") == ["commit", "quarantine", "apply", "rollback", "release"]
+
+
+def test_a_new_standby_goes_by_the_log_and_not_by_the_tip(site):
+    site.repository.publish(spec(2, 1))
+    site.master.run("reload")
+    site.master.run("rollback", "--auto-approve")
+    site.standby.stop()
+    shutil.rmtree(site.standby.state)
+    standby = site.start("node03", 1)
+    standby.wait(lambda status: status["spec"]["revision"] == 3, role="standby")
+    site.master.kill()
+    standby.wait(has_taken(site.repository.push()), role="master", sync="in-sync", partitions_held=False)
+    assert standby.history("source") == ["commit", "commit", "rollback"] and site.tenants() == (RED, BLUE)
+
+
+def test_logs_that_diverge_in_a_split_wait_for_an_operators_choice(site):
+    def cable(command):
+        for port in 3, 4:
+            site.fabric.console(f'{command} "{NET.id("leaf02")}"[{port}]')
+
+    cable("Unlink")
+    site.standby.wait(lambda status: status["sync"] != "converging", role="master")
+    site.standby.run("quarantine", "at:leaf02:2", "--reason", "miner")
+    site.repository.publish(spec(2, 1))
+    site.master.run("reload")
+    cable("ReLink")
+    status = site.master.wait(lambda status: "diverged" in messages(status), role="master", partitions_held=True)
+    site.standby.wait(role="standby")
+    assert "--keep-log" in site.master.run("resume", status=1).stderr
+    site.master.run("resume", "--keep-log", status["managers"][0]["port_guid"])
+    site.master.run("reload")
+    status = site.master.wait(has_standby, sync="in-sync", partitions_held=False)
+    assert [host["subject"] for host in status["quarantine"]] == ["node04 mlx5_0"] and site.tenants() == (BLUE, RED)
+    assert site.standby.history("id") == site.master.history("id")

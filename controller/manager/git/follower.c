@@ -6,6 +6,8 @@
 #include "schema/base/text.h"
 
 enum { ROLE_CHECK_US = 250000 };
+/* Each holds one of the control socket's few threads, and a fetch can hang for minutes. */
+enum { MOST_RELOADS = 2 };
 
 /* A tip is put to the daemon once, until one of these changes. */
 struct question {
@@ -19,6 +21,7 @@ struct follower {
 	struct daemon *daemon;
 	GThread *thread;
 	atomic_bool stopping;
+	atomic_uint reloads;
 
 	GMutex wake_lock;
 	GCond wake;
@@ -139,17 +142,31 @@ static struct branch_status look(struct follower *follower, struct round *round)
 	return status;
 }
 
-/* The base is read before the fetch, so that it is never newer than the tip. */
+static struct question read_question(const struct follower *follower)
+{
+	g_autoptr(daemon_view_t) view = daemon_view(follower->daemon);
+	struct question question = { .role = view->state->role };
+
+	g_strlcpy(question.base, view->state->commit.id, sizeof question.base);
+	return question;
+}
+
+/*
+ * The base is read before the fetch, so that it is never newer than the tip. If it moves meanwhile, as it does in a
+ * first pass or a takeover, an objection is out of date.
+ */
 static json_t *run_round(struct follower *follower, const struct change_options *options, GError **error)
 {
 	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&follower->round_lock);
-	g_autoptr(daemon_view_t) view = daemon_view(follower->daemon);
-	struct round round = { options, .question.role = view->state->role };
+	struct round round = { .options = options };
+	struct branch_status status;
 
-	g_strlcpy(round.question.base, view->state->commit.id, sizeof round.question.base);
-	g_clear_pointer(&view, daemon_view_unref);
-	const struct branch_status status = look(follower, &round);
-
+	do {
+		g_clear_error(&round.error);
+		round.question = read_question(follower);
+		status = look(follower, &round);
+	} while (status.problem > BRANCH_UNREACHABLE &&
+		 !g_str_equal(round.question.base, read_question(follower).base));
 	if (!follower->stopping)
 		publish(follower, status);
 	if (round.error)
@@ -159,8 +176,15 @@ static json_t *run_round(struct follower *follower, const struct change_options 
 
 static json_t *fetch_now(void *context, const struct change_options *options, GError **error)
 {
-	json_t *result = run_round(context, options, error);
+	struct follower *follower = context;
+	json_t *result = NULL;
 
+	if (++follower->reloads <= MOST_RELOADS)
+		result = run_round(follower, options, error);
+	else
+		error_set(error, "earlier reloads still wait for %s; check the Git server, and try again",
+			  follower->branch.name);
+	follower->reloads--;
 	g_prefix_error(error, "the last good revision stays in force, because ");
 	return result;
 }
@@ -208,13 +232,6 @@ static bool pause_until(struct follower *follower, gint64 deadline)
 	return is_woken;
 }
 
-static enum daemon_role read_role(const struct follower *follower)
-{
-	g_autoptr(daemon_view_t) view = daemon_view(follower->daemon);
-
-	return view->state->role;
-}
-
 /* A manager that takes over looks at once, since its master may have died before it got to the tip. */
 static void *follow(void *context)
 {
@@ -223,7 +240,7 @@ static void *follow(void *context)
 	gint64 due = 0;
 
 	while (!follower->stopping) {
-		enum daemon_role role = read_role(follower);
+		enum daemon_role role = read_question(follower).role;
 		gint64 now = g_get_monotonic_time();
 
 		if (role != DAEMON_DISCOVERING && (role != last_role || now >= due)) {
