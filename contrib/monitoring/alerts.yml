@@ -46,6 +46,51 @@ groups:
         annotations:
           summary: "A host is flooding the subnet administrator at {{ $labels.instance }}"
 
+  - name: fabctl-revisions
+    rules:
+      - alert: FabctlStandbyBehind
+        expr: fabctl_standbys_behind > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A standby of {{ $labels.job }} may lack the last revision; see `fabctl status` on the master"
+      - alert: FabctlLogsDiverged
+        expr: fabctl_logs_diverged > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The logs of {{ $labels.job }} have diverged; nothing is granted until `fabctl resume --keep-log`"
+      - alert: FabctlReplicationRejected
+        expr: increase(fabctl_replication_rejected_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has rejected messages about its log; check the managers' key files"
+      - alert: FabctlRevertOverdue
+        expr: max by (job) (time() - (fabctl_confirm_deadline_timestamp_seconds > 0)) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "A change to {{ $labels.job }} was neither confirmed nor reverted in time; see `fabctl status`"
+      - alert: FabctlCommitNotTaken
+        expr: max by (job, reason) (fabctl_git_problem{reason!~"unreachable|waiting"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The tip of the branch of {{ $labels.job }} is {{ $labels.reason }}, and so not in force"
+      - alert: FabctlGitIsStale
+        expr: >
+          time() - fabctl_git_last_fetch_timestamp_seconds > 1800
+          and ignoring (reason) fabctl_git_problem{reason="unreachable"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch its branch, so new commits do not reach it"
+      - alert: FabricHostsInQuarantine
+        expr: max by (job) (fabctl_quarantined_ports) > 0
+        for: 24h
+        labels: {severity: warning}
+        annotations:
+          summary: "Hosts of {{ $labels.job }} have been in quarantine for a day; `fabctl status` lists them"
+
   - name: fabctl-fabric
     rules:
       - alert: FabricRoutesUnsound
