@@ -19,7 +19,7 @@ install_data('completions/_fabctl', install_dir: get_option('datadir') / 'zsh/si
 
 # The units name the program without a path, so that they also work when copied from the source.
 installed_program = get_option('prefix') / get_option('bindir') / 'fabctl'
-foreach unit : ['fabctl.service', 'fabctl-audit.service', 'fabctl-audit.timer']
+foreach unit : ['fabctl.service', 'fabctl@.service', 'fabctl-audit.service', 'fabctl-audit.timer']
   custom_target(
     unit,
     input: 'systemd' / unit,

@@ -3,6 +3,8 @@
 # Runners, each with fabctl installed:
 #   fabctl   any machine that has gh; it needs no adapter
 #   fabric   a host on the fabric. Put it in a runner group that only this workflow on main may use
+# For several fabrics, set the repository's variable FABRICS:
+#   [{"name": "east", "options": "-C mlx5_0"}, {"name": "west", "options": "-C mlx5_1"}]
 name: fabric
 
 on:
@@ -19,6 +21,13 @@ permissions:
 jobs:
   plan:
     if: github.event_name == 'pull_request'
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(vars.FABRICS || '[{"name":""}]') }}
+    env:
+      FABRIC: ${{ matrix.name }}
+      FABRIC_OPTIONS: ${{ matrix.options }}
     runs-on: [self-hosted, fabctl]
     permissions:
       contents: read
@@ -32,16 +41,26 @@ jobs:
           BASE: ${{ github.event.pull_request.base.sha }}
       - name: Comment on the pull request
         if: ${{ !cancelled() && hashFiles('plan.md') != '' }}
-        run: gh pr comment "$NUMBER" --edit-last --body-file plan.md || gh pr comment "$NUMBER" --body-file plan.md
+        # With several fabrics, the last comment may be another's.
+        run: >
+          { test -z "$FABRIC" && gh pr comment "$NUMBER" --edit-last --body-file plan.md; } ||
+          gh pr comment "$NUMBER" --body-file plan.md
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
 
   apply:
     if: github.event_name == 'push'
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(vars.FABRICS || '[{"name":""}]') }}
+    env:
+      FABRIC: ${{ matrix.name }}
+      FABRIC_OPTIONS: ${{ matrix.options }}
     runs-on: [self-hosted, fabric]
     environment: fabric
-    concurrency: fabric-apply
+    concurrency: fabric-apply${{ matrix.name }}
     permissions:
       contents: write
     steps:
@@ -55,6 +74,13 @@ jobs:
 
   audit:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(vars.FABRICS || '[{"name":""}]') }}
+    env:
+      FABRIC: ${{ matrix.name }}
+      FABRIC_OPTIONS: ${{ matrix.options }}
     runs-on: [self-hosted, fabric]
     permissions:
       contents: write
@@ -65,5 +91,5 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
-          name: audit
+          name: audit${{ matrix.name }}
           path: audit.xml

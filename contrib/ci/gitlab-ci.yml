@@ -9,12 +9,23 @@
 variables:
   GIT_DEPTH: "0"
 
+.each-fabric:
+  variables:
+    FABRIC: ""
+  # For several fabrics, put this in place of those two lines:
+  # parallel:
+  #   matrix:
+  #     - {FABRIC: east, FABRIC_OPTIONS: -C mlx5_0}
+  #     - {FABRIC: west, FABRIC_OPTIONS: -C mlx5_1}
+
 .on-the-fabric:
+  extends: .each-fabric
   tags: [fabric]
   variables:
     FABRIC_REMOTE: https://fabctl:${SNAPSHOT_TOKEN}@${CI_SERVER_HOST}/${CI_PROJECT_PATH}.git
 
 plan:
+  extends: .each-fabric
   tags: [fabctl]
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -32,7 +43,7 @@ plan:
 apply:
   extends: .on-the-fabric
   environment: fabric
-  resource_group: fabric
+  resource_group: fabric$FABRIC
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:

@@ -1,9 +1,11 @@
-"""The walk of docs/gitops.md, on a real Git repository, with the commands that each CI template runs."""
+"""The commands that each CI template runs, and the pre-commit hook, on a real Git repository."""
 import re
 import shutil
 
 import pytest
+import yaml
 
+from support.review import tenants
 from support.runner import FABCTL, ROOT, Runner
 
 # On the fabric's host, the adapter is a simulation that lasts. Elsewhere there is none.
@@ -76,3 +78,40 @@ def test_branch_edit_plan_merge_apply_audit(fabctl, template):
     assert "Apply complete" in on_merge().stdout
     assert "No drift" in runner.sh(job(template, "audit")).stdout
     assert "No changes" in on_pull_request()
+
+
+@pytest.mark.parametrize("template", ["github-actions.yml", "gitlab-ci.yml"])
+def test_each_fabric_has_its_own_file_snapshot_and_state(fabctl, template):
+    fabctl.tool("git", "init", "-q", "--bare", "-b", "main", "origin")
+    clone = Clone(fabctl.dir, "author", ELSEWHERE)
+    clone.write("east/fabric.yaml", tenants("01-04"))
+    clone.write("west/fabric.yaml", tenants("05-08").replace("pkey", "pkye"))
+    clone.sh(f"mkdir ci; cp {ROOT}/contrib/ci/fabctl-ci ci/; cp {ROOT}/contrib/git/pre-commit .git/hooks/; git add .")
+    assert "west/fabric.yaml:" in clone.sh("git commit -qm Typo", status=1).stderr
+    clone.write("west/fabric.yaml", tenants("05-08"))
+    clone.sh("git checkout -qB main; git commit -qam 'Describe both'; git push -qu origin main")
+
+    def run(name, fabric, **options):
+        return clone.sh(job(template, name), FABRIC=fabric, FABCTL_STATE_DIR=str(fabctl.dir / "state"),
+                        FABRIC_OPTIONS=f"--sim ../{fabric}.snap", CI_DEFAULT_BRANCH="main", BASE="origin/main",
+                        CI_MERGE_REQUEST_DIFF_BASE_SHA="origin/main", **options)
+
+    for fabric in "east", "west":
+        clone.sh(f"fabctl apply -f {fabric}/fabric.yaml --sim declared --sim-save ../{fabric}.snap --auto-approve")
+        run("apply", fabric)
+        [revision] = fabctl.json("history", "--state-dir", f"state-{fabric}")["revisions"]
+        assert revision["author"].startswith("Ada <ada@example.org>, commit ")
+    assert "No drift" in run("audit", "east").stdout
+    clone.write("west/fabric.yaml", tenants("05-09"))
+    for fabric, expected in ("east", "No changes"), ("west", "Plan: 1 to add, 0 to change, 0 to remove"):
+        run("plan", fabric)
+        plan = (clone.dir / "plan.md").read_text()
+        assert plan.startswith(f"# {fabric}\n\nPlanned from the snapshot") and expected in plan
+    assert "FABRIC=../east" in run("plan", "../east", status=1).stderr
+
+
+def test_every_job_of_the_templates_is_told_its_fabric():
+    github, gitlab = (yaml.safe_load((ROOT / "contrib/ci" / name).read_text())
+                      for name in ("github-actions.yml", "gitlab-ci.yml"))
+    assert [job["env"]["FABRIC"] for job in github["jobs"].values()] == ["${{ matrix.name }}"] * 3
+    assert {gitlab[name]["extends"] for name in ("plan", ".on-the-fabric")} == {".each-fabric"}

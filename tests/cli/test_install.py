@@ -59,6 +59,16 @@ def test_the_units_run_the_installed_program_with_options_that_it_has(installed)
         assert options_in(rest, ".+") <= installed.options[command]
 
 
+def test_an_instance_differs_from_the_service_only_in_its_own_files(installed):
+    def settings(name):
+        return re.findall(r"^(?!#|Description=).+", (installed.top / "lib/systemd/system" / name).read_text(), re.M)
+
+    own = set(settings("fabctl@.service")) - set(settings("fabctl.service"))
+    assert sorted(line.split("=")[0] for line in own) == ["EnvironmentFile", "ExecReload", "ExecStart", "StateDirectory"]
+    assert all("fabctl-%i" in line for line in own)
+    assert len(settings("fabctl@.service")) == len(settings("fabctl.service"))
+
+
 def test_the_man_page_has_each_command_and_option_and_no_other(installed):
     page = installed.man("man1/fabctl.1")
     term = r"^ {7}(-\S+(?: --\S+)*)"
