@@ -86,7 +86,9 @@ def confined(words, options):
     return words
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if fabctl_calls(page)], ids=name_of)
+# gitops.md needs several hosts: tests/ibsim/test_gitops_page.py runs all of its commands.
+@pytest.mark.parametrize("page", [page for page in PAGES if fabctl_calls(page) and page.name != "gitops.md"],
+                         ids=name_of)
 def test_a_pages_commands_run_in_order(fabctl, daemons, example_site, options_of, page):
     shutil.copytree(example_site, fabctl.dir, dirs_exist_ok=True)
     if page == ROOT / "README.md":
