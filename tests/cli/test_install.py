@@ -64,7 +64,7 @@ def test_an_instance_differs_from_the_service_only_in_its_own_files(installed):
         return re.findall(r"^(?!#|Description=).+", (installed.top / "lib/systemd/system" / name).read_text(), re.M)
 
     own = set(settings("fabctl@.service")) - set(settings("fabctl.service"))
-    assert sorted(line.split("=")[0] for line in own) == ["EnvironmentFile", "ExecReload", "ExecStart", "StateDirectory"]
+    assert {line.split("=")[0] for line in own} == {"EnvironmentFile", "ExecReload", "ExecStart", "StateDirectory"}
     assert all("fabctl-%i" in line for line in own)
     assert len(settings("fabctl@.service")) == len(settings("fabctl.service"))
 
