@@ -99,6 +99,14 @@ void g_async_queue_push(GAsyncQueue *queue, gpointer data)
 	REAL(g_async_queue_push)(queue, data);
 }
 
+gpointer g_async_queue_pop(GAsyncQueue *queue)
+{
+	void *data = REAL(g_async_queue_pop)(queue);
+
+	__tsan_acquire(data);
+	return data;
+}
+
 gpointer g_async_queue_timeout_pop(GAsyncQueue *queue, guint64 timeout)
 {
 	void *data = REAL(g_async_queue_timeout_pop)(queue, timeout);
