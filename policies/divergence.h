@@ -7,7 +7,7 @@
 struct log_tail {
 	struct revision head;
 	unsigned changes; /* of those revisions together: enum revision_change */
-	bool overrules;   /* by one of them, an operator has given up the other log as it is */
+	bool overrules;   /* an operator has given up the other log as it is, or that is only an old part of this one */
 };
 
 /* For logs with nothing in common: what this head asks for, as if it had all been changed at once. */

@@ -19,10 +19,14 @@ struct selection {
 static void note_port(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
 {
 	struct selection *selection = context;
+	const struct fabric *fabric = selection->scope.fabric;
 
-	if (!port_is_host(selection->scope.fabric, port))
+	if (!port_is_host(fabric, port))
 		return;
-	bitset_add(selection->ports, port);
+	/* A quarantine binds the whole adapter, and so each of its cables. */
+	fabric_each_port(p, port_node(fabric, port))
+		if (p == port || fabric_port(fabric, p)->peer != NONE)
+			bitset_add(selection->ports, p);
 	selection->visits++;
 }
 
@@ -131,17 +135,42 @@ bool quarantine_release(struct memory *memory, const struct scope *scope, const 
 {
 	g_autoptr(arena_t) arena = arena_new();
 	struct selection chosen;
+	uint64_t last_removed = 0;
 	size_t kept = 0;
 
 	if (!select_hosts(arena, memory, scope, selectors, &chosen, error))
 		return false;
-	vec_each(entry, &memory->quarantine)
-		if (is_selected(&chosen, entry) || is_named(selectors, entry))
-			g_ptr_array_add(removed, g_strdup(entry->name));
-		else
+	vec_each(entry, &memory->quarantine) {
+		if (!is_selected(&chosen, entry) && !is_named(selectors, entry)) {
 			memory->quarantine.items[kept++] = *entry;
+		} else if (entry->place.node_guid != last_removed) {
+			last_removed = entry->place.node_guid;
+			g_ptr_array_add(removed, g_strdup(entry->name));
+		}
+	}
 	memory->quarantine.count = kept;
 	return removed->len || error_set(error, "no host in quarantine matches that; `fabctl status` lists them");
+}
+
+static const struct quarantined_port *find_entry(const quarantine_list *list, struct port_place place)
+{
+	vec_each(entry, list)
+		if (entry->place.node_guid == place.node_guid && entry->place.port_number == place.port_number)
+			return entry;
+	return NULL;
+}
+
+bool quarantine_merge(struct memory *memory, const quarantine_list *others, const quarantine_list *before)
+{
+	size_t count = memory->quarantine.count;
+
+	vec_each(entry, others) {
+		const struct quarantined_port *old = find_entry(before, entry->place);
+
+		if (!(old && old->since == entry->since) && !find_entry(&memory->quarantine, entry->place))
+			vec_push(&memory->quarantine, *entry);
+	}
+	return memory->quarantine.count > count;
 }
 
 void quarantine_report(const struct memory *memory, struct findings *findings)
@@ -150,7 +179,8 @@ void quarantine_report(const struct memory *memory, struct findings *findings)
 	VEC(const char *) names = { 0 };
 
 	vec_each(entry, &memory->quarantine) {
-		vec_push(&names, entry->name);
+		if (!names.count || entry[-1].place.node_guid != entry->place.node_guid)
+			vec_push(&names, entry->name);
 		if (entry != vec_last(&memory->quarantine) && entry[1].since == entry->since &&
 		    g_str_equal(entry[1].reason, entry->reason))
 			continue;

@@ -14,5 +14,8 @@ bool quarantine_reaches_all(const struct memory *memory, const struct scope *sco
 /* Removes those that the selectors mean, or that went by such a name then. `removed` gains their names. */
 bool quarantine_release(struct memory *memory, const struct scope *scope, const struct selectors *selectors,
 			GPtrArray *removed, GError **error);
+/* Adds those of `others` that the memory lacks, unless they were in the list `before`. Returns whether there were any.
+ */
+bool quarantine_merge(struct memory *memory, const quarantine_list *others, const quarantine_list *before);
 /* A warning for each group of hosts that went into quarantine together. */
 void quarantine_report(const struct memory *memory, struct findings *findings);

@@ -17,8 +17,7 @@ bool session_read_log(struct session *session, GError **error)
 	if (!session->log || !store_load(session->state_dir, session->log, &session->stored, &session->findings, error))
 		return false;
 	session->head = revision_log_head(session->log);
-	return session->client || !session->head.number ||
-	       record_read_into(session->log, &session->head, session->memory, error);
+	return session->client || record_restore(session->log, &session->head, session->memory, error);
 }
 
 static enum timer_request timer_of(const struct session *session)
@@ -105,7 +104,8 @@ static bool store_spec(struct session *session, GError **error)
 	stored->spec = spec_ref(session->spec);
 	stored->applied = true;
 	stored->doubt = DOUBT_NONE;
-	stored->unproven = stored->is_from_log = stored->keeps_priority = false;
+	stored->unproven = stored->is_from_log = false;
+	stored->keeps_priority = session->rollback_to;
 	stored->commit = session->head.commit;
 	return store_save(session->state_dir, stored, &session->head, error);
 }

@@ -134,6 +134,8 @@ def test_a_quarantine_outlasts_changes_and_restarts_until_its_release(fabctl, st
     assert "selects no host" in daemon.run("quarantine", "at:leaf02:1", "nobody", "--reason", "x", status=1).stderr
     assert "node05 mlx5_0 as revision 2" in daemon.run("quarantine", "at:leaf02:1", "--reason", "miner \x1b[2J").stdout
     assert not talk()
+    traced = daemon.run("trace", "node06 mlx5_0", "node05 mlx5_0", "--sim", "live.snap", status=2).stdout
+    assert "node05 mlx5_0 is in quarantine" in traced
     daemon = start()
     apply(daemon, tenants("1-3"))
     daemon.run("rollback", 1, "--auto-approve")
@@ -144,6 +146,19 @@ def test_a_quarantine_outlasts_changes_and_restarts_until_its_release(fabctl, st
     assert "no host in quarantine" in daemon.run("release", "at:leaf02:2", status=1).stderr
     daemon.run("release", "node05 mlx5_0")
     assert talk() and daemon.history("source") == ["reload", "quarantine", "apply", "rollback", "release"]
+
+
+def test_a_quarantine_names_every_port_of_the_adapter(fabctl, daemons):
+    net = fat_tree()
+    dual = net.host("dual mlx5_0", 2)
+    net.cable("leaf01", dual)
+    net.cable("leaf02", dual)
+    daemon = daemons(fabctl, "one", "-f", fabctl.write("fabric.yaml", tenants()),
+                     "--sim", fabctl.write("net", net.text()))
+    daemon.wait(role="master", sync="in-sync")
+    assert "Quarantined dual mlx5_0:[1-2] as" in daemon.run("quarantine", "at:leaf01:7", "--reason", "x").stdout
+    assert "dual mlx5_0" in [finding["subject"] for finding in daemon.status()["findings"]]
+    assert "Released dual mlx5_0 as" in daemon.run("release", "at:leaf02:7").stdout
 
 
 def test_there_is_no_quarantine_without_tenants(fabctl, start):

@@ -9,9 +9,9 @@
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sources.h"
 #include "controller/manager/daemon/storage.h"
+#include "policies/quarantine.h"
 #include "schema/state/revision_parts.h"
 
-/* Drains that were made before there was a log are in no revision. */
 static void keep_own_drains(struct memory *memory, const hold_list *own)
 {
 	vec_each(hold, own) {
@@ -28,14 +28,20 @@ static bool read_into_memory(struct daemon *daemon, const struct revision *head,
 {
 	struct memory *memory = storage_memory(daemon);
 	hold_list own = memory->holds;
+	quarantine_list quarantined = memory->quarantine;
 
 	vec_unshare(&own);
+	vec_unshare(&quarantined);
 	bool is_read = record_read_into(storage_log(daemon), head, memory, error) &&
-		       record_read_disabled(storage_log(daemon), head, memory, error);
+		       record_read_disabled(storage_log(daemon), storage_head(daemon), head, memory, error);
 
-	if (!storage_head(daemon)->number)
+	/* What was ordered here while there was no log is in no revision. */
+	if (!storage_head(daemon)->number) {
 		keep_own_drains(memory, &own);
+		quarantine_merge(memory, &quarantined, &(quarantine_list){ 0 });
+	}
 	vec_free(&own);
+	vec_free(&quarantined);
 	exclusions_follow_memory(daemon);
 	return is_read;
 }
@@ -100,6 +106,23 @@ bool adoption_follow_log(struct daemon *daemon)
 		agenda_want_pass(daemon, "revision %" PRIu64, head.number);
 	}
 	return true;
+}
+
+void adoption_take_quarantine(struct daemon *daemon, const quarantine_list *ports, uint64_t fork)
+{
+	g_autofree char *text = NULL;
+	struct revision shared;
+
+	if (revision_log_get(storage_log(daemon), fork, &shared, NULL))
+		revision_log_part(storage_log(daemon), &shared, PART_QUARANTINE, &text, NULL);
+	quarantine_list before = part_read_quarantine(text);
+
+	if (quarantine_merge(storage_memory(daemon), ports, &before)) {
+		model_advance(daemon);
+		if (is_master(daemon))
+			agenda_want_pass(daemon, "a quarantine from another log");
+	}
+	vec_free(&before);
 }
 
 void adoption_drop_own_spec(struct daemon *daemon)

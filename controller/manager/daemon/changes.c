@@ -163,8 +163,12 @@ json_t *daemon_apply(struct daemon *daemon, struct spec *spec, const struct chan
 	g_autoptr(spec_t) file = daemon->config.file ? spec_load_file(daemon->config.file, &ignored) : NULL;
 
 	g_strlcpy(apply.digest, digest, sizeof apply.digest);
-	if (file)
+	if (file) {
 		g_strlcpy(apply.offer.loaded.followed, file->digest, sizeof apply.offer.loaded.followed);
+		/* The earlier spec may be another manager's file. */
+		apply.offer.loaded.keeps_priority = options->rollback_to;
+		apply.offer.loaded.priority = file->subnet.manager.priority;
+	}
 	sources_load_keys(&daemon->config, &apply.offer.loaded, &apply.offer.unreadable);
 	return commands_call(daemon, &apply.offer.command, error);
 }

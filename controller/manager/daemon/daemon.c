@@ -184,6 +184,7 @@ static bool open_port(struct daemon *daemon, GError **error)
 		dispatcher_new(device, &(struct dispatcher_hooks){ on_packet, on_tick, on_broken, daemon });
 	daemon->transport = dispatcher_channel(daemon->dispatcher, CHANNEL_SMP);
 	daemon->responder = responder_new(daemon->transport);
+	peers_forget_self(daemon);
 	daemon->replica = replica_new(storage_log(daemon), daemon->transport, daemon->responder);
 	daemon->sa = sa_new(daemon->transport, &(struct sa_hooks){ on_multicast_changed, daemon });
 	responder_set_self(daemon->responder, &self);

@@ -80,6 +80,17 @@ void peers_remember(struct daemon *daemon, const struct peer *peer)
 	storage_save_memory(daemon, NULL);
 }
 
+void peers_forget_self(struct daemon *daemon)
+{
+	struct memory *memory = storage_memory(daemon);
+	size_t kept = 0;
+
+	vec_each(manager, &memory->managers)
+		if (manager->port_guid != daemon->transport->port_guid)
+			memory->managers.items[kept++] = *manager;
+	memory->managers.count = kept;
+}
+
 struct peer *peers_find(const struct daemon *daemon, uint64_t port_guid)
 {
 	vec_each(peer, &daemon->peers->list)

@@ -18,6 +18,8 @@ void peers_follow(struct daemon *daemon, struct peer *master);
 void peers_forget(struct daemon *daemon);
 /* Keeps in the memory a fabctl that could run this subnet. */
 void peers_remember(struct daemon *daemon, const struct peer *peer);
+/* A state directory that was copied from another manager knows this one as its peer. */
+void peers_forget_self(struct daemon *daemon);
 
 /* Brings the list in line with the ports that have IsSM, and asks the chosen ones for their SMInfo. */
 bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error);

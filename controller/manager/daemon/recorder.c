@@ -29,6 +29,8 @@ static struct intent gather(const struct daemon *daemon, const struct pass *pass
 	else if (record_brings_spec(head, &intent))
 		intent.by = *current->by.source ? current->by
 						: authorship_of(current->applied ? "apply" : "reload", "unknown", NULL);
+	else if (record_list_changes(head, &intent) & CHANGES_QUARANTINE)
+		intent.by = authorship_of("quarantine", "fabctl", agenda_cause(daemon));
 	return intent;
 }
 

@@ -119,6 +119,22 @@ static void note_divergence(struct daemon *daemon, struct peer *peer, const stru
 	g_strlcpy(peer->log.diverged_head, comparison->theirs.id, sizeof peer->log.diverged_head);
 }
 
+/* A quarantine only revokes, so it need not wait for the choice. Once for each head, so that a release holds. */
+static bool take_quarantine(struct daemon *daemon, struct peer *peer, const struct callee *callee,
+			    const struct comparison *comparison, GError **error)
+{
+	quarantine_list ports = { 0 };
+
+	if (g_str_equal(peer->log.quarantine_head, comparison->theirs.id))
+		return true;
+	if (*comparison->theirs.parts[PART_QUARANTINE] && !exchange_read_quarantine(callee, &ports, error))
+		return false;
+	adoption_take_quarantine(daemon, &ports, comparison->fork);
+	g_strlcpy(peer->log.quarantine_head, comparison->theirs.id, sizeof peer->log.quarantine_head);
+	vec_free(&ports);
+	return true;
+}
+
 static void log_revisions_given_up(struct daemon *daemon, const struct peer *peer, uint64_t fork)
 {
 	struct revision own;
@@ -182,7 +198,7 @@ static bool take_step(struct daemon *daemon, struct peer *peer, bool may_fetch, 
 	else
 		note(daemon, peer, LOG_UNKNOWN, storage_head(daemon), NULL);
 	configuration_hold(daemon, DOUBT_OF_LOG);
-	return true;
+	return !may_fetch || take_quarantine(daemon, peer, &callee, &comparison, error);
 }
 
 static bool has_moved(const struct peer *peer)
@@ -270,17 +286,24 @@ bool replication_refuse_diverged(const struct daemon *daemon, GError **error)
 	return !peer || error_set(error, "the manager on %s %s", peer->name, peer->log.problem);
 }
 
+/* Only `release` ends a quarantine, so this log's outlast it. */
 static bool take_log_of(struct daemon *daemon, struct peer *peer, GError **error)
 {
+	quarantine_list own = storage_memory(daemon)->quarantine;
 	struct comparison comparison;
 	struct callee callee;
 
-	if (address(daemon, peer, &callee, error) &&
-	    exchange_compare(&callee, storage_log(daemon), &comparison, error) &&
-	    fetch(daemon, peer, &callee, comparison, error))
-		return true;
-	g_prefix_error(error, "the manager on %s ", peer->name);
-	return false;
+	vec_unshare(&own);
+	bool is_taken = address(daemon, peer, &callee, error) &&
+			exchange_compare(&callee, storage_log(daemon), &comparison, error) &&
+			fetch(daemon, peer, &callee, comparison, error);
+
+	if (is_taken)
+		adoption_take_quarantine(daemon, &own, comparison.fork);
+	else
+		g_prefix_error(error, "the manager on %s ", peer->name);
+	vec_free(&own);
+	return is_taken;
 }
 
 bool replication_choose(struct daemon *daemon, uint64_t port_guid, char overruled[HASH_SIZE], GError **error)

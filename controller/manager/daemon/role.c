@@ -2,6 +2,7 @@
 
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
+#include "controller/manager/daemon/peers.h"
 
 #define TO(role) (1U << DAEMON_##role)
 
@@ -56,8 +57,11 @@ bool role_require_master(const struct daemon *daemon, GError **error)
 		return error_set(error, "%s", alarm_get(daemon, ALARM_TAKEOVER));
 	if (role_get(daemon) == DAEMON_OBSERVER)
 		return error_set(error, "this daemon only observes; set `mode: enforce` in its file, and reload it");
-	return error_set(error, "this daemon is not the master (it is %s); run this where the master runs",
-			 daemon_role_name(role_get(daemon)));
+	const struct peer *master = peers_followed(daemon);
+	bool is_known = master && master->state == SM_MASTER;
+
+	return error_set(error, "this daemon is not the master (it is %s); run this where the master runs%s%s",
+			 daemon_role_name(role_get(daemon)), is_known ? ", on " : "", is_known ? master->name : "");
 }
 
 void role_enter(struct daemon *daemon, enum daemon_role next, const char *why)

@@ -36,7 +36,7 @@ static bool load(struct storage *storage, const struct daemon_config *config, GE
 	if (!storage->log)
 		return false;
 	storage->head = revision_log_head(storage->log);
-	return !storage->head.number || record_read_into(storage->log, &storage->head, storage->memory, error);
+	return record_restore(storage->log, &storage->head, storage->memory, error);
 }
 
 struct storage *storage_open(const struct daemon_config *config, GError **error)

@@ -38,7 +38,8 @@ struct peer_log {
 	enum revision_outcome our_outcome;
 	struct head_mark theirs;
 	char diverged_head[HASH_SIZE];
-	char problem[768]; /* follows the peer's name */
+	char quarantine_head[HASH_SIZE]; /* the last of those whose quarantines were taken on */
+	char problem[768];               /* follows the peer's name */
 	uint64_t retry_at;
 };
 

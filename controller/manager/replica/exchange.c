@@ -3,6 +3,7 @@
 #include "controller/manager/replica/replica.h"
 #include "controller/manager/replica/shipment.h"
 #include "schema/base/json.h"
+#include "schema/state/revision_parts.h"
 
 /* Replaces the letter with its answer. */
 static bool ask(const struct callee *callee, struct letter *letter, GError **error)
@@ -94,6 +95,16 @@ bool exchange_compare(const struct callee *callee, struct revision_log *log, str
 		return false;
 	comparison->choice = KEEP_THEIRS;
 	return comparison->fork == ours.number || compare_tails(callee, log, comparison, error);
+}
+
+bool exchange_read_quarantine(const struct callee *callee, quarantine_list *ports, GError **error)
+{
+	g_auto(letter_t) letter = { .head = json_pack("{s:s}", "ask", "quarantine") };
+
+	if (!ask(callee, &letter, error))
+		return false;
+	*ports = part_read_quarantine(json_text_of(letter.head, "part"));
+	return true;
 }
 
 bool exchange_send(const struct callee *callee, struct revision_log *log, const struct comparison *comparison,

@@ -21,8 +21,10 @@ struct log_tail replica_read_tail(struct revision_log *log, uint64_t fork, const
 		tail.changes |= revision.changes;
 		tail.overrules |= *other_head && g_str_equal(revision.overrules, other_head);
 	}
-	if (!fork)
+	if (!fork) {
 		tail.changes = divergence_changes_from_nothing(&tail.head);
+		tail.overrules |= revision_log_has_pruned(log, other_head);
+	}
 	return tail;
 }
 
@@ -60,6 +62,18 @@ static bool answer_tail(struct replica *replica, const struct letter *request, s
 	return true;
 }
 
+static bool answer_quarantine(struct replica *replica, const struct letter *request G_GNUC_UNUSED,
+			      struct letter *answer, GError **error)
+{
+	const struct revision head = revision_log_head(replica->log);
+	g_autofree char *text = NULL;
+
+	if (!revision_log_part(replica->log, &head, PART_QUARANTINE, &text, error))
+		return false;
+	json_object_set_new(answer->head, "part", json_string(text ? text : ""));
+	return true;
+}
+
 static bool answer_give(struct replica *replica, const struct letter *request, struct letter *answer, GError **error)
 {
 	return shipment_pack(replica->log, letter_number(request, "after"), revision_log_head(replica->log).number,
@@ -88,11 +102,9 @@ static GBytes *answer_letter(void *context, GBytes *bytes)
 		const char *ask;
 		bool (*answer)(struct replica *replica, const struct letter *request, struct letter *answer,
 			       GError **error);
-	} asks[] = { { "head", answer_head },
-		     { "has", answer_has },
-		     { "tail", answer_tail },
-		     { "give", answer_give },
-		     { "take", answer_take } };
+	} asks[] = { { "head", answer_head }, { "has", answer_has },
+		     { "tail", answer_tail }, { "quarantine", answer_quarantine },
+		     { "give", answer_give }, { "take", answer_take } };
 	g_auto(letter_t) request = letter_decode(bytes);
 	g_auto(letter_t) answer = { .head = json_object() };
 	g_autoptr(GError) error = NULL;

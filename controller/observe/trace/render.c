@@ -91,13 +91,26 @@ static const char *explain_fabric(const struct printer *printer)
 			    partition_title(printer, trace->permission.carrier));
 }
 
+/* Why the fabric does not do as the file says; or "". */
+static const char *explain_difference(const struct printer *printer)
+{
+	const struct trace *trace = printer->trace;
+
+	if (!trace->permission.allowance == !trace->permission.carrier)
+		return "";
+	for (unsigned i = 0; i < 2 && !trace->permission.carrier; i++)
+		if (port_is_quarantined(trace->scope, trace->ends[i]))
+			return arena_printf(printer->arena, "; but %s is in quarantine until `fabctl release`",
+					    end_name(printer, trace->ends[i]));
+	return "; the fabric differs, see `fabctl plan`";
+}
+
 /* NULL without a file. */
 static const char *explain_file(const struct printer *printer)
 {
 	const struct permission *permission = &printer->trace->permission;
 	const struct spec_reach_rule *rule = permission->forbidden;
-	const char *drift =
-		!permission->allowance == !permission->carrier ? "" : "; the fabric differs, see `fabctl plan`";
+	const char *drift = explain_difference(printer);
 
 	if (!printer->trace->has_file)
 		return NULL;

@@ -87,7 +87,7 @@ static bool starts_timer(const struct revision *parent, const struct intent *int
 	return intent->timer == TIMER_START && parent->number && (parent->revert_at_ms || changes_spec(parent, intent));
 }
 
-static unsigned list_changes(const struct revision *parent, const struct intent *intent)
+unsigned record_list_changes(const struct revision *parent, const struct intent *intent)
 {
 	unsigned changes = 0;
 
@@ -111,7 +111,8 @@ bool record_brings_spec(const struct revision *parent, const struct intent *inte
 
 bool record_is_news(const struct revision *parent, const struct intent *intent)
 {
-	return list_changes(parent, intent) || intent->names.count || intent->overrules || moves_commit(parent, intent);
+	return record_list_changes(parent, intent) || intent->names.count || intent->overrules ||
+	       moves_commit(parent, intent);
 }
 
 /* "2 join blue (full), 2 leave red; 8 Sets, 2 ports disrupted". */
@@ -203,7 +204,7 @@ static struct revision follow(const struct revision *parent, const struct intent
 	next.time_ms = intent->now_ms;
 	next.by = intent->by;
 	*next.plan = '\0';
-	next.changes = list_changes(parent, intent);
+	next.changes = record_list_changes(parent, intent);
 	g_strlcpy(next.overrules, intent->overrules ? intent->overrules : "", sizeof next.overrules);
 	if (changes_spec(parent, intent)) {
 		g_strlcpy(next.digest, intent->spec->digest, sizeof next.digest);
@@ -337,16 +338,34 @@ bool record_read_into(struct revision_log *log, const struct revision *revision,
 	return true;
 }
 
-bool record_read_disabled(struct revision_log *log, const struct revision *revision, struct memory *memory,
-			  GError **error)
+bool record_read_disabled(struct revision_log *log, const struct revision *before, const struct revision *revision,
+			  struct memory *memory, GError **error)
 {
 	g_autofree char *text = NULL;
+	g_autofree char *text_before = NULL;
 
 	if (!revision_log_part(log, revision, PART_DISABLED, &text, error))
 		return false;
-	vec_free(&memory->disabled);
+	revision_log_part(log, before, PART_DISABLED, &text_before, NULL);
+	struct memory shared = { .disabled = part_read_disabled(text_before) };
+	disabled_list own = memory->disabled;
+
 	memory->disabled = part_read_disabled(text);
+	vec_each(port, &own)
+		if (!memory_find_disabled(&shared, port->place.node_guid, port->place.port_number) &&
+		    !memory_find_disabled(memory, port->place.node_guid, port->place.port_number))
+			vec_push(&memory->disabled, *port);
+	vec_free(&shared.disabled);
+	vec_free(&own);
 	return true;
+}
+
+bool record_restore(struct revision_log *log, const struct revision *head, struct memory *memory, GError **error)
+{
+	/* A memory that has been applied by knows better which ports are still disabled. */
+	return !head->number ||
+	       (record_read_into(log, head, memory, error) &&
+		(*memory->spec_digest || record_read_disabled(log, &(struct revision){ 0 }, head, memory, error)));
 }
 
 void record_note_applied(const struct revision *revision, struct memory *memory)

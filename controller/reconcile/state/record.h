@@ -28,6 +28,8 @@ struct authorship record_authorship(const char *source, const char *author, cons
 struct authorship record_authorship_of_apply(const char *author, uint64_t rollback_to);
 enum timer_request record_timer_of_apply(uint64_t confirm_within_ms, uint64_t rollback_to);
 
+/* What it asks for that the parent does not: enum revision_change. */
+unsigned record_list_changes(const struct revision *parent, const struct intent *intent);
 /* Whether it has another spec, or another commit, than the parent. */
 bool record_brings_spec(const struct revision *parent, const struct intent *intent);
 /* Whether a revision of it would say more than the parent does. */
@@ -56,8 +58,13 @@ bool record_read_into(struct revision_log *log, const struct revision *revision,
 /* The names alone. */
 bool record_read_names(struct revision_log *log, const struct revision *revision, struct memory *memory,
 		       GError **error);
-/* Lets this manager enable again the ports that another has disabled. */
-bool record_read_disabled(struct revision_log *log, const struct revision *revision, struct memory *memory,
-			  GError **error);
+/*
+ * Lets this manager enable again the ports that another has disabled. It keeps its own, which are those that the
+ * revision it went by `before` has not.
+ */
+bool record_read_disabled(struct revision_log *log, const struct revision *before, const struct revision *revision,
+			  struct memory *memory, GError **error);
+/* For a memory that has just been loaded, and may be behind the log or lost. `head` may be zeroed. */
+bool record_restore(struct revision_log *log, const struct revision *head, struct memory *memory, GError **error);
 /* Notes in the memory that the revision's spec is being applied. */
 void record_note_applied(const struct revision *revision, struct memory *memory);

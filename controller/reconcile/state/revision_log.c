@@ -11,7 +11,7 @@
 
 #define LOG_VERSION 1
 
-enum { BUSY_MS = 2000 };
+enum { BUSY_MS = 2000, MOST_PRUNED_IDS = 100000 };
 
 /* A pending revision has the outcome 0. */
 static const char schema[] =
@@ -72,7 +72,7 @@ static bool execute(struct revision_log *log, const char *sql, GError **error)
 	return sqlite3_exec(log->database, sql, NULL, NULL, NULL) == SQLITE_OK || refuse_write(log, error);
 }
 
-static bool delete_by_number(struct revision_log *log, const char *sql, uint64_t number, GError **error)
+static bool run_with_number(struct revision_log *log, const char *sql, uint64_t number, GError **error)
 {
 	g_autoptr(sqlite3_stmt) statement = prepare(log, sql, number, NULL);
 
@@ -187,6 +187,11 @@ uint64_t revision_log_oldest(struct revision_log *log)
 bool revision_log_has(struct revision_log *log, uint64_t number, const char *id)
 {
 	return select_number(log, "SELECT 1 FROM revisions WHERE number = ?1 AND id = ?2 AND outcome", number, id);
+}
+
+bool revision_log_has_pruned(struct revision_log *log, const char *id)
+{
+	return select_number(log, "SELECT 1 FROM pruned WHERE id = ?2", 0, id);
 }
 
 char *revision_log_document(struct revision_log *log, uint64_t number, enum revision_outcome *outcome)
@@ -326,6 +331,19 @@ static uint64_t count_bytes(struct revision_log *log)
 			     0, NULL);
 }
 
+/* Their ids stay for longer, so that a log which ends with one is still known to be merely old. */
+static bool drop_before(struct revision_log *log, uint64_t number, GError **error)
+{
+	return execute(log, "CREATE TABLE IF NOT EXISTS pruned (number INTEGER PRIMARY KEY, id TEXT NOT NULL)",
+		       error) &&
+	       run_with_number(log, "REPLACE INTO pruned SELECT number, id FROM revisions WHERE number < ?1", number,
+			       error) &&
+	       run_with_number(log, "DELETE FROM pruned WHERE number < ?1", number - MIN(number, MOST_PRUNED_IDS),
+			       error) &&
+	       run_with_number(log, "DELETE FROM revisions WHERE number < ?1", number, error) &&
+	       drop_unused_parts(log, error);
+}
+
 /* A tenth at a time, so that it is seldom done. What a timer would go back to stays, and so does the last's parent. */
 static bool prune(struct revision_log *log, const struct revision *last, GError **error)
 {
@@ -336,9 +354,7 @@ static bool prune(struct revision_log *log, const struct revision *last, GError 
 
 		if (count <= LOG_MOST_REVISIONS && count_bytes(log) <= LOG_MOST_BYTES)
 			break;
-		if (!delete_by_number(log, "DELETE FROM revisions WHERE number < ?1",
-				      MIN(oldest + count / 10 + 1, needed), error) ||
-		    !drop_unused_parts(log, error))
+		if (!drop_before(log, MIN(oldest + count / 10 + 1, needed), error))
 			return false;
 	}
 	return true;
@@ -352,8 +368,9 @@ static bool write_batch(struct revision_log *log, const struct log_batch *batch,
 		return false;
 	if (!g_str_equal(revision_log_head(log).id, batch->expected_head))
 		return error_set(error, "%s has changed meanwhile; try again", log->path);
-	if ((batch->after && !revision_log_get(log, batch->after, &last, error)) ||
-	    !delete_by_number(log, "DELETE FROM revisions WHERE number > ?1", batch->after, error))
+	if (!(batch->after ? revision_log_get(log, batch->after, &last, error)
+			   : execute(log, "DROP TABLE IF EXISTS pruned", error)) ||
+	    !run_with_number(log, "DELETE FROM revisions WHERE number > ?1", batch->after, error))
 		return false;
 	bool has_dropped = sqlite3_changes(log->database);
 

@@ -30,6 +30,8 @@ uint64_t revision_log_oldest(struct revision_log *log);
 /* The error says which revisions there are. */
 bool revision_log_get(struct revision_log *log, uint64_t number, struct revision *revision, GError **error);
 bool revision_log_has(struct revision_log *log, uint64_t number, const char *id);
+/* Whether it follows from that revision, but no longer keeps it. It can tell for 100,000 that it has itself dropped. */
+bool revision_log_has_pruned(struct revision_log *log, const char *id);
 /* Of a pending revision too; or NULL. Release with g_free(). */
 char *revision_log_document(struct revision_log *log, uint64_t number, enum revision_outcome *outcome);
 /* *text is NULL for an empty part. Release it with g_free(). */

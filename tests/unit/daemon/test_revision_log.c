@@ -1,4 +1,5 @@
 /* The stored log: its bounds, what it refuses, and what a shipment costs. */
+#include "controller/manager/replica/replica.h"
 #include "controller/manager/replica/shipment.h"
 #include "policies/divergence.h"
 #include "tests/support/test.h"
@@ -118,6 +119,36 @@ static void a_shipment_that_does_not_fit_changes_nothing(void **state)
 	assert_string_equal(revision_log_head(theirs).id, before.id);
 }
 
+static enum log_choice choose(struct revision_log *ours, struct revision_log *theirs)
+{
+	struct log_tail tails[] = { replica_read_tail(ours, 0, revision_log_head(theirs).id),
+				    replica_read_tail(theirs, 0, revision_log_head(ours).id) };
+
+	g_strlcpy(tails[0].head.digest, "another", HASH_SIZE);
+	return divergence_choose(&tails[0], &tails[1]);
+}
+
+static void a_log_that_ends_before_another_begins_gives_way_if_it_is_a_part_of_it(void **state)
+{
+	g_autoptr(revision_log_t) current = revision_log_in_memory();
+	g_autoptr(revision_log_t) old = revision_log_in_memory();
+	g_autoptr(revision_log_t) unrelated = revision_log_in_memory();
+
+	append(current, "first", 2, 0);
+	append(old, "first", 2, 0);
+	append(unrelated, "other", 2, 0);
+	append(current, "second", LOG_MOST_REVISIONS, 0);
+	assert_int_equal(choose(current, old), KEEP_OURS);
+	assert_int_equal(choose(old, current), KEEP_THEIRS);
+	assert_int_equal(choose(current, unrelated), ASK_OPERATOR);
+
+	/* A log that is replaced takes its past with it. */
+	g_auto(letter_t) whole = pack(unrelated, 0);
+
+	assert_true(shipment_unpack(current, &whole, revision_log_head(current).id, NULL));
+	assert_int_equal(choose(current, old), ASK_OPERATOR);
+}
+
 static struct log_tail tail(uint64_t number, const char *digest, uint64_t depth, unsigned changes)
 {
 	struct log_tail made = { .head = { .number = number, .commit.depth = depth }, .changes = changes };
@@ -159,6 +190,7 @@ int main(void)
 		cmocka_unit_test(large_specs_make_it_keep_fewer),
 		cmocka_unit_test(a_shipment_costs_what_has_changed),
 		cmocka_unit_test(a_shipment_that_does_not_fit_changes_nothing),
+		cmocka_unit_test(a_log_that_ends_before_another_begins_gives_way_if_it_is_a_part_of_it),
 		cmocka_unit_test(a_log_gives_way_only_if_nothing_is_lost),
 	};
 

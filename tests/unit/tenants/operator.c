@@ -270,8 +270,6 @@ static bool resume_by(struct episode *episode, struct sm *master, const struct s
 	episode_tell(episode, "  sm%u resumes, with r%u", master->index + 1, revision->number);
 	referee_offer(&episode->referee, master, revision);
 	give_up_missed_quarantine(episode, master);
-	if (kept)
-		episode->referee.quarantined &= operator_read_quarantine(episode, kept);
 	sm_resume(master, kept, &error);
 	note_answer(episode, master, error);
 	return true;

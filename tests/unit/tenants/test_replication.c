@@ -247,6 +247,79 @@ static void a_chosen_log_wins_over_a_file_that_was_edited_before(void **state)
 	assert_true(holds(&pair, 6, RED) && !holds(&pair, 7, RED));
 }
 
+static void no_choice_of_log_ends_a_quarantine(void **state)
+{
+	for (unsigned kept = 0; kept < 2; kept++) {
+		g_auto(pair_t) pair = running_pair("version: 1\n" TENANTS("2-4,9", "5"));
+
+		assert_true(sm_quarantine(pair.first, "node0004 mlx5_0", "before", NULL));
+		split(&pair, true);
+		assert_true(sm_quarantine(&pair.managers->sm[kept], "node0004 mlx5_0", NULL, NULL) &&
+			    sm_quarantine(pair.first, "node0002 mlx5_0", "here", NULL) &&
+			    sm_quarantine(pair.second, "node0003 mlx5_0", "from the other part", NULL));
+		split(&pair, false);
+		assert_true(is_holding(pair.first) && !holds(&pair, 3, RED));
+		assert_string_equal(sm_head(pair.first).by.source, "quarantine");
+		assert_true(sm_resume(pair.first, &pair.managers->sm[kept], NULL));
+		managers_run(pair.managers, SETTLE_MS);
+		stop(pair.first);
+		assert_in_sync(pair.second);
+		assert_true(!holds(&pair, 2, RED) && !holds(&pair, 3, RED) && holds(&pair, 4, RED));
+	}
+}
+
+static void remove_file(const struct sm *sm, const char *name)
+{
+	g_autofree char *path = g_build_filename(sm->state_dir, name, NULL);
+
+	assert_int_equal(remove(path), 0);
+}
+
+static void copy_file(const struct sm *from, const struct sm *to, const char *name)
+{
+	g_autofree char *source = g_build_filename(from->state_dir, name, NULL);
+	g_autofree char *target = g_build_filename(to->state_dir, name, NULL);
+	g_autofree char *bytes = NULL;
+	gsize size = 0;
+
+	assert_true(g_file_get_contents(source, &bytes, &size, NULL) &&
+		    g_file_set_contents(target, bytes, (gssize)size, NULL));
+}
+
+static void a_disabled_link_can_be_enabled_whichever_file_knew_of_it(void **state)
+{
+	for (unsigned has_log = 0; has_log < 2; has_log++) {
+		g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+		uint32_t port = topology_port(pair.managers->devices, "leaf02", 5);
+
+		stop(pair.second);
+		drain(&pair, pair.first, true);
+		stop(pair.first);
+		remove_file(pair.first, has_log ? "memory" : "revisions.db");
+		/* As in an upgrade, the first log that it gets is of a manager that never knew of the drain. */
+		if (!has_log) {
+			start(pair.second);
+			assert_true(sm_resume(pair.second, NULL, NULL));
+		}
+		start(pair.first);
+		assert_true(sm_drain(pair.first, uplink(&pair), NULL, NULL));
+		managers_run(pair.managers, SETTLE_MS);
+		assert_int_equal(port_get(pair.managers->devices, port, PI_STATE), PORT_ACTIVE);
+	}
+}
+
+static void a_copy_of_the_masters_state_does_not_wait_for_itself(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	stop(pair.second);
+	copy_file(pair.first, pair.second, "memory");
+	start(pair.second);
+	stop(pair.first);
+	assert_false(has_warning(pair.second, "node0012", "cannot be reached"));
+	assert_true(has_warning(pair.second, "node0001", "cannot be reached"));
+}
+
 static void a_failover_does_not_apply_the_standbys_own_file(void **state)
 {
 	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
@@ -289,6 +362,27 @@ static void each_manager_keeps_the_priority_of_its_own_file(void **state)
 	}
 }
 
+static void a_rollback_brings_no_priority(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+	g_autoptr(spec_t) earlier = NULL;
+	g_autoptr(GError) error = NULL;
+
+	pair.first->priority = -1;
+	sm_write_file(pair.first, "version: 1\nsubnet: {manager: {priority: 15}}\n" NEW);
+	start(pair.first);
+	spec_replace(&earlier, OLD);
+	assert_true(sm_apply(pair.first, earlier, &(struct change_options){ .rollback_to = 1 }, NULL));
+	for (unsigned restarts = 0; restarts < 2; restarts++) {
+		g_autoptr(daemon_view_t) view = daemon_view(pair.first->daemon);
+
+		assert_true(view->state->priority == 15 && holds(&pair, 3, RED));
+		start(pair.first);
+	}
+	assert_false(sm_confirm(pair.second, &error));
+	assert_contains(error->message, "where the master runs, on node0001");
+}
+
 static void a_manager_with_other_keys_gets_nothing_and_gives_nothing(void **state)
 {
 	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
@@ -319,6 +413,10 @@ int main(void)
 		cmocka_unit_test(the_same_change_on_both_sides_needs_no_choice),
 		cmocka_unit_test(diverged_logs_grant_nothing_until_an_operator_chooses),
 		cmocka_unit_test(a_chosen_log_wins_over_a_file_that_was_edited_before),
+		cmocka_unit_test(no_choice_of_log_ends_a_quarantine),
+		cmocka_unit_test(a_disabled_link_can_be_enabled_whichever_file_knew_of_it),
+		cmocka_unit_test(a_copy_of_the_masters_state_does_not_wait_for_itself),
+		cmocka_unit_test(a_rollback_brings_no_priority),
 		cmocka_unit_test(a_failover_does_not_apply_the_standbys_own_file),
 		cmocka_unit_test(a_file_that_was_edited_for_a_restart_comes_into_force_at_the_handover),
 		cmocka_unit_test(each_manager_keeps_the_priority_of_its_own_file),
