@@ -66,6 +66,9 @@ static bool adopt(struct daemon *daemon, const struct revision *head, GError **e
 		return false;
 	}
 	storage_set_head(daemon, head);
+	/* Whatever it could not do as master is void. */
+	storage_note_log(daemon, NULL);
+	alarm_set(daemon, ALARM_REVERT, NULL);
 	/* This manager may have lost a newer log than the one that it is given. */
 	if (is_first)
 		configuration_hold(daemon, DOUBT_OF_FABRIC);

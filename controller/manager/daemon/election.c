@@ -267,6 +267,13 @@ static bool bear_silence(struct daemon *daemon, const struct peer *master, GErro
 	return true;
 }
 
+/* A master that owes us the subnet or a revision may have missed the trap by which our port showed IsSM. */
+static bool may_be_overlooked(const struct daemon *daemon, const struct peer *master)
+{
+	return master->shares_key && (!outranks_us(daemon, master) || (replication_is_possible(daemon, master) &&
+								       !replication_has_head_of(daemon, master)));
+}
+
 bool election_poll_master(struct daemon *daemon, GError **error)
 {
 	struct peer *master = peers_followed(daemon);
@@ -290,8 +297,7 @@ bool election_poll_master(struct daemon *daemon, GError **error)
 		return true;
 	if (master && (is_in_charge(daemon, master) || find_superior(daemon, SM_DISCOVERING, SM_STANDBY) == master)) {
 		daemon->election->master_heard = began;
-		if (master->shares_key && !outranks_us(daemon, master) &&
-		    daemon->election->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
+		if (may_be_overlooked(daemon, master) && daemon->election->polls++ % POLLS_PER_ANNOUNCEMENT == 0)
 			peers_announce(daemon);
 	} else if (!master || master->answered) {
 		election_restart(daemon, "the master has stepped down");
@@ -336,8 +342,9 @@ static bool hand_over(struct daemon *daemon, struct peer *successor)
 /* A standby that was away catches up before it writes, and a change that this master has been given goes with it. */
 static bool must_wait(const struct daemon *daemon, const struct peer *standby)
 {
-	return replication_is_possible(daemon, standby) &&
-	       (!replication_is_level(daemon, standby) || configuration_previous(daemon));
+	bool has_all = replication_is_level(daemon, standby) || replication_cannot_follow(daemon, standby);
+
+	return replication_is_possible(daemon, standby) && (!has_all || configuration_previous(daemon));
 }
 
 bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error)

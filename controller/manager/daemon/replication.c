@@ -64,6 +64,11 @@ bool replication_is_level(const struct daemon *daemon, const struct peer *peer)
 	return peer->answered && has_our_head(daemon, peer) && announces(peer, storage_head(daemon));
 }
 
+bool replication_cannot_follow(const struct daemon *daemon, const struct peer *peer)
+{
+	return peer->log.state == LOG_FAILED && peer->log.is_ahead && !alarm_get(daemon, ALARM_LOG);
+}
+
 static bool is_partner(const struct daemon *daemon, const struct peer *peer)
 {
 	return peer_is_trusted(peer) && replication_is_possible(daemon, peer);
@@ -186,9 +191,11 @@ static bool take_step(struct daemon *daemon, struct peer *peer, bool may_fetch, 
 	struct comparison comparison;
 	struct callee callee;
 
+	peer->log.is_ahead = false;
 	if (!address(daemon, peer, &callee, error) ||
 	    !exchange_compare(&callee, storage_log(daemon), &comparison, error))
 		return false;
+	peer->log.is_ahead = comparison.choice == KEEP_THEIRS;
 	if (comparison.choice == KEEP_THEIRS && may_fetch)
 		return fetch(daemon, peer, &callee, comparison, error);
 	if (comparison.choice == KEEP_OURS)

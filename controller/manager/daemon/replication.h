@@ -12,6 +12,9 @@ bool replication_is_possible(const struct daemon *daemon, const struct peer *pee
 bool replication_has_head_of(const struct daemon *daemon, const struct peer *peer);
 /* Whether the peer has been seen to have this very log, and says that it goes by it. */
 bool replication_is_level(const struct daemon *daemon, const struct peer *peer);
+/* Whether the peer has all that this manager has been asked for, and more that this one cannot take, as on a full disk.
+ */
+bool replication_cannot_follow(const struct daemon *daemon, const struct peer *peer);
 
 /* After a survey of these peers. It may adopt another spec, or hold the partitions. */
 void replication_exchange(struct daemon *daemon, enum peer_choice choice);

@@ -162,6 +162,7 @@ void sa_sync_withdraw(struct daemon *daemon)
 	daemon->sa_sync->is_saved = true;
 	daemon->sa_sync->aliases.count = 0;
 	sa_sync_invalidate(daemon);
+	alarm_set(daemon, ALARM_REGISTRY, NULL);
 }
 
 void sa_sync_save(struct daemon *daemon)

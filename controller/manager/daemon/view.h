@@ -37,6 +37,7 @@ struct peer_log {
 	char ours[HASH_SIZE]; /* the head then */
 	enum revision_outcome our_outcome;
 	struct head_mark theirs;
+	bool is_ahead; /* at the last comparison, its log was the one to stand */
 	char diverged_head[HASH_SIZE];
 	char quarantine_head[HASH_SIZE]; /* the last of those whose quarantines were taken on */
 	char problem[768];               /* follows the peer's name */

@@ -173,6 +173,49 @@ static void a_stale_master_fetches_from_its_standby(void **state)
 	assert_true(sm_head(pair.first).number == 2 && holds(&pair, 3, BLUE));
 }
 
+static void a_master_that_cannot_store_the_newer_log_hands_over(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	pair.second->disk_full = true;
+	apply(pair.first, NEW);
+	stop(pair.first);
+	start(pair.first);
+	assert_ptr_equal(managers_master(pair.managers), pair.first);
+	assert_true(holds(&pair, 3, BLUE) && !has_error(pair.second, "daemon", "/sa: cannot write"));
+	pair.second->disk_full = false;
+	managers_run(pair.managers, 2 * SETTLE_MS);
+	assert_in_sync(pair.first);
+	assert_same_log(&pair);
+}
+
+static void what_a_master_could_not_store_is_no_error_of_the_standby(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	stop(pair.first);
+	pair.second->disk_full = true;
+	assert_false(sm_quarantine(pair.second, "node0002 mlx5_0", "stolen", NULL));
+	start(pair.first);
+	pair.second->disk_full = false;
+	apply(pair.first, NEW);
+	assert_false(has_error(pair.second, "daemon", "revisions.db"));
+}
+
+static void a_standby_whose_trap_was_lost_asks_for_the_log(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	stop(pair.second);
+	sim_set_faults(pair.managers->sim, &(struct sim_faults){ .trap_loss = 1 });
+	assert_true(sm_start(pair.second, NULL));
+	managers_run(pair.managers, 1000);
+	sim_set_faults(pair.managers->sim, &(struct sim_faults){ 0 });
+	assert_true(try_apply(pair.first, NEW, NULL) && has_warning(pair.first, "node0012", "may lack revision 2"));
+	managers_run(pair.managers, 2000);
+	assert_same_log(&pair);
+}
+
 static void a_split_with_changes_on_one_side_heals_by_itself(void **state)
 {
 	for (unsigned side = 0; side < 2; side++) {
@@ -409,6 +452,9 @@ int main(void)
 		cmocka_unit_test(a_change_goes_ahead_without_a_standby_and_says_so),
 		cmocka_unit_test(a_manager_that_was_away_catches_up_before_it_writes),
 		cmocka_unit_test(a_stale_master_fetches_from_its_standby),
+		cmocka_unit_test(a_master_that_cannot_store_the_newer_log_hands_over),
+		cmocka_unit_test(what_a_master_could_not_store_is_no_error_of_the_standby),
+		cmocka_unit_test(a_standby_whose_trap_was_lost_asks_for_the_log),
 		cmocka_unit_test(a_split_with_changes_on_one_side_heals_by_itself),
 		cmocka_unit_test(the_same_change_on_both_sides_needs_no_choice),
 		cmocka_unit_test(diverged_logs_grant_nothing_until_an_operator_chooses),
