@@ -4,6 +4,7 @@
 
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/daemon.h"
+#include "controller/manager/daemon/election.h"
 #include "controller/manager/daemon/offer.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sources.h"
@@ -107,7 +108,7 @@ static bool may_apply(const struct daemon *daemon, const struct change_command *
 	const struct offer *offer = &apply->offer;
 	uint64_t revision = storage_memory(daemon)->revision;
 
-	if (!role_require_master(daemon, error))
+	if (!election_require_master(daemon, error))
 		return false;
 	if (configuration_is_paused(daemon))
 		return error_set(error, "the daemon is paused; run `fabctl resume` first");

@@ -88,6 +88,26 @@ void election_lose_fabric(struct daemon *daemon, const GError *cause)
 	agenda_set(daemon, TASK_RETRY, daemon_now(daemon) + DEVICE_RETRY_MS);
 }
 
+bool election_require_master(const struct daemon *daemon, GError **error)
+{
+	if (is_master(daemon))
+		return true;
+	if (alarm_get(daemon, ALARM_TAKEOVER))
+		return error_set(error, "%s", alarm_get(daemon, ALARM_TAKEOVER));
+	if (role_get(daemon) == DAEMON_OBSERVER)
+		return error_set(error, "this daemon only observes; set `mode: enforce` in its file, and reload it");
+	const struct peer *master = peers_followed(daemon);
+	bool is_known = master && master->state == SM_MASTER;
+
+	if (is_known && !peer_is_fabctl(daemon, master))
+		return error_set(error,
+				 "this daemon is not the master: that is on %s, and is not fabctl; stop it first, or "
+				 "give this one a higher priority",
+				 master->name);
+	return error_set(error, "this daemon is not the master (it is %s); run this where the master runs%s%s",
+			 daemon_role_name(role_get(daemon)), is_known ? ", on " : "", is_known ? master->name : "");
+}
+
 bool election_awaits_rival(const struct daemon *daemon)
 {
 	return daemon_now(daemon) < daemon->election->rival_deadline;

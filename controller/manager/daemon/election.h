@@ -19,3 +19,4 @@ bool election_poll_master(struct daemon *daemon, GError **error);
 bool election_check_rivals(struct daemon *daemon, enum peer_choice choice, GError **error);
 /* Whether a lesser master has yet to hand over, so that writing would be a fight. */
 bool election_awaits_rival(const struct daemon *daemon);
+bool election_require_master(const struct daemon *daemon, GError **error);

@@ -5,6 +5,7 @@
 #include "controller/manager/daemon/alarms.h"
 #include "controller/manager/daemon/daemon.h"
 #include "controller/manager/daemon/drains.h"
+#include "controller/manager/daemon/election.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/offer.h"
 #include "controller/manager/daemon/reconciler.h"
@@ -39,7 +40,7 @@ static bool choose_log(struct daemon *daemon, struct pass *pass, GError **error)
 	if (!port_guid)
 		return !is_master(daemon) || replication_refuse_diverged(daemon, error);
 	pass->by = record_authorship("resume", pass->options.author, note);
-	return role_require_master(daemon, error) && replication_choose(daemon, port_guid, pass->overrules, error);
+	return election_require_master(daemon, error) && replication_choose(daemon, port_guid, pass->overrules, error);
 }
 
 static bool run_resume(struct daemon *daemon, struct command *command)
@@ -106,7 +107,7 @@ static bool run_confirm(struct daemon *daemon, struct command *command)
 	g_autofree char *summary = revision_summary(&head);
 	g_autoptr(GError) cause = NULL;
 
-	if (!role_require_master(daemon, &command->error))
+	if (!election_require_master(daemon, &command->error))
 		return true;
 	if (!head.revert_at_ms)
 		return !error_set(&command->error, "no change waits to be confirmed%s%s",
@@ -150,7 +151,7 @@ static bool run_drain(struct daemon *daemon, struct command *command)
 	const struct pass pass = { .by = record_authorship("drain", drain->author, note) };
 	GError **error = &command->error;
 
-	if (!role_require_master(daemon, error) || !watch_refresh(daemon, error) ||
+	if (!election_require_master(daemon, error) || !watch_refresh(daemon, error) ||
 	    !change_drain(daemon, drain, error) || !carry_out(daemon, &pass, error))
 		g_prefix_error(error, "%s: ", name);
 	return true;
@@ -196,7 +197,7 @@ static bool run_quarantine(struct daemon *daemon, struct command *command)
 	g_autoptr(arena_t) arena = arena_new();
 	GError **error = &command->error;
 
-	if (!role_require_master(daemon, error) || !watch_refresh(daemon, error) ||
+	if (!election_require_master(daemon, error) || !watch_refresh(daemon, error) ||
 	    !change_quarantine(daemon, order, hosts, error))
 		return true;
 	const char *names = hosts->len ? names_summary(arena, (const char *const *)hosts->pdata, hosts->len) : "";

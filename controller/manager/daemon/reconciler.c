@@ -106,7 +106,7 @@ static bool survey(struct daemon *daemon, const struct pass *pass, GError **erro
 	       election_check_rivals(daemon, is_accepted && !*pass->by.source ? PEERS_NEW : PEERS_ALL, &cause) &&
 	       (!model_is_stale(daemon) || !is_master(daemon) || watch_refresh(daemon, &cause));
 	if (fine)
-		return role_require_master(daemon, error);
+		return election_require_master(daemon, error);
 	election_lose_fabric(daemon, cause);
 	return error_set(error, "%s", cause->message);
 }

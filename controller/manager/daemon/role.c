@@ -1,8 +1,6 @@
 #include "controller/manager/daemon/role.h"
 
 #include "controller/manager/daemon/agenda.h"
-#include "controller/manager/daemon/alarms.h"
-#include "controller/manager/daemon/peers.h"
 
 #define TO(role) (1U << DAEMON_##role)
 
@@ -47,21 +45,6 @@ enum sm_state role_state(const struct daemon *daemon)
 bool role_watches(const struct daemon *daemon)
 {
 	return roles[role_get(daemon)].watches;
-}
-
-bool role_require_master(const struct daemon *daemon, GError **error)
-{
-	if (is_master(daemon))
-		return true;
-	if (alarm_get(daemon, ALARM_TAKEOVER))
-		return error_set(error, "%s", alarm_get(daemon, ALARM_TAKEOVER));
-	if (role_get(daemon) == DAEMON_OBSERVER)
-		return error_set(error, "this daemon only observes; set `mode: enforce` in its file, and reload it");
-	const struct peer *master = peers_followed(daemon);
-	bool is_known = master && master->state == SM_MASTER;
-
-	return error_set(error, "this daemon is not the master (it is %s); run this where the master runs%s%s",
-			 daemon_role_name(role_get(daemon)), is_known ? ", on " : "", is_known ? master->name : "");
 }
 
 void role_enter(struct daemon *daemon, enum daemon_role next, const char *why)

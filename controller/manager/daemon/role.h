@@ -16,7 +16,6 @@ enum daemon_role role_get(const struct daemon *daemon);
 enum sm_state role_state(const struct daemon *daemon);
 /* Whether it keeps the model up to date. */
 bool role_watches(const struct daemon *daemon);
-bool role_require_master(const struct daemon *daemon, GError **error);
 /* Logs the change, and shows it to other managers. A role that cannot follow the present one is reached by election. */
 void role_enter(struct daemon *daemon, enum daemon_role next, const char *why);
 
