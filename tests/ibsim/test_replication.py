@@ -134,6 +134,7 @@ def test_logs_that_diverge_in_a_split_wait_for_an_operators_choice(site):
     cable("Unlink")
     site.standby.wait(lambda status: status["sync"] != "converging", role="master")
     site.standby.run("quarantine", "at:leaf02:2", "--reason", "miner")
+    site.standby.run("drain", "leaf02:3", "--reason", "bad cable")
     site.repository.publish(spec(2, 1))
     site.master.run("reload")
     cable("ReLink")
