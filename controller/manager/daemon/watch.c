@@ -250,12 +250,24 @@ bool watch_note_links(struct daemon *daemon)
 	return isl_lost;
 }
 
+static bool own_port_is_active(const struct fabric *fabric)
+{
+	return fabric && fabric->local_port != NONE && port_get(fabric, fabric->local_port, PI_STATE) == PORT_ACTIVE;
+}
+
 bool watch_refresh(struct daemon *daemon, GError **error)
 {
+	bool was_active = own_port_is_active(model_before(daemon));
+
 	/* What else has happened while we were reading belongs to the same pass. */
 	for (unsigned round = 1; round == 1 || model_is_stale(daemon); round++) {
 		if (!model_read_stale(daemon, error))
 			return false;
+		/* While our link was down no trap reached us, and a manager that started found no master. */
+		if (was_active && !own_port_is_active(model_fabric(daemon))) {
+			model_doubt_nodes(daemon, 0, (uint32_t)model_fabric(daemon)->nodes.count, "sweep");
+			was_active = false;
+		}
 		if (round < MAX_COALESCING_ROUNDS)
 			watch_read_inbox(daemon);
 	}

@@ -456,6 +456,20 @@ static void its_own_port_and_its_device_may_go_and_return(void **state)
 	site_expect_settled(site);
 }
 
+static void what_was_written_while_its_link_was_down_is_read_at_once(void **state)
+{
+	g_autoptr(site_t) site = running_site(RED("2-3"));
+	uint32_t local = site->lab->devices->local_port;
+	uint32_t far = port_of(site, "node0005 mlx5_0", 1);
+	uint32_t peer = unplug(site, local);
+
+	fabric_port(site->lab->devices, far)->pkeys[5] = PKEY_FULL | 0x77;
+	sim_plug(site->lab->sim, local, peer);
+	site_run(site, 3000);
+	assert_false(site_holds_pkey(site, far, 0x77));
+	site_expect_settled(site);
+}
+
 static void joins_update_only_the_trees_and_survive_a_restart(void **state)
 {
 	g_autoptr(site_t) site = running_site("");
@@ -597,6 +611,7 @@ int main(void)
 		cmocka_unit_test(a_host_that_renames_itself_into_a_conflict_is_set_aside),
 		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
+		cmocka_unit_test(what_was_written_while_its_link_was_down_is_read_at_once),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(a_switch_that_refuses_its_multicast_top_stays_in_service),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
