@@ -71,6 +71,7 @@ def test_a_commit_reaches_both_and_the_survivor_can_undo_it(site):
     site.master.kill()
     site.standby.wait(has_taken(commit), role="master", sync="in-sync")
     wait_until(lambda: "failover" in site.told("node03"), "the hook")
+    assert "takeover" not in {event["event"] for event in site.standby.events()}
     assert site.standby.history("source") == ["commit", "commit"]
     assert "may lack revision 3" in site.standby.run("rollback", "--auto-approve").stdout
     assert site.tenants() == (RED, BLUE)

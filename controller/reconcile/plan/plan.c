@@ -70,7 +70,8 @@ static bool check_fabric(const struct builder *builder, GError **error)
 
 	cabling_check(&builder->scope, inputs->target.today, &plan->findings);
 	if (inputs->kind != PLAN_AUDIT &&
-	    (inputs->target.beside_manager || takeover_is_due(plan->fabric, inputs->target.memory)))
+	    (inputs->target.beside_manager || (takeover_is_due(plan->fabric, inputs->target.memory) &&
+					       takeover_follows_stranger(plan->fabric, inputs->target.memory))))
 		takeover_check(plan->fabric, &plan->findings);
 	if (inputs->kind == PLAN_REVIEW)
 		obstacles_find(&builder->scope, takeover_follows_stranger(plan->fabric, inputs->target.memory),
