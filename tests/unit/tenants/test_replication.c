@@ -1,4 +1,5 @@
 /* The log between two managers: who has what, and when an operator must choose. */
+#include "policies/partitions.h"
 #include "tests/support/specs.h"
 #include "tests/support/topologies.h"
 #include "tests/unit/tenants/pair.h"
@@ -214,6 +215,21 @@ static void a_standby_whose_trap_was_lost_asks_for_the_log(void **state)
 	assert_true(try_apply(pair.first, NEW, NULL) && has_warning(pair.first, "node0012", "may lack revision 2"));
 	managers_run(pair.managers, 2000);
 	assert_same_log(&pair);
+}
+
+static void a_master_whose_link_was_down_reads_the_fabric_again(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+	struct fabric *devices = pair.managers->devices;
+	uint32_t cable = fabric_port(devices, pair.ports[1])->peer;
+
+	stop(pair.second);
+	sim_unplug(pair.managers->sim, cable);
+	/* As another master would, meanwhile. */
+	fabric_port(devices, pair.ports[9])->pkeys[1] = RED | PKEY_FULL;
+	sim_plug(pair.managers->sim, cable, pair.ports[1]);
+	managers_run(pair.managers, 2000);
+	assert_false(holds(&pair, 9, RED));
 }
 
 static void a_split_with_changes_on_one_side_heals_by_itself(void **state)
@@ -455,6 +471,7 @@ int main(void)
 		cmocka_unit_test(a_master_that_cannot_store_the_newer_log_hands_over),
 		cmocka_unit_test(what_a_master_could_not_store_is_no_error_of_the_standby),
 		cmocka_unit_test(a_standby_whose_trap_was_lost_asks_for_the_log),
+		cmocka_unit_test(a_master_whose_link_was_down_reads_the_fabric_again),
 		cmocka_unit_test(a_split_with_changes_on_one_side_heals_by_itself),
 		cmocka_unit_test(the_same_change_on_both_sides_needs_no_choice),
 		cmocka_unit_test(diverged_logs_grant_nothing_until_an_operator_chooses),
