@@ -197,13 +197,6 @@ static void doubt_switch(struct daemon *daemon, struct port_place place)
 	model_mark_stale(daemon, NULL);
 }
 
-/* While our own link was down no trap could reach us, and another manager may have run the rest of the fabric. */
-static void doubt_after_absence(struct daemon *daemon, const struct fabric *fabric, uint32_t port)
-{
-	if (port == fabric->local_port || fabric_port(fabric, port)->peer == fabric->local_port)
-		model_doubt_nodes(daemon, 0, (uint32_t)model_fabric(daemon)->nodes.count, "a read after an absence");
-}
-
 /* Returns whether traffic now waits for new routes. */
 static bool note_link(struct daemon *daemon, const struct fabric *fabric, const struct link_change *change,
 		      const char *cause)
@@ -223,8 +216,6 @@ static bool note_link(struct daemon *daemon, const struct fabric *fabric, const 
 		return false;
 	doubt_switch(daemon, port_place(fabric, change->port));
 	doubt_switch(daemon, port_place(fabric, peer));
-	if (change->kind != LINK_LOST)
-		doubt_after_absence(daemon, fabric, change->port);
 	if (change->kind != LINK_FOUND && port_on_switch(fabric, peer))
 		flapping_note_drop(daemon, port_place(fabric, change->port));
 	return change->kind == LINK_LOST && port_on_switch(fabric, peer);
