@@ -1,6 +1,4 @@
 /* After a lost ISL, routes go out before the rest of the pass. Leaves have hosts on ports 1-2, and spines on 3-4. */
-#include <unistd.h>
-
 #include "controller/manager/daemon/model.h"
 #include "tests/unit/daemon/site.h"
 
@@ -183,12 +181,12 @@ static void routes_are_repaired_though_the_partitions_then_do_not_fit(void **sta
 					      "  - {name: red, pkey: 0x10, index0: true, full: [/red/]}\n"
 					      "  - {name: blue, pkey: 0x20, index0: true, full: [/blue/]}\n");
 	uint32_t host = topology_node(site->lab->devices, "node0005 mlx5_0");
-	g_autofree char *memory = g_build_filename(site->state_dir, "memory", NULL);
 
 	/* So that the next name is the host's first. */
 	sim_describe(site->lab->sim, host, FACTORY_DESCRIPTION);
 	g_clear_pointer(&site->daemon, daemon_free);
-	assert_int_equal(unlink(memory), 0);
+	site_lose(site, "memory");
+	site_lose(site, "revisions.db");
 	site_start(site);
 	site_run(site, 3000);
 	sim_describe(site->lab->sim, host, "red and blue");
