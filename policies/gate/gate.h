@@ -43,7 +43,7 @@ struct gate {
 	const uint16_t **pkeys; /* as from partitions_compute(), less what is withheld */
 	struct roster *roster;  /* to store before any Set */
 	size_t waiting;         /* ports that do not get the spec's keys. Each has an error finding, unless paused */
-	/* A bitset of ports whose links to silent switches must go down before any other comes up; or NULL. */
+	/* A bitset of ports whose links to silent devices must go down before any other comes up; or NULL. */
 	uint64_t *severed;
 	bool disputes_names;
 	bool is_other_fabric; /* the file declares switches, and none is here */

@@ -201,14 +201,13 @@ static void find_holders(struct work *work)
 	work->holders_unknown = work->facts->hides_switch && !work->evidence->roster->complete && !is_seen_open(work);
 }
 
-/* Joining a part to the rest grants whatever its hosts hold, and those behind a silent switch can give nothing up. */
-static void sever_silent_switches(struct work *work)
+/* Joining a part to the rest grants whatever its hosts hold, and those that do not answer can give nothing up. */
+static void sever_silent_devices(struct work *work)
 {
 	const struct fabric *fabric = work->fabric;
 
 	for (uint32_t p = 0; work->evidence->cut_off && p < fabric->ports.count; p++) {
-		if (!work->evidence->cut_off[fabric_port(fabric, p)->node] ||
-		    !port_hides_switch(work->scope, work->evidence->roster, p))
+		if (!work->evidence->cut_off[fabric_port(fabric, p)->node] || !port_hides_device(fabric, p))
 			continue;
 		if (!work->gate->severed)
 			work->gate->severed = arena_array(work->arena, uint64_t, bitset_words(fabric->ports.count));
@@ -499,7 +498,7 @@ void grants_withhold(struct arena *arena, const struct facts *facts, struct gate
 	if (spec_has_tenants(scope->spec))
 		find_holders(&work);
 	if (work.holder || work.holders_unknown)
-		sever_silent_switches(&work);
+		sever_silent_devices(&work);
 	vec_each(breach, &facts->breaches->list)
 		bar_breach(&work, breach);
 	if (!enforces || work.holder || work.holders_unknown || work.barred.count || facts->nameless)

@@ -22,7 +22,7 @@ static bool was_host_port(const struct fabric *fabric, const struct roster *rost
 	return false;
 }
 
-bool port_hides_switch(const struct scope *scope, const struct roster *roster, uint32_t port)
+static bool port_hides_switch(const struct scope *scope, const struct roster *roster, uint32_t port)
 {
 	return port_hides_device(scope->fabric, port) && !port_faces_silent_host(scope, port) &&
 	       !was_host_port(scope->fabric, roster, port);

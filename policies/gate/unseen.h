@@ -3,8 +3,7 @@
 
 #include "policies/gate/gate.h"
 
-/* Whether the port, or some port, is up towards a device that does not answer and is not known to be a host. */
-bool port_hides_switch(const struct scope *scope, const struct roster *roster, uint32_t port);
+/* Whether some port is up towards a device that does not answer and is not known to be a host. */
 bool fabric_hides_switch(const struct scope *scope, const struct roster *roster);
 /*
  * Whether a device is silent in a part of the fabric that the roster's keeper could not see. It may hold any key, and

@@ -210,7 +210,7 @@ static void diff_port(struct builder *builder, uint32_t port, const uint32_t *fi
 		describe_port(builder, port, wanted, fields, restarts);
 }
 
-/* This is how the hosts behind a silent switch lose their keys. The link stays in Init while the switch is silent. */
+/* This is how hosts that cannot be reached lose their keys. The link stays in Init while its far end is silent. */
 static void sever(struct builder *builder, uint32_t port)
 {
 	write_fields(builder, port, STAGE_REVOKE, 0, MANAGED_STATE,

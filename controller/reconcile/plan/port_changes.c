@@ -237,10 +237,10 @@ void describe_severing(struct builder *builder, uint32_t port)
 				 .kind = FINDING_PARTITION,
 				 .severity = SEVERITY_ERROR,
 				 .port = port,
-				 .text = "takes down its link to a silent switch, before it joins the rest",
-				 .summary = "take down their links to silent switches, before they join the rest",
-				 .drift = "leads to a silent switch, whose hosts may hold other tenants' P_Keys",
-				 .disruption = "the hosts behind it are cut off until it answers" });
+				 .text = "takes down its link to a silent device, before it joins the rest",
+				 .summary = "take down their links to silent devices, before they join the rest",
+				 .drift = "leads to a silent device, behind which other tenants' P_Keys may be held",
+				 .disruption = "that device is cut off until it answers" });
 }
 
 void describe_reregistration(struct builder *builder, uint32_t port)
