@@ -84,9 +84,9 @@ struct request admission_trial(const struct daemon *daemon, const struct pass *p
 /* What cannot be stored would be undone by the next restart. */
 static bool activate(struct daemon *daemon, const struct pass *pass, const struct plan *plan, GError **error)
 {
-	bool is_refusable =
-		configuration_previous(daemon) &&
-		(!configuration_is_known_good(daemon) || pass->options.names.count || pass->timer || *pass->overrules);
+	bool is_refusable = configuration_previous(daemon) &&
+			    (!configuration_is_known_good(daemon) || pass->options.names.count || pass->timer ||
+			     *pass->overrules || recorder_pass_insists(daemon, pass));
 
 	if (!recorder_record(daemon, pass, plan, is_refusable, error) || !configuration_activate(daemon, error)) {
 		g_prefix_error(error, "a change that cannot be stored is not made: ");

@@ -317,7 +317,7 @@ bool reconciler_pass(struct daemon *daemon, const struct pass *pass, GError **er
 
 	if (!survey(daemon, pass, error))
 		return false;
-	if ((pass->result || *pass->by.source) && !g_str_equal(before.id, storage_head(daemon)->id))
+	if ((pass->result || pass->confirms || *pass->by.source) && !g_str_equal(before.id, storage_head(daemon)->id))
 		return error_set(
 			error, "revision %" PRIu64 " has just arrived from another manager; look at it, and try again",
 			storage_head(daemon)->number);

@@ -7,6 +7,11 @@
 #include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/storage.h"
 
+bool recorder_pass_insists(const struct daemon *daemon, const struct pass *pass)
+{
+	return pass->confirms && configuration_is_held(daemon) && storage_memory(daemon)->managers.count;
+}
+
 static struct intent gather(const struct daemon *daemon, const struct pass *pass, const struct plan *plan, bool doubts)
 {
 	const struct loaded_spec *current = configuration_current(daemon);
@@ -18,6 +23,7 @@ static struct intent gather(const struct daemon *daemon, const struct pass *pass
 				 .timer = pass->timer,
 				 .confirm_within_ms = pass->options.confirm_within_ms,
 				 .overrules = *pass->overrules ? pass->overrules : NULL,
+				 .insists = recorder_pass_insists(daemon, pass),
 				 .now_ms = daemon_time(daemon) };
 
 	if (!doubts || !head->number) {
@@ -29,6 +35,8 @@ static struct intent gather(const struct daemon *daemon, const struct pass *pass
 	else if (record_brings_spec(head, &intent))
 		intent.by = *current->by.source ? current->by
 						: authorship_of(current->applied ? "apply" : "reload", "unknown", NULL);
+	else if (intent.insists)
+		intent.by = record_authorship("resume", pass->options.author, "Confirms the spec in force");
 	else if (record_list_changes(head, &intent) & CHANGES_QUARANTINE)
 		intent.by = authorship_of("quarantine", "fabctl", agenda_cause(daemon));
 	return intent;

@@ -93,6 +93,8 @@ unsigned record_list_changes(const struct revision *parent, const struct intent 
 
 	if (changes_spec(parent, intent))
 		changes |= g_str_equal(intent->by.source, "commit") ? CHANGES_SPEC_BY_COMMIT : CHANGES_SPEC;
+	else if (intent->insists)
+		changes |= CHANGES_SPEC;
 	if (part_differs(parent, PART_DRAINS, part_write_drains(intent->memory)))
 		changes |= CHANGES_DRAINS;
 	if (part_differs(parent, PART_QUARANTINE, part_write_quarantine(intent->memory)))

@@ -17,6 +17,7 @@ struct intent {
 	enum timer_request timer;
 	uint64_t confirm_within_ms; /* for TIMER_START */
 	const char *overrules;      /* or NULL */
+	bool insists;               /* on its spec, though another manager may have a newer one */
 	int64_t now_ms;
 };
 

@@ -379,6 +379,23 @@ static void a_copy_of_the_masters_state_does_not_wait_for_itself(void **state)
 	assert_true(has_warning(pair.second, "node0001", "cannot be reached"));
 }
 
+static void a_spec_that_an_operator_has_confirmed_does_not_give_way_unasked(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+
+	stop(pair.second);
+	apply(pair.first, NEW);
+	stop(pair.first);
+	start(pair.second);
+	pair.second->disk_full = true;
+	assert_false(sm_resume(pair.second, NULL, NULL));
+	pair.second->disk_full = false;
+	assert_true(sm_resume(pair.second, NULL, NULL) && holds(&pair, 3, RED));
+	start(pair.first);
+	assert_true(holds(&pair, 3, RED));
+	assert_true(has_error(managers_master(pair.managers), "node00", "diverged"));
+}
+
 static void a_failover_does_not_apply_the_standbys_own_file(void **state)
 {
 	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
@@ -480,6 +497,7 @@ int main(void)
 		cmocka_unit_test(a_disabled_link_can_be_enabled_whichever_file_knew_of_it),
 		cmocka_unit_test(a_copy_of_the_masters_state_does_not_wait_for_itself),
 		cmocka_unit_test(a_rollback_brings_no_priority),
+		cmocka_unit_test(a_spec_that_an_operator_has_confirmed_does_not_give_way_unasked),
 		cmocka_unit_test(a_failover_does_not_apply_the_standbys_own_file),
 		cmocka_unit_test(a_file_that_was_edited_for_a_restart_comes_into_force_at_the_handover),
 		cmocka_unit_test(each_manager_keeps_the_priority_of_its_own_file),
