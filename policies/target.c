@@ -136,7 +136,7 @@ static bool add_ports(struct target *target, const struct target_inputs *inputs,
 	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
 	struct memory memory = memory_for(target, inputs);
 
-	if (roster_missed_silent_device(inputs->fabric, memory.roster))
+	if (roster_missed_holders(inputs->fabric, memory.roster, inputs->gate.mode))
 		memory.roster =
 			arena_adopt(target->arena, roster_forget_keys(memory.roster), (GDestroyNotify)roster_unref);
 	const struct gate_inputs step = { &scope,

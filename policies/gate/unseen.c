@@ -36,10 +36,13 @@ bool fabric_hides_switch(const struct scope *scope, const struct roster *roster)
 	return false;
 }
 
-bool roster_missed_silent_device(const struct fabric *fabric, const struct roster *roster)
+bool roster_missed_holders(const struct fabric *fabric, const struct roster *roster, enum gate_mode mode)
 {
+	bool leaves_hosts = mode == GATE_PAUSED || mode == GATE_DOUBT;
+
 	for (uint32_t p = 0; roster->entries.count && p < fabric->ports.count; p++) {
-		if (!port_hides_device(fabric, p))
+		if (!port_hides_device(fabric, p) &&
+		    !(leaves_hosts && port_faces_endport(fabric, p) && port_get(fabric, p, PI_STATE) > PORT_INIT))
 			continue;
 		const struct roster_entry *beside =
 			roster_find(roster, (struct port_place){ port_node(fabric, p)->guid, 0 });

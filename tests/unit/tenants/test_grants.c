@@ -137,6 +137,24 @@ static void a_part_that_rejoins_brings_no_host_behind_a_silent_switch(void **sta
 	assert_false(holds(site, 9, RED));
 }
 
+static void a_key_that_was_given_in_a_split_does_not_rejoin_paused_holders(void **state)
+{
+	g_autoptr(site_t) site = tenant_site_run(FAR_RED);
+	const struct fabric *devices = site->lab->devices;
+	uint32_t uplink = fabric_node(devices, topology_node(devices, "leaf01"))->first_port + 5;
+	const uint32_t far_ends[] = { fabric_port(devices, uplink)->peer, fabric_port(devices, uplink + 1)->peer };
+
+	for (unsigned i = 0; i < 2; i++)
+		sim_unplug(site->lab->sim, uplink + i);
+	site_run(site, SETTLE_MS);
+	assert_taken(reload(site, NEAR_RED, false));
+	assert_true(holds(site, 2, RED) && daemon_pause(site->daemon, NULL));
+	for (unsigned i = 0; i < 2; i++)
+		sim_plug(site->lab->sim, uplink + i, far_ends[i]);
+	site_run(site, SETTLE_MS);
+	assert_true(holds(site, 9, RED) && !holds(site, 2, RED));
+}
+
 static void a_silent_host_loses_its_key_at_its_switch_port(void **state)
 {
 	g_autoptr(site_t) site =
@@ -222,6 +240,7 @@ int main(void)
 		cmocka_unit_test(a_silent_host_that_was_never_seen_still_counts_once_its_switch_is_silent),
 		cmocka_unit_test(a_switch_that_rejoins_brings_no_doubtful_key_of_a_silent_host),
 		cmocka_unit_test(a_part_that_rejoins_brings_no_host_behind_a_silent_switch),
+		cmocka_unit_test(a_key_that_was_given_in_a_split_does_not_rejoin_paused_holders),
 		cmocka_unit_test(a_silent_host_loses_its_key_at_its_switch_port),
 		cmocka_unit_test(a_key_that_a_pause_leaves_in_place_goes_to_no_new_port),
 		cmocka_unit_test(a_rule_that_cabling_breaks_costs_only_the_port_that_breaks_it),
