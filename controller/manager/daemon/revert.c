@@ -43,6 +43,7 @@ void revert_if_due(struct daemon *daemon)
 
 	if (!head->revert_at_ms) {
 		alarm_set(daemon, ALARM_REVERT, NULL);
+		agenda_set(daemon, TASK_REVERT, NEVER);
 		return;
 	}
 	/* A clock that is behind its maker's must not put it off for longer than it was given. */
