@@ -1,3 +1,4 @@
+subdir('archive')
 subdir('doctor')
 subdir('health')
 subdir('inventory')

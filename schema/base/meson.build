@@ -12,6 +12,7 @@ sources += files(
   'parallel.c',
   'process.c',
   'repeats.c',
+  'since.c',
   'text.c',
   'zstd.c',
 )

@@ -1,4 +1,5 @@
 unit_tests += {
+  'archive': files('test_archive.c'),
   'doctor': files('test_doctor.c'),
   'health': files('test_health.c'),
   'trace': files('test_trace.c'),

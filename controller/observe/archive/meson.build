@@ -1,0 +1,5 @@
+sources += files(
+  'counters.c',
+  'database.c',
+  'events.c',
+)
