@@ -16,7 +16,7 @@ static bool part_differs(const struct revision *a, const struct revision *b, enu
 	return !g_str_equal(a->parts[part], b->parts[part]);
 }
 
-/* The changes that would be lost if `kept` replaced `given_up`. */
+/* The changes that would be lost if `kept` replaced `given_up`. Jobs only tune routes, so they are not worth a halt. */
 static unsigned find_losses(const struct revision *given_up, const struct revision *kept)
 {
 	bool spec_differs = !g_str_equal(given_up->digest, kept->digest);

@@ -41,6 +41,7 @@ static struct routing *route(const struct target *target, const struct target_in
 						 .wiring = observed->wiring,
 						 .memory = inputs->memory,
 						 .given_sls = inputs->given_sls,
+						 .rings = target->rings,
 						 .moves = inputs->moves,
 						 .max_sls = budget.sls,
 						 .max_vls = budget.vls,
@@ -100,13 +101,25 @@ static bool add_names_and_lids(struct target *target, const struct target_inputs
 	return target->lids;
 }
 
+static bool add_rings(struct target *target, const struct target_inputs *inputs, GError **error)
+{
+	if (inputs->spec->routing.traffic == TRAFFIC_UNIFORM)
+		return true;
+	g_autoptr(spec_t) spec =
+		spec_with_delegated(inputs->spec, inputs->delegated ? inputs->delegated : inputs->memory->delegated);
+
+	target->rings = rings_find(target->arena, &(struct scope){ spec, inputs->fabric, target->identity },
+				   inputs->memory->jobs, error);
+	return target->rings;
+}
+
 /* Makes the routes and the trees, and has them verified. */
 static bool add_routes(struct target *target, const struct target_inputs *inputs,
 		       const struct observed_routes *observed, struct findings *findings, GError **error)
 {
 	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
 
-	target->routing = route(target, inputs, observed, findings, error);
+	target->routing = add_rings(target, inputs, error) ? route(target, inputs, observed, findings, error) : NULL;
 	if (!target->routing)
 		return false;
 	if (inputs->multicast)

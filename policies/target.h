@@ -58,6 +58,7 @@ struct target {
 	const uint16_t **pkeys; /* the gate's. By port: laid out like its own, or NULL where it is not managed */
 	struct port_policy *port_policy; /* for port_wanted() */
 	struct qos_plan *qos;
+	const struct rings *rings; /* that the routes are for; NULL under `traffic: uniform` */
 	struct routing *routing;
 	struct multicast_routes *multicast; /* or NULL */
 	struct proof *proof;                /* the quick one of the routes, or NULL */

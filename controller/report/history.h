@@ -11,7 +11,7 @@ void history_render(const json_t *revisions, GString *out);
 
 /*
  * An array of {path, diff}: a unified diff for each file that differs, and for the drains, the quarantine, the
- * delegated partitions and the names as if they were files. The roster names the switches and the members.
+ * delegated partitions, the jobs and the names as if they were files. The roster names the switches and the members.
  */
 json_t *history_diff(struct revision_log *log, const struct revision *from, const struct revision *to,
 		     const struct roster *roster, GError **error);

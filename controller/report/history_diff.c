@@ -4,6 +4,7 @@
 
 #include "controller/report/delegated.h"
 #include "controller/report/history.h"
+#include "controller/report/jobs.h"
 #include "schema/base/file.h"
 #include "schema/base/json.h"
 #include "schema/base/process.h"
@@ -83,6 +84,18 @@ static GPtrArray *list_names(const char *text)
 	return lines;
 }
 
+static GPtrArray *list_jobs(const char *text, const struct roster *roster)
+{
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(jobs_t) jobs = jobs_decode(text);
+	json_auto_t *list = jobs_to_json(jobs, roster);
+
+	for (size_t i = 0; i < json_array_size(list); i++)
+		g_ptr_array_add(lines, g_strdup(job_describe(arena, json_array_get(list, i))));
+	return lines;
+}
+
 /* {key: {name, text}} */
 static json_t *read_files(struct revision_log *log, const struct revision *revision, const struct roster *roster,
 			  GError **error)
@@ -102,6 +115,7 @@ static json_t *read_files(struct revision_log *log, const struct revision *revis
 	add_list(files, "(drains)", list_drains(parts[PART_DRAINS], roster));
 	add_list(files, "(quarantine)", list_quarantine(parts[PART_QUARANTINE]));
 	add_list(files, "(delegated)", delegated_list_lines(delegated, roster));
+	add_list(files, "(jobs)", list_jobs(parts[PART_JOBS], roster));
 	add_list(files, "(names)", list_names(parts[PART_NAMES]));
 	return files;
 }

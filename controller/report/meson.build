@@ -5,6 +5,7 @@ sources += files(
   'groups.c',
   'history.c',
   'history_diff.c',
+  'jobs.c',
   'json.c',
   'json_read.c',
   'junit.c',

@@ -1,7 +1,7 @@
 /* Unicast routing: chooses an engine, and makes forwarding tables that are balanced and move little. */
 #pragma once
 
-#include "policies/cabling/identity.h"
+#include "policies/traffic/rings.h"
 #include "schema/fabric/wiring.h"
 
 /* Which of the routes that work may move. */
@@ -23,6 +23,7 @@ struct routing_request {
 	const struct routing *previous;   /* any earlier result, or NULL. It saves time, and changes nothing */
 	const struct wiring *wiring;      /* of the fabric as it is, if that has been read already; else NULL */
 	const struct path_sls *given_sls; /* handed out by whoever wrote `installed`; or NULL */
+	const struct rings *rings;        /* to route for; NULL for uniform traffic */
 };
 
 struct routing {
@@ -31,13 +32,14 @@ struct routing {
 	 * could harm other traffic.
 	 */
 	struct routes *routes;
-	enum engine engine;       /* never ENGINE_AUTO */
-	enum rebalance rebalance; /* as the file had it */
-	char *reason;             /* why that engine, for people */
-	bool needs_sa;            /* free of deadlock only for applications that ask the SA for their SL */
-	bool moves_path_sls;      /* some pair that had a path gets another SL */
-	const char *forced_moves; /* the warning, if routes that `rebalance: manual` should keep change; or NULL */
-	bool continues;           /* the remembered one, with its engine and on its lanes */
+	enum engine engine;         /* never ENGINE_AUTO */
+	enum rebalance rebalance;   /* as the file had it */
+	char *reason;               /* why that engine, for people */
+	bool needs_sa;              /* free of deadlock only for applications that ask the SA for their SL */
+	bool moves_path_sls;        /* some pair that had a path gets another SL */
+	const char *forced_moves;   /* the warning, if routes that `rebalance: manual` should keep change; or NULL */
+	const char *unrouted_rings; /* the warning, if the routes take no notice of the rings; or NULL */
+	bool continues;             /* the remembered one, with its engine and on its lanes */
 	/*
 	 * Only after MOVES_NEEDED: MOVES_WORTHWHILE might move more. The memory keeps that in mind until a result of
 	 * MOVES_WORTHWHILE, MOVES_FEWEST or MOVES_ALL replaces it.

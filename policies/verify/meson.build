@@ -6,6 +6,7 @@ sources += files(
   'network.c',
   'phases.c',
   'proof.c',
+  'ring_shares.c',
   'tile.c',
   'transition.c',
   'trees.c',

@@ -3,10 +3,12 @@
 #include "schema/spec/loader.h"
 
 static const char *const rebalance_modes[] = { "auto", "manual", NULL };
+static const char *const traffic_kinds[] = { "uniform", "partitions", NULL };
 
 static const struct field routing_fields[] = {
 	{ "engine", INTO(struct spec_routing, engine), KEYWORD(engine_keywords) },
 	{ "rebalance", INTO(struct spec_routing, rebalance), KEYWORD(rebalance_modes) },
+	{ "traffic", INTO(struct spec_routing, traffic), KEYWORD(traffic_kinds) },
 	{ "vls", INTO(struct spec_routing, vls), INTEGER(1, VL_DROP) },
 	{ 0 },
 };
@@ -22,5 +24,16 @@ bool read_routing(struct loader *loader, const struct field *field, const struct
 		return reject(loader, tree_get(value, "vls")->at,
 			      "`vls` is %u, but links run only %u; lower it, or raise `qos.vls`", routing->vls,
 			      available);
+	if (routing->traffic == TRAFFIC_UNIFORM)
+		return sound;
+	if (routing->rebalance == REBALANCE_MANUAL)
+		return reject(loader, tree_get(value, "traffic")->at,
+			      "`traffic: partitions` moves routes as tenants and jobs come and go, which `rebalance: "
+			      "manual` forbids; remove one of them");
+	if (routing->engine == ENGINE_LAYERED || routing->engine == ENGINE_TORUS || routing->engine == ENGINE_DRAGONFLY)
+		return reject(
+			loader, tree_get(value, "traffic")->at,
+			"the %s engine cannot route for tenants and jobs; remove `traffic`, or use `engine: up-down`",
+			engine_name(routing->engine));
 	return sound;
 }

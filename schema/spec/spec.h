@@ -282,10 +282,12 @@ enum engine {
 	ENGINE_DRAGONFLY
 };
 enum rebalance { REBALANCE_AUTO, REBALANCE_MANUAL };
+enum routed_traffic { TRAFFIC_UNIFORM, TRAFFIC_PARTITIONS };
 
 struct spec_routing {
 	enum engine engine;
 	enum rebalance rebalance;
+	enum routed_traffic traffic;
 	unsigned vls; /* the most lanes that routing may take in each class; 0: whatever qos.vls leaves */
 	struct position at;
 };

@@ -1,5 +1,6 @@
 #include "schema/state/memory.h"
 
+#include "schema/state/jobs.h"
 #include "schema/state/roster.h"
 
 struct memory *memory_new(void)
@@ -24,6 +25,7 @@ struct memory *memory_copy(const struct memory *memory)
 	vec_unshare(&copy->managers);
 	roster_ref(copy->roster);
 	delegated_ref(copy->delegated);
+	jobs_ref(copy->jobs);
 	if (copy->routing)
 		g_bytes_ref(copy->routing);
 	return copy;
@@ -43,6 +45,7 @@ void memory_free(struct memory *memory)
 	vec_free(&memory->managers);
 	roster_unref(memory->roster);
 	delegated_unref(memory->delegated);
+	jobs_unref(memory->jobs);
 	g_clear_pointer(&memory->routing, g_bytes_unref);
 	g_free(memory);
 }
@@ -57,6 +60,12 @@ void memory_set_delegated(struct memory *memory, struct delegated *delegated)
 {
 	delegated_unref(memory->delegated);
 	memory->delegated = delegated;
+}
+
+void memory_set_jobs(struct memory *memory, struct jobs *jobs)
+{
+	jobs_unref(memory->jobs);
+	memory->jobs = jobs;
 }
 
 static int by_port(const void *left, const void *right)

@@ -88,6 +88,8 @@ struct known_manager {
 	uint16_t lid;
 };
 
+struct jobs;
+
 struct memory {
 	VEC(struct remembered_lid) lids;
 	VEC(struct unkept_fields) unkept; /* by node GUID and port number */
@@ -99,6 +101,7 @@ struct memory {
 	VEC(struct known_manager) managers;
 	struct roster *roster;       /* a reference */
 	struct delegated *delegated; /* a reference. NULL is none if a spec has been applied, and else unknown */
+	struct jobs *jobs;           /* a reference */
 	GBytes *routing;             /* the routing policy's own, which versions it; or NULL */
 	uint64_t revision;           /* the one that brought the spec last applied; 0 if there has been none */
 	char spec_digest[65];        /* of that spec, or "" */
@@ -114,6 +117,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
 /* Each takes over the reference. */
 void memory_set_roster(struct memory *memory, struct roster *roster);
 void memory_set_delegated(struct memory *memory, struct delegated *delegated);
+void memory_set_jobs(struct memory *memory, struct jobs *jobs);
 
 /* Restores the order of `unkept` after additions. */
 void memory_sort_unkept(struct memory *memory);

@@ -6,6 +6,7 @@
 #include "schema/base/gzip.h"
 #include "schema/base/text.h"
 #include "schema/base/zstd.h"
+#include "schema/state/jobs.h"
 #include "schema/state/roster.h"
 
 #define MAGIC "fabctl memory "
@@ -20,7 +21,7 @@
 #define MEMBERS_2 MEMBERS_1 "a" MANAGER_TYPE ROSTER_TYPE
 #define MEMBERS_3 MEMBERS_2 "a" QUARANTINED_TYPE "b"
 
-enum { VERSION = 4, FIRST_IN_ZSTD = 4, SIZE_LIMIT = 1 << 30 };
+enum { VERSION = 5, FIRST_IN_ZSTD = 4, SIZE_LIMIT = 1 << 30 };
 enum member {
 	REVISION,
 	DIGEST,
@@ -35,14 +36,13 @@ enum member {
 	QUARANTINE,
 	TAKEN_OVER,
 	DELEGATED,
+	JOBS,
 	MEMBER_COUNT
 };
 
 static const char *const type_of_version[VERSION + 1] = {
-	[1] = "(" MEMBERS_1 ")",
-	[2] = "(" MEMBERS_2 ")",
-	[3] = "(" MEMBERS_3 ")",
-	[4] = "(" MEMBERS_3 "s)",
+	[1] = "(" MEMBERS_1 ")",  [2] = "(" MEMBERS_2 ")",   [3] = "(" MEMBERS_3 ")",
+	[4] = "(" MEMBERS_3 "s)", [5] = "(" MEMBERS_3 "ss)",
 };
 
 /* The long lists are copied whole, so these structs are part of the format. */
@@ -132,6 +132,7 @@ GBytes *memory_encode(const struct memory *memory)
 		[QUARANTINE] = pack_quarantine(memory),
 		[TAKEN_OVER] = g_variant_new_boolean(memory->has_taken_over),
 		[DELEGATED] = g_variant_new_string(memory->delegated ? delegated_encode(memory->delegated)->text : ""),
+		[JOBS] = g_variant_new_string(memory->jobs ? memory->jobs->text : ""),
 	};
 	g_autoptr(GVariant) value = stored_order(g_variant_new_tuple(members, MEMBER_COUNT));
 	g_autoptr(GString) plain = g_string_new(NULL);
@@ -238,6 +239,12 @@ static struct memory *unpack_memory(GVariant *value)
 
 		g_variant_get_child(value, DELEGATED, "s", &text);
 		memory->delegated = *text ? delegated_decode(text) : NULL;
+	}
+	if (g_variant_n_children(value) > JOBS) {
+		g_autofree char *text = NULL;
+
+		g_variant_get_child(value, JOBS, "s", &text);
+		memory->jobs = jobs_decode(text);
 	}
 	memory->has_taken_over = has_taken_over;
 	memory_sort_unkept(memory);

@@ -2,6 +2,7 @@ sources += files(
   'delegated.c',
   'delegated_backup.c',
   'delegated_format.c',
+  'jobs.c',
   'keyring.c',
   'memory.c',
   'memory_format.c',

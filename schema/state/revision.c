@@ -3,10 +3,10 @@
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 
-/* Only one with delegated partitions has version 2, so managers of earlier releases can follow a log that has none. */
-enum { DOCUMENT_VERSION = 2 };
+enum { DOCUMENT_VERSION = 3 };
 
-static const char *const part_names[PART_COUNT] = { "spec", "drains", "quarantine", "names", "disabled", "delegated" };
+static const char *const part_names[PART_COUNT] = { "spec",     "drains",    "quarantine", "names",
+						    "disabled", "delegated", "jobs" };
 
 #define COPY(to, text) text_copy_inert(to, sizeof(to), text)
 
@@ -45,6 +45,12 @@ struct commit_mark commit_mark_from_json(const json_t *json)
 	return mark;
 }
 
+/* The earliest that has all its parts, so that managers can be upgraded one by one. */
+static int version_needed(const struct revision *revision)
+{
+	return *revision->parts[PART_JOBS] ? 3 : *revision->parts[PART_DELEGATED] ? 2 : 1;
+}
+
 char *revision_encode(struct revision *revision)
 {
 	GString *document = g_string_new(NULL);
@@ -53,16 +59,15 @@ char *revision_encode(struct revision *revision)
 	for (enum revision_part part = 0; part < PART_COUNT; part++)
 		if (*revision->parts[part])
 			json_object_set_new(parts, part_names[part], json_string(revision->parts[part]));
-	json_auto_t *json =
-		json_pack("{s:i, s:I, s:s, s:I, s:s, s:s, s:s, s:s, s:i, s:o, s:s, s:I, s:I, s:s, s:o, s:I, s:I, s:s}",
-			  "version", *revision->parts[PART_DELEGATED] ? DOCUMENT_VERSION : 1, "number",
-			  (json_int_t)revision->number, "parent", revision->parent, "time",
-			  (json_int_t)revision->time_ms, "source", revision->by.source, "author", revision->by.author,
-			  "note", revision->by.note, "plan", revision->plan, "changes", (int)revision->changes, "parts",
-			  parts, "digest", revision->digest, "spec_since", (json_int_t)revision->spec_since, "earlier",
-			  (json_int_t)revision->earlier, "earlier_digest", revision->earlier_digest, "commit",
-			  commit_mark_to_json(&revision->commit), "revert_at", (json_int_t)revision->revert_at_ms,
-			  "revert_to", (json_int_t)revision->revert_to, "overrules", revision->overrules);
+	json_auto_t *json = json_pack(
+		"{s:i, s:I, s:s, s:I, s:s, s:s, s:s, s:s, s:i, s:o, s:s, s:I, s:I, s:s, s:o, s:I, s:I, s:s}", "version",
+		version_needed(revision), "number", (json_int_t)revision->number, "parent", revision->parent, "time",
+		(json_int_t)revision->time_ms, "source", revision->by.source, "author", revision->by.author, "note",
+		revision->by.note, "plan", revision->plan, "changes", (int)revision->changes, "parts", parts, "digest",
+		revision->digest, "spec_since", (json_int_t)revision->spec_since, "earlier",
+		(json_int_t)revision->earlier, "earlier_digest", revision->earlier_digest, "commit",
+		commit_mark_to_json(&revision->commit), "revert_at", (json_int_t)revision->revert_at_ms, "revert_to",
+		(json_int_t)revision->revert_to, "overrules", revision->overrules);
 
 	json_append_whole(document, json);
 	text_hash(document->str, revision->id);

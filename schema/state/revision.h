@@ -10,7 +10,16 @@
 
 enum { HASH_SIZE = 65 }; /* SHA-256 in hexadecimal, and its NUL */
 
-enum revision_part { PART_SPEC, PART_DRAINS, PART_QUARANTINE, PART_NAMES, PART_DISABLED, PART_DELEGATED, PART_COUNT };
+enum revision_part {
+	PART_SPEC,
+	PART_DRAINS,
+	PART_QUARANTINE,
+	PART_NAMES,
+	PART_DISABLED,
+	PART_DELEGATED,
+	PART_JOBS,
+	PART_COUNT
+};
 
 /* What a revision has asked for that its parent had not. These are stored. */
 enum revision_change {
@@ -21,6 +30,9 @@ enum revision_change {
 	CHANGES_NAMES = 1 << 4, /* it accepts one that was in dispute */
 	CHANGES_TIMER = 1 << 5,
 	CHANGES_DELEGATED = 1 << 6,
+	CHANGES_JOBS = 1 << 7,
+	/* Programs make these, many a minute. */
+	CHANGES_BY_CLIENTS = CHANGES_DELEGATED | CHANGES_JOBS,
 };
 
 /* It only ever rises. These are stored. */
@@ -77,6 +89,11 @@ bool revision_decode(const char *document, struct revision *revision, GError **e
 
 json_t *commit_mark_to_json(const struct commit_mark *mark);
 struct commit_mark commit_mark_from_json(const json_t *json);
+
+static inline bool revision_is_by_clients(const struct revision *revision)
+{
+	return revision->changes && !(revision->changes & ~CHANGES_BY_CLIENTS);
+}
 
 /* Its note and its plan, in one line. Release with g_free(). */
 char *revision_summary(const struct revision *revision);

@@ -328,18 +328,12 @@ static const struct command release_command = { .name = "release",
 						TALKS_TO_DAEMON,
 						.run = run_release };
 
-static const struct command *const commands[] = { &run_command,
-						  &status_command,
-						  &reload_command,
-						  &confirm_command,
-						  &pause_command,
-						  &resume_command,
-						  &drain_command,
-						  &undrain_command,
-						  &quarantine_command,
-						  &release_command,
-						  &token_command,
-						  &partition_command,
-						  NULL };
+static const struct command *const commands[] = { &run_command,        &status_command,
+						  &reload_command,     &confirm_command,
+						  &pause_command,      &resume_command,
+						  &drain_command,      &undrain_command,
+						  &quarantine_command, &release_command,
+						  &token_command,      &partition_command,
+						  &job_command,        NULL };
 
 const struct command_group daemon_commands = { "The running manager", commands };

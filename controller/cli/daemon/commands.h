@@ -5,7 +5,7 @@
 
 #include "controller/cli/cli.h"
 
-extern const struct command run_command, status_command, token_command, partition_command;
+extern const struct command run_command, status_command, token_command, partition_command, job_command;
 
 /* Takes over `arguments`, as client_call() does. That no daemon runs is an error. */
 json_t *ask_daemon(const struct options *options, const char *command, json_t *arguments, GError **error);

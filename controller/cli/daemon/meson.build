@@ -1,5 +1,6 @@
 cli_sources += files(
   'commands.c',
+  'job.c',
   'partition.c',
   'run.c',
   'status.c',

@@ -129,20 +129,37 @@ static bool check_reason(const json_t *request, GError **error)
 	       error_set(error, "the reason is too long; keep it under %zu bytes", room);
 }
 
-static json_t *answer_quarantine(struct daemon *daemon, const json_t *request, GError **error)
+/* Ends with NULL, and borrows from the request. Release it with g_free(). */
+static const char **selectors_of(const json_t *request)
 {
 	const json_t *words = json_object_get(request, "selectors");
-	g_autoptr(GPtrArray) selectors = g_ptr_array_new();
+	const char **selectors = g_new0(const char *, json_array_size(words) + 1);
+
+	for (size_t i = 0; i < json_array_size(words); i++)
+		selectors[i] = json_string_value(json_array_get(words, i));
+	return selectors;
+}
+
+static json_t *answer_job(struct daemon *daemon, const json_t *request, GError **error)
+{
+	g_autofree const char **selectors = selectors_of(request);
+	const struct job_order order = { json_text_of(request, "name"), json_text_of(request, "author"),
+					 *selectors ? selectors : NULL,
+					 json_is_true(json_object_get(request, "move_others")) };
+
+	return with_revision(daemon, daemon_job(daemon, &order, error));
+}
+
+static json_t *answer_quarantine(struct daemon *daemon, const json_t *request, GError **error)
+{
+	g_autofree const char **selectors = selectors_of(request);
 	bool releases = g_str_equal(json_text_of(request, "command"), "release");
 
-	for (size_t i = 0; json_is_string(json_array_get(words, i)); i++)
-		g_ptr_array_add(selectors, (char *)json_string_value(json_array_get(words, i)));
-	g_ptr_array_add(selectors, NULL);
 	if (!check_reason(request, error))
 		return NULL;
-	return with_revision(daemon, daemon_quarantine(daemon, (const char *const *)selectors->pdata,
-						       releases ? NULL : json_text_of(request, "reason"),
-						       json_text_of(request, "author"), error));
+	return with_revision(daemon,
+			     daemon_quarantine(daemon, selectors, releases ? NULL : json_text_of(request, "reason"),
+					       json_text_of(request, "author"), error));
 }
 
 static json_t *answer_partition(struct daemon *daemon, const json_t *request, GError **error)
@@ -231,12 +248,19 @@ json_t *control_answer(struct daemon *daemon, const json_t *request, GError **er
 		const char *command;
 		json_t *(*answer)(struct daemon *daemon, const json_t *request, GError **error);
 	} commands[] = {
-		{ "status", answer_status },      { "snapshot", answer_snapshot },
-		{ "apply", answer_apply },        { "reload", answer_reload },
-		{ "pause", answer_pause },        { "resume", answer_resume },
-		{ "drain", answer_drain },        { "undrain", answer_drain },
-		{ "confirm", answer_confirm },    { "quarantine", answer_quarantine },
-		{ "release", answer_quarantine }, { "partition", answer_partition },
+		{ "status", answer_status },
+		{ "snapshot", answer_snapshot },
+		{ "apply", answer_apply },
+		{ "reload", answer_reload },
+		{ "pause", answer_pause },
+		{ "resume", answer_resume },
+		{ "drain", answer_drain },
+		{ "undrain", answer_drain },
+		{ "confirm", answer_confirm },
+		{ "quarantine", answer_quarantine },
+		{ "release", answer_quarantine },
+		{ "partition", answer_partition },
+		{ "job", answer_job },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)

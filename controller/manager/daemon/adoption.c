@@ -26,7 +26,7 @@ static void keep_own_drains(struct memory *memory, const hold_list *own)
 
 static bool is_clients_change(const struct revision *known, const struct revision *head)
 {
-	return head->changes == CHANGES_DELEGATED && g_str_equal(head->parent, known->id) &&
+	return revision_is_by_clients(head) && g_str_equal(head->parent, known->id) &&
 	       g_str_equal(head->parts[PART_NAMES], known->parts[PART_NAMES]) &&
 	       g_str_equal(head->parts[PART_DISABLED], known->parts[PART_DISABLED]);
 }
@@ -45,7 +45,8 @@ static bool read_into_memory(struct daemon *daemon, const struct revision *head,
 
 	/* These come many a second, and the names of a large fabric take longer than that to read. */
 	if (is_clients_change(storage_head(daemon), head) && !has_unrecorded_order(daemon))
-		return record_read_delegated(storage_log(daemon), head, memory, error);
+		return record_read_delegated(storage_log(daemon), head, memory, error) &&
+		       record_read_jobs(storage_log(daemon), head, memory, error);
 	hold_list own = memory->holds;
 	quarantine_list quarantined = memory->quarantine;
 

@@ -63,6 +63,15 @@ bool daemon_confirm(struct daemon *daemon, const char *author, GError **error);
 /* Takes hosts out of every tenant; with a NULL reason, releases them. The result is an apply's, with "hosts". */
 json_t *daemon_quarantine(struct daemon *daemon, const char *const *selectors, const char *reason, const char *author,
 			  GError **error);
+
+struct job_order {
+	const char *name, *author;
+	const char *const *selectors; /* of its hosts, in rank order; NULL ends it */
+	bool moves_others;
+};
+
+/* The result is an apply's, with "job" and "changed"; for a start also "ports", "servers" and "ring_bandwidth". */
+json_t *daemon_job(struct daemon *daemon, const struct job_order *order, GError **error);
 /* The reply that client_snapshot() reads. A NULL spec is the one in force. */
 json_t *daemon_snapshot(struct daemon *daemon, struct spec *spec, GError **error);
 

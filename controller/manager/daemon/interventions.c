@@ -1,4 +1,6 @@
 /* The commands that act on the daemon without giving it a spec. daemon.h declares them. */
+#include "controller/manager/daemon/interventions.h"
+
 #include <inttypes.h>
 
 #include "controller/manager/daemon/agenda.h"
@@ -80,8 +82,7 @@ bool daemon_resume(struct daemon *daemon, const struct change_options *options, 
 	return commands_call_for_success(daemon, &offer.command, error);
 }
 
-/* Enforces what the memory has just been given, as a revision. */
-static bool carry_out(struct daemon *daemon, const struct pass *pass, GError **error)
+bool intervention_carry_out(struct daemon *daemon, const struct pass *pass, GError **error)
 {
 	if (!reconciler_pass(daemon, pass, error)) {
 		g_prefix_error(error, "noted, but not carried out yet: ");
@@ -157,7 +158,7 @@ static bool run_drain(struct daemon *daemon, struct command *command)
 	GError **error = &command->error;
 
 	if (!election_require_master(daemon, error) || !watch_refresh(daemon, error) ||
-	    !change_drain(daemon, drain, error) || !carry_out(daemon, &pass, error))
+	    !change_drain(daemon, drain, error) || !intervention_carry_out(daemon, &pass, error))
 		g_prefix_error(error, "%s: ", name);
 	return true;
 }
@@ -216,8 +217,9 @@ static bool run_quarantine(struct daemon *daemon, struct command *command)
 	json_object_set_new(result, "hosts", list);
 	model_advance(daemon);
 	agenda_want_pass(daemon, "%s", source);
-	if (!carry_out(daemon, &(struct pass){ .by = record_authorship(source, order->author, note), .result = result },
-		       error))
+	if (!intervention_carry_out(
+		    daemon, &(struct pass){ .by = record_authorship(source, order->author, note), .result = result },
+		    error))
 		return true;
 	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
 

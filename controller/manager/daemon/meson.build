@@ -16,6 +16,7 @@ sources += files(
   'failed_sets.c',
   'flapping.c',
   'interventions.c',
+  'job_orders.c',
   'journal.c',
   'leases.c',
   'loop.c',

@@ -42,6 +42,8 @@ static struct intent gather(const struct daemon *daemon, const struct pass *pass
 		intent.by = authorship_of("quarantine", "fabctl", agenda_cause(daemon));
 	else if (record_list_changes(head, &intent) & CHANGES_DELEGATED)
 		intent.by = authorship_of("partition", "fabctl", agenda_cause(daemon));
+	else if (record_list_changes(head, &intent) == CHANGES_JOBS)
+		intent.by = authorship_of("job", "fabctl", agenda_cause(daemon));
 	return intent;
 }
 
@@ -141,6 +143,6 @@ void recorder_note_outcome(struct daemon *daemon, bool is_complete)
 	head.outcome = outcome;
 	storage_set_head(daemon, &head);
 	/* That of a client's change can wait for the next change, or the next poll. */
-	if (head.changes != CHANGES_DELEGATED)
+	if (!revision_is_by_clients(&head))
 		agenda_advance(daemon, TASK_POLL, daemon_now(daemon));
 }

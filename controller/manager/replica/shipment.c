@@ -85,7 +85,8 @@ static unsigned parts_to_leave_out(const struct revision *base, const struct rev
 {
 	unsigned mask = 0;
 
-	for (enum revision_part part = 0; *last->parts[PART_DELEGATED] && part < PART_COUNT; part++)
+	for (enum revision_part part = 0;
+	     (*last->parts[PART_DELEGATED] || *last->parts[PART_JOBS]) && part < PART_COUNT; part++)
 		mask |= (unsigned)g_str_equal(base->parts[part], last->parts[part]) << part;
 	return mask;
 }

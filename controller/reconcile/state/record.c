@@ -8,6 +8,7 @@
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 #include "schema/spec/load.h"
+#include "schema/state/jobs.h"
 #include "schema/state/revision_parts.h"
 
 enum { KINDS_OF_CHANGE_SHOWN = 3 };
@@ -109,6 +110,8 @@ unsigned record_list_changes(const struct revision *parent, const struct intent 
 		changes |= CHANGES_QUARANTINE;
 	if (!g_str_equal(parent->parts[PART_DELEGATED], delegated_part(intent)->hash))
 		changes |= CHANGES_DELEGATED;
+	if (!g_str_equal(parent->parts[PART_JOBS], intent->memory->jobs ? intent->memory->jobs->hash : ""))
+		changes |= CHANGES_JOBS;
 	vec_each(name, &intent->names)
 		changes |= name->was_disputed ? CHANGES_NAMES : 0;
 	if (starts_timer(parent, intent) || (intent->timer == TIMER_END && parent->revert_at_ms))
@@ -195,6 +198,8 @@ static void set_parts(struct draft *draft, const struct revision *parent, const 
 	if (draft->revision.changes & CHANGES_DELEGATED)
 		set_part(draft, PART_DELEGATED,
 			 *delegated_part(intent)->hash ? g_strdup(delegated_part(intent)->text) : NULL);
+	if (draft->revision.changes & CHANGES_JOBS)
+		set_part(draft, PART_JOBS, intent->memory->jobs ? g_strdup(intent->memory->jobs->text) : NULL);
 	set_part(draft, PART_DISABLED, part_write_disabled(&disabled));
 	if (plan)
 		vec_free(&disabled);
@@ -343,6 +348,18 @@ bool record_read_delegated(struct revision_log *log, const struct revision *revi
 	return true;
 }
 
+bool record_read_jobs(struct revision_log *log, const struct revision *revision, struct memory *memory, GError **error)
+{
+	g_autofree char *text = NULL;
+
+	if (memory->jobs && g_str_equal(memory->jobs->hash, revision->parts[PART_JOBS]))
+		return true;
+	if (!revision_log_part(log, revision, PART_JOBS, &text, error))
+		return false;
+	memory_set_jobs(memory, jobs_decode(text));
+	return true;
+}
+
 bool record_read_into(struct revision_log *log, const struct revision *revision, struct memory *memory, GError **error)
 {
 	g_autofree char *drains = NULL;
@@ -350,7 +367,8 @@ bool record_read_into(struct revision_log *log, const struct revision *revision,
 
 	if (!revision_log_part(log, revision, PART_DRAINS, &drains, error) ||
 	    !revision_log_part(log, revision, PART_QUARANTINE, &quarantine, error) ||
-	    !record_read_delegated(log, revision, memory, error) || !record_read_names(log, revision, memory, error))
+	    !record_read_delegated(log, revision, memory, error) || !record_read_jobs(log, revision, memory, error) ||
+	    !record_read_names(log, revision, memory, error))
 		return false;
 	hold_list holds = part_read_drains(drains);
 

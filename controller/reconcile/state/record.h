@@ -9,7 +9,7 @@ enum timer_request { TIMER_KEEP, TIMER_END, TIMER_START };
 /* What is to be in force, and who asks. */
 struct intent {
 	const struct spec *spec;     /* NULL keeps the parent's */
-	const struct memory *memory; /* for its drains and its quarantine */
+	const struct memory *memory; /* for its drains, its quarantine and its jobs */
 	const struct plan *plan;     /* that brings it about; or NULL */
 	struct accepted_names names; /* that the plan accepts; borrowed */
 	struct authorship by;
@@ -55,11 +55,12 @@ bool record_respects_timer(const struct revision *head, const char *digest, enum
 /* The hash that the spec's files have as a part. */
 void record_hash_files(const struct spec *spec, char hash[HASH_SIZE]);
 struct spec *record_read_spec(struct revision_log *log, const struct revision *revision, GError **error);
-/* Gives the memory the revision's drains, quarantine, delegated partitions and names. */
+/* Gives the memory the revision's drains, quarantine, delegated partitions, jobs and names. */
 bool record_read_into(struct revision_log *log, const struct revision *revision, struct memory *memory, GError **error);
-/* The delegated partitions alone, or the names alone. */
+/* Each of these three reads one part alone. */
 bool record_read_delegated(struct revision_log *log, const struct revision *revision, struct memory *memory,
 			   GError **error);
+bool record_read_jobs(struct revision_log *log, const struct revision *revision, struct memory *memory, GError **error);
 bool record_read_names(struct revision_log *log, const struct revision *revision, struct memory *memory,
 		       GError **error);
 /*

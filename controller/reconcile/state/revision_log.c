@@ -362,9 +362,9 @@ static bool archive_before(struct revision_log *log, uint64_t number, uint64_t r
 {
 	g_autofree char *copy = g_strdup_printf(
 		"REPLACE INTO archive SELECT number, outcome, document FROM revisions WHERE number < ?1 AND"
-		" (json_extract(document, '$.changes') != %d OR"
+		" (json_extract(document, '$.changes') = 0 OR json_extract(document, '$.changes') & ~%d OR"
 		"  number IN (SELECT json_extract(document, '$.earlier') FROM revisions))",
-		CHANGES_DELEGATED);
+		CHANGES_BY_CLIENTS);
 
 	return execute(log, MAKE_ARCHIVE, error) && run_with_number(log, copy, number, error) &&
 	       run_with_number(log,

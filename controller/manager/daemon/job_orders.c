@@ -1,0 +1,126 @@
+/* `job start` and `job end`. daemon.h declares them. */
+#include <math.h>
+
+#include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/daemon.h"
+#include "controller/manager/daemon/election.h"
+#include "controller/manager/daemon/interventions.h"
+#include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/offer.h"
+#include "controller/manager/daemon/storage.h"
+#include "controller/manager/daemon/watch.h"
+#include "policies/verify/ring_shares.h"
+#include "schema/base/json.h"
+#include "schema/base/text.h"
+#include "schema/spec/arguments.h"
+#include "schema/state/jobs.h"
+
+struct job_command {
+	struct command command;
+	const struct job_order *order;
+};
+
+static bool select_members(struct daemon *daemon, const struct job_order *order, struct job *job, json_t *result,
+			   GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
+	struct selectors selectors;
+	port_list ports = { 0 };
+	bool is_selected = arguments_read_selectors(arena, scope.spec, order->selectors, &selectors, error) &&
+			   servers_select(&scope, &selectors, &ports, error);
+
+	if (is_selected) {
+		vec_each(port, &ports)
+			vec_push(&job->port_guids, fabric_port(scope.fabric, *port)->guid);
+		json_object_update_new(result,
+				       json_pack("{s:I, s:I}", "ports", (json_int_t)ports.count, "servers",
+						 (json_int_t)ring_of(arena, &scope, ports.items, ports.count).servers));
+	}
+	vec_free(&ports);
+	return is_selected;
+}
+
+static bool is_repeated(const struct job *known, const struct job *job)
+{
+	return known && known->moves_others == job->moves_others && known->port_guids.count == job->port_guids.count &&
+	       !memcmp(known->port_guids.items, job->port_guids.items, job->port_guids.count * sizeof(uint64_t));
+}
+
+/* A scheduler that has had no answer asks again, which changes nothing. */
+static bool change_jobs(struct daemon *daemon, const struct job_order *order, json_t *result, GError **error)
+{
+	struct memory *memory = storage_memory(daemon);
+	const struct job *known = jobs_find(memory->jobs, order->name);
+	struct job job = { .since = daemon_time(daemon) / 1000, .moves_others = order->moves_others };
+
+	g_strlcpy(job.name, order->name, sizeof job.name);
+	if (order->selectors && !select_members(daemon, order, &job, result, error))
+		return false;
+	bool changes = order->selectors ? !is_repeated(known, &job) : known != NULL;
+
+	if (changes)
+		memory_set_jobs(memory, order->selectors ? jobs_with(memory->jobs, &job)
+							 : jobs_without(memory->jobs, order->name));
+	vec_free(&job.port_guids);
+	json_object_update_new(result, json_pack("{s:s, s:b}", "job", order->name, "changed", changes));
+	return true;
+}
+
+static void describe_ring(struct daemon *daemon, const char *name, json_t *result)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	const struct target *target = model_target(daemon);
+	double bandwidth = NAN;
+
+	if (!target)
+		return;
+	const char *unrouted = target->rings ? target->routing->unrouted_rings
+					     : "the routes take no notice of jobs; for that, the file needs "
+					       "`routing: {traffic: partitions}`";
+
+	for (size_t i = 0; target->rings && i < target->rings->list.count; i++)
+		if (target->rings->list.items[i].is_job && g_str_equal(target->rings->list.items[i].name, name))
+			bandwidth =
+				ring_shares_measure(
+					arena, &(struct scope){ target->spec, model_fabric(daemon), target->identity },
+					&(struct tables){ .lids = target->lids, .routes = target->routing->routes },
+					TABLES_INTENDED, target->rings)[i]
+					.bandwidth;
+	json_object_update_new(
+		result, json_pack("{s:o, s:s?}", "ring_bandwidth", json_real_or_null(bandwidth), "unrouted", unrouted));
+}
+
+static bool run_job(struct daemon *daemon, struct command *command)
+{
+	const struct job_order *order = ((struct job_command *)command)->order;
+	g_autofree char *note = g_strdup_printf("%s job %s", order->selectors ? "Starts" : "Ends", order->name);
+	json_auto_t *result = offer_describe(daemon);
+	GError **error = &command->error;
+
+	if (!election_require_master(daemon, error) || !watch_refresh(daemon, error) ||
+	    !change_jobs(daemon, order, result, error))
+		return true;
+	model_advance(daemon);
+	agenda_want_pass(daemon, "job %s", order->name);
+	if (!intervention_carry_out(
+		    daemon, &(struct pass){ .by = record_authorship("job", order->author, note), .result = result },
+		    error))
+		return true;
+	if (order->selectors)
+		describe_ring(daemon, order->name, result);
+	command->result = json_incref(result);
+	return true;
+}
+
+json_t *daemon_job(struct daemon *daemon, const struct job_order *order, GError **error)
+{
+	struct job_command command = { { .run = run_job }, order };
+	char inert[JOB_NAME_SIZE];
+
+	text_copy_inert(inert, sizeof inert, order->name);
+	if (*inert && g_str_equal(inert, order->name))
+		return commands_call(daemon, &command.command, error);
+	error_set(error, "a job's name must have 1 to %d bytes, all printable", JOB_NAME_SIZE - 1);
+	return NULL;
+}

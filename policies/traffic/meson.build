@@ -1,0 +1,4 @@
+sources += files(
+  'rings.c',
+  'servers.c',
+)

@@ -1,0 +1,124 @@
+#include "policies/traffic/servers.h"
+
+#include "policies/cabling/select.h"
+#include "policies/tenants.h"
+#include "schema/base/bitset.h"
+
+struct choice {
+	const struct scope *scope;
+	struct select_cache *cache;
+	GHashTable *servers; /* a name -> a GArray of ports. Empty until it is needed */
+	uint64_t *chosen;    /* by port */
+	port_list *ports;
+	size_t matches;
+};
+
+size_t server_name_length(const char *adapter)
+{
+	return strcspn(adapter, " ");
+}
+
+static gint by_name(gconstpointer left, gconstpointer right, gpointer context)
+{
+	const struct scope *scope = context;
+	const struct port *a = fabric_port(scope->fabric, *(const uint32_t *)left);
+	const struct port *b = fabric_port(scope->fabric, *(const uint32_t *)right);
+	int order = strverscmp(scope->identity->name[a->node], scope->identity->name[b->node]);
+
+	return order ? order : COMPARE(a->number, b->number);
+}
+
+void ports_sort_by_name(const struct scope *scope, uint32_t *ports, size_t count)
+{
+	g_qsort_with_data(ports, (gint)count, sizeof *ports, by_name, (void *)scope);
+}
+
+static void choose(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
+{
+	struct choice *choice = context;
+
+	if (!port_is_host(choice->scope->fabric, port))
+		return;
+	choice->matches++;
+	if (!bitset_has(choice->chosen, port))
+		vec_push(choice->ports, port);
+	bitset_add(choice->chosen, port);
+}
+
+static void index_servers(struct choice *choice)
+{
+	const struct scope *scope = choice->scope;
+
+	for (uint32_t port = 0; port < scope->fabric->ports.count; port++) {
+		if (!port_is_host(scope->fabric, port) || scope->identity->use[port] == USE_ISOLATED)
+			continue;
+		const char *adapter = scope->identity->name[fabric_port(scope->fabric, port)->node];
+		g_autofree char *name = g_strndup(adapter, server_name_length(adapter));
+		GArray *ports = g_hash_table_lookup(choice->servers, name);
+
+		if (!ports)
+			g_hash_table_insert(choice->servers, g_steal_pointer(&name),
+					    ports = g_array_new(FALSE, FALSE, sizeof port));
+		g_array_append_val(ports, port);
+	}
+}
+
+static void choose_server(struct choice *choice, const struct selector *selector)
+{
+	if (!g_hash_table_size(choice->servers))
+		index_servers(choice);
+	const GArray *ports = g_hash_table_lookup(choice->servers, selector->names.items[0]);
+
+	for (guint i = 0; ports && i < ports->len; i++) {
+		uint32_t port = g_array_index(ports, uint32_t, i);
+
+		if (!selector->ports.count ||
+		    memchr(selector->ports.items, fabric_port(choice->scope->fabric, port)->number,
+			   selector->ports.count))
+			choose(choice, port, selector);
+	}
+}
+
+/* A selector of names must have just one. */
+static bool choose_by(struct choice *choice, struct selector selector, GError **error)
+{
+	size_t first = choice->ports->count;
+
+	choice->matches = 0;
+	if (!select_cached(choice->cache, &(struct selectors){ &selector, 1 }, choose, choice, NULL, error))
+		return false;
+	if (selector.kind == SELECT_NAMES)
+		choose_server(choice, &selector);
+	if (choice->ports->count > first)
+		ports_sort_by_name(choice->scope, choice->ports->items + first, choice->ports->count - first);
+	return choice->matches ||
+	       error_set(error,
+			 "`%s` selects no host that is up; give the name of a server or an adapter, a port GUID, or "
+			 "another selector",
+			 selector.text);
+}
+
+bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GError **error)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GHashTable) servers =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+	struct choice choice = { scope, select_cache_new(arena, scope), servers,
+				 arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count)),
+				 .ports = ports };
+
+	vec_each(selector, selectors) {
+		if (selector->kind != SELECT_NAMES && !choose_by(&choice, *selector, error))
+			return false;
+		for (size_t i = 0; selector->kind == SELECT_NAMES && i < selector->names.count; i++) {
+			struct selector one = *selector;
+
+			one.names.items += i;
+			one.names.count = 1;
+			one.text = selector->names.count > 1 ? one.names.items[0] : selector->text;
+			if (!choose_by(&choice, one, error))
+				return false;
+		}
+	}
+	return true;
+}
