@@ -121,7 +121,7 @@ static void a_torn_or_newer_memory_is_refused(void **state)
 {
 	g_autoptr(memory_t) memory = full_memory();
 	g_autoptr(GBytes) stored = memory_encode(memory);
-	g_autoptr(GBytes) future = gzip_compress("fabctl memory 5\n", 16);
+	g_autoptr(GBytes) future = gzip_compress("fabctl memory 6\n", 16);
 	g_autoptr(GError) error = NULL;
 	bool newer = true;
 
