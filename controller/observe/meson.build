@@ -1,5 +1,6 @@
 subdir('archive')
 subdir('doctor')
+subdir('explain')
 subdir('health')
 subdir('inventory')
 subdir('map')

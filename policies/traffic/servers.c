@@ -10,6 +10,7 @@ struct choice {
 	GHashTable *servers; /* a name -> a GArray of ports. Empty until it is needed */
 	uint64_t *chosen;    /* by port */
 	port_list *ports;
+	GPtrArray *missing; /* or NULL */
 	size_t matches;
 };
 
@@ -91,7 +92,9 @@ static bool choose_by(struct choice *choice, struct selector selector, GError **
 		choose_server(choice, &selector);
 	if (choice->ports->count > first)
 		ports_sort_by_name(choice->scope, choice->ports->items + first, choice->ports->count - first);
-	return choice->matches ||
+	if (!choice->matches && choice->missing)
+		g_ptr_array_add(choice->missing, (char *)selector.text);
+	return choice->matches || choice->missing ||
 	       error_set(error,
 			 "`%s` selects no host that is up; give the name of a server or an adapter, a port GUID, or "
 			 "another selector",
@@ -100,12 +103,18 @@ static bool choose_by(struct choice *choice, struct selector selector, GError **
 
 bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GError **error)
 {
+	return servers_select_present(scope, selectors, ports, NULL, error);
+}
+
+bool servers_select_present(const struct scope *scope, const struct selectors *selectors, port_list *ports,
+			    GPtrArray *missing, GError **error)
+{
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GHashTable) servers =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
-	struct choice choice = { scope, select_cache_new(arena, scope), servers,
-				 arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count)),
-				 .ports = ports };
+	struct choice choice = { scope,          select_cache_new(arena, scope),
+				 servers,        arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count)),
+				 .ports = ports, .missing = missing };
 
 	vec_each(selector, selectors) {
 		if (selector->kind != SELECT_NAMES && !choose_by(&choice, *selector, error))

@@ -16,3 +16,7 @@ void ports_sort_by_name(const struct scope *scope, uint32_t *ports, size_t count
  * name or a selector that chooses no host.
  */
 bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GError **error);
+/* The same, but it adds the text of each name or selector that chooses no host to `missing`, and does not fail on it.
+ */
+bool servers_select_present(const struct scope *scope, const struct selectors *selectors, port_list *ports,
+			    GPtrArray *missing, GError **error);

@@ -1,6 +1,9 @@
 /* `fabctl health`. */
 #include "controller/cli/observe/commands.h"
 #include "controller/cli/output.h"
+#include "controller/observe/explain/crossings.h"
+#include "controller/observe/explain/hosts.h"
+#include "policies/cabling/summary.h"
 #include "schema/base/log.h"
 
 enum { DEFAULT_TOP = 10, LONGEST_SAMPLE_MS = 24 * HOUR_MS };
@@ -16,7 +19,7 @@ static const GOptionEntry entries[] = {
 	G_OPTION_ENTRY_NULL,
 };
 
-static bool parse_interval(const char *text, unsigned *milliseconds, GError **error)
+bool observe_parse_interval(const char *text, unsigned *milliseconds, GError **error)
 {
 	static const struct {
 		const char *name;
@@ -37,15 +40,17 @@ static bool parse_interval(const char *text, unsigned *milliseconds, GError **er
 }
 
 /* *began is when the reading did. */
-static struct reading *take_reading(struct session *session, struct counter_history *history, uint64_t *began,
-				    GError **error)
+static struct reading *take_reading(struct session *session, const uint64_t *ports, struct counter_history *history,
+				    uint64_t *began, GError **error)
 {
 	const struct spec_smp *limits = &session->spec->subnet.manager.smp;
 
 	*began = session->transport->ops->now(session->transport);
-	struct reading *readings = counters_read(
-		session->fabric, session->transport,
-		&(struct reader_options){ .timeout_ms = limits->timeout_ms, .retries = limits->retries }, error);
+	struct reading *readings =
+		counters_read(session->fabric, session->transport,
+			      &(struct reader_options){
+				      .timeout_ms = limits->timeout_ms, .retries = limits->retries, .ports = ports },
+			      error);
 
 	/* All at one time, so that a sample of over an hour loses nothing. */
 	if (readings)
@@ -53,7 +58,8 @@ static struct reading *take_reading(struct session *session, struct counter_hist
 	return readings;
 }
 
-struct health *observe_health(struct session *session, const struct scope *scope, unsigned sample_ms, GError **error)
+struct health *observe_health_of(struct session *session, const struct scope *scope, const uint64_t *ports,
+				 unsigned sample_ms, GError **error)
 {
 	g_auto(counter_history_t) history = { 0 };
 	g_autofree struct reading *first = NULL;
@@ -68,16 +74,16 @@ struct health *observe_health(struct session *session, const struct scope *scope
 		return NULL;
 	}
 	if (sample_ms) {
-		if (!(first = take_reading(session, &history, &began, error)) ||
-		    !session_survey(session, TOPIC_HEALTH, NULL, error))
+		if (!(first = take_reading(session, ports, &history, &began, error)) ||
+		    !session_survey(session, TOPIC_HEALTH, ports, error))
 			return NULL;
 		earlier = vendor_answers_ref(session->fabric->vendor);
 		log_info("reading the counters again in %g s", sample_ms / 1000.0);
 		smp_pause(session->smp, sample_ms);
 	}
-	g_autofree struct reading *readings = take_reading(session, &history, &ended, error);
+	g_autofree struct reading *readings = take_reading(session, ports, &history, &ended, error);
 
-	if (!readings || !session_survey(session, TOPIC_HEALTH, NULL, error))
+	if (!readings || !session_survey(session, TOPIC_HEALTH, ports, error))
 		return NULL;
 	/* One reading gives no rate. */
 	for (uint32_t port = 0; first && port < session->fabric->ports.count; port++)
@@ -88,7 +94,37 @@ struct health *observe_health(struct session *session, const struct scope *scope
 						     &history,
 						     sample_ms ? JUDGE_SAMPLE : JUDGE_TOTALS,
 						     sample_ms ? ended - began : 0,
-						     { earlier, ended - began } });
+						     { earlier, ended - began },
+						     ports });
+}
+
+struct health *observe_health(struct session *session, const struct scope *scope, unsigned sample_ms, GError **error)
+{
+	return observe_health_of(session, scope, NULL, sample_ms, error);
+}
+
+void observe_warn_of_simulation(const struct session *session)
+{
+	if (session->sim)
+		log_warning("%s holds no counters, so this says nothing of the real cables",
+			    session->options->sim ? session->options->sim : "the simulation for --without");
+}
+
+/* Those on the links that the hosts' routes cross. */
+static const uint64_t *choose_ports(struct arena *arena, const struct scope *scope, const struct jobs *jobs,
+				    char **words, GError **error)
+{
+	struct host_list hosts;
+
+	if (!host_list_select(arena, scope, jobs, (const char *const *)words, &hosts, error))
+		return NULL;
+	const struct crossings *crossings = crossings_find(arena, scope->fabric, hosts.ports.items, hosts.ports.count);
+
+	if (hosts.missing.count)
+		log_warning("not in the fabric: %s", names_summary(arena, hosts.missing.items, hosts.missing.count));
+	if (crossings->dead_ends.count)
+		log_warning("some routes among these hosts do not arrive; `fabctl explain` says where");
+	return crossings->ports;
 }
 
 static void warn_of_idle_thresholds(const struct spec *spec, bool as_rates)
@@ -116,20 +152,23 @@ static enum exit_status run(const struct options *options, GError **error)
 	g_auto(session_t) session = { 0 };
 	unsigned sample_ms = 0;
 
-	if ((interval && !parse_interval(interval, &sample_ms, error)) ||
+	if ((interval && !observe_parse_interval(interval, &sample_ms, error)) ||
 	    (top < 0 && !error_set(error, "--top %d: give a number of links", top)))
 		return EXIT_ERROR;
 	g_autoptr(spec_t) spec = observe_load_spec(options, NULL, error);
 
 	if (!spec || !session_open(&session, options, spec, false, error) ||
-	    !session_discover(&session, DISCOVER_PKEYS, error))
+	    !session_discover(&session, DISCOVER_PKEYS | (options->argument_count ? DISCOVER_LFT : 0), error))
 		return EXIT_ERROR;
 	warn_of_idle_thresholds(spec, sample_ms);
-	if (session.sim)
-		log_warning("%s holds no counters, so this says nothing of the real cables",
-			    options->sim ? options->sim : "the simulation for --without");
+	observe_warn_of_simulation(&session);
 	const struct scope scope = session_scope(&session, arena);
-	g_autoptr(health_t) health = observe_health(&session, &scope, sample_ms, error);
+	const uint64_t *ports = NULL;
+
+	if (options->argument_count &&
+	    !(ports = choose_ports(arena, &scope, session.memory->jobs, options->arguments, error)))
+		return EXIT_ERROR;
+	g_autoptr(health_t) health = observe_health_of(&session, &scope, ports, sample_ms, error);
 
 	if (!health || !print(health, &options->style, error) || !session_save_sim(&session, error))
 		return EXIT_ERROR;
@@ -140,7 +179,9 @@ static enum exit_status run(const struct options *options, GError **error)
 
 const struct command health_command = {
 	.name = "health",
-	.summary = "Rank the links by their error counters",
+	.arguments = "[SELECTOR...]",
+	.summary = "Rank the links by their errors and their congestion",
+	.max_arguments = G_MAXUINT,
 	.option_sets = OPTIONS_FILE | OPTIONS_FABRIC | OPTIONS_STATE,
 	.formats = FORMATS_TEXT_OR_JSON,
 	.entries = entries,

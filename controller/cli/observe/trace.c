@@ -58,6 +58,28 @@ static unsigned choose_sl(const struct session *session, const struct trace *tra
 	return trace_default_sl(trace, target);
 }
 
+/* Without counters, a trace is still worth having. The result lives in the arena. */
+static const struct explanation *judge_hops(struct arena *arena, struct session *session, const struct trace *trace)
+{
+	const struct fabric *fabric = trace->scope->fabric;
+	struct host_list *ends = arena_array(arena, struct host_list, 1);
+	const struct crossings *crossings = crossings_find(arena, fabric, trace->ends, 2);
+	g_autoptr(GError) error = NULL;
+
+	if (!trace->ways[0].hop_count && !trace->ways[1].hop_count)
+		return NULL;
+	struct health *health = observe_health_of(session, trace->scope, crossings->ports, 0, &error);
+
+	if (error)
+		log_warning("no hop is judged by its counters: %s", error->message);
+	else if (health->ports_silent)
+		log_warning("%zu of the ports on the way gave no counters; see `fabctl health`", health->ports_silent);
+	/* With no hosts, no link is compared with another host's: any two may talk, however unlike. */
+	return explain(arena,
+		       &(struct explain_inputs){ trace->scope, ends, crossings,
+						 .health = arena_adopt(arena, health, (GDestroyNotify)health_unref) });
+}
+
 static bool print(const struct trace *trace, enum format format, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
@@ -98,8 +120,10 @@ static enum exit_status run(const struct options *options, GError **error)
 		return EXIT_ERROR;
 	}
 	if (!trace_permission(arena, &trace, error) ||
-	    !trace_ways(arena, &trace, choose_sl(&session, &trace), session.smp, error) ||
-	    !print(&trace, options->style.format, error) || !session_save_sim(&session, error))
+	    !trace_ways(arena, &trace, choose_sl(&session, &trace), session.smp, error))
+		return EXIT_ERROR;
+	trace.explanation = judge_hops(arena, &session, &trace);
+	if (!print(&trace, options->style.format, error) || !session_save_sim(&session, error))
 		return EXIT_ERROR;
 	return trace_connects(&trace) ? EXIT_FINE : EXIT_DRIFT;
 }

@@ -217,7 +217,7 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	/* Other tools read these counters too, so only a file that asks for their care has any cleared. */
 	const struct reader_options options = { limits->timeout_ms, limits->retries,
 						may_write(state) && state->spec->health.configured ? watched : 0,
-						is_stopping, monitor };
+						is_stopping, .context = monitor };
 
 	monitor->polled_at = now_ms();
 	monitor->revision = state->revision;
@@ -239,7 +239,7 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	counter_history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use,
 				       monitor->polled_at);
 	struct health *health = health_judge(&(struct health_inputs){
-		&scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0, { last, earlier.age_ms } });
+		&scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0, .earlier = { last, earlier.age_ms } });
 
 	announce_changed_cables(monitor, &scope);
 	respond(monitor, state, &scope, health);

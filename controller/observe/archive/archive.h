@@ -93,5 +93,11 @@ bool archive_series(struct archive *archive, struct port_place place, int64_t si
 bool archive_add_rises(struct archive *archive, int64_t time, int64_t observed, const struct port_rises *ports,
 		       size_t count, GError **error);
 
+/* What a reroute replaced, as reroute_encode() gives it. Only the latest 5,000 are kept, within 16 MiB. */
+bool archive_add_old_routes(struct archive *archive, int64_t time, GBytes *record, GError **error);
+/* Gets each in turn, the oldest first, and must not keep it. Returns false for one that is damaged. */
+typedef bool old_routes_reader(void *context, int64_t time, GBytes *record);
+bool archive_old_routes(struct archive *archive, int64_t since, old_routes_reader *read, void *context, GError **error);
+
 /* Drops what is older than `keep`, and thins the other samples by their age. That changes no sum. */
 bool archive_thin(struct archive *archive, int64_t now, int64_t keep, GError **error);

@@ -23,6 +23,7 @@ static const char schema[] =
 	"CREATE TABLE samples (time INTEGER PRIMARY KEY, observed INTEGER NOT NULL, ports INTEGER NOT NULL);"
 	"CREATE TABLE totals (time INTEGER NOT NULL REFERENCES samples ON DELETE CASCADE, block INTEGER NOT NULL,"
 	"  crc INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (time, block));"
+	"CREATE TABLE old_routes (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, data BLOB NOT NULL);"
 	"PRAGMA user_version = " G_STRINGIFY(ARCHIVE_VERSION) "; COMMIT";
 
 /* With a write-ahead log no reader holds up the writer. A power cut may cost the last writes, but not the file. */
@@ -195,6 +196,7 @@ bool archive_thin(struct archive *archive, int64_t now, int64_t keep, GError **e
 	archive_begin(archive);
 	samples_thin(archive, now, keep);
 	events_drop_before(archive, now - keep);
+	archive_run(archive, "DELETE FROM old_routes WHERE time < ?1", now - keep);
 	/* The next sample takes the room of the last that was dropped, so only a great surplus is given back. */
 	if (archive_run(archive, "PRAGMA freelist_count", 0) > archive_run(archive, "PRAGMA page_count", 0) / 4)
 		execute(archive, "PRAGMA incremental_vacuum(4096)");

@@ -2,4 +2,5 @@ sources += files(
   'counters.c',
   'database.c',
   'events.c',
+  'routes.c',
 )

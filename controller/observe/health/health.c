@@ -1,6 +1,8 @@
 #include "controller/observe/health/health.h"
 
+#include "schema/base/bitset.h"
 #include "schema/base/text.h"
+#include "schema/fabric/place.h"
 
 /* Only what a bad cable causes. Discards and waits come of congestion, and constraint errors of P_Keys. */
 static const struct spec_threshold built_in[] = {
@@ -27,7 +29,7 @@ struct measure {
 	unsigned end;
 };
 
-static struct spec_threshold threshold_for(const struct spec *spec, enum counter counter)
+struct spec_threshold health_threshold(const struct spec *spec, enum counter counter)
 {
 	bool own = spec->health.thresholds.count;
 	const struct spec_threshold *list = own ? spec->health.thresholds.items : built_in;
@@ -43,7 +45,7 @@ uint32_t health_watched(const struct spec *spec)
 	uint32_t watched = 0;
 
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-		struct spec_threshold threshold = threshold_for(spec, counter);
+		struct spec_threshold threshold = health_threshold(spec, counter);
 
 		watched |= (uint32_t)(threshold.total || threshold.per_hour) << counter;
 	}
@@ -190,6 +192,43 @@ static void judge_link(const struct judge *judge, uint32_t port, uint32_t peer)
 	vec_push(&health->links, link);
 }
 
+static void judge_waiting(const struct judge *judge, uint32_t port)
+{
+	const struct scope *scope = judge->inputs->scope;
+	const struct reading *reading = &judge->inputs->readings[port];
+	const struct port_history *history = counter_history_find(judge->inputs->history, scope->fabric, port);
+	struct health *health = judge->health;
+
+	if (reading->outcome != READING_TAKEN || !history || !history->totals[COUNTER_TRANSMIT_WAIT])
+		return;
+	struct waiting waiting =
+		judge->inputs->basis == JUDGE_SAMPLE
+			? waiting_judge(scope->fabric, port, counter_history_recent(history, COUNTER_TRANSMIT_WAIT),
+					counter_history_recent(history, COUNTER_TRANSMIT_DATA))
+			: waiting_judge(scope->fabric, port, history->totals[COUNTER_TRANSMIT_WAIT],
+					history->totals[COUNTER_TRANSMIT_DATA]);
+
+	/* A saturated count of data makes the share too high, and one of waits too low. */
+	if (reading->saturated >> (waiting.congested ? COUNTER_TRANSMIT_DATA : COUNTER_TRANSMIT_WAIT) & 1)
+		vec_push(&health->waits_unknown, port_place(scope->fabric, port));
+	else if (waiting.congested)
+		vec_push(&health->congested,
+			 (struct congested_port){
+				 port_place(scope->fabric, port),
+				 arena_strdup(health->arena, port_name(health->arena, scope, port)),
+				 arena_strdup(health->arena,
+					      port_name(health->arena, scope, fabric_port(scope->fabric, port)->peer)),
+				 waiting });
+}
+
+static int longest_wait_first(const void *a, const void *b)
+{
+	const struct congested_port *x = a, *y = b;
+	int order = COMPARE(y->waiting.seconds, x->waiting.seconds);
+
+	return order ? order : text_compare_natural(x->name, y->name);
+}
+
 static int worst_first(const void *a, const void *b)
 {
 	const struct link_health *x = a, *y = b;
@@ -208,13 +247,17 @@ struct health *health_judge(const struct health_inputs *inputs)
 	*health = (struct health){ .arena = arena_new(), .basis = inputs->basis, .sample_ms = inputs->sample_ms };
 	memcpy(health->sums, inputs->history->sums, sizeof health->sums);
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-		judge.thresholds[counter] = threshold_for(inputs->scope->spec, counter);
+		judge.thresholds[counter] = health_threshold(inputs->scope->spec, counter);
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (inputs->ports && !bitset_has(inputs->ports, p))
+			continue;
 		const struct port *port = fabric_port(fabric, p);
 		bool silent = inputs->readings[p].outcome == READING_SILENT || port->fault == FAULT_SILENT;
 
 		health->ports_read += inputs->readings[p].outcome == READING_TAKEN;
 		health->ports_silent += silent;
+		if (silent)
+			vec_push(&health->unread, port_place(fabric, p));
 		if (port->fault == FAULT_SILENT) {
 			vec_push(&health->silent, arena_printf(health->arena, "the device at %s",
 							       port_name(health->arena, inputs->scope, p)));
@@ -225,8 +268,10 @@ struct health *health_judge(const struct health_inputs *inputs)
 		}
 		if (port->peer != NONE && p < port->peer)
 			judge_link(&judge, p, port->peer);
+		judge_waiting(&judge, p);
 	}
 	vec_sort(&health->links, worst_first);
+	vec_sort(&health->congested, longest_wait_first);
 	health->temperatures_read = heat_check(inputs->scope, &health->heat);
 	findings_sort(&health->heat);
 	return health;
@@ -242,7 +287,10 @@ static void clear_health(void *data)
 	struct health *health = data;
 
 	vec_free(&health->links);
+	vec_free(&health->congested);
+	vec_free(&health->waits_unknown);
 	vec_free(&health->silent);
+	vec_free(&health->unread);
 	findings_clear(&health->heat);
 	arena_free(health->arena);
 }

@@ -5,6 +5,8 @@
 
 #include "controller/observe/health/history.h"
 #include "controller/observe/health/signal.h"
+#include "controller/observe/health/waiting.h"
+#include "schema/state/memory.h"
 
 enum health_basis {
 	JUDGE_TOTALS,
@@ -19,6 +21,7 @@ struct health_inputs {
 	enum health_basis basis;
 	uint64_t sample_ms;
 	struct earlier_survey earlier; /* the scope's fabric holds the latest, of TOPIC_HEALTH, if any */
+	const uint64_t *ports;         /* a bitset with both ends of the links to judge, or NULL for all */
 };
 
 struct counter_health {
@@ -47,19 +50,28 @@ struct link_health {
 	bool out_of_service;
 };
 
+struct congested_port {
+	struct port_place place;
+	const char *name, *peer;
+	struct waiting waiting; /* within the sample, if there is one; else since its counters were cleared */
+};
+
 /* Immutable once made. It keeps no pointer into the fabric or the spec. */
 struct health {
 	struct arena *arena;
 	enum health_basis basis;
 	uint64_t sample_ms;
-	VEC(struct link_health) links; /* those with any error, the worst first */
-	size_t passed_links;           /* which come first */
+	VEC(struct link_health) links;        /* those with any error, the worst first */
+	size_t passed_links;                  /* which come first */
+	VEC(struct congested_port) congested; /* the longest wait first */
+	VEC(struct port_place) waits_unknown; /* ports with a saturated counter that may hide congestion */
 	size_t ports_read, ports_silent;
 	size_t rates_unknown;           /* counters with an hourly limit that are saturated */
 	size_t fast_ports, rated_ports; /* cabled at HDR or above; of those, with a bit error rate */
 	size_t temperatures_read;
 	struct findings heat;
 	VEC(const char *) silent;          /* the devices with ports that gave no counters */
+	VEC(struct port_place) unread;     /* those ports */
 	uint64_t sums[PORT_COUNTER_COUNT]; /* as in the history */
 };
 
@@ -69,6 +81,8 @@ void health_unref(struct health *health);
 typedef struct health health_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(health_t, health_unref)
 
+/* The file's limits on a counter, else the built-in ones. */
+struct spec_threshold health_threshold(const struct spec *spec, enum counter counter);
 /* A mask of the counters that have a limit. */
 uint32_t health_watched(const struct spec *spec);
 
@@ -79,7 +93,7 @@ void health_add_finding(struct findings *findings, const struct link_health *lin
 /* Adds warnings for what could not be judged: ports that gave no counters, and counters that have no rate. */
 void health_note_gaps(struct findings *findings, const struct health *health);
 
-/* These show every link that has passed a threshold, and others up to a total of `limit`. */
+/* These show every link that has passed a threshold, others up to a total of `limit`, and as many congested ports. */
 void health_render_text(const struct health *health, size_t limit, bool colour, GString *out);
 json_t *health_to_json(const struct health *health, size_t limit);
 /* The counters of a port that are not 0: "symbol_errors 312, link_downs 2". */

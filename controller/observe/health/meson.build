@@ -4,4 +4,5 @@ sources += files(
   'reader.c',
   'render.c',
   'signal.c',
+  'waiting.c',
 )

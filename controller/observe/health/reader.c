@@ -1,6 +1,7 @@
 #include "controller/observe/health/reader.h"
 
 #include "controller/fabric/mad/engine.h"
+#include "schema/base/bitset.h"
 
 /* Devices asked at once. Each has one request at a time, since a slow processor answers for all of its ports. */
 enum { WINDOW = 32, SECOND_MASK_SHIFT = 16 };
@@ -34,13 +35,15 @@ uint64_t reading_top(const struct reading *reading, unsigned counter)
 					    : (UINT64_C(1) << field_bits(counter_layout(counter)->basic)) - 1;
 }
 
-/* The first cabled port from `from` on that this agent answers for, or NONE. */
-static uint32_t next_port(const struct fabric *fabric, uint32_t endport, uint32_t from)
+/* The first port to be read from `from` on that this agent answers for, or NONE. */
+static uint32_t next_port(const struct reader *reader, uint32_t endport, uint32_t from)
 {
+	const struct fabric *fabric = reader->fabric;
+	const uint64_t *wanted = reader->options->ports;
 	uint32_t last = endport + (port_on_switch(fabric, endport) ? port_node(fabric, endport)->port_count : 0);
 
 	for (uint32_t port = from; port <= last; port++)
-		if (fabric_port(fabric, port)->peer != NONE)
+		if (fabric_port(fabric, port)->peer != NONE && (!wanted || bitset_has(wanted, port)))
 			return port;
 	return NONE;
 }
@@ -94,9 +97,9 @@ static void ask(struct reader *reader, struct visit *visit, enum question questi
 
 static void begin_visit(struct reader *reader, uint32_t endport)
 {
-	uint32_t first = next_port(reader->fabric, endport, endport);
+	uint32_t first = next_port(reader, endport, endport);
 
-	for (uint32_t port = first; port != NONE; port = next_port(reader->fabric, endport, port + 1))
+	for (uint32_t port = first; port != NONE; port = next_port(reader, endport, port + 1))
 		reader->readings[port].outcome = READING_SILENT;
 	if (first != NONE)
 		ask(reader, &(struct visit){ .endport = endport, .port = first }, ASK_CLASS);
@@ -104,7 +107,7 @@ static void begin_visit(struct reader *reader, uint32_t endport)
 
 static void begin_port(struct reader *reader, struct visit *visit, uint32_t from)
 {
-	visit->port = next_port(reader->fabric, visit->endport, from);
+	visit->port = next_port(reader, visit->endport, from);
 	if (visit->port != NONE)
 		ask(reader, visit, visit->wide == ALL_COUNTERS ? ASK_EXTENDED : ASK_BASIC);
 }

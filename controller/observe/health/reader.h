@@ -26,6 +26,7 @@ struct reader_options {
 	uint32_t clear_saturated;    /* the counters to clear where they are saturated. With 0, no Set is sent */
 	bool (*stop)(void *context); /* or NULL. Asked before each packet */
 	void *context;
+	const uint64_t *ports; /* a bitset of those to read, or NULL for all */
 };
 
 /* Returns a reading for each port, to release with g_free(). Fails if the transport breaks, or when told to stop. */

@@ -1,6 +1,7 @@
 /* Link health for people, for scripts, and as findings. */
 #include "controller/observe/health/health.h"
 #include "controller/report/json.h"
+#include "schema/base/json.h"
 #include "schema/base/text.h"
 
 enum { SILENT_EXAMPLES = 3 };
@@ -108,8 +109,26 @@ static void render_link(const struct health *health, const struct link_health *l
 	g_string_append_c(out, '\n');
 }
 
-static void render_coverage(const struct health *health, GString *out)
+static void render_congestion(const struct health *health, size_t limit, bool colour, GString *out)
 {
+	g_autoptr(arena_t) arena = arena_new();
+
+	for (size_t i = 0; i < MIN(health->congested.count, limit); i++) {
+		const struct congested_port *port = &health->congested.items[i];
+
+		g_string_append_printf(out, "%s  %s -> %s\n       %s\n\n", colour ? "\033[33mwaits\033[0m" : "waits",
+				       port->name, port->peer, waiting_evidence(arena, &port->waiting));
+	}
+}
+
+static void render_coverage(const struct health *health, size_t limit, GString *out)
+{
+	g_string_append_printf(out, "Congested ports: %s%s", text_count(health->congested.count).text,
+			       health->congested.count > limit ? " (--top shows more)" : "");
+	if (health->waits_unknown.count)
+		g_string_append_printf(out, "; %s unknown, since a counter is saturated",
+				       text_count(health->waits_unknown.count).text);
+	g_string_append(out, ".\n");
 	if (health->fast_ports)
 		g_string_append_printf(out, "Bit error rates of the ports at HDR or above: %s judged, %s unknown.\n",
 				       text_count(health->rated_ports).text,
@@ -131,6 +150,7 @@ void health_render_text(const struct health *health, size_t limit, bool colour, 
 		render_link(health, &health->links.items[i], colour, out);
 	vec_each(finding, &health->heat.list)
 		g_string_append_printf(out, "%s    %s\n\n", colour ? "\033[1;31mHOT\033[0m" : "HOT", finding->message);
+	render_congestion(health, limit, colour, out);
 	g_string_append_printf(out, "Judged %s port%s by ", text_count(health->ports_read).text,
 			       text_plural(health->ports_read));
 	if (health->basis == JUDGE_SAMPLE)
@@ -140,7 +160,7 @@ void health_render_text(const struct health *health, size_t limit, bool colour, 
 	g_string_append_printf(out, ": %s link%s over a threshold, %s more with errors%s.\n",
 			       text_count(health->passed_links).text, text_plural(health->passed_links),
 			       text_count(under).text, shown < health->links.count ? " (--top shows more)" : "");
-	render_coverage(health, out);
+	render_coverage(health, limit, out);
 	health_note_gaps(&gaps, health);
 	vec_each(gap, &gaps.list)
 		g_string_append_printf(out, "Incomplete: %s.\n", gap->message);
@@ -175,6 +195,22 @@ static json_t *port_to_json(const struct health *health, const struct port_healt
 	return json;
 }
 
+static json_t *congestion_to_json(const struct health *health, size_t limit)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < MIN(health->congested.count, limit); i++) {
+		const struct congested_port *port = &health->congested.items[i];
+
+		json_array_append_new(list, json_pack("{ss ss so si so sf sf}", "name", port->name, "peer", port->peer,
+						      "node_guid", json_guid(port->place.node_guid), "port",
+						      port->place.port_number, "transmit_wait",
+						      count_to_json(port->waiting.ticks), "share", port->waiting.share,
+						      "seconds", port->waiting.seconds));
+	}
+	return list;
+}
+
 json_t *health_to_json(const struct health *health, size_t limit)
 {
 	static const char *const bases[] = { "totals", "sample", "last-hour" };
@@ -197,12 +233,14 @@ json_t *health_to_json(const struct health *health, size_t limit)
 	health_note_gaps(&findings, health);
 	vec_each(finding, &findings.list)
 		json_array_append_new(list, finding_to_json(finding));
-	return json_pack("{si s{ss sI sI sI sI sI sI sI sI} so so so}", "format_version", REPORT_FORMAT_VERSION,
-			 "summary", "basis", bases[health->basis], "ports_read", (json_int_t)health->ports_read,
-			 "ports_silent", (json_int_t)health->ports_silent, "links_over",
+	return json_pack("{si s{ss sI sI sI sI sI sI sI sI sI sI} so so so so}", "format_version",
+			 REPORT_FORMAT_VERSION, "summary", "basis", bases[health->basis], "ports_read",
+			 (json_int_t)health->ports_read, "ports_silent", (json_int_t)health->ports_silent, "links_over",
 			 (json_int_t)health->passed_links, "links_with_errors", (json_int_t)health->links.count,
 			 "error_rates_read", (json_int_t)health->rated_ports, "error_rates_unknown",
 			 (json_int_t)(health->fast_ports - health->rated_ports), "temperatures_read",
 			 (json_int_t)health->temperatures_read, "temperatures_over",
-			 (json_int_t)health->heat.list.count, "links", links, "silent", silent, "findings", list);
+			 (json_int_t)health->heat.list.count, "ports_congested", (json_int_t)health->congested.count,
+			 "congestion_unknown", (json_int_t)health->waits_unknown.count, "links", links, "congestion",
+			 congestion_to_json(health, limit), "silent", silent, "findings", list);
 }

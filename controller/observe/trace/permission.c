@@ -1,4 +1,5 @@
 /* Whether two ports may talk: by the P_Keys that they hold, and by the file. */
+#include "controller/observe/explain/hosts.h"
 #include "controller/observe/trace/trace.h"
 #include "policies/cabling/select.h"
 
@@ -23,19 +24,6 @@ static bool find_ends(const struct scope *scope, const struct selectors *selecto
 	return select_each(scope, selectors, note_match, search, NULL, error);
 }
 
-static enum membership held_by(const struct port *port, uint16_t pkey)
-{
-	enum membership best = MEMBER_NONE;
-
-	/* A port with no table at all is in the default partition by nature. */
-	if (!port->pkeys)
-		return pkey == PKEY_DEFAULT ? MEMBER_FULL : MEMBER_NONE;
-	for (unsigned i = 0; i < port->pkey_count && best != MEMBER_FULL; i++)
-		if ((port->pkeys[i] & PKEY_BASE) == pkey)
-			best = port->pkeys[i] & PKEY_FULL ? MEMBER_FULL : MEMBER_LIMITED;
-	return best;
-}
-
 static const char *find_enforcer(struct arena *arena, const struct trace *trace, const struct shared_partition *shared)
 {
 	const struct fabric *fabric = trace->scope->fabric;
@@ -46,7 +34,7 @@ static const char *find_enforcer(struct arena *arena, const struct trace *trace,
 		if (peer == NONE || !port_on_switch(fabric, peer) || !fabric_port(fabric, peer)->pkeys ||
 		    !(port_get(fabric, peer, PI_ENFORCE_INBOUND) || port_get(fabric, peer, PI_ENFORCE_OUTBOUND)))
 			continue;
-		const enum membership meeting[2] = { held_by(fabric_port(fabric, peer), shared->pkey),
+		const enum membership meeting[2] = { port_membership(fabric_port(fabric, peer), shared->pkey),
 						     shared->held[!i] };
 
 		if (!memberships_talk(meeting))
@@ -143,7 +131,7 @@ bool trace_permission(struct arena *arena, struct trace *trace, GError **error)
 
 		shared.declared = spec_find_partition(scope.spec, shared.pkey);
 		for (unsigned i = 0; i < 2; i++)
-			shared.held[i] = held_by(ports[i], shared.pkey);
+			shared.held[i] = port_membership(ports[i], shared.pkey);
 		if (trace->has_file && shared.declared && !find_grants(&scope, trace->ends, &shared, error))
 			return false;
 		if (memberships_talk(shared.held))

@@ -1,6 +1,7 @@
 /* A trace for people, and for scripts. */
 #include "controller/observe/trace/trace.h"
 #include "controller/report/json.h"
+#include "schema/base/json.h"
 #include "schema/fabric/vendor_facts.h"
 
 static const char *const membership_names[] = { "none", "limited", "full" };
@@ -138,6 +139,31 @@ static const char *adaptive_switch(const struct printer *printer, const struct w
 	return NULL;
 }
 
+/* A bad cable is bad both ways, but congestion has a direction. */
+static bool marks(const struct printer *printer, const struct cause *cause, const struct hop *hop)
+{
+	if (cause->rank == RANK_CONTEXT || cause->rank == RANK_CUT_OFF)
+		return false;
+	return cause->port == hop->port ||
+	       (!cause_has_direction(cause) && cause->port == fabric_port(printer->fabric, hop->port)->peer);
+}
+
+/* The evidence against a hop. */
+static json_t *faults_of(const struct printer *printer, const struct hop *hop)
+{
+	const struct explanation *explanation = printer->trace->explanation;
+	json_t *faults = json_array();
+
+	for (size_t i = 0; explanation && i < explanation->causes.count; i++) {
+		const struct cause *cause = &explanation->causes.items[i];
+
+		if (marks(printer, cause, hop))
+			json_array_append_new(faults, json_pack("{ss ss}", "kind", cause_kind_name(cause->kind),
+								"evidence", cause->evidence));
+	}
+	return faults;
+}
+
 static void render_way(const struct printer *printer, const struct way *way, GString *out)
 {
 	const struct fabric *fabric = printer->fabric;
@@ -155,6 +181,7 @@ static void render_way(const struct printer *printer, const struct way *way, GSt
 	for (unsigned i = 0; i < way->hop_count; i++) {
 		const struct hop *hop = &way->hops[i];
 		struct cable cable = cable_at(fabric, hop->port);
+		json_auto_t *faults = faults_of(printer, hop);
 
 		g_string_append_printf(
 			out, "  %3u  %-*s  %-*s  %2s  %4u  %s, %g Gb/s%s\n", i + 1, width[0],
@@ -162,6 +189,9 @@ static void render_way(const struct printer *printer, const struct way *way, GSt
 			hop->vl == NONE ? "?" : arena_printf(printer->arena, "%u", hop->vl), cable.mtu,
 			rate_text(printer, cable.rate), link_rate_mbps(cable.rate) / 1000.0,
 			printer->trace->scope->identity->use[hop->port] == USE_DRAINED ? ", drained" : "");
+		for (size_t f = 0; f < json_array_size(faults); f++)
+			g_string_append_printf(out, "       BAD: %s\n",
+					       json_text_of(json_array_get(faults, f), "evidence"));
 	}
 	if (adaptive_switch(printer, way))
 		g_string_append_printf(out,
@@ -230,10 +260,11 @@ static json_t *way_to_json(const struct printer *printer, const struct way *way)
 		struct cable cable = cable_at(printer->fabric, hop->port);
 
 		json_array_append_new(
-			hops, json_pack("{so so so si ss sf}", "from", port_to_json(printer, hop->port), "to",
+			hops, json_pack("{so so so si ss sf so}", "from", port_to_json(printer, hop->port), "to",
 					port_to_json(printer, fabric_port(printer->fabric, hop->port)->peer), "vl",
 					hop->vl == NONE ? json_null() : json_integer(hop->vl), "mtu", cable.mtu, "rate",
-					rate_text(printer, cable.rate), "gbps", link_rate_mbps(cable.rate) / 1000.0));
+					rate_text(printer, cable.rate), "gbps", link_rate_mbps(cable.rate) / 1000.0,
+					"faults", faults_of(printer, hop)));
 	}
 	return json_pack("{so so si so ss? ss?}", "from", port_to_json(printer, way->from), "to",
 			 port_to_json(printer, way->to), "sl", way->sl, "hops", hops, "fault", way->fault,

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "controller/fabric/mad/pipeline.h"
+#include "controller/observe/explain/explain.h"
 #include "policies/target.h"
 
 /* One cable, by the port that a packet leaves by. */
@@ -43,6 +44,7 @@ struct trace {
 	uint32_t ends[2];
 	struct permission permission;
 	struct way ways[2];
+	const struct explanation *explanation; /* of its two ends, by which bad hops are marked; or NULL */
 };
 
 static inline bool memberships_talk(const enum membership ends[2])

@@ -1,0 +1,38 @@
+/* What a change of routes replaced, from which the routes of an earlier time can be followed again. */
+#pragma once
+
+#include "policies/cabling/identity.h"
+#include "schema/state/memory.h"
+
+/* A switch used to forward the LID by this port. */
+struct moved_entry {
+	uint64_t switch_guid;
+	uint16_t lid;
+	uint8_t port_number;
+};
+
+/* A link between switches that left service. */
+struct lost_link {
+	struct port_place ends[2];
+	bool is_held; /* drained or disabled, as against down */
+};
+
+struct reroute {
+	int64_t time_ms;   /* Unix time */
+	uint64_t revision; /* that came into force with it, or 0 */
+	VEC(struct lost_link) lost;
+	VEC(struct moved_entry) moved;
+	size_t moved_count; /* if that is more than `moved` holds, they were too many to keep */
+};
+
+/*
+ * Fills in all but the time and the revision. Routes that are new, or lead to a port that has gone, have not moved.
+ * Returns whether any has. Call reroute_clear() either way.
+ */
+bool reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute);
+void reroute_clear(struct reroute *reroute);
+
+/* The stored form, which lacks the time. */
+GBytes *reroute_encode(const struct reroute *reroute);
+/* False if it is damaged. Call reroute_clear() either way. */
+bool reroute_decode(GBytes *bytes, struct reroute *reroute);

@@ -1,0 +1,112 @@
+"""explain on ibsim, judged by the stock tools."""
+import itertools
+import re
+
+import pytest
+
+from support.fabrics import fat_tree
+
+TREE = fat_tree(leaves=4, spines=3, hosts=3)
+JOB, SERVERS = "node[02,04-05],node09", ["node02", "node04", "node05", "node09"]
+
+
+@pytest.fixture
+def lab(ibsim):
+    lab = ibsim(TREE.text())
+    lab.write("fabric.yaml", "version: 1\n")
+    return lab
+
+
+def lids(lab):
+    text = lab.tool("ibnetdiscover").stdout
+    switches = re.findall(r'# "(\w+)" enhanced port 0 lid (\d+)', text)
+    return dict(switches + re.findall(r'# "(node\d+) mlx5_0" lid (\d+)', text))
+
+
+def traced(lab):
+    """(node, port) for each port that ibtracert leaves by, with the number of the job's routes that do."""
+    lid, left_by = lids(lab), {}
+    for source, destination in itertools.permutations(SERVERS, 2):
+        text, node = lab.tool("ibtracert", lid[source], lid[destination]).stdout, f"{source} mlx5_0"
+        for port, reached in re.findall(r'^\[(\d+)\] -> .* "(.*)"', text, re.M):
+            left_by[node, int(port)] = left_by.get((node, int(port)), 0) + 1
+            node = reached
+    return left_by
+
+
+def place(end):
+    return end["name"].split(":")[0], end["port"]
+
+
+def uplinks(routes, crossed):
+    return [(leaf, port) for leaf in TREE.switches[:4] for port in (4, 5, 6)
+            if ((leaf, port) in routes if crossed else not {(leaf, port), TREE.links[leaf][port]} & routes.keys())]
+
+
+def set_counter(lab, at, name, value):
+    lab.console(f'PerformanceSet "{TREE.id(at[0])}"[{at[1]}] PortCounters.{name}={value}')
+
+
+def perfquery(lab, at, name):
+    return int(re.search(rf"^{name}:\.+(\d+)$", lab.tool("perfquery", lids(lab)[at[0]], at[1]).stdout, re.M)[1])
+
+
+@pytest.mark.parametrize("manager", ["fabctl", "opensm"])
+def test_links_agree_with_ibtracert_and_counters_with_perfquery(lab, manager):
+    lab.start_opensm() if manager == "opensm" else lab.run("apply", "--auto-approve")
+    routes = traced(lab)
+    set_counter(lab, uplinks(routes, False)[0], "SymbolErrorCounter", 60000)
+    set_counter(lab, uplinks(routes, False)[1], "PortXmitWait", 900000000)
+    clean = lab.json("explain", JOB)
+    assert clean["findings"] == []
+    assert {place(end): end["routes"] for link in clean["links"] for end in link["ends"] if end["routes"]} == routes
+
+    bad, busy = uplinks(routes, True)[:2]
+    set_counter(lab, bad, "SymbolErrorCounter", 5000)
+    set_counter(lab, busy, "PortXmitWait", 400000000)
+    errors, congestion = lab.json("explain", JOB, status=2, **lab.counting())["findings"]
+    assert lab.counts().gets and lab.take_sets() == []
+    assert (errors["kind"], place(errors["ends"][0])) == ("link-health", bad)
+    assert errors["ends"][0]["counters"]["symbol_errors"] == perfquery(lab, bad, "SymbolErrorCounter") == 5000
+    assert (congestion["kind"], place(congestion["ends"][0])) == ("congestion", busy)
+    assert congestion["ends"][0]["counters"]["transmit_wait"] == perfquery(lab, busy, "PortXmitWait")
+    assert f"`fabctl drain {bad[0]}:{bad[1]}`" in lab.run("explain", JOB, status=2).stdout
+    assert lab.json("explain", JOB, "--interval", "20ms")["findings"] == []
+
+
+def test_health_ranks_congestion_and_takes_hosts(lab):
+    lab.run("apply", "--auto-approve")
+    routes = traced(lab)
+    ours, theirs = uplinks(routes, True)[0], uplinks(routes, False)[0]
+    set_counter(lab, ours, "PortXmitWait", 400000000)
+    set_counter(lab, theirs, "PortXmitWait", 900000000)
+    assert [place(port) for port in lab.json("health")["congestion"]] == [theirs, ours]
+    assert "transmit_wait 400,000,000" in lab.run("health").stdout
+    set_counter(lab, theirs, "SymbolErrorCounter", 5000)
+    narrowed = lab.json("health", JOB)
+    assert ([place(port) for port in narrowed["congestion"]], narrowed["links"]) == ([ours], [])
+
+
+def test_trace_marks_bad_hops(lab):
+    lab.run("apply", "--auto-approve")
+    ends = "node02 mlx5_0", "node09 mlx5_0"
+    hops = [(hop["from"]["node"], hop["from"]["port"]) for hop in lab.json("trace", *ends)["ways"][0]["hops"]]
+    set_counter(lab, TREE.links[hops[1][0]][hops[1][1]], "SymbolErrorCounter", 5000)
+    set_counter(lab, hops[3], "PortXmitWait", 400000000)
+    there, back = lab.json("trace", *ends)["ways"]
+    assert [[fault["kind"] for fault in hop["faults"]] for hop in there["hops"]] == \
+        [[], ["link-health"], [], ["congestion"]]
+    assert back["hops"][0]["faults"] == []
+    assert "BAD: symbol_errors 5,000" in lab.run("trace", *ends).stdout
+
+
+@pytest.mark.parametrize("rate, selections", [("1xEDR", [JOB, "node05"]), ("4xQDR", [JOB])])
+def test_a_slow_link_is_found_with_no_file(ibsim, rate, selections):
+    """A QDR adapter can do no better, and is slow only among faster ones."""
+    text = re.sub(r'("node05 mlx5_0" lid 0|\[2\]\t\t# lid 0 lmc 0 "leaf02" lid 0) 4xEDR', rf"\1 {rate}", TREE.text())
+    lab = ibsim(text)
+    lab.start_opensm()
+    for hosts in selections:
+        finding, = lab.json("explain", hosts, status=2)["findings"]
+        assert (finding["kind"], finding["subject"]) == ("link-degraded", "leaf02:2")
+    assert lab.json("explain", "node[04,06,09]")["findings"] == []
