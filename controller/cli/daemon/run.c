@@ -176,7 +176,8 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 	g_autoptr(api_t) api = control && api_options.where ? api_start(&api_options, daemon, &calls, error) : NULL;
 	bool is_ready = control && (!api_options.where || api);
 	g_autoptr(listener_t) listener =
-		is_ready && listen_on ? listener_start(listen_on, daemon, monitor, &calls, error) : NULL;
+		is_ready && listen_on ? listener_start(listen_on, attachment->state_dir, daemon, monitor, &calls, error)
+				      : NULL;
 
 	is_ready &= !listen_on || listener;
 	if (is_ready) {

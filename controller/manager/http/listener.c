@@ -52,6 +52,14 @@ static enum MHD_Result send_page(struct MHD_Connection *connection, struct page 
 						"GET, HEAD", MHD_HTTP_HEADER_ETAG, page.version, NULL });
 }
 
+/* NULL for an empty one too. */
+static const char *argument(struct MHD_Connection *connection, const char *name)
+{
+	const char *value = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+
+	return value && *value ? value : NULL;
+}
+
 /* The server calls this once for the headers, once for each piece of a body, and once at the end. */
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path, const char *method,
 			      const char *version G_GNUC_UNUSED, const char *body G_GNUC_UNUSED,
@@ -75,11 +83,14 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	}
 	if (g_queue_remove(&listener->clients, connection))
 		g_queue_push_tail(&listener->clients, connection);
-	return send_page(connection, pages_get(&listener->pages, path));
+	const struct page_request asked = { path, argument(connection, "since"), argument(connection, "node"),
+					    argument(connection, "port"), argument(connection, "hosts") };
+
+	return send_page(connection, pages_get(&listener->pages, &asked));
 }
 
-struct listener *listener_start(const char *where, struct daemon *daemon, struct monitor *monitor,
-				const struct api_counters *api, GError **error)
+struct listener *listener_start(const char *where, const char *state_dir, struct daemon *daemon,
+				struct monitor *monitor, const struct api_counters *api, GError **error)
 {
 	struct endpoint *endpoint = endpoint_open("--listen", where, "http", error);
 
@@ -88,7 +99,7 @@ struct listener *listener_start(const char *where, struct daemon *daemon, struct
 	g_autoptr(listener_t) listener = g_new0(struct listener, 1);
 
 	listener->endpoint = endpoint;
-	listener->pages = (struct pages){ .daemon = daemon, .monitor = monitor, .api = api };
+	listener->pages = (struct pages){ .state_dir = state_dir, .daemon = daemon, .monitor = monitor, .api = api };
 	listener->server = MHD_start_daemon(
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, listener, MHD_OPTION_LISTEN_SOCKET,
 		endpoint->socket, MHD_OPTION_CONNECTION_LIMIT, (unsigned)(MAX_CLIENTS + SPARE_CLIENTS),

@@ -6,9 +6,9 @@
 
 struct listener;
 
-/* `where` is as for endpoint_open(). Free it before the monitor, the daemon and the API's counters. */
-struct listener *listener_start(const char *where, struct daemon *daemon, struct monitor *monitor,
-				const struct api_counters *api, GError **error);
+/* `where` is as for endpoint_open(). It borrows the rest, so free it first. */
+struct listener *listener_start(const char *where, const char *state_dir, struct daemon *daemon,
+				struct monitor *monitor, const struct api_counters *api, GError **error);
 void listener_free(struct listener *listener);
 typedef struct listener listener_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(listener_t, listener_free)

@@ -3,4 +3,5 @@ sources += files(
   'listener.c',
   'metrics.c',
   'pages.c',
+  'questions.c',
 )

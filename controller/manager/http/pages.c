@@ -2,8 +2,10 @@
 
 #include <microhttpd.h>
 
+#include "controller/manager/http/questions.h"
 #include "controller/observe/map/map.h"
 #include "controller/report/json.h"
+#include "policies/delegation/effective.h"
 #include "schema/base/json.h"
 
 /* After making a map, no other is made for this many times as long, so that readers cannot take a core. */
@@ -16,12 +18,11 @@ struct page page_of_text(unsigned status, const char *text)
 	return (struct page){ status, "text/plain; charset=utf-8", g_bytes_new(text, strlen(text)), NULL };
 }
 
-/* Takes over the value. */
-static struct page page_of_json(json_t *json)
+struct page page_of_json(json_t *json, size_t layout)
 {
 	GString *text = g_string_new(NULL);
 
-	json_append_to(text, json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	json_append_to(text, json, layout | JSON_REAL_PRECISION(15));
 	return (struct page){ MHD_HTTP_OK, JSON_TYPE, g_string_free_to_bytes(g_string_append_c(text, '\n')), NULL };
 }
 
@@ -34,6 +35,18 @@ void pages_clear(struct pages *pages)
 	g_clear_pointer(&pages->version, g_free);
 }
 
+/* A daemon that has read no fabric yet gets an empty page, which fills when it has. */
+struct scope pages_scope(const struct daemon_state *state, struct arena *arena)
+{
+	struct scope scope =
+		state->fabric
+			? monitor_scope(state, arena)
+			: (struct scope){ .fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref) };
+
+	scope.spec = arena_adopt(arena, spec_with_delegated(state->spec, state->delegated), (GDestroyNotify)spec_unref);
+	return scope;
+}
+
 static void refresh_map(struct pages *pages, struct daemon_view *view, struct health *health)
 {
 	int64_t began = g_get_monotonic_time();
@@ -44,15 +57,12 @@ static void refresh_map(struct pages *pages, struct daemon_view *view, struct he
 		return;
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GString) html = g_string_new(NULL);
-	/* A daemon that has read no fabric yet gets an empty page, which fills when it has. */
-	const struct scope scope =
-		state.fabric ? monitor_scope(&state, arena)
-			     : (struct scope){ state.spec,
-					       arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref), NULL };
+	const struct scope scope = pages_scope(&state, arena);
 	const char *live = arena_printf(arena, "%s, %s", daemon_role_name(state.role),
 					state.paused ? "paused" : sync_state_name(state.sync));
-	GString *data = map_data(
-		&(struct map_inputs){ &scope, &state.findings, health, state.sync != SYNC_UNKNOWN, live, false });
+	GString *data = map_data(&(struct map_inputs){ &scope, &state.findings, health, state.sync != SYNC_UNKNOWN,
+						       live, .holds = { state.holds.items, state.holds.count },
+						       .quarantine = state.quarantine });
 
 	map_page(data, html);
 	pages_clear(pages);
@@ -82,8 +92,9 @@ static struct page check_life(struct pages *pages, const struct daemon_state *st
 	return page_of_text(is_well ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, text);
 }
 
-struct page pages_get(struct pages *pages, const char *path)
+struct page pages_get(struct pages *pages, const struct page_request *request)
 {
+	const char *path = request->path;
 	struct monitor_counters polls;
 	g_autoptr(daemon_view_t) view = daemon_view(pages->daemon);
 	g_autoptr(health_t) health = monitor_health(pages->monitor, &polls);
@@ -98,14 +109,16 @@ struct page pages_get(struct pages *pages, const char *path)
 	if (g_str_equal(path, "/healthz"))
 		return check_life(pages, view->state);
 	if (g_str_equal(path, "/status"))
-		return page_of_json(daemon_view_status(view));
+		return page_of_json(daemon_view_status(view), JSON_INDENT(2));
 	if (g_str_equal(path, "/events"))
 		return page_of_json(json_pack("{si so}", "format_version", REPORT_FORMAT_VERSION, "events",
-					      json_deep_copy(view->events)));
+					      json_deep_copy(view->events)),
+				    JSON_INDENT(2));
 	if (g_str_equal(path, "/links"))
-		return health ? page_of_json(health_to_json(health, HEALTH_LINKS))
-			      : page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE,
-					     "no counters have been read; only a master or an observer reads them\n");
+		return health ? page_of_json(health_to_json(health, HEALTH_LINKS), JSON_INDENT(2))
+			      : page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE, NO_COUNTERS);
+	if (question_is_known(path))
+		return question_answer(pages, request, view, health);
 	if (!g_str_equal(path, "/") && !g_str_equal(path, "/map.json"))
 		return page_of_text(MHD_HTTP_NOT_FOUND,
 				    "not found; try /, /metrics, /healthz, /status, /events or /links\n");

@@ -4,6 +4,8 @@
 #include "controller/manager/http/api_counters.h"
 #include "controller/manager/monitor/monitor.h"
 
+#define NO_COUNTERS "no counters have been read; only a master or an observer reads them\n"
+
 struct page {
 	unsigned status;
 	const char *type;
@@ -11,7 +13,14 @@ struct page {
 	const char *version; /* an entity tag that lasts until the next call, or NULL */
 };
 
+/* All but the path are of the query, and may be NULL. */
+struct page_request {
+	const char *path;
+	const char *since, *node, *port, *hosts;
+};
+
 struct pages {
+	const char *state_dir;
 	struct daemon *daemon;
 	struct monitor *monitor;
 	const struct api_counters *api;
@@ -24,10 +33,16 @@ struct pages {
 	/* When the daemon's loop was last seen to have moved. */
 	unsigned pulse;
 	int64_t pulse_seen;
+	/* When the time that questions have taken will be within their share again. */
+	int64_t answers_paid_at;
 };
 
-struct page pages_get(struct pages *pages, const char *path);
+struct page pages_get(struct pages *pages, const struct page_request *request);
 struct page page_of_text(unsigned status, const char *text);
+/* Takes over the value. `layout` is JSON_COMPACT or a JSON_INDENT(). */
+struct page page_of_json(json_t *json, size_t layout);
+/* With the delegated partitions. */
+struct scope pages_scope(const struct daemon_state *state, struct arena *arena);
 void pages_clear(struct pages *pages);
 
 /* In Prometheus's text format. `health` may be NULL. The number of series does not grow with the fabric. */

@@ -2,6 +2,7 @@
 #include "controller/observe/map/map.h"
 #include "controller/report/json.h"
 #include "policies/verify/flow.h"
+#include "schema/base/date.h"
 #include "schema/base/json.h"
 
 struct drawing {
@@ -72,20 +73,14 @@ static unsigned describe_link(struct drawing *drawing, uint32_t port)
 	return word(drawing, text);
 }
 
-/* One line for each P_Key. */
-static unsigned describe_partitions(struct drawing *drawing, const struct port *port)
+/* As in "ffff 0010". */
+static unsigned describe_pkeys(struct drawing *drawing, const struct port *port)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	for (unsigned i = 0; !drawing->cabling_only && port->pkeys && i < port->pkey_count; i++) {
-		uint16_t base = port->pkeys[i] & PKEY_BASE;
-		const struct spec_partition *partition = base ? spec_find_partition(drawing->scope->spec, base) : NULL;
-
-		if (base)
-			g_string_append_printf(text, "%s%s%s0x%04x, %s", text->len ? "\n" : "",
-					       partition ? partition->name : "", partition ? " " : "", base,
-					       port->pkeys[i] & PKEY_FULL ? "full" : "limited");
-	}
+	for (unsigned i = 0; !drawing->cabling_only && port->pkeys && i < port->pkey_count; i++)
+		if (port->pkeys[i] & PKEY_BASE)
+			g_string_append_printf(text, "%s%04x", text->len ? " " : "", port->pkeys[i]);
 	return word(drawing, text->str);
 }
 
@@ -102,16 +97,15 @@ static void append_port(struct drawing *drawing, uint32_t index, GString *out)
 			       word(drawing, label ? label : ""),
 			       word(drawing, uses[drawing->scope->identity->use[index]]), drawing->load[index]);
 	if (port_is_endport(fabric, index))
-		g_string_append_printf(out, ",%u,\"%s\",%u", port_get(fabric, index, PI_LID),
-				       guid_text(drawing, port->guid), describe_partitions(drawing, port));
+		g_string_append_printf(out, ",%u,\"%s\",%u,%u", port_get(fabric, index, PI_LID),
+				       guid_text(drawing, port->guid), describe_pkeys(drawing, port),
+				       port_get(fabric, index, PI_LMC));
 	g_string_append_c(out, ']');
 }
 
-static const char *kind_of(const struct fabric *fabric, uint32_t node)
+static const char *kind_name(enum node_type type)
 {
-	if (fabric_node(fabric, node)->type == NODE_ADAPTER)
-		return node_is_aggregation(fabric, node) ? "aggregation" : "host";
-	return fabric_node(fabric, node)->type == NODE_SWITCH ? "switch" : "router";
+	return type == NODE_ADAPTER ? "host" : type == NODE_SWITCH ? "switch" : "router";
 }
 
 /* Ports are printed directly: as Jansson values, those of a large fabric would take hundreds of megabytes. */
@@ -125,7 +119,10 @@ static void append_node(struct drawing *drawing, uint32_t index, GString *out)
 
 	g_string_append_c(out, '[');
 	json_append_to(out,
-		       json_pack("[sssss]", name, guid_text(drawing, node->guid), kind_of(fabric, index),
+		       json_pack("[sssss]", name, guid_text(drawing, node->guid),
+				 node->type == NODE_ADAPTER && node_is_aggregation(fabric, index)
+					 ? "aggregation"
+					 : kind_name(node->type),
 				 identity->role[index] ? role_name(identity->role[index]) : "",
 				 g_str_equal(name, node->description) ? "" : node->description),
 		       JSON_COMPACT);
@@ -147,22 +144,24 @@ static int node_number(const struct fabric *fabric, uint64_t guid)
 	return node == NONE ? -1 : (int)node;
 }
 
+static const char *place_in_file(struct drawing *drawing, struct position at)
+{
+	const char *text = at.file ? arena_printf(drawing->arena, "%s:%u", at.file, at.line) : "";
+
+	return arena_adopt(drawing->arena, g_utf8_make_valid(text, -1), g_free);
+}
+
 static json_t *list_findings(struct drawing *drawing, const struct findings *findings)
 {
 	json_t *list = json_array();
 
 	vec_each(finding, &findings->list) {
-		const char *at = finding->at.file
-					 ? arena_printf(drawing->arena, "%s:%u", finding->at.file, finding->at.line)
-					 : "";
-
-		json_array_append_new(list,
-				      json_pack("{ss ss ss? ss ss si si}", "kind", finding_kind_name(finding->kind),
-						"severity", severity_name(finding->severity), "subject",
-						finding->subject, "message", finding->message, "at",
-						arena_adopt(drawing->arena, g_utf8_make_valid(at, -1), g_free), "node",
-						node_number(drawing->scope->fabric, finding->node_guid), "port",
-						finding->port_number));
+		json_array_append_new(
+			list, json_pack("{ss ss ss? ss ss si si}", "kind", finding_kind_name(finding->kind), "severity",
+					severity_name(finding->severity), "subject", finding->subject, "message",
+					finding->message, "at", place_in_file(drawing, finding->at), "node",
+					node_number(drawing->scope->fabric, finding->node_guid), "port",
+					finding->port_number));
 	}
 	return list;
 }
@@ -183,35 +182,155 @@ static json_t *list_health(const struct fabric *fabric, const struct health *hea
 	return list;
 }
 
-static bool lacks_cable(const struct fabric *fabric, uint32_t node, unsigned number, uint32_t far, unsigned far_number)
+static json_t *list_congested(struct drawing *drawing, const struct health *health)
 {
-	if (node == NONE || number > fabric_node(fabric, node)->port_count)
-		return false;
-	uint32_t peer = fabric_port(fabric, fabric_node(fabric, node)->first_port + number)->peer;
-
-	return peer == NONE || fabric_port(fabric, peer)->node != far ||
-	       fabric_port(fabric, peer)->number != far_number;
-}
-
-/* The ports where the file has a cable, and the fabric has none or another. */
-static json_t *list_absent(const struct scope *scope)
-{
-	const struct spec_topology *topology = &scope->spec->topology;
 	json_t *list = json_array();
 
-	vec_each(link, &topology->links) {
-		for (unsigned end = 0; scope->identity && end < 2; end++) {
-			struct spec_port here = link->ends[end], there = link->ends[!end];
-			uint32_t node = scope->identity->found[here.node], far = scope->identity->found[there.node];
+	for (size_t i = 0; health && i < health->congested.count; i++) {
+		const struct congested_port *port = &health->congested.items[i];
 
-			if (lacks_cable(scope->fabric, node, here.number, far, there.number))
-				json_array_append_new(
-					list, json_pack("[iiiisb]", node, here.number, far == NONE ? -1 : (int)far,
-							there.number, topology->nodes.items[there.node].name,
-							topology->nodes.items[there.node].type == NODE_SWITCH));
-		}
+		json_array_append_new(
+			list, json_pack("[iis]", node_number(drawing->scope->fabric, port->place.node_guid),
+					port->place.port_number, waiting_evidence(drawing->arena, &port->waiting)));
 	}
 	return list;
+}
+
+static json_t *list_partitions(const struct spec *spec)
+{
+	json_t *list = json_array();
+
+	vec_each(partition, &spec->partitions)
+		json_array_append_new(list, json_pack("[is]", partition->pkey, partition->name));
+	return list;
+}
+
+static bool has_cable(const struct scope *scope, struct spec_port here, struct spec_port there)
+{
+	const struct fabric *fabric = scope->fabric;
+	uint32_t node = scope->identity->found[here.node];
+
+	if (node == NONE || here.number > fabric_node(fabric, node)->port_count)
+		return false;
+	uint32_t peer = fabric_port(fabric, fabric_node(fabric, node)->first_port + here.number)->peer;
+
+	return peer != NONE && fabric_port(fabric, peer)->node == scope->identity->found[there.node] &&
+	       fabric_port(fabric, peer)->number == there.number;
+}
+
+/* Returns each declared node's number on the page, where those that are absent follow those of the fabric. */
+static int *number_declared(struct drawing *drawing, json_t *absent)
+{
+	const struct scope *scope = drawing->scope;
+	int *numbers = arena_array(drawing->arena, int, scope->spec->topology.nodes.count);
+
+	for (size_t i = 0; i < scope->spec->topology.nodes.count; i++) {
+		const struct spec_node *node = &scope->spec->topology.nodes.items[i];
+		uint32_t found = scope->identity->found[i];
+
+		numbers[i] = (int)(found != NONE ? found : scope->fabric->nodes.count + json_array_size(absent));
+		if (found == NONE)
+			json_array_append_new(absent, json_pack("[sssss]", node->name, guid_text(drawing, node->guid),
+								kind_name(node->type),
+								node->role ? role_name(node->role) : "", ""));
+	}
+	return numbers;
+}
+
+/* What the file declares and the fabric lacks. */
+static json_t *list_absent(struct drawing *drawing)
+{
+	const struct scope *scope = drawing->scope;
+	json_t *nodes = json_array(), *cables = json_array();
+
+	if (scope->identity) {
+		const int *numbers = number_declared(drawing, nodes);
+
+		vec_each(link, &scope->spec->topology.links)
+			if (!has_cable(scope, link->ends[0], link->ends[1]))
+				json_array_append_new(
+					cables, json_pack("[iiii]", numbers[link->ends[0].node], link->ends[0].number,
+							  numbers[link->ends[1].node], link->ends[1].number));
+	}
+	return json_pack("{so so}", "nodes", nodes, "cables", cables);
+}
+
+static json_t *describe_exception(struct drawing *drawing, const struct spec_exception *exception)
+{
+	const struct scope *scope = drawing->scope;
+	const char *name = exception->node;
+	uint32_t port = NONE;
+
+	if (spec_find_node(scope->spec, name) == NONE && identity_lookup(scope, name, &port, NULL))
+		name = scope->identity->name[fabric_port(scope->fabric, port)->node];
+	return json_pack("[sisssi]", name, exception->port_number, exception_state_name(exception->state),
+			 place_in_file(drawing, exception->at), exception->reason, 0);
+}
+
+static void add_reason(json_t *list, const struct scope *scope, struct port_place place, const char *state,
+		       const char *cause, const char *reason, int64_t since)
+{
+	uint32_t node = fabric_find_node(scope->fabric, place.node_guid);
+
+	if (node != NONE)
+		json_array_append_new(list, json_pack("[sisssI]", scope->identity->name[node], place.port_number, state,
+						      cause, reason, (json_int_t)since));
+}
+
+/* Why ports are out of service. */
+static json_t *list_reasons(struct drawing *drawing, const struct map_inputs *inputs)
+{
+	static const char *const causes[] = { [HOLD_OPERATOR] = "an operator",
+					      [HOLD_HEALTH] = "the health rule",
+					      [HOLD_FLAPPING] = "the rule on flapping" };
+	const struct scope *scope = drawing->scope;
+	json_t *list = json_array();
+
+	if (!scope->identity)
+		return list;
+	vec_each(exception, &scope->spec->topology.exceptions)
+		if (!exception->until || exception->until >= date_today())
+			json_array_append_new(list, describe_exception(drawing, exception));
+	vec_each(hold, &inputs->holds)
+		add_reason(list, scope, (struct port_place){ hold->node_guid, hold->port_number },
+			   hold->disabled ? "disabled" : "drained", causes[hold->cause], hold->reason, hold->since);
+	vec_each(entry, &inputs->quarantine)
+		add_reason(list, scope, entry->place, "quarantined", causes[HOLD_OPERATOR], entry->reason,
+			   entry->since);
+	return list;
+}
+
+static json_t *list_texts(const char *const *texts)
+{
+	json_t *list = json_array();
+
+	for (; texts && *texts; texts++) {
+		g_autofree char *valid = g_utf8_make_valid(*texts, -1);
+
+		json_array_append_new(list, json_string(valid));
+	}
+	return list;
+}
+
+/* Takes over the words, so it comes last. */
+static json_t *describe_rest(struct drawing *drawing, const struct map_inputs *inputs)
+{
+	const struct scope *scope = drawing->scope;
+	g_autofree char *file = inputs->has_file && scope->spec->sources.count
+					? g_utf8_make_valid(scope->spec->sources.items[0].path, -1)
+					: NULL;
+	json_t *about = json_pack("{si sI ss? ss? sb sb so so}", "format_version", REPORT_FORMAT_VERSION, "made",
+				  (json_int_t)(g_get_real_time() / G_USEC_PER_SEC), "file", file, "live", inputs->live,
+				  "cabling_only", inputs->cabling_only, "planned", inputs->planned, "without",
+				  list_texts(inputs->without), "words", drawing->words);
+
+	json_object_set_new(about, "partitions", list_partitions(scope->spec));
+	json_object_set_new(about, "reasons", list_reasons(drawing, inputs));
+	json_object_set_new(about, "findings", list_findings(drawing, inputs->findings));
+	json_object_set_new(about, "health", inputs->health ? list_health(scope->fabric, inputs->health) : json_null());
+	json_object_set_new(about, "congested", list_congested(drawing, inputs->health));
+	json_object_set_new(about, "answers", inputs->answers ? json_incref(inputs->answers) : json_object());
+	return about;
 }
 
 GString *map_data(const struct map_inputs *inputs)
@@ -223,24 +342,15 @@ GString *map_data(const struct map_inputs *inputs)
 	struct drawing drawing = {
 		arena, scope, measure_load(arena, scope), places, json_array(), inputs->cabling_only
 	};
-	g_autofree char *file = inputs->has_file && scope->spec->sources.count
-					? g_utf8_make_valid(scope->spec->sources.items[0].path, -1)
-					: NULL;
 
 	for (uint32_t node = 0; node < scope->fabric->nodes.count; node++) {
 		g_string_append(json, node ? "," : "");
 		append_node(&drawing, node, json);
 	}
 	g_string_append(json, "],\"absent\":");
-	json_append_to(json, list_absent(scope), JSON_COMPACT);
+	json_append_to(json, list_absent(&drawing), JSON_COMPACT);
 	g_string_append(json, ",\"about\":");
-	json_append_to(json,
-		       json_pack("{si sI ss? ss? sb so so so?}", "format_version", REPORT_FORMAT_VERSION, "made",
-				 (json_int_t)(g_get_real_time() / G_USEC_PER_SEC), "file", file, "live", inputs->live,
-				 "cabling_only", inputs->cabling_only, "words", drawing.words, "findings",
-				 list_findings(&drawing, inputs->findings), "health",
-				 inputs->health ? list_health(scope->fabric, inputs->health) : NULL),
-		       JSON_COMPACT);
+	json_append_to(json, describe_rest(&drawing, inputs), JSON_COMPACT);
 	g_string_append_c(json, '}');
 	/* In JSON this character occurs only within strings, and without it no text can end the script element. */
 	g_auto(GStrv) pieces = g_strsplit(json->str, "<", -1);

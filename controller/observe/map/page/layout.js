@@ -6,18 +6,22 @@
 const TILE = { width: 88, height: 28, gap: 10 };
 const DOT = { size: 8, pitch: 11, columns: 8 };
 const CARD = { padding: 10, gap: 30 };
+const ASPECT = 1.55; // whatever the window's, so that an address shows the same view in any
 const FEW_SWITCHES = 16; // in every tier: then none are grouped
 const ROLE_TIERS = new Map([["leaf", 0], ["spine", 1], ["core", 2]]);
 
-/* A host that is absent keeps its dot, as the switch's port. Returns the hosts that no switch holds. */
+/*
+ * What is absent is laid out as if it were there. The dot of a host that is cabled elsewhere is the switch's port.
+ * Returns the hosts that no switch holds.
+ */
 function attachHosts(model, switches) {
   for (const node of switches) {
-    const peers = node.ports.filter(port => port.peer).map(port => port.peer);
-    node.neighbours = [...new Set(peers.map(peer => peer.node).filter(peer => peer.isSwitch && peer !== node))];
-    const isHost = port => port.peer ? !port.peer.node.isSwitch && port.peer.node.kind !== "aggregation" : port.expected?.isSwitch === false;
-    node.hosts = node.ports.filter(isHost).map(port => port.peer || port);
+    const cabled = node.ports.filter(farEnd);
+    node.neighbours = [...new Set(cabled.map(port => farEnd(port).node).filter(peer => peer.isSwitch && peer !== node))];
+    node.hosts = cabled.filter(port => !["switch", "aggregation"].includes(farEnd(port).node.kind))
+      .map(port => port.peer || (port.expected.peer ? port : port.expected));
   }
-  return model.nodes.filter(node => !node.isSwitch && !node.ports.some(port => port.peer?.node.isSwitch));
+  return model.nodes.filter(node => !node.isSwitch && !node.absent && !node.ports.some(port => port.peer?.node.isSwitch));
 }
 
 /* Declared roles hold. Otherwise leaves are where the hosts are, bar spines that have the odd one. */
@@ -70,25 +74,6 @@ function groupAlike(tier) {
     node.group.members.push(node);
   }
   return groups;
-}
-
-const wordsOf = name => name.match(/\d+|[a-z]+|[^]/giu) || [];
-
-/* From the longest to the shortest. All but the last tell this card from the others. */
-function titlesOf(members) {
-  const first = members[0].name, range = `${first} … ${members.at(-1).name}`, words = wordsOf(first);
-  const size = count(members.length, "switch", "switches");
-  const stems = words.map((_, i) => words.slice(0, words.length - i).join(""));
-  const isOwn = stem => !members[0].level.some(other => other.group !== members[0].group && other.name.startsWith(stem));
-  return [`${range}  (${size})`, range, ...stems.filter(isOwn).map(stem => stem + "…"), size];
-}
-
-/* A name, then ever shorter ends of it: cut between words, and only while no other switch of the card ends so. */
-function labelsOf(node) {
-  const words = wordsOf(node.name), others = node.group.padding ? node.group.members : node.level;
-  const isOwn = end => !others.some(other => other.name !== node.name && other.name.endsWith(end));
-  const ends = words.map((_, i) => words.slice(i).join("")).slice(1).filter(end => /^[\da-z]/i.test(end) && isOwn(end));
-  return [node.name, ...ends.flatMap(end => ["…" + end, end]), ...[14, 10, 6].map(length => node.name.slice(0, length) + "…")];
 }
 
 const hostRows = node => Math.ceil(node.hosts.length / DOT.columns);
@@ -145,16 +130,16 @@ function orderByLowerTier(groups) {
   if (groups.some(group => group.padding)) groups.sort((a, b) => a.pull - b.pull);
 }
 
-function layOutTree(levels, aspect) {
+function layOutTree(levels) {
   const small = levels.every(level => level.length <= FEW_SWITCHES);
   const tiers = levels.map(level => small ? level.map(node => ({ members: [node] })) : groupAlike(level));
   const extent = columns => {
     const { width, height } = measureTiers(tiers, columns);
-    return Math.max(width / aspect, height);
+    return Math.max(width / ASPECT, height);
   };
   const columns = [8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192].reduce((a, b) => extent(b) <= extent(a) ? b : a);
   const { sizes, width, solid, height: least } = measureTiers(tiers, columns);
-  const between = tiers.length > 1 ? (Math.max(least, Math.min(width / aspect * 0.9, least * 2.2)) - solid) / (tiers.length - 1) : 0;
+  const between = tiers.length > 1 ? (Math.max(least, Math.min(width / ASPECT * 0.9, least * 2.2)) - solid) / (tiers.length - 1) : 0;
   const height = solid + between * (tiers.length - 1);
   let y = height;
   tiers.forEach((groups, level) => {
@@ -175,17 +160,17 @@ function layOutTree(levels, aspect) {
 }
 
 /* Consecutive switches share a card once there are too many to tell apart. */
-function layOutRing(switches, aspect) {
+function layOutRing(switches) {
   const size = Math.ceil(switches.length / 36), groups = [];
   for (let i = 0; i < switches.length; i += size) groups.push({ members: switches.slice(i, i + size) });
   groups.forEach(group => measureTier([group], Math.ceil(Math.sqrt(size))));
   const across = Math.max(...groups.map(group => group.width)), down = Math.max(...groups.map(group => group.height));
-  const radius = Math.max(120, Math.max(across / aspect, down) * 1.5 * groups.length / (2 * Math.PI));
+  const radius = Math.max(120, Math.max(across / ASPECT, down) * 1.5 * groups.length / (2 * Math.PI));
   groups.forEach((group, i) => {
     const angle = 2 * Math.PI * i / groups.length;
-    placeGroup(group, radius * aspect * (1 + Math.sin(angle)), radius * (1 - Math.cos(angle)));
+    placeGroup(group, radius * ASPECT * (1 + Math.sin(angle)), radius * (1 - Math.cos(angle)));
   });
-  return { groups, width: 2 * radius * aspect + across, height: 2 * radius + down, ring: true };
+  return { groups, width: 2 * radius * ASPECT + across, height: 2 * radius + down, ring: true };
 }
 
 /* All the cables between two cards. */
@@ -202,8 +187,9 @@ function bundleLinks(model, groups) {
   return [...bundles.values()];
 }
 
-function layOut(model, aspect) {
-  const switches = model.nodes.filter(node => node.isSwitch).sort((a, b) => byName(a.name, b.name));
+function layOut(model) {
+  const switches = model.nodes.filter(node => node.isSwitch && (!node.absent || node.ports.some(farEnd)))
+    .sort((a, b) => byName(a.name, b.name));
   const loose = attachHosts(model, switches);
   for (const node of loose) node.neighbours = [];
   const tiles = [...switches, ...loose];
@@ -212,7 +198,46 @@ function layOut(model, aspect) {
   for (const level of levels) for (const node of level) node.level = level;
   const trunks = model.links.filter(link => link.trunk);
   const level = trunks.filter(({ ends: [a, b] }) => a.node.tier === b.node.tier).length;
-  const layout = switches.length > 2 && level > trunks.length / 3 ? layOutRing(tiles, aspect) : layOutTree(levels, aspect);
-  for (const group of layout.groups) group.titles = group.padding ? titlesOf(group.members) : [];
+  const layout = switches.length > 2 && level > trunks.length / 3 ? layOutRing(tiles) : layOutTree(levels);
+  nameCards(layout.groups);
   return { ...layout, tiles, bundles: bundleLinks(model, layout.groups) };
+}
+
+/* The rectangle of a node, or of the host's dot at a port. Undefined for what is inside a switch, or has no place. */
+function boxOf(port) {
+  if (port.x !== undefined) return { x: port.x, y: port.y, width: DOT.size, height: DOT.size };
+  return port.node.x === undefined ? undefined : port.node;
+}
+
+const boxesOf = node => node.x === undefined ? node.ports.map(boxOf).filter(Boolean) : [node];
+const dotAt = port => port && endsAt(port).find(end => end?.x !== undefined);
+const centreOf = box => ({ x: (box.x || 0) + box.width / 2, y: (box.y || 0) + box.height / 2 });
+
+/* The spot at a point of the layout, or null. */
+function spotAt(layout, { x, y }) {
+  for (const node of layout.tiles) {
+    if (x < node.x || x >= node.x + TILE.width || y < node.y) continue;
+    if (y <= node.y + TILE.height) return { node };
+    const row = Math.floor((y - node.y - TILE.height - 3.5) / DOT.pitch);
+    const port = node.hosts[row * DOT.columns + Math.floor((x - node.x) / DOT.pitch)];
+    if (port) return { node: port.node, port };
+  }
+  return null;
+}
+
+/*
+ * The nearest spot from a point in a direction, such as [0, 1] for down; for [0, 0], the nearest switch. Only the hosts
+ * of the switch `open` are among them, so that a step from a switch is never lost among another's dots.
+ */
+function spotBeyond(layout, from, [right, down], open) {
+  let best = null, least = Infinity;
+  for (const node of layout.tiles) {
+    for (const port of [undefined, ...node === open ? node.hosts : []]) {
+      const to = centreOf(port ? boxOf(port) : node), x = to.x - from.x, y = to.y - from.y;
+      const ahead = x * right + y * down;
+      const cost = right || down ? ahead + 3 * Math.abs(x * down + y * right) : Math.hypot(x, y);
+      if ((ahead > 1 || !(right || down)) && cost < least) [best, least] = [{ node: port?.node || node, port }, cost];
+    }
+  }
+  return best;
 }
