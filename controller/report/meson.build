@@ -2,6 +2,7 @@ sources += files(
   'build.c',
   'delegated.c',
   'drift.c',
+  'events.c',
   'groups.c',
   'history.c',
   'history_diff.c',

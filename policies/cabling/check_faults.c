@@ -66,8 +66,12 @@ static void report_device(const struct check *check, const struct fault *faults,
 
 	for (size_t i = 0; i < count; i++) {
 		names[i] = faults[i].name;
-		if (!check->index->port_excepted[faults[i].port])
-			finding.severity = SEVERITY_ERROR;
+		if (check->index->port_excepted[faults[i].port] || finding.severity == SEVERITY_ERROR)
+			continue;
+		/* A switch that boots has its links up before it answers. */
+		finding.severity = faults->kind == FAULT_SILENT && check->index->port_under_work[faults[i].port]
+					   ? SEVERITY_WARNING
+					   : SEVERITY_ERROR;
 	}
 	const char *where = count == 1 ? check_place(check, faults->port) : names_summary(check->arena, names, count);
 
@@ -80,10 +84,11 @@ static void report_device(const struct check *check, const struct fault *faults,
 				       : "the device";
 
 	if (faults->declared != NONE) {
-		bool known = finding.severity == SEVERITY_INFO || check->index->declared_excepted[faults->declared];
+		enum severity severity =
+			check->index->declared_excepted[faults->declared] ? SEVERITY_INFO : finding.severity;
 
 		finding = check_declared_finding(check, faults->declared, FINDING_NODE_UNRESPONSIVE);
-		finding.severity = known ? SEVERITY_INFO : SEVERITY_ERROR;
+		finding.severity = severity;
 		who = finding.subject;
 	}
 	findings_add(check->findings, finding, "%s behind %s %s", who, where, problems[faults->kind]);

@@ -313,6 +313,9 @@ static void report_unmet(struct links *l, uint32_t end)
 		state = "is disabled; enable it, or declare an exception";
 	} else if (peer_of(l, near) != NONE || peer_of(l, far) != NONE) {
 		state = "is missing, and another cable is in its place";
+	} else if (check->index->port_under_work[near] || check->index->port_under_work[far]) {
+		finding.severity = SEVERITY_WARNING;
+		state = "is drained, and down";
 	}
 	findings_add(check->findings, finding, "the link from %s to %s %s", check_place(check, near),
 		     check_place(check, far), state);

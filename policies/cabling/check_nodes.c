@@ -135,7 +135,7 @@ static const char *with_those_behind(const struct clusters *c, uint32_t head)
 
 /* The ports of the rest of the fabric that face a cluster's head. */
 struct border {
-	unsigned cables, excepted, held;
+	unsigned cables, excepted, held, under_work;
 	bool faulty;
 	uint32_t port; /* the first with no exception */
 };
@@ -149,6 +149,7 @@ static void border_add(const struct check *check, struct border *border, uint32_
 	border->cables++;
 	border->excepted += excepted;
 	border->held += !excepted && check->identity->use[port] == USE_DISABLED;
+	border->under_work += !excepted && check->index->port_under_work[port];
 	border->faulty |= fabric_port(check->fabric, port)->fault != FAULT_NONE;
 }
 
@@ -189,8 +190,15 @@ static void report_missing(const struct clusters *c, uint32_t declared)
 		return;
 	bool held = border.held && border.held + border.excepted == border.cables;
 
-	finding.severity = held ? SEVERITY_WARNING : SEVERITY_ERROR;
-	findings_add(check->findings, finding, "%s is %s%s%s", finding.subject, held ? "cut off by a hold" : "missing",
+	/* Whatever is lost with it was not planned. */
+	bool is_planned =
+		border.under_work && border.under_work + border.excepted == border.cables && !c->behind[declared].count;
+
+	finding.severity = held || is_planned ? SEVERITY_WARNING : SEVERITY_ERROR;
+	findings_add(check->findings, finding, "%s is %s%s%s", finding.subject,
+		     held         ? "cut off by a hold"
+		     : is_planned ? "drained, and away"
+				  : "missing",
 		     border_text(check, &border, held ? "on" : "from"), with_those_behind(c, declared));
 }
 

@@ -110,6 +110,7 @@ static struct name_index *index_new(struct arena *arena, const struct spec_topol
 		.replaced = arena_array(arena, bool, nodes),
 		.contested = arena_array(arena, bool, topology->nodes.count),
 		.port_excepted = arena_array(arena, bool, fabric->ports.count),
+		.port_under_work = arena_array(arena, bool, fabric->ports.count),
 		.declared_excepted = arena_array(arena, bool, topology->nodes.count),
 		.link_excepted = arena_array(arena, bool, topology->links.count),
 	};

@@ -23,6 +23,8 @@ struct name_index {
 
 	/* What the exceptions in force cover. */
 	bool *port_excepted, *declared_excepted, *link_excepted;
+	/* By port: an operator has drained its link, or the switch behind it, so an outage there is planned work. */
+	bool *port_under_work;
 };
 
 static inline const struct spec_node *declared_node(const struct scope *scope, uint32_t declared)

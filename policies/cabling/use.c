@@ -149,6 +149,24 @@ static void apply_exceptions(struct arena *arena, const struct scope *scope, con
 	}
 }
 
+/* The ports that face a switch which is away are known by the memory. A switch's port has the GUID of its node. */
+static void note_planned_work(const struct scope *scope, const struct memory *memory, const struct hold *hold)
+{
+	bool *under_work = scope->identity->index->port_under_work;
+	uint32_t port = fabric_find_place(scope->fabric, (struct port_place){ hold->node_guid, hold->port_number });
+
+	if (port != NONE)
+		under_work[port] = true;
+	if (hold->port_number)
+		return;
+	vec_each(neighbour, &memory->neighbours) {
+		port = neighbour->port_guid == hold->node_guid ? fabric_find_place(scope->fabric, neighbour->place)
+							       : NONE;
+		if (port != NONE)
+			under_work[port] = true;
+	}
+}
+
 static void quarantine_adapter(const struct scope *scope, uint32_t node)
 {
 	if (node == NONE || fabric_node(scope->fabric, node)->type == NODE_SWITCH)
@@ -188,6 +206,8 @@ void identity_restrict(struct arena *arena, const struct scope *scope, const str
 
 		if (node != NONE)
 			restrict_ports(scope, node, hold->port_number, hold->disabled ? USE_DISABLED : USE_DRAINED);
+		if (hold->cause == HOLD_OPERATOR)
+			note_planned_work(scope, memory, hold);
 	}
 	for (size_t q = 0; memory && q < memory->quarantine.count; q++)
 		quarantine(scope, &memory->quarantine.items[q]);

@@ -2,10 +2,13 @@
 
 #include <glib.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/resource.h>
 
 enum {
 	EFFORT_FOR_THREAD = 500000, /* below this, a thread costs about what it saves */
 	BATCHES = 64,               /* so that neither worker waits long for the other */
+	NICENESS = 10,
 };
 
 struct loop {
@@ -38,4 +41,14 @@ void parallel_each(size_t count, size_t effort, parallel_step *step, void *conte
 	work(&loop, 0);
 	if (helper)
 		g_thread_join(helper);
+}
+
+/* On Linux this touches only the calling thread. */
+void thread_yield_to_the_loop(void)
+{
+	static _Thread_local bool has_yielded;
+
+	if (!has_yielded)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+	has_yielded = true;
 }

@@ -13,3 +13,6 @@ typedef void parallel_step(void *context, size_t index, unsigned worker);
  * so no result may depend on it. `effort` is roughly the nanoseconds of all steps: a short loop starts no thread.
  */
 void parallel_each(size_t count, size_t effort, parallel_step *step, void *context);
+
+/* Lowers the calling thread's priority, once: when cores are short, the daemon's loop comes first. */
+void thread_yield_to_the_loop(void);

@@ -53,7 +53,10 @@ struct spec *spec_new(void)
 		arena_adopt(spec->arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
 	arena_adopt(spec->arena, &spec->partition_by_pkey, clear_idmap);
 	spec->guardrails.max_disrupted_ports = NONE;
-	spec->health = (struct spec_health){ .interval_ms = 60000, .max_links = 4, .limits = default_limits };
+	spec->health = (struct spec_health){ .interval_ms = 60000,
+					     .history_ms = UINT64_C(30) * 24 * 3600 * 1000,
+					     .max_links = 4,
+					     .limits = default_limits };
 	return spec;
 }
 

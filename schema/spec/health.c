@@ -50,10 +50,16 @@ static const struct field limit_fields[] = {
 	{ 0 },
 };
 
+#define DAYS (86400 * SECONDS)
+
 static const char *const health_actions[] = { "report", "drain", "disable", NULL };
 
 static const struct field health_fields[] = {
-	{ "interval", INTO(struct spec_health, interval_ms), PERIOD },
+	{ "interval", INTO(struct spec_health, interval_ms),
+	  DURATION(0, 30 * DAYS, "1ms to 720h, or 0s for no polls") },
+	{ "history", INTO(struct spec_health, history_ms), DURATION(DAYS / 24, 366 * DAYS, "1h to 366d") },
+	{ "return_after", INTO(struct spec_health, return_after_ms),
+	  DURATION(0, 30 * DAYS, "1ms to 720h, or 0s for never") },
 	{ "action", INTO(struct spec_health, action), KEYWORD(health_actions) },
 	{ "max_links", INTO(struct spec_health, max_links), INTEGER(0, 1000000) },
 	{ "thresholds", .read = read_threshold, .list = true },
@@ -67,5 +73,14 @@ bool read_health(struct loader *loader, const struct field *field, const struct 
 
 	health->configured = true;
 	health->at = value->at;
-	return read_mapping(loader, field->key, health_fields, value, health);
+	if (!read_mapping(loader, field->key, health_fields, value, health))
+		return false;
+	if (!health->interval_ms && (health->action != HEALTH_REPORT || health->return_after_ms))
+		return reject(loader, value->at,
+			      "`action` and `return_after` need polls, which an `interval` of 0s switches off; give an "
+			      "interval");
+	if (health->return_after_ms && health->action == HEALTH_DISABLE)
+		return reject(loader, value->at,
+			      "`return_after` cannot tell whether a disabled link is clean; use `action: drain`");
+	return true;
 }

@@ -350,8 +350,10 @@ struct spec_limits {
 };
 
 struct spec_health {
-	bool configured;      /* the file has the section; else the daemon polls only for its HTTP listener */
-	uint64_t interval_ms; /* between the daemon's polls */
+	bool configured;          /* the file has the section; else the daemon clears no counter */
+	uint64_t interval_ms;     /* between the daemon's polls; 0 for none */
+	uint64_t history_ms;      /* how long events and counters are kept */
+	uint64_t return_after_ms; /* the clean spell that ends a drain; 0 for never */
 	enum health_action action;
 	unsigned max_links;                     /* how many the action may take out of service */
 	LIST(struct spec_threshold) thresholds; /* empty: the built-in ones */

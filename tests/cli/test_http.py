@@ -78,10 +78,10 @@ def test_stalled_clients_hold_up_neither_the_loop_nor_others(fabctl, daemon):
         assert metrics["fabctl_reconciles_total"] > before and metrics['fabctl_holds{cause="operator"}'] == 1
 
 
-def test_only_the_listener_yields_the_processor(daemon):
+def test_only_the_listener_the_monitor_and_the_archiver_yield_the_processor(daemon):
     own = os.getpriority(os.PRIO_PROCESS, 0)
     threads = [os.getpriority(os.PRIO_PROCESS, int(task)) for task in os.listdir(f"/proc/{daemon.process.pid}/task")]
-    assert sorted(threads) == [own] * (len(threads) - 1) + [min(own + 10, 19)]
+    assert sorted(threads) == [own] * (len(threads) - 3) + [min(own + 10, 19)] * 3
 
 
 @pytest.mark.parametrize("where", ["", "http", "65536", "-1", "127.0.0.1:", "::1:80", "name.invalid:80", "[:80"])

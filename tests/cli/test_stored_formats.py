@@ -160,6 +160,15 @@ def test_the_log_is_read_and_its_timer_runs(fabctl, daemons, stored, lost):
     assert [each["reason"] for each in status["holds"] + status["quarantine"]] == ["symbol errors", "stolen"]
 
 
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("**/history.db")),
+                         ids=lambda path: str(path.parent.relative_to(ROOT / "tests/fixtures")))
+def test_the_history_is_read(fabctl, stored):
+    """tests/unit/observe/test_archive.c reads its counters."""
+    shutil.copytree(stored.parent, fabctl.dir / "stored-state")
+    events = fabctl.json("events", "--state-dir", "stored-state", "--node", "leaf02:4", "--kind", "link-down,reroute")
+    assert [event["event"] for event in events["events"]][:2] == ["link-down", "reroute"]
+
+
 def test_every_key_still_gives_the_same_digest(site):
     assert site.json("validate", "every-key.yaml", status=None)["digest"] == \
         (site.dir / "every-key.digest").read_text().strip()

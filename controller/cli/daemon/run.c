@@ -163,6 +163,7 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 	if (!daemon)
 		return false;
 	const char *device = daemon_performance_transport(daemon)->name;
+	g_autoptr(archiver_t) archiver = archiver_start(daemon, attachment->state_dir);
 	g_autoptr(hook_t) hook = hook_command
 					 ? hook_start(hook_command, hook_events ? hook_events : HOOK_DEFAULT_EVENTS,
 						      device, daemon_journal(daemon))
@@ -171,7 +172,7 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 	if (follower)
 		follower_start(follower, daemon);
 	g_autoptr(control_t) control = control_open(daemon, attachment->state_dir, error);
-	g_autoptr(monitor_t) monitor = control ? monitor_start(daemon, attachment->state_dir, listen_on != NULL) : NULL;
+	g_autoptr(monitor_t) monitor = control ? monitor_start(daemon, archiver, attachment->state_dir) : NULL;
 	struct api_counters calls = { 0 };
 	g_autoptr(api_t) api = control && api_options.where ? api_start(&api_options, daemon, &calls, error) : NULL;
 	bool is_ready = control && (!api_options.where || api);

@@ -2,6 +2,7 @@
 #include "controller/cli/daemon/commands.h"
 #include "controller/cli/output.h"
 #include "controller/manager/control/protocol.h"
+#include "controller/report/events.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 
@@ -93,25 +94,6 @@ static void format_lists(const json_t *status, GString *out)
 				       json_text_of(item, "reason"));
 }
 
-static void format_events(const json_t *events, size_t limit, GString *out)
-{
-	size_t count = json_array_size(events);
-
-	if (count)
-		g_string_append(out, "\nRecent events:\n");
-	for (size_t i = count - MIN(count, limit); i < count; i++) {
-		const json_t *event = json_array_get(events, i);
-		const char *subject = json_text_of(event, "subject");
-		const char *cause = json_text_of(event, "cause");
-		g_autofree char *message = g_strdup(json_text_of(event, "message"));
-
-		g_string_append_printf(out, "  %.*sZ  %-11s  %s%s%s", SECONDS_WIDTH, json_text_of(event, "time"),
-				       json_text_of(event, "event"), subject, *subject ? ": " : "",
-				       g_strdelimit(message, "\n", ' '));
-		g_string_append_printf(out, "%s%s%s\n", *cause ? " [" : "", cause, *cause ? "]" : "");
-	}
-}
-
 static enum exit_status run(const struct options *options, GError **error)
 {
 	json_auto_t *status = ask_daemon(options, "status", NULL, error);
@@ -124,7 +106,9 @@ static enum exit_status run(const struct options *options, GError **error)
 	format_heading(status, out);
 	format_lists(status, out);
 	format_findings(json_object_get(status, "findings"), options->style.verbose ? SIZE_MAX : FINDINGS_SHOWN, out);
-	format_events(json_object_get(status, "events"), options->style.verbose ? SIZE_MAX : EVENTS_SHOWN, out);
+	if (json_array_size(json_object_get(status, "events")))
+		g_string_append(out, "\nRecent events:\n");
+	events_render(json_object_get(status, "events"), options->style.verbose ? SIZE_MAX : EVENTS_SHOWN, "  ", out);
 	return cli_print(out, error) ? EXIT_FINE : EXIT_ERROR;
 }
 

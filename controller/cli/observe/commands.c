@@ -5,9 +5,10 @@
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
 
-static const struct command *const commands[] = {
-	&doctor_command, &explain_command, &health_command, &inventory_command, &trace_command, &report_command, NULL
-};
+static const struct command *const commands[] = { &doctor_command,    &events_command,
+						  &explain_command,   &health_command,
+						  &inventory_command, &trace_command,
+						  &report_command,    NULL };
 
 const struct command_group observe_commands = { "Troubleshooting", commands };
 

@@ -4,8 +4,8 @@
 #include "controller/cli/session.h"
 #include "controller/observe/health/health.h"
 
-extern const struct command explain_command, health_command, inventory_command, trace_command, report_command,
-	doctor_command;
+extern const struct command events_command, explain_command, health_command, inventory_command, trace_command,
+	report_command, doctor_command;
 
 /* The spec that -f names; else the one last applied to this fabric; else the default. *is_default may be NULL. */
 struct spec *observe_load_spec(const struct options *options, bool *is_default, GError **error);

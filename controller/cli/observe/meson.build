@@ -1,6 +1,7 @@
 cli_sources += files(
   'commands.c',
   'doctor.c',
+  'events.c',
   'explain.c',
   'health.c',
   'inventory.c',

@@ -9,6 +9,7 @@
 #include "controller/manager/api/credentials.h"
 #include "schema/base/json.h"
 #include "schema/base/log.h"
+#include "schema/base/parallel.h"
 
 enum { HEAD_BYTES = 128 * 1024, BODY_BYTES = 1024 * 1024, FORM_BYTES = 4096 };
 /* A client that is still sending would miss its refusal, so a body up to this size is read to its end and dropped. */
@@ -63,7 +64,7 @@ static void work(void *item, void *context)
 	json_t *answer = NULL;
 	struct call call;
 
-	http_yield_to_the_loop();
+	thread_yield_to_the_loop();
 	if (call_parse(arena, connection->method, connection->target, connection->body->str, connection->body->len,
 		       &call, &connection->refusal))
 		answer = api_answer(arena, api->daemon, connection->client, &call, &connection->refusal);
@@ -289,7 +290,7 @@ static void *serve(void *context)
 	struct api *api = context;
 	int64_t next_tick = 0;
 
-	http_yield_to_the_loop();
+	thread_yield_to_the_loop();
 	while (!api->is_stopping || connections_count_working(&api->connections, NULL)) {
 		run_server(api);
 		int64_t now = g_get_monotonic_time();

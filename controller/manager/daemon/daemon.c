@@ -14,6 +14,7 @@
 #include "controller/manager/daemon/loop.h"
 #include "controller/manager/daemon/m_key.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/reconciler.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sa_sync.h"
@@ -30,6 +31,7 @@
 struct loop {
 	GThread *thread;
 	atomic_uint steps;
+	atomic_bool is_busy;
 	_Atomic uint64_t rejected_calls;
 	uint64_t next_complaint; /* belongs to whoever reads the device */
 };
@@ -93,8 +95,10 @@ static void on_multicast_changed(void *context)
 
 static unsigned step(struct daemon *daemon)
 {
+	daemon->loop->is_busy = true;
 	unsigned wait = loop_step(daemon);
 
+	daemon->loop->is_busy = !wait;
 	daemon->loop->steps++;
 	return wait;
 }
@@ -138,6 +142,11 @@ unsigned daemon_pulse(struct daemon *daemon)
 	return steps ? (steps + dispatcher_activity(daemon->dispatcher)) * 2 + 1 : 0;
 }
 
+bool daemon_is_busy(struct daemon *daemon)
+{
+	return daemon->loop->is_busy && !daemon->stopping;
+}
+
 struct daemon_view *daemon_view(struct daemon *daemon)
 {
 	struct daemon_view *view = views_take(daemon);
@@ -151,9 +160,9 @@ struct journal *daemon_journal(struct daemon *daemon)
 	return daemon->journal;
 }
 
-void daemon_report_health(struct daemon *daemon, const struct findings *findings)
+void daemon_report(struct daemon *daemon, enum reporter reporter, const struct findings *findings)
 {
-	views_set_health(daemon, findings);
+	views_set_findings(daemon, reporter, findings);
 }
 
 void daemon_report_branch(struct daemon *daemon, const struct branch_status *status)
@@ -211,6 +220,7 @@ struct daemon *daemon_new(const struct daemon_config *config, GError **error)
 				   .storage = storage_open(config, error),
 				   .role = role_new(),
 				   .model = model_new(),
+				   .port_events = port_events_new(),
 				   .trust = trust_new(),
 				   .peers = peers_new(),
 				   .own_key = own_key_new(),
@@ -279,6 +289,7 @@ void daemon_free(struct daemon *daemon)
 	peers_free(daemon->peers);
 	trust_free(daemon->trust);
 	exclusions_free(daemon->exclusions);
+	port_events_free(daemon->port_events);
 	model_free(daemon->model);
 	configuration_free(daemon->configuration);
 	role_free(daemon->role);

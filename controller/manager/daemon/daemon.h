@@ -29,6 +29,8 @@ void daemon_stop(struct daemon *daemon);
 struct daemon_view *daemon_view(struct daemon *daemon);
 /* 0 until the first step is done. From then on it keeps changing, unless the loop is stuck. */
 unsigned daemon_pulse(struct daemon *daemon);
+/* Whether the loop is at work, so that what can wait should. */
+bool daemon_is_busy(struct daemon *daemon);
 /*
  * A transport for one other thread, which receives the responses of the performance class, and nothing else. While
  * the device is gone it is broken, and afterwards it works again. The daemon owns it.
@@ -36,8 +38,8 @@ unsigned daemon_pulse(struct daemon *daemon);
 struct transport *daemon_performance_transport(struct daemon *daemon);
 
 struct journal *daemon_journal(struct daemon *daemon);
-/* Replaces the findings about link health that views show. Copies them, and never waits for the fabric. */
-void daemon_report_health(struct daemon *daemon, const struct findings *findings);
+/* Replaces the findings that views show from that thread. Copies them, and never waits for the fabric. */
+void daemon_report(struct daemon *daemon, enum reporter reporter, const struct findings *findings);
 
 /* The same for what has come of following its branch. */
 void daemon_report_branch(struct daemon *daemon, const struct branch_status *status);
@@ -82,3 +84,5 @@ json_t *daemon_snapshot(struct daemon *daemon, struct spec *spec, GError **error
 bool daemon_add_hold(struct daemon *daemon, const struct hold *hold, const char *author, GError **error);
 /* By either end of the link, whatever the cause. */
 bool daemon_remove_hold(struct daemon *daemon, struct port_place place, const char *author, GError **error);
+/* The same for a link whose counters have stayed clean, unless an operator has taken its hold over. */
+bool daemon_end_health_hold(struct daemon *daemon, struct port_place place, GError **error);

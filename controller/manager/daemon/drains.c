@@ -3,6 +3,7 @@
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/configuration.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/storage.h"
 #include "controller/reconcile/driver/driver.h"
 #include "schema/base/text.h"
@@ -20,6 +21,18 @@ struct exclusion *drains_find(const struct daemon *daemon, struct port_place pla
 		     (peer != NONE && port_place_equal((*row)->key.place, port_place(fabric, peer)))))
 			return *row;
 	return NULL;
+}
+
+bool drains_cover_work(const struct daemon *daemon, const struct fabric *fabric, uint32_t port)
+{
+	const uint32_t ends[] = { port, fabric_port(fabric, port)->peer };
+
+	vec_each(hold, &storage_memory(daemon)->holds)
+		for (size_t i = 0; hold->cause == HOLD_OPERATOR && i < G_N_ELEMENTS(ends); i++)
+			if (hold->node_guid == port_node(fabric, ends[i])->guid &&
+			    (!hold->port_number || hold->port_number == fabric_port(fabric, ends[i])->number))
+				return true;
+	return false;
 }
 
 static struct exclusion_key key_of(const struct hold *hold)
@@ -139,7 +152,11 @@ void drains_release(struct daemon *daemon, struct exclusion *row, const char *wh
 	g_autofree char *name = model_name(daemon, row->key.place);
 
 	journal_add(daemon->journal,
-		    (struct event){ .level = LOG_LEVEL_INFO, .kind = "release", .subject = name, .cause = why },
+		    (struct event){ .level = LOG_LEVEL_INFO,
+				    .kind = "release",
+				    .subject = name,
+				    .cause = why,
+				    .ports = event_ports_of_changed_place(daemon, row->key.place) },
 		    "back in service");
 	exclusion_lift(daemon, row);
 	agenda_want_pass(daemon, "release of %s", name);

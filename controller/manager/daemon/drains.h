@@ -5,6 +5,8 @@
 
 /* By either end of the link, whatever the cause; or NULL. */
 struct exclusion *drains_find(const struct daemon *daemon, struct port_place place);
+/* Whether an operator has drained the link on a port of that fabric, or a switch at one of its ends. */
+bool drains_cover_work(const struct daemon *daemon, const struct fabric *fabric, uint32_t port);
 /* Refuses unless it is within its cap, and leaves every host connected and the routes sound. */
 bool drains_add(struct daemon *daemon, const struct hold *hold, GError **error);
 void drains_release(struct daemon *daemon, struct exclusion *row, const char *why);

@@ -3,6 +3,7 @@
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/configuration.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
 #include "schema/base/text.h"
@@ -198,7 +199,8 @@ void exclusion_impose(struct daemon *daemon, struct exclusion *row, enum exclusi
 	journal_add(daemon->journal,
 		    (struct event){ effects[effect].level, effects[effect].event, row->name,
 				    .cause = exclusion_is_drain(row) ? hold_cause_name((enum hold_cause)row->key.cause)
-								     : NULL },
+								     : NULL,
+				    .ports = event_ports_of_changed_place(daemon, row->key.place) },
 		    "%s%s", effects[effect].in_log, row->reason);
 	agenda_want_pass(daemon, "%s is %s", row->name, effects[effect].state);
 }

@@ -4,6 +4,7 @@
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/misfits.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/role.h"
 #include "policies/misfit.h"
 #include "schema/fabric/place.h"
@@ -120,7 +121,10 @@ static void review(struct daemon *daemon, struct exclusion *row, bool settled)
 		   !(row->effect && (is_planned_round(row) || row->key.part == STUCK_ISOLATED))) {
 		if (row->wait_ms && row->strikes.count)
 			journal_add(daemon->journal,
-				    (struct event){ .level = LOG_LEVEL_INFO, .kind = "unstuck", .subject = row->name },
+				    (struct event){ .level = LOG_LEVEL_INFO,
+						    .kind = "unstuck",
+						    .subject = row->name,
+						    .ports = event_ports_of_changed_place(daemon, row->key.place) },
 				    "its %s is no longer held back", smp_attribute_name(row->key.attribute));
 		forget(daemon, row, row->wait_ms ? row->retry_at + LONGEST_WAIT_MS : 0);
 	}

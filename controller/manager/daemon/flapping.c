@@ -4,7 +4,18 @@
 #include "controller/manager/daemon/configuration.h"
 #include "controller/manager/daemon/drains.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/port_events.h"
 #include "schema/fabric/place.h"
+
+static void log_warning_of(struct daemon *daemon, const struct exclusion *row)
+{
+	g_autofree char *name = model_name(daemon, row->key.place);
+
+	journal_add(
+		daemon->journal,
+		(struct event){ LOG_LEVEL_WARNING, "flapping", name, .ports = event_ports_at(daemon, row->key.place) },
+		"%s", row->warning);
+}
 
 static void prolong(const struct daemon *daemon, struct exclusion *row)
 {
@@ -18,7 +29,6 @@ static void prolong(const struct daemon *daemon, struct exclusion *row)
 /* A host has no other way, so its link is never held. The finding lasts until it has been steady for a window. */
 static void report_host_link(struct daemon *daemon, struct exclusion *row, const char *host)
 {
-	g_autofree char *name = model_name(daemon, row->key.place);
 	bool is_news = !row->warning;
 
 	g_free(row->warning);
@@ -26,9 +36,7 @@ static void report_host_link(struct daemon *daemon, struct exclusion *row, const
 		g_strdup_printf("the link to %s dropped %zu times within %g s; check the cable and the host", host,
 				row->strikes.count, (double)current_settings(daemon)->flapping.window_ms / 1000);
 	if (is_news)
-		journal_add(daemon->journal,
-			    (struct event){ .level = LOG_LEVEL_WARNING, .kind = "flapping", .subject = name }, "%s",
-			    row->warning);
+		log_warning_of(daemon, row);
 }
 
 void flapping_note_drop(struct daemon *daemon, struct port_place place, const char *host)
@@ -77,12 +85,8 @@ void flapping_drain(struct daemon *daemon)
 			prolong(daemon, row);
 			continue;
 		}
-		g_autofree char *name = model_name(daemon, place);
-
 		row->warning = g_strdup_printf("%s, but stays in service: %s", hold.reason, refusal->message);
-		journal_add(daemon->journal,
-			    (struct event){ .level = LOG_LEVEL_WARNING, .kind = "flapping", .subject = name }, "%s",
-			    row->warning);
+		log_warning_of(daemon, row);
 	}
 }
 

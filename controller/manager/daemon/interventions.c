@@ -100,6 +100,7 @@ struct intervention {
 	const char *author;
 	struct port_place place;
 	const struct hold *hold;      /* NULL to release it */
+	bool is_clean;                /* it is released for its counters, and not by an operator */
 	const char *const *selectors; /* of hosts */
 	const char *reason;           /* for their quarantine; NULL to release them */
 };
@@ -142,7 +143,9 @@ static bool change_drain(struct daemon *daemon, const struct intervention *drain
 	if (!row)
 		return error_set(error,
 				 "the daemon has no hold on it; if the file's `exceptions` name it, edit the file");
-	drains_release(daemon, row, "operator");
+	if (drain->is_clean && row->key.cause != BY_HEALTH)
+		return error_set(error, "it is no longer held for its counters");
+	drains_release(daemon, row, drain->is_clean ? "its counters have stayed clean" : "operator");
 	return true;
 }
 
@@ -175,6 +178,13 @@ bool daemon_add_hold(struct daemon *daemon, const struct hold *hold, const char 
 bool daemon_remove_hold(struct daemon *daemon, struct port_place place, const char *author, GError **error)
 {
 	struct intervention drain = { { .run = run_drain }, author, .place = place };
+
+	return commands_call_for_success(daemon, &drain.command, error);
+}
+
+bool daemon_end_health_hold(struct daemon *daemon, struct port_place place, GError **error)
+{
+	struct intervention drain = { { .run = run_drain }, "fabctl", .place = place, .is_clean = true };
 
 	return commands_call_for_success(daemon, &drain.command, error);
 }

@@ -5,24 +5,25 @@
 
 #include "schema/base/date.h"
 #include "schema/base/text.h"
+#include "schema/base/vec.h"
 
-enum { EVENTS_KEPT = 200 };
-
-struct journal {
-	GMutex lock;
-	json_t *recent;
+struct subscription {
 	journal_listener *listener;
 	void *context;
 };
 
-const char *const journal_kinds[] = {
-	"alarm",   "alarm-cleared", "applied",   "audit",       "cable-changed",
-	"change",  "disruption",    "drift",     "failover",    "flapping",
-	"git",     "hold",          "link-down", "link-health", "link-retrained",
-	"link-up", "m-key",         "pause",     "reconcile",   "refused",
-	"release", "replication",   "resume",    "role",        "set-aside",
-	"spec",    "state",         "stuck",     "takeover",    "temperature",
-	"trap",    "unstuck",       NULL,
+struct journal {
+	GMutex lock;
+	json_t *earlier, *recent;
+	VEC(struct subscription) subscriptions;
+};
+
+static const char *const known_kinds[] = {
+	"alarm",       "alarm-cleared",  "applied",  "audit",       "cable-changed", "change",    "disruption",
+	"drift",       "failover",       "flapping", "git",         "history",       "hold",      "link-down",
+	"link-health", "link-retrained", "link-up",  "m-key",       "pause",         "reconcile", "refused",
+	"release",     "replication",    "reroute",  "resume",      "role",          "set-aside", "spec",
+	"state",       "stuck",          "takeover", "temperature", "trap",          "unstuck",   NULL,
 };
 
 /* A sink is given only the text, so the rest of an event waits here while it is being logged. */
@@ -41,7 +42,9 @@ void journal_free(struct journal *journal)
 {
 	if (!journal)
 		return;
+	json_decref(journal->earlier);
 	json_decref(journal->recent);
+	vec_free(&journal->subscriptions);
 	g_mutex_clear(&journal->lock);
 	g_free(journal);
 }
@@ -69,6 +72,10 @@ static json_t *event_to_json(const struct event *event, const char *message)
 	set_text(object, "cause", event->cause);
 	if (event->revision)
 		json_object_set_new(object, "revision", json_integer((json_int_t)event->revision));
+	if (event->entries)
+		json_object_set_new(object, "entries", json_integer((json_int_t)event->entries));
+	if (json_array_size(event->ports))
+		json_object_set(object, "ports", event->ports);
 	return object;
 }
 
@@ -92,12 +99,13 @@ void journal_add(struct journal *journal, struct event event, const char *format
 	va_end(args);
 	json_t *object = event_to_json(&event, message);
 
+	json_decref(event.ports);
 	being_logged = object;
 	log_message(event.level, "%s", message);
 	being_logged = NULL;
 	g_mutex_lock(&journal->lock);
-	if (journal->listener)
-		journal->listener(journal->context, object);
+	vec_each(each, &journal->subscriptions)
+		each->listener(each->context, object, event.minor);
 	if (!event.minor)
 		json_array_append(journal->recent, object);
 	if (json_array_size(journal->recent) > EVENTS_KEPT)
@@ -109,18 +117,58 @@ void journal_add(struct journal *journal, struct event event, const char *format
 void journal_listen(struct journal *journal, journal_listener *listener, void *context)
 {
 	g_mutex_lock(&journal->lock);
-	journal->listener = listener;
-	journal->context = context;
-	for (size_t i = 0; listener && i < json_array_size(journal->recent); i++)
-		listener(context, json_array_get(journal->recent, i));
+	vec_push(&journal->subscriptions, (struct subscription){ listener, context });
+	for (size_t i = 0; i < json_array_size(journal->recent); i++)
+		listener(context, json_array_get(journal->recent, i), false);
+	g_mutex_unlock(&journal->lock);
+}
+
+void journal_stop_listening(struct journal *journal, void *context)
+{
+	size_t kept = 0;
+
+	g_mutex_lock(&journal->lock);
+	vec_each(each, &journal->subscriptions)
+		if (each->context != context)
+			journal->subscriptions.items[kept++] = *each;
+	journal->subscriptions.count = kept;
+	g_mutex_unlock(&journal->lock);
+}
+
+char **journal_parse_kinds(const char *option, const char *list, GError **error)
+{
+	g_auto(GStrv) kinds = g_strsplit(list, ",", -1);
+	g_autofree char *all = g_strjoinv(", ", (char **)known_kinds);
+
+	for (char **kind = kinds; *kind; kind++)
+		if (!g_strv_contains(known_kinds, g_strstrip(*kind))) {
+			error_set(error, "%s: `%s` is no event; choose among %s", option, *kind, all);
+			return NULL;
+		}
+	if (*kinds)
+		return g_steal_pointer(&kinds);
+	error_set(error, "%s is empty; choose among %s", option, all);
+	return NULL;
+}
+
+void journal_recall(struct journal *journal, json_t *earlier)
+{
+	g_mutex_lock(&journal->lock);
+	json_decref(journal->earlier);
+	journal->earlier = earlier;
 	g_mutex_unlock(&journal->lock);
 }
 
 json_t *journal_recent(struct journal *journal)
 {
-	g_mutex_lock(&journal->lock);
-	json_t *copy = json_copy(journal->recent);
+	json_t *events = json_array();
 
+	g_mutex_lock(&journal->lock);
+	size_t count = json_array_size(journal->earlier), room = EVENTS_KEPT - json_array_size(journal->recent);
+
+	for (size_t i = count - MIN(count, room); i < count; i++)
+		json_array_append(events, json_array_get(journal->earlier, i));
+	json_array_extend(events, journal->recent);
 	g_mutex_unlock(&journal->lock);
-	return copy;
+	return events;
 }

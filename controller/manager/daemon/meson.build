@@ -26,6 +26,7 @@ sources += files(
   'offer.c',
   'pass_log.c',
   'peers.c',
+  'port_events.c',
   'reconciler.c',
   'recorder.c',
   'replication.c',

@@ -32,6 +32,7 @@ struct daemon {
 	struct role_machine *role;               /* master, standby and so on */
 	struct configuration *configuration;     /* the spec in force */
 	struct model *model;                     /* what is known of the fabric */
+	struct port_events *port_events;         /* the ports that events name */
 	struct exclusions *exclusions;           /* what is left out of service */
 	struct trust *trust;                     /* which other managers count */
 	struct peers *peers;                     /* those managers */

@@ -1,7 +1,9 @@
 #include "controller/manager/daemon/pass_log.h"
 
+#include "controller/observe/archive/archive.h"
 #include "controller/report/json.h"
 #include "schema/base/text.h"
+#include "schema/fabric/place.h"
 
 enum { CHANGES_KEPT_AS_EVENTS = 8 };
 
@@ -23,6 +25,13 @@ void pass_log_warnings(struct journal *journal, const struct plan *plan)
 	}
 }
 
+static json_t *ports_of(const struct plan *plan, const struct change *change)
+{
+	const char *name = plan->target->identity->name[fabric_port(plan->fabric, change->port)->node];
+
+	return json_pack("[o]", event_port(port_place(plan->fabric, change->port), name));
+}
+
 void pass_log_changes(struct journal *journal, const struct plan *plan, const char *cause, bool failed)
 {
 	struct event event = { .level = LOG_LEVEL_INFO, .kind = "change", .cause = cause };
@@ -30,6 +39,7 @@ void pass_log_changes(struct journal *journal, const struct plan *plan, const ch
 	event.minor = plan->changes.count > CHANGES_KEPT_AS_EVENTS;
 	vec_each(change, &plan->changes) {
 		event.subject = change->subject;
+		event.ports = event.minor ? NULL : ports_of(plan, change);
 		journal_add(journal, event, "%s%s", change->text, failed ? " (attempted)" : "");
 	}
 }
@@ -43,7 +53,9 @@ void pass_log_drift(struct journal *journal, const struct plan *plan, const char
 		if (change->drift && !count++)
 			first = change;
 	if (first)
-		journal_add(journal, (struct event){ LOG_LEVEL_WARNING, "drift", first->subject, .cause = cause },
+		journal_add(journal,
+			    (struct event){ LOG_LEVEL_WARNING, "drift", first->subject, .cause = cause,
+					    .ports = ports_of(plan, first) },
 			    "%s; %s such difference%s being put right", first->drift, text_count(count).text,
 			    count == 1 ? " is" : "s are");
 }

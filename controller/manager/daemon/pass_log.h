@@ -14,7 +14,7 @@ void pass_log_drift(struct journal *journal, const struct plan *plan, const char
 /* What the plans of one pass came to. */
 struct pass_outcome {
 	struct apply_result result;
-	size_t changes, sets; /* that were planned */
+	size_t changes, sets, moved_entries; /* that were planned */
 	GError *failure;
 };
 

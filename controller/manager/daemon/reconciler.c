@@ -12,6 +12,7 @@
 #include "controller/manager/daemon/misfits.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/pass_log.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/sa_sync.h"
 #include "controller/manager/daemon/storage.h"
@@ -160,6 +161,7 @@ static void execute(struct daemon *daemon, const struct request *request, const 
 		return;
 	driver_execute(request, plan, &subnet, &outcome->result, &outcome->failure);
 	outcome->changes += plan->changes.count;
+	outcome->moved_entries += outcome->result.sent ? plan->moved_entries : 0;
 	outcome->sets += plan->sets.count;
 	outcome->result.sent += earlier.sent;
 	findings_append(&outcome->result.findings, &earlier.findings);
@@ -244,12 +246,14 @@ static void finish_pass(struct daemon *daemon, const struct plan *plan, const st
 	reconciler_publish(daemon);
 	sa_sync_end_pass(daemon, result->settled);
 	pass_log_changes(daemon->journal, plan, cause, outcome->failure || result->links_train);
+	port_events_log_reroute(daemon, outcome->moved_entries, cause);
 	pass_log_outcome(daemon->journal, outcome, cause, daemon->counters.last_reconcile_seconds);
 	storage_save_memory(daemon, NULL);
 	if (outcome->failure || !result->links_train)
-		recorder_note_outcome(daemon, !outcome->failure && plan_is_whole(plan, NULL) &&
-						      !configuration_is_paused(daemon) &&
-						      !configuration_leaves_partitions(daemon));
+		recorder_note_outcome(daemon, plan,
+				      !outcome->failure && plan_is_whole(plan, NULL) &&
+					      !configuration_is_paused(daemon) &&
+					      !configuration_leaves_partitions(daemon));
 	if (is_drift)
 		pass_log_drift(daemon->journal, plan, cause);
 	findings_append(model_findings(daemon), &plan->findings);
@@ -300,8 +304,10 @@ static bool plan_and_execute(struct daemon *daemon, const struct pass *pass, str
 			    (struct event){ .level = LOG_LEVEL_INFO, .kind = "change", .cause = agenda_cause(daemon) },
 			    "%s Set%s sent to repair routes, ahead of the rest of the plan",
 			    text_count(outcome->result.sent).text, text_plural(outcome->result.sent));
-	if (!plan)
+	if (!plan) {
+		port_events_log_reroute(daemon, outcome->moved_entries, agenda_cause(daemon));
 		return false;
+	}
 	execute(daemon, &request, plan, outcome);
 	finish_pass(daemon, plan, outcome);
 	if (pass->result)
@@ -333,6 +339,7 @@ bool reconciler_pass(struct daemon *daemon, const struct pass *pass, GError **er
 	views_publish(daemon);
 	flapping_drain(daemon);
 	drains_review(daemon);
+	port_events_begin_pass(daemon, pass->is_prepared);
 	if (!watch_acknowledge(daemon, &cause) || !plan_and_execute(daemon, pass, &outcome, &cause)) {
 		give_up_pass(daemon, cause);
 		model_freeze(daemon);

@@ -4,6 +4,7 @@
 
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/storage.h"
 
@@ -124,7 +125,7 @@ bool recorder_record(struct daemon *daemon, const struct pass *pass, const struc
 	return true;
 }
 
-void recorder_note_outcome(struct daemon *daemon, bool is_complete)
+void recorder_note_outcome(struct daemon *daemon, const struct plan *plan, bool is_complete)
 {
 	struct revision head = *storage_head(daemon);
 	enum revision_outcome outcome = is_complete ? REVISION_COMPLETE : REVISION_INCOMPLETE;
@@ -136,7 +137,8 @@ void recorder_note_outcome(struct daemon *daemon, bool is_complete)
 	if (head.outcome == REVISION_APPLYING)
 		journal_add(daemon->journal,
 			    (struct event){ is_complete ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "applied",
-					    .cause = head.by.source, .revision = head.number },
+					    .cause = head.by.source, .revision = head.number,
+					    .ports = event_ports_of_plan(daemon, plan) },
 			    "revision %" PRIu64 " by %s is in force%s: %s", head.number, head.by.author,
 			    is_complete ? "" : ", but not all of it is on the fabric yet", summary);
 	revision_log_raise_outcome(storage_log(daemon), &head, outcome, NULL);

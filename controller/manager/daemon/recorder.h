@@ -35,6 +35,6 @@ struct pass {
 bool recorder_record(struct daemon *daemon, const struct pass *pass, const struct plan *plan, bool is_refusable,
 		     GError **error);
 /* After a pass. */
-void recorder_note_outcome(struct daemon *daemon, bool is_complete);
+void recorder_note_outcome(struct daemon *daemon, const struct plan *plan, bool is_complete);
 /* Whether it confirms a spec over any that another manager may have. That is a revision, so the two logs diverge. */
 bool recorder_pass_insists(const struct daemon *daemon, const struct pass *pass);

@@ -7,6 +7,7 @@
 #include "controller/manager/daemon/alarms.h"
 #include "controller/manager/daemon/configuration.h"
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/storage.h"
 #include "schema/base/file.h"
 #include "schema/fabric/place.h"
@@ -198,6 +199,7 @@ static void alias_written(const struct smp_request *request, const struct smp_re
 			       .kind = "change",
 			       .subject = name,
 			       .cause = "alias GUIDs",
+			       .ports = event_ports_at(daemon, port_place(model_fabric(daemon), request->subject)),
 			       .minor = reply->outcome == SMP_ANSWERED };
 
 	journal_add(daemon->journal, event, "GUIDInfo block %u %s", block->block,

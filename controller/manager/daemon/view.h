@@ -19,6 +19,9 @@ enum sync_state {
 	SYNC_FAILING, /* the last attempt failed, and it will try again */
 };
 
+/* The threads that have findings of their own. */
+enum reporter { REPORTER_MONITOR, REPORTER_ARCHIVER, REPORTER_COUNT };
+
 struct daemon_counters {
 	uint64_t reconciles, failed_reconciles, multicast_updates, sweeps, traps, rejected_calls;
 	double last_reconcile_seconds, reconcile_seconds; /* from the first read to the last Set: latest, and sum */

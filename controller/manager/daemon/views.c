@@ -8,6 +8,7 @@
 #include "controller/manager/daemon/m_key.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/peers.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/replication.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
@@ -23,7 +24,7 @@ struct views {
 	GMutex lock;       /* over all the rest */
 	struct published *published;
 	struct daemon_counters counters;
-	struct findings health;
+	struct findings reported[REPORTER_COUNT];
 	struct branch_status branch;
 	bool has_news; /* in those two */
 };
@@ -59,19 +60,20 @@ struct views *views_new(void)
 void views_free(struct views *views)
 {
 	release_published(views->published);
-	findings_clear(&views->health);
+	for (enum reporter reporter = 0; reporter < REPORTER_COUNT; reporter++)
+		findings_clear(&views->reported[reporter]);
 	g_clear_pointer(&views->drift, g_hash_table_unref);
 	g_mutex_clear(&views->lock);
 	g_free(views);
 }
 
-void views_set_health(struct daemon *daemon, const struct findings *findings)
+void views_set_findings(struct daemon *daemon, enum reporter reporter, const struct findings *findings)
 {
 	struct views *views = daemon->views;
 
 	g_mutex_lock(&views->lock);
-	findings_clear(&views->health);
-	findings_append(&views->health, findings);
+	findings_clear(&views->reported[reporter]);
+	findings_append(&views->reported[reporter], findings);
 	views->has_news = true;
 	g_mutex_unlock(&views->lock);
 	responder_wake(daemon->responder, WAKE_LOOK);
@@ -109,7 +111,8 @@ static void gather_findings(const struct daemon *daemon, struct daemon_state *st
 	findings_append(findings, storage_findings(daemon));
 	findings_append(findings, model_findings(daemon));
 	g_mutex_lock(&daemon->views->lock);
-	findings_append(findings, &daemon->views->health);
+	for (enum reporter reporter = 0; reporter < REPORTER_COUNT; reporter++)
+		findings_append(findings, &daemon->views->reported[reporter]);
 	state->branch_status = daemon->views->branch;
 	g_mutex_unlock(&daemon->views->lock);
 	report_branch(state, findings);
@@ -210,7 +213,13 @@ static void log_new_drift(struct daemon *daemon, const struct daemon_state *stat
 			g_hash_table_add(daemon->views->drift, identity);
 	}
 	if (first)
-		journal_add(daemon->journal, (struct event){ LOG_LEVEL_WARNING, "drift", .subject = first->subject },
+		journal_add(daemon->journal,
+			    (struct event){
+				    LOG_LEVEL_WARNING, "drift", .subject = first->subject,
+				    .ports = first->node_guid
+						     ? event_ports_at(daemon, (struct port_place){ first->node_guid,
+												   first->port_number })
+						     : NULL },
 			    "%s (%s new finding%s of drift in all)", first->message, text_count(count).text,
 			    text_plural(count));
 }

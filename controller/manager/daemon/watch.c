@@ -4,12 +4,14 @@
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/compare.h"
 #include "controller/manager/daemon/configuration.h"
+#include "controller/manager/daemon/drains.h"
 #include "controller/manager/daemon/failed_sets.h"
 #include "controller/manager/daemon/flapping.h"
 #include "controller/manager/daemon/leases.h"
 #include "controller/manager/daemon/misfits.h"
 #include "controller/manager/daemon/model.h"
 #include "controller/manager/daemon/peers.h"
+#include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/succession.h"
 #include "schema/fabric/place.h"
@@ -67,10 +69,14 @@ static void take_trap(struct daemon *daemon, const struct trap *trap, bool muted
 		return;
 	}
 	if (complaint && !muted && (trap->number != UMAD_SM_BAD_MKEY_TRAP || leases_may_log_violation(daemon))) {
-		g_autofree char *name = model_name(daemon, (struct port_place){ port_node(fabric, port)->guid, 0 });
+		const struct port_place node = { port_node(fabric, port)->guid, 0 };
+		g_autofree char *name = model_name(daemon, node);
 
 		journal_add(daemon->journal,
-			    (struct event){ .level = LOG_LEVEL_WARNING, .kind = "trap", .subject = name },
+			    (struct event){ .level = LOG_LEVEL_WARNING,
+					    .kind = "trap",
+					    .subject = name,
+					    .ports = event_ports_at(daemon, node) },
 			    "reports %s (trap %u)", complaint, trap->number);
 	}
 	/* A muted sender's traps may have been of any kind. Any SMP with the right M_Key stops its lease. */
@@ -206,17 +212,21 @@ static bool note_link(struct daemon *daemon, const struct fabric *fabric, const 
 	uint32_t peer = fabric_port(fabric, change->port)->peer;
 	g_autofree char *near = end_name(daemon, fabric, change->port);
 	g_autofree char *far = end_name(daemon, fabric, peer);
+	bool is_planned = drains_cover_work(daemon, fabric, change->port);
 
-	journal_add(
-		daemon->journal,
-		(struct event){ .level = LOG_LEVEL_INFO, .kind = kinds[change->kind], .subject = near, .cause = cause },
-		"the link to %s %s", far, verbs[change->kind]);
+	journal_add(daemon->journal,
+		    (struct event){ .level = LOG_LEVEL_INFO,
+				    .kind = kinds[change->kind],
+				    .subject = near,
+				    .cause = cause,
+				    .ports = event_ports_of_changed_link(daemon, fabric, change->port) },
+		    "the %slink to %s %s", is_planned ? "drained " : "", far, verbs[change->kind]);
 	agenda_want_pass(daemon, "%s %s", kinds[change->kind], near);
 	if (!is_master(daemon))
 		return false;
 	doubt_switch(daemon, port_place(fabric, change->port));
 	doubt_switch(daemon, port_place(fabric, peer));
-	if (change->kind != LINK_FOUND)
+	if (change->kind != LINK_FOUND && !is_planned)
 		flapping_note_drop(daemon, port_place(fabric, change->port), port_on_switch(fabric, peer) ? NULL : far);
 	return change->kind == LINK_LOST && port_on_switch(fabric, peer);
 }

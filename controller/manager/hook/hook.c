@@ -20,16 +20,12 @@ struct hook {
 
 bool hook_check_events(const char *events, GError **error)
 {
-	g_auto(GStrv) kinds = g_strsplit(events, ",", -1);
-	g_autofree char *all = g_strjoinv(", ", (char **)journal_kinds);
+	g_auto(GStrv) kinds = journal_parse_kinds("--hook-events", events, error);
 
-	for (char **kind = kinds; *kind; kind++)
-		if (!g_strv_contains(journal_kinds, g_strstrip(*kind)))
-			return error_set(error, "--hook-events: `%s` is no event; choose among %s", *kind, all);
-	return *kinds || error_set(error, "--hook-events is empty; choose among %s", all);
+	return kinds;
 }
 
-static void take_event(void *context, const json_t *event)
+static void take_event(void *context, json_t *event, bool minor G_GNUC_UNUSED)
 {
 	struct hook *hook = context;
 
@@ -83,13 +79,11 @@ struct hook *hook_start(const char *command, const char *events, const char *dev
 	struct hook *hook = g_new(struct hook, 1);
 
 	*hook = (struct hook){ g_strdup(command),
-			       g_strsplit(events, ",", -1),
+			       journal_parse_kinds("", events, NULL),
 			       json_pack("{s:s, s:s}", "host", g_get_host_name(), "device", device),
 			       journal,
 			       g_async_queue_new_full(g_free),
 			       .ended = g_async_queue_new() };
-	for (char **kind = hook->events; *kind; kind++)
-		g_strstrip(*kind);
 	hook->thread = g_thread_new("hook", serve, hook);
 	journal_listen(journal, take_event, hook);
 	return hook;
@@ -99,7 +93,7 @@ void hook_stop(struct hook *hook)
 {
 	if (!hook)
 		return;
-	journal_listen(hook->journal, NULL, NULL);
+	journal_stop_listening(hook->journal, hook);
 	g_async_queue_push(hook->waiting, g_strdup(""));
 	g_async_queue_timeout_pop(hook->ended, STOP_GRACE_US);
 	hook->cancelled = true;

@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-enum { BACKLOG = 512, NICENESS = 10 };
+enum { BACKLOG = 512 };
 
 static struct addrinfo *resolve(const char *option, const char *where, GError **error)
 {
@@ -77,16 +76,6 @@ void endpoint_free(struct endpoint *endpoint)
 bool endpoint_report_no_server(const struct endpoint *endpoint, GError **error)
 {
 	return error_set(error, "cannot serve %s; this process may be out of threads or descriptors", endpoint->url);
-}
-
-/* On Linux this touches only the calling thread. */
-void http_yield_to_the_loop(void)
-{
-	static _Thread_local bool has_yielded;
-
-	if (!has_yielded)
-		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
-	has_yielded = true;
 }
 
 static void release_body(void *body)

@@ -17,9 +17,6 @@ void endpoint_free(struct endpoint *endpoint);
 /* For when MHD_start_daemon() has failed. Returns false. */
 bool endpoint_report_no_server(const struct endpoint *endpoint, GError **error);
 
-/* Lowers the calling thread's priority, once: when cores are short, the reconcile loop comes first. */
-void http_yield_to_the_loop(void);
-
 /* Takes over the body. `headers` has names and values in turn, and ends with a NULL name. A NULL value is left out. */
 enum MHD_Result http_send(struct MHD_Connection *connection, unsigned status, const char *type, GBytes *body,
 			  const char *const *headers);

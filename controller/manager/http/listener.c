@@ -3,6 +3,7 @@
 #include "controller/manager/http/endpoint.h"
 #include "controller/manager/http/pages.h"
 #include "schema/base/log.h"
+#include "schema/base/parallel.h"
 
 enum { MAX_CLIENTS = 64, SPARE_CLIENTS = 16, IDLE_SECONDS = 10, REQUEST_BYTES = 16 * 1024 };
 
@@ -24,7 +25,7 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
 		g_queue_remove(&listener->clients, connection);
 		return;
 	}
-	http_yield_to_the_loop();
+	thread_yield_to_the_loop();
 	g_queue_push_tail(&listener->clients, connection);
 	if (listener->clients.length > MAX_CLIENTS)
 		shutdown(http_socket(g_queue_pop_head(&listener->clients)), SHUT_RDWR);

@@ -1,1 +1,4 @@
-sources += files('monitor.c')
+sources += files(
+  'archiver.c',
+  'monitor.c',
+)

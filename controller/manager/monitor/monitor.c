@@ -7,12 +7,17 @@
 #include "controller/observe/inventory/serials.h"
 #include "policies/firmware.h"
 #include "schema/base/date.h"
+#include "schema/base/parallel.h"
+#include "schema/fabric/place.h"
 
-enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20 };
+enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20, MOST_DOUBLINGS = 6 };
+
+/* A poll gives way to the loop for this long in all, so that a loop which never rests cannot starve it. */
+enum { PATIENCE_MS = 20000, GIVE_WAY_MS = 5 };
 
 struct monitor {
 	struct daemon *daemon;
-	bool always;
+	struct archiver *archiver;
 	GThread *thread;
 	atomic_bool stopping;
 
@@ -23,6 +28,7 @@ struct monitor {
 	struct vendor_answers *answers; /* of the last survey */
 	uint64_t surveyed_at;
 	uint64_t polled_at; /* 0: poll as soon as possible */
+	uint64_t waited_ms; /* for the loop, in this poll */
 	uint64_t revision;  /* of the spec at the last poll */
 	size_t holds;       /* how many there were */
 	GHashTable *over;   /* the names of the ports on links that were over a threshold */
@@ -54,9 +60,15 @@ static bool may_write(const struct daemon_state *state)
 	return state->role == DAEMON_MASTER && !state->paused;
 }
 
-static bool is_stopping(void *context)
+/* Before each packet and each long computation, so that no reroute shares the device or a core with a poll. */
+static bool give_way(void *context)
 {
-	return ((struct monitor *)context)->stopping;
+	struct monitor *monitor = context;
+
+	for (; !monitor->stopping && monitor->waited_ms < PATIENCE_MS && daemon_is_busy(monitor->daemon);
+	     monitor->waited_ms += GIVE_WAY_MS)
+		g_usleep(GIVE_WAY_MS * G_TIME_SPAN_MILLISECOND);
+	return monitor->stopping;
 }
 
 static bool try_hold(struct monitor *monitor, const struct spec *spec, const struct link_health *link,
@@ -75,6 +87,8 @@ static bool try_hold(struct monitor *monitor, const struct spec *spec, const str
 	g_free(record->refusal);
 	record->refusal = error ? g_strdup(error->message) : NULL;
 	record->was_held |= held;
+	if (held)
+		record->clean_since = monitor->polled_at;
 	return held;
 }
 
@@ -107,11 +121,26 @@ static const char *act(struct monitor *monitor, const struct daemon_state *state
 	return NULL;
 }
 
-static void announce(const struct monitor *monitor, const struct finding *finding)
+static json_t *ports_of(const struct scope *scope, const struct finding *finding)
+{
+	uint32_t port =
+		fabric_find_place(scope->fabric, (struct port_place){ finding->node_guid, finding->port_number });
+	const uint32_t ends[] = { port, port == NONE ? NONE : fabric_port(scope->fabric, port)->peer };
+	json_t *ports = json_array();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ends) && ends[i] != NONE; i++)
+		json_array_append_new(ports,
+				      event_port(port_place(scope->fabric, ends[i]),
+						 scope->identity->name[fabric_port(scope->fabric, ends[i])->node]));
+	return ports;
+}
+
+static void announce(const struct monitor *monitor, const struct scope *scope, const struct finding *finding)
 {
 	const struct event event = { .level = LOG_LEVEL_WARNING,
 				     .kind = finding_kind_name(finding->kind),
-				     .subject = finding->subject };
+				     .subject = finding->subject,
+				     .ports = ports_of(scope, finding) };
 
 	journal_add(daemon_journal(monitor->daemon), event, "%s", finding->message);
 }
@@ -123,7 +152,7 @@ static void announce_changed_cables(struct monitor *monitor, const struct scope 
 
 	serials_update(monitor->serials, scope, &changes);
 	vec_each(change, &changes.list)
-		announce(monitor, change);
+		announce(monitor, scope, change);
 	if (!serials_save(monitor->serials, monitor->serials_file, &error))
 		log_warning("a cable that is swapped while the daemon is stopped may go unnoticed: %s", error->message);
 }
@@ -159,20 +188,20 @@ static void respond(struct monitor *monitor, const struct daemon_state *state, c
 		g_hash_table_add(monitor->over, g_strdup(name));
 		g_hash_table_add(monitor->over, g_strdup(link->ends[1].name));
 		if (!(before && g_hash_table_contains(before, name)) && announced++ < MAX_ANNOUNCED)
-			announce(monitor, vec_last(&findings.list));
+			announce(monitor, scope, vec_last(&findings.list));
 	}
 	findings_append(&findings, &health->heat);
 	vec_each(finding, &health->heat.list) {
 		char *name = g_strconcat("hot ", finding->subject, NULL);
 
 		if (!(before && g_hash_table_contains(before, name)) && announced++ < MAX_ANNOUNCED)
-			announce(monitor, finding);
+			announce(monitor, scope, finding);
 		g_hash_table_add(monitor->over, name);
 	}
 	/* A runaway pattern is the loop's to report. */
 	firmware_check(scope, &findings, NULL);
 	health_note_gaps(&findings, health);
-	daemon_report_health(monitor->daemon, &findings);
+	daemon_report(monitor->daemon, REPORTER_MONITOR, &findings);
 }
 
 /* Takes over the judgement. NULL withdraws the last. */
@@ -193,7 +222,7 @@ static bool survey_devices(struct monitor *monitor, const struct spec *spec, str
 			   struct earlier_survey *earlier, GError **error)
 {
 	struct survey_options options = { TOPIC_HEALTH | (spec->topology.firmware.count ? TOPIC_FIRMWARE : 0),
-					  spec->subnet.manager.smp, .by_lid = true, .stop = is_stopping,
+					  spec->subnet.manager.smp, .by_lid = true, .stop = give_way,
 					  .context = monitor };
 	uint64_t began = now_ms();
 
@@ -208,6 +237,56 @@ static bool survey_devices(struct monitor *monitor, const struct spec *spec, str
 	return complete;
 }
 
+/* After the history has taken the readings. Those before were taken at `previous`, or never if that is 0. */
+static void store_rises(struct monitor *monitor, const struct fabric *fabric, const struct reading *readings,
+			uint64_t previous)
+{
+	struct port_rises *ports = g_new(struct port_rises, fabric->ports.count);
+	size_t count = 0;
+
+	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+		if (readings[p].outcome != READING_TAKEN)
+			continue;
+		ports[count].place = port_place(fabric, p);
+		memcpy(ports[count++].counters, counter_history_find(&monitor->history, fabric, p)->latest_rise,
+		       sizeof ports->counters);
+	}
+	archiver_add_rises(monitor->archiver, g_get_real_time(),
+			   previous ? (int64_t)(monitor->polled_at - previous) * 1000 : 0, ports, count);
+}
+
+static bool end_is_clean(const struct monitor *monitor, const struct scope *scope, uint32_t port, uint64_t spell_ms)
+{
+	const struct port_history *record = counter_history_find(&monitor->history, scope->fabric, port);
+	struct port_signal signal = signal_read(scope->fabric, port, (struct earlier_survey){ 0 });
+
+	return record && record->read == monitor->polled_at && record->read - record->clean_since >= spell_ms &&
+	       !(signal_judge(&signal, &scope->spec->health.limits).share > 1);
+}
+
+/* Some faults show only under traffic, so a link that is drained again must stay clean for twice as long. */
+static void return_clean_links(struct monitor *monitor, const struct daemon_state *state, const struct scope *scope)
+{
+	vec_each(hold, &state->holds) {
+		uint32_t port =
+			fabric_find_place(scope->fabric, (struct port_place){ hold->node_guid, hold->port_number });
+		uint32_t peer = port == NONE ? NONE : fabric_port(scope->fabric, port)->peer;
+
+		if (hold->cause != HOLD_HEALTH || hold->disabled || peer == NONE)
+			continue;
+		/* Either end may be the one that is held the next time. */
+		struct port_history *near = counter_history_find(&monitor->history, scope->fabric, port);
+		struct port_history *far = counter_history_find(&monitor->history, scope->fabric, peer);
+		uint64_t spell_ms = state->spec->health.return_after_ms
+				    << MIN(near ? near->returns : 0, MOST_DOUBLINGS);
+
+		if (near && far && end_is_clean(monitor, scope, port, spell_ms) &&
+		    end_is_clean(monitor, scope, peer, spell_ms) &&
+		    daemon_end_health_hold(monitor->daemon, port_place(scope->fabric, port), NULL))
+			far->returns = ++near->returns;
+	}
+}
+
 static void poll_counters(struct monitor *monitor, const struct daemon_state *state)
 {
 	g_autoptr(arena_t) arena = arena_new();
@@ -216,10 +295,14 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	uint32_t watched = health_watched(state->spec);
 	/* Other tools read these counters too, so only a file that asks for their care has any cleared. */
 	const struct reader_options options = { limits->timeout_ms, limits->retries,
-						may_write(state) && state->spec->health.configured ? watched : 0,
-						is_stopping, .context = monitor };
+						may_write(state) && state->spec->health.configured
+							? watched | 1U << COUNTER_TRANSMIT_WAIT |
+								  1U << COUNTER_TRANSMIT_DATA
+							: 0,
+						give_way, .context = monitor };
 
 	monitor->polled_at = now_ms();
+	monitor->waited_ms = 0;
 	monitor->revision = state->revision;
 	g_autofree struct reading *readings =
 		counters_read(state->fabric, daemon_performance_transport(monitor->daemon), &options, &error);
@@ -233,16 +316,23 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 			log_warning("the port counters could not be read: %s", error->message);
 		return;
 	}
+	give_way(monitor);
 	const struct scope scope = { state->spec, &surveyed, monitor_scope(state, arena).identity };
+	uint64_t previous = monitor->history.added;
 
 	counter_history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
 	counter_history_follow_service(&monitor->history, state->fabric, readings, scope.identity->use,
 				       monitor->polled_at);
+	give_way(monitor);
 	struct health *health = health_judge(&(struct health_inputs){
 		&scope, readings, &monitor->history, JUDGE_LAST_HOUR, 0, .earlier = { last, earlier.age_ms } });
 
 	announce_changed_cables(monitor, &scope);
 	respond(monitor, state, &scope, health);
+	if (state->spec->health.return_after_ms && may_write(state))
+		return_clean_links(monitor, state, &scope);
+	give_way(monitor);
+	store_rises(monitor, state->fabric, readings, previous);
 	publish(monitor, health);
 }
 
@@ -251,11 +341,11 @@ static void step(struct monitor *monitor)
 	g_autoptr(daemon_view_t) view = daemon_view(monitor->daemon);
 	const struct daemon_state *state = view->state;
 	bool watches = (state->role == DAEMON_MASTER || state->role == DAEMON_OBSERVER) && state->fabric &&
-		       (monitor->always || state->spec->health.configured || state->spec->topology.firmware.count);
+		       state->spec->health.interval_ms;
 
 	if (!watches && monitor->health) {
 		publish(monitor, NULL);
-		daemon_report_health(monitor->daemon, &(struct findings){ 0 });
+		daemon_report(monitor->daemon, REPORTER_MONITOR, &(struct findings){ 0 });
 		monitor->polled_at = 0;
 	}
 	if (!watches || !node_is_live(state->fabric, fabric_port(state->fabric, state->fabric->local_port)->node))
@@ -275,6 +365,7 @@ static void *watch(void *context)
 {
 	struct monitor *monitor = context;
 
+	thread_yield_to_the_loop();
 	while (!monitor->stopping) {
 		step(monitor);
 		g_mutex_lock(&monitor->lock);
@@ -286,12 +377,12 @@ static void *watch(void *context)
 	return NULL;
 }
 
-struct monitor *monitor_start(struct daemon *daemon, const char *state_dir, bool always)
+struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, const char *state_dir)
 {
 	struct monitor *monitor = g_new0(struct monitor, 1);
 
 	monitor->daemon = daemon;
-	monitor->always = always;
+	monitor->archiver = archiver;
 	monitor->serials_file = g_build_filename(state_dir, "cables.json", NULL);
 	monitor->serials = recall_serials(monitor->serials_file);
 	g_mutex_init(&monitor->lock);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "controller/manager/daemon/daemon.h"
+#include "controller/manager/monitor/archiver.h"
 #include "controller/observe/health/health.h"
 
 struct monitor;
 
-/* Polls while the spec has a health section or expects a firmware, or all the time if `always`. Free it before the
- * daemon. */
-struct monitor *monitor_start(struct daemon *daemon, const char *state_dir, bool always);
+/* Polls on a master or an observer. Free it before the daemon and the archiver. */
+struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, const char *state_dir);
 void monitor_free(struct monitor *monitor);
 typedef struct monitor monitor_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(monitor_t, monitor_free)

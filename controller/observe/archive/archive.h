@@ -24,6 +24,14 @@ void archive_close(struct archive *archive);
 typedef struct archive archive_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(archive_t, archive_close)
 
+/* False for an empty one that stands in for no file. */
+bool archive_exists(const struct archive *archive);
+/* Whether its file has been renamed or removed since it was opened. */
+bool archive_has_moved(const struct archive *archive);
+/* Reads all of it, to find damage that a writer would never meet. */
+bool archive_verify(struct archive *archive, GError **error);
+/* Renames the file, which no writer may have open. Returns its new name, to release with g_free(). */
+char *archive_set_aside(const char *state_dir, GError **error);
 /* Whether a call failed because the file is damaged, so that trying again is of no use. */
 bool archive_is_damage(const GError *error);
 
@@ -34,19 +42,20 @@ bool archive_is_damage(const GError *error);
  * known. A "reroute" has the links that were lost or found, and in `entries` how many forwarding entries changed.
  */
 
-/* An event must pass each part that is set. `places` and `nodes` are one part, and either will do. */
+/* An event must pass each part that is set.  */
 struct event_filter {
 	int64_t since;
 	const char *const *kinds;        /* ends with NULL */
 	const struct port_place *places; /* port 0, here or in the event, stands for all ports of the node */
 	size_t place_count;
-	const char *const *nodes; /* names, which may hold * and ?; ends with NULL */
-	bool or_portless;         /* an event that names no port, such as a revision, passes that part too */
-	size_t limit;             /* only the latest so many */
+	bool or_portless; /* an event that names no port, such as a revision, passes `places` too */
+	size_t limit;     /* only the latest so many */
 };
 
 /* An array of events, the oldest first. */
 json_t *archive_events(struct archive *archive, const struct event_filter *filter, GError **error);
+/* An array of {node_guid, port: 0, node}, with each name that events give to each node. */
+json_t *archive_nodes(struct archive *archive, GError **error);
 /* `events` is an array. Each is stored under its own `time`. */
 bool archive_add_events(struct archive *archive, const json_t *events, GError **error);
 
@@ -54,7 +63,8 @@ bool archive_add_events(struct archive *archive, const json_t *events, GError **
 int64_t event_time(const json_t *event);
 /* Of an item of an event's `ports`. */
 struct port_place event_port_place(const json_t *port);
-/* `node` is its node's name, or NULL. */
+/* Makes such an item. `node` is its node's name, or NULL. */
+json_t *event_port(struct port_place place, const char *node);
 void event_add_port(json_t *event, struct port_place place, const char *node);
 
 struct port_rises {

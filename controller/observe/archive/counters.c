@@ -291,6 +291,14 @@ bool archive_add_rises(struct archive *archive, int64_t time, int64_t observed, 
 	return archive_end(archive, error);
 }
 
+void samples_verify(struct archive *archive)
+{
+	g_autoptr(sqlite3_stmt) rows = select_samples(archive, 0);
+
+	for (struct sample sample; next_sample(archive, rows, &sample);)
+		g_free(read_sample(archive, sample, 0));
+}
+
 static bool in_one_step(int64_t earlier, int64_t time, int64_t now)
 {
 	size_t i = 0;

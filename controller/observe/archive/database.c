@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "schema/base/error.h"
@@ -39,9 +40,7 @@ bool archive_is_damage(const GError *error)
 void archive_note_damage(struct archive *archive, const char *what)
 {
 	if (!archive->failure)
-		g_set_error(&archive->failure, DAMAGE_ERROR, 0, "%s is damaged (%s)%s", archive->path, what,
-			    archive->is_writer ? ""
-					       : "; move it away while the daemon is stopped, and a new one begins");
+		g_set_error(&archive->failure, DAMAGE_ERROR, 0, "%s is damaged (%s)", archive->path, what);
 }
 
 /* The statements are fixed, so one that makes no sense or breaks a constraint has met tables that are not ours. */
@@ -180,7 +179,7 @@ void archive_close(struct archive *archive)
 	if (!archive)
 		return;
 	/* This leaves one plain file, which can be read where nothing may be written. It fails if a reader is at it. */
-	if (archive->is_writer) {
+	if (archive->is_writer && !archive_has_moved(archive)) {
 		sqlite3_busy_timeout(archive->database, 0);
 		execute(archive, "PRAGMA journal_mode = DELETE");
 	}
@@ -189,6 +188,47 @@ void archive_close(struct archive *archive)
 	g_clear_error(&archive->failure);
 	g_free(archive->path);
 	g_free(archive);
+}
+
+bool archive_exists(const struct archive *archive)
+{
+	return archive->database;
+}
+
+bool archive_has_moved(const struct archive *archive)
+{
+	int has_moved = 0;
+
+	sqlite3_file_control(archive->database, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+	return has_moved;
+}
+
+bool archive_verify(struct archive *archive, GError **error)
+{
+	archive_begin(archive);
+	if (archive_run(archive, "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'", 0))
+		archive_note_damage(archive, "its pages do not fit together");
+	if (archive_run(archive, "SELECT count(*) FROM events WHERE NOT json_valid(json)", 0))
+		archive_note_damage(archive, "an event cannot be read");
+	samples_verify(archive);
+	return archive_end(archive, error);
+}
+
+char *archive_set_aside(const char *state_dir, GError **error)
+{
+	g_autofree char *path = g_build_filename(state_dir, ARCHIVE_NAME, NULL);
+	g_autofree char *aside = g_strconcat(path, ".damaged", NULL);
+
+	for (unsigned number = 2; g_file_test(aside, G_FILE_TEST_EXISTS); number++) {
+		g_free(aside);
+		aside = g_strdup_printf("%s.damaged.%u", path, number);
+	}
+	g_autofree char *log = g_strconcat(path, "-wal", NULL), *log_aside = g_strconcat(aside, "-wal", NULL);
+
+	if (!rename(path, aside) && (!rename(log, log_aside) || errno == ENOENT))
+		return g_path_get_basename(aside);
+	error_set(error, "%s is damaged, and cannot be renamed: %s; move it away", path, g_strerror(errno));
+	return NULL;
 }
 
 bool archive_thin(struct archive *archive, int64_t now, int64_t keep, GError **error)

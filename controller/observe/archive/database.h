@@ -29,5 +29,6 @@ int64_t archive_run(struct archive *archive, const char *sql, int64_t parameter)
 void archive_note_damage(struct archive *archive, const char *what);
 
 void totals_free(struct totals *totals);
+void samples_verify(struct archive *archive);
 void samples_thin(struct archive *archive, int64_t now, int64_t keep);
 void events_drop_before(struct archive *archive, int64_t time);

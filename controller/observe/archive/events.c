@@ -4,7 +4,8 @@
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 
-enum { MOST_EVENTS = 250000 };
+/* An event takes one id for each ID_BYTES, so that a bound on the ids is one on the size. */
+enum { MOST_IDS = 300000, ID_BYTES = 400 };
 
 int64_t event_time(const json_t *event)
 {
@@ -21,17 +22,21 @@ struct port_place event_port_place(const json_t *port)
 				    (uint8_t)json_count_of(port, "port") };
 }
 
-void event_add_port(json_t *event, struct port_place place, const char *node)
+json_t *event_port(struct port_place place, const char *node)
 {
 	g_autofree char *name = g_strdup(node);
 
 	if (name)
 		text_make_inert(name);
+	return json_pack("{s:o, s:i, s:s*}", "node_guid", json_guid(place.node_guid), "port", place.port_number, "node",
+			 name);
+}
+
+void event_add_port(json_t *event, struct port_place place, const char *node)
+{
 	if (!json_object_get(event, "ports"))
 		json_object_set_new(event, "ports", json_array());
-	json_array_append_new(json_object_get(event, "ports"),
-			      json_pack("{s:o, s:i, s:s*}", "node_guid", json_guid(place.node_guid), "port",
-					place.port_number, "node", name));
+	json_array_append_new(json_object_get(event, "ports"), event_port(place, node));
 }
 
 static void add_ports(struct archive *archive, sqlite3_stmt *insert, const json_t *ports)
@@ -51,20 +56,23 @@ static void add_ports(struct archive *archive, sqlite3_stmt *insert, const json_
 bool archive_add_events(struct archive *archive, const json_t *events, GError **error)
 {
 	archive_begin(archive);
-	g_autoptr(sqlite3_stmt) insert = archive_prepare(archive, "INSERT INTO events VALUES (NULL, ?1, ?2, ?3)");
+	g_autoptr(sqlite3_stmt) insert = archive_prepare(
+		archive, "INSERT INTO events VALUES ((SELECT coalesce(max(id), 0) FROM events) + 1 + ?4, ?1, ?2, ?3)");
 	g_autoptr(sqlite3_stmt) insert_port =
 		archive_prepare(archive, "REPLACE INTO event_ports VALUES (?1, ?2, ?3, ?4)");
 
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *event = json_array_get(events, i);
+		char *text = json_dumps(event, JSON_COMPACT);
 
 		sqlite3_bind_int64(insert, 1, event_time(event));
 		sqlite3_bind_text(insert, 2, json_text_of(event, "event"), -1, SQLITE_STATIC);
-		sqlite3_bind_text(insert, 3, json_dumps(event, JSON_COMPACT), -1, free);
+		sqlite3_bind_int64(insert, 4, (int64_t)(strlen(text) / ID_BYTES));
+		sqlite3_bind_text(insert, 3, text, -1, free);
 		archive_step(archive, insert);
 		add_ports(archive, insert_port, json_object_get(event, "ports"));
 	}
-	archive_run(archive, "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?1", MOST_EVENTS);
+	archive_run(archive, "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?1", MOST_IDS);
 	return archive_end(archive, error);
 }
 
@@ -79,30 +87,26 @@ struct wanted {
 	uint32_t *earlier;   /* from each place to the one before it of the same node */
 };
 
-static bool wants_port(const struct wanted *wanted, uint64_t guid, int number, const char *name)
+static bool wants_port(const struct wanted *wanted, uint64_t guid, int number)
 {
 	const struct event_filter *filter = wanted->filter;
 
 	for (uint32_t i = idmap_get(&wanted->latest, guid); i != NONE; i = wanted->earlier[i])
 		if (!number || !filter->places[i].port_number || filter->places[i].port_number == number)
 			return true;
-	for (const char *const *pattern = filter->nodes; name && pattern && *pattern; pattern++)
-		if (g_utf8_validate(name, -1, NULL) && g_pattern_match_simple(*pattern, name))
-			return true;
 	return false;
 }
 
-/* SQL's is_wanted(node_guid, port, node). */
+/* SQL's is_wanted(node_guid, port). */
 static void is_wanted(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
-	sqlite3_result_int(context,
-			   wants_port(sqlite3_user_data(context), (uint64_t)sqlite3_value_int64(values[0]),
-				      sqlite3_value_int(values[1]), (const char *)sqlite3_value_text(values[2])));
+	sqlite3_result_int(context, wants_port(sqlite3_user_data(context), (uint64_t)sqlite3_value_int64(values[0]),
+					       sqlite3_value_int(values[1])));
 }
 
 static const char select_events[] = "SELECT json FROM (SELECT id, time, json FROM events WHERE time >= ?1"
 				    "  AND (?2 IS NULL OR kind IN (SELECT value FROM json_each(?2)))"
-				    "  AND (NOT ?3 OR coalesce((SELECT max(is_wanted(node_guid, port, node)) FROM "
+				    "  AND (NOT ?3 OR coalesce((SELECT max(is_wanted(node_guid, port)) FROM "
 				    "event_ports WHERE event = id), ?4))"
 				    "  ORDER BY time DESC, id DESC LIMIT ?5) ORDER BY time, id";
 
@@ -114,7 +118,7 @@ static void read_events(struct archive *archive, const struct event_filter *filt
 	sqlite3_bind_int64(rows, 1, filter->since);
 	if (filter->kinds)
 		sqlite3_bind_text(rows, 2, kinds ? json_dumps(kinds, 0) : strdup("[]"), -1, free);
-	sqlite3_bind_int(rows, 3, filter->places || filter->nodes);
+	sqlite3_bind_int(rows, 3, filter->places != NULL);
 	sqlite3_bind_int(rows, 4, filter->or_portless);
 	sqlite3_bind_int64(rows, 5, filter->limit ? (int64_t)filter->limit : -1);
 	while (archive_step(archive, rows)) {
@@ -139,10 +143,24 @@ json_t *archive_events(struct archive *archive, const struct event_filter *filte
 		earlier[i] = idmap_get(&wanted.latest, filter->places[i].node_guid);
 		idmap_put(&wanted.latest, filter->places[i].node_guid, i);
 	}
-	sqlite3_create_function(archive->database, "is_wanted", 3, SQLITE_UTF8 | SQLITE_DIRECTONLY, &wanted, is_wanted,
+	sqlite3_create_function(archive->database, "is_wanted", 2, SQLITE_UTF8 | SQLITE_DIRECTONLY, &wanted, is_wanted,
 				NULL, NULL);
 	archive_begin(archive);
 	read_events(archive, filter, events);
 	idmap_clear(&wanted.latest);
 	return archive_end(archive, error) ? json_incref(events) : NULL;
+}
+
+json_t *archive_nodes(struct archive *archive, GError **error)
+{
+	json_auto_t *nodes = json_array();
+
+	archive_begin(archive);
+	g_autoptr(sqlite3_stmt) rows = archive_prepare(archive, "SELECT DISTINCT node_guid, node FROM event_ports");
+
+	while (archive_step(archive, rows))
+		json_array_append_new(nodes,
+				      event_port((struct port_place){ (uint64_t)sqlite3_column_int64(rows, 0), 0 },
+						 (const char *)sqlite3_column_text(rows, 1)));
+	return archive_end(archive, error) ? json_incref(nodes) : NULL;
 }

@@ -94,10 +94,12 @@ static void add_reading(struct counter_history *history, struct port_history *po
 {
 	/* Values of different widths cannot be compared. */
 	uint32_t comparable = port->offered & ~(port->wide ^ reading->wide);
+	bool is_clean = port->offered && port->read == history->added && !(reading->saturated & watched);
 
 	for (unsigned counter = 0; counter < PORT_COUNTER_COUNT; counter++) {
 		uint64_t value = reading->values[counter], top = reading_top(reading, counter), amount = 0;
 
+		port->latest_rise[counter] = 0;
 		if (!(reading->offered >> counter & 1))
 			continue;
 		bool reset = comparable >> counter & 1 && was_reset(port->last[counter], value, top);
@@ -109,12 +111,17 @@ static void add_reading(struct counter_history *history, struct port_history *po
 		port->totals[counter] =
 			port->offered >> counter & 1 && !reset ? add_saturating(port->totals[counter], amount) : value;
 		history->sums[counter] = add_saturating(history->sums[counter], amount);
-		if (amount && watched >> counter & 1)
+		port->latest_rise[counter] = amount;
+		if (amount && watched >> counter & 1) {
 			note_rise(port, counter, amount, now);
+			is_clean = false;
+		}
 	}
 	port->offered |= reading->offered;
 	port->wide = reading->wide;
-	port->seen = now;
+	port->seen = port->read = now;
+	if (!is_clean)
+		port->clean_since = now;
 }
 
 /* Returns whether the port has been gone for long. */
@@ -133,6 +140,7 @@ void counter_history_add(struct counter_history *history, const struct fabric *f
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		if (readings[p].outcome == READING_TAKEN)
 			add_reading(history, find_or_add(history, fabric, p), &readings[p], now, watched);
+	history->added = now;
 	if (history->ports)
 		g_hash_table_foreach_remove(history->ports, age, &now);
 }

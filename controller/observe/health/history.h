@@ -12,20 +12,25 @@ struct rise {
 };
 
 struct port_history {
-	uint64_t seen; /* when it was last read */
+	uint64_t read; /* when it last was */
+	uint64_t seen; /* the same, or when it was last found out of service */
 	uint32_t offered, wide;
 	uint64_t last[PORT_COUNTER_COUNT];
-	uint64_t totals[PORT_COUNTER_COUNT]; /* since someone else reset it, or it came back into service */
-	VEC(struct rise) rises;              /* of the last hour */
-	bool was_held;                       /* out of service, and not read in service since */
+	uint64_t latest_rise[PORT_COUNTER_COUNT]; /* between its last two readings */
+	uint64_t totals[PORT_COUNTER_COUNT];      /* since someone else reset it, or it came back into service */
+	VEC(struct rise) rises;                   /* of the last hour */
+	uint64_t clean_since; /* each poll from then on has read it, and found no watched counter risen or saturated */
+	bool was_held;        /* out of service, and not read in service since */
 	/* For the monitor. */
 	uint64_t retry_at;
 	char *refusal;
+	unsigned returns; /* to service, by itself */
 };
 
 /* A zeroed one is empty. */
 struct counter_history {
 	GHashTable *ports;
+	uint64_t added;                    /* when readings last were */
 	uint64_t sums[PORT_COUNTER_COUNT]; /* every rise of every port */
 };
 

@@ -50,7 +50,16 @@ static void remember_lids(const struct plan *plan, struct memory *memory)
 		vec_sort(&memory->lids, by_lid);
 }
 
-static void remember_neighbours(const struct fabric *fabric, struct memory *memory)
+static bool faces_held_switch(const struct fabric *fabric, const struct memory *memory, const struct port *port)
+{
+	vec_each(hold, &memory->holds)
+		if (!hold->port_number && hold->node_guid == port_node(fabric, port->peer)->guid)
+			return true;
+	return false;
+}
+
+/* M_Keys need them all. Without those, only the ports that tell where a drained switch was while it is away. */
+static void remember_neighbours(const struct fabric *fabric, struct memory *memory, bool all)
 {
 	size_t unseen = 0;
 
@@ -65,7 +74,8 @@ static void remember_neighbours(const struct fabric *fabric, struct memory *memo
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		const struct port *port = fabric_port(fabric, p);
 
-		if (port->peer != NONE && (port_on_switch(fabric, p) || p == fabric->local_port))
+		if (port->peer != NONE && (port_on_switch(fabric, p) || p == fabric->local_port) &&
+		    (all || faces_held_switch(fabric, memory, port)))
 			vec_push(&memory->neighbours,
 				 (struct neighbour){ { port_node(fabric, p)->guid, port->number },
 						     fabric_port(fabric, port_endport(fabric, port->peer))->guid });
@@ -139,8 +149,8 @@ void apply_remember(const struct plan *plan, struct memory *memory)
 
 	remember_lids(plan, memory);
 	remember_disabled_ports(plan, memory);
-	if (target->port_policy && uses_m_keys(plan))
-		remember_neighbours(plan->fabric, memory);
+	if (target->port_policy && (uses_m_keys(plan) || memory->holds.count))
+		remember_neighbours(plan->fabric, memory, uses_m_keys(plan));
 	g_clear_pointer(&memory->routing, g_bytes_unref);
 	memory->routing = target->routing->memory ? g_bytes_ref(target->routing->memory) : NULL;
 	if (!target->gate)

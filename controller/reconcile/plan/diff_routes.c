@@ -96,6 +96,7 @@ static void describe(struct builder *builder, uint32_t row, unsigned blocks, con
 		}
 		at |= LFT_BLOCK_SIZE - 1;
 	}
+	builder->plan->moved_entries += moved;
 	const char *size = builder_text(builder, "%s table block%s", text_count(blocks).text, text_plural(blocks));
 	const char *text =
 		moved ? builder_text(builder, "changes %s route%s (%s)", text_count(moved + added).text,

@@ -96,8 +96,9 @@ struct plan {
 	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
 	struct impact *impact;                          /* for a review; else NULL */
 	size_t disrupted_ports;
-	unsigned drain_ms;  /* the pause between phases of routes */
-	bool ends_takeover; /* it has every Set of STAGE_REWRITE that is due */
+	size_t moved_entries; /* of forwarding tables: those that had a route, and get another or none */
+	unsigned drain_ms;    /* the pause between phases of routes */
+	bool ends_takeover;   /* it has every Set of STAGE_REWRITE that is due */
 };
 
 /*

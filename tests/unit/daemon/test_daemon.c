@@ -361,6 +361,47 @@ static void holds_are_capped_stored_and_never_cut_a_host_off(void **state)
 	assert_true(carries_routes(site, port_of(site, "leaf02", 3)));
 }
 
+static void a_drained_switch_that_reboots_is_planned_work(void **state)
+{
+	g_autoptr(site_t) site = running_site("topology:\n"
+					      "  switches: [{name: 'leaf[01-03]'}, {name: 'spine[01-02]'}]\n"
+					      "  hosts: [{name: 'node000[1-6] mlx5_0'}]\n"
+					      "  links:\n"
+					      "    - {from: 'leaf[01-03]:[1-2]', to: 'node000[1-6] mlx5_0:1'}\n"
+					      "    - {from: 'leaf[01-03]:3', to: 'spine01:[1-3]'}\n"
+					      "    - {from: 'leaf[01-03]:4', to: 'spine02:[1-3]'}\n");
+	uint32_t port = port_of(site, "spine01", 2), node = fabric_port(site->lab->devices, port)->node;
+
+	assert_true(hold(site, "spine01", 0, HOLD_OPERATOR, NULL));
+	for (unsigned boot = 0; boot < 5; boot++) {
+		sim_power(site->lab->sim, node, false);
+		site_run(site, 1100);
+		assert_says(site, "spine01 is drained, and away");
+		assert_says(site, IN_SYNC);
+		sim_silence(site->lab->sim, node, !boot);
+		sim_power(site->lab->sim, node, true);
+		site_run(site, 11000);
+		assert_says(site, IN_SYNC);
+		sim_silence(site->lab->sim, node, false);
+		site_run(site, 11000);
+		assert_int_equal(port_get(site->lab->devices, port, PI_STATE), PORT_ACTIVE);
+	}
+	uint32_t peer = unplug(site, port);
+
+	site_run(site, 1100);
+	assert_says(site, "is drained, and down");
+	assert_says(site, IN_SYNC);
+	sim_plug(site->lab->sim, port, peer);
+	flap(site, port, 5);
+	assert_false(site_says(site, "flapping"));
+	assert_true(daemon_remove_hold(
+		site->daemon, (struct port_place){ fabric_node(site->lab->devices, node)->guid, 0 }, NULL, NULL));
+	sim_power(site->lab->sim, node, false);
+	site_run(site, 1100);
+	assert_says(site, "spine01 is missing");
+	assert_says(site, "\"sync\":\"drifted\"");
+}
+
 static void a_disabled_link_comes_back_when_its_hold_ends(void **state)
 {
 	g_autoptr(site_t) site = running_site("");
@@ -622,6 +663,7 @@ int main(void)
 		cmocka_unit_test(a_flapping_host_link_is_reported_until_it_is_steady),
 		cmocka_unit_test(a_flapping_link_is_held_for_longer_each_time),
 		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
+		cmocka_unit_test(a_drained_switch_that_reboots_is_planned_work),
 		cmocka_unit_test(a_disabled_link_comes_back_when_its_hold_ends),
 		cmocka_unit_test(a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting),
 		cmocka_unit_test(under_a_broken_guardrail_a_rebooted_host_loses_its_factory_key),

@@ -1,4 +1,5 @@
 /* The stored history of events and counters. */
+#include <glob.h>
 #include <sqlite3.h>
 
 #include "controller/observe/archive/archive.h"
@@ -189,7 +190,6 @@ static void events_are_found_by_time_kind_node_and_port(void **state)
 	expect_events(reader, (struct event_filter){ .places = places + 2, .place_count = 1 }, "abc");
 	expect_events(reader, (struct event_filter){ .places = places + 3, .place_count = 1, .or_portless = true },
 		      "de");
-	expect_events(reader, (struct event_filter){ .nodes = (const char *[]){ "gpu*", "leaf", NULL } }, "d");
 	assert_true(archive_thin(writer, START + DAY, DAY - HOUR, NULL));
 	expect_events(reader, (struct event_filter){ 0 }, "cde");
 }
@@ -235,6 +235,22 @@ static void a_later_version_is_refused_and_is_no_damage(void **state)
 	assert_false(archive_is_damage(error));
 }
 
+static void the_counters_that_each_release_stored_are_read(void **state)
+{
+	glob_t sets;
+
+	assert_int_equal(glob("tests/fixtures/{*/history,history-*}", GLOB_BRACE, NULL, &sets), 0);
+	for (size_t i = 0; i < sets.gl_pathc; i++) {
+		g_autoptr(archive_t) archive = archive_open(sets.gl_pathv[i], NULL);
+		struct port_rises leaf02 = { .place = { UINT64_C(0x0002c90200000020), 3 } };
+
+		assert_true(archive_verify(archive, NULL));
+		assert_true(archive_rises(archive, 0, &leaf02, 1, &(struct archive_period){ 0 }, NULL));
+		assert_int_equal(leaf02.counters[COUNTER_SYMBOL_ERRORS], 4321);
+	}
+	globfree(&sets);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_directory, remove_directory)
 
 int main(void)
@@ -248,6 +264,7 @@ int main(void)
 		TEST(events_are_found_by_time_kind_node_and_port),
 		TEST(damage_gives_an_error_and_never_a_wrong_count),
 		TEST(a_later_version_is_refused_and_is_no_damage),
+		TEST(the_counters_that_each_release_stored_are_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -104,4 +104,6 @@ health:
   action: drain
   limits: {raw_ber: 2.5e-5, effective_ber: 1e-12, symbol_ber: 0, cable_temperature: 75, chip_temperature: 100}
   max_links: 9
+  history: 14d
+  return_after: 2h
   thresholds: [{counter: transmit_wait, total: 5000000000, per_hour: 3}]
