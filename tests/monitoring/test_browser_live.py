@@ -140,3 +140,22 @@ def test_explain_draws_a_jobs_routes_and_ranks_its_causes(lab, page):
     assert page.text("#list .row").startswith("1. leaf01:32 <-> spine02:1") and page.pixels("error") > 200
     assert page.run("return [picture.scene.crossed.size, performance.getEntriesByType('resource').length]") == \
         [len(drawn), 0]
+
+
+def test_a_links_counters_are_plotted_live_and_in_a_report(lab, page):
+    page.search("node50")
+    page.press("Enter")
+    page.await_text("#details", "Counters over 1d")
+    set_counter(lab, "leaf02", 20, 70)
+    set_counter(lab, "node50 mlx5_0", 1, 9000, "PortXmitWait")
+    page.await_text("#details figure", "symbol_errors at leaf02:20")
+    page.await_text("#details figure", "transmit_wait at node50 mlx5_0:1")
+    page.click("#spans button", "1h")
+    page.await_text("#details figure", "+70, peak")
+    bar, plot = (page.run(f"return document.querySelector('{each}').getBoundingClientRect().toJSON()")
+                 for each in ("figure.error .bar", "figure.error .plot"))
+    assert bar["height"] > 30 and bar["width"] > 2 and plot["left"] + 0.9 * plot["width"] < bar["right"] <= plot["right"] + 1
+
+    lab.run("report", "--explain", "node[49-50]", "-o", "map.html")
+    page.show((lab.dir / "map.html").as_uri() + "#node=leaf02&port=20&list=timeline")
+    assert "+70, peak" in page.text("#details figure") and "master" in page.text("#list")

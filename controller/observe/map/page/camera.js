@@ -1,7 +1,7 @@
 /* A camera is { x, y, scale }: the point of the layout that is in the middle of the canvas, and pixels to a unit. */
 
 const MARGIN = 28;
-const TITLE_ROOM = 64;
+const TITLE_ROOM = 88;
 const LEAST_ZOOM = 1e-3;
 const MOST_ZOOM = 3.5;
 const LEGIBLE_ZOOM = 0.6;

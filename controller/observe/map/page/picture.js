@@ -36,6 +36,7 @@ class Picture {
     const tiles = this.layout.tiles.filter(node => this.isVisible(node));
     for (const node of tiles) this.drawSwitch(node);
     this.drawHighlights();
+    if (this.scene.chosen?.port) this.drawChosenCable(this.scene.chosen.port);
     pen.setTransform(density, 0, 0, density, 0, 0);
     this.drawTexts(tiles);
     this.drawBadges();
@@ -148,6 +149,8 @@ class Picture {
       if (!link) continue;
       this.drawCable(link.ends, view.mode === "load" ? loadColour(link, scene.loads) : COLOUR.accent, 1.2, 0.7);
     }
+    const routed = [...crossed || []].filter(link => link.trunk);
+    for (const link of routed.length <= MANY_MARKED ? routed : []) this.drawCable(link.ends, COLOUR.accent, 1.2, 0.6);
     for (const link of marked) this.drawCable(link.ends, markOf(link, scene), few ? 2.2 : 1, few ? 1 : 0.3);
     for (const [end] of gaps) {
       this.drawCableAt(end, severityColour(end.drift) || COLOUR.idle, gaps.length > MANY_GAPS ? 1 : 2.2);
@@ -158,8 +161,16 @@ class Picture {
       const at = (port && this.drawCableAt(port, colour, 3)) || corner;
       if (at && label) this.badges.push({ ...at, colour, label });
     }
-    const port = chosen?.port;
-    if (port) this.drawCableAt(port, (port.link && markOf(port.link, scene)) || COLOUR.text, 5);
+  }
+
+  /* Over the tiles, so that it can be followed through a card to its far end. */
+  drawChosenCable(port) {
+    const { scene } = this, far = farEnd(port), box = far && boxOf(far);
+    const pointer = scene.pointed.find(({ spot }) => endsAt(port).includes(spot.port));
+    const colour = pointer?.colour || (port.link ? markOf(port.link, scene) : severityColour(port.drift));
+    this.drawCableAt(port, COLOUR.text, 6);
+    if (colour) this.drawCableAt(port, colour, 3.5);
+    if (box) this.drawBox(box, null, COLOUR.text, 1, 6, 3 / this.scale);
   }
 
   drawSwitch(node) {
@@ -225,7 +236,7 @@ class Picture {
     const x = group.x + group.width / 2, y = group.titleBelow ? group.y + group.height : group.y;
     const fits = (texts, limit) => texts.find(text => pen.measureText(text).width <= limit);
     if (fits(group.titles, room)) return this.write(group.titles, x, y, room, COLOUR.faint, group.titleBelow ? -11 : 10);
-    const text = room > 7 && fits(group.titles, 1.3 * TITLE_ROOM);
+    const text = room > 7 && fits(group.titles, TITLE_ROOM - 6);
     if (!text) return;
     pen.save();
     pen.translate(this.left + x * scale, this.top + y * scale + (group.titleBelow ? 5 : -5));
@@ -247,7 +258,9 @@ class Picture {
     for (const group of this.layout.groups) this.drawTitle(group);
     for (const { a, b, links } of this.layout.bundles.filter(bundle => bundle.isBand)) {
       const [upper, lower] = a.y < b.y ? [a, b] : [b, a];
-      this.write([count(links.length, "link")], (a.x + a.width / 2 + b.x + b.width / 2) / 2,
+      const routed = links.filter(link => this.scene.crossed?.has(link)).length, all = count(links.length, "link");
+      this.write(routed ? [`${digits(routed)} of ${all}`, count(routed, "link")] : [all],
+        (a.x + a.width / 2 + b.x + b.width / 2) / 2,
         (upper.y + upper.height + lower.y) / 2, Math.min(a.width, b.width) * scale * 0.8, COLOUR.faint);
     }
   }
