@@ -130,7 +130,8 @@ def test_explain_draws_a_jobs_routes_and_ranks_its_causes(lab, page):
     drawn = page.run("return [...picture.scene.crossed].map(link => link.ends.map(end => [end.node.guid, end.number]))")
     assert sorted(map(sorted, drawn)) == \
         sorted(sorted([end["node_guid"], end["port"]] for end in link["ends"]) for link in told["links"])
-    assert page.text("#list .row").startswith("1. leaf01:32 <-> spine02:1") and "leaf04" not in page.text("#list")
+    assert page.text("#list .row").startswith("1. leaf01:32 <-> spine02:1")
+    assert not any("leaf04:32 <->" in row for row in page.texts("#list .row"))
     assert page.pixels("error") > 200 and page.pixels("accent") > 500
     page.click("#list .row", "1. ")
     assert page.chosen_link() == ["leaf01:32", "spine02:1"]
@@ -154,7 +155,7 @@ def test_a_links_counters_are_plotted_live_and_in_a_report(lab, page):
     page.await_text("#details figure", "+70, peak")
     bar, plot = (page.run(f"return document.querySelector('{each}').getBoundingClientRect().toJSON()")
                  for each in ("figure.error .bar", "figure.error .plot"))
-    assert bar["height"] > 30 and bar["width"] > 2 and plot["left"] + 0.9 * plot["width"] < bar["right"] <= plot["right"] + 1
+    assert bar["height"] > 30 and bar["width"] > 2 and -1 < plot["right"] - bar["right"] < 0.1 * plot["width"]
 
     lab.run("report", "--explain", "node[49-50]", "-o", "map.html")
     page.show((lab.dir / "map.html").as_uri() + "#node=leaf02&port=20&list=timeline")

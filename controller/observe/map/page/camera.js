@@ -1,21 +1,18 @@
 /* A camera is { x, y, scale }: the point of the layout that is in the middle of the canvas, and pixels to a unit. */
 
 const MARGIN = 28;
-const TITLE_ROOM = 88;
+const UPRIGHT_ROOM = 82; // for a title that is written upwards
 const LEAST_ZOOM = 1e-3;
 const MOST_ZOOM = 3.5;
 const LEGIBLE_ZOOM = 0.6;
 
 function cameraOn(box, canvas, most = 1.5) {
+  const below = box.hasNarrowCards ? UPRIGHT_ROOM + 6 : MARGIN;
   const scale = Math.max(
     LEAST_ZOOM,
-    Math.min(
-      (canvas.clientWidth - 2 * MARGIN) / box.width,
-      (canvas.clientHeight - MARGIN - TITLE_ROOM) / box.height,
-      most,
-    ),
+    Math.min((canvas.clientWidth - 2 * MARGIN) / box.width, (canvas.clientHeight - MARGIN - below) / box.height, most),
   );
-  return { x: centreOf(box).x, y: centreOf(box).y + (TITLE_ROOM - MARGIN) / 2 / scale, scale };
+  return { x: centreOf(box).x, y: centreOf(box).y + (below - MARGIN) / 2 / scale, scale };
 }
 
 const currentCamera = (layout, canvas) => view.camera || cameraOn(layout, canvas);

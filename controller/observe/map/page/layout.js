@@ -8,6 +8,7 @@ const DOT = { size: 8, pitch: 11, columns: 8 };
 const CARD = { padding: 10, gap: 30 };
 const ASPECT = 1.55; // whatever the window's, so that an address shows the same view in any
 const FEW_SWITCHES = 16; // in every tier: then none are grouped
+const MANY_CARDS = 20; // in a row: then their titles may have to stand upright
 const ROLE_TIERS = new Map([["leaf", 0], ["spine", 1], ["core", 2]]);
 
 /*
@@ -156,7 +157,7 @@ function layOutTree(levels) {
     }
     y -= between;
   });
-  return { groups: tiers.flat(), width, height };
+  return { groups: tiers.flat(), width, height, hasNarrowCards: tiers[0].length > MANY_CARDS };
 }
 
 /* Consecutive switches share a card once there are too many to tell apart. */

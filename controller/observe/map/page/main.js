@@ -5,7 +5,13 @@ const picture = new Picture(byId("picture"));
 /* What follows from the data alone: { model, layout, loads }. */
 let fabric = null;
 
-/* And what follows from the view too. */
+/* A search of a large fabric is too slow to repeat at every click. */
+function findOnce(query) {
+  if (fabric.found?.query !== query) fabric.found = { query, ...search(fabric.model, query) };
+  return fabric.found;
+}
+
+/* What follows from the data and the view. */
 function makeScene() {
   const { model } = fabric;
   const node = model.byName.get(view.node);
@@ -13,7 +19,7 @@ function makeScene() {
   const scene = {
     ...fabric,
     chosen: node ? spotOf(node, view.port) : null,
-    found: search(model, view.search),
+    found: findOnce(view.search),
     timeline: readTimeline(model),
     explanation: list === "explain" ? readExplanation(model) : null,
   };

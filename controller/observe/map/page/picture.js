@@ -236,7 +236,7 @@ class Picture {
     const x = group.x + group.width / 2, y = group.titleBelow ? group.y + group.height : group.y;
     const fits = (texts, limit) => texts.find(text => pen.measureText(text).width <= limit);
     if (fits(group.titles, room)) return this.write(group.titles, x, y, room, COLOUR.faint, group.titleBelow ? -11 : 10);
-    const text = room > 7 && fits(group.titles, TITLE_ROOM - 6);
+    const text = room > 7 && fits(group.titles, UPRIGHT_ROOM);
     if (!text) return;
     pen.save();
     pen.translate(this.left + x * scale, this.top + y * scale + (group.titleBelow ? 5 : -5));
