@@ -1,10 +1,13 @@
 """explain on ibsim, judged by the stock tools."""
 import itertools
 import re
+from datetime import datetime, timezone
 
 import pytest
 
 from support.fabrics import fat_tree
+from support.listening import listening
+from support.runner import wait_until
 
 TREE = fat_tree(leaves=4, spines=3, hosts=3)
 JOB, SERVERS = "node[02,04-05],node09", ["node02", "node04", "node05", "node09"]
@@ -25,17 +28,21 @@ def lids(lab):
 
 def traced(lab):
     """(node, port) for each port that ibtracert leaves by, with the number of the job's routes that do."""
-    lid, left_by = lids(lab), {}
+    lid, routes = lids(lab), {}
     for source, destination in itertools.permutations(SERVERS, 2):
         text, node = lab.tool("ibtracert", lid[source], lid[destination]).stdout, f"{source} mlx5_0"
         for port, reached in re.findall(r'^\[(\d+)\] -> .* "(.*)"', text, re.M):
-            left_by[node, int(port)] = left_by.get((node, int(port)), 0) + 1
+            routes[node, int(port)] = routes.get((node, int(port)), 0) + 1
             node = reached
-    return left_by
+    return routes
 
 
 def place(end):
     return end["name"].split(":")[0], end["port"]
+
+
+def left_by(answer):
+    return {place(end): end["routes"] for link in answer["links"] for end in link["ends"] if end["routes"]}
 
 
 def uplinks(routes, crossed):
@@ -59,7 +66,7 @@ def test_links_agree_with_ibtracert_and_counters_with_perfquery(lab, manager):
     set_counter(lab, uplinks(routes, False)[1], "PortXmitWait", 900000000)
     clean = lab.json("explain", JOB)
     assert clean["findings"] == []
-    assert {place(end): end["routes"] for link in clean["links"] for end in link["ends"] if end["routes"]} == routes
+    assert left_by(clean) == routes
 
     bad, busy = uplinks(routes, True)[:2]
     set_counter(lab, bad, "SymbolErrorCounter", 5000)
@@ -110,3 +117,74 @@ def test_a_slow_link_is_found_with_no_file(ibsim, rate, selections):
         finding, = lab.json("explain", hosts, status=2)["findings"]
         assert (finding["kind"], finding["subject"]) == ("link-degraded", "leaf02:2")
     assert lab.json("explain", "node[04,06,09]")["findings"] == []
+
+
+def kinds(lab, *words, status=2):
+    return [(finding["kind"], finding["subject"]) for finding in lab.json("explain", *words, status=status)["findings"]]
+
+
+def name_of(at):
+    return f"{at[0]}:{at[1]}"
+
+
+def await_event(daemon, kind, count=1):
+    def has_settled():
+        status = daemon.json("/status")
+        return status["sync"] != "converging" and daemon.log.read_text().count(f'"event":"{kind}"') >= count
+    wait_until(has_settled, kind)
+
+
+def test_the_daemon_answers_by_its_history(lab):
+    with listening(lab, "-f", "fabric.yaml") as daemon:
+        routes = traced(lab)
+        ours, theirs = uplinks(routes, True)[0], uplinks(routes, False)[0]
+        began = datetime.now(timezone.utc).isoformat()
+        assert kinds(lab, JOB, status=0) == []
+        set_counter(lab, ours, "SymbolErrorCounter", 5000)
+        # With no libumad2sim, only the daemon can answer.
+        answer = lab.json("explain", JOB, "--since", began, status=2, LD_PRELOAD="")
+        counted = answer["findings"][0]["ends"][0]["counters"]
+        assert counted == {"symbol_errors": perfquery(lab, ours, "SymbolErrorCounter")} and left_by(answer) == routes
+        later = datetime.now(timezone.utc).isoformat()
+        assert kinds(lab, JOB, "--since", later, status=0) == []
+
+        lab.console(f'Unlink "{TREE.id(theirs[0])}"[{theirs[1]}]')
+        await_event(daemon, "reroute")
+        assert kinds(lab, JOB, "--since", later, status=0) == []
+        lab.console(f'Unlink "{TREE.id(ours[0])}"[{ours[1]}]')
+        await_event(daemon, "link-down", 2)
+        wait_until(lambda: ours not in traced(lab), "the reroute")
+        lost = wait_until(lambda: lab.json("explain", JOB, "--since", later, status=None)["findings"], "the finding")
+    ends = {name_of(ours), name_of(TREE.links[ours[0]][ours[1]])}
+    assert [(finding["kind"], finding["subject"] in ends) for finding in lost] == [("reroute", True)]
+    assert lab.json("explain", JOB, "--since", later, status=2)["findings"] == lost
+
+
+def test_a_job_sees_the_drains_and_the_files_that_touch_it(lab):
+    def declare(members):
+        return lab.write("fabric.yaml", f"version: 1\npartitions: [{{name: a, pkey: 1, full: ['{members} mlx5_0']}}]")
+
+    with listening(lab, "-f", declare("node[02-12]")):
+        lab.run("job", "start", "train", *SERVERS)
+        assert kinds(lab, "job:train", status=0) == []
+        lab.run("apply", "-f", declare("node[02-11]"), "--auto-approve", "--allow-disruption")
+        answer = lab.json("explain", "job:train")
+        assert "revision" in [note["kind"] for note in answer["context"]]
+        lab.run("drain", name_of(uplinks(traced(lab), True)[0]), "--reason", "new cable")
+        drained, = lab.json("explain", "job:train", status=2)["findings"]
+        assert "taken out of service" in drained["evidence"] and "new cable" in drained["evidence"]
+        lab.run("apply", "-f", declare("node[03-11]"), "--auto-approve", "--allow-disruption")
+        first = lab.json("explain", "train", status=2)["findings"][0]
+        assert first["kind"] == "revision" and "took a membership from node02 mlx5_0" in first["evidence"]
+
+
+def test_a_host_link_that_keeps_dropping_is_a_cause(lab):
+    cable = f'"{TREE.id("leaf02")}"[2]'
+    with listening(lab, "-f", "fabric.yaml") as daemon:
+        for drops in (1, 2, 3):
+            lab.console(f"Unlink {cable}")
+            await_event(daemon, "link-down", drops)
+            lab.console(f"ReLink {cable}")
+            await_event(daemon, "link-up", drops)
+        wait_until(lambda: kinds(lab, JOB, status=None) == [("link-flapping", "leaf02:2")], "the finding")
+        assert kinds(lab, "node[04,06,09]", status=0) == []

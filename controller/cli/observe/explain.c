@@ -2,6 +2,7 @@
 #include "controller/cli/observe/commands.h"
 #include "controller/cli/output.h"
 #include "controller/observe/explain/recall.h"
+#include "controller/reconcile/state/state.h"
 #include "schema/base/json.h"
 #include "schema/base/log.h"
 #include "schema/base/since.h"
@@ -49,6 +50,32 @@ static json_t *read_fabric(const struct options *options, int64_t since_ms, unsi
 				   options->style.format == FORMAT_JSON);
 }
 
+/* A daemon has its own fabric and file, so options that name others are for reading the fabric from here. */
+static bool suits_daemon(const struct options *options)
+{
+	return !options->sim && !options->without && !options->device && !options->port && !options->key_file &&
+	       !options->pcap && !interval;
+}
+
+/* NULL with no error if no daemon has read the counters here. */
+static json_t *ask_daemon(const struct options *options, int64_t since_ms, GError **error)
+{
+	g_autofree char *directory = state_directory(options->state_dir);
+	g_autoptr(client_t) client = client_connect(directory, error);
+	json_auto_t *words = json_strings((const char *const *)options->arguments);
+
+	if (!client || (!words && !error_set(error, "a selector is not UTF-8; type it again")))
+		return NULL;
+	json_auto_t *answer = client_call(client, "explain",
+					  json_pack("{sO sI sb}", "selectors", words, "since", (json_int_t)since_ms,
+						    "links", options->style.format == FORMAT_JSON),
+					  error);
+
+	if (json_object_size(answer) && options->file)
+		log_warning("the daemon of %s answers, by the file in force and not by %s", directory, options->file);
+	return json_object_size(answer) ? json_incref(answer) : NULL;
+}
+
 static bool print(json_t *json, const struct report_style *style, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
@@ -74,8 +101,10 @@ static enum exit_status run(const struct options *options, GError **error)
 	    (top < 1 && !error_set(error, "--top %d: give a number of causes", top)))
 		return EXIT_ERROR;
 	int64_t since_ms = since ? MAX(since_us / 1000, 1) : 0;
-	json_auto_t *json = read_fabric(options, since_ms, sample_ms, error);
+	json_auto_t *json = suits_daemon(options) ? ask_daemon(options, since_ms, error) : NULL;
 
+	if (!json && !*error)
+		json = read_fabric(options, since_ms, sample_ms, error);
 	if (!json || !print(json, &options->style, error))
 		return EXIT_ERROR;
 	if (json_array_size(json_object_get(json, "findings")))

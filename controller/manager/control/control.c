@@ -6,6 +6,7 @@
 
 #include "controller/manager/control/protocol.h"
 #include "controller/manager/daemon/delegates.h"
+#include "controller/manager/monitor/explainer.h"
 #include "controller/report/history.h"
 #include "controller/report/json.h"
 #include "schema/base/json.h"
@@ -17,7 +18,8 @@ enum { WORKERS = 8, MAX_WAITING = 512, PATIENCE_S = 10, ACCEPT_RETRY_US = 100000
 
 struct control {
 	struct daemon *daemon;
-	char *path;
+	struct monitor *monitor;
+	char *state_dir, *path;
 	int socket;
 	GThread *acceptor;
 	GThreadPool *workers;
@@ -270,6 +272,17 @@ json_t *control_answer(struct daemon *daemon, const json_t *request, GError **er
 	return NULL;
 }
 
+static json_t *answer(const struct control *control, const json_t *request, GError **error)
+{
+	if (!g_str_equal(json_text_of(request, "command"), "explain"))
+		return control_answer(control->daemon, request, error);
+	g_autofree const char **selectors = selectors_of(request);
+	uint64_t since_ms = MIN(json_count_of(request, "since"), (uint64_t)g_get_real_time() / 1000);
+
+	return explainer_answer(control->daemon, control->monitor, control->state_dir, selectors, (int64_t)since_ms,
+				json_is_true(json_object_get(request, "links")), error);
+}
+
 /* A pool's tasks must not be NULL, so a descriptor travels plus one. */
 static void serve(void *task, void *context)
 {
@@ -281,7 +294,7 @@ static void serve(void *task, void *context)
 	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 	setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 	json_auto_t *request = protocol_receive(socket, &error);
-	json_t *result = request ? control_answer(control->daemon, request, &error) : NULL;
+	json_t *result = request ? answer(control, request, &error) : NULL;
 	g_autofree char *message = result ? NULL : g_utf8_make_valid(error ? error->message : "no result", -1);
 	json_auto_t *reply = json_pack("{s:o*, s:s*}", "result", result, "error", message);
 
@@ -311,7 +324,7 @@ static void *accept_clients(void *context)
 	}
 }
 
-struct control *control_open(struct daemon *daemon, const char *state_dir, GError **error)
+struct control *control_open(struct daemon *daemon, struct monitor *monitor, const char *state_dir, GError **error)
 {
 	int socket = protocol_listen(state_dir);
 
@@ -324,7 +337,8 @@ struct control *control_open(struct daemon *daemon, const char *state_dir, GErro
 	}
 	struct control *control = g_new0(struct control, 1);
 
-	*control = (struct control){ daemon, g_build_filename(state_dir, CONTROL_SOCKET_NAME, NULL), .socket = socket };
+	*control = (struct control){ daemon, monitor, g_strdup(state_dir),
+				     g_build_filename(state_dir, CONTROL_SOCKET_NAME, NULL), .socket = socket };
 	control->workers = g_thread_pool_new(serve, control, WORKERS, FALSE, NULL);
 	control->acceptor = g_thread_new("control", accept_clients, control);
 	return control;
@@ -339,6 +353,7 @@ void control_close(struct control *control)
 	g_thread_join(control->acceptor);
 	g_thread_pool_free(control->workers, FALSE, TRUE);
 	close(control->socket);
+	g_free(control->state_dir);
 	g_free(control->path);
 	g_free(control);
 }

@@ -112,7 +112,8 @@ struct daemon_state {
 	struct findings standbys; /* of those, the ones about standbys that may lack a revision */
 	VEC(struct hold) holds;
 	quarantine_list quarantine;
-	const struct delegated *delegated;                         /* or NULL */
+	const struct delegated *delegated; /* or NULL */
+	struct jobs *jobs;
 	bool has_m_key, m_key_is_per_port, has_sm_key, has_sa_key; /* other than the defaults */
 	peer_list peers;
 };

@@ -13,6 +13,7 @@
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
 #include "schema/base/text.h"
+#include "schema/state/jobs.h"
 
 struct published {
 	struct daemon_state state; /* first, so that one converts to the other */
@@ -41,6 +42,7 @@ static void clear_published(void *data)
 	vec_free(&published->state.quarantine);
 	vec_free(&published->state.peers);
 	delegated_unref((struct delegated *)published->state.delegated);
+	jobs_unref(published->state.jobs);
 }
 
 static void release_published(struct published *published)
@@ -169,6 +171,7 @@ static struct published *describe(const struct daemon *daemon)
 					.key_file = daemon->config.key_file };
 	vec_unshare(&state->quarantine);
 	state->delegated = delegated_ref(storage_memory(daemon)->delegated);
+	state->jobs = jobs_ref(storage_memory(daemon)->jobs);
 	describe_keys(current_keys(daemon), state);
 	g_strlcpy(state->device, daemon->transport->name, sizeof state->device);
 	published->baseline = baseline_ref(model_baseline(daemon));

@@ -5,7 +5,7 @@
 #include "schema/base/parallel.h"
 #include "schema/base/text.h"
 
-enum { MOST_WAITING_EVENTS = 50000, MOST_WAITING_SAMPLES = 3, RESERVED_BYTES = 256 << 20 };
+enum { MOST_WAITING_EVENTS = 50000, MOST_WAITING_SAMPLES = 3, MOST_WAITING_ROUTES = 64, RESERVED_BYTES = 256 << 20 };
 
 #define RETRY_PAUSE (5 * G_TIME_SPAN_SECOND)
 #define THINNING_PAUSE G_TIME_SPAN_MINUTE
@@ -14,6 +14,11 @@ struct waiting_sample {
 	int64_t time, observed;
 	struct port_rises *ports;
 	size_t count;
+};
+
+struct waiting_routes {
+	int64_t time;
+	GBytes *record;
 };
 
 struct archiver {
@@ -30,9 +35,10 @@ struct archiver {
 	char *set_aside;  /* what became of the last damaged file, or NULL */
 
 	GMutex lock;
-	GCond wake;
+	GCond wake, flushed;
 	json_t *events;
-	GQueue samples;
+	GQueue samples, routes;
+	uint64_t flushes_asked, flushes_done;
 	size_t room, dropped; /* for events */
 	bool stopping;
 };
@@ -68,6 +74,36 @@ void archiver_add_rises(struct archiver *archiver, int64_t time, int64_t observe
 	if (archiver->samples.length > MOST_WAITING_SAMPLES)
 		free_sample(g_queue_pop_head(&archiver->samples));
 	g_cond_signal(&archiver->wake);
+	g_mutex_unlock(&archiver->lock);
+}
+
+static void free_routes(void *data)
+{
+	g_bytes_unref(((struct waiting_routes *)data)->record);
+	g_free(data);
+}
+
+void archiver_add_old_routes(struct archiver *archiver, int64_t time, GBytes *record)
+{
+	const struct waiting_routes routes = { time, record };
+
+	g_mutex_lock(&archiver->lock);
+	g_queue_push_tail(&archiver->routes, g_memdup2(&routes, sizeof routes));
+	if (archiver->routes.length > MOST_WAITING_ROUTES)
+		free_routes(g_queue_pop_head(&archiver->routes));
+	g_cond_signal(&archiver->wake);
+	g_mutex_unlock(&archiver->lock);
+}
+
+void archiver_flush(struct archiver *archiver, int64_t until)
+{
+	g_mutex_lock(&archiver->lock);
+	uint64_t asked = ++archiver->flushes_asked;
+
+	g_cond_signal(&archiver->wake);
+	while (archiver->flushes_done < asked)
+		if (!g_cond_wait_until(&archiver->flushed, &archiver->lock, until))
+			break;
 	g_mutex_unlock(&archiver->lock);
 }
 
@@ -149,13 +185,16 @@ static bool thin(struct archiver *archiver, GError **error)
 }
 
 /* Thinning comes first, since it may make the room. */
-static bool store(struct archiver *archiver, const struct waiting_sample *sample, GError **error)
+static bool store(struct archiver *archiver, const struct waiting_sample *sample, const struct waiting_routes *routes,
+		  GError **error)
 {
 	if (!open_archive(archiver, error) ||
 	    ((sample || archiver->failure || g_get_monotonic_time() >= archiver->thin_at) && !thin(archiver, error)) ||
 	    !check_room(archiver, error) || !archive_add_events(archiver->archive, archiver->unstored, error))
 		return false;
 	json_array_clear(archiver->unstored);
+	if (routes && !archive_add_old_routes(archiver->archive, routes->time, routes->record, error))
+		return false;
 	return !sample || archive_add_rises(archiver->archive, sample->time, sample->observed, sample->ports,
 					    sample->count, error);
 }
@@ -177,14 +216,14 @@ static bool set_aside(struct archiver *archiver, GError **error)
 	return true;
 }
 
-static void attempt(struct archiver *archiver, const struct waiting_sample *sample)
+static void attempt(struct archiver *archiver, const struct waiting_sample *sample, const struct waiting_routes *routes)
 {
 	g_autoptr(GError) error = NULL;
 
 	/* A disk that damages a new file too must not be filled with such files. */
-	if (!store(archiver, sample, &error) && archive_is_damage(error) &&
+	if (!store(archiver, sample, routes, &error) && archive_is_damage(error) &&
 	    !(archiver->failure && archiver->set_aside) && set_aside(archiver, &error))
-		store(archiver, sample, &error);
+		store(archiver, sample, routes, &error);
 	note_outcome(archiver, error);
 }
 
@@ -194,7 +233,8 @@ static void await_work(struct archiver *archiver)
 	int64_t until = g_get_monotonic_time() + (archiver->failure ? RETRY_PAUSE : THINNING_PAUSE);
 
 	archiver->room = MOST_WAITING_EVENTS - MIN(json_array_size(archiver->unstored), MOST_WAITING_EVENTS);
-	while (!archiver->stopping && !archiver->samples.length &&
+	while (!archiver->stopping && !archiver->samples.length && !archiver->routes.length &&
+	       archiver->flushes_done == archiver->flushes_asked &&
 	       (archiver->failure || !json_array_size(archiver->events)))
 		if (!g_cond_wait_until(&archiver->wake, &archiver->lock, until))
 			break;
@@ -205,19 +245,22 @@ static void *serve(void *context)
 	struct archiver *archiver = context;
 
 	thread_yield_to_the_loop();
-	attempt(archiver, NULL);
+	attempt(archiver, NULL, NULL);
 	for (bool is_last = false; !is_last;) {
 		json_t *empty = json_array();
 
 		g_mutex_lock(&archiver->lock);
 		await_work(archiver);
 		struct waiting_sample *sample = g_queue_pop_head(&archiver->samples);
+		struct waiting_routes *routes = g_queue_pop_head(&archiver->routes);
+		bool is_all = !archiver->samples.length && !archiver->routes.length;
+		uint64_t flushes = is_all ? archiver->flushes_asked : archiver->flushes_done;
 		json_auto_t *events = archiver->events;
 		size_t dropped = archiver->failure ? 0 : archiver->dropped;
 
 		archiver->events = empty;
 		archiver->dropped -= dropped;
-		is_last = archiver->stopping && !archiver->samples.length;
+		is_last = archiver->stopping && is_all;
 		g_mutex_unlock(&archiver->lock);
 		json_array_extend(archiver->unstored, events);
 		if (dropped) {
@@ -226,8 +269,13 @@ static void *serve(void *context)
 
 			announce(archiver, LOG_LEVEL_WARNING, message);
 		}
-		attempt(archiver, sample);
+		attempt(archiver, sample, routes);
 		g_clear_pointer(&sample, free_sample);
+		g_clear_pointer(&routes, free_routes);
+		g_mutex_lock(&archiver->lock);
+		archiver->flushes_done = flushes;
+		g_cond_broadcast(&archiver->flushed);
+		g_mutex_unlock(&archiver->lock);
 	}
 	archive_close(archiver->archive);
 	return NULL;
@@ -241,6 +289,7 @@ struct archiver *archiver_start(struct daemon *daemon, const char *state_dir)
 				       .room = MOST_WAITING_EVENTS };
 	g_mutex_init(&archiver->lock);
 	g_cond_init(&archiver->wake);
+	g_cond_init(&archiver->flushed);
 	journal_listen(daemon_journal(daemon), take_event, archiver);
 	archiver->thread = g_thread_new("history", serve, archiver);
 	return archiver;
@@ -263,5 +312,6 @@ void archiver_free(struct archiver *archiver)
 	g_free(archiver->state_dir);
 	g_mutex_clear(&archiver->lock);
 	g_cond_clear(&archiver->wake);
+	g_cond_clear(&archiver->flushed);
 	g_free(archiver);
 }

@@ -18,3 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(archiver_t, archiver_free)
 /* As archive_add_rises(), from any thread. Takes over `ports`. */
 void archiver_add_rises(struct archiver *archiver, int64_t time, int64_t observed, struct port_rises *ports,
 			size_t count);
+/* As archive_add_old_routes(), from any thread. Takes over the record. */
+void archiver_add_old_routes(struct archiver *archiver, int64_t time, GBytes *record);
+/* For a reader: returns once what has been added so far has been tried, or at that time of the monotonic clock. */
+void archiver_flush(struct archiver *archiver, int64_t until);

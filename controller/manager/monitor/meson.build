@@ -1,4 +1,6 @@
 sources += files(
   'archiver.c',
+  'explainer.c',
   'monitor.c',
+  'route_log.c',
 )

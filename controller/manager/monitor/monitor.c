@@ -4,6 +4,7 @@
 
 #include "controller/fabric/discover/survey.h"
 #include "controller/manager/daemon/journal.h"
+#include "controller/manager/monitor/route_log.h"
 #include "controller/observe/inventory/serials.h"
 #include "policies/firmware.h"
 #include "schema/base/date.h"
@@ -15,9 +16,13 @@ enum { GLANCE_MS = 100, POLLS_BETWEEN_ATTEMPTS = 10, MAX_ANNOUNCED = 20, MOST_DO
 /* A poll gives way to the loop for this long in all, so that a loop which never rests cannot starve it. */
 enum { PATIENCE_MS = 20000, GIVE_WAY_MS = 5 };
 
+/* So many ports take well under a second to read. */
+enum { MOST_PORTS_POLLED_ON_DEMAND = 8192, CATCH_UP_SECONDS = 5 };
+
 struct monitor {
 	struct daemon *daemon;
 	struct archiver *archiver;
+	struct route_log *routes;
 	GThread *thread;
 	atomic_bool stopping;
 
@@ -34,7 +39,8 @@ struct monitor {
 	GHashTable *over;   /* the names of the ports on links that were over a threshold */
 
 	GMutex lock;
-	GCond wake;
+	GCond wake, stepped;
+	uint64_t polls_asked, polls_answered;
 	struct health *health;
 	struct monitor_counters counters;
 };
@@ -336,7 +342,7 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	publish(monitor, health);
 }
 
-static void step(struct monitor *monitor)
+static void step(struct monitor *monitor, bool is_asked)
 {
 	g_autoptr(daemon_view_t) view = daemon_view(monitor->daemon);
 	const struct daemon_state *state = view->state;
@@ -355,9 +361,9 @@ static void step(struct monitor *monitor)
 	bool settled = state->sync != SYNC_CONVERGING;
 	uint64_t pause = state->spec->health.interval_ms * (settled ? 1 : 2);
 
-	if (monitor->polled_at
-		    ? now_ms() - monitor->polled_at >= pause || (settled && state->revision != monitor->revision)
-		    : settled)
+	if (monitor->polled_at ? now_ms() - monitor->polled_at >= pause ||
+					 (settled && (is_asked || state->revision != monitor->revision))
+			       : settled)
 		poll_counters(monitor, state);
 }
 
@@ -367,9 +373,16 @@ static void *watch(void *context)
 
 	thread_yield_to_the_loop();
 	while (!monitor->stopping) {
-		step(monitor);
 		g_mutex_lock(&monitor->lock);
-		if (!monitor->stopping)
+		uint64_t asked = monitor->polls_asked;
+
+		g_mutex_unlock(&monitor->lock);
+		route_log_update(monitor->routes);
+		step(monitor, asked > monitor->polls_answered);
+		g_mutex_lock(&monitor->lock);
+		monitor->polls_answered = asked;
+		g_cond_broadcast(&monitor->stepped);
+		if (!monitor->stopping && monitor->polls_asked == asked)
 			g_cond_wait_until(&monitor->wake, &monitor->lock,
 					  g_get_monotonic_time() + GLANCE_MS * G_TIME_SPAN_MILLISECOND);
 		g_mutex_unlock(&monitor->lock);
@@ -383,10 +396,12 @@ struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, 
 
 	monitor->daemon = daemon;
 	monitor->archiver = archiver;
+	monitor->routes = route_log_new(daemon, archiver);
 	monitor->serials_file = g_build_filename(state_dir, "cables.json", NULL);
 	monitor->serials = recall_serials(monitor->serials_file);
 	g_mutex_init(&monitor->lock);
 	g_cond_init(&monitor->wake);
+	g_cond_init(&monitor->stepped);
 	monitor->thread = g_thread_new("counters", watch, monitor);
 	return monitor;
 }
@@ -401,6 +416,23 @@ struct health *monitor_health(struct monitor *monitor, struct monitor_counters *
 	return health;
 }
 
+void monitor_catch_up(struct monitor *monitor)
+{
+	int64_t until = g_get_monotonic_time() + CATCH_UP_SECONDS * G_TIME_SPAN_SECOND;
+
+	route_log_update(monitor->routes);
+	g_mutex_lock(&monitor->lock);
+	bool is_quick = !monitor->health || monitor->health->ports_read <= MOST_PORTS_POLLED_ON_DEMAND;
+	uint64_t asked = is_quick ? ++monitor->polls_asked : 0;
+
+	g_cond_signal(&monitor->wake);
+	while (monitor->polls_answered < asked)
+		if (!g_cond_wait_until(&monitor->stepped, &monitor->lock, until))
+			break;
+	g_mutex_unlock(&monitor->lock);
+	archiver_flush(monitor->archiver, until);
+}
+
 void monitor_free(struct monitor *monitor)
 {
 	if (!monitor)
@@ -410,6 +442,8 @@ void monitor_free(struct monitor *monitor)
 	g_cond_signal(&monitor->wake);
 	g_mutex_unlock(&monitor->lock);
 	g_thread_join(monitor->thread);
+	route_log_update(monitor->routes);
+	route_log_free(monitor->routes);
 	counter_history_clear(&monitor->history);
 	serials_free(monitor->serials);
 	g_free(monitor->serials_file);
@@ -418,5 +452,6 @@ void monitor_free(struct monitor *monitor)
 	g_clear_pointer(&monitor->over, g_hash_table_unref);
 	g_mutex_clear(&monitor->lock);
 	g_cond_clear(&monitor->wake);
+	g_cond_clear(&monitor->stepped);
 	g_free(monitor);
 }

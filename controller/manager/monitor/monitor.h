@@ -22,5 +22,11 @@ struct monitor_counters {
 /* A reference to the latest judgement, or NULL if there is none. Any thread. */
 struct health *monitor_health(struct monitor *monitor, struct monitor_counters *counters);
 
+/*
+ * Brings the history up to date for a reader, with a new poll where the fabric is small enough for that to be quick.
+ * It waits a few seconds at most. Any thread but the daemon's loop.
+ */
+void monitor_catch_up(struct monitor *monitor);
+
 /* Names for the fabric of a daemon's state, which must have one. */
 struct scope monitor_scope(const struct daemon_state *state, struct arena *arena);

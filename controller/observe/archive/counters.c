@@ -14,6 +14,7 @@ enum { BLOCK_PORTS = 512, MOST_PORTS = 1 << 22, PORT_NUMBERS = UINT8_MAX + 1 };
 static const struct {
 	int64_t age, step;
 } resolutions[] = {
+	{ G_TIME_SPAN_MINUTE, 1 },
 	{ 15 * G_TIME_SPAN_MINUTE, G_TIME_SPAN_MINUTE },
 	{ 3 * G_TIME_SPAN_HOUR, 10 * G_TIME_SPAN_MINUTE },
 	{ 7 * G_TIME_SPAN_DAY, G_TIME_SPAN_HOUR },

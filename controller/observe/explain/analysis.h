@@ -12,7 +12,6 @@ struct analysis {
 	const struct fabric *fabric;
 	const struct explain_inputs *inputs;
 	struct explanation *result;
-	bool counts_totals; /* no history covers the whole time, so errors of unknown age may fall within it */
 };
 
 /* The subject is the link at the cause's port, unless it has one. */
@@ -29,4 +28,5 @@ const char *analysis_span(const struct analysis *analysis, bool of_history);
 void find_errors(const struct analysis *analysis);
 void find_slow_links(const struct analysis *analysis);
 void find_congestion(const struct analysis *analysis);
-void find_changes(const struct analysis *analysis);
+void find_reroutes(const struct analysis *analysis);
+void find_revisions(const struct analysis *analysis);

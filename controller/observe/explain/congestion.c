@@ -72,7 +72,7 @@ static void gather_waiting(const struct traffic *traffic)
 		if (i)
 			recall_waiting(traffic, &history->periods.items[i - 1], &history->periods.items[i]);
 	}
-	if (!analysis->counts_totals)
+	if (!analysis->result->counts_totals)
 		return;
 	const char *span = analysis_span(analysis, false);
 

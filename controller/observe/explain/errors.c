@@ -87,7 +87,7 @@ static struct counts from_reading(const struct analysis *analysis, uint32_t port
 
 		for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
 			/* One that is saturated rises no more, however bad the link is. */
-			if (!analysis->counts_totals && !at->counters[counter].saturated)
+			if (!analysis->result->counts_totals && !at->counters[counter].saturated)
 				continue;
 			counts.values[end][counter] = counts.is_sample && !at->counters[counter].saturated
 							      ? at->counters[counter].per_hour

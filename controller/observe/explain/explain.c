@@ -5,6 +5,8 @@
 #include "schema/base/text.h"
 #include "schema/fabric/place.h"
 
+enum { LONGEST_POLL_MS = 30000 };
+
 const char *analysis_place(const struct analysis *analysis, uint32_t port)
 {
 	const char *name = port_name(analysis->arena, analysis->scope, port);
@@ -183,27 +185,34 @@ static int worst_first(const void *a, const void *b)
 	return order ? order : strcmp(x->evidence, y->evidence);
 }
 
+/* Only the daemon's own polls go into the history. A restart in a week is no reason to go by totals of years. */
+static bool history_covers(const struct explain_history *history, const struct health *health)
+{
+	if (!history || !history->periods.count || health->basis != JUDGE_LAST_HOUR)
+		return false;
+	const struct counted_period *whole = history->periods.items;
+
+	return whole->begins_ms <= history->since_ms &&
+	       whole->unobserved_ms <= MAX((history->now_ms - whole->begins_ms) / 20, LONGEST_POLL_MS);
+}
+
 const struct explanation *explain(struct arena *arena, const struct explain_inputs *inputs)
 {
 	struct explanation *result = arena_copy(arena, &(struct explanation){ .inputs = *inputs }, sizeof *result);
 	const struct explain_history *history = inputs->history;
-	const struct analysis analysis = { arena,
-					   inputs->scope,
-					   inputs->scope->fabric,
-					   inputs,
-					   result,
-					   inputs->health &&
-						   (!history || !history->periods.count ||
-						    history->periods.items[0].begins_ms > history->since_ms) };
+	const struct analysis analysis = { arena, inputs->scope, inputs->scope->fabric, inputs, result };
 
+	result->counts_totals = inputs->health && !history_covers(history, inputs->health);
 	find_absent_hosts(&analysis);
 	note_small_servers(&analysis);
 	find_dead_ends(&analysis);
 	find_errors(&analysis);
 	find_slow_links(&analysis);
 	find_congestion(&analysis);
-	if (history)
-		find_changes(&analysis);
+	if (history) {
+		find_reroutes(&analysis);
+		find_revisions(&analysis);
+	}
 	find_gaps(&analysis);
 	vec_sort(&result->causes, worst_first);
 	vec_each(cause, &result->causes)

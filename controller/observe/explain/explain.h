@@ -21,13 +21,14 @@ enum { EXPLAINED_COUNTERS = COUNTER_TRANSMIT_DATA + 1 };
 /* How much the counters have risen from some time until now. */
 struct counted_period {
 	int64_t begins_ms;
+	int64_t unobserved_ms;                 /* in which nobody polled, as on a standby */
 	uint64_t (*rises)[EXPLAINED_COUNTERS]; /* by port, for those that are crossed */
 };
 
 /* What the daemon has recorded since some time. Times are Unix times. */
 struct explain_history {
 	int64_t since_ms, now_ms;
-	/* Each lies within the one before. Unless the first reaches back to `since_ms`, the ports' totals count too. */
+	/* Each lies within the one before. */
 	LIST(struct counted_period) periods;
 	LIST(struct link_drop) drops;  /* the oldest first */
 	LIST(struct reroute) reroutes; /* likewise */
@@ -67,6 +68,7 @@ enum cause_rank {
 	RANK_FEW_ERRORS,
 	RANK_COLLISION,
 	RANK_CONGESTION,
+	RANK_REVISION,
 	RANK_LOST_LINK,
 	RANK_UNEVEN,  /* a collision that the routes foretell, and no counter shows */
 	RANK_CONTEXT, /* worth knowing, and no cause */
@@ -97,6 +99,7 @@ struct explanation {
 	struct explain_inputs inputs;
 	VEC(struct cause) causes; /* the worst first, and then the context */
 	size_t cause_count;       /* without the context */
+	bool counts_totals;       /* no history covers the whole time, so counts of unknown age were judged too */
 	bool incomplete;          /* something that may hide a cause could not be read */
 };
 

@@ -37,7 +37,9 @@ static bool recall_period(const struct recall *recall, int64_t since_ms, GError 
 
 	for (size_t i = 0; i < recall->ports.count; i++)
 		memcpy(rises[recall->ports.items[i]], found[i].counters, sizeof *rises);
-	history->periods.items[history->periods.count++] = (struct counted_period){ period.from / US_PER_MS, rises };
+	history->periods.items[history->periods.count++] =
+		(struct counted_period){ period.from / US_PER_MS,
+					 (period.to - period.from - period.observed) / US_PER_MS, rises };
 	return true;
 }
 

@@ -80,19 +80,19 @@ static json_t *cause_to_json(const struct analysis *analysis, const struct cause
 	return json;
 }
 
-static json_t *summary_to_json(const struct analysis *analysis, bool incomplete)
+static json_t *summary_to_json(const struct analysis *analysis, const struct explanation *explanation)
 {
 	const struct explain_inputs *inputs = analysis->inputs;
 	const struct explain_history *history = inputs->history;
 	bool has_rises = history && history->periods.count;
 
-	return json_pack("{ss sI so sI ss? ss? sb}", "hosts", inputs->hosts->title, "adapters",
+	return json_pack("{ss sI so sI ss? ss? sb sb}", "hosts", inputs->hosts->title, "adapters",
 			 (json_int_t)inputs->hosts->ports.count, "routes",
 			 count_to_json(inputs->crossings->route_count), "links",
 			 (json_int_t)inputs->crossings->links.count, "since",
 			 history ? analysis_time(analysis->arena, history->since_ms) : NULL, "history_begins",
 			 has_rises ? analysis_time(analysis->arena, history->periods.items[0].begins_ms) : NULL,
-			 "complete", !incomplete);
+			 "totals_judged", explanation->counts_totals, "complete", !explanation->incomplete);
 }
 
 json_t *explanation_to_json(const struct explanation *explanation, bool with_links)
@@ -110,8 +110,8 @@ json_t *explanation_to_json(const struct explanation *explanation, bool with_lin
 						       ends_to_json(&analysis, inputs->crossings->links.items[i],
 								    (const uint64_t *const[2]){ NULL })));
 	return json_pack("{si so so so so*}", "format_version", REPORT_FORMAT_VERSION, "summary",
-			 summary_to_json(&analysis, explanation->incomplete), "findings", findings, "context", context,
-			 "links", links);
+			 summary_to_json(&analysis, explanation), "findings", findings, "context", context, "links",
+			 links);
 }
 
 static void render_finding(const json_t *finding, size_t number, bool colour, GString *out)
@@ -155,13 +155,15 @@ static void render_summary(const json_t *summary, size_t causes, size_t limit, G
 			       causes ? text_count(causes).text : "No", causes ? text_plural(causes) : "",
 			       text_count(links).text, text_plural(links), text_count(adapters).text,
 			       text_plural(adapters), causes > limit ? " (--top shows more)" : "");
-	if (!*begins)
-		g_string_append(out, "There is no history of the counters, which `fabctl run` keeps.\n");
-	else if (strcmp(begins, since) > 0)
-		g_string_append_printf(out, "The history begins only at %s, so older counts were judged too.\n",
-				       begins);
+	if (!*since)
+		g_string_append(out, "Judged by the rise between two readings.\n");
+	else if (!*begins)
+		g_string_append(out, "Judged by the ports' totals; `fabctl run` keeps a history.\n");
+	else if (json_is_true(json_object_get(summary, "totals_judged")))
+		g_string_append_printf(
+			out, "Judged by the history since %s, and by the ports' totals for what it lacks.\n", begins);
 	else
-		g_string_append_printf(out, "Judged by the history since %s.\n", since);
+		g_string_append_printf(out, "Judged by the history since %s.\n", begins);
 	if (!json_is_true(json_object_get(summary, "complete")))
 		g_string_append(out, "Incomplete: see the context.\n");
 }

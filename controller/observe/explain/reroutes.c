@@ -1,6 +1,7 @@
 #include "controller/observe/explain/reroutes.h"
 
 #include "controller/observe/explain/crossings.h"
+#include "controller/observe/explain/hosts.h"
 #include "schema/base/bitset.h"
 #include "schema/base/blob.h"
 #include "schema/base/zstd.h"
@@ -56,7 +57,7 @@ static void compare_tables(struct comparison *comparison, const struct node *old
 	}
 }
 
-bool reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute)
+void reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute)
 {
 	g_autofree uint64_t *seen = g_new0(uint64_t, bitset_words(before->ports.count));
 	struct comparison comparison = { before, after, .seen = seen, .reroute = reroute };
@@ -71,13 +72,68 @@ bool reroute_between(const struct fabric *before, const struct scope *after, str
 	if (reroute->moved_count > MOST_ENTRIES)
 		vec_free(&reroute->moved);
 	lid_map_free(comparison.lids);
-	return reroute->moved_count;
+}
+
+static bool has_other_lanes(const struct fabric *before, uint32_t port, const struct port *now)
+{
+	const struct port *old = fabric_port(before, port);
+
+	if (field_get(old->info, PI_OPERATIONAL_VLS) != field_get(now->info, PI_OPERATIONAL_VLS))
+		return true;
+	/* The tables are read only under a spec that manages them. */
+	return (now->vlarb &&
+		(!old->vlarb || memcmp(old->vlarb, now->vlarb, VLARB_BLOCKS * sizeof *now->vlarb) != 0)) ||
+	       (now->sl2vl && (!old->sl2vl || memcmp(old->sl2vl, now->sl2vl, sizeof *now->sl2vl) != 0));
+}
+
+static bool has_fewer_partitions(const struct port *old, const struct port *now)
+{
+	for (unsigned i = 0; old->pkeys && !old->on_switch && i < old->pkey_count; i++) {
+		uint16_t pkey = old->pkeys[i] & PKEY_BASE;
+
+		if (pkey && port_membership(now, pkey) < port_membership(old, pkey))
+			return true;
+	}
+	return false;
+}
+
+void reroute_add_settings(const struct fabric *before, const struct fabric *after, struct reroute *reroute)
+{
+	for (uint32_t p = 0; p < before->ports.count; p++) {
+		uint32_t q = port_passes_traffic(before, p) ? fabric_find_place(after, port_place(before, p)) : NONE;
+
+		if (q == NONE)
+			continue;
+		const bool changes[SETTING_CHANGE_COUNT] = {
+			[LOWER_MTU] = port_get(after, q, PI_NEIGHBOR_MTU) < port_get(before, p, PI_NEIGHBOR_MTU),
+			[OTHER_LANES] = has_other_lanes(before, p, fabric_port(after, q)),
+			[FEWER_PARTITIONS] = has_fewer_partitions(fabric_port(before, p), fabric_port(after, q)),
+		};
+
+		for (enum setting_change change = 0; change < SETTING_CHANGE_COUNT; change++)
+			if (changes[change])
+				vec_push(&reroute->changed, (struct changed_port){ port_place(before, p), change });
+	}
 }
 
 void reroute_clear(struct reroute *reroute)
 {
+	vec_free(&reroute->changed);
 	vec_free(&reroute->lost);
 	vec_free(&reroute->moved);
+}
+
+static void put_place(GByteArray *blob, struct port_place place)
+{
+	blob_put(blob, place.node_guid, 8);
+	blob_put(blob, place.port_number, 1);
+}
+
+static struct port_place get_place(struct blob_reader *reader)
+{
+	uint64_t guid = blob_get(reader, 8);
+
+	return (struct port_place){ guid, (uint8_t)blob_get(reader, 1) };
 }
 
 GBytes *reroute_encode(const struct reroute *reroute)
@@ -89,11 +145,14 @@ GBytes *reroute_encode(const struct reroute *reroute)
 	blob_put(blob, reroute->moved_count, 8);
 	blob_put(blob, reroute->lost.count, 4);
 	vec_each(link, &reroute->lost) {
-		for (unsigned end = 0; end < 2; end++) {
-			blob_put(blob, link->ends[end].node_guid, 8);
-			blob_put(blob, link->ends[end].port_number, 1);
-		}
+		put_place(blob, link->ends[0]);
+		put_place(blob, link->ends[1]);
 		blob_put(blob, link->is_held, 1);
+	}
+	blob_put(blob, reroute->changed.count, 4);
+	vec_each(port, &reroute->changed) {
+		put_place(blob, port->place);
+		blob_put(blob, port->change, 1);
 	}
 	vec_each(entry, &reroute->moved) {
 		blob_put(blob, entry->switch_guid, 8);
@@ -117,12 +176,17 @@ bool reroute_decode(GBytes *bytes, struct reroute *reroute)
 	for (uint64_t left = blob_get(&reader, 4); left && !reader.failed; left--) {
 		struct lost_link link;
 
-		for (unsigned end = 0; end < 2; end++) {
-			link.ends[end].node_guid = blob_get(&reader, 8);
-			link.ends[end].port_number = (uint8_t)blob_get(&reader, 1);
-		}
+		link.ends[0] = get_place(&reader);
+		link.ends[1] = get_place(&reader);
 		link.is_held = blob_get(&reader, 1);
 		vec_push(&reroute->lost, link);
+	}
+	for (uint64_t left = blob_get(&reader, 4); left && !reader.failed; left--) {
+		struct changed_port port = { .place = get_place(&reader) };
+
+		port.change = (enum setting_change)blob_get(&reader, 1);
+		reader.failed |= port.change >= SETTING_CHANGE_COUNT;
+		vec_push(&reroute->changed, port);
 	}
 	while (reader.left && !reader.failed) {
 		struct moved_entry entry = { .switch_guid = blob_get(&reader, 8) };

@@ -17,19 +17,30 @@ struct lost_link {
 	bool is_held; /* drained or disabled, as against down */
 };
 
+/* What a new spec can do to a port in service that may slow its traffic. These are stored. */
+enum setting_change { LOWER_MTU, OTHER_LANES, FEWER_PARTITIONS, SETTING_CHANGE_COUNT };
+
+struct changed_port {
+	struct port_place place;
+	enum setting_change change;
+};
+
 struct reroute {
 	int64_t time_ms;   /* Unix time */
 	uint64_t revision; /* that came into force with it, or 0 */
 	VEC(struct lost_link) lost;
 	VEC(struct moved_entry) moved;
-	size_t moved_count; /* if that is more than `moved` holds, they were too many to keep */
+	size_t moved_count;               /* if that is more than `moved` holds, they were too many to keep */
+	VEC(struct changed_port) changed; /* by the revision */
 };
 
 /*
- * Fills in all but the time and the revision. Routes that are new, or lead to a port that has gone, have not moved.
- * Returns whether any has. Call reroute_clear() either way.
+ * Fills in the entries and the links. Routes that are new, or lead to a port that has gone, have not moved.
+ * Call reroute_clear() either way.
  */
-bool reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute);
+void reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute);
+/* For a new spec: fills in `changed`. */
+void reroute_add_settings(const struct fabric *before, const struct fabric *after, struct reroute *reroute);
 void reroute_clear(struct reroute *reroute);
 
 /* The stored form, which lacks the time. */

@@ -166,7 +166,7 @@ static void make_noise(const struct trial *trial)
 		plant(trial, what, random_port(trial, false, false), 9);
 }
 
-static struct health *read_counters(const struct trial *trial)
+static struct health *read_counters(const struct trial *trial, enum health_basis basis)
 {
 	g_auto(counter_history_t) history = { 0 };
 
@@ -179,7 +179,7 @@ static struct health *read_counters(const struct trial *trial)
 							    &(struct reader_options){ .timeout_ms = 100 }, NULL);
 
 	counter_history_add(&history, trial->fabric, readings, 0, 0);
-	return health_judge(&(struct health_inputs){ &trial->scope, readings, &history, .basis = JUDGE_TOTALS });
+	return health_judge(&(struct health_inputs){ &trial->scope, readings, &history, .basis = basis });
 }
 
 /* A week in which the counters rose on one day, 0 being the last. On the others there was just traffic. */
@@ -205,7 +205,7 @@ static void store_week(const struct trial *trial, int day)
 /* Returns the findings. With `days`, it goes by that much of the history. */
 static const json_t *ask(struct trial *trial, int days)
 {
-	g_autoptr(health_t) health = read_counters(trial);
+	g_autoptr(health_t) health = read_counters(trial, days ? JUDGE_LAST_HOUR : JUDGE_TOTALS);
 	g_autoptr(GError) error = NULL;
 	struct host_list hosts;
 
@@ -329,6 +329,11 @@ static void what_is_older_than_the_time_asked_about_stays_out(void **state G_GNU
 	store_week(&trial, 4);
 	expect_count(ask(&trial, 3), 0);
 	expect_count(ask(&trial, 6), 2);
+	/* As on a manager that has stood by for the last day. */
+	g_autoptr(archive_t) archive = archive_open_writer(trial.directory, NULL);
+
+	assert_true(archive_add_rises(archive, g_get_real_time() + G_TIME_SPAN_DAY, 0, NULL, 0, NULL));
+	expect_count(ask(&trial, 3), 2);
 }
 
 static void congestion_names_who_shares_the_link(void **state G_GNUC_UNUSED)

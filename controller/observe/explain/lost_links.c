@@ -1,4 +1,4 @@
-/* The reroutes that moved the hosts' routes, found by following the tables as they were; and the revisions. */
+/* The reroutes that moved the hosts' routes, found by following the tables as they were. */
 #include "controller/observe/explain/analysis.h"
 #include "schema/base/text.h"
 #include "schema/fabric/place.h"
@@ -212,26 +212,7 @@ static void report_loss(const struct analysis *analysis, const struct loss *loss
 				loss_remedy(analysis, port), .time_ms = loss->latest->time_ms });
 }
 
-/* Those of clients, jobs and drains matter only by the routes that they move. */
-static void note_revisions(const struct analysis *analysis)
-{
-	vec_each(revision, &analysis->inputs->history->revisions) {
-		if (!(revision->changes & (CHANGES_SPEC | CHANGES_SPEC_BY_COMMIT)))
-			continue;
-		g_autofree char *summary = revision_summary(revision);
-
-		analysis_add(
-			analysis,
-			(struct cause){ CAUSE_REVISION, RANK_CONTEXT, (double)revision->number, NONE,
-					arena_printf(analysis->arena, "revision %" G_GUINT64_FORMAT, revision->number),
-					arena_printf(analysis->arena, "%s by %s at %s: %s", revision->by.source,
-						     revision->by.author,
-						     analysis_time(analysis->arena, revision->time_ms), summary),
-					.time_ms = revision->time_ms });
-	}
-}
-
-void find_changes(const struct analysis *analysis)
+void find_reroutes(const struct analysis *analysis)
 {
 	const struct explain_history *history = analysis->inputs->history;
 	struct replay replay = { .analysis = analysis, .fabric = analysis->fabric };
@@ -241,7 +222,6 @@ void find_changes(const struct analysis *analysis)
 		undo(&replay, &history->reroutes.items[i]);
 	vec_each(loss, &replay.losses)
 		report_loss(analysis, loss);
-	note_revisions(analysis);
 	vec_free(&replay.sources);
 	vec_free(&replay.losses);
 	idmap_clear(&replay.owners);
