@@ -1,4 +1,5 @@
 """The daemon's live map in a real browser, with ibsim's cables and counters."""
+import signal
 import time
 
 import pytest
@@ -160,3 +161,14 @@ def test_a_links_counters_are_plotted_live_and_in_a_report(lab, page):
     lab.run("report", "--explain", "node[49-50]", "-o", "map.html")
     page.show((lab.dir / "map.html").as_uri() + "#node=leaf02&port=20&list=timeline")
     assert "+70, peak" in page.text("#details figure") and "master" in page.text("#list")
+
+
+def test_a_page_whose_daemon_has_lost_the_fabric_says_so_until_it_is_back(lab, page):
+    lab.sim.send_signal(signal.SIGSTOP)
+    try:
+        page.await_text("#banner", "Out of date: the fabric may have changed since")
+        assert "not ok" in page.text("#verdict") and "in-sync" not in page.text("#census")
+    finally:
+        lab.sim.send_signal(signal.SIGCONT)
+    page.await_text("#census", "master")
+    assert not page.text("#banner")

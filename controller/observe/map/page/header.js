@@ -22,8 +22,8 @@ function bannerOf({ about }) {
     : about.cabling_only
       ? ""
       : "Routes are as installed now.";
-  if (contact.trouble)
-    return ["error", `Out of date: this is the fabric as of ${timeText(contact.heard || about.made * 1000)}.`];
+  const doubt = contact.heard ? `may have changed since ${timeText(contact.heard)}` : "may not be as it is shown";
+  if (contact.trouble) return ["error", `Out of date: the fabric ${doubt}.`];
   if (about.without.length)
     return ["held", `What-if: without ${about.without.join(", ")}. This is a simulation, not an outage. ${routes}`];
   return about.planned ? ["held", `Planned: this fabric is simulated from its file. ${routes}`] : ["", ""];

@@ -108,8 +108,8 @@ function legendOf(scene) {
   if (view.mode === "faults")
     return [
       plain,
-      [COLOUR.error, "drift, or errors over a threshold"],
-      [COLOUR.warning, "warning, some errors, or congestion"],
+      [COLOUR.error, "drift, or over a threshold"],
+      [COLOUR.warning, "warning, errors or congestion"],
       ...common,
     ];
   if (!about.health) return [[null, "No counters were read."]];

@@ -20,7 +20,7 @@ function bitRateText(rate) {
   return `${Number((rate / 1000 ** power).toPrecision(3))} ${["", "k", "M", "G", "T"][power]}b/s`;
 }
 
-/* It is at least a column wide, so that a short burst shows in a long span. */
+/* It covers the time that was observed, and at least a column, so that a short burst shows in a long span. */
 function barOf(point, period, share, rateText) {
   const right = Math.min(shareOf(period, point.to), 1);
   const left = Math.max(0, Math.min(shareOf(period, point.from), right - 1 / PLOT.columns));
@@ -53,7 +53,7 @@ function readSeries(model, end, period) {
   const answer = answerTo(model, "counters", { node: end.node.guid, port: end.number }, PLOT.lifetime);
   const points = (answer.value?.points || []).map(point => ({
     ...point,
-    from: Date.parse(point.from),
+    from: Date.parse(point.to) - 1000 * point.seconds,
     to: Date.parse(point.to),
   }));
   return { ...answer, end, points: points.filter(point => point.to > period.from) };

@@ -1,6 +1,6 @@
 /* Time as an axis with marks for events: under the picture, and under a link's plots. */
 
-const STRIP = { bins: 120, height: 28 };
+const STRIP = { bins: 120, height: 28, wide: 620 };
 const TONE_ORDER = ["", "fine", "held", "warning", "error"];
 
 const percent = share => (100 * share).toFixed(2) + "%";
@@ -48,7 +48,7 @@ function showStrip({ model, timeline: { events, begins } }) {
   const why = shape("title", "", "There are too many events to show those before this");
   patch(byId("strip"), [
     unread > 0 && shape("rect", { class: "rule", width: percent(unread), height: STRIP.height }, why),
-    ...timeAxis(period, STRIP.height, 4),
+    ...timeAxis(period, STRIP.height, byId("strip").clientWidth > STRIP.wide ? 4 : 2),
     ...eventMarks(events, period, STRIP.height),
   ]);
 }

@@ -7,6 +7,7 @@ const EVENT_TONES = {
   hold: "held",
   "link-retrained": "warning",
 };
+const MOST_PLACES = 8; // an event of more ports, such as a revision, leads to none of them
 const ROUTINE_EVENTS = ["change", "reconcile", "audit"]; // several follow each of the others
 
 /* A switch's end of a link is the better place for it, since that outlasts a host. */
@@ -18,7 +19,7 @@ function readEvent(model, event) {
   return {
     ...event,
     spots,
-    spot: spots.find(spot => spot.node.isSwitch) || spots[0],
+    spot: spots.length > MOST_PLACES ? undefined : spots.find(spot => spot.node.isSwitch) || spots[0],
     time: Date.parse(event.time),
     key: joined([event.time, event.event, event.subject], " "),
     tone: EVENT_TONES[event.event] || (TONES.includes(event.level) ? event.level : ""),
