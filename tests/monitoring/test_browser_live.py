@@ -80,6 +80,7 @@ def test_the_readers_place_outlasts_news_and_the_loss_of_what_is_chosen(lab, pag
     page.click("#list .row", host)
     before = place()
     assert before[1][1] == host and before[1][2] > 1000 and before[1][3] > 120
+    assert page.run("return document.documentElement.scrollWidth <= innerWidth"), "all six tabs fit"
     for verb, node, census in (("Unlink", host, "119 hosts"), ("ReLink", host, "120 hosts"),
                                ("Unlink", "leaf04", "90 hosts · 5 switches"), ("ReLink", "leaf04", "128 links")):
         cable(lab, verb, node)

@@ -77,6 +77,7 @@ function start() {
   if (place) holdPlace(place);
   watchInput(picture);
   new ResizeObserver(() => picture.redraw()).observe(picture.canvas);
+  new ResizeObserver(() => showStrip(picture.scene)).observe(byId("history"));
   if (fabric.model.about.live) follow(load);
 }
 
