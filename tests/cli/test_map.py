@@ -59,6 +59,16 @@ def test_a_planned_map_leaves_the_simulator_and_the_state_as_they_were(fabctl):
     assert not (fabctl.dir / "state").exists()
 
 
+def test_a_what_if_reroutes_only_its_simulation(ibsim):
+    lab = ibsim(fat_tree().text())
+    lab.run("apply", "-f", lab.write("plain.yaml", "version: 1\n"), "--auto-approve")
+    data = data_of(lab.run("report", "--without", "spine01", **lab.counting()).stdout)
+    assert data["about"]["planned"] and data["about"]["without"] == ["spine01"]
+    assert [max(port[6] for port in ports) for about, ports in data["nodes"] if about[0].startswith("leaf")] == [48] * 4
+    assert lab.counts().gets and not lab.take_sets()
+    lab.run("audit", "-f", "plain.yaml")
+
+
 def test_explain_needs_hosts_and_routes(fabctl):
     lab = ("report", "-f", ROOT / "examples/lab/fabric.yaml", "--sim", "declared", "-o", "map.html")
     assert "nowhere" in fabctl.run(*lab, "--explain", "nowhere", status=1).stderr
