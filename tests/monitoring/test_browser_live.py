@@ -29,7 +29,8 @@ def page(browser, lab):
     browser.open(lab.daemon.url)
     browser.await_text("#census", "120 hosts · 6 switches · 128 links · master, in-sync")
     yield browser
-    assert not [error for error in browser.errors() if "/healthz" not in error]
+    # Chromium logs these answers too, though the page expects them.
+    assert not [error for error in browser.errors() if "/healthz" not in error and "status of 429" not in error]
 
 
 def cable(lab, verb, node, port=None):

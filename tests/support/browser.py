@@ -123,9 +123,10 @@ class MapBrowser(Browser):
             return count;""")
 
     def await_text(self, selector, text):
-        """Has a live page ask its daemon at once, not in a few seconds, until the text shows."""
+        """Has a live page ask its daemon soon, not in a few seconds, until the text shows."""
         def shows():
-            self.run("""for (const answer of answers.values()) if (answer.due < Infinity) answer.due = 0;
+            self.run("""for (const answer of answers.values())
+                            if (answer.due < Infinity) answer.due = Math.min(answer.due, Date.now() + 700);
                         return checkDaemon(null, load).then(render);""")
             return any(text.lower() in each.lower() for each in self.texts(selector))
         wait_until(shows, f"{text!r} in {selector}")

@@ -4,7 +4,6 @@
 
 #include "controller/observe/explain/recall.h"
 #include "controller/observe/map/answers.h"
-#include "controller/reconcile/state/record.h"
 #include "schema/base/since.h"
 #include "schema/spec/ranges.h"
 
@@ -116,16 +115,6 @@ static bool check_hosts(const char *hosts, GError **error)
 	return true;
 }
 
-/* A view has no jobs, and the log does. Without it, `job:` names none. */
-static const struct jobs *recall_jobs(struct arena *arena, const struct question *question)
-{
-	g_auto(findings_t) damage = { 0 };
-	g_autoptr(revision_log_t) log = revision_log_open(question->state_dir, false, &damage, NULL);
-	struct memory *memory = arena_adopt(arena, memory_new(), (GDestroyNotify)memory_free);
-
-	return log && record_read_jobs(log, &question->view->state->head, memory, NULL) ? memory->jobs : NULL;
-}
-
 static struct page answer_explain(const struct question *question)
 {
 	const struct daemon_state *state = question->view->state;
@@ -137,14 +126,13 @@ static struct page answer_explain(const struct question *question)
 	if (!question->health || !state->fabric)
 		return page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE, NO_COUNTERS);
 	const struct scope scope = pages_scope(state, arena);
-	const struct jobs *jobs = recall_jobs(arena, question);
 
-	if (!check_hosts(words[0], &error) || !host_list_select(arena, &scope, jobs, words, &hosts, &error) ||
+	if (!check_hosts(words[0], &error) || !host_list_select(arena, &scope, state->jobs, words, &hosts, &error) ||
 	    (hosts.ports.count > MOST_ADAPTERS && !error_set(&error, TOO_MANY, MOST_ADAPTERS)))
 		return page_of_error(MHD_HTTP_BAD_REQUEST, error);
 	const struct explain_inputs inputs = {
 		&scope, &hosts, crossings_find(arena, scope.fabric, hosts.ports.items, hosts.ports.count),
-		question->health, .jobs = jobs
+		question->health, .jobs = state->jobs
 	};
 	int64_t since_ms = question->request->since ? MAX(question->since / 1000, 1) : 0;
 
