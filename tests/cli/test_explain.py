@@ -3,7 +3,11 @@ import shutil
 
 import pytest
 
-from support.runner import ROOT, Runner
+from support.daemons import start_daemons
+from support.fabrics import fat_tree
+from support.runner import ROOT, Runner, wait_until
+
+daemons = pytest.fixture(start_daemons)
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +37,7 @@ def test_a_partition_goes_by_name_or_key(site):
 
 @pytest.mark.parametrize("words, missing", [
     (["gpu[001,999]"], "gpu999"), (["gpu001", "gpu999"], "gpu999"),
+    (["gpu002 mlx5_3", "--without", "gpu002 mlx5_3"], "gpu002 mlx5_3"),
     (["gpu[001-002]", "--without", "gpu002 mlx5_3"], "gpu002 mlx5_3")])
 def test_what_is_not_in_the_fabric_comes_first(site, words, missing):
     first = explain(site, *words, status=2)["findings"][0]
@@ -47,3 +52,18 @@ def test_what_is_not_in_the_fabric_comes_first(site, words, missing):
     (["gpu001", "--since", "1h", "--interval", "1s"], "give one of them"), (["gpu001", "--top", "0"], "--top")])
 def test_bad_input_is_explained(site, words, message):
     assert message in site.run("explain", "-f", "fabric.yaml", "--sim", "live", *words, status=1).stderr
+
+
+@pytest.mark.parametrize("change, deed", [
+    ("subnet: {mtu: 1024}", "lowered the MTU of"),
+    ("qos: {classes: [{name: bulk, sl: 1, vl: 1, weight: 10}]}", "changed the lanes")])
+def test_a_file_that_changes_the_links_is_a_cause(fabctl, daemons, change, deed):
+    fabctl.write("net", fat_tree(leaves=2, hosts=2).text())
+    daemon = daemons(fabctl, "one", "-f", fabctl.write("fabric.yaml", "version: 1\n"), "--sim", "net")
+    daemon.wait(sync="in-sync")
+    assert daemon.json("explain", "node[02-03]")["findings"] == []
+    fabctl.write("new.yaml", f"version: 1\n{change}")
+    daemon.run("apply", "-f", "new.yaml", "--auto-approve", "--allow-disruption")
+    daemon.wait(sync="in-sync")
+    first = wait_until(lambda: daemon.json("explain", "node[02-03]", status=None)["findings"], "the cause")[0]
+    assert (first["kind"], first["subject"]) == ("revision", "revision 2") and deed in first["evidence"]

@@ -178,13 +178,30 @@ def test_a_job_sees_the_drains_and_the_files_that_touch_it(lab):
         assert first["kind"] == "revision" and "took a membership from node02 mlx5_0" in first["evidence"]
 
 
-def test_a_host_link_that_keeps_dropping_is_a_cause(lab):
-    cable = f'"{TREE.id("leaf02")}"[2]'
+@pytest.mark.parametrize("to_host", [True, False])
+def test_a_link_that_keeps_dropping_is_a_cause(lab, to_host):
+    lab.write("fabric.yaml", "version: 1\nrouting: {rebalance: manual}\n")
     with listening(lab, "-f", "fabric.yaml") as daemon:
+        at = ("leaf02", 2) if to_host else uplinks(traced(lab), True)[0]
+        cable, ends = f'"{TREE.id(at[0])}"[{at[1]}]', (at, TREE.links[at[0]][at[1]])
+        expected = [[("link-flapping", name_of(end))] for end in ends]
         for drops in (1, 2, 3):
             lab.console(f"Unlink {cable}")
             await_event(daemon, "link-down", drops)
             lab.console(f"ReLink {cable}")
             await_event(daemon, "link-up", drops)
-        wait_until(lambda: kinds(lab, JOB, status=None) == [("link-flapping", "leaf02:2")], "the finding")
-        assert kinds(lab, "node[04,06,09]", status=0) == []
+        wait_until(lambda: kinds(lab, JOB, status=None) in expected, "the finding")
+        assert kinds(lab, "node[04,06]", status=0) == []
+
+
+def test_a_switch_and_a_host_that_have_gone_are_named(lab):
+    with listening(lab, "-f", "fabric.yaml"):
+        lab.run("job", "start", "train", *SERVERS)
+        assert kinds(lab, "job:train", status=0) == []
+        spine = next(node for node, _ in traced(lab) if node.startswith("spine"))
+        lab.console(f'Unlink "{TREE.id(spine)}"')
+        lost = ("reroute", f"{spine} ({TREE.guids[spine]:#018x})")
+        wait_until(lambda: kinds(lab, "job:train", status=None) == [lost], "the switch")
+        lab.console(f'Unlink "{TREE.id("node05 mlx5_0")}"[1]')
+        wait_until(lambda: ("node-missing", "node05 mlx5_0") in kinds(lab, "job:train", status=None), "the host")
+        assert kinds(lab, "node05") == [("node-missing", "node05")]

@@ -33,8 +33,8 @@ static json_t *read_fabric(const struct options *options, int64_t since_ms, unsi
 		return NULL;
 	const struct scope scope = session_scope(&session, arena);
 
-	if (!host_list_select(arena, &scope, session.memory->jobs, (const char *const *)options->arguments, &hosts,
-			      error))
+	if (!host_list_select(arena, &scope, session.memory->jobs, session.memory->roster,
+			      (const char *const *)options->arguments, &hosts, error))
 		return NULL;
 	const struct crossings *crossings = crossings_find(arena, scope.fabric, hosts.ports.items, hosts.ports.count);
 	g_autoptr(health_t) health = observe_health_of(&session, &scope, crossings->ports, sample_ms, error);

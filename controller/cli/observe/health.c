@@ -111,12 +111,14 @@ void observe_warn_of_simulation(const struct session *session)
 }
 
 /* Those on the links that the hosts' routes cross. */
-static const uint64_t *choose_ports(struct arena *arena, const struct scope *scope, const struct jobs *jobs,
+static const uint64_t *choose_ports(struct arena *arena, const struct scope *scope, const struct memory *memory,
 				    char **words, GError **error)
 {
 	struct host_list hosts;
 
-	if (!host_list_select(arena, scope, jobs, (const char *const *)words, &hosts, error))
+	if (!host_list_select(arena, scope, memory->jobs, memory->roster, (const char *const *)words, &hosts, error))
+		return NULL;
+	if (!hosts.ports.count && !error_set(error, "none of these hosts is in the fabric; see `fabctl events`"))
 		return NULL;
 	const struct crossings *crossings = crossings_find(arena, scope->fabric, hosts.ports.items, hosts.ports.count);
 
@@ -166,7 +168,7 @@ static enum exit_status run(const struct options *options, GError **error)
 	const uint64_t *ports = NULL;
 
 	if (options->argument_count &&
-	    !(ports = choose_ports(arena, &scope, session.memory->jobs, options->arguments, error)))
+	    !(ports = choose_ports(arena, &scope, session.memory, options->arguments, error)))
 		return EXIT_ERROR;
 	g_autoptr(health_t) health = observe_health_of(&session, &scope, ports, sample_ms, error);
 

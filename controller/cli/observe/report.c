@@ -115,8 +115,8 @@ static bool add_answers(struct session *session, const struct map_inputs *map, i
 			return error_set(error, "--explain: only the cabling is known, so there are no routes to "
 						"follow; use the fabric, or a snapshot");
 		if (!session_survey(session, TOPIC_ADAPTIVE_ROUTING | TOPIC_FDR10, NULL, error) ||
-		    !host_list_select(arena, map->scope, session->memory->jobs, (const char *const *)explained, &hosts,
-				      error))
+		    !host_list_select(arena, map->scope, session->memory->jobs, session->memory->roster,
+				      (const char *const *)explained, &hosts, error))
 			return false;
 		const struct explain_inputs inputs = { map->scope, &hosts,
 						       crossings_find(arena, session->fabric, hosts.ports.items,

@@ -114,6 +114,7 @@ struct daemon_state {
 	quarantine_list quarantine;
 	const struct delegated *delegated; /* or NULL */
 	struct jobs *jobs;
+	struct roster *roster;
 	bool has_m_key, m_key_is_per_port, has_sm_key, has_sa_key; /* other than the defaults */
 	peer_list peers;
 };

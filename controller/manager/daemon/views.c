@@ -43,6 +43,7 @@ static void clear_published(void *data)
 	vec_free(&published->state.peers);
 	delegated_unref((struct delegated *)published->state.delegated);
 	jobs_unref(published->state.jobs);
+	roster_unref(published->state.roster);
 }
 
 static void release_published(struct published *published)
@@ -172,6 +173,7 @@ static struct published *describe(const struct daemon *daemon)
 	vec_unshare(&state->quarantine);
 	state->delegated = delegated_ref(storage_memory(daemon)->delegated);
 	state->jobs = jobs_ref(storage_memory(daemon)->jobs);
+	state->roster = roster_ref(storage_memory(daemon)->roster);
 	describe_keys(current_keys(daemon), state);
 	g_strlcpy(state->device, daemon->transport->name, sizeof state->device);
 	published->baseline = baseline_ref(model_baseline(daemon));

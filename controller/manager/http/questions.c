@@ -127,7 +127,8 @@ static struct page answer_explain(const struct question *question)
 		return page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE, NO_COUNTERS);
 	const struct scope scope = pages_scope(state, arena);
 
-	if (!check_hosts(words[0], &error) || !host_list_select(arena, &scope, state->jobs, words, &hosts, &error) ||
+	if (!check_hosts(words[0], &error) ||
+	    !host_list_select(arena, &scope, state->jobs, state->roster, words, &hosts, &error) ||
 	    (hosts.ports.count > MOST_ADAPTERS && !error_set(&error, TOO_MANY, MOST_ADAPTERS)))
 		return page_of_error(MHD_HTTP_BAD_REQUEST, error);
 	const struct explain_inputs inputs = {

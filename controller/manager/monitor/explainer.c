@@ -17,7 +17,7 @@ json_t *explainer_answer(struct daemon *daemon, struct monitor *monitor, const c
 		return json_object();
 	const struct scope scope = monitor_scope(state, arena);
 
-	if (!host_list_select(arena, &scope, state->jobs, words, &hosts, error))
+	if (!host_list_select(arena, &scope, state->jobs, state->roster, words, &hosts, error))
 		return NULL;
 	const struct explain_inputs inputs = {
 		&scope, &hosts, crossings_find(arena, scope.fabric, hosts.ports.items, hosts.ports.count),

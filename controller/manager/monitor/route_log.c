@@ -1,6 +1,7 @@
 #include "controller/manager/monitor/route_log.h"
 
 #include "controller/observe/explain/reroutes.h"
+#include "schema/base/json.h"
 
 struct route_log {
 	struct daemon *daemon;
@@ -8,6 +9,7 @@ struct route_log {
 	GMutex lock;
 	struct fabric *fabric; /* at the last update, or NULL */
 	uint64_t revision, spec_since;
+	int64_t last_event; /* its time */
 };
 
 struct route_log *route_log_new(struct daemon *daemon, struct archiver *archiver)
@@ -26,12 +28,31 @@ void route_log_free(struct route_log *log)
 	g_free(log);
 }
 
-static void store_difference(const struct route_log *log, const struct daemon_state *state)
+/* A link may have come back before anyone looked. */
+static struct idmap list_drops(const json_t *events, int64_t since)
 {
+	struct idmap dropped = { 0 };
+
+	for (size_t i = 0; i < json_array_size(events); i++) {
+		const json_t *event = json_array_get(events, i), *ports = json_object_get(event, "ports");
+
+		if (!g_str_equal(json_text_of(event, "event"), "link-down") || event_time(event) < since)
+			continue;
+		for (size_t end = 0; end < json_array_size(ports); end++)
+			idmap_put(&dropped, port_place_id(event_port_place(json_array_get(ports, end))), 0);
+	}
+	return dropped;
+}
+
+static void store_difference(const struct route_log *log, const struct daemon_view *view)
+{
+	const struct daemon_state *state = view->state;
+	struct idmap dropped = list_drops(view->events, log->last_event);
 	const struct scope scope = { state->spec, state->fabric, state->target->identity };
 	struct reroute reroute;
 
-	reroute_between(log->fabric, &scope, &reroute);
+	reroute_between(log->fabric, &scope, &dropped, &reroute);
+	idmap_clear(&dropped);
 	if (state->head.spec_since != log->spec_since) {
 		reroute_add_settings(log->fabric, state->fabric, &reroute);
 		reroute.revision = state->head.spec_since;
@@ -55,7 +76,9 @@ void route_log_update(struct route_log *log)
 	if (state->sync == SYNC_UNKNOWN || state->sync == SYNC_CONVERGING || !state->target)
 		return;
 	if (log->fabric && log->fabric != state->fabric)
-		store_difference(log, state);
+		store_difference(log, view);
+	if (log->fabric != state->fabric)
+		log->last_event = event_time(json_array_get(view->events, json_array_size(view->events) - 1));
 	fabric_unref(log->fabric);
 	log->fabric = fabric_ref(state->fabric);
 	log->revision = state->head.number;

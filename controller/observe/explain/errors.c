@@ -176,10 +176,10 @@ static void judge_drops(const struct analysis *analysis, const struct counts sou
 		cause = cause_of(analysis, CAUSE_FLAPPING, &read);
 		cause.rank = RANK_FLAPPING;
 	} else if (count) {
-		cause.evidence =
-			arena_printf(analysis->arena, "the link went down %s time%s %s%s%s", text_count(count).text,
-				     text_plural(count), analysis_span(analysis, true), seen.count ? ", last at " : "",
-				     seen.count ? analysis_time(analysis->arena, seen.last_ms) : "");
+		cause.evidence = arena_printf(
+			analysis->arena, "the link went down %s time%s%s%s", text_count(count).text, text_plural(count),
+			seen.count ? ", last at " : " ",
+			seen.count ? analysis_time(analysis->arena, seen.last_ms) : analysis_span(analysis, true));
 		cause.rank = count >= FLAPPING_DROPS                    ? RANK_FLAPPING
 			     : started_ms && seen.last_ms >= started_ms ? RANK_LOST_LINK
 									: RANK_CONTEXT;

@@ -36,10 +36,9 @@ const char *analysis_span(const struct analysis *analysis, bool of_history)
 
 	if (of_history)
 		return arena_printf(analysis->arena, "since %s",
-				    analysis_time(analysis->arena,
-						  history->periods.count
-							  ? MIN(history->since_ms, history->periods.items[0].begins_ms)
-							  : history->since_ms));
+				    analysis_time(analysis->arena, history->periods.count
+									   ? history->periods.items[0].begins_ms
+									   : history->since_ms));
 	return health->basis == JUDGE_SAMPLE
 		       ? arena_printf(analysis->arena, "in a sample of %.1f s", (double)health->sample_ms / 1000)
 		       : "since the counters were last cleared";
@@ -67,11 +66,11 @@ static void find_absent_hosts(const struct analysis *analysis)
 	if (hosts->missing.count) {
 		const char *names = names_summary(arena, hosts->missing.items, hosts->missing.count);
 
-		analysis_add(analysis,
-			     (struct cause){ CAUSE_MISSING, RANK_CUT_OFF, INFINITY, NONE, names,
-					     arena_printf(arena, "%s %s not in the fabric", names,
-							  hosts->missing.count == 1 ? "is" : "are"),
-					     .remedy = "check the name, and then the host's power, driver and cable" });
+		analysis_add(analysis, (struct cause){ CAUSE_MISSING, RANK_CUT_OFF, INFINITY, NONE, names,
+						       arena_printf(arena, "%s %s not in the fabric", names,
+								    hosts->missing.count == 1 ? "is" : "are"),
+						       .remedy = "check the name, and the host's power, driver and "
+								 "cable; `fabctl events` says when it went" });
 	}
 	vec_each(port, &hosts->ports) {
 		struct cause cause = { CAUSE_UNREACHABLE, RANK_CUT_OFF, .score = INFINITY, .port = *port };

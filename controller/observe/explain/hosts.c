@@ -5,11 +5,13 @@
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 #include "schema/spec/arguments.h"
+#include "schema/state/port_names.h"
 
 struct selection {
 	struct arena *arena;
 	const struct scope *scope;
 	const struct jobs *jobs;
+	const struct roster *roster;
 	port_list ports; /* with repeats */
 	GPtrArray *missing;
 	int64_t started_ms;
@@ -54,19 +56,30 @@ static bool take_partition(struct selection *s, const char *name, GError **error
 	return true;
 }
 
+static char *former_name(struct arena *arena, const struct port_names *names, uint64_t port_guid)
+{
+	char *name = arena_strdup(arena, port_names_find(names, port_guid));
+
+	if (name)
+		text_make_inert(name);
+	return name ? name : arena_printf(arena, "0x%016" G_GINT64_MODIFIER "x", port_guid);
+}
+
 static bool take_job(struct selection *s, const char *name, GError **error)
 {
 	const struct job *job = jobs_find(s->jobs, name);
 
 	if (!job)
 		return error_set(error, "no job is called `%s`; see `fabctl job list`, or name its hosts", name);
+	const struct port_names *names = port_names_new(s->arena, s->roster);
+
 	vec_each(guid, &job->port_guids) {
 		uint32_t port = fabric_find_port(s->scope->fabric, *guid);
 
 		if (port != NONE && port_is_host(s->scope->fabric, port))
 			vec_push(&s->ports, port);
 		else
-			g_ptr_array_add(s->missing, arena_printf(s->arena, "0x%016" G_GINT64_MODIFIER "x", *guid));
+			g_ptr_array_add(s->missing, former_name(s->arena, names, *guid));
 	}
 	s->started_ms = MAX(s->started_ms, job->since * 1000);
 	return true;
@@ -119,6 +132,24 @@ static void note_lost_adapters(const struct selection *s, const struct selectors
 	}
 }
 
+static bool goes_by(const char *adapter, const char *name)
+{
+	return g_str_equal(adapter, name) ||
+	       (strlen(name) == server_name_length(adapter) && g_str_has_prefix(adapter, name));
+}
+
+/* Whether the file or the roster has a host of that name, which is then down and not mistyped. */
+static bool is_known(const struct selection *s, const char *name)
+{
+	vec_each(node, &s->scope->spec->topology.nodes)
+		if (node->type != NODE_SWITCH && goes_by(node->name, name))
+			return true;
+	vec_each(entry, &s->roster->entries)
+		if (entry->node_type != NODE_SWITCH && goes_by(entry->name, name))
+			return true;
+	return false;
+}
+
 static bool fail_unmatched(const struct scope *scope, const char *word, GError **error)
 {
 	uint32_t port = NONE;
@@ -153,10 +184,10 @@ static bool take_word(struct selection *s, const char *word, GError **error)
 	       fail_unmatched(s->scope, word, error);
 }
 
-bool host_list_select(struct arena *arena, const struct scope *scope, const struct jobs *jobs, const char *const *words,
-		      struct host_list *hosts, GError **error)
+bool host_list_select(struct arena *arena, const struct scope *scope, const struct jobs *jobs,
+		      const struct roster *roster, const char *const *words, struct host_list *hosts, GError **error)
 {
-	struct selection s = { arena, scope, jobs,
+	struct selection s = { arena, scope, jobs, roster,
 			       .missing = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref) };
 	uint64_t *taken = arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count));
 	char *title = arena_adopt(arena, g_strjoinv(" ", (char **)words), g_free);
@@ -174,7 +205,7 @@ bool host_list_select(struct arena *arena, const struct scope *scope, const stru
 			hosts->ports.items[hosts->ports.count++] = *port;
 		bitset_add(taken, *port);
 	}
-	/* The hosts of a job are no slip of the hand. */
-	return fine && (s.ports.count || s.started_ms ||
-			fail_unmatched(scope, s.missing->len ? s.missing->pdata[0] : title, error));
+	const char *first = s.missing->len ? s.missing->pdata[0] : title;
+
+	return fine && (s.ports.count || s.started_ms || is_known(&s, first) || fail_unmatched(scope, first, error));
 }

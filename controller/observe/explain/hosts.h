@@ -15,10 +15,10 @@ struct host_list {
 /*
  * Each word is a selector, a Slurm host list, `job:NAME`, `partition:NAME` or `partition:PKEY`. A partition is the
  * hosts that hold its P_Key, so those tables must have been read. `words` ends with NULL, and `jobs` may be NULL. Fails
- * if no host is found.
+ * unless some host is found, or is known to be down.
  */
-bool host_list_select(struct arena *arena, const struct scope *scope, const struct jobs *jobs, const char *const *words,
-		      struct host_list *hosts, GError **error);
+bool host_list_select(struct arena *arena, const struct scope *scope, const struct jobs *jobs,
+		      const struct roster *roster, const char *const *words, struct host_list *hosts, GError **error);
 
 /* By the P_Keys that the port holds. */
 enum membership port_membership(const struct port *port, uint16_t pkey);

@@ -24,7 +24,7 @@ struct replay {
 	struct idmap owners;  /* from each of the hosts' LIDs to its port */
 	struct idmap earlier; /* from entry_id() to the port number that the entry had at the time reached */
 	VEC(struct loss) losses;
-	struct idmap loss_by_place; /* by either end */
+	struct idmap loss_by_id;
 };
 
 /* One reroute, as it is being undone. */
@@ -64,15 +64,23 @@ static void list_hosts(struct replay *replay)
 	idmap_clear(&by_node);
 }
 
+/* The same from either end. All the links of a switch that is gone are one loss. */
+static uint64_t loss_id(const struct fabric *fabric, const struct lost_link *link)
+{
+	for (const struct port_place *end = link->ends; end < link->ends + 2; end++)
+		if (fabric_find_node(fabric, end->node_guid) == NONE)
+			return port_place_id((struct port_place){ end->node_guid, 0 });
+	return MIN(port_place_id(link->ends[0]), port_place_id(link->ends[1]));
+}
+
 static void note_loss(struct replay *replay, struct step *step, const struct lost_link *link, unsigned routes)
 {
-	uint32_t index = idmap_get(&replay->loss_by_place, port_place_id(link->ends[0]));
+	uint32_t index = idmap_get(&replay->loss_by_id, loss_id(replay->fabric, link));
 
 	if (index == NONE) {
 		index = (uint32_t)replay->losses.count;
 		vec_push(&replay->losses, (struct loss){ link, step->reroute, .oldest = NULL });
-		for (unsigned end = 0; end < 2; end++)
-			idmap_put(&replay->loss_by_place, port_place_id(link->ends[end]), index);
+		idmap_put(&replay->loss_by_id, loss_id(replay->fabric, link), index);
 	}
 	struct loss *loss = &replay->losses.items[index];
 
@@ -167,49 +175,72 @@ static void undo(struct replay *replay, const struct reroute *reroute)
 	vec_free(&lids);
 }
 
-static const char *end_name(const struct analysis *analysis, struct port_place place)
-{
-	uint32_t port = fabric_find_place(analysis->fabric, place);
-
-	return port != NONE ? port_name(analysis->arena, analysis->scope, port)
-			    : arena_printf(analysis->arena, "0x%016" G_GINT64_MODIFIER "x:%u", place.node_guid,
-					   place.port_number);
-}
-
 static const char *loss_remedy(const struct analysis *analysis, uint32_t port)
 {
-	if (port != NONE && analysis->scope->identity->use[port] != USE_NORMAL)
+	if (port == NONE)
+		return "it is still gone, so other switches carry its traffic; check its power";
+	if (analysis->scope->identity->use[port] != USE_NORMAL)
 		return "it is still out of service, and `fabctl status` says why; mend it, and put it back";
-	return port != NONE && port_passes_traffic(analysis->fabric, port)
+	return port_passes_traffic(analysis->fabric, port)
 		       ? "it is back in service; if it goes again, reseat or replace the cable"
 		       : "it is still down, so other links carry its traffic; check the cable and both switches";
+}
+
+/* As it is where the routes have come back to the link. */
+static bool is_known_to_flap(const struct analysis *analysis, const uint32_t ends[2])
+{
+	vec_each(cause, &analysis->result->causes)
+		if (cause->rank == RANK_FLAPPING && cause->port != NONE &&
+		    (cause->port == ends[0] || cause->port == ends[1]))
+			return true;
+	return false;
+}
+
+/* A link may go on dropping after the routes have left it. */
+static unsigned count_drops(const struct analysis *analysis, const uint32_t ends[2])
+{
+	unsigned count = 0;
+
+	vec_each(drop, &analysis->inputs->history->drops)
+		count += drop->port == ends[0] || drop->port == ends[1];
+	return count;
 }
 
 static void report_loss(const struct analysis *analysis, const struct loss *loss)
 {
 	struct arena *arena = analysis->arena;
-	const struct port_place *ends = loss->link->ends;
-	unsigned near = fabric_find_place(analysis->fabric, ends[0]) == NONE;
-	uint32_t port = fabric_find_place(analysis->fabric, ends[near]);
-	bool flaps = loss->times >= FLAPPING_DROPS && !loss->link->is_held;
-	const char *again = loss->times > 1 ? arena_printf(arena, " %u times, last", loss->times) : "";
+	const struct lost_link *link = loss->link;
+	const uint32_t ends[2] = { fabric_find_place(analysis->fabric, link->ends[0]),
+				   fabric_find_place(analysis->fabric, link->ends[1]) };
+	struct cause cause = { CAUSE_REROUTE, RANK_LOST_LINK, (double)loss->routes, NONE,
+			       .time_ms = loss->latest->time_ms };
+	const char *what = "the switch";
+	unsigned drops = MAX(count_drops(analysis, ends), link->is_held ? 0 : loss->times);
 
-	/* Where the routes have come back to it, its flapping is a finding already. */
-	vec_each(cause, &analysis->result->causes)
-		if (cause->rank == RANK_FLAPPING &&
-		    (cause->port == port || fabric_port(analysis->fabric, cause->port)->peer == port))
-			return;
-	analysis_add(
-		analysis,
-		(struct cause){ flaps ? CAUSE_FLAPPING : CAUSE_REROUTE, flaps ? RANK_FLAPPING : RANK_LOST_LINK,
-				flaps ? loss->times : (double)loss->routes, port, end_name(analysis, ends[near]),
-				arena_printf(arena,
-					     "the link to %s %s%s at %s%s, and %s of these hosts' routes moved off it",
-					     end_name(analysis, ends[!near]),
-					     loss->link->is_held ? "was taken out of service" : "went down", again,
-					     analysis_time(arena, loss->latest->time_ms),
-					     by_revision(analysis, loss->latest), text_count(loss->routes).text),
-				loss_remedy(analysis, port), .time_ms = loss->latest->time_ms });
+	if (is_known_to_flap(analysis, ends))
+		return;
+	if (ends[0] == NONE || ends[1] == NONE) {
+		unsigned gone = ends[0] != NONE;
+
+		cause.subject = arena_printf(arena, "%s (0x%016" G_GINT64_MODIFIER "x)", link->names[gone],
+					     link->ends[gone].node_guid);
+	} else {
+		cause.port = ends[0];
+		what = arena_printf(arena, "the link to %s", port_name(arena, analysis->scope, ends[1]));
+	}
+	if (drops >= FLAPPING_DROPS) {
+		cause.kind = CAUSE_FLAPPING;
+		cause.rank = RANK_FLAPPING;
+		cause.score = drops;
+	}
+	cause.evidence = arena_printf(arena, "%s %s at %s%s, and %s of these hosts' routes moved off it%s", what,
+				      link->is_held ? "was taken out of service" : "went down",
+
+				      analysis_time(arena, loss->latest->time_ms), by_revision(analysis, loss->latest),
+				      text_count(loss->routes).text,
+				      drops > 1 ? arena_printf(arena, "; it has gone down %u times", drops) : "");
+	cause.remedy = loss_remedy(analysis, cause.port);
+	analysis_add(analysis, cause);
 }
 
 void find_reroutes(const struct analysis *analysis)
@@ -226,5 +257,5 @@ void find_reroutes(const struct analysis *analysis)
 	vec_free(&replay.losses);
 	idmap_clear(&replay.owners);
 	idmap_clear(&replay.earlier);
-	idmap_clear(&replay.loss_by_place);
+	idmap_clear(&replay.loss_by_id);
 }

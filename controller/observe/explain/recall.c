@@ -59,17 +59,24 @@ static bool recall_counters(const struct recall *recall, GError **error)
 	return fine;
 }
 
+/* Of the links that are crossed, and of those that reroutes have lost. */
 static bool recall_drops(const struct recall *recall, GError **error)
 {
 	static const char *const kinds[] = { "link-down", "link-retrained", NULL };
-	g_autofree struct port_place *places = g_new(struct port_place, recall->ports.count);
 	struct explain_history *history = recall->history;
+	VEC(struct port_place) places = { 0 };
 
-	for (size_t i = 0; i < recall->ports.count; i++)
-		places[i] = port_place(recall->fabric, recall->ports.items[i]);
+	vec_each(port, &recall->ports)
+		vec_push(&places, port_place(recall->fabric, *port));
+	vec_each(reroute, &history->reroutes)
+		vec_each(link, &reroute->lost)
+			vec_push(&places, link->ends[0]);
+	if (!places.count)
+		return true;
+	arena_adopt(recall->arena, places.items, g_free);
 	json_auto_t *events = archive_events(recall->archive,
-					     &(struct event_filter){ history->since_ms * US_PER_MS, kinds, places,
-								     .place_count = recall->ports.count },
+					     &(struct event_filter){ history->since_ms * US_PER_MS, kinds, places.items,
+								     .place_count = places.count },
 					     error);
 	struct link_drop *drops = arena_array(recall->arena, struct link_drop, json_array_size(events));
 
@@ -143,8 +150,8 @@ static void recall_history(struct arena *arena, const struct explain_inputs *inp
 		vec_push(&recall.ports, *port);
 		vec_push(&recall.ports, fabric_port(recall.fabric, *port)->peer);
 	}
-	if (!archive || !recall_counters(&recall, &error) || !recall_drops(&recall, &error) ||
-	    !recall_reroutes(&recall, &error) || !recall_revisions(&recall, state_dir, &error))
+	if (!archive || !recall_counters(&recall, &error) || !recall_reroutes(&recall, &error) ||
+	    !recall_drops(&recall, &error) || !recall_revisions(&recall, state_dir, &error))
 		history->problem = arena_strdup(arena, error->message);
 	vec_free(&recall.ports);
 }

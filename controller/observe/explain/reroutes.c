@@ -2,8 +2,10 @@
 
 #include "controller/observe/explain/crossings.h"
 #include "controller/observe/explain/hosts.h"
+#include "policies/cabling/description.h"
 #include "schema/base/bitset.h"
 #include "schema/base/blob.h"
+#include "schema/base/text.h"
 #include "schema/base/zstd.h"
 #include "schema/fabric/place.h"
 #include "schema/fabric/routes.h"
@@ -14,6 +16,7 @@ enum { MOST_ENTRIES = 250000, LARGEST_RECORD = 16 << 20 };
 struct comparison {
 	const struct fabric *before;
 	const struct scope *after;
+	const struct idmap *dropped;
 	struct lid_map *lids; /* after; NULL until a table differs */
 	uint64_t *seen;       /* by port before: its link has been looked at */
 	struct reroute *reroute;
@@ -32,9 +35,19 @@ static void note_if_lost(struct comparison *comparison, uint32_t port)
 	uint32_t now = fabric_find_place(after, port_place(before, port));
 	bool is_held = now != NONE && comparison->after->identity->use[now] != USE_NORMAL;
 
-	if (is_held || now == NONE || !port_passes_traffic(after, now))
-		vec_push(&comparison->reroute->lost,
-			 (struct lost_link){ { port_place(before, port), port_place(before, peer) }, is_held });
+	if (!is_held && now != NONE && port_passes_traffic(after, now) &&
+	    idmap_get(comparison->dropped, port_place_id(port_place(before, port))) == NONE)
+		return;
+	struct lost_link link = { { port_place(before, port), port_place(before, peer) }, .is_held = is_held };
+
+	for (unsigned end = 0; end < 2; end++) {
+		char friendly[SMP_DATA_SIZE + 1];
+
+		g_strlcpy(link.names[end],
+			  description_friendly(port_node(before, end ? peer : port)->description, friendly),
+			  sizeof link.names[end]);
+	}
+	vec_push(&comparison->reroute->lost, link);
 }
 
 static void compare_tables(struct comparison *comparison, const struct node *old, const struct node *new)
@@ -57,10 +70,11 @@ static void compare_tables(struct comparison *comparison, const struct node *old
 	}
 }
 
-void reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute)
+void reroute_between(const struct fabric *before, const struct scope *after, const struct idmap *dropped,
+		     struct reroute *reroute)
 {
 	g_autofree uint64_t *seen = g_new0(uint64_t, bitset_words(before->ports.count));
-	struct comparison comparison = { before, after, .seen = seen, .reroute = reroute };
+	struct comparison comparison = { before, after, dropped, .seen = seen, .reroute = reroute };
 
 	*reroute = (struct reroute){ 0 };
 	vec_each(node, &before->nodes) {
@@ -145,8 +159,10 @@ GBytes *reroute_encode(const struct reroute *reroute)
 	blob_put(blob, reroute->moved_count, 8);
 	blob_put(blob, reroute->lost.count, 4);
 	vec_each(link, &reroute->lost) {
-		put_place(blob, link->ends[0]);
-		put_place(blob, link->ends[1]);
+		for (unsigned end = 0; end < 2; end++) {
+			put_place(blob, link->ends[end]);
+			g_byte_array_append(blob, (const uint8_t *)link->names[end], SMP_DATA_SIZE);
+		}
 		blob_put(blob, link->is_held, 1);
 	}
 	blob_put(blob, reroute->changed.count, 4);
@@ -174,10 +190,16 @@ bool reroute_decode(GBytes *bytes, struct reroute *reroute)
 	*reroute = (struct reroute){ .revision = blob_get(&reader, 8) };
 	reroute->moved_count = blob_get(&reader, 8);
 	for (uint64_t left = blob_get(&reader, 4); left && !reader.failed; left--) {
-		struct lost_link link;
+		struct lost_link link = { 0 };
 
-		link.ends[0] = get_place(&reader);
-		link.ends[1] = get_place(&reader);
+		for (unsigned end = 0; end < 2; end++) {
+			link.ends[end] = get_place(&reader);
+			const uint8_t *name = blob_bytes(&reader, SMP_DATA_SIZE);
+
+			if (name)
+				memcpy(link.names[end], name, SMP_DATA_SIZE);
+			text_make_inert(link.names[end]);
+		}
 		link.is_held = blob_get(&reader, 1);
 		vec_push(&reroute->lost, link);
 	}

@@ -14,7 +14,8 @@ struct moved_entry {
 /* A link between switches that left service. */
 struct lost_link {
 	struct port_place ends[2];
-	bool is_held; /* drained or disabled, as against down */
+	char names[2][SMP_DATA_SIZE + 1]; /* of the switches, which may be gone when it is read. Inert */
+	bool is_held;                     /* drained or disabled, as against down */
 };
 
 /* What a new spec can do to a port in service that may slow its traffic. These are stored. */
@@ -36,9 +37,10 @@ struct reroute {
 
 /*
  * Fills in the entries and the links. Routes that are new, or lead to a port that has gone, have not moved.
- * Call reroute_clear() either way.
+ * `dropped` has, by port_place_id(), both ends of the links that went down in between, which may be up again.
  */
-void reroute_between(const struct fabric *before, const struct scope *after, struct reroute *reroute);
+void reroute_between(const struct fabric *before, const struct scope *after, const struct idmap *dropped,
+		     struct reroute *reroute);
 /* For a new spec: fills in `changed`. */
 void reroute_add_settings(const struct fabric *before, const struct fabric *after, struct reroute *reroute);
 void reroute_clear(struct reroute *reroute);

@@ -209,7 +209,8 @@ static const json_t *ask(struct trial *trial, int days)
 	g_autoptr(GError) error = NULL;
 	struct host_list hosts;
 
-	host_list_select(trial->arena, &trial->scope, NULL, (const char *const *)trial->words, &hosts, &error);
+	host_list_select(trial->arena, &trial->scope, NULL, trial->lab->memory->roster,
+			 (const char *const *)trial->words, &hosts, &error);
 	assert_no_error(error);
 	const struct explain_inputs inputs = {
 		&trial->scope, &hosts,
@@ -417,7 +418,7 @@ static void move_cable(struct trial *trial, const struct port_place ends[2], boo
 	lab_apply(lab);
 	lab_expect_settled(lab);
 	look(trial);
-	reroute_between(before, &trial->scope, &reroute);
+	reroute_between(before, &trial->scope, &(struct idmap){ 0 }, &reroute);
 	g_autoptr(GBytes) record = reroute_encode(&reroute);
 
 	assert_true(archive_add_old_routes(archive, g_get_real_time(), record, NULL));
@@ -474,6 +475,26 @@ static void a_route_that_does_not_arrive_comes_first(void **state G_GNUC_UNUSED)
 	}
 }
 
+static void a_stored_reroute_that_is_cut_short_is_refused(void **state G_GNUC_UNUSED)
+{
+	struct reroute whole = { .moved_count = 1 }, read;
+
+	vec_push(&whole.lost, (struct lost_link){ .ends = { { 1, 2 }, { 3, 4 } }, .names = { "leaf\033", "spine" } });
+	vec_push(&whole.moved, (struct moved_entry){ 1, 7, 2 });
+	g_autoptr(GBytes) record = reroute_encode(&whole);
+
+	for (size_t size = 0; size <= g_bytes_get_size(record); size++) {
+		g_autoptr(GBytes) part = g_bytes_new_from_bytes(record, 0, size);
+		bool is_whole = size == g_bytes_get_size(record);
+
+		assert_int_equal(reroute_decode(part, &read), is_whole);
+		if (is_whole)
+			assert_string_equal(read.lost.items[0].names[0], "leaf?");
+		reroute_clear(&read);
+	}
+	reroute_clear(&whole);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -485,6 +506,7 @@ int main(void)
 		cmocka_unit_test(flows_that_all_take_one_of_many_links_are_a_cause),
 		cmocka_unit_test(a_lost_link_is_a_cause_only_if_the_job_crossed_it),
 		cmocka_unit_test(a_route_that_does_not_arrive_comes_first),
+		cmocka_unit_test(a_stored_reroute_that_is_cut_short_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
