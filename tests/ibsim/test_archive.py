@@ -103,3 +103,16 @@ def test_a_hung_adapter_gives_503(lab):
         wait_until(lambda: daemon.ask("/healthz").status == 503, "503")
         lab.sim.send_signal(signal.SIGCONT)
         wait_until(lambda: daemon.ask("/healthz").status == 200, "200 again")
+
+
+def test_a_simulations_history_does_not_pass_for_the_fabrics(lab):
+    file = lab.write("fabric.yaml", "version: 1\n")
+    simulation = lab.start(FABCTL, "run", "-f", file, "--sim", "fabric.net", "--state-dir", "state", LD_PRELOAD="")
+    wait_until(lambda: events(lab, "--kind", "applied"), "the simulation")
+    lab.run("drain", "leaf02:4", "--reason", "a trial")
+    wait_until(lambda: events(lab, "--kind", "hold"), "the hold")
+    simulation.kill()
+    simulation.wait()
+    with listening(lab, "-f", file):
+        pass
+    assert events(lab, "--kind", "applied") and not events(lab, "--kind", "hold")

@@ -125,8 +125,10 @@ bool state_is_simulated(const char *directory)
 /* The mark goes last, so that a crash leaves nothing to pass for real. Keys stay: trying one too many does no harm. */
 static void discard_simulation(const char *directory)
 {
-	static const char *const names[] = { "memory", "spec.json", REVISION_LOG_NAME, "sa.current",
-					     "sa",     "outdated",  "cables.json",     "simulated" };
+	static const char *const names[] = {
+		"memory",      "spec.json",      REVISION_LOG_NAME, "sa.current", "sa",       "outdated",
+		"cables.json", "history.db-wal", "history.db-shm",  "history.db", "simulated"
+	};
 
 	log_warning("%s held a simulation's state, which is discarded", directory);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
