@@ -93,11 +93,8 @@ static enum exit_status run(const struct options *options, GError **error)
 	g_autoptr(archive_t) archive = state_may_read(directory, error) ? archive_open(directory, error) : NULL;
 	json_auto_t *events = archive ? find_events(archive, filter, error) : NULL;
 
-	if (!events) {
-		if (archive_is_damage(*error))
-			g_prefix_error(error, "move the file away, and the daemon begins a new one: ");
+	if (!events)
 		return EXIT_ERROR;
-	}
 	if (!archive_exists(archive))
 		log_info("%s has no history, which only `fabctl run` keeps; --state-dir names another", directory);
 	if (is_json)

@@ -40,7 +40,8 @@ bool archive_is_damage(const GError *error)
 void archive_note_damage(struct archive *archive, const char *what)
 {
 	if (!archive->failure)
-		g_set_error(&archive->failure, DAMAGE_ERROR, 0, "%s is damaged (%s)", archive->path, what);
+		g_set_error(&archive->failure, DAMAGE_ERROR, 0, "%s is damaged (%s)%s", archive->path, what,
+			    archive->is_writer ? "" : "; move it away, and the daemon begins a new one");
 }
 
 /* The statements are fixed, so one that makes no sense or breaks a constraint has met tables that are not ours. */
