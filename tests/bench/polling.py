@@ -21,8 +21,9 @@ from support.ibsim import Ibsim  # noqa: E402
 from support.listening import Listening  # noqa: E402
 from support.runner import FABCTL, wait_until  # noqa: E402
 
-TURNS = (False, True, True, False, False, True)
-CABLES_PER_TURN = 16
+# Short turns in this order give both sides the same share of any drift in the machine's speed.
+TURNS = (True, False, False, True) * 4
+CABLES_PER_TURN = 6
 IN_SYNC = 'fabctl_sync{state="in-sync"}'
 
 
@@ -33,11 +34,13 @@ def declare(fabric: Ibsim, polls: bool) -> None:
 
 def time_reroute(fabric: Ibsim, daemon: Listening, cable: str) -> float:
     passes = daemon.metrics()["fabctl_reconciles_total"]
+    # The daemon ends what followed the last reroute, and a poll that gave way goes on.
+    time.sleep(random.uniform(0.15, 0.45))
     began = time.monotonic()
     fabric.sim.stdin.write(f"Unlink {cable}\n")
     fabric.sim.stdin.flush()
     # Asking the daemon sooner would take a core from it.
-    time.sleep(random.uniform(0.3, 0.5))
+    time.sleep(0.2)
     wait_until(lambda: (now := daemon.metrics())["fabctl_reconciles_total"] > passes and now[IN_SYNC], "the reroute")
     return float(fabric.counts().last_set - began)
 
