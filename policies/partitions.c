@@ -5,13 +5,24 @@
 #include "policies/delegation/bounds.h"
 #include "policies/misfit.h"
 #include "schema/base/bitset.h"
+#include "schema/base/shared_arena.h"
 #include "schema/base/text.h"
 
 /* A port's memberships form a list, the latest partition first. */
 struct granted_key {
-	const struct spec_partition *partition;
+	const struct spec_partition *partition; /* only while the tables are being made */
 	bool full, index0;
+	uint16_t pkey;
 	uint32_t next;
+};
+
+struct memberships {
+	VEC(struct granted_key) list;
+	uint32_t *first;    /* by port */
+	uint64_t *endports; /* a bitset of those that are not isolated */
+	size_t unenforced;  /* switch ports that face hosts and have no P_Key table */
+	uint32_t first_unenforced;
+	struct shared_arena *tables; /* with those that are made from these */
 };
 
 /* The table last laid out, and what from. Neighbours mostly hold the same keys and want the same, and so share it. */
@@ -25,17 +36,16 @@ struct layout {
 struct work {
 	struct arena *arena;
 	const struct scope *scope;
-	VEC(struct granted_key) memberships;
-	uint32_t *first; /* by port */
+	const struct declared_keys *base; /* or NULL, like `focus` */
+	uint64_t *focus;
+	struct memberships *made;
 	struct granted_key granting;
-	const uint64_t *bounds;                 /* of the partition in hand, if it is delegated; else NULL */
-	const struct spec_partition **excepted; /* by port: the latest partition whose `full_except` selects it */
-	uint16_t *wanted; /* by the low 15 bits, for the port in hand: the key, until it has been placed */
+	const uint64_t *bounds; /* of the partition in hand, if it is delegated; else NULL */
+	uint16_t *excepted;     /* by port: the P_Key of the latest partition whose `full_except` selects it */
+	uint16_t *wanted;       /* by the low 15 bits, for the port in hand: the key, until it has been placed */
 	VEC(uint16_t) keys;
 	struct layout latest[2]; /* for a port that enforces, and for an endport */
-	size_t unenforced;       /* switch ports that face hosts and have no P_Key table */
-	uint32_t first_unenforced;
-	uint64_t *misfits; /* unless NULL, takes the ports that would be the error */
+	uint64_t *misfits;       /* unless NULL, takes the ports that would be the error */
 	struct findings
 		*overflows; /* takes the first port that cannot hold its keys, which is then no error; or NULL */
 	size_t overflow_count;
@@ -45,44 +55,41 @@ static void except(void *context, uint32_t port, const struct selector *selector
 {
 	struct work *work = context;
 
-	work->excepted[port] = work->granting.partition;
+	work->excepted[port] = work->granting.pkey;
 }
 
 static void join(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
 {
 	struct work *work = context;
-	uint32_t latest = work->first[port];
+	uint32_t latest = work->made->first[port];
 
 	if (selector && (port_is_quarantined(work->scope, port) || (work->bounds && !bitset_has(work->bounds, port)) ||
-			 (work->granting.full && work->excepted[port] == work->granting.partition)))
+			 (work->granting.full && work->excepted[port] == work->granting.pkey)))
 		return;
-	if (latest != NONE && work->memberships.items[latest].partition == work->granting.partition) {
-		work->memberships.items[latest].full |= work->granting.full;
+	if (latest != NONE && work->made->list.items[latest].partition == work->granting.partition) {
+		work->made->list.items[latest].full |= work->granting.full;
 		return;
 	}
 	work->granting.next = latest;
-	work->first[port] = (uint32_t)work->memberships.count;
-	vec_push(&work->memberships, work->granting);
+	work->made->first[port] = (uint32_t)work->made->list.count;
+	vec_push(&work->made->list, work->granting);
 }
 
 static void claim_index0(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
 {
 	struct work *work = context;
-	uint32_t latest = work->first[port];
+	uint32_t latest = work->made->first[port];
 
-	if (latest != NONE && work->memberships.items[latest].partition == work->granting.partition)
-		work->memberships.items[latest].index0 = true;
+	if (latest != NONE && work->made->list.items[latest].partition == work->granting.partition)
+		work->made->list.items[latest].index0 = true;
 }
 
 /* Hosts reach the SA through the default partition, so no file can take it from them. */
 static void join_default(struct work *work, uint32_t manager)
 {
-	const struct fabric *fabric = work->scope->fabric;
-
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+	bitset_each(p, work->made->endports, work->scope->fabric->ports.count) {
 		work->granting.full = p == manager;
-		if (port_is_endport(fabric, p) && work->scope->identity->use[p] != USE_ISOLATED)
-			join(work, p, NULL);
+		join(work, p, NULL);
 	}
 }
 
@@ -108,7 +115,7 @@ static bool gather(struct work *work, uint32_t manager, struct findings *finding
 
 		work->bounds =
 			partition->delegation ? bounds[partition->delegation - scope.spec->delegations.items] : NULL;
-		work->granting = (struct granted_key){ partition, true, partition->index0, NONE };
+		work->granting = (struct granted_key){ partition, true, partition->index0, partition->pkey, NONE };
 		if (!select_cached_suspect(cache, &partition->full_except, except, work, advice, error) ||
 		    !select_cached(cache, &partition->full, join, work, advice, error))
 			return false;
@@ -129,12 +136,12 @@ static bool list_keys(struct work *work, uint32_t port, uint16_t *index0, GError
 	const struct spec_partition *front = NULL;
 
 	work->keys.count = 0;
-	for (uint32_t m = work->first[port]; m != NONE; m = work->memberships.items[m].next) {
-		const struct spec_partition *partition = work->memberships.items[m].partition;
+	for (uint32_t m = work->made->first[port]; m != NONE; m = work->made->list.items[m].next) {
+		const struct spec_partition *partition = work->made->list.items[m].partition;
 
-		vec_push(&work->keys, (uint16_t)(partition->pkey | (work->memberships.items[m].full ? PKEY_FULL : 0)));
+		vec_push(&work->keys, (uint16_t)(partition->pkey | (work->made->list.items[m].full ? PKEY_FULL : 0)));
 		/* Every port is in the default partition, so its claim yields to a tenant's. */
-		if (!work->memberships.items[m].index0 || (front && partition->pkey == PKEY_DEFAULT))
+		if (!work->made->list.items[m].index0 || (front && partition->pkey == PKEY_DEFAULT))
 			continue;
 		if (front)
 			return error_set_at(error, front->at,
@@ -181,6 +188,12 @@ static bool layout_suits(const struct layout *layout, const struct work *work, c
 	       !memcmp(layout->port->pkeys, port->pkeys, port->pkey_count * sizeof *port->pkeys);
 }
 
+/* Tables that follow from earlier ones are stored with those, so they must not pile up. */
+static const uint16_t *keep_table(const struct work *work, const uint16_t *table, size_t size)
+{
+	return (work->base ? shared_arena_intern : shared_arena_copy)(work->made->tables, table, size);
+}
+
 /* The keys are known to fit. `table` is scratch space. */
 static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index0, uint16_t *table)
 {
@@ -211,7 +224,7 @@ static const uint16_t *lay_out(struct work *work, uint32_t index, uint16_t index
 			place(work, table, i, port->pkeys[i]);
 	place_new_keys(work, port, table);
 	if (!same_size || memcmp(latest->table, table, size) != 0)
-		latest->table = arena_copy(work->arena, table, size);
+		latest->table = keep_table(work, table, size);
 	return latest->table;
 }
 
@@ -221,7 +234,7 @@ static bool check_room(struct work *work, uint32_t member, uint32_t holder, GErr
 
 	if (work->keys.count <= capacity)
 		return true;
-	const struct position *at = &work->memberships.items[work->first[member]].partition->at;
+	const struct position *at = &work->made->list.items[work->made->first[member]].partition->at;
 	const char *name = port_name(work->arena, work->scope, member);
 
 	if (holder == member)
@@ -281,11 +294,12 @@ static uint16_t key_left(const struct scope *scope, uint32_t port, uint16_t key)
 static const uint16_t *fence(struct work *work, uint32_t index)
 {
 	const struct port *port = fabric_port(work->scope->fabric, index);
-	uint16_t *table = arena_array(work->arena, uint16_t, port->pkey_count + PKEY_BLOCK_SIZE);
+	size_t count = port->pkey_count + PKEY_BLOCK_SIZE;
+	g_autofree uint16_t *table = g_new0(uint16_t, count);
 
 	for (unsigned i = 0; i < port->pkey_count; i++)
 		table[i] = key_left(work->scope, index, port->pkeys[i]);
-	return table;
+	return keep_table(work, table, count * sizeof *table);
 }
 
 /* For an endport, and the switch port that enforces its keys. */
@@ -305,7 +319,8 @@ static bool lay_out_endport(struct work *work, uint32_t p, const uint16_t **tabl
 	if (peer == NONE || !work->scope->spec->subnet.enforce_partitions || !port_on_switch(fabric, peer))
 		return true;
 	if (!port_can_enforce(fabric, peer)) {
-		work->first_unenforced = work->unenforced++ ? MIN(work->first_unenforced, peer) : peer;
+		work->made->unenforced += !work->base;
+		work->made->first_unenforced = MIN(work->made->first_unenforced, peer);
 		return true;
 	}
 	if (!make_room(work, p, peer, error))
@@ -319,7 +334,8 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 	const struct fabric *fabric = work->scope->fabric;
 	g_autofree uint16_t *scratch = g_new(uint16_t, UINT16_MAX + 1);
 
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+	fabric_each_port_in(p, fabric, work->focus)
+	{
 		if (work->scope->spec->subnet.enforce_partitions && fabric_port(fabric, p)->fault &&
 		    port_faces_silent_host(work->scope, p))
 			tables[p] = fence(work, p);
@@ -334,44 +350,113 @@ static bool lay_out_all(struct work *work, const uint16_t **tables, GError **err
 
 static void report_unenforced(const struct work *work, struct findings *findings)
 {
-	if (work->unenforced && spec_has_partitions(work->scope->spec))
+	if (work->made->unenforced && spec_has_partitions(work->scope->spec))
 		findings_add(findings,
-			     port_finding(work->arena, work->scope, work->first_unenforced, FINDING_PARTITION,
+			     port_finding(work->arena, work->scope, work->made->first_unenforced, FINDING_PARTITION,
 					  SEVERITY_WARNING),
 			     "%zu switch port%s that face hosts, this among them, cannot enforce partitions; there, "
 			     "only the adapter keeps tenants apart",
-			     work->unenforced, text_plural(work->unenforced));
+			     work->made->unenforced, text_plural(work->made->unenforced));
 }
 
-/* Of `work`, the caller gives the arena, the scope, and what becomes of a port that cannot hold its keys. */
-static const uint16_t **compute(struct work work, uint32_t manager, struct findings *findings, GError **error)
+static void memberships_clear(void *data)
+{
+	struct memberships *memberships = data;
+
+	vec_free(&memberships->list);
+	shared_arena_unref(memberships->tables);
+}
+
+static struct memberships *memberships_new(struct arena *arena, const struct scope *scope,
+					   const struct memberships *base)
+{
+	size_t ports = scope->fabric->ports.count;
+	struct memberships *made = arena_adopt(arena, arena_array(arena, struct memberships, 1), memberships_clear);
+
+	made->first = arena_adopt(arena, memset(g_new(uint32_t, ports + 1), 0xff, ports * sizeof(uint32_t)), g_free);
+	made->endports = arena_array(arena, uint64_t, bitset_words(ports));
+	made->tables = base ? shared_arena_ref(base->tables) : shared_arena_new();
+	made->first_unenforced = base ? base->first_unenforced : NONE;
+	if (base) {
+		made->unenforced = base->unenforced;
+		memcpy(made->endports, base->endports, bitset_words(ports) * sizeof *made->endports);
+		vec_reserve(&made->list, base->list.count + 1);
+	}
+	for (uint32_t p = 0; !base && p < ports; p++)
+		if (port_is_endport(scope->fabric, p) && scope->identity->use[p] != USE_ISOLATED)
+			bitset_add(made->endports, p);
+	return made;
+}
+
+static bool memberships_differ(const struct memberships *a, const struct memberships *b, uint32_t port)
+{
+	uint32_t i = a->first[port], k = b->first[port];
+
+	for (; i != NONE && k != NONE; i = a->list.items[i].next, k = b->list.items[k].next) {
+		const struct granted_key *one = &a->list.items[i], *other = &b->list.items[k];
+
+		if (one->pkey != other->pkey || one->full != other->full || one->index0 != other->index0)
+			return true;
+	}
+	return i != NONE || k != NONE;
+}
+
+static void focus_on_differences(const struct work *work)
+{
+	const struct fabric *fabric = work->scope->fabric;
+
+	bitset_each(p, work->made->endports, fabric->ports.count)
+		if (memberships_differ(work->made, work->base->memberships, p))
+			ports_add_link(work->focus, fabric, p);
+}
+
+/* Of `work`, the caller gives the arena, the scope, the base, and what becomes of a port that cannot hold its keys. */
+static const struct declared_keys *compute(struct work work, uint32_t manager, struct findings *findings,
+					   GError **error)
 {
 	size_t ports = work.scope->fabric->ports.count;
-	g_autofree uint32_t *first = work.first = memset(g_new(uint32_t, ports), 0xff, ports * sizeof(uint32_t));
 	g_autofree uint16_t *wanted = work.wanted = g_new0(uint16_t, PKEY_BASE + 1);
-	g_autofree const struct spec_partition **excepted = work.excepted =
-		g_new0(const struct spec_partition *, ports);
-	const uint16_t **tables = arena_array(work.arena, const uint16_t *, ports);
-	bool computed = gather(&work, manager, findings, error) && lay_out_all(&work, tables, error);
+	g_autofree uint16_t *excepted = work.excepted = g_new0(uint16_t, ports);
+	struct declared_keys *declared = arena_array(work.arena, struct declared_keys, 1);
 
+	declared->memberships = work.made =
+		memberships_new(work.arena, work.scope, work.base ? work.base->memberships : NULL);
+	declared->tables = work.base ? arena_copy(work.arena, work.base->tables, ports * sizeof *declared->tables)
+				     : arena_array(work.arena, const uint16_t *, ports);
+	bool computed = gather(&work, manager, findings, error);
+
+	if (computed && work.base)
+		focus_on_differences(&work);
+	computed = computed && lay_out_all(&work, declared->tables, error);
 	report_unenforced(&work, findings);
-	vec_free(&work.memberships);
 	vec_free(&work.keys);
 	vec_free(&work.latest[0].keys);
 	vec_free(&work.latest[1].keys);
-	return computed ? tables : NULL;
+	return computed ? declared : NULL;
+}
+
+static const uint16_t **tables_of(const struct declared_keys *declared)
+{
+	return declared ? declared->tables : NULL;
 }
 
 const uint16_t **partitions_compute(struct arena *arena, const struct scope *scope, uint32_t manager,
 				    struct findings *findings, GError **error)
 {
-	return compute((struct work){ arena, .scope = scope }, manager, findings, error);
+	return tables_of(compute((struct work){ arena, .scope = scope }, manager, findings, error));
+}
+
+const struct declared_keys *partitions_declare(struct arena *arena, const struct scope *scope, uint32_t manager,
+					       const struct declared_keys *base, uint64_t *focus,
+					       struct findings *findings, GError **error)
+{
+	return compute((struct work){ arena, scope, base, .focus = focus }, manager, findings, error);
 }
 
 const uint16_t **partitions_audit(struct arena *arena, const struct scope *scope, uint32_t manager,
 				  struct findings *findings, GError **error)
 {
-	return compute((struct work){ arena, scope, .overflows = findings }, manager, findings, error);
+	return tables_of(compute((struct work){ arena, scope, .overflows = findings }, manager, findings, error));
 }
 
 const uint64_t *partitions_find_misfits(struct arena *arena, const struct scope *scope, uint32_t manager)

@@ -10,7 +10,23 @@
  */
 const uint16_t **partitions_compute(struct arena *arena, const struct scope *scope, uint32_t manager,
 				    struct findings *findings, GError **error);
-/* The same, but a port that cannot hold its keys is a finding. Such tables are only to be compared. */
+
+/* Those tables, with what they were made from. It lives in the arena, and needs nothing of an earlier one. */
+struct declared_keys {
+	const uint16_t **tables;
+	struct memberships *memberships; /* private */
+};
+
+/*
+ * As partitions_compute(). `base` and `focus` are both NULL, or else `base` is for the same names and settings, and the
+ * same fabric but for the P_Key tables of the ports in `focus`, which also has their peers and every faulty port. Then
+ * only those are laid out anew, and the ports whose memberships differ, which are added to `focus`.
+ */
+const struct declared_keys *partitions_declare(struct arena *arena, const struct scope *scope, uint32_t manager,
+					       const struct declared_keys *base, uint64_t *focus,
+					       struct findings *findings, GError **error);
+
+/* As partitions_compute(), but a port that cannot hold its keys is a finding. Such tables are only to be compared. */
 const uint16_t **partitions_audit(struct arena *arena, const struct scope *scope, uint32_t manager,
 				  struct findings *findings, GError **error);
 /* A bitset, in the arena, of all the ports for which the first would fail. */

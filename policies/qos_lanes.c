@@ -57,6 +57,11 @@ static struct supply supply_of_file(const struct spec *spec)
 	return supply;
 }
 
+uint16_t qos_class_sls(const struct spec *spec)
+{
+	return supply_of_file(spec).class_sls;
+}
+
 static struct supply find_supply(const struct scope *scope)
 {
 	const struct fabric *fabric = scope->fabric;

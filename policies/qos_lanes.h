@@ -27,3 +27,5 @@ struct lane_budget qos_unshifted_lanes(const struct scope *scope, struct lane_bu
 bool lane_shares_move(uint16_t before, uint16_t now, unsigned sl_count);
 void lane_shares_report(const struct lane_shares *shares, const struct spec *spec, const struct lanes *lanes,
 			struct findings *findings);
+/* The set of SLs that the spec gives to some traffic. It is all that lanes and QoS tables ask of the partitions. */
+uint16_t qos_class_sls(const struct spec *spec);

@@ -86,7 +86,7 @@ bool quarantine_add(struct memory *memory, const struct scope *scope, const stru
 
 bool quarantine_reaches_all(const struct memory *memory, const struct scope *scope, GError **error)
 {
-	bool hides_switch = fabric_hides_switch(scope, memory->roster);
+	bool hides_switch = fabric_hides_switch(scope, memory->roster, NULL);
 
 	vec_each(entry, &memory->quarantine) {
 		const struct roster_entry *known = roster_find(memory->roster, entry->place);

@@ -163,8 +163,21 @@ static void add_delegated(struct target *target, const struct target_inputs *inp
 						(GDestroyNotify)spec_unref);
 }
 
-static bool add_ports(struct target *target, const struct target_inputs *inputs, struct findings *findings,
-		      GError **error)
+static const uint16_t *const *declare_keys(struct target *target, const struct gate_inputs *step,
+					   struct findings *findings, GError **error)
+{
+	const struct gate_base *base = step->base;
+
+	if (step->request->mode == GATE_AUDIT)
+		return partitions_audit(target->arena, step->scope, step->manager, findings, error);
+	target->declared = partitions_declare(target->arena, step->scope, step->manager, base ? base->declared : NULL,
+					      base ? base->focus : NULL, findings, error);
+	return target->declared ? target->declared->tables : NULL;
+}
+
+/* `base` may be NULL. */
+static bool add_keys(struct target *target, const struct target_inputs *inputs, const struct gate_base *base,
+		     struct findings *findings, GError **error)
 {
 	struct memory memory = memory_for(target, inputs);
 	struct gate_request request = inputs->gate;
@@ -174,14 +187,19 @@ static bool add_ports(struct target *target, const struct target_inputs *inputs,
 
 	if (watches_clients)
 		request.members = MEMBERS_OF_FABRIC;
-	if (roster_missed_holders(inputs->fabric, memory.roster, request.mode))
+	if (roster_missed_holders(inputs->fabric, memory.roster, request.mode, base ? base->focus : NULL)) {
 		memory.roster =
 			arena_adopt(target->arena, roster_forget_keys(memory.roster), (GDestroyNotify)roster_unref);
+		/* No port is at rest then. */
+		if (base)
+			bitset_fill(base->focus, inputs->fabric->ports.count);
+		base = NULL;
+	}
 	add_delegated(target, inputs, &memory, &request, &objections);
 	const struct scope scope = { target->spec, inputs->fabric, target->identity };
-	const uint16_t **declared = (request.mode == GATE_AUDIT ? partitions_audit : partitions_compute)(
-		target->arena, &scope, manager_port(inputs), findings, error);
-	const struct gate_inputs step = { &scope, &memory, &request, declared, manager_port(inputs), inputs->today };
+	struct gate_inputs step = { &scope, &memory, &request, NULL, manager_port(inputs), inputs->today, base };
+
+	step.declared = declare_keys(target, &step, findings, error);
 	struct gate *gate = step.declared ? gate_decide(target->arena, &step, findings, error) : NULL;
 
 	if (!gate)
@@ -193,11 +211,18 @@ static bool add_ports(struct target *target, const struct target_inputs *inputs,
 	delegated_report(&scope, step.declared, findings);
 	quarantine_report(&memory, findings);
 	target->pkeys = target->gate->pkeys;
-	target->qos = qos_compile(target->arena, &scope, target->routing->routes, findings, error);
-	return target->qos && ports_prepare(target, inputs, findings, error);
+	return true;
 }
 
-struct target *target_compute(const struct target_inputs *inputs, enum target_parts parts,
+static bool add_settings(struct target *target, const struct target_inputs *inputs, GError **error)
+{
+	const struct scope scope = { target->spec, inputs->fabric, target->identity };
+
+	target->qos = qos_compile(target->arena, &scope, target->routing->routes, &target->lasting, error);
+	return target->qos && ports_prepare(target, inputs, &target->lasting, error);
+}
+
+static struct target *compute(const struct target_inputs *inputs, enum target_parts parts, const struct gate_base *base,
 			      struct observed_routes *observed, struct findings *findings, GError **error)
 {
 	g_autoptr(target_t) target = g_atomic_rc_box_new0(struct target);
@@ -205,16 +230,43 @@ struct target *target_compute(const struct target_inputs *inputs, enum target_pa
 
 	target->arena = arena_new();
 	target->spec = spec_ref(inputs->spec);
-	if (!add_names_and_lids(target, inputs, findings, error))
+	if (!add_names_and_lids(target, inputs, &target->lasting, error))
 		return NULL;
 	observed->tables =
 		routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory, target->hidden.top),
 				      inputs->previous ? inputs->previous->routing->routes : NULL);
 	observed->wiring = wiring_read(fabric, observed->tables);
-	if (!(parts == TARGET_PORTS ? keep_routes : add_routes)(target, inputs, observed, findings, error) ||
-	    (parts != TARGET_ROUTES && !add_ports(target, inputs, findings, error)))
+	if (!(parts == TARGET_PORTS ? keep_routes : add_routes)(target, inputs, observed, &target->lasting, error) ||
+	    (parts != TARGET_ROUTES &&
+	     (!add_keys(target, inputs, base, findings, error) || !add_settings(target, inputs, error))))
 		return NULL;
+	findings_append(findings, &target->lasting);
 	return g_steal_pointer(&target);
+}
+
+struct target *target_compute(const struct target_inputs *inputs, enum target_parts parts,
+			      struct observed_routes *observed, struct findings *findings, GError **error)
+{
+	return compute(inputs, parts, NULL, observed, findings, error);
+}
+
+struct target *target_follow(const struct target_inputs *inputs, const struct shortcut *shortcut,
+			     struct observed_routes *observed, struct findings *findings, GError **error)
+{
+	struct target *earlier = shortcut->base;
+	const struct gate_base base = { earlier->gate, earlier->spec, earlier->declared, shortcut->focus };
+
+	if (!shortcut->keeps_routes)
+		return compute(inputs, TARGET_WHOLE, &base, observed, findings, error);
+	g_autoptr(target_t) target = g_atomic_rc_box_dup(sizeof *earlier, earlier);
+
+	target->origin = target_ref(earlier->origin ? earlier->origin : earlier);
+	target->arena = arena_new();
+	target->spec = spec_ref(inputs->spec);
+	target->roster = roster_ref(inputs->memory->roster);
+	target->delegated = NULL;
+	findings_append(findings, &target->lasting);
+	return add_keys(target, inputs, &base, findings, error) ? g_steal_pointer(&target) : NULL;
 }
 
 void observed_routes_clear(struct observed_routes *observed)
@@ -232,14 +284,18 @@ static void target_clear(void *data)
 {
 	struct target *target = data;
 
-	proof_free(target->proof);
-	multicast_routes_free(target->multicast);
-	routing_free(target->routing);
-	lid_map_free(target->lids);
+	if (!target->origin) {
+		proof_free(target->proof);
+		multicast_routes_free(target->multicast);
+		routing_free(target->routing);
+		lid_map_free(target->lids);
+		findings_clear(&target->lasting);
+	}
 	roster_unref(target->roster);
 	delegated_unref(target->delegated);
 	arena_free(target->arena);
 	spec_unref(target->spec);
+	target_unref(target->origin);
 }
 
 void target_unref(struct target *target)

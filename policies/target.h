@@ -36,6 +36,13 @@ struct target_inputs {
 	const struct delegated *delegated; /* in place of the memory's; or NULL */
 };
 
+/* What a target may take over from an earlier one, since only P_Keys differ. plan/basis.c judges that. */
+struct shortcut {
+	struct target *base;
+	uint64_t *focus;   /* a bitset, as in struct gate_base. The policies add the ports whose memberships differ */
+	bool keeps_routes; /* and the names, the LIDs and the ports' settings. Else those are worked out again */
+};
+
 /* What the switches hold, in the shape of a target's tables. Targets outlive it, since it takes as much memory. */
 struct observed_routes {
 	struct routes *tables;
@@ -65,6 +72,11 @@ struct target {
 	struct route_quality quality;       /* known where they needed the verifier's full judgement */
 	const uint8_t *stuck;               /* by node: enum stuck_part. NULL if no switch is stuck */
 	struct hidden_endports hidden;
+
+	/* For shortcuts. */
+	const struct declared_keys *declared;
+	struct target *origin;   /* whose are all but the spec, the roster and the P_Keys; NULL if they are its own */
+	struct findings lasting; /* those that do not depend on P_Keys */
 };
 
 static inline bool target_is_stuck(const struct target *target, uint32_t node, unsigned parts)
@@ -78,6 +90,9 @@ static inline bool target_is_stuck(const struct target *target, uint32_t node, u
  */
 struct target *target_compute(const struct target_inputs *inputs, enum target_parts parts,
 			      struct observed_routes *observed, struct findings *findings, GError **error);
+/* The same as that gives for TARGET_WHOLE, sooner. If the shortcut keeps the routes, it leaves `observed` empty. */
+struct target *target_follow(const struct target_inputs *inputs, const struct shortcut *shortcut,
+			     struct observed_routes *observed, struct findings *findings, GError **error);
 /* The routing that MOVES_ALL would have given, to compare with. */
 struct routing *target_rebalanced(const struct target *target, const struct target_inputs *inputs,
 				  const struct observed_routes *observed, GError **error);

@@ -34,11 +34,18 @@ endforeach
 
 # Each area adds {name: files} for its cmocka programs.
 unit_tests = {}
+unit_link_args = {}
 subdir('unit')
 foreach name, test_sources : unit_tests
   test(
     name,
-    executable('test-' + name, test_sources, c_args: '-Wno-unused-parameter', dependencies: support),
+    executable(
+      'test-' + name,
+      test_sources,
+      c_args: '-Wno-unused-parameter',
+      link_args: unit_link_args.get(name, []),
+      dependencies: support,
+    ),
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'G_SLICE': 'always-malloc'},
     protocol: 'tap',
     suite: 'unit',

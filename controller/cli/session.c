@@ -236,7 +236,7 @@ bool session_survey(struct session *session, unsigned topics, const uint64_t *po
 
 static bool read_fabric(struct session *session, unsigned tables, GError **error)
 {
-	const struct discover_options options = { tables, &session->keyring, session->memory, NULL };
+	const struct discover_options options = { tables, &session->keyring, .memory = session->memory };
 
 	if (session->client)
 		return read_from_daemon(session, error);

@@ -20,7 +20,7 @@ struct review {
 	struct idmap by_cable; /* the named entry that was last on each */
 };
 
-static bool gives_names_meaning(const struct spec *spec)
+bool spec_gives_names_meaning(const struct spec *spec)
 {
 	return spec->topology.nodes.count || spec->subnet.manager.has_allowed ||
 	       (spec->partitions.count && (spec_has_partitions(spec) || !spec->partitions.items[0].implied));
@@ -114,16 +114,29 @@ static void judge_claims(struct arena *arena, const struct fabric *fabric, const
 	idmap_clear(&review.by_cable);
 }
 
+/* As roster_find_node(). The roster is mostly in the order of the nodes, so it first tries the entry at *next. */
+static const struct roster_entry *find_entry(const struct roster *roster, const struct node *node, size_t *next)
+{
+	const struct roster_entry *entry = *next < roster->entries.count ? &roster->entries.items[*next] : NULL;
+
+	if (!entry || !entry->name_status || !port_place_equal(entry->place, (struct port_place){ node->guid, 1 }))
+		entry = roster_find_node(roster, node);
+	if (entry)
+		*next = (size_t)(entry - roster->entries.items) + 1;
+	return entry;
+}
+
 struct host_name *identity_name_hosts(struct arena *arena, const struct spec *spec, const struct fabric *fabric,
 				      const struct roster *roster)
 {
 	struct host_name *names = arena_array(arena, struct host_name, fabric->nodes.count);
-	bool any_claim = false;
+	bool gives_meaning = spec_gives_names_meaning(spec), any_claim = false;
+	size_t next = 0;
 
 	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
 		const struct node *node = fabric_node(fabric, n);
-		bool is_judged = roster && node->type != NODE_SWITCH && gives_names_meaning(spec);
-		const struct roster_entry *entry = is_judged ? roster_find_node(roster, node) : NULL;
+		bool is_judged = roster && node->type != NODE_SWITCH && gives_meaning;
+		const struct roster_entry *entry = is_judged ? find_entry(roster, node, &next) : NULL;
 
 		if (entry && entry->name_status) {
 			bool differs = !g_str_equal(entry->name, node->description);

@@ -70,6 +70,8 @@ static inline bool port_is_quarantined(const struct scope *scope, uint32_t port)
 	return scope->identity->quarantined[port];
 }
 
+/* If not, a host is called whatever it says. It is all that identity_resolve() asks of the partitions. */
+bool spec_gives_names_meaning(const struct spec *spec);
 /* `today` is YYYYMMDD. The result lives in the arena, and keeps no pointer into the fabric or the memory. */
 struct identity *identity_resolve(struct arena *arena, const struct spec *spec, const struct fabric *fabric,
 				  const struct memory *memory, uint32_t today, struct findings *findings);

@@ -104,7 +104,7 @@ bool edit_is_on_ports(struct pool *pool, const struct delegated *delegated, cons
 {
 	const struct evidence evidence = { pool->arena, pool->in_sight.fabric, .roster = pool->roster };
 	struct check check = { pool, delegated, request, .pkey = edit->pkey,
-			       .hides_switch = fabric_hides_switch(&pool->in_sight, pool->roster) };
+			       .hides_switch = fabric_hides_switch(&pool->in_sight, pool->roster, NULL) };
 	size_t count = edit->concerns_all ? pool->scope.fabric->ports.count : edit->ports.count;
 	const char *lack = NULL;
 	bool has_stranger = edit->concerns_all;

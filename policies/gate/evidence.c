@@ -49,10 +49,10 @@ static const uint32_t *find_cut_off(struct arena *arena, const struct fabric *fa
 
 struct evidence evidence_gather(struct arena *arena, const struct fabric *fabric, const struct roster *roster)
 {
-	struct evidence evidence = { arena, fabric, roster, NULL };
+	struct evidence evidence = { arena, fabric, .roster = roster };
 
 	for (uint32_t p = 0; p < fabric->ports.count && !evidence.cut_off; p++)
-		if (!link_is_past_init(fabric, p) && port_is_isl(fabric, p))
+		if (port_get(fabric, p, PI_STATE) <= PORT_INIT && port_is_isl(fabric, p))
 			evidence.cut_off = find_cut_off(arena, fabric);
 	return evidence;
 }
@@ -161,7 +161,7 @@ const uint64_t *evidence_split_keys(const struct evidence *evidence)
 	return keys;
 }
 
-static void note_tenancy(struct tenancy *tenancy, struct pkey_table table)
+void tenancy_note(struct tenancy *tenancy, struct pkey_table table)
 {
 	tenancy->has_tenant_key |= table_has_tenant_key(table);
 	tenancy->has_limited_host |= table.count && !(table_find(table, PKEY_DEFAULT) & PKEY_FULL);
@@ -170,22 +170,26 @@ static void note_tenancy(struct tenancy *tenancy, struct pkey_table table)
 struct tenancy evidence_tenancy(const struct evidence *evidence)
 {
 	const struct fabric *fabric = evidence->fabric;
-	struct tenancy tenancy = { 0 };
+	struct tenancy tenancy = evidence->at_rest;
 
-	for (uint32_t p = 0; p < fabric->ports.count && !tenancy_has_tenants(tenancy); p++) {
+	fabric_each_port_in(p, fabric, evidence->focus)
+	{
+		if (tenancy_has_tenants(tenancy))
+			break;
 		if (!port_is_host(fabric, p))
 			continue;
 		struct pkey_table last = evidence_last(evidence, p);
 
 		/* A host keeps its table while its switch restarts. That is no reason for a grant, but is for care. */
-		note_tenancy(&tenancy, last.count ? last : port_pkeys(fabric, p));
+		tenancy_note(&tenancy, last.count ? last : port_pkeys(fabric, p));
 	}
 	vec_each(entry, &evidence->roster->entries) {
 		/* Only a fabric with tenants keeps a host waiting, and the wait has wiped out its keys. */
 		if (entry->keys_source == KEYS_OF_SWITCH_PORT)
 			return (struct tenancy){ true, true };
-		if (!tenancy_has_tenants(tenancy) && fabric_find_node(fabric, entry->place.node_guid) == NONE)
-			note_tenancy(&tenancy, entry->held);
+		if (!tenancy_has_tenants(tenancy) && entry >= evidence->roster->entries.items + evidence->seen &&
+		    fabric_find_node(fabric, entry->place.node_guid) == NONE)
+			tenancy_note(&tenancy, entry->held);
 	}
 	return tenancy;
 }

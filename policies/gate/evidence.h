@@ -4,12 +4,21 @@
 #include "policies/partitions.h"
 #include "schema/state/roster.h"
 
+struct tenancy {
+	bool has_tenant_key, has_limited_host;
+};
+
 struct evidence {
 	struct arena *arena;
 	const struct fabric *fabric;
 	const struct roster *roster;
 	/* By node: 0, or for a switch that no Active link joins to most of the hosts a number for its part. Or NULL. */
 	const uint32_t *cut_off;
+
+	/* Where an earlier gate's findings still hold: see rest.h. Else NULL and zeros. */
+	const uint64_t *focus; /* a bitset of the ports to look at. The others are at rest */
+	size_t seen;           /* so many of the roster's first entries are of ports in sight */
+	struct tenancy at_rest;
 };
 
 struct evidence evidence_gather(struct arena *arena, const struct fabric *fabric, const struct roster *roster);
@@ -33,11 +42,9 @@ struct pkey_table evidence_last(const struct evidence *evidence, uint32_t port);
 const uint64_t *evidence_split_keys(const struct evidence *evidence);
 
 /* Over every host that is in sight or on the roster. */
-struct tenancy {
-	bool has_tenant_key, has_limited_host;
-};
-
 struct tenancy evidence_tenancy(const struct evidence *evidence);
+/* Adds a host with these keys. */
+void tenancy_note(struct tenancy *tenancy, struct pkey_table table);
 
 static inline bool tenancy_has_tenants(struct tenancy tenancy)
 {

@@ -2,6 +2,7 @@
 
 #include "policies/gate/contradiction.h"
 #include "policies/gate/objections.h"
+#include "policies/gate/rest.h"
 #include "policies/gate/roster_update.h"
 #include "policies/tenants.h"
 
@@ -73,8 +74,8 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 	g_autoptr(arena_t) scratch = arena_new();
 	g_auto(breaches_t) breaches = { 0 };
 	g_auto(findings_t) broken = { 0 };
-	const struct evidence evidence = evidence_gather(scratch, scope->fabric, inputs->memory->roster);
-	bool hides_switch = fabric_hides_switch(scope, evidence.roster);
+	const struct evidence evidence = rest_gather_evidence(scratch, inputs);
+	bool hides_switch = fabric_hides_switch(scope, evidence.roster, evidence.focus);
 	const struct projection with_hidden = project_with_hidden(scratch, inputs, hides_switch);
 	struct facts facts = { inputs, &evidence, &with_hidden, &breaches, .hides_switch = hides_switch };
 
@@ -103,8 +104,12 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 		facts.nameless = project_without_claims(scratch, inputs);
 	grants_withhold(arena, &facts, gate, findings);
 	gate->contradicted = request->mode == GATE_DOUBT && spec_is_contradicted(&facts);
-	gate->roster = roster_record(&facts, gate->pkeys);
+	size_t seen = 0;
+
+	gate->roster = roster_record(&facts, gate->pkeys, &seen);
 	gate->disputes_names = disputes_names(scope, gate->roster);
+	if (request->mode == GATE_ENFORCE)
+		gate->rest = rest_find(arena, &facts, gate, seen);
 	return gate;
 }
 

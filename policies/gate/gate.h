@@ -6,6 +6,7 @@
 #pragma once
 
 #include "policies/cabling/identity.h"
+#include "policies/partitions.h"
 
 #define GATE_IF_MEANT "; if that is meant, apply with --allow-disruption"
 
@@ -62,6 +63,19 @@ struct gate {
 	struct findings objections, refusals;
 	uint32_t max_disrupted_ports; /* the lower of the two specs', or NONE */
 	bool cap_is_outgoing;
+
+	const struct rest *rest; /* with GATE_ENFORCE: see rest.h. Else NULL */
+};
+
+/*
+ * An earlier decision with GATE_ENFORCE, for the same names and settings, and the same fabric and roster but for the
+ * P_Keys of the ports in `focus`.
+ */
+struct gate_base {
+	const struct gate *gate;
+	const struct spec *spec;
+	const struct declared_keys *declared;
+	uint64_t *focus; /* a bitset. It has both ends of each cable, and every port that was not at rest */
 };
 
 struct gate_inputs {
@@ -71,6 +85,7 @@ struct gate_inputs {
 	const uint16_t *const *declared; /* from partitions_compute() */
 	uint32_t manager;                /* the port that `self` means */
 	uint32_t today;
+	const struct gate_base *base; /* with GATE_ENFORCE, or NULL. It saves time, and changes nothing */
 };
 
 /* The result lives in the arena. Adds the guardrails' findings too. Fails only on a runaway pattern. */

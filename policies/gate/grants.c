@@ -136,7 +136,9 @@ static void note_hidden_holders(struct work *work, uint64_t *accounted_for)
 {
 	const struct projection *whole = work->facts->with_hidden;
 
-	vec_each(entry, &work->evidence->roster->entries) {
+	for (size_t i = work->evidence->seen; i < work->evidence->roster->entries.count; i++) {
+		const struct roster_entry *entry = &work->evidence->roster->entries.items[i];
+
 		if (entry->node_type == NODE_SWITCH || !entry_is_hidden(work->fabric, entry, work->facts->hides_switch))
 			continue;
 		uint32_t cable = fabric_find_place(work->fabric, entry->cable);
@@ -165,7 +167,8 @@ static void find_holders(struct work *work)
 	uint64_t *accounted_for = arena_array(work->scratch, uint64_t, bitset_words(fabric->ports.count));
 
 	note_hidden_holders(work, accounted_for);
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+	fabric_each_port_in(p, fabric, work->evidence->focus)
+	{
 		if (port_hides_device(fabric, p) && !bitset_has(accounted_for, p) &&
 		    port_faces_silent_host(work->scope, p))
 			note_stranger(work, p);
@@ -464,9 +467,9 @@ void grants_withhold(struct arena *arena, const struct facts *facts, struct gate
 	vec_each(breach, &facts->breaches->list)
 		bar_breach(&work, breach);
 	if (!enforces || work.holder || work.holders_unknown || work.barred.count || facts->nameless)
-		for (uint32_t p = 0; p < work.fabric->ports.count; p++)
-			if (gate->pkeys[p] && port_is_endport(work.fabric, p) &&
-			    (scope->identity->use[p] != USE_ISOLATED || is_left_alone(&work, p)))
-				decide_endport(&work, p);
+		fabric_each_port_in(p, work.fabric,
+				    facts->evidence->focus) if (gate->pkeys[p] && port_is_endport(work.fabric, p) &&
+								(scope->identity->use[p] != USE_ISOLATED ||
+								 is_left_alone(&work, p))) decide_endport(&work, p);
 	idmap_clear(&work.barred);
 }

@@ -5,6 +5,7 @@ sources += files(
   'grants.c',
   'masters.c',
   'objections.c',
+  'rest.c',
   'roster_update.c',
   'unseen.c',
 )

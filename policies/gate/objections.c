@@ -5,10 +5,12 @@
 #include "policies/tenants.h"
 #include "schema/base/bitset.h"
 
-/* From one set of P_Key tables to another. Both are by port, and empty for all but the hosts. */
+/* From one set of P_Key tables to another. See keys_before() and keys_after(). */
 struct step {
 	const struct scope *scope;
-	struct pkey_table *before, *after;
+	const struct evidence *evidence;         /* where it starts from what the fabric holds; else NULL */
+	const uint16_t *const *from, *const *to; /* by port */
+	const uint64_t *differing;               /* a bitset outside which it changes nothing; or NULL */
 };
 
 struct review {
@@ -58,36 +60,27 @@ static struct finding objection(const char *subject, struct position at)
 	return (struct finding){ .kind = FINDING_GUARDRAIL, .severity = SEVERITY_ERROR, .subject = subject, .at = at };
 }
 
-static struct step step_to(struct arena *arena, const struct scope *scope, const uint16_t *const *tables)
+/* Like keys_before(), it is empty for all but the hosts. The switch port of a silent host stands for it. */
+static struct pkey_table keys_after(const struct step *step, uint32_t port)
 {
-	size_t ports = scope->fabric->ports.count;
-	struct step step = { scope, arena_array(arena, struct pkey_table, ports),
-			     arena_array(arena, struct pkey_table, ports) };
+	const struct fabric *fabric = step->scope->fabric;
+	bool stands_in = step->evidence && port_hides_device(fabric, port) && !port_is_quarantined(step->scope, port);
 
-	for (uint32_t p = 0; p < ports; p++)
-		if (port_is_host(scope->fabric, p))
-			step.after[p] = port_pkeys_in(scope->fabric, tables, p);
-	return step;
+	return port_is_host(fabric, port) || stands_in ? port_pkeys_in(fabric, step->to, port)
+						       : (struct pkey_table){ 0 };
 }
 
-static struct step step_from_fabric(const struct review *review, const struct evidence *evidence)
+static struct pkey_table keys_before(const struct step *step, uint32_t port)
 {
-	const struct fabric *fabric = evidence->fabric;
-	const uint16_t *const *declared = review->inputs->declared;
-	struct step step = step_to(review->arena, review->inputs->scope, declared);
+	const struct fabric *fabric = step->scope->fabric;
 
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (port_is_quarantined(review->inputs->scope, p)) {
-			step.before[p] = step.after[p];
-		} else if (port_is_host(fabric, p) && declared[p]) {
-			step.before[p] = evidence_last(evidence, p);
-		} else if (port_hides_device(fabric, p) && declared[p]) {
-			/* The switch port of a silent host stands for it. */
-			step.before[p] = port_pkeys(fabric, p);
-			step.after[p] = port_pkeys_in(fabric, declared, p);
-		}
-	}
-	return step;
+	if (!step->evidence)
+		return port_is_host(fabric, port) ? port_pkeys_in(fabric, step->from, port) : (struct pkey_table){ 0 };
+	if (port_is_quarantined(step->scope, port))
+		return keys_after(step, port);
+	if (port_is_host(fabric, port) && step->to[port])
+		return evidence_last(step->evidence, port);
+	return port_hides_device(fabric, port) && step->to[port] ? port_pkeys(fabric, port) : (struct pkey_table){ 0 };
 }
 
 static void add_step_between_specs(struct review *review)
@@ -100,19 +93,20 @@ static void add_step_between_specs(struct review *review)
 
 	if (!from.tables || !to.tables)
 		return;
-	struct step step = step_to(review->arena, arena_copy(review->arena, &from.scope, sizeof from.scope), to.tables);
+	uint64_t *differing = arena_array(review->arena, uint64_t, bitset_words(whole->ports.count));
 
 	for (uint32_t p = 0; p < whole->ports.count; p++)
-		if (port_is_host(whole, p))
-			step.before[p] = port_pkeys_in(whole, from.tables, p);
-	review->steps[review->step_count++] = step;
+		if (from.tables[p] != to.tables[p])
+			bitset_add(differing, p);
+	review->steps[review->step_count++] =
+		(struct step){ &review->from.scope, NULL, from.tables, to.tables, differing };
 	review->from = from;
 	review->to = to;
 }
 
 static bool is_tenants(const struct step *step, uint32_t port)
 {
-	return table_has_tenant_key(step->before[port]) || table_has_tenant_key(step->after[port]);
+	return table_has_tenant_key(keys_before(step, port)) || table_has_tenant_key(keys_after(step, port));
 }
 
 /* Ports that hold the same keys as each other, both before and after. */
@@ -127,9 +121,15 @@ typedef VEC(struct cohort) cohort_list;
 static bool is_raised(const struct review *review, const struct step *step, uint32_t port)
 {
 	/* Where nothing is known of a port, the outgoing spec says what it had. */
-	return (step->before[port].count || !review->outgoing) &&
-	       table_find(step->after[port], PKEY_DEFAULT) & PKEY_FULL &&
-	       !(table_find(step->before[port], PKEY_DEFAULT) & PKEY_FULL);
+	return table_find(keys_after(step, port), PKEY_DEFAULT) & PKEY_FULL &&
+	       (keys_before(step, port).count || !review->outgoing) &&
+	       !(table_find(keys_before(step, port), PKEY_DEFAULT) & PKEY_FULL);
+}
+
+static bool raises_any(const struct review *review, const struct step *step)
+{
+	fabric_each_port_in(p, step->scope->fabric, step->differing) if (is_raised(review, step, p)) return true;
+	return false;
 }
 
 static cohort_list list_tenants_cohorts(const struct review *review, const struct step *step, struct key_sets *sets)
@@ -140,9 +140,9 @@ static cohort_list list_tenants_cohorts(const struct review *review, const struc
 	for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++) {
 		if (p == review->inputs->manager || !is_tenants(step, p))
 			continue;
-		struct cohort cohort = { p, key_sets_add(sets, step->before[p].keys, step->before[p].count),
-					 key_sets_add(sets, step->after[p].keys, step->after[p].count),
-					 is_raised(review, step, p) };
+		const struct pkey_table before = keys_before(step, p), after = keys_after(step, p);
+		struct cohort cohort = { p, key_sets_add(sets, before.keys, before.count),
+					 key_sets_add(sets, after.keys, after.count), is_raised(review, step, p) };
 		uint64_t id = (uint64_t)(cohort.before + 1) << 32 | cohort.after;
 
 		if (idmap_get(&listed, id) != NONE)
@@ -167,7 +167,7 @@ static bool check_default_partition(const struct review *review, const struct st
 	struct key_sets sets = key_sets_new(review->arena);
 	const struct cohort *one = NULL;
 	const struct cohort *other = NULL;
-	cohort_list cohorts = list_tenants_cohorts(review, step, &sets);
+	cohort_list cohorts = raises_any(review, step) ? list_tenants_cohorts(review, step, &sets) : (cohort_list){ 0 };
 
 	vec_each(raised, &cohorts)
 		for (size_t i = 0; raised->is_raised && !one && i < cohorts.count; i++)
@@ -210,9 +210,11 @@ static bool has_several_tenants(const struct review *review)
 	uint16_t first = 0;
 
 	for (const struct step *step = review->steps; step < review->steps + review->step_count; step++)
-		for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++)
-			for (unsigned i = 0; i < step->before[p].count; i++) {
-				uint16_t key = step->before[p].keys[i] & PKEY_BASE;
+		for (uint32_t p = 0; p < step->scope->fabric->ports.count; p++) {
+			const struct pkey_table before = keys_before(step, p);
+
+			for (unsigned i = 0; i < before.count; i++) {
+				uint16_t key = before.keys[i] & PKEY_BASE;
 
 				if (!key || key == PKEY_DEFAULT || key == first)
 					continue;
@@ -220,6 +222,7 @@ static bool has_several_tenants(const struct review *review)
 					return true;
 				first = key;
 			}
+		}
 	return false;
 }
 
@@ -270,16 +273,20 @@ static void find_losses(struct arena *arena, const struct step *step, const uint
 {
 	size_t ports = step->scope->fabric->ports.count;
 
-	for (uint32_t p = 0; p < ports; p++)
-		for (unsigned i = 0; i < step->before[p].count; i++) {
-			uint16_t key = step->before[p].keys[i];
+	fabric_each_port_in(p, step->scope->fabric, step->differing)
+	{
+		const struct pkey_table before = keys_before(step, p);
 
-			if (!bitset_has(guarded, key & PKEY_BASE) || !(key & ~table_find(step->after[p], key)))
+		for (unsigned i = 0; i < before.count; i++) {
+			uint16_t key = before.keys[i];
+
+			if (!bitset_has(guarded, key & PKEY_BASE) || !(key & ~table_find(keys_after(step, p), key)))
 				continue;
 			if (!losers[key & PKEY_BASE])
 				losers[key & PKEY_BASE] = arena_array(arena, uint64_t, bitset_words(ports));
 			bitset_add(losers[key & PKEY_BASE], p);
 		}
+	}
 }
 
 static void check_protected(const struct review *review)
@@ -442,7 +449,8 @@ void objections_raise(struct gate *gate, const struct gate_inputs *inputs, const
 			 (binds_successor(review.outgoing) || review.incoming->guardrails.protected_partitions.count);
 
 	if (has_rules || tenancy_has_tenants(tenancy) || review.incoming->guardrails.protected_partitions.count)
-		review.steps[review.step_count++] = step_from_fabric(&review, evidence);
+		review.steps[review.step_count++] =
+			(struct step){ inputs->scope, evidence, NULL, inputs->declared, evidence->focus };
 	if (has_rules && review.outgoing != review.incoming)
 		add_step_between_specs(&review);
 	check_tenants(&review, evidence, tenancy);

@@ -3,6 +3,7 @@
 #include "policies/cabling/description.h"
 #include "policies/cabling/silent.h"
 #include "policies/gate/grants.h"
+#include "policies/gate/rest.h"
 #include "policies/tenants.h"
 #include "schema/fabric/place.h"
 
@@ -178,7 +179,8 @@ static void note_keys(struct roster_entry *entry, const struct facts *facts, uin
 		entry->sent = (struct pkey_table){ 0 };
 }
 
-static void record_node(struct roster *next, const struct facts *facts, uint32_t node, const uint16_t *const *permitted)
+static void record_node(struct roster *next, const struct facts *facts, uint32_t node, const uint16_t *const *permitted,
+			void (*put)(struct roster *roster, struct roster_entry entry))
 {
 	const struct scope *scope = facts->inputs->scope;
 	const struct host_name *name = &scope->identity->host_name[node];
@@ -199,7 +201,7 @@ static void record_node(struct roster *next, const struct facts *facts, uint32_t
 		entry.may_be_renamed = name->may_be_outdated;
 		if (port_is_host(scope->fabric, p))
 			note_keys(&entry, facts, p, permitted);
-		roster_add(next, entry);
+		put(next, entry);
 	}
 }
 
@@ -229,9 +231,12 @@ static bool update_unseen(struct roster_entry *entry, const struct facts *facts)
 }
 
 /* Whether some silent host is in service with keys that the roster lacks. Its switch may fall silent too. */
-static bool misses_silent_host(const struct roster *roster, const struct scope *scope)
+static bool misses_silent_host(const struct evidence *evidence, const struct scope *scope)
 {
-	for (uint32_t p = 0; p < scope->fabric->ports.count; p++) {
+	const struct roster *roster = evidence->roster;
+
+	fabric_each_port_in(p, scope->fabric, evidence->focus)
+	{
 		if (!port_faces_silent_host(scope, p) || port_get(scope->fabric, p, PI_STATE) <= PORT_INIT)
 			continue;
 		bool is_known = false;
@@ -245,20 +250,49 @@ static bool misses_silent_host(const struct roster *roster, const struct scope *
 	return false;
 }
 
-struct roster *roster_record(const struct facts *facts, const uint16_t *const *permitted)
+/* The ports at rest keep their entries. NULL if another entry has to go. */
+static struct roster *record_focus(const struct facts *facts, const uint16_t *const *permitted)
+{
+	const struct evidence *evidence = facts->evidence;
+	g_autoptr(roster_t) next = roster_revise(evidence->roster);
+
+	fabric_each_port_in(p, evidence->fabric, evidence->focus) if (port_is_endport(evidence->fabric, p))
+		record_node(next, facts, fabric_port(evidence->fabric, p)->node, permitted, roster_replace);
+	for (size_t i = evidence->seen; i < next->entries.count; i++) {
+		struct roster_entry entry = next->entries.items[i];
+
+		if (!update_unseen(&entry, facts))
+			return NULL;
+		roster_replace(next, entry);
+	}
+	return g_steal_pointer(&next);
+}
+
+static struct roster *record_all(const struct facts *facts, const uint16_t *const *permitted, size_t *seen)
 {
 	const struct roster *roster = facts->evidence->roster;
 	struct roster *next = roster_new(roster);
 
-	next->complete = (next->complete || !facts->hides_switch) && !misses_silent_host(roster, facts->inputs->scope);
 	for (uint32_t n = 0; n < facts->evidence->fabric->nodes.count; n++)
-		record_node(next, facts, n, permitted);
+		record_node(next, facts, n, permitted, roster_add);
+	*seen = next->entries.count;
 	vec_each(known, &roster->entries) {
 		struct roster_entry entry = *known;
 
 		if (!roster_find(next, entry.place) && update_unseen(&entry, facts))
 			roster_add(next, entry);
 	}
+	return next;
+}
+
+struct roster *roster_record(const struct facts *facts, const uint16_t *const *permitted, size_t *seen)
+{
+	struct roster *next = facts->evidence->focus ? record_focus(facts, permitted) : NULL;
+
+	*seen = facts->evidence->seen;
+	next = next ? next : record_all(facts, permitted, seen);
+	next->complete =
+		(next->complete || !facts->hides_switch) && !misses_silent_host(facts->evidence, facts->inputs->scope);
 	return next;
 }
 
@@ -274,11 +308,12 @@ static uint32_t find_readable(const struct evidence *evidence, const struct rost
 		       : NONE;
 }
 
-struct roster *roster_settle(const struct roster *roster, const struct fabric *fabric)
+struct roster *roster_settle(const struct roster *roster, const struct fabric *fabric, const struct rest *rest)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	const struct evidence evidence = evidence_gather(arena, fabric, roster);
-	struct roster *next = roster_new(roster);
+	const struct evidence evidence = rest ? (struct evidence){ arena, fabric, roster, .cut_off = rest->cut_off }
+					      : evidence_gather(arena, fabric, roster);
+	struct roster *next = roster_revise(roster);
 
 	vec_each(known, &roster->entries) {
 		struct roster_entry entry = *known;
@@ -289,8 +324,8 @@ struct roster *roster_settle(const struct roster *roster, const struct fabric *f
 			entry.held = entry.sent;
 			entry.sent = (struct pkey_table){ 0 };
 			entry.keys_source = KEYS_OF_HOST;
+			roster_replace(next, entry);
 		}
-		roster_add(next, entry);
 	}
 	return next;
 }

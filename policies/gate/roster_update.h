@@ -10,8 +10,9 @@ struct roster *roster_accept_names(const struct roster *roster, const struct fab
 /* With the names that a revision has. Whoever else had one of them loses it. */
 struct roster *roster_take_names(const struct roster *roster, const struct roster *names);
 
-/* With what the devices have answered to a plan's Sets. */
-struct roster *roster_settle(const struct roster *roster, const struct fabric *fabric);
+/* With what the devices have answered to a plan's Sets. `rest` is its gate's if they have changed no link; else NULL.
+ */
+struct roster *roster_settle(const struct roster *roster, const struct fabric *fabric, const struct rest *rest);
 
 /*
  * For a standby: with the first names of the hosts that are new. They are only claims until its master disputes no
@@ -31,5 +32,5 @@ struct facts;
 
 /* With the hosts whose names are only claims made nameless; NULL if there is none. */
 struct roster *roster_without_claims(const struct roster *roster, const struct scope *scope);
-/* With every endport that is in sight, and the P_Keys that are about to be sent. */
-struct roster *roster_record(const struct facts *facts, const uint16_t *const *permitted);
+/* With every endport that is in sight, and the P_Keys that are about to be sent. Those come first, and number *seen. */
+struct roster *roster_record(const struct facts *facts, const uint16_t *const *permitted, size_t *seen);

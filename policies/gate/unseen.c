@@ -1,6 +1,7 @@
 #include "policies/gate/unseen.h"
 
 #include "policies/cabling/silent.h"
+#include "policies/gate/rest.h"
 #include "policies/partitions.h"
 #include "schema/fabric/place.h"
 
@@ -28,19 +29,21 @@ static bool port_hides_switch(const struct scope *scope, const struct roster *ro
 	       !was_host_port(scope->fabric, roster, port);
 }
 
-bool fabric_hides_switch(const struct scope *scope, const struct roster *roster)
+bool fabric_hides_switch(const struct scope *scope, const struct roster *roster, const uint64_t *among)
 {
-	for (uint32_t p = 0; p < scope->fabric->ports.count; p++)
-		if (port_hides_switch(scope, roster, p))
-			return true;
+	fabric_each_port_in(p, scope->fabric, among) if (port_hides_switch(scope, roster, p)) return true;
 	return false;
 }
 
-bool roster_missed_holders(const struct fabric *fabric, const struct roster *roster, enum gate_mode mode)
+bool roster_missed_holders(const struct fabric *fabric, const struct roster *roster, enum gate_mode mode,
+			   const uint64_t *among)
 {
 	bool leaves_hosts = mode == GATE_PAUSED || mode == GATE_DOUBT;
 
-	for (uint32_t p = 0; roster->entries.count && p < fabric->ports.count; p++) {
+	if (!roster->entries.count)
+		return false;
+	fabric_each_port_in(p, fabric, among)
+	{
 		if (!port_hides_device(fabric, p) &&
 		    !(leaves_hosts && port_faces_endport(fabric, p) && port_get(fabric, p, PI_STATE) > PORT_INIT))
 			continue;
@@ -83,6 +86,7 @@ static void clear_borrowed(void *data)
 
 	vec_free(&fabric->nodes);
 	vec_free(&fabric->ports);
+	vec_free(&fabric->stamps);
 	idmap_clear(&fabric->node_by_guid);
 	idmap_clear(&fabric->port_by_guid);
 }
@@ -94,6 +98,7 @@ static struct fabric *borrow(struct arena *arena, const struct fabric *fabric)
 
 	vec_unshare(&copy->nodes);
 	vec_unshare(&copy->ports);
+	vec_unshare(&copy->stamps);
 	copy->node_by_guid = idmap_copy(&fabric->node_by_guid);
 	copy->port_by_guid = idmap_copy(&fabric->port_by_guid);
 	return copy;
@@ -145,14 +150,17 @@ const struct fabric *fabric_with_unseen(struct arena *arena, const struct gate_i
 					bool absent_too)
 {
 	const struct fabric *fabric = inputs->scope->fabric;
+	const struct roster *roster = inputs->memory->roster;
 	struct fabric *whole = NULL;
 
-	vec_each(entry, &inputs->memory->roster->entries) {
+	for (size_t i = inputs->base ? inputs->base->gate->rest->seen : 0; i < roster->entries.count; i++) {
+		const struct roster_entry *entry = &roster->entries.items[i];
+
 		if (!entry->cable.node_guid || !entry->cable.port_number || !entry->place.port_number ||
 		    (absent_too ? is_in_sight(fabric, entry) : !entry_is_hidden(fabric, entry, hides_switch)))
 			continue;
 		whole = whole ? whole : borrow(arena, fabric);
-		put_back(whole, inputs->memory->roster, entry);
+		put_back(whole, roster, entry);
 	}
 	return whole ? whole : fabric;
 }
@@ -179,8 +187,20 @@ struct scope project_scope(struct arena *arena, const struct gate_inputs *inputs
 struct projection project(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
 			  const struct fabric *fabric, struct roster *roster)
 {
-	const struct scope scope = project_scope(arena, inputs, spec, fabric, roster);
+	const struct gate_base *base = inputs->base;
 	g_auto(findings_t) ignored = { 0 };
+
+	/* The base's spec gives the same names, so the one that a change replaces costs no more than its own. */
+	if (base && spec != inputs->scope->spec && g_str_equal(spec->digest, base->spec->digest) &&
+	    fabric == inputs->scope->fabric && roster == inputs->memory->roster) {
+		const struct scope same = { spec, fabric, inputs->scope->identity };
+		uint64_t *focus = arena_copy(arena, base->focus, bitset_words(fabric->ports.count) * sizeof *focus);
+		const struct declared_keys *declared =
+			partitions_declare(arena, &same, inputs->manager, base->declared, focus, &ignored, NULL);
+
+		return (struct projection){ same, declared ? declared->tables : NULL };
+	}
+	const struct scope scope = project_scope(arena, inputs, spec, fabric, roster);
 
 	if (scope.identity == inputs->scope->identity)
 		return (struct projection){ scope, inputs->declared };

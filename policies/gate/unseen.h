@@ -3,13 +3,17 @@
 
 #include "policies/gate/gate.h"
 
-/* Whether some port is up towards a device that does not answer and is not known to be a host. */
-bool fabric_hides_switch(const struct scope *scope, const struct roster *roster);
+/*
+ * Whether some port is up towards a device that does not answer and is not known to be a host. `among` is NULL, or a
+ * bitset that has every port which is not at rest.
+ */
+bool fabric_hides_switch(const struct scope *scope, const struct roster *roster, const uint64_t *among);
 /*
  * Whether a part of the fabric that the roster's keeper could not see has hosts that will keep their keys, since they
  * are silent or the mode leaves them alone. What the other hosts held meanwhile was not held beside those.
  */
-bool roster_missed_holders(const struct fabric *fabric, const struct roster *roster, enum gate_mode mode);
+bool roster_missed_holders(const struct fabric *fabric, const struct roster *roster, enum gate_mode mode,
+			   const uint64_t *among);
 
 /* Whether the entry's port is out of sight, and may be carrying traffic all the same. */
 bool entry_is_hidden(const struct fabric *fabric, const struct roster_entry *entry, bool hides_switch);

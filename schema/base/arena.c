@@ -65,6 +65,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)
 {
+	if (size > LARGE_SIZE)
+		return arena_adopt(arena, g_memdup2(data, size), g_free);
 	void *copy = arena_alloc(arena, size, 1);
 
 	return size ? memcpy(copy, data, size) : copy;

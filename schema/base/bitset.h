@@ -25,6 +25,12 @@ static inline void bitset_remove(uint64_t *set, size_t member)
 	set[member / 64] &= ~(UINT64_C(1) << (member % 64));
 }
 
+static inline void bitset_fill(uint64_t *set, size_t size)
+{
+	for (size_t member = 0; member < size; member++)
+		bitset_add(set, member);
+}
+
 /* The first member at or after `from`, or `size` if there is none. */
 static inline uint32_t bitset_next(const uint64_t *set, size_t size, size_t from)
 {

@@ -41,7 +41,13 @@ GBytes *gzip_wrap(const void *data, size_t size)
 
 GBytes *gzip_expand(GBytes *bytes, size_t limit, GError **error)
 {
-	z_stream stream = { .next_in = g_bytes_get_data(bytes, NULL), .avail_in = (uInt)g_bytes_get_size(bytes) };
+	return gzip_expand_next(bytes, &(size_t){ 0 }, limit, &(bool){ false }, error);
+}
+
+GBytes *gzip_expand_next(GBytes *bytes, size_t *at, size_t limit, bool *is_cut_short, GError **error)
+{
+	size_t left = g_bytes_get_size(bytes) - *at;
+	z_stream stream = { .next_in = left ? g_bytes_get_region(bytes, 1, *at, left) : NULL, .avail_in = (uInt)left };
 	g_autoptr(GString) plain = g_string_new(NULL);
 	unsigned char chunk[65536];
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
@@ -52,6 +58,8 @@ GBytes *gzip_expand(GBytes *bytes, size_t limit, GError **error)
 		status = inflate(&stream, Z_NO_FLUSH);
 		g_string_append_len(plain, (const char *)chunk, (gssize)(sizeof chunk - stream.avail_out));
 	}
+	*at += stream.total_in;
+	*is_cut_short = status == Z_BUF_ERROR;
 	inflateEnd(&stream);
 	if (plain->len > limit) {
 		error_set(error, "it expands beyond the limit of %zu MiB", limit >> 20);

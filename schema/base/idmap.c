@@ -26,13 +26,13 @@ uint32_t idmap_get(const struct idmap *map, uint64_t id)
 }
 
 /* Drops removed entries as it goes, so that a map with constant turnover stays small. */
-static void rehash(struct idmap *map)
+static void rehash(struct idmap *map, size_t least)
 {
 	struct idmap fresh = { .capacity = 16 };
 
 	for (size_t i = 0; i < map->capacity; i++)
 		fresh.count += map->slots[i].used && map->slots[i].index != NONE;
-	while (fresh.capacity < fresh.count * 3)
+	while (fresh.capacity < MAX(fresh.count * 3, least))
 		fresh.capacity *= 2;
 	fresh.slots = g_new0(struct idmap_slot, fresh.capacity);
 	for (size_t i = 0; i < map->capacity; i++)
@@ -45,11 +45,17 @@ static void rehash(struct idmap *map)
 void idmap_put(struct idmap *map, uint64_t id, uint32_t index)
 {
 	if (map->count * 2 >= map->capacity)
-		rehash(map);
+		rehash(map, 0);
 	struct idmap_slot *slot = slot_for(map, id);
 
 	map->count += !slot->used;
 	*slot = (struct idmap_slot){ id, index, true };
+}
+
+void idmap_reserve(struct idmap *map, size_t count)
+{
+	if (count * 2 > map->capacity)
+		rehash(map, count * 2);
 }
 
 struct idmap idmap_copy(const struct idmap *map)

@@ -19,5 +19,7 @@ struct idmap {
 uint32_t idmap_get(const struct idmap *map, uint64_t id);
 /* Adds or replaces. Storing NONE removes. */
 void idmap_put(struct idmap *map, uint64_t id, uint32_t index);
+/* Makes room for so many in all. */
+void idmap_reserve(struct idmap *map, size_t count);
 struct idmap idmap_copy(const struct idmap *map);
 void idmap_clear(struct idmap *map);

@@ -12,6 +12,7 @@ sources += files(
   'parallel.c',
   'process.c',
   'repeats.c',
+  'shared_arena.c',
   'since.c',
   'text.c',
   'zstd.c',

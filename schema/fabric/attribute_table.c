@@ -440,6 +440,7 @@ void attribute_forget(struct fabric *fabric, uint32_t port, unsigned id)
 	const struct attribute *attribute = smp_attribute(id);
 
 	*attribute_known(attribute, fabric, port) &= (uint8_t)~attribute->known;
+	fabric_touch(fabric, fabric_port(fabric, port)->node);
 }
 
 bool table_has_changed(const struct attribute *table, const struct fabric *before, const struct fabric *after,

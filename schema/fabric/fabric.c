@@ -1,5 +1,7 @@
 #include "schema/fabric/fabric.h"
 
+#include <stdatomic.h>
+
 #include "schema/base/arena.h"
 #include "schema/base/text.h"
 #include "schema/fabric/planes.h"
@@ -12,10 +14,35 @@ static unsigned round_up(unsigned count, unsigned block)
 	return (count + block - 1) / block * block;
 }
 
+/* GLib's boxes do not tell their counts. */
+struct counted_fabric {
+	struct fabric fabric; /* first, so that one converts to the other */
+	atomic_uint references;
+};
+
+static atomic_uint *references_of(const struct fabric *fabric)
+{
+	return &((struct counted_fabric *)fabric)->references;
+}
+
+bool fabric_is_shared(const struct fabric *fabric)
+{
+	return atomic_load(references_of(fabric)) > 1;
+}
+
+static void renumber(struct fabric *fabric)
+{
+	static atomic_uint_fast64_t latest;
+
+	fabric->numbering = ++latest;
+}
+
 struct fabric *fabric_new(void)
 {
-	struct fabric *fabric = g_atomic_rc_box_new0(struct fabric);
+	struct fabric *fabric = g_malloc0(sizeof(struct counted_fabric));
 
+	atomic_init(references_of(fabric), 1);
+	renumber(fabric);
 	fabric->local_port = NONE;
 	return fabric;
 }
@@ -33,10 +60,8 @@ static void free_tables(struct fabric *fabric, struct node *node)
 	}
 }
 
-static void fabric_clear(void *data)
+static void fabric_free(struct fabric *fabric)
 {
-	struct fabric *fabric = data;
-
 	vec_each(node, &fabric->nodes)
 		free_tables(fabric, node);
 	arena_free(fabric->port_tables);
@@ -44,19 +69,35 @@ static void fabric_clear(void *data)
 	vec_free(&fabric->nodes);
 	vec_free(&fabric->ports);
 	vec_free(&fabric->managers);
+	vec_free(&fabric->stamps);
 	idmap_clear(&fabric->node_by_guid);
 	idmap_clear(&fabric->port_by_guid);
+	g_free(fabric);
 }
 
 struct fabric *fabric_ref(struct fabric *fabric)
 {
-	return g_atomic_rc_box_acquire(fabric);
+	atomic_fetch_add(references_of(fabric), 1);
+	return fabric;
 }
 
 void fabric_unref(struct fabric *fabric)
 {
-	if (fabric)
-		g_atomic_rc_box_release_full(fabric, fabric_clear);
+	if (fabric && atomic_fetch_sub(references_of(fabric), 1) == 1)
+		fabric_free(fabric);
+}
+
+void fabric_touch_link(struct fabric *fabric, uint32_t port)
+{
+	fabric_touch(fabric, fabric_port(fabric, port)->node);
+	if (fabric_port(fabric, port)->peer != NONE)
+		fabric_touch(fabric, fabric_port(fabric, fabric_port(fabric, port)->peer)->node);
+}
+
+void fabric_touch_all(struct fabric *fabric)
+{
+	for (uint32_t n = 0; n < fabric->nodes.count; n++)
+		fabric_touch(fabric, n);
 }
 
 static void index_first(struct idmap *map, uint64_t guid, uint32_t index)
@@ -73,77 +114,6 @@ static void rebuild_indexes(struct fabric *fabric)
 		index_first(&fabric->node_by_guid, fabric_node(fabric, n)->guid, n);
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		index_first(&fabric->port_by_guid, fabric_port(fabric, p)->guid, p);
-}
-
-struct latest_table {
-	void *data;
-	size_t size;
-};
-
-static void *copy_table(struct fabric *copy, struct latest_table *latest, const void *table, size_t size)
-{
-	if (!table || !size || !copy->port_tables)
-		return g_memdup2(table, size);
-	if (latest->size != size || memcmp(latest->data, table, size) != 0)
-		*latest = (struct latest_table){ arena_copy(copy->port_tables, table, size), size };
-	return latest->data;
-}
-
-static void copy_ports(struct fabric *copy, const struct fabric *fabric)
-{
-	struct latest_table pkeys[2] = { 0 }, sl2vl[2] = { 0 }, vlarb[2] = { 0 }; /* of adapters, and of switches */
-
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		struct port port = *fabric_port(fabric, p);
-
-		port.pkeys = copy_table(copy, &pkeys[port.on_switch], port.pkeys, port_pkeys_size(&port));
-		if (port.sl2vl)
-			port.sl2vl = copy_table(copy, &sl2vl[port.on_switch], port.sl2vl,
-						sizeof *port.sl2vl * port_sl2vl_count(fabric, p));
-		port.vlarb = copy_table(copy, &vlarb[port.on_switch], port.vlarb, sizeof *port.vlarb * VLARB_BLOCKS);
-		vec_push(&copy->ports, port);
-	}
-}
-
-static struct fabric *duplicate(const struct fabric *fabric, bool frozen)
-{
-	struct fabric *copy = fabric_new();
-
-	copy->port_tables = frozen ? arena_new() : NULL;
-
-	copy->local_port = fabric->local_port;
-	copy->has_planes = fabric->has_planes;
-	copy->vendor = vendor_answers_ref(fabric->vendor);
-	vec_reserve(&copy->nodes, fabric->nodes.count);
-	vec_reserve(&copy->ports, fabric->ports.count);
-	vec_each(manager, &fabric->managers)
-		vec_push(&copy->managers, *manager);
-	vec_each(original, &fabric->nodes) {
-		struct node node = *original;
-
-		node.lft_owner = frozen && node.lft ? g_bytes_ref(node.lft_owner) : NULL;
-		if (!frozen)
-			node.lft = g_memdup2(node.lft, node.lft_size);
-		node.mft = g_memdup2(node.mft, sizeof *node.mft * node.mft_size * node_mft_positions(&node));
-		vec_push(&copy->nodes, node);
-	}
-	copy_ports(copy, fabric);
-	copy->node_by_guid = idmap_copy(&fabric->node_by_guid);
-	copy->port_by_guid = idmap_copy(&fabric->port_by_guid);
-	return copy;
-}
-
-struct fabric *fabric_copy(const struct fabric *fabric)
-{
-	return duplicate(fabric, false);
-}
-
-struct fabric *fabric_freeze(struct fabric *fabric)
-{
-	vec_each(node, &fabric->nodes)
-		if (node->lft && !node->lft_owner)
-			node->lft_owner = g_bytes_new_take(node->lft, node->lft_size);
-	return duplicate(fabric, true);
 }
 
 uint32_t fabric_add_node(struct fabric *fabric, uint64_t guid, enum node_type type, unsigned port_count)
@@ -166,6 +136,8 @@ uint32_t fabric_add_node(struct fabric *fabric, uint64_t guid, enum node_type ty
 							.number = (uint8_t)number,
 							.on_switch = type == NODE_SWITCH });
 	index_first(&fabric->node_by_guid, guid, index);
+	renumber(fabric);
+	vec_push(&fabric->stamps, ++fabric->clock);
 	return index;
 }
 
@@ -220,12 +192,14 @@ void fabric_link(struct fabric *fabric, uint32_t a, uint32_t b)
 	fabric_unlink(fabric, b);
 	fabric_port(fabric, a)->peer = b;
 	fabric_port(fabric, b)->peer = a;
+	fabric_touch_link(fabric, a);
 }
 
 void fabric_unlink(struct fabric *fabric, uint32_t port)
 {
 	uint32_t peer = fabric_port(fabric, port)->peer;
 
+	fabric_touch_link(fabric, port);
 	if (peer != NONE)
 		fabric_port(fabric, peer)->peer = fabric_port(fabric, port)->peer = NONE;
 }
@@ -257,7 +231,7 @@ void fabric_remove_nodes(struct fabric *fabric, const bool *doomed)
 		if (!doomed[n])
 			*fabric_node(fabric, nodes++) = node;
 	}
-	fabric->nodes.count = nodes;
+	fabric->nodes.count = fabric->stamps.count = nodes;
 	fabric->ports.count = ports;
 	vec_each(node, &fabric->nodes)
 		node->via = renumbered(new_index, node->via);
@@ -265,6 +239,8 @@ void fabric_remove_nodes(struct fabric *fabric, const bool *doomed)
 		port->peer = renumbered(new_index, port->peer);
 	fabric->local_port = renumbered(new_index, fabric->local_port);
 	rebuild_indexes(fabric);
+	renumber(fabric);
+	fabric_touch_all(fabric);
 }
 
 unsigned port_pkey_capacity(const struct fabric *fabric, uint32_t port)

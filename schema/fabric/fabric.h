@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 
+#include "schema/base/bitset.h"
 #include "schema/base/idmap.h"
 #include "schema/base/vec.h"
 #include "schema/wire/smp.h"
@@ -99,7 +100,11 @@ struct fabric {
 	bool has_planes;     /* some adapter's ports have shared a GUID: see planes.h */
 	struct idmap node_by_guid;
 	struct idmap port_by_guid;
-	struct arena *port_tables;     /* of a frozen copy, whose ports share them; else NULL */
+	uint64_t numbering;        /* two fabrics with the same are one, or frozen copies of it, with equal indexes */
+	VEC(uint64_t) stamps;      /* by node: see fabric_touch() */
+	uint64_t clock;            /* the latest stamp */
+	size_t replaced_ports;     /* in a frozen copy: those whose earlier tables are still in `port_tables` */
+	struct arena *port_tables; /* of a frozen copy, whose ports share them; else NULL */
 	struct vendor_answers *vendor; /* see vendor.h; or NULL */
 };
 
@@ -110,6 +115,12 @@ struct fabric *fabric_copy(const struct fabric *fabric);
  * neighbouring ports share the tables that are equal.
  */
 struct fabric *fabric_freeze(struct fabric *fabric);
+/*
+ * The same, at the cost of the nodes that have been touched since `spare` was frozen, if nobody else holds that any
+ * more. Takes over the reference to it. It may be NULL.
+ */
+struct fabric *fabric_refreeze(struct fabric *fabric, struct fabric *spare);
+bool fabric_is_shared(const struct fabric *fabric);
 /* Another reference to a fabric, for fabric_unref() to drop. */
 struct fabric *fabric_ref(struct fabric *fabric);
 void fabric_unref(struct fabric *fabric);
@@ -160,6 +171,38 @@ static inline struct node *fabric_node(const struct fabric *fabric, uint32_t nod
 static inline struct port *fabric_port(const struct fabric *fabric, uint32_t port)
 {
 	return &fabric->ports.items[port];
+}
+
+/*
+ * Whoever changes a node of the daemon's model, its ports or their `known` bits, says so. Discovery, comparisons and
+ * frozen copies then look only at the nodes with a new stamp.
+ */
+static inline void fabric_touch(struct fabric *fabric, uint32_t node)
+{
+	fabric->stamps.items[node] = ++fabric->clock;
+}
+
+/* The nodes at both ends of the port's cable. */
+void fabric_touch_link(struct fabric *fabric, uint32_t port);
+void fabric_touch_all(struct fabric *fabric);
+
+/* False only if the node and its ports are known to be as in `before`, which is a frozen copy. */
+static inline bool node_may_differ(const struct fabric *before, const struct fabric *fabric, uint32_t node)
+{
+	return before->numbering != fabric->numbering || before->stamps.items[node] != fabric->stamps.items[node];
+}
+
+/* Visits the ports that are in a bitset, or all of them if that is NULL. */
+#define fabric_each_port_in(port, fabric, set) \
+	for (uint32_t port = 0;                \
+	     (port = (set) ? bitset_next(set, (fabric)->ports.count, port) : port) < (fabric)->ports.count; port++)
+
+/* Adds both ends of the port's cable to such a bitset. */
+static inline void ports_add_link(uint64_t *set, const struct fabric *fabric, uint32_t port)
+{
+	bitset_add(set, port);
+	if (fabric_port(fabric, port)->peer != NONE)
+		bitset_add(set, fabric_port(fabric, port)->peer);
 }
 
 /* Visits the index of each port of a node, port 0 included. */

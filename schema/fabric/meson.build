@@ -1,5 +1,7 @@
 sources += files(
   'attribute_table.c',
+  'changes.c',
+  'copy.c',
   'counters.c',
   'devices.c',
   'dump.c',

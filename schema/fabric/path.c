@@ -42,10 +42,17 @@ static bool note_via(void *fabric, uint32_t port, uint32_t peer)
 
 void fabric_find_paths(struct fabric *fabric)
 {
-	vec_each(node, &fabric->nodes)
-		node->via = NONE;
+	g_autofree uint32_t *before = g_new(uint32_t, fabric->nodes.count);
+
+	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
+		before[n] = fabric_node(fabric, n)->via;
+		fabric_node(fabric, n)->via = NONE;
+	}
 	if (fabric->local_port != NONE)
 		fabric_walk(fabric, note_via, fabric);
+	for (uint32_t n = 0; n < fabric->nodes.count; n++)
+		if (fabric_node(fabric, n)->via != before[n])
+			fabric_touch(fabric, n);
 }
 
 bool fabric_path_through(const struct fabric *fabric, uint32_t port, struct dr_path *path)

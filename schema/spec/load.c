@@ -19,19 +19,28 @@ static const struct field top_level[] = {
 
 static void read_sections(struct loader *loader, const struct tree *root)
 {
+	g_autoptr(GChecksum) settings = g_checksum_new(G_CHECKSUM_SHA256);
+
 	read_mapping(loader, "fabric.yaml", top_level, root, loader->spec);
+	loader->settings_digest = settings;
 	read_section(loader, root, topology);
+	loader->settings_digest = NULL;
 	read_groups(loader, root);
+	loader->settings_digest = settings;
 	read_key(loader, &(struct field){ "firmware", .read = read_firmware, .list = true }, tree_get(root, "topology"),
 		 loader->spec);
 	read_section(loader, root, subnet);
 	read_section(loader, root, qos);
+	loader->settings_digest = NULL;
 	read_partitions(loader, root);
 	read_delegations(loader, root);
 	read_qos_rules(loader, tree_get(root, "qos"));
+	loader->settings_digest = settings;
 	read_section(loader, root, routing);
+	loader->settings_digest = NULL;
 	read_section(loader, root, guardrails);
 	read_section(loader, root, health);
+	g_strlcpy(loader->spec->settings_digest, g_checksum_get_string(settings), sizeof loader->spec->settings_digest);
 }
 
 static GHashTable *new_table(struct arena *arena)

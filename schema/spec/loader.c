@@ -65,11 +65,15 @@ void digest_number(struct loader *loader, uint64_t number)
 	uint64_t bytes = GUINT64_TO_BE(number);
 
 	g_checksum_update(loader->digest, (const guchar *)&bytes, sizeof bytes);
+	if (loader->settings_digest)
+		g_checksum_update(loader->settings_digest, (const guchar *)&bytes, sizeof bytes);
 }
 
 void digest_text(struct loader *loader, const char *text)
 {
 	g_checksum_update(loader->digest, (const guchar *)text, (gssize)strlen(text) + 1);
+	if (loader->settings_digest)
+		g_checksum_update(loader->settings_digest, (const guchar *)text, (gssize)strlen(text) + 1);
 }
 
 uint32_t declared_index(const struct registry *registry, const char *name)

@@ -24,6 +24,7 @@ struct loader {
 	struct arena *scratch; /* lasts for the load */
 	struct diags *diags;
 	GChecksum *digest;
+	GChecksum *settings_digest; /* while it reads a section that counts for that; else NULL */
 	struct registry nodes, groups, partitions, delegations, classes, mgids;
 	GHashTable *patterns; /* by text */
 	struct idmap cabled;  /* node and port number to an index in topology.links */

@@ -31,6 +31,32 @@ struct memory *memory_copy(const struct memory *memory)
 	return copy;
 }
 
+struct memory *memory_copy_brief(const struct memory *memory)
+{
+	struct memory brief = *memory;
+
+	brief.lids.count = brief.unkept.count = brief.neighbours.count = 0;
+	brief.unkept_by_node = (struct idmap){ 0 };
+	return memory_copy(&brief);
+}
+
+/* Padding may make equal lists look different, which only costs time. */
+#define SAME_LIST(a, b, list)                  \
+	((a)->list.count == (b)->list.count && \
+	 (!(a)->list.count || !memcmp((a)->list.items, (b)->list.items, (a)->list.count * sizeof *(a)->list.items)))
+
+bool memory_same_routing(const struct memory *a, const struct memory *b)
+{
+	return a->routing == b->routing || (a->routing && b->routing && g_bytes_equal(a->routing, b->routing));
+}
+
+bool memory_same_but_keys(const struct memory *a, const struct memory *b)
+{
+	return a->edition == b->edition && SAME_LIST(a, b, holds) && SAME_LIST(a, b, quarantine) &&
+	       SAME_LIST(a, b, disabled) && SAME_LIST(a, b, managers) && memory_same_routing(a, b) &&
+	       a->has_taken_over == b->has_taken_over;
+}
+
 void memory_free(struct memory *memory)
 {
 	if (!memory)
@@ -81,6 +107,7 @@ static void index_unkept(struct memory *memory)
 {
 	const struct unkept_fields *all = memory->unkept.items;
 
+	memory->edition++;
 	idmap_clear(&memory->unkept_by_node);
 	for (uint32_t at = 0; at < memory->unkept.count; at++)
 		if (!at || all[at].node_guid != all[at - 1].node_guid)

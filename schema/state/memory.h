@@ -106,10 +106,20 @@ struct memory {
 	uint64_t revision;           /* the one that brought the spec last applied; 0 if there has been none */
 	char spec_digest[65];        /* of that spec, or "" */
 	bool has_taken_over;         /* some apply has got past the Sets that only a first takeover sends */
+	uint64_t edition; /* not stored. It rises with each change to the long lists: `lids`, `unkept` and `neighbours`
+			   */
 };
 
 struct memory *memory_new(void);
 struct memory *memory_copy(const struct memory *memory);
+/* Without the long lists. */
+struct memory *memory_copy_brief(const struct memory *memory);
+/*
+ * For a memory and an earlier copy of it: whether they differ at most in the roster, the delegated partitions, the jobs
+ * and the spec last applied. Plans rest on this, so it must look at every other member.
+ */
+bool memory_same_but_keys(const struct memory *a, const struct memory *b);
+bool memory_same_routing(const struct memory *a, const struct memory *b);
 void memory_free(struct memory *memory);
 typedef struct memory memory_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(memory_t, memory_free)
@@ -130,5 +140,10 @@ struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t
 
 /* The stored form, versioned and compressed, as in the state directory and in snapshots. */
 GBytes *memory_encode(const struct memory *memory);
+/*
+ * What to append to that, given the copy that was stored, which may be brief. NULL if the long lists, the routing or
+ * the names have changed.
+ */
+GBytes *memory_encode_change(const struct memory *before, const struct memory *memory);
 /* Sets *newer, unless it is NULL, to whether a refusal is because a later release wrote the bytes. */
 struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error);

@@ -2,6 +2,7 @@
  * The stored memory: gzip around a line of text that gives the version, then one little-endian GVariant.
  * A large fabric has 100,000 records and the daemon saves before each grant, which rules out JSON. So since version 4
  * zstd does the compressing, and the gzip stays for its checksum and so that any release can read the version.
+ * Since version 5, more of the same may follow, each with only what has changed.
  */
 #include "schema/base/gzip.h"
 #include "schema/base/text.h"
@@ -142,6 +143,21 @@ GBytes *memory_encode(const struct memory *memory)
 	return gzip_wrap(plain->str, plain->len);
 }
 
+GBytes *memory_encode_change(const struct memory *before, const struct memory *memory)
+{
+	if (before->edition != memory->edition || !memory_same_routing(before, memory) ||
+	    !roster_same_names(before->roster, memory->roster))
+		return NULL;
+	g_autoptr(memory_t) change = memory_copy_brief(memory);
+
+	g_clear_pointer(&change->routing, g_bytes_unref);
+	memory_set_roster(change, roster_new(&(struct roster){ .complete = memory->roster->complete,
+							       .inherits_dispute = memory->roster->inherits_dispute }));
+	roster_each_difference(at, before->roster, memory->roster)
+		roster_add(change->roster, memory->roster->entries.items[at]);
+	return memory_encode(change);
+}
+
 static void *unpack(GVariant *value, enum member member, size_t size, size_t *count)
 {
 	g_autoptr(GVariant) list = g_variant_get_child_value(value, member);
@@ -251,16 +267,11 @@ static struct memory *unpack_memory(GVariant *value)
 	return memory;
 }
 
-struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error)
+static struct memory *decode(GBytes *plain, bool *newer, GError **error)
 {
-	g_autoptr(GBytes) plain = gzip_expand(bytes, SIZE_LIMIT, error);
 	gsize size = 0;
 	char *end = NULL;
 
-	if (newer)
-		*newer = false;
-	if (!plain)
-		return NULL;
 	const char *text = g_bytes_get_data(plain, &size);
 	guint64 version = g_str_has_prefix(text, MAGIC) ? g_ascii_strtoull(text + strlen(MAGIC), &end, 10) : 0;
 
@@ -287,4 +298,58 @@ struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error)
 		return NULL;
 	}
 	return unpack_memory(value);
+}
+
+#define SWAP(a, b)                        \
+	do {                              \
+		__auto_type first_ = (a); \
+		(a) = (b);                \
+		(b) = first_;             \
+	} while (0)
+
+/* Gives `change` what it leaves out, from the memory before it. That one's roster is nobody else's yet. */
+static bool complete_change(struct memory *change, struct memory *before, GError **error)
+{
+	vec_each(entry, &change->roster->entries) {
+		if (!roster_find(before->roster, entry->place))
+			return error_set(error, "it is damaged");
+		roster_replace(before->roster, *entry);
+	}
+	before->roster->complete = change->roster->complete;
+	before->roster->inherits_dispute = change->roster->inherits_dispute;
+	SWAP(change->roster, before->roster);
+	SWAP(change->routing, before->routing);
+	SWAP(change->lids, before->lids);
+	SWAP(change->unkept, before->unkept);
+	SWAP(change->unkept_by_node, before->unkept_by_node);
+	SWAP(change->neighbours, before->neighbours);
+	return true;
+}
+
+struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error)
+{
+	g_autoptr(memory_t) memory = NULL;
+	size_t at = 0;
+
+	if (newer)
+		*newer = false;
+	do {
+		g_autoptr(GError) cause = NULL;
+		bool is_cut_short = false;
+		g_autoptr(GBytes) plain = gzip_expand_next(bytes, &at, SIZE_LIMIT, &is_cut_short, &cause);
+
+		/* Its writer has not got to the end of it, and so has done nothing on the strength of it. */
+		if (memory && is_cut_short)
+			break;
+		if (!plain) {
+			g_propagate_error(error, g_steal_pointer(&cause));
+			return NULL;
+		}
+		g_autoptr(memory_t) next = decode(plain, newer, error);
+
+		if (!next || (memory && !complete_change(next, memory, error)))
+			return NULL;
+		SWAP(memory, next);
+	} while (at < g_bytes_get_size(bytes));
+	return g_steal_pointer(&memory);
 }

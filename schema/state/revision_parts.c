@@ -111,18 +111,47 @@ quarantine_list part_read_quarantine(const char *text)
 	return ports;
 }
 
+static bool has_accepted_name(const struct roster_entry *entry)
+{
+	return entry->node_type != NODE_SWITCH && entry->name_status == NAME_ACCEPTED;
+}
+
 char *part_write_names(const struct roster *roster)
 {
-	json_t *records = json_array();
+	GString *text = g_string_new(NULL);
 
-	vec_each(entry, &roster->entries)
-		if (entry->node_type != NODE_SWITCH && entry->name_status == NAME_ACCEPTED)
-			json_array_append_new(
-				records,
-				json_pack("{s:o, s:o, s:o, s:b, s:o}", "port", place_to_json(entry->place), "port_guid",
-					  json_guid(entry->port_guid), "cable", place_to_json(entry->cable), "router",
-					  entry->node_type == NODE_ROUTER, "name", text_to_json(entry->name)));
-	return write_part(records);
+	/* One record at a time, since all of them as JSON values would take 1 kB for each host. */
+	vec_each(entry, &roster->entries) {
+		if (!has_accepted_name(entry))
+			continue;
+		json_auto_t *record =
+			json_pack("{s:o, s:o, s:o, s:b, s:o}", "port", place_to_json(entry->place), "port_guid",
+				  json_guid(entry->port_guid), "cable", place_to_json(entry->cable), "router",
+				  entry->node_type == NODE_ROUTER, "name", text_to_json(entry->name));
+
+		json_append_whole(g_string_append_c(text, text->len ? ',' : '['), record);
+	}
+	bool is_empty = !text->len;
+
+	return g_string_free(g_string_append_c(text, ']'), is_empty);
+}
+
+static bool has_names_of(const struct roster *roster, const struct roster *other)
+{
+	vec_each(named, &other->entries) {
+		const struct roster_entry *entry = has_accepted_name(named) ? roster_find(roster, named->place) : named;
+
+		if (entry != named && (!entry || !has_accepted_name(entry) || entry->port_guid != named->port_guid ||
+				       !port_place_equal(entry->cable, named->cable) ||
+				       entry->node_type != named->node_type || !g_str_equal(entry->name, named->name)))
+			return false;
+	}
+	return true;
+}
+
+bool part_names_equal(const struct roster *a, const struct roster *b)
+{
+	return roster_same_names(a, b) || (has_names_of(a, b) && has_names_of(b, a));
 }
 
 struct roster *part_read_names(const char *text)

@@ -20,6 +20,8 @@ quarantine_list part_read_quarantine(const char *text);
 
 /* The hosts whose names are accepted, with their cables and no P_Keys. */
 char *part_write_names(const struct roster *roster);
+/* Whether their parts would have the same records, in whichever order. */
+bool part_names_equal(const struct roster *a, const struct roster *b);
 struct roster *part_read_names(const char *text);
 
 char *part_write_disabled(const disabled_list *ports);

@@ -1,5 +1,6 @@
 #include "schema/state/roster.h"
 
+#include "schema/base/shared_arena.h"
 #include "schema/base/text.h"
 
 /* Part of the stored format. */
@@ -11,18 +12,33 @@ struct stored_entry {
 };
 G_STATIC_ASSERT(sizeof(struct stored_entry) == 40);
 
+struct roster_index {
+	struct idmap by_place;
+};
+
 struct roster *roster_new(const struct roster *like)
 {
 	struct roster *roster = g_atomic_rc_box_new0(struct roster);
 
-	roster->arena = arena_new();
-	roster->tables = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+	roster->store = shared_arena_new();
+	roster->index = g_atomic_rc_box_new0(struct roster_index);
 	if (like) {
 		roster->complete = like->complete;
 		roster->inherits_dispute = like->inherits_dispute;
 		vec_reserve(&roster->entries, like->entries.count);
+		idmap_reserve(&roster->index->by_place, like->entries.count);
 	}
 	return roster;
+}
+
+struct roster *roster_revise(const struct roster *roster)
+{
+	struct roster *next = g_atomic_rc_box_dup(sizeof *roster, (struct roster *)roster);
+
+	vec_unshare(&next->entries);
+	shared_arena_ref(next->store);
+	next->index = g_atomic_rc_box_acquire(next->index);
+	return next;
 }
 
 struct roster *roster_ref(struct roster *roster)
@@ -35,9 +51,8 @@ static void roster_clear(void *data)
 	struct roster *roster = data;
 
 	vec_free(&roster->entries);
-	idmap_clear(&roster->by_place);
-	g_hash_table_unref(roster->tables);
-	arena_free(roster->arena);
+	g_atomic_rc_box_release_full(roster->index, (GDestroyNotify)idmap_clear);
+	shared_arena_unref(roster->store);
 }
 
 void roster_unref(struct roster *roster)
@@ -48,46 +63,94 @@ void roster_unref(struct roster *roster)
 
 struct pkey_table pkey_table_of(const uint16_t *keys, unsigned size)
 {
+	static const uint16_t zeros[8];
+
+	while (keys && size >= G_N_ELEMENTS(zeros) && !memcmp(keys + size - G_N_ELEMENTS(zeros), zeros, sizeof zeros))
+		size -= (unsigned)G_N_ELEMENTS(zeros);
 	while (keys && size && !keys[size - 1])
 		size--;
 	return (struct pkey_table){ keys, keys ? size : 0 };
 }
 
-/* Gives the roster's own copy of a table, which equal ones share. */
-static struct pkey_table share_table(struct roster *roster, struct pkey_table table)
+static bool tables_equal(struct pkey_table a, struct pkey_table b)
 {
-	size_t size = table.count * sizeof *table.keys;
-	void *own = NULL;
+	return a.count == b.count &&
+	       (a.keys == b.keys || !a.count || !memcmp(a.keys, b.keys, a.count * sizeof *a.keys));
+}
 
+/* Gives the roster's own copy of a table. `likely` is one that it has, since neighbours mostly hold the same. */
+static struct pkey_table share_table(struct roster *roster, struct pkey_table table, struct pkey_table likely)
+{
 	if (!table.count)
 		return (struct pkey_table){ 0 };
-	/* Neighbours mostly hold the same. */
-	if (roster->entries.count && vec_last(&roster->entries)->held.count == table.count &&
-	    !memcmp(vec_last(&roster->entries)->held.keys, table.keys, size))
-		return vec_last(&roster->entries)->held;
-	g_autoptr(GBytes) bytes = g_bytes_new(table.keys, size);
+	if (tables_equal(table, likely))
+		return likely;
+	return (struct pkey_table){ shared_arena_intern(roster->store, table.keys, table.count * sizeof *table.keys),
+				    table.count };
+}
 
-	if (!g_hash_table_lookup_extended(roster->tables, bytes, &own, NULL)) {
-		own = g_bytes_ref(bytes);
-		g_hash_table_insert(roster->tables, own, GUINT_TO_POINTER(g_hash_table_size(roster->tables) + 1));
-	}
-	return (struct pkey_table){ g_bytes_get_data(own, NULL), table.count };
+static struct roster_entry adopt(struct roster *roster, struct roster_entry entry, const struct roster_entry *near)
+{
+	entry.name = near && g_str_equal(near->name, entry.name)
+			     ? near->name
+			     : shared_arena_copy(roster->store, entry.name, strlen(entry.name) + 1);
+	entry.held = share_table(roster, entry.held, near ? near->held : (struct pkey_table){ 0 });
+	entry.sent = share_table(roster, entry.sent, near ? near->sent : (struct pkey_table){ 0 });
+	return entry;
 }
 
 void roster_add(struct roster *roster, struct roster_entry entry)
 {
 	if (roster_find(roster, entry.place))
 		return;
-	entry.name = arena_strdup(roster->arena, entry.name);
-	entry.held = share_table(roster, entry.held);
-	entry.sent = share_table(roster, entry.sent);
-	idmap_put(&roster->by_place, port_place_id(entry.place), (uint32_t)roster->entries.count);
+	entry = adopt(roster, entry, roster->entries.count ? vec_last(&roster->entries) : NULL);
+	idmap_put(&roster->index->by_place, port_place_id(entry.place), (uint32_t)roster->entries.count);
 	vec_push(&roster->entries, entry);
+}
+
+static bool same_name(const struct roster_entry *a, const struct roster_entry *b)
+{
+	return port_place_equal(a->place, b->place) && a->port_guid == b->port_guid &&
+	       port_place_equal(a->cable, b->cable) && (a->name == b->name || g_str_equal(a->name, b->name)) &&
+	       a->node_type == b->node_type && a->name_status == b->name_status &&
+	       a->may_be_renamed == b->may_be_renamed;
+}
+
+void roster_replace(struct roster *roster, struct roster_entry entry)
+{
+	struct roster_entry *own = (struct roster_entry *)roster_find(roster, entry.place);
+
+	roster->is_renamed |= !same_name(own, &entry);
+	*own = adopt(roster, entry, own);
+}
+
+bool roster_same_names(const struct roster *a, const struct roster *b)
+{
+	if (a->index == b->index && !a->is_renamed && !b->is_renamed)
+		return true;
+	if (a->entries.count != b->entries.count)
+		return false;
+	for (size_t i = 0; a != b && i < a->entries.count; i++)
+		if (!same_name(&a->entries.items[i], &b->entries.items[i]))
+			return false;
+	return true;
+}
+
+size_t roster_next_difference(const struct roster *a, const struct roster *b, size_t from)
+{
+	for (size_t i = from; a != b && i < a->entries.count; i++) {
+		const struct roster_entry *one = &a->entries.items[i], *other = &b->entries.items[i];
+
+		if (!tables_equal(one->held, other->held) || !tables_equal(one->sent, other->sent) ||
+		    one->keys_source != other->keys_source || one->may_be_up != other->may_be_up)
+			return i;
+	}
+	return a->entries.count;
 }
 
 const struct roster_entry *roster_find(const struct roster *roster, struct port_place place)
 {
-	uint32_t index = idmap_get(&roster->by_place, port_place_id(place));
+	uint32_t index = idmap_get(&roster->index->by_place, port_place_id(place));
 
 	return index == NONE ? NULL : &roster->entries.items[index];
 }
@@ -107,40 +170,42 @@ const struct roster_entry *roster_find_node(const struct roster *roster, const s
 	return found;
 }
 
-/* `numbers` is by the address of each table's keys. */
-static GVariant *pack_tables(const struct roster *roster, GHashTable *numbers)
-{
-	guint count = g_hash_table_size(roster->tables);
-	g_autofree GVariant **tables = g_new(GVariant *, count + 1);
-	GHashTableIter each;
-	void *bytes = NULL;
-	void *number = NULL;
+/* The distinct tables of a roster, in the order of their first use. */
+struct table_list {
+	GPtrArray *variants;
+	struct idmap numbers; /* by the address of the keys */
+};
 
-	g_hash_table_iter_init(&each, roster->tables);
-	while (g_hash_table_iter_next(&each, &bytes, &number)) {
-		tables[GPOINTER_TO_UINT(number) - 1] = g_variant_new_from_bytes(G_VARIANT_TYPE("aq"), bytes, TRUE);
-		g_hash_table_insert(numbers, (void *)g_bytes_get_data(bytes, NULL), number);
-	}
-	return g_variant_new_array(G_VARIANT_TYPE("aq"), tables, count);
+static uint32_t number_table(struct table_list *list, struct pkey_table table)
+{
+	uint32_t number = table.count ? idmap_get(&list->numbers, (uintptr_t)table.keys) : 0;
+
+	if (number != NONE)
+		return number;
+	g_ptr_array_add(list->variants,
+			g_variant_new_fixed_array(G_VARIANT_TYPE_UINT16, table.keys, table.count, sizeof *table.keys));
+	idmap_put(&list->numbers, (uintptr_t)table.keys, list->variants->len);
+	return list->variants->len;
 }
 
 GVariant *roster_pack(const struct roster *roster)
 {
 	size_t count = roster->entries.count;
-	g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
-	GVariant *tables = pack_tables(roster, numbers);
+	g_autoptr(GPtrArray) variants = g_ptr_array_new();
+	struct table_list list = { .variants = variants };
 	g_autofree struct stored_entry *stored = g_new(struct stored_entry, count + 1);
 	g_autoptr(GString) names = g_string_new(NULL);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct roster_entry *entry = &roster->entries.items[i];
+		uint32_t held = number_table(&list, entry->held);
 
 		stored[i] = (struct stored_entry){
 			entry->place.node_guid,
 			entry->port_guid,
 			entry->cable.node_guid,
-			GPOINTER_TO_UINT(g_hash_table_lookup(numbers, entry->held.keys)),
-			GPOINTER_TO_UINT(g_hash_table_lookup(numbers, entry->sent.keys)),
+			held,
+			number_table(&list, entry->sent),
 			entry->place.port_number,
 			entry->cable.port_number,
 			entry->node_type,
@@ -152,6 +217,9 @@ GVariant *roster_pack(const struct roster *roster)
 		};
 		g_string_append_c(g_string_append(names, entry->name), '\n');
 	}
+	GVariant *tables = g_variant_new_array(G_VARIANT_TYPE("aq"), (GVariant **)variants->pdata, variants->len);
+
+	idmap_clear(&list.numbers);
 	return g_variant_new(
 		"(@a" ROSTER_ENTRY_TYPE "s@aaqbb)",
 		g_variant_new_fixed_array(G_VARIANT_TYPE(ROSTER_ENTRY_TYPE), stored, count, sizeof *stored), names->str,

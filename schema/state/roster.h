@@ -47,15 +47,19 @@ struct roster {
 	bool inherits_dispute; /* an earlier master refused some name, and no apply has accepted any since */
 
 	/* Private. */
-	struct arena *arena;
-	struct idmap by_place;
-	GHashTable *tables; /* each distinct one, to its number from 1 */
+	struct shared_arena *store; /* of the names and the tables. Equal tables are one */
+	struct roster_index *index; /* shared with its revisions */
+	bool is_renamed;            /* it has other names or cables than the first with that index */
 };
 
 /* With the flags of `like`, unless that is NULL, and no entries. */
 struct roster *roster_new(const struct roster *like);
 /* Copies the entry's name and tables. Does nothing if its place has an entry. */
 void roster_add(struct roster *roster, struct roster_entry entry);
+/* A copy whose entries roster_replace() may change. It shares the names, the tables and the index, so none is added. */
+struct roster *roster_revise(const struct roster *roster);
+/* For a place that has an entry. */
+void roster_replace(struct roster *roster, struct roster_entry entry);
 struct roster *roster_ref(struct roster *roster);
 void roster_unref(struct roster *roster);
 typedef struct roster roster_t;
@@ -66,6 +70,14 @@ const struct roster_entry *roster_find(const struct roster *roster, struct port_
 
 /* The same for any port of a node: one with a name, if there is such. */
 const struct roster_entry *roster_find_node(const struct roster *roster, const struct node *node);
+
+/* Whether both have the same ports in the same order, with the same names and cables. */
+bool roster_same_names(const struct roster *a, const struct roster *b);
+/* For two such: the index of the next entry from `from` on that says something else of its P_Keys; or the count. */
+size_t roster_next_difference(const struct roster *a, const struct roster *b, size_t from);
+
+#define roster_each_difference(at, a, b) \
+	for (size_t at = 0; (at = roster_next_difference(a, b, at)) < (a)->entries.count; at++)
 
 struct pkey_table pkey_table_of(const uint16_t *keys, unsigned size);
 

@@ -50,7 +50,7 @@ void lab_restart(struct lab *lab)
 
 void lab_update(struct lab *lab)
 {
-	const struct discover_options options = { plan_tables_needed(lab->spec), &lab->keyring, lab->memory, NULL };
+	const struct discover_options options = { plan_tables_needed(lab->spec), &lab->keyring, .memory = lab->memory };
 	g_autoptr(GError) error = NULL;
 
 	discover(lab->seen, lab->smp, &options, &error);

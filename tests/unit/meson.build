@@ -13,3 +13,5 @@ subdir('sim')
 subdir('spec')
 subdir('tenants')
 subdir('verify')
+# It builds on the tenants' tests.
+subdir('shortcuts')

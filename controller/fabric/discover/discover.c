@@ -40,6 +40,13 @@ static bool has_unknowns(const struct sweep *sweep, uint32_t index)
 	return nodes_unknown(sweep, node) || tables_unknown(sweep, node);
 }
 
+/* What one switch's multicast table holds decides how much is read of the others'. */
+static bool may_have_unknowns(const struct sweep *sweep, uint32_t node)
+{
+	return !sweep->options->known_until || sweep->fabric->stamps.items[node] > sweep->options->known_until ||
+	       sweep->mft_blocks > 1;
+}
+
 struct scan {
 	const struct sweep *sweep;
 	bool *unknown; /* by node */
@@ -49,16 +56,20 @@ static void scan_node(void *context, size_t node, unsigned worker G_GNUC_UNUSED)
 {
 	const struct scan *scan = context;
 
-	scan->unknown[node] = has_unknowns(scan->sweep, (uint32_t)node);
+	scan->unknown[node] =
+		may_have_unknowns(scan->sweep, (uint32_t)node) && has_unknowns(scan->sweep, (uint32_t)node);
 }
 
 /* Those that a trap has marked, say, whose Gets need not wait for a look at every port. */
 static void list_marked_nodes(struct sweep *sweep)
 {
-	vec_each(node, &sweep->fabric->nodes)
-		if (!(node->known & KNOWN_DESCRIPTION) ||
-		    (node->type == NODE_SWITCH && !(node->known & KNOWN_SWITCH_INFO)))
+	for (uint32_t n = 0; n < sweep->fabric->nodes.count; n++) {
+		const struct node *node = fabric_node(sweep->fabric, n);
+
+		if (may_have_unknowns(sweep, n) && (!(node->known & KNOWN_DESCRIPTION) ||
+						    (node->type == NODE_SWITCH && !(node->known & KNOWN_SWITCH_INFO))))
 			sweep_revisit(sweep, node->first_port);
+	}
 }
 
 /* The one pass over the whole model. Returns whether it found a node that was not pending already. */
@@ -66,8 +77,9 @@ static bool list_unknowns(struct sweep *sweep)
 {
 	size_t before = sweep->pending.count;
 	g_autofree bool *unknown = g_new(bool, sweep->fabric->nodes.count);
+	size_t ports = sweep->options->known_until ? 0 : sweep->fabric->ports.count;
 
-	parallel_each(sweep->fabric->nodes.count, sweep->fabric->ports.count * NANOSECONDS_PER_PORT, scan_node,
+	parallel_each(sweep->fabric->nodes.count, ports * NANOSECONDS_PER_PORT, scan_node,
 		      &(struct scan){ sweep, unknown });
 	for (uint32_t n = 0; n < sweep->fabric->nodes.count; n++)
 		if (unknown[n])
@@ -183,6 +195,7 @@ bool discover(struct fabric *fabric, struct smp_pipeline *smp, const struct disc
 
 void discover_forget_ports(struct fabric *fabric, uint32_t node)
 {
+	fabric_touch(fabric, node);
 	fabric_node(fabric, node)->known &= (uint8_t) ~(KNOWN_DESCRIPTION | KNOWN_SWITCH_INFO);
 	fabric_each_port(p, fabric_node(fabric, node))
 		fabric_port(fabric, p)->known &= (uint8_t)~KNOWN_PORT_INFO;
@@ -190,6 +203,7 @@ void discover_forget_ports(struct fabric *fabric, uint32_t node)
 
 void discover_forget_node(struct fabric *fabric, uint32_t node)
 {
+	fabric_touch(fabric, node);
 	fabric_node(fabric, node)->known = 0;
 	fabric_each_port(p, fabric_node(fabric, node))
 		fabric_port(fabric, p)->known = 0;

@@ -27,7 +27,9 @@ struct discover_options {
 	const struct keyring *keyring;
 	const struct memory *memory; /* or NULL */
 	const struct idmap
-		*unwanted; /* by port_place_id(), 0 for a whole node: to treat as if they talked nonsense; or NULL */
+		*unwanted;    /* by port_place_id(), 0 for a whole node: to treat as if they talked nonsense; or NULL */
+	uint64_t known_until; /* the fabric's clock after a discovery of these tables, or 0: nodes not touched since are
+				 known */
 };
 
 /*

@@ -18,6 +18,7 @@ void sweep_revisit(struct sweep *sweep, uint32_t port)
 {
 	uint32_t node = fabric_port(sweep->fabric, port)->node;
 
+	fabric_touch(sweep->fabric, node);
 	if (!sweep->nodes.items[node].listed)
 		vec_push(&sweep->pending, node);
 	sweep->nodes.items[node].listed = true;

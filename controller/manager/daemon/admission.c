@@ -116,6 +116,7 @@ static struct plan *make_plan(struct daemon *daemon, const struct pass *pass, st
 	request->inputs.target.fabric = model_fabric(daemon);
 	struct plan *prepared = pass->is_prepared ? background_take(daemon, request) : NULL;
 
+	model_offer_basis(daemon, &request->inputs);
 	return prepared ? prepared : driver_plan(request, error);
 }
 

@@ -15,6 +15,7 @@ enum task {
 	TASK_MULTICAST,
 	TASK_REBALANCE, /* an optional one */
 	TASK_PUBLISH,   /* of the model, to the SA and to views */
+	TASK_BASIS,     /* for the next plan, where the last pass has left none that holds */
 	TASK_SAVE_RECORDS,
 	TASK_RELOAD,
 	TASK_ADOPT,  /* of what another manager has written into the log */

@@ -1,45 +1,8 @@
 #include "controller/manager/daemon/compare.h"
 
 #include "schema/fabric/attribute_table.h"
+#include "schema/fabric/changes.h"
 #include "schema/fabric/place.h"
-
-/* Compares an attribute, except for the fields listed, up to a 0. */
-static bool attribute_differs(const uint8_t *before, const uint8_t *after, const unsigned *incidental)
-{
-	uint8_t copy[SMP_DATA_SIZE];
-
-	if (!memcmp(before, after, SMP_DATA_SIZE))
-		return false;
-	memcpy(copy, before, sizeof copy);
-	for (; *incidental; incidental++)
-		field_set(copy, *incidental, field_get(after, *incidental));
-	return memcmp(copy, after, sizeof copy) != 0;
-}
-
-/* Every sweep compares the P_Keys of every port, which takes half as long again through the attribute's row. */
-static bool pkeys_differ(const struct port *before, const struct port *after)
-{
-	return before->pkey_count != after->pkey_count || !before->pkeys != !after->pkeys ||
-	       (after->pkeys && memcmp(before->pkeys, after->pkeys, sizeof *after->pkeys * after->pkey_count) != 0);
-}
-
-static bool port_differs(const struct port *before, const struct port *after)
-{
-	static const unsigned incidental[] = { PI_LOCAL_PORT,       PI_M_KEY_VIOLATIONS,  PI_P_KEY_VIOLATIONS,
-					       PI_Q_KEY_VIOLATIONS, PI_CLIENT_REREGISTER, 0 };
-
-	return before->peer != after->peer || before->guid != after->guid || before->fault != after->fault ||
-	       attribute_differs(before->info, after->info, incidental) || pkeys_differ(before, after);
-}
-
-static bool node_differs(const struct node *before, const struct node *after)
-{
-	static const unsigned incidental[] = { SI_PORT_STATE_CHANGE, 0 };
-
-	return before->guid != after->guid || before->first_port != after->first_port ||
-	       !g_str_equal(before->description, after->description) ||
-	       attribute_differs(before->switch_info, after->switch_info, incidental);
-}
 
 static bool tables_differ(const struct fabric *before, const struct fabric *after, const struct node *node)
 {
@@ -55,16 +18,10 @@ static bool tables_differ(const struct fabric *before, const struct fabric *afte
 
 bool fabric_differs(const struct fabric *before, const struct fabric *after, uint32_t first, uint32_t end)
 {
-	if (before->nodes.count != after->nodes.count || before->ports.count != after->ports.count)
+	if (fabric_settings_differ(before, after) || fabric_pkeys_differ(before, after))
 		return true;
-	for (uint32_t n = 0; n < after->nodes.count; n++)
-		if (node_differs(fabric_node(before, n), fabric_node(after, n)))
-			return true;
-	for (uint32_t p = 0; p < after->ports.count; p++)
-		if (port_differs(fabric_port(before, p), fabric_port(after, p)))
-			return true;
 	for (uint32_t n = first; n < end && n < after->nodes.count; n++)
-		if (tables_differ(before, after, fabric_node(after, n)))
+		if (node_may_differ(before, after, n) && tables_differ(before, after, fabric_node(after, n)))
 			return true;
 	return false;
 }
@@ -146,12 +103,18 @@ static void note_if_new(const struct fabric *before, const struct fabric *after,
 
 void fabric_compare_links(const struct fabric *before, const struct fabric *after, struct link_changes *changes)
 {
-	bool aligned = same_numbering(before, after);
+	bool aligned = before->numbering == after->numbering || same_numbering(before, after);
 	VEC(uint32_t) touched = { 0 };
 
-	for (uint32_t p = 0; p < MAX(before->ports.count, after->ports.count); p++)
-		if (!aligned || !is_untouched(before, after, p))
-			vec_push(&touched, p);
+	for (uint32_t n = 0; n < after->nodes.count; n++) {
+		if (!node_may_differ(before, after, n))
+			continue;
+		fabric_each_port(p, fabric_node(after, n))
+			if (!aligned || !is_untouched(before, after, p))
+				vec_push(&touched, p);
+	}
+	for (size_t p = after->ports.count; p < before->ports.count; p++)
+		vec_push(&touched, (uint32_t)p);
 	vec_each(port, &touched)
 		note_if_lost(before, after, *port, changes);
 	vec_each(port, &touched)

@@ -113,6 +113,8 @@ static bool step_as_master(struct daemon *daemon, GError **error)
 	if (agenda_is_due(daemon, TASK_PUBLISH) && model_target(daemon) && !agenda_cause(daemon))
 		reconciler_publish(daemon);
 	watch_recheck(daemon);
+	if (agenda_is_due(daemon, TASK_BASIS))
+		reconciler_renew_basis(daemon, commands_are_waiting(daemon));
 	if (agenda_is_due(daemon, TASK_SAVE_RECORDS))
 		sa_sync_save(daemon);
 	return true;
@@ -148,7 +150,8 @@ static const struct {
 	[DAEMON_DISCOVERING] = { step_in_election, WAKES(RETRY) },
 	[DAEMON_STANDBY] = { step_as_standby, WAKES(POLL) },
 	[DAEMON_MASTER] = { step_as_master, WAKES(RETRY) | WAKES(POLL) | WAKES(SWEEP) | WAKES(RESCAN) |
-						    WAKES(MULTICAST) | WAKES(REBALANCE) | WAKES(REVERT) },
+						    WAKES(MULTICAST) | WAKES(REBALANCE) | WAKES(REVERT) |
+						    WAKES(BASIS) },
 	[DAEMON_NOT_ACTIVE] = { NULL, 0 },
 	[DAEMON_OBSERVER] = { step_as_observer, WAKES(RETRY) | WAKES(SWEEP) | WAKES(RESCAN) },
 };

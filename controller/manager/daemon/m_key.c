@@ -166,6 +166,7 @@ static void take_cleared_port(const struct smp_request *request, const struct sm
 		return;
 	memcpy(port->info, reply->data, SMP_DATA_SIZE);
 	port->m_key = field_get64(port->info, PI_M_KEY);
+	fabric_touch(request->context, port->node);
 }
 
 static size_t count_holders(const struct daemon *daemon)

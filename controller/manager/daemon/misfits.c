@@ -81,8 +81,10 @@ bool misfits_set_aside(struct daemon *daemon, uint32_t port, enum exclusion_caus
 	fabric_each_port(p, port_node(fabric, port)) {
 		uint32_t peer = fabric_port(fabric, p)->peer;
 
-		if (peer != NONE && (p == port || !place.port_number))
-			fabric_port(fabric, p)->known = fabric_port(fabric, peer)->known = 0;
+		if (peer == NONE || (p != port && place.port_number))
+			continue;
+		fabric_port(fabric, p)->known = fabric_port(fabric, peer)->known = 0;
+		fabric_touch_link(fabric, p);
 	}
 	model_mark_stale(daemon, NULL);
 	return true;

@@ -6,6 +6,7 @@
 #include "controller/manager/daemon/configuration.h"
 #include "controller/manager/daemon/role.h"
 #include "controller/manager/daemon/storage.h"
+#include "controller/reconcile/plan/basis.h"
 #include "schema/base/date.h"
 
 struct model {
@@ -14,6 +15,12 @@ struct model {
 	struct findings findings;
 	struct baseline *baseline;
 	struct fabric *last_fit;
+	struct fabric *spare; /* the fabric of the baseline before this one, to make the next of */
+	struct plan_basis *basis;
+	/* Each has all the differences that there have been, even those that Sets have undone. */
+	struct fabric_changes since_baseline, since_basis;
+	uint64_t known_until; /* as in struct discover_options, for these tables */
+	unsigned known_tables;
 	uint64_t generation;
 	struct left_out left_out;
 	struct path_sls *given_sls;
@@ -54,6 +61,10 @@ void model_free(struct model *model)
 {
 	baseline_unref(model->baseline);
 	fabric_unref(model->last_fit);
+	fabric_unref(model->spare);
+	basis_unref(model->basis);
+	fabric_changes_clear(&model->since_baseline);
+	fabric_changes_clear(&model->since_basis);
 	target_unref(model->target);
 	fabric_unref(model->fabric);
 	findings_clear(&model->findings);
@@ -105,10 +116,49 @@ struct plan_inputs model_plan_inputs(const struct daemon *daemon)
 				     .reregistration = REREGISTER_NEW };
 }
 
+static void find_changes(const struct daemon *daemon)
+{
+	struct model *model = daemon->model;
+
+	fabric_changes_find(&model->since_baseline, model_before(daemon), model->fabric, model->known_until);
+	fabric_changes_add(&model->since_basis, &model->since_baseline);
+}
+
+void model_offer_basis(const struct daemon *daemon, struct plan_inputs *inputs)
+{
+	find_changes(daemon);
+	inputs->basis = daemon->model->basis;
+	inputs->changes = &daemon->model->since_basis;
+}
+
+void model_set_basis(struct daemon *daemon, struct plan_basis *basis)
+{
+	struct model *model = daemon->model;
+
+	basis_unref(model->basis);
+	model->basis = basis_ref(basis);
+	fabric_changes_clear(&model->since_basis);
+	fabric_changes_add(&model->since_basis, &model->since_baseline);
+}
+
+bool model_keeps_names(const struct daemon *daemon)
+{
+	struct plan_inputs inputs = model_plan_inputs(daemon);
+
+	model_offer_basis(daemon, &inputs);
+	return basis_keeps_names(&inputs);
+}
+
 struct scope model_scope(const struct daemon *daemon, struct arena *arena, const struct memory *memory)
 {
 	g_auto(findings_t) ignored = { 0 };
 
+	if (memory == storage_memory(daemon) && model_keeps_names(daemon)) {
+		const struct target *target =
+			arena_adopt(arena, target_ref(daemon->model->basis->target), (GDestroyNotify)target_unref);
+
+		return (struct scope){ current_spec(daemon), model_fabric(daemon), target->identity };
+	}
 	return (struct scope){ current_spec(daemon), model_fabric(daemon),
 			       identity_resolve(arena, current_spec(daemon), model_fabric(daemon), memory, date_today(),
 						&ignored) };
@@ -143,18 +193,25 @@ static void tell_responder(const struct daemon *daemon)
 	responder_set_self(daemon->responder, &self);
 }
 
-static bool discover_into(const struct daemon *daemon, struct fabric *fabric, unsigned tables, GError **error)
+static bool discover_into(const struct daemon *daemon, struct fabric *fabric, unsigned tables, uint64_t known_until,
+			  GError **error)
 {
 	const struct discover_options options = { tables, current_keys(daemon), storage_memory(daemon),
-						  &daemon->model->left_out.set_aside };
+						  &daemon->model->left_out.set_aside, known_until };
 
 	return discover(fabric, daemon->smp, &options, error);
 }
 
 bool model_discover(struct daemon *daemon, unsigned tables, GError **error)
 {
-	if (!discover_into(daemon, model_fabric(daemon), tables, error))
+	struct model *model = daemon->model;
+	uint64_t known_until = tables == model->known_tables ? model->known_until : 0;
+
+	model->known_until = 0;
+	if (!discover_into(daemon, model->fabric, tables, known_until, error))
 		return false;
+	model->known_until = model->fabric->clock;
+	model->known_tables = tables;
 	tell_responder(daemon);
 	return true;
 }
@@ -163,7 +220,7 @@ struct fabric *model_discover_apart(const struct daemon *daemon, unsigned tables
 {
 	g_autoptr(fabric_t) fabric = fabric_new();
 
-	return discover_into(daemon, fabric, tables, error) ? g_steal_pointer(&fabric) : NULL;
+	return discover_into(daemon, fabric, tables, 0, error) ? g_steal_pointer(&fabric) : NULL;
 }
 
 bool model_survey(const struct daemon *daemon, struct fabric *fabric, unsigned topics, GError **error)
@@ -176,6 +233,8 @@ void model_replace(struct daemon *daemon, struct fabric *copy)
 {
 	fabric_unref(daemon->model->fabric);
 	daemon->model->fabric = copy;
+	daemon->model->known_until = 0;
+	daemon->model->since_baseline.beyond_keys = true;
 	model_advance(daemon);
 }
 
@@ -227,6 +286,7 @@ void model_compare(struct daemon *daemon)
 	struct model *model = daemon->model;
 
 	model->noticed_by = g_steal_pointer(&model->stale_cause);
+	find_changes(daemon);
 	if (model->baseline && !model->has_changed)
 		model->has_changed = fabric_differs(model->baseline->fabric, model->fabric, model->doubted_first,
 						    model->doubted_end);
@@ -250,6 +310,7 @@ void model_settle(struct daemon *daemon, struct target *target)
 
 	model->target = target ? target_ref(target) : NULL;
 	model->has_changed = false;
+	model_set_basis(daemon, NULL);
 	findings_clear(&model->findings);
 	model_advance(daemon);
 	tell_responder(daemon);
@@ -275,16 +336,24 @@ void model_freeze(struct daemon *daemon)
 {
 	struct model *model = daemon->model;
 
+	struct fabric *spare = g_steal_pointer(&model->spare);
+
+	find_changes(daemon);
+	bool has_changed = model->since_baseline.beyond_keys;
+	fabric_changes_clear(&model->since_baseline);
+	if (model->baseline && model->baseline->fabric->numbering == model->fabric->numbering)
+		model->spare = fabric_ref(model->baseline->fabric);
 	model_drop_baseline(daemon);
 	model->baseline = g_atomic_rc_box_new0(struct baseline);
-	*model->baseline =
-		(struct baseline){ fabric_freeze(model->fabric), model->target ? target_ref(model->target) : NULL };
+	*model->baseline = (struct baseline){ fabric_refreeze(model->fabric, spare),
+					      model->target ? target_ref(model->target) : NULL };
 	if (model->target) {
 		fabric_unref(model->last_fit);
 		model->last_fit = fabric_ref(model->baseline->fabric);
 	}
 	agenda_set(daemon, TASK_PUBLISH, NEVER);
-	responder_learn_lids(daemon->responder, model->fabric);
+	if (has_changed)
+		responder_learn_lids(daemon->responder, model->fabric);
 }
 
 struct baseline *model_baseline(const struct daemon *daemon)

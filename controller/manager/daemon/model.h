@@ -36,6 +36,10 @@ struct left_out *model_left_out(const struct daemon *daemon);
 struct path_sls **model_given_sls(const struct daemon *daemon);
 /* For a plan of the current spec that moves only the routes that it must. */
 struct plan_inputs model_plan_inputs(const struct daemon *daemon);
+/* Gives them the basis, and what has changed since. They then serve only until the model is next read or written. */
+void model_offer_basis(const struct daemon *daemon, struct plan_inputs *inputs);
+/* Whether every node and port has the name and the use that it had for the basis. */
+bool model_keeps_names(const struct daemon *daemon);
 /* Names for the fabric as it is now, with the holds of `memory`. */
 struct scope model_scope(const struct daemon *daemon, struct arena *arena, const struct memory *memory);
 /* "leaf03:41" as the last pass knew it, else by description or GUID. Release with g_free(). */
@@ -68,8 +72,10 @@ bool model_has_changed(const struct daemon *daemon);
 /* The cause of the last round, or NULL. */
 const char *model_noticed_by(const struct daemon *daemon);
 
-/* A pass has dealt with every difference, and leaves this target, or none. Clears the findings. */
+/* A pass has dealt with every difference, and leaves this target, or none. Clears the findings and the basis. */
 void model_settle(struct daemon *daemon, struct target *target);
+/* That of a plan which was made after model_offer_basis(), and which the memory has been told of; or NULL. */
+void model_set_basis(struct daemon *daemon, struct plan_basis *basis);
 /* Rises with each pass, and with whatever else makes an earlier plan out of date. */
 uint64_t model_generation(const struct daemon *daemon);
 void model_advance(struct daemon *daemon);

@@ -141,7 +141,8 @@ bool offer_make(struct daemon *daemon, struct offer *offer, struct loaded_spec c
 		loaded_spec_clear(&candidate);
 		return false;
 	}
-	offer->active_before = count_active(model_fabric(daemon));
+	g_autoptr(fabric_t) before = model_baseline(daemon) ? fabric_ref(model_baseline(daemon)->fabric) : NULL;
+
 	offer->sets_before = smp_counters(daemon->smp)->sets + daemon->counters.smp.sets;
 	offer->command.result = judge(daemon, offer, candidate, cause, &offer->command.error);
 	if (offer->command.result)
@@ -149,6 +150,7 @@ bool offer_make(struct daemon *daemon, struct offer *offer, struct loaded_spec c
 	if (!json_is_true(json_object_get(offer->command.result, "training")))
 		return true;
 	json_object_del(offer->command.result, "training");
+	offer->active_before = before ? count_active(before) : 0;
 	offer->deadline = daemon_now(daemon) + TRAINING_MS;
 	return offer_await_links(daemon, offer);
 }

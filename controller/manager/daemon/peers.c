@@ -258,6 +258,20 @@ static void note_in_fabric(struct daemon *daemon)
 							      .trusted = peer_is_trusted(peer) });
 }
 
+static void list_newcomers(struct daemon *daemon)
+{
+	const struct fabric *fabric = model_fabric(daemon);
+
+	vec_each(node, &fabric->nodes) {
+		uint32_t last = node->first_port + (node->type == NODE_SWITCH ? 0 : node->port_count);
+
+		for (uint32_t p = node->first_port + (node->type != NODE_SWITCH); p <= last; p++)
+			if (is_other_manager(fabric, p) && !peers_find(daemon, fabric_port(fabric, p)->guid))
+				vec_push(&daemon->peers->list,
+					 (struct peer){ .port_guid = fabric_port(fabric, p)->guid });
+	}
+}
+
 bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error)
 {
 	const struct fabric *fabric = model_fabric(daemon);
@@ -268,9 +282,8 @@ bool peers_survey(struct daemon *daemon, enum peer_choice choice, GError **error
 		if (is_other_manager(fabric, fabric_find_port(fabric, peer->port_guid)))
 			daemon->peers->list.items[kept++] = *peer;
 	daemon->peers->list.count = kept;
-	for (uint32_t p = 0; choice != PEERS_ANSWERING && p < fabric->ports.count; p++)
-		if (is_other_manager(fabric, p) && !peers_find(daemon, fabric_port(fabric, p)->guid))
-			vec_push(&daemon->peers->list, (struct peer){ .port_guid = fabric_port(fabric, p)->guid });
+	if (choice != PEERS_ANSWERING)
+		list_newcomers(daemon);
 	if (kept != before || daemon->peers->list.count != kept)
 		agenda_want_view(daemon);
 	if (daemon->peers->list.count > kept || (kept && (choice == PEERS_ALL || trust_is_outdated(daemon))))

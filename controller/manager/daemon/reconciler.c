@@ -19,6 +19,7 @@
 #include "controller/manager/daemon/succession.h"
 #include "controller/manager/daemon/views.h"
 #include "controller/manager/daemon/watch.h"
+#include "controller/reconcile/plan/basis.h"
 #include "controller/reconcile/state/keyfile.h"
 #include "controller/report/drift.h"
 #include "schema/base/date.h"
@@ -27,8 +28,9 @@
 enum {
 	SWEEP_BEFORE_RETRY_MS = 25,
 	SHORT_WAIT_MS = 250,
-	JOIN_BATCH_MS = 10,             /* the least time between two updates of the multicast trees */
-	JOIN_PUBLISH_MS = 2000,         /* how late views may show those trees */
+	JOIN_BATCH_MS = 10,     /* the least time between two updates of the multicast trees */
+	JOIN_PUBLISH_MS = 2000, /* how late views may show those trees */
+	BASIS_DELAY_MS = 100,   /* one event often follows another, and is not to wait for a plan that nobody needs */
 	FIRST_REBALANCE_REST_MS = 2000, /* after one that came to nothing; it doubles with each further one */
 	LONGEST_REBALANCE_REST_MS = 10 * 60 * 1000,
 };
@@ -213,6 +215,7 @@ static void schedule_next(struct daemon *daemon, const struct plan *plan, const 
 	if (result->settled) {
 		agenda_forget_failures(daemon);
 		sa_sync_write_aliases(daemon);
+		agenda_set(daemon, TASK_BASIS, daemon_now(daemon) + BASIS_DELAY_MS);
 		if (plan->target->routing->may_improve && configuration_current(daemon)->state == SPEC_ACTIVE)
 			agenda_set(daemon, TASK_REBALANCE, daemon_now(daemon));
 		else
@@ -240,9 +243,11 @@ static void finish_pass(struct daemon *daemon, const struct plan *plan, const st
 	alarm_set(daemon, ALARM_PLAN, NULL);
 	count_pass(daemon);
 	/* They were read for the takeover, and nothing would keep them up to date. */
-	if (storage_memory(daemon)->has_taken_over)
+	if (storage_memory(daemon)->has_taken_over &&
+	    vendor_was_asked(model_fabric(daemon), TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS))
 		vendor_forget(model_fabric(daemon), TOPIC_ADAPTIVE_ROUTING | TOPIC_VIRTUAL_PORTS);
 	settle(daemon, plan->target);
+	model_set_basis(daemon, outcome->failure ? NULL : plan->basis);
 	reconciler_publish(daemon);
 	sa_sync_end_pass(daemon, result->settled);
 	pass_log_changes(daemon->journal, plan, cause, outcome->failure || result->links_train);
@@ -338,7 +343,8 @@ bool reconciler_pass(struct daemon *daemon, const struct pass *pass, GError **er
 	agenda_want_view(daemon);
 	views_publish(daemon);
 	flapping_drain(daemon);
-	drains_review(daemon);
+	if (!model_keeps_names(daemon))
+		drains_review(daemon);
 	port_events_begin_pass(daemon, pass->is_prepared);
 	if (!watch_acknowledge(daemon, &cause) || !plan_and_execute(daemon, pass, &outcome, &cause)) {
 		give_up_pass(daemon, cause);
@@ -347,6 +353,43 @@ bool reconciler_pass(struct daemon *daemon, const struct pass *pass, GError **er
 	findings_clear(&outcome.result.findings);
 	g_clear_error(&outcome.failure);
 	return !cause || error_set(error, "%s", cause->message);
+}
+
+/* What the next pass would ask for, but for the multicast groups. It points to `keyring`. */
+static struct request request_between_passes(struct daemon *daemon, struct keyring *keyring)
+{
+	struct request request = admission_routine(daemon, model_plan_inputs(daemon));
+
+	*keyring = *current_keys(daemon);
+	keyring->manages_m_key &= !alarm_get(daemon, ALARM_KEYS);
+	request.inputs.target.keyring = keyring;
+	request.inputs.reregistration = sa_sync_begin_pass(daemon);
+	return request;
+}
+
+void reconciler_renew_basis(struct daemon *daemon, bool yields)
+{
+	bool is_busy = yields || model_is_stale(daemon) || reconciler_is_due(daemon);
+
+	agenda_set(daemon, TASK_BASIS, is_busy ? daemon_now(daemon) + BASIS_DELAY_MS : NEVER);
+	if (is_busy || !model_target(daemon) || agenda_failures(daemon) ||
+	    configuration_current(daemon)->state != SPEC_ACTIVE)
+		return;
+	g_autoptr(arena_t) arena = arena_new();
+	struct keyring keyring;
+	struct request request = request_between_passes(daemon, &keyring);
+
+	request.inputs.target.multicast = sa_multicast_demand(daemon->sa, arena);
+	model_offer_basis(daemon, &request.inputs);
+	if (!basis_is_possible(&request.inputs) ||
+	    (basis_holds(&request.inputs) && basis_keeps_routes(&request.inputs)))
+		return;
+	g_autoptr(plan_t) plan = driver_plan(&request, NULL);
+
+	if (!plan || plan->sets.count)
+		return;
+	apply_remember_places(plan, storage_memory(daemon));
+	model_set_basis(daemon, plan->basis);
 }
 
 void reconciler_rebalance(struct daemon *daemon, bool yields)
@@ -368,13 +411,10 @@ void reconciler_rebalance(struct daemon *daemon, bool yields)
 	agenda_set(daemon, TASK_REBALANCE, next);
 	if (state != BACKGROUND_FREE || rests)
 		return;
-	struct keyring keyring = *current_keys(daemon);
-	struct request request = admission_routine(daemon, model_plan_inputs(daemon));
+	struct keyring keyring;
+	struct request request = request_between_passes(daemon, &keyring);
 
-	keyring.manages_m_key &= !alarm_get(daemon, ALARM_KEYS);
-	request.inputs.target.keyring = &keyring;
 	request.inputs.target.moves = MOVES_WORTHWHILE;
-	request.inputs.reregistration = sa_sync_begin_pass(daemon);
 	reconciler->rebalance_rest_until =
 		now +
 		MIN((uint64_t)FIRST_REBALANCE_REST_MS << MIN(reconciler->rebalances, 16), LONGEST_REBALANCE_REST_MS);

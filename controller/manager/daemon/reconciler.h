@@ -19,6 +19,8 @@ void reconciler_update_trees(struct daemon *daemon);
  * command may need the background first.
  */
 void reconciler_rebalance(struct daemon *daemon, bool yields);
+/* Plans without sending anything, so that the next change of P_Keys finds a basis. If it `yields`, it does so later. */
+void reconciler_renew_basis(struct daemon *daemon, bool yields);
 /* Gives the model to views and to the SA. There must be a target. */
 void reconciler_publish(struct daemon *daemon);
 /* Asks for a pass if the exceptions of the file may have run out. */

@@ -25,7 +25,8 @@ static struct intent gather(const struct daemon *daemon, const struct pass *pass
 				 .confirm_within_ms = pass->options.confirm_within_ms,
 				 .overrules = *pass->overrules ? pass->overrules : NULL,
 				 .insists = recorder_pass_insists(daemon, pass),
-				 .now_ms = daemon_time(daemon) };
+				 .now_ms = daemon_time(daemon),
+				 .written = storage_written_names(daemon) };
 
 	if (!doubts || !head->number) {
 		intent.spec = current->spec;

@@ -57,9 +57,11 @@ static struct fabric *observe(struct daemon *daemon, unsigned tables, GError **e
 	struct fabric *copy = read ? fabric_copy(model_fabric(daemon)) : NULL;
 
 	/* Tables that our own spec does not need would never be read again, so they must not stay known. */
-	if (tables & ~model_tables(daemon) & DISCOVER_QOS)
+	if (tables & ~model_tables(daemon) & DISCOVER_QOS) {
 		vec_each(port, &model_fabric(daemon)->ports)
 			port->known &= (uint8_t) ~(KNOWN_SL2VL | KNOWN_VLARB);
+		fabric_touch_all(model_fabric(daemon));
+	}
 	return copy;
 }
 

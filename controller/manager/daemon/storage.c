@@ -4,6 +4,7 @@
 
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
+#include "controller/reconcile/state/memory_file.h"
 #include "controller/reconcile/state/state.h"
 
 struct storage {
@@ -12,6 +13,8 @@ struct storage {
 	struct revision_log *log;
 	struct revision head;
 	struct findings findings;
+	struct memory_file memory_file;
+	struct written_names written_names;
 	enum { STORAGE_CURRENT, STORAGE_BEHIND, STORAGE_FOUND_BEHIND } freshness;
 };
 
@@ -58,6 +61,8 @@ void storage_free(struct storage *storage)
 		close(storage->lock);
 	memory_free(storage->memory);
 	findings_clear(&storage->findings);
+	memory_file_clear(&storage->memory_file);
+	roster_unref(storage->written_names.roster);
 	g_free(storage);
 }
 
@@ -89,6 +94,11 @@ struct findings *storage_findings(const struct daemon *daemon)
 	return &daemon->storage->findings;
 }
 
+struct written_names *storage_written_names(const struct daemon *daemon)
+{
+	return &daemon->storage->written_names;
+}
+
 static bool note_save(struct daemon *daemon, enum alarm alarm, const GError *cause, GError **error)
 {
 	alarm_set(daemon, alarm, cause ? cause->message : NULL);
@@ -104,7 +114,7 @@ bool storage_save_memory(struct daemon *daemon, GError **error)
 	struct storage *storage = daemon->storage;
 	g_autoptr(GError) cause = NULL;
 
-	if (state_save_memory(daemon->config.state_dir, storage->memory, &cause) &&
+	if (memory_file_update(&storage->memory_file, daemon->config.state_dir, storage->memory, &cause) &&
 	    storage->freshness == STORAGE_BEHIND && !alarm_get(daemon, ALARM_STORE) && !alarm_get(daemon, ALARM_LOG)) {
 		state_mark_outdated(daemon->config.state_dir, false);
 		storage->freshness = STORAGE_CURRENT;

@@ -24,3 +24,5 @@ void storage_note_log(struct daemon *daemon, const GError *cause);
 bool storage_is_behind(const struct daemon *daemon);
 /* Whether the last run may have failed to save. True only once: the caller doubts the memory from then on. */
 bool storage_take_doubt(struct daemon *daemon);
+/* For the next revision. */
+struct written_names *storage_written_names(const struct daemon *daemon);

@@ -110,6 +110,7 @@ static bool read_master_tables(struct daemon *daemon, const peer_list *peers, GE
 		fabric_port(fabric, port)->known &= (uint8_t) ~(KNOWN_PORT_INFO | KNOWN_PKEYS);
 		if (fabric_port(fabric, port)->peer != NONE)
 			fabric_port(fabric, fabric_port(fabric, port)->peer)->known &= (uint8_t)~KNOWN_PKEYS;
+		fabric_touch_link(fabric, port);
 		any = true;
 	}
 	return !any || model_discover(daemon, is_master(daemon) ? model_tables(daemon) : DISCOVER_PKEYS, error);

@@ -149,6 +149,8 @@ bool watch_sweep(struct daemon *daemon, GError **error)
 			smp_submit(daemon->smp, &request);
 		}
 	}
+	/* So that a sweep looks at the whole model, and rests on nobody's word for what has changed. */
+	fabric_touch_all(fabric);
 	/* A node that starts to answer again raises no trap. */
 	vec_each(port, &fabric->ports)
 		if (port->fault)
@@ -199,7 +201,7 @@ static void doubt_switch(struct daemon *daemon, struct port_place place)
 	if (port == NONE || !port_on_switch(model_fabric(daemon), port) ||
 	    field_get(port_node(model_fabric(daemon), port)->switch_info, SI_PORT_STATE_CHANGE))
 		return;
-	port_node(model_fabric(daemon), port)->known &= (uint8_t)~KNOWN_SWITCH_INFO;
+	attribute_forget(model_fabric(daemon), port, UMAD_SM_ATTR_SWITCH_INFO);
 	model_mark_stale(daemon, NULL);
 }
 
@@ -292,6 +294,7 @@ static void take_acknowledgement(const struct smp_request *request, const struct
 
 	/* If that failed, the next sweep finds the bit again. A lost reply may hide that it worked. */
 	field_set(node->switch_info, SI_PORT_STATE_CHANGE, 0);
+	fabric_touch_link(model_fabric(daemon), request->subject);
 	if (reply->outcome != SMP_REFUSED)
 		vec_push(&daemon->watch->acknowledged, node->guid);
 }

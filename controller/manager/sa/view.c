@@ -5,6 +5,8 @@
 #include "policies/ports.h"
 #include "schema/base/bitset.h"
 #include "schema/base/log.h"
+#include "schema/base/shared_arena.h"
+#include "schema/fabric/changes.h"
 
 uint16_t keyset_find(struct keyset set, unsigned pkey)
 {
@@ -109,7 +111,7 @@ static bool passes_switch(const struct fabric *fabric, uint32_t port, uint16_t k
 }
 
 /* Reorders `keys`. */
-static struct keyset keyset_new(struct arena *arena, uint16_t *keys, unsigned used)
+static struct keyset keyset_new(const struct view *view, uint16_t *keys, unsigned used)
 {
 	unsigned count = 0;
 
@@ -117,28 +119,22 @@ static struct keyset keyset_new(struct arena *arena, uint16_t *keys, unsigned us
 	for (unsigned i = 0; i < used; i++)
 		if (!count || (keys[count - 1] ^ keys[i]) & PKEY_BASE)
 			keys[count++] = keys[i];
-	return (struct keyset){ arena_copy(arena, keys, count * sizeof *keys), count };
+	return (struct keyset){ shared_arena_intern(view->keysets, keys, count * sizeof *keys), count };
 }
 
-static struct keyset gather_keys(struct view *view, uint32_t port)
+static struct keyset gather_keys(const struct view *view, uint32_t port)
 {
 	const struct port *observed = fabric_port(view->fabric, port);
 	bool declared = view->target->pkeys[port] &&
 			(view->membership == MEMBERSHIP_DECLARED || field_get(observed->info, PI_STATE) == PORT_INIT);
 	const uint16_t *table = declared ? view->target->pkeys[port] : observed->pkeys;
-	const struct view_port *last = view->endports.count ? &view->ports[*vec_last(&view->endports)] : NULL;
-
-	/* The target gives neighbours with the same keys one table. */
-	if (last && table && view->membership == MEMBERSHIP_DECLARED &&
-	    table == view->target->pkeys[*vec_last(&view->endports)])
-		return last->keys;
 	g_autofree uint16_t *keys = g_new(uint16_t, observed->pkey_count + 1);
 	unsigned used = 0;
 
 	for (unsigned i = 0; table && i < observed->pkey_count; i++)
 		if (table[i] & PKEY_BASE && (declared || passes_switch(view->fabric, port, table[i])))
 			keys[used++] = table[i];
-	return keyset_new(view->arena, keys, used);
+	return keyset_new(view, keys, used);
 }
 
 /* A table that was being written may have arrived, so only what is in both is certain. */
@@ -156,7 +152,7 @@ static struct keyset last_known_keys(struct view *view, const struct roster_entr
 		if (stays && entry->held.keys[i] & PKEY_BASE)
 			keys[used++] = entry->held.keys[i];
 	}
-	return keyset_new(view->arena, keys, used);
+	return keyset_new(view, keys, used);
 }
 
 /* Their links cannot be seen, and are taken to be as weak as the weakest that can. */
@@ -209,8 +205,13 @@ static void measure_link(struct view *view, uint32_t port)
 static void add_endport(struct view *view, uint32_t port)
 {
 	const struct node *node = port_node(view->fabric, port);
+	const uint16_t *const *tables = view->target->pkeys;
+	uint32_t last = view->endports.count ? *vec_last(&view->endports) : NONE;
+	/* The target gives neighbours with the same keys one table. */
+	bool is_alike =
+		last != NONE && view->membership == MEMBERSHIP_DECLARED && tables[port] && tables[port] == tables[last];
 
-	view->ports[port].keys = gather_keys(view, port);
+	view->ports[port].keys = is_alike ? view->ports[last].keys : gather_keys(view, port);
 	vec_push(&view->endports, port);
 	view->ports[port].rate_codes = quality_rate_codes(view->fabric, port);
 	if (node->type == NODE_SWITCH) {
@@ -281,11 +282,59 @@ static void find_hidden(struct view *view, const struct view *previous)
 	}
 }
 
+static void survey_ports(struct view *view, const struct view *previous)
+{
+	const struct fabric *fabric = view->fabric;
+	bool any_silent = false;
+
+	view->keysets = shared_arena_new();
+	view->ports = arena_array(view->arena, struct view_port, fabric->ports.count + view->target->hidden.count);
+	for (uint32_t port = 0; port < fabric->ports.count; port++) {
+		fabric_prefetch_peer(fabric, port);
+		measure_link(view, port);
+		any_silent |= fabric_port(fabric, port)->fault == FAULT_SILENT;
+	}
+	for (unsigned lid = 1; lid <= view->lids->top; lid++) {
+		uint32_t port = view_port_of_lid(view, lid);
+
+		if (port != NONE && view->lids->base[port] == lid)
+			add_endport(view, port);
+	}
+	if (view->target->hidden.count)
+		add_hidden_path_ends(view);
+	if (previous && any_silent)
+		find_hidden(view, previous);
+}
+
+/* Targets share their names only after a shortcut, which leaves all but the P_Keys as they were. */
+static bool differs_in_keys_only(const struct view *view, const struct view *previous)
+{
+	return view->target->identity == previous->target->identity && view->membership == MEMBERSHIP_DECLARED &&
+	       previous->membership == MEMBERSHIP_DECLARED && !view->target->hidden.count && !previous->hidden.count &&
+	       !fabric_settings_differ(previous->fabric, view->fabric);
+}
+
+static void follow_keys(struct view *view, const struct view *previous)
+{
+	const uint16_t *const *tables = view->target->pkeys;
+
+	view->keysets = shared_arena_ref(previous->keysets);
+	view->ports = arena_copy(view->arena, previous->ports, view->fabric->ports.count * sizeof *view->ports);
+	view->router = previous->router;
+	view->mlid_capacity = previous->mlid_capacity;
+	view->least_mtu = previous->least_mtu;
+	view->least_mbps = previous->least_mbps;
+	vec_each(port, &previous->endports) {
+		vec_push(&view->endports, *port);
+		if (!tables[*port] || tables[*port] != previous->target->pkeys[*port])
+			view->ports[*port].keys = gather_keys(view, *port);
+	}
+}
+
 struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t sa_key,
 			 enum membership_source membership, const struct view *previous)
 {
 	struct view *view = g_atomic_rc_box_new(struct view);
-	bool any_silent = false;
 
 	*view = (struct view){ .arena = arena_new(),
 			       .fabric = fabric,
@@ -299,23 +348,11 @@ struct view *sa_view_new(struct fabric *fabric, struct target *target, uint64_t 
 			       .mlid_capacity = LID_PERMISSIVE - LID_MULTICAST_BASE,
 			       .least_mtu = mtu_code(4096),
 			       .least_mbps = UINT32_MAX };
-	view->ports = arena_array(view->arena, struct view_port, fabric->ports.count + target->hidden.count);
-	for (uint32_t port = 0; port < fabric->ports.count; port++) {
-		fabric_prefetch_peer(fabric, port);
-		measure_link(view, port);
-		any_silent |= fabric_port(fabric, port)->fault == FAULT_SILENT;
-	}
-	for (unsigned lid = 1; lid <= view->lids->top; lid++) {
-		uint32_t port = view_port_of_lid(view, lid);
-
-		if (port != NONE && view->lids->base[port] == lid)
-			add_endport(view, port);
-	}
-	if (target->hidden.count)
-		add_hidden_path_ends(view);
+	if (previous && differs_in_keys_only(view, previous))
+		follow_keys(view, previous);
+	else
+		survey_ports(view, previous);
 	compile_policy(view);
-	if (previous && any_silent)
-		find_hidden(view, previous);
 	return view;
 }
 
@@ -345,6 +382,7 @@ static void view_clear(void *data)
 	idmap_clear(&view->path_end_by_guid);
 	target_unref(view->target);
 	fabric_unref(view->fabric);
+	shared_arena_unref(view->keysets);
 	arena_free(view->arena);
 }
 

@@ -30,6 +30,7 @@ struct hidden_port {
 
 struct view {
 	struct arena *arena;
+	struct shared_arena *keysets; /* with the views that follow from this one */
 	struct fabric *fabric;
 	struct target *target;
 	const struct spec *spec;

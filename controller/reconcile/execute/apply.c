@@ -428,6 +428,8 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 	const struct scope scope = plan_scope(plan);
 
 	*result = (struct apply_result){ 0 };
+	vec_each(set, &plan->sets)
+		fabric_touch_link(fabric, set->port);
 	bool intact = run_phases(&run, error);
 
 	result->settled = !result->failed && !run.stopped && !run.tables_failed;
@@ -438,7 +440,8 @@ bool apply_plan(const struct plan *plan, struct fabric *fabric, struct memory *m
 	routes_lend_tables(plan->target->routing->routes, fabric);
 	memory->has_taken_over |= plan->ends_takeover && !run.rewrite_failed;
 	if (brings_keys(plan))
-		memory_set_roster(memory, roster_settle(memory->roster, fabric));
+		memory_set_roster(memory, roster_settle(memory->roster, fabric,
+							plan->is_shortcut ? plan->target->gate->rest : NULL));
 	unkept_remember(memory, run.writer.unkept.items, run.writer.unkept.count);
 	unkept_report(&run.writer.tally, &scope, &result->findings);
 	findings_append(&result->findings, &run.waiting);

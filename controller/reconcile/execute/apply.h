@@ -38,6 +38,8 @@ bool link_is_active(const struct fabric *fabric, uint32_t port);
 /* Notes what the plan decides: LIDs, routing, disabled ports, the roster and the spec. Store the memory before
  * applying. */
 void apply_remember(const struct plan *plan, struct memory *memory);
+/* Of that, just the LIDs and the neighbours. A plan serves as a basis only after this. */
+void apply_remember_places(const struct plan *plan, struct memory *memory);
 
 /* The ports that will be disabled by fabctl's doing, once the plan has been carried out. Release with vec_free(). */
 disabled_list apply_list_disabled(const struct plan *plan, const struct memory *memory);

@@ -143,14 +143,47 @@ static bool uses_m_keys(const struct plan *plan)
 	return field_get64(wanted, PI_M_KEY) != 0;
 }
 
+static bool same_places(const struct memory *a, const struct memory *b)
+{
+	bool same = a->lids.count == b->lids.count && a->neighbours.count == b->neighbours.count;
+
+	for (size_t i = 0; same && i < a->lids.count; i++) {
+		const struct remembered_lid *one = &a->lids.items[i], *other = &b->lids.items[i];
+
+		same = one->port_guid == other->port_guid && one->lid == other->lid && one->lmc == other->lmc &&
+		       one->switch_port == other->switch_port && one->switch_guid == other->switch_guid;
+	}
+	for (size_t i = 0; same && i < a->neighbours.count; i++)
+		same = port_place_equal(a->neighbours.items[i].place, b->neighbours.items[i].place) &&
+		       a->neighbours.items[i].port_guid == b->neighbours.items[i].port_guid;
+	return same;
+}
+
+void apply_remember_places(const struct plan *plan, struct memory *memory)
+{
+	struct memory before = { .lids = memory->lids, .neighbours = memory->neighbours };
+
+	/* The memory is as it was before the plan that this follows, and after it too. */
+	if (plan->is_shortcut)
+		return;
+	vec_unshare(&before.lids);
+	vec_unshare(&before.neighbours);
+	remember_lids(plan, memory);
+	if (plan->target->port_policy && (uses_m_keys(plan) || memory->holds.count))
+		remember_neighbours(plan->fabric, memory, uses_m_keys(plan));
+	memory->edition += !same_places(&before, memory);
+	vec_free(&before.lids);
+	vec_free(&before.neighbours);
+}
+
 void apply_remember(const struct plan *plan, struct memory *memory)
 {
 	const struct target *target = plan->target;
 
-	remember_lids(plan, memory);
+	/* Routes alone are written only while every LID is in place, and a whole plan follows them. */
+	if (target->gate)
+		apply_remember_places(plan, memory);
 	remember_disabled_ports(plan, memory);
-	if (target->port_policy && (uses_m_keys(plan) || memory->holds.count))
-		remember_neighbours(plan->fabric, memory, uses_m_keys(plan));
 	g_clear_pointer(&memory->routing, g_bytes_unref);
 	memory->routing = target->routing->memory ? g_bytes_ref(target->routing->memory) : NULL;
 	if (!target->gate)

@@ -8,6 +8,7 @@ struct builder {
 	struct plan *plan;
 	const struct plan_inputs *inputs;
 	struct scope scope;
+	const struct shortcut *shortcut; /* or NULL */
 	struct unkept_reader known_unkept;
 	struct unkept_tally unkept;
 	uint64_t *disrupted; /* a bitset of ports */

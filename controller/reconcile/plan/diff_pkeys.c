@@ -162,8 +162,10 @@ static void describe(struct builder *builder, uint32_t port, const uint16_t *wan
 void diff_pkeys(struct builder *builder)
 {
 	const struct fabric *fabric = builder->scope.fabric;
+	const uint64_t *focus = builder->shortcut ? builder->shortcut->focus : NULL;
 
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
+	fabric_each_port_in(p, fabric, focus)
+	{
 		const struct port *port = fabric_port(fabric, p);
 		const uint16_t *table = builder->plan->target->pkeys[p];
 

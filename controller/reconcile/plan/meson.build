@@ -1,5 +1,6 @@
 sources += files(
   'assess.c',
+  'basis.c',
   'builder.c',
   'diff_multicast.c',
   'diff_names.c',

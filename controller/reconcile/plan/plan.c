@@ -1,5 +1,6 @@
 #include "controller/fabric/discover/discover.h"
 #include "controller/reconcile/plan/assess.h"
+#include "controller/reconcile/plan/basis.h"
 #include "policies/cabling/cabling.h"
 #include "policies/firmware.h"
 #include "policies/fit.h"
@@ -29,6 +30,7 @@ void plan_free(struct plan *plan)
 	findings_clear(&plan->findings);
 	findings_clear(&plan->installed);
 	observed_routes_clear(&plan->observed);
+	basis_unref(plan->basis);
 	target_unref(plan->target);
 	arena_free(plan->arena);
 	g_free(plan);
@@ -68,7 +70,15 @@ static bool check_fabric(const struct builder *builder, GError **error)
 	const struct plan_inputs *inputs = builder->inputs;
 	struct plan *plan = builder->plan;
 
-	cabling_check(&builder->scope, inputs->target.today, &plan->findings);
+	g_auto(findings_t) cabling = { 0 };
+
+	if (builder->shortcut && builder->shortcut->keeps_routes)
+		findings_append(&cabling, &inputs->basis->cabling);
+	else
+		cabling_check(&builder->scope, inputs->target.today, &cabling);
+	findings_append(&plan->findings, &cabling);
+	if (plan->basis)
+		findings_append(&plan->basis->cabling, &cabling);
 	if (inputs->kind != PLAN_AUDIT &&
 	    (inputs->target.beside_manager || (takeover_is_due(plan->fabric, inputs->target.memory) &&
 					       takeover_follows_stranger(plan->fabric, inputs->target.memory))))
@@ -133,6 +143,38 @@ static bool tables_stand_alone(const struct builder *builder, const struct lid_m
 	       !memcmp(installed->owner, wanted->owner, (wanted->top + 1U) * sizeof *wanted->owner);
 }
 
+static void plan_or_keep_routes(struct builder *builder, const struct transition *way)
+{
+	struct plan *plan = builder->plan;
+
+	if (builder->shortcut && builder->shortcut->keeps_routes)
+		builder->unkept = builder->inputs->basis->unkept_by_switches;
+	else
+		plan_routes(builder, way);
+	if (!plan->basis)
+		return;
+	plan->basis->unkept_by_switches = builder->unkept;
+	plan->basis->writes_routes = plan->sets.count || plan->changes.count;
+}
+
+/* A plan that has to change any is no basis for the next. */
+static void plan_settings(struct builder *builder)
+{
+	struct plan *plan = builder->plan;
+	size_t steps = plan->sets.count + plan->changes.count;
+
+	unkept_report(&builder->unkept, &builder->scope, &plan->findings);
+	builder->unkept = builder->shortcut ? builder->inputs->basis->unkept_by_ports : (struct unkept_tally){ 0 };
+	if (!builder->shortcut) {
+		diff_ports(builder);
+		diff_qos(builder);
+	}
+	if (plan->sets.count + plan->changes.count > steps)
+		basis_unref(g_steal_pointer(&plan->basis));
+	if (plan->basis)
+		plan->basis->unkept_by_ports = builder->unkept;
+}
+
 static bool plan_everything(struct builder *builder, const struct transition *way, GError **error)
 {
 	enum plan_kind kind = builder->inputs->kind;
@@ -148,12 +190,11 @@ static bool plan_everything(struct builder *builder, const struct transition *wa
 		return false;
 	if (kind != PLAN_AUDIT) {
 		rewrite_doubtful_tables(builder);
-		plan_routes(builder, way);
+		plan_or_keep_routes(builder, way);
 		diff_names(builder);
 	}
 	diff_pkeys(builder);
-	diff_ports(builder);
-	diff_qos(builder);
+	plan_settings(builder);
 	return true;
 }
 
@@ -161,7 +202,9 @@ static bool plan_everything(struct builder *builder, const struct transition *wa
 struct outline {
 	struct plan *plan;
 	struct lid_map *installed_lids;
+	enum route_moves moves;
 	struct transition way;
+	struct shortcut shortcut; /* without a base, unless it has taken one */
 };
 
 static void outline_clear(struct outline *outline)
@@ -173,18 +216,40 @@ static void outline_clear(struct outline *outline)
 typedef struct outline outline_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(outline_t, outline_clear)
 
+/* Leaves no trace if it does not get there, so that errors are those of a full plan. */
+static void take_shortcut(struct outline *outline, const struct plan_inputs *inputs)
+{
+	struct plan *plan = outline->plan;
+	const struct shortcut shortcut = basis_shortcut(plan->arena, inputs);
+
+	plan->target = target_follow(&inputs->target, &shortcut, &plan->observed, &plan->findings, NULL);
+	plan->is_shortcut = plan->target && shortcut_keeps_settings(&shortcut, plan->target, plan->fabric);
+	if (plan->is_shortcut) {
+		outline->shortcut = shortcut;
+		return;
+	}
+	plan_free(plan);
+	outline->plan = plan_new(inputs->target.fabric);
+}
+
 static bool outline_make(struct outline *outline, const struct plan_inputs *inputs, enum route_moves moves,
 			 GError **error)
 {
 	static const enum target_parts parts[] = { [PLAN_AUDIT] = TARGET_PORTS, [PLAN_REROUTE] = TARGET_ROUTES };
-	struct plan *plan = outline->plan = plan_new(inputs->target.fabric);
 	struct target_inputs target_inputs = inputs->target;
 
-	target_inputs.moves = moves;
+	outline->plan = plan_new(inputs->target.fabric);
+	if (moves == inputs->target.moves && basis_holds(inputs))
+		take_shortcut(outline, inputs);
+	struct plan *plan = outline->plan;
+
+	target_inputs.moves = outline->moves = moves;
 	if (inputs->kind == PLAN_AUDIT)
 		target_inputs.gate = (struct gate_request){ .mode = GATE_AUDIT };
-	plan->target = target_compute(&target_inputs, parts[inputs->kind], &plan->observed, &plan->findings, error);
-	if (!plan->target || inputs->kind == PLAN_AUDIT)
+	if (!plan->target)
+		plan->target =
+			target_compute(&target_inputs, parts[inputs->kind], &plan->observed, &plan->findings, error);
+	if (!plan->target || inputs->kind == PLAN_AUDIT || outline->shortcut.keeps_routes)
 		return plan->target;
 	outline->installed_lids = lid_map_installed(plan->fabric);
 	drop_lids_above(outline->installed_lids, plan->observed.tables->top);
@@ -224,6 +289,8 @@ struct plan *plan_build(const struct plan_inputs *inputs, GError **error)
 	struct plan *plan = outline.plan;
 	struct builder builder = builder_for(plan, inputs);
 
+	builder.shortcut = plan->is_shortcut ? &outline.shortcut : NULL;
+	plan->basis = outline.moves == inputs->target.moves ? basis_new(inputs, plan->target) : NULL;
 	plan->after = plan->target->quality;
 	if (inputs->kind == PLAN_REROUTE) {
 		plan_routes(&builder, &outline.way);

@@ -4,6 +4,7 @@
 #include "policies/guardrails/impact.h"
 #include "policies/target.h"
 #include "policies/verify/verify.h"
+#include "schema/fabric/changes.h"
 
 /* In order. Each stage is complete before the next begins. */
 enum stage {
@@ -81,6 +82,10 @@ struct plan_inputs {
 	enum plan_kind kind;
 	enum reregistration reregistration;
 	bool routes_only; /* repair routes and bring links up, but leave the settings of ports that are Active */
+	/* Both or neither: an earlier plan's, and at least what has changed since that was made. They only save time.
+	 */
+	const struct plan_basis *basis;
+	const struct fabric_changes *changes;
 };
 
 /* It never changes once it has been returned. */
@@ -99,6 +104,9 @@ struct plan {
 	size_t moved_entries; /* of forwarding tables: those that had a route, and get another or none */
 	unsigned drain_ms;    /* the pause between phases of routes */
 	bool ends_takeover;   /* it has every Set of STAGE_REWRITE that is due */
+
+	struct plan_basis *basis; /* for the next plan; or NULL */
+	bool is_shortcut;         /* it was made from the inputs' basis */
 };
 
 /*

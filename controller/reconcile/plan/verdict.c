@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "controller/reconcile/plan/plan.h"
+#include "policies/gate/rest.h"
 #include "policies/managers.h"
 #include "policies/obstacles.h"
 #include "schema/base/text.h"
@@ -53,12 +54,12 @@ static bool is_left_down(const struct plan *plan, uint32_t port)
 static bool brings_every_link_up(const struct plan *plan, GError **error)
 {
 	const struct scope scope = plan_scope(plan);
+	const struct rest *rest = plan->target->gate->rest;
 	uint32_t example = NONE;
 	size_t down = 0;
 
-	for (uint32_t port = 0; port < plan->fabric->ports.count; port++)
-		if (is_left_down(plan, port) && !down++)
-			example = port;
+	fabric_each_port_in(port, plan->fabric, rest ? rest->others : NULL) if (is_left_down(plan, port) && !down++)
+		example = port;
 	if (!down)
 		return true;
 	g_autoptr(arena_t) arena = arena_new();

@@ -1,5 +1,6 @@
 sources += files(
   'keyfile.c',
+  'memory_file.c',
   'record.c',
   'revision_log.c',
   'state.c',

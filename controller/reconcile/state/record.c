@@ -181,6 +181,20 @@ static void set_part(struct draft *draft, enum revision_part part, char *text)
 	g_ptr_array_add(draft->texts, text);
 }
 
+static void set_names(struct draft *draft, struct roster *roster, struct written_names *written)
+{
+	char *hash = draft->revision.parts[PART_NAMES];
+
+	if (!written || !written->roster || !g_str_equal(written->hash, hash) ||
+	    !part_names_equal(written->roster, roster))
+		set_part(draft, PART_NAMES, part_write_names(roster));
+	if (!written)
+		return;
+	roster_unref(written->roster);
+	written->roster = roster_ref(roster);
+	g_strlcpy(written->hash, hash, sizeof written->hash);
+}
+
 static void set_parts(struct draft *draft, const struct revision *parent, const struct intent *intent)
 {
 	const struct plan *plan = intent->plan;
@@ -191,8 +205,7 @@ static void set_parts(struct draft *draft, const struct revision *parent, const 
 		set_part(draft, PART_SPEC, write_files(intent->spec));
 	/* Names matter by what a spec makes of them, and a drain should not wait for 16,000 to be written. */
 	if (has_new_files || intent->names.count)
-		set_part(draft, PART_NAMES,
-			 part_write_names(plan ? plan->target->gate->roster : intent->memory->roster));
+		set_names(draft, plan ? plan->target->gate->roster : intent->memory->roster, intent->written);
 	set_part(draft, PART_DRAINS, part_write_drains(intent->memory));
 	set_part(draft, PART_QUARANTINE, part_write_quarantine(intent->memory));
 	if (draft->revision.changes & CHANGES_DELEGATED)

@@ -7,6 +7,12 @@
 enum timer_request { TIMER_KEEP, TIMER_END, TIMER_START };
 
 /* What is to be in force, and who asks. */
+/* The last part of names that was written, which spares writing the same again. A zeroed one knows of none. */
+struct written_names {
+	struct roster *roster; /* a reference */
+	char hash[HASH_SIZE];
+};
+
 struct intent {
 	const struct spec *spec;     /* NULL keeps the parent's */
 	const struct memory *memory; /* for its drains, its quarantine and its jobs */
@@ -20,6 +26,7 @@ struct intent {
 	const char *overrules;      /* or NULL */
 	bool insists;               /* on its spec, though another manager may have a newer one */
 	int64_t now_ms;
+	struct written_names *written; /* or NULL */
 };
 
 /* $FABCTL_AUTHOR, or else who runs this program, and where. Release with g_free(). */

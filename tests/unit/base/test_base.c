@@ -133,7 +133,7 @@ static void a_torn_or_newer_memory_is_refused(void **state)
 	}
 	assert_null(memory_decode(future, &newer, &error));
 	assert_true(newer);
-	assert_contains(error->message, "version 5");
+	assert_contains(error->message, "version 6");
 }
 
 int main(void)

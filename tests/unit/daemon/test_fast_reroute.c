@@ -52,7 +52,7 @@ static void lose_key(struct site *site)
 
 	assert_int_equal(host->pkeys[1], PKEY_FULL | 0x10);
 	host->pkeys[1] = 0;
-	fabric_port(model, fabric_find_port(model, host->guid))->known &= (uint8_t)~KNOWN_PKEYS;
+	attribute_forget(model, fabric_find_port(model, host->guid), UMAD_SM_ATTR_PKEY_TABLE);
 }
 
 /* Cuts a cable, and checks the order of the Sets in the pass that follows. */

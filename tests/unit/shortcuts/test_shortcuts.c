@@ -1,0 +1,260 @@
+/*
+ * Changes of members, mostly, among the other things that befall a fabric, in a seeded order. recompute.c is the judge.
+ * SEARCH_SEED and SEARCH_EVENTS give a longer run.
+ */
+#include "controller/reconcile/state/memory_file.h"
+#include "controller/reconcile/state/state.h"
+#include "schema/base/file.h"
+#include "tests/support/test.h"
+#include "tests/support/topologies.h"
+#include "tests/unit/shortcuts/recompute.h"
+#include "tests/unit/tenants/tenant_site.h"
+
+enum { HOST_COUNT = 12, TENANT_COUNT = 3, EVENTS_PER_EPISODE = 100, DEFAULT_EVENTS = 600 };
+
+static const char *const settings[] = {
+	"",
+	"subnet: {enforce_partitions: false}\n",
+	"subnet: {timeout: 1s}\n",
+	"qos: {classes: [{name: bulk, sl: 1, vl: 1}]}\n",
+	"routing: {traffic: partitions}\n",
+	"routing: {engine: layered, vls: 2}\n",
+	"topology: {exceptions: [{node: nowhere, state: drained}]}\n",
+};
+static const char *const defaults[] = {
+	"full: [self], limited: [all]",
+	"full: [all]",
+	"full: [self, " HOSTS("02-03") "], limited: [all]",
+	"full: [self, /node000/], limited: [all]",
+};
+static const char *const guardrails[] = {
+	"",
+	"guardrails: {protected: [t0]}\n",
+	"guardrails: {never: [{from: [" HOSTS("02") "], to: [" HOSTS("03-05") "]}]}\n",
+	"guardrails: {max_disrupted_ports: 0}\n",
+};
+static const char *const options[] = { "", ", index0: true", ", exclusive: true", ", ipoib: true", ", sl: 1" };
+
+/* A file. All but the members are indexes in the lists above. */
+struct draft {
+	unsigned settings, defaults, guardrails, options[TENANT_COUNT];
+	enum membership members[TENANT_COUNT][HOST_COUNT + 1];
+};
+
+struct episode {
+	struct site *site;
+	GRand *rand;
+	struct draft draft;
+	unsigned silent, off; /* a host, or 0 */
+};
+
+static unsigned pick(const struct episode *episode, size_t count)
+{
+	return (unsigned)g_rand_int_range(episode->rand, 0, (gint32)count);
+}
+
+/* Never the manager's. */
+static unsigned pick_host(const struct episode *episode)
+{
+	return 2 + pick(episode, HOST_COUNT - 1);
+}
+
+static char *write_draft(const struct draft *draft)
+{
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "partitions:\n  - {name: default, ipoib: true, %s}\n", defaults[draft->defaults]);
+	for (unsigned t = 0; t < TENANT_COUNT; t++) {
+		g_string_append_printf(text, "  - {name: t%u, pkey: %u%s", t, RED + t, options[draft->options[t]]);
+		for (enum membership level = MEMBER_LIMITED; level <= MEMBER_FULL; level++) {
+			g_string_append_printf(text, ", %s: [", level == MEMBER_FULL ? "full" : "limited");
+			/* A line for each, so that the lines of the later sections move. */
+			for (unsigned host = 1; host <= HOST_COUNT; host++)
+				if (draft->members[t][host] == level)
+					g_string_append_printf(text, "'node%04u mlx5_0',\n      ", host);
+			g_string_append_c(text, ']');
+		}
+		g_string_append(text, "}\n");
+	}
+	g_string_append_printf(text, "%s%s", guardrails[draft->guardrails], settings[draft->settings]);
+	return g_string_free(text, FALSE);
+}
+
+static void change_file(struct episode *episode)
+{
+	struct draft draft = episode->draft;
+	unsigned kind = pick(episode, 24), host = pick_host(episode), tenant = pick(episode, TENANT_COUNT);
+
+	if (kind == 0) {
+		draft.settings = pick(episode, G_N_ELEMENTS(settings));
+	} else if (kind < 4) {
+		draft.defaults = pick(episode, 2) ? 0 : pick(episode, G_N_ELEMENTS(defaults));
+	} else if (kind < 6) {
+		draft.guardrails = pick(episode, G_N_ELEMENTS(guardrails));
+	} else if (kind < 8) {
+		draft.options[tenant] = pick(episode, G_N_ELEMENTS(options));
+	} else {
+		for (unsigned t = 0; kind < 18 && t < TENANT_COUNT; t++)
+			draft.members[t][host] = MEMBER_NONE;
+		draft.members[tenant][host] = pick(episode, MEMBER_FULL + 1);
+	}
+	g_autofree char *text = write_draft(&draft);
+	g_autofree char *refusal = (pick(episode, 6) ? reload : apply)(episode->site, text, !pick(episode, 3));
+
+	if (!refusal)
+		episode->draft = draft;
+}
+
+/* As root on a host may, or on its switch. A rescan finds it. */
+static void tamper(const struct episode *episode)
+{
+	struct fabric *devices = episode->site->lab->devices;
+	struct port *port = fabric_port(devices, host_port(episode->site, pick_host(episode)));
+
+	if (pick(episode, 2) && port->peer != NONE)
+		port = fabric_port(devices, port->peer);
+	if (port->pkeys)
+		port->pkeys[pick(episode, 4)] = pick(episode, 2) ? 0 : PKEY_FULL | RED;
+}
+
+static void toggle_host(struct episode *episode, bool silences)
+{
+	unsigned *host = silences ? &episode->silent : &episode->off;
+	bool is_back = *host;
+
+	*host = is_back ? *host : pick_host(episode);
+	if (silences)
+		sim_silence(episode->site->lab->sim, host_node(episode->site, *host), !is_back);
+	else
+		sim_power(episode->site->lab->sim, host_node(episode->site, *host), is_back);
+	*host = is_back ? 0 : *host;
+}
+
+static void cause_event(struct episode *episode)
+{
+	struct site *site = episode->site;
+	unsigned host = pick_host(episode);
+	uint32_t port = host_port(site, host);
+	g_autofree char *name = g_strdup_printf("node%04u mlx5_0", pick(episode, 2) ? host : pick_host(episode));
+
+	switch (pick(episode, 32)) {
+	case 0:
+	case 1:
+		tamper(episode);
+		break;
+	case 2:
+		toggle_host(episode, true);
+		break;
+	case 3:
+		toggle_host(episode, false);
+		break;
+	case 4:
+		sim_describe(site->lab->sim, host_node(site, host), name);
+		break;
+	case 5:
+		port = topology_random_isl(site->lab->devices, episode->rand);
+		uint32_t peer = fabric_port(site->lab->devices, port)->peer;
+
+		sim_unplug(site->lab->sim, port);
+		site_run(site, 200);
+		change_file(episode);
+		sim_plug(site->lab->sim, port, peer);
+		break;
+	case 6:
+		if (host != episode->silent && port_get(site->lab->devices, port, PI_STATE) == PORT_ACTIVE)
+			site_join_broadcast(site, port);
+		break;
+	default:
+		change_file(episode);
+	}
+}
+
+static unsigned setting(const char *name, unsigned otherwise)
+{
+	return g_getenv(name) ? (unsigned)g_ascii_strtoull(g_getenv(name), NULL, 10) : otherwise;
+}
+
+static void each_shortcut_equals_a_full_recompute(void **state)
+{
+	static const unsigned pauses_ms[] = { 0, 0, 200, 200, 200, 2000, SETTLE_MS };
+	const struct shortcut_counts *counts = &shortcut_counts;
+	unsigned seed = setting("SEARCH_SEED", 1), events = setting("SEARCH_EVENTS", DEFAULT_EVENTS);
+
+	for (unsigned played = 0; played < events; played += EVENTS_PER_EPISODE, seed++) {
+		g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
+		struct episode episode = { .rand = rand };
+		g_autofree char *text = write_draft(&episode.draft);
+		g_autoptr(site_t) site = episode.site = tenant_site_run(text);
+
+		print_message("# seed %u\n", seed);
+		for (unsigned event = 0; event < EVENTS_PER_EPISODE; event++) {
+			cause_event(&episode);
+			site_run(site, pauses_ms[pick(&episode, G_N_ELEMENTS(pauses_ms))]);
+		}
+	}
+	print_message("# %u plans: %u with Sets, %u with routes anew, %u objected to, %u with ports waiting\n",
+		      counts->plans, counts->plans_with_sets, counts->plans_with_new_routes, counts->plans_objected_to,
+		      counts->plans_with_ports_waiting);
+	assert_true(counts->plans_with_sets > events / 5);
+	assert_true(counts->plans_with_new_routes && counts->plans_objected_to && counts->plans_with_ports_waiting);
+	assert_true(counts->identities && counts->discoveries && counts->frozen_copies && counts->views &&
+		    counts->appended_memories);
+}
+
+static void a_member_takes_the_shortcut_after_any_other_change(void **state)
+{
+	g_autoptr(site_t) site = tenant_site_run(TENANTS(HOSTS("02"), HOSTS("05")));
+
+	for (unsigned host = 3; host <= 4; host++) {
+		g_autofree char *text = g_strdup_printf(TENANTS(HOSTS("02-%02u"), HOSTS("05")), host);
+		unsigned before = shortcut_counts.plans_with_sets;
+
+		assert_taken(reload(site, text, false));
+		assert_int_equal(shortcut_counts.plans_with_sets, before + 1);
+		assert_true(holds(site, host, RED));
+		reboot(site, 7);
+		site_run(site, SETTLE_MS);
+	}
+}
+
+/* A record that is cut short was never acted on. Any other damage loses the memory, as it does without records. */
+static void a_memory_is_read_up_to_its_last_whole_record(void **state)
+{
+	g_autoptr(site_t) site = tenant_site_new("");
+	g_autofree char *path = g_build_filename(site->directory, "memory", NULL);
+	g_autoptr(memory_t) memory = memory_new();
+	struct memory_file file = { 0 };
+	size_t ends[3];
+
+	for (; memory->revision < G_N_ELEMENTS(ends); memory->revision++) {
+		assert_true(memory_file_update(&file, site->directory, memory, NULL));
+		ends[memory->revision] = (size_t)file.status.st_size;
+	}
+	memory_file_clear(&file);
+	g_autoptr(GBytes) stored = file_read(path, ends[2], NULL);
+
+	assert_true(ends[0] < ends[1] && ends[1] < ends[2]);
+	for (size_t size = 0; size <= ends[2]; size++) {
+		g_autoptr(GBytes) cut = g_bytes_new_from_bytes(stored, 0, size);
+		g_autoptr(memory_t) loaded = memory_decode(cut, NULL, NULL);
+
+		assert_int_equal(loaded ? loaded->revision + 1 : 0,
+				 (size >= ends[0]) + (size >= ends[1]) + (size >= ends[2]));
+	}
+	g_autofree uint8_t *bytes = g_memdup2(g_bytes_get_data(stored, NULL), ends[2]);
+	g_autoptr(GBytes) damaged = g_bytes_new_static(bytes, ends[2]);
+
+	bytes[(ends[0] + ends[1]) / 2] ^= 1;
+	assert_null(memory_decode(damaged, NULL, NULL));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_shortcut_equals_a_full_recompute),
+		cmocka_unit_test(a_member_takes_the_shortcut_after_any_other_change),
+		cmocka_unit_test(a_memory_is_read_up_to_its_last_whole_record),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
