@@ -119,7 +119,7 @@ static bool add_routes(struct target *target, const struct target_inputs *inputs
 {
 	const struct scope scope = { inputs->spec, inputs->fabric, target->identity };
 
-	target->routing = add_rings(target, inputs, error) ? route(target, inputs, observed, findings, error) : NULL;
+	target->routing = route(target, inputs, observed, findings, error);
 	if (!target->routing)
 		return false;
 	if (inputs->multicast)
@@ -230,7 +230,7 @@ static struct target *compute(const struct target_inputs *inputs, enum target_pa
 
 	target->arena = arena_new();
 	target->spec = spec_ref(inputs->spec);
-	if (!add_names_and_lids(target, inputs, &target->lasting, error))
+	if (!add_names_and_lids(target, inputs, &target->lasting, error) || !add_rings(target, inputs, error))
 		return NULL;
 	observed->tables =
 		routes_installed_like(fabric, lids_table_top(fabric, target->lids, inputs->memory, target->hidden.top),

@@ -13,13 +13,15 @@ struct routing_job {
 	/* The fabric has more links, or more switches with hosts, than when its shape was last judged. */
 	bool grown;
 	bool improvement_due;         /* the remembered result had `may_improve` */
+	bool traffic_has_changed;     /* between uniform and rings, since the remembered result */
 	bool as_before;               /* for routing_recall(): the file has no say in the lanes */
 	struct blob_reader recalled;  /* what this engine stored last time, or nothing. Not to be trusted */
 	struct routing_memo *earlier; /* of `request->previous`, or NULL */
 
 	/* `routes` starts as a copy of the installed tables, on one lane and with no tree. `reason` may be replaced. */
 	struct routing *result;
-	GByteArray *remember; /* empty; comes back as `recalled` */
+	uint32_t uniform_peak; /* where it has routed afresh for rings, what exchange_routes() gave; else 0 */
+	GByteArray *remember;  /* empty; comes back as `recalled` */
 };
 
 struct routing_engine {

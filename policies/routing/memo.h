@@ -18,6 +18,7 @@ struct routing_memo {
 	const struct routes *routes;
 	const uint64_t *sums; /* by row, as in digest.h */
 	struct paths paths;   /* all zero if there are none */
+	bool offers_choices;  /* every entry is one that the paths allow, and any other such is as sound */
 	struct tally tally;
 };
 

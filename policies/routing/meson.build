@@ -23,3 +23,4 @@ sources += files(
 )
 subdir('inherited')
 subdir('lanes')
+subdir('rings')

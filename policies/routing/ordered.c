@@ -7,6 +7,7 @@
 #include "policies/routing/keep.h"
 #include "policies/routing/lanes/installed.h"
 #include "policies/routing/repair.h"
+#include "policies/routing/rings/exchange.h"
 
 /* Table entries looked at in the search for a root that suits routes that somebody else made. */
 enum { ROOT_EFFORT = 20000000 };
@@ -25,6 +26,7 @@ struct run {
 struct outcome {
 	struct draft draft;
 	struct history *history;
+	uint32_t uniform_peak; /* as in a job */
 };
 
 static uint32_t usual_root(struct run *run)
@@ -117,6 +119,8 @@ static bool route_afresh(struct run *run, struct outcome *outcome, GError **erro
 	if (!find_paths(&outcome->draft, error))
 		return false;
 	balance_afresh(&outcome->draft);
+	if (run->job->request->rings && run->tree && !outcome->draft.unordered)
+		outcome->uniform_peak = exchange_routes(&outcome->draft, run->job->request->rings);
 	draft_clear_stray(&outcome->draft);
 	outcome->history = history_record(&outcome->draft, NULL, &run->comparison, NULL);
 	return true;
@@ -204,7 +208,7 @@ static bool route_automatically(struct run *run, struct outcome *outcome, GError
 	run->job->result->awaits_rebalance = false;
 	if (!run->past)
 		return route_by_contest(run, outcome, error);
-	if (run->past->lmc != run->job->request->scope->spec->subnet.lmc)
+	if (run->past->lmc != run->job->request->scope->spec->subnet.lmc || run->job->traffic_has_changed)
 		return route_afresh(run, outcome, error);
 	/* A better balance costs these engines no more than a repair, so MOVES_NEEDED does not put it off. */
 	run->job->result->may_move_fewer = true;
@@ -360,8 +364,8 @@ static bool repeats_previous(const struct routing_job *job)
 	const struct routing_request *request = job->request;
 	const struct routing *previous = request->previous;
 
-	return previous && previous->graph == job->graph && job->recalled.left && !job->recalled.failed &&
-	       g_bytes_equal(request->memory->routing, previous->memory) &&
+	return previous && previous->graph == job->graph && !job->traffic_has_changed && job->recalled.left &&
+	       !job->recalled.failed && g_bytes_equal(request->memory->routing, previous->memory) &&
 	       request->scope->spec->routing.rebalance == previous->rebalance &&
 	       memo_describes(job->earlier, request->installed);
 }
@@ -374,14 +378,36 @@ static void repeat_previous(struct routing_job *job)
 	job->result->memo = memo_ref(job->earlier);
 }
 
+/* Rings need the paths that the tables were made for. */
+static struct routing_memo *memo_of_settled_tables(struct run *run)
+{
+	const struct routes *routes = run->job->result->routes;
+
+	if (!run->job->request->rings)
+		return memo_new(run->graph, routes, run->comparison.sums, NULL, NULL);
+	run->tiers = tiers_find(run->job->arena, run->graph);
+	run->tree = run->past->tree;
+	struct draft draft = draft_as_before(run);
+	bool is_obeyed = find_paths(&draft, NULL) && !draft.unordered;
+	struct routing_memo *memo = memo_new(run->graph, routes, run->comparison.sums, &draft.paths, NULL);
+
+	for (uint32_t row = 0; is_obeyed && row < run->graph->size; row++)
+		is_obeyed = !graph_routes(run->graph, row) ||
+			    (run->comparison.of[row]->exits == draft.exits[row] &&
+			     run->comparison.of[row]->approaches == draft.approaches[row]);
+	memo->offers_choices = is_obeyed;
+	return memo;
+}
+
 /* Nothing has changed since the installed tables were made. */
 static bool stays_as_it_is(struct run *run)
 {
 	const struct history *past = run->past;
 	const struct routes *routes = run->job->result->routes;
 
-	if (!past || !run->comparison.settled || run->comparison.recast || past->inputs != run->comparison.inputs ||
-	    past->tree_port_count != run->graph->size || !is_tree(run->graph, past->tree_ports))
+	if (!past || run->job->traffic_has_changed || !run->comparison.settled || run->comparison.recast ||
+	    past->inputs != run->comparison.inputs || past->tree_port_count != run->graph->size ||
+	    !is_tree(run->graph, past->tree_ports))
 		return false;
 	memcpy(routes->tree_port, past->tree_ports, run->graph->size);
 	history_encode(past, run->job->remember);
@@ -389,7 +415,7 @@ static bool stays_as_it_is(struct run *run)
 	    !memcmp(run->job->earlier->routes->tree_port, routes->tree_port, run->graph->size))
 		run->job->result->memo = memo_ref(run->job->earlier);
 	else
-		run->job->result->memo = memo_new(run->graph, routes, run->comparison.sums, NULL, NULL);
+		run->job->result->memo = memo_of_settled_tables(run);
 	return true;
 }
 
@@ -433,6 +459,8 @@ static bool route(struct routing_job *job, GError **error)
 	routes_share_equal(job->result->routes, job->request->installed);
 	job->result->memo = memo_new(job->graph, job->result->routes, outcome.history->sums, &outcome.draft.paths,
 				     outcome.draft.tally);
+	job->result->memo->offers_choices = outcome.draft.exits && !outcome.draft.unordered;
+	job->uniform_peak = outcome.uniform_peak;
 	return true;
 }
 

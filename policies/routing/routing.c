@@ -4,12 +4,13 @@
 
 #include "policies/qos_lanes.h"
 #include "policies/routing/amendments.h"
+#include "policies/routing/rings/overlay.h"
 
 /* Each version only adds to the one before, so one reader serves them all. */
-enum { MEMORY_VERSION = 4 };
+enum { MEMORY_VERSION = 5 };
 enum { CHECKSUM_SIZE = 4, HEADER_SIZE = 1 + CHECKSUM_SIZE, FLAGS_AT = HEADER_SIZE + 1 };
 enum { FLAG_AUTOMATIC = 1, FLAG_NARROWED = 2, FLAG_SEVERAL_SLS = 4, FLAG_CLASSED = 8 };
-enum { FLAG_MAY_IMPROVE = 16, FLAG_AWAITS_REBALANCE = 32, FLAG_AMENDED = 64 };
+enum { FLAG_MAY_IMPROVE = 16, FLAG_AWAITS_REBALANCE = 32, FLAG_AMENDED = 64, FLAG_RINGS = 128 };
 enum { ONLY_SL_0 = 1 };
 
 /* In the order that `auto` tries them. */
@@ -28,6 +29,8 @@ struct choice {
 	uint16_t class_sls; /* the set that its SLs were shared out among. Empty if that is not known */
 	const char *why;
 	struct blob_reader amendments; /* to the remembered routes */
+	bool had_rings;
+	struct blob_reader overlay; /* its record */
 };
 
 static const struct routing_engine *find_engine(uint64_t engine)
@@ -83,12 +86,20 @@ static bool recall_choice(struct routing_job *job, struct choice *choice, GError
 
 	for (size_t i = 0; why && i < length; i++)
 		reader->failed |= !g_ascii_isprint(why[i]);
+	choice->had_rings = flags & FLAG_RINGS;
+	if (choice->had_rings) {
+		choice->overlay.left = blob_get(reader, 4);
+		choice->overlay.next = blob_bytes(reader, choice->overlay.left);
+	}
 	if (flags & FLAG_AMENDED)
 		choice->amendments = amendments_split(reader);
 	if (reader->failed || !version || !is_possible(choice))
 		choice->engine = NULL;
-	if (!choice->engine)
+	if (!choice->engine) {
+		choice->overlay = (struct blob_reader){ 0 };
 		return true;
+	}
+	job->traffic_has_changed = choice->had_rings != (job->request->rings != NULL);
 	choice->why = arena_printf(job->arena, "%.*s", (int)length, why);
 	job->improvement_due = flags & FLAG_MAY_IMPROVE;
 	job->result->awaits_rebalance = flags & FLAG_AWAITS_REBALANCE;
@@ -103,15 +114,27 @@ static GBytes *seal(GByteArray *blob)
 	return g_byte_array_free_to_bytes(blob);
 }
 
-static GBytes *store_choice(const struct choice *choice, const struct routing *routing, const GByteArray *own)
+static void store_overlay(const struct overlay *overlay, GByteArray *blob)
 {
+	gsize size = 0;
+	const uint8_t *record = overlay ? g_bytes_get_data(overlay_record(overlay), &size) : NULL;
+
+	blob_put(blob, size, 4);
+	g_byte_array_append(blob, record, (unsigned)size);
+}
+
+static GBytes *store_choice(const struct choice *choice, const struct routing_job *job)
+{
+	const struct routing *routing = job->result;
+	const GByteArray *own = job->remember;
 	GByteArray *blob = g_byte_array_sized_new(own->len + 512);
 	unsigned length = (unsigned)MIN(strlen(choice->why), UINT8_MAX);
 	bool classed = choice->several_sls && choice->class_sls != ONLY_SL_0;
 	unsigned flags = (choice->automatic ? FLAG_AUTOMATIC : 0) | (choice->narrowed ? FLAG_NARROWED : 0) |
 			 (choice->several_sls ? FLAG_SEVERAL_SLS : 0) | (classed ? FLAG_CLASSED : 0) |
 			 (routing->may_improve ? FLAG_MAY_IMPROVE : 0) |
-			 (routing->awaits_rebalance ? FLAG_AWAITS_REBALANCE : 0);
+			 (routing->awaits_rebalance ? FLAG_AWAITS_REBALANCE : 0) |
+			 (job->request->rings ? FLAG_RINGS : 0);
 
 	blob_put(blob, MEMORY_VERSION, 1);
 	blob_put(blob, 0, CHECKSUM_SIZE);
@@ -125,6 +148,8 @@ static GBytes *store_choice(const struct choice *choice, const struct routing *r
 		blob_put(blob, choice->class_sls, 2);
 	blob_put(blob, length, 1);
 	g_byte_array_append(blob, (const uint8_t *)choice->why, length);
+	if (job->request->rings)
+		store_overlay(routing->overlay, blob);
 	g_byte_array_append(blob, own->data, own->len);
 	return seal(blob);
 }
@@ -311,6 +336,27 @@ static void note_waiting_moves(const struct routing_job *job)
 			"suits, run `fabctl apply --rebalance`");
 }
 
+static void serve_rings(struct routing_job *job, const struct choice *choice, const struct routes *installed)
+{
+	struct routing *routing = job->result;
+
+	if (routing->memo && routing->memo->offers_choices) {
+		overlay_lay(job, choice->overlay, installed);
+		return;
+	}
+	if (!job->request->rings->list.count)
+		return;
+	routing->unrouted_rings =
+		routing->awaits_rebalance
+			? "the routes take no notice of tenants and jobs until `fabctl apply --rebalance`"
+			: "the routes take no notice of tenants and jobs, since only the fat-tree and up-down engines "
+			  "can; "
+			  "choose one of those, or remove routing.traffic";
+	findings_add(job->findings,
+		     (struct finding){ .kind = FINDING_ROUTING, .severity = SEVERITY_WARNING, .subject = "routing" },
+		     "%s", routing->unrouted_rings);
+}
+
 typedef bool chooser(struct routing_job *job, struct routing_request *request, struct choice *choice, GError **error);
 
 static struct routing *run_engine(const struct routing_request *request, chooser *choose_engine,
@@ -341,13 +387,23 @@ static struct routing *run_engine(const struct routing_request *request, chooser
 		granted.installed = arena_adopt(
 			arena, amendments_undo(choice.amendments, request->scope->fabric, request->installed),
 			(GDestroyNotify)routes_free);
+	const struct routes *with_detours = granted.installed;
+
+	if (choice.overlay.left)
+		granted.installed =
+			arena_adopt(arena,
+				    overlay_lift(choice.overlay, request->previous ? request->previous->overlay : NULL,
+						 request->scope->fabric, with_detours),
+				    (GDestroyNotify)routes_free);
 	routing->routes = routes_share(granted.installed);
 	if (any_switch_routed(job.graph) && !choice.engine->route(&job, error))
 		return NULL;
+	if (request->rings)
+		serve_rings(&job, &choice, with_detours);
 	routes_share_equal(routing->routes, request->installed);
 	note_sls(&job, &choice);
 	note_waiting_moves(&job);
-	routing->memory = store_choice(&choice, routing, remember);
+	routing->memory = store_choice(&choice, &job);
 	return g_steal_pointer(&routing);
 }
 
@@ -371,6 +427,7 @@ void routing_free(struct routing *routing)
 	routes_free(routing->routes);
 	graph_unref(routing->graph);
 	memo_unref(routing->memo);
+	overlay_unref(routing->overlay);
 	g_free(routing->reason);
 	g_bytes_unref(routing->memory);
 	g_free(routing);

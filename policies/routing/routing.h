@@ -51,6 +51,7 @@ struct routing {
 	/* Private, and each may be NULL: they spare the next routing some work. */
 	struct graph *graph;
 	struct routing_memo *memo;
+	struct overlay *overlay;
 };
 
 /*

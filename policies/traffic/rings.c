@@ -1,8 +1,11 @@
 #include "policies/traffic/rings.h"
 
+#include "policies/cabling/description.h"
 #include "policies/cabling/select.h"
 #include "policies/tenants.h"
 #include "schema/state/jobs.h"
+
+enum { MOST_NAMINGS = 8 }; /* ways in which one ring's servers call their adapters */
 
 /* One port's place in a ring. */
 struct rank {
@@ -58,37 +61,43 @@ static size_t count_siblings(const struct rank *first, const struct rank *end)
 	return (size_t)(next - first);
 }
 
-/*
- * A server's adapters take the rails of their namesakes in the fullest server, so one that is down shifts no other. If
- * they are called otherwise, they take the rails in turn.
- */
-static void take_rails(struct rank *server, size_t count, const struct rank *fullest, size_t rails)
+/* Gives each adapter the rail of its namesake in a full server. False if one has none there. */
+static bool take_rails_of(struct rank *server, size_t count, const struct rank *full, size_t rails)
 {
 	size_t matched = 0;
 
 	for (uint32_t rail = 0; rail < rails && matched < count; rail++)
-		if (!compare_adapters(&server[matched], &fullest[rail]))
+		if (!compare_adapters(&server[matched], &full[rail]))
 			server[matched++].rail = rail;
-	for (uint32_t i = 0; matched < count && i < count; i++)
-		server[i].rail = i;
+	return matched == count;
 }
 
+/* Adapters take the rails in turn. A server that lacks some goes by the names in a full one, so no other shifts. */
 static void assign_rails(struct rank *ranks, size_t count)
 {
-	const struct rank *fullest = ranks;
-	size_t rails = 0;
+	const struct rank *models[MOST_NAMINGS];
+	size_t rails = 0, model_count = 0;
 
 	qsort(ranks, count, sizeof *ranks, by_server);
 	for (size_t at = 0, size; at < count; at += size) {
 		size = count_siblings(ranks + at, ranks + count);
-		if (size > rails) {
-			fullest = ranks + at;
-			rails = size;
-		}
+		model_count = size > rails ? 0 : model_count;
+		rails = MAX(rails, size);
+		bool is_model = size == rails && model_count < MOST_NAMINGS;
+
+		for (size_t i = 0; is_model && i < model_count; i++)
+			is_model = !take_rails_of(ranks + at, size, models[i], rails);
+		if (is_model)
+			models[model_count++] = ranks + at;
 	}
 	for (size_t at = 0, size; at < count; at += size) {
+		bool is_matched = false;
+
 		size = count_siblings(ranks + at, ranks + count);
-		take_rails(ranks + at, size, fullest, rails);
+		for (size_t i = 0; size < rails && i < model_count && !is_matched; i++)
+			is_matched = take_rails_of(ranks + at, size, models[i], rails);
+		for (uint32_t i = 0; !is_matched && i < size; i++)
+			ranks[at + i].rail = i;
 	}
 }
 
@@ -203,10 +212,12 @@ static void pass_over(void *context, uint32_t port, const struct selector *selec
 static void add_member(void *context, uint32_t port, const struct selector *selector)
 {
 	struct finder *finder = context;
-	enum role role = finder->scope->identity->role[fabric_port(finder->scope->fabric, port)->node];
+	uint32_t node = fabric_port(finder->scope->fabric, port)->node;
+	enum role role = finder->scope->identity->role[node];
 
 	if (finder->seen[port] == finder->turn || selector->kind == SELECT_SELF || role == ROLE_STORAGE ||
-	    role == ROLE_SERVICE || !is_working_host(finder->scope, port))
+	    role == ROLE_SERVICE || !is_working_host(finder->scope, port) ||
+	    description_is_factory(finder->scope->identity->name[node]))
 		return;
 	finder->seen[port] = finder->turn;
 	vec_push(&finder->members, port);

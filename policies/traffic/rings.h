@@ -28,6 +28,12 @@ struct rings {
 	LIST(struct ring) list; /* the largest first, in an order that depends on neither discovery nor LIDs */
 };
 
+/* A partition's name, or "job:" and a job's. */
+static inline const char *ring_title(struct arena *arena, const struct ring *ring)
+{
+	return arena_printf(arena, "%s%s", ring->is_job ? "job:" : "", ring->name);
+}
+
 /* Of hosts' ports in rank order: the servers go as they first appear. It lives in the arena, and has no name. */
 struct ring ring_of(struct arena *arena, const struct scope *scope, const uint32_t *ports, size_t count);
 /* Those of a job's ports that are up, in rank order and in the arena. Returns how many. */
@@ -35,7 +41,7 @@ size_t job_ports(struct arena *arena, const struct scope *scope, const struct jo
 
 /*
  * The rings of the jobs, and of each partition but the default one. A partition's has its full members by name, less
- * storage and service hosts and those of smaller partitions; it is idle while one of them is in a job. `jobs` may be
- * NULL. Fails only on a runaway pattern.
+ * storage and service hosts, nameless ones, and those of smaller partitions; it is idle while one of them is in a job.
+ * `jobs` may be NULL. Fails only on a runaway pattern.
  */
 struct rings *rings_find(struct arena *arena, const struct scope *scope, const struct jobs *jobs, GError **error);

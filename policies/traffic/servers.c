@@ -1,5 +1,6 @@
 #include "policies/traffic/servers.h"
 
+#include "policies/cabling/description.h"
 #include "policies/cabling/select.h"
 #include "policies/tenants.h"
 #include "schema/base/bitset.h"
@@ -16,7 +17,7 @@ struct choice {
 
 size_t server_name_length(const char *adapter)
 {
-	return strcspn(adapter, " ");
+	return description_is_factory(adapter) ? strlen(adapter) : strcspn(adapter, " ");
 }
 
 static gint by_name(gconstpointer left, gconstpointer right, gpointer context)

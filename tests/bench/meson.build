@@ -1,5 +1,6 @@
 executable('bench-guardrails', 'guardrails.c', dependencies: support)
 executable('bench-history', 'history.c', dependencies: core)
+executable('bench-jobs', 'fabrics.c', 'jobs.c', dependencies: support)
 executable('bench-routes', 'fabrics.c', 'routes.c', dependencies: support)
 executable('bench-scale', 'fabrics.c', 'scale.c', dependencies: support)
 executable('bench-week', 'week.c', dependencies: support)

@@ -1,5 +1,5 @@
 support_sources += files(
-  'lab.c',
+  'clusters.c', 'lab.c',
   'sa_rig.c',
   'specs.c',
   'topologies.c',

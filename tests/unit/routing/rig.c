@@ -132,11 +132,17 @@ static void assert_same_without_previous(struct routing_request request, const s
 bool rig_compute(struct rig *rig, GError **error)
 {
 	g_autoptr(routing_t) previous = rig->routing;
-	struct routing_request request = {
-		&rig->scope, rig->lids, rig->installed, rig->memory, rig->rebalance ? MOVES_ALL : MOVES_WORTHWHILE,
-		1,           1,         previous,       NULL,        NULL
-	};
+	struct routing_request request = { &rig->scope,
+					   rig->lids,
+					   rig->installed,
+					   rig->memory,
+					   rig->rebalance ? MOVES_ALL : MOVES_WORTHWHILE,
+					   .max_sls = 1,
+					   .max_vls = 1,
+					   .previous = previous };
 
+	if (rig->spec->routing.traffic == TRAFFIC_PARTITIONS)
+		request.rings = rings_find(rig->arena, &rig->scope, rig->memory->jobs, NULL);
 	rig->routing = routing_compute(&request, &rig->findings, error);
 	if (previous && rig->routing)
 		assert_same_without_previous(request, rig->routing);

@@ -246,9 +246,9 @@ static void a_damaged_memory_is_survived_and_a_newer_one_refused(void **state)
 		rig_route(rig);
 	}
 	rig_forget(rig);
-	rig->memory->routing = g_bytes_new_static("\x05", 1);
+	rig->memory->routing = g_bytes_new_static("\x06", 1);
 	assert_false(rig_compute(rig, &error));
-	assert_contains(error->message, "version 5");
+	assert_contains(error->message, "version 6");
 }
 
 /* A snapshot may come from anywhere, so the checksum proves nothing. */
