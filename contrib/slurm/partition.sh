@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the prolog and the epilog share. /etc/fabctl/slurm.conf may set these:
-delegation=slurm
+delegation=slurm            # empty for no partitions
+routes=yes                  # no: do not tell fabctl of the jobs
 managers=()                 # the managers' hosts, to reach by ssh; none for this one
 fabctl=(sudo -n fabctl)     # how to run it there, as the daemon's user
 patience=30                 # seconds to keep trying, as through a failover
@@ -22,15 +23,26 @@ on_any_manager() {
 	return 1
 }
 
+report() {
+	echo "$1" >&2
+	logger -t fabctl-slurm -- "job $SLURM_JOB_ID: $1" || true
+}
+
+# job_routes start|end ARGUMENT...: tried once, since a job runs without its routes too.
+job_routes() {
+	local output
+	[[ $routes == no ]] || output=$(on_any_manager "${fabctl[@]}" job "$@" 2>&1) || report "$output"
+}
+
 # job_partition add|remove ARGUMENT...: the job has its nodes to itself, so nothing else is disrupted.
 job_partition() {
 	local verb=$1 deadline=$((SECONDS + patience)) output
+	[[ $delegation ]] || return 0
 	shift
 	until output=$(on_any_manager "${fabctl[@]}" partition "$verb" auto --name "job-${SLURM_JOB_ID:?}" \
 		--as "$delegation" --allow-disruption "$@" 2>&1); do
 		if ((SECONDS >= deadline)); then
-			echo "$output" >&2
-			logger -t fabctl-slurm -- "job $SLURM_JOB_ID: $output"
+			report "$output"
 			return 1
 		fi
 		sleep 1
