@@ -1,5 +1,6 @@
 /* Makes reports from plans and from a file's diagnostics. */
 #include "controller/report/drift.h"
+#include "controller/report/rings.h"
 #include "controller/report/report.h"
 
 struct census census_take(const struct fabric *fabric)
@@ -117,6 +118,7 @@ struct report *report_of_plan(const struct plan *plan, const struct plan *base)
 	report->engine_reason = report_keep(report, plan->target->routing->reason);
 	report->routes[ROUTES_AFTER] = figures_of(report, plan, &plan->after);
 	report->routes[ROUTES_REBALANCED] = figures_of(report, plan, &plan->rebalanced);
+	rings_add_to_report(report, plan);
 	add_changes(report, plan, base);
 	add_delegations(report, plan->target);
 	if (plan->impact)

@@ -9,7 +9,7 @@
 #include "schema/base/text.h"
 #include "schema/state/port_names.h"
 
-enum { SECONDS_WIDTH = 19 };
+enum { SECONDS_WIDTH = 19, SERVERS_WIDTH = 400 };
 
 static json_t *job_to_json(struct arena *arena, const struct job *job, const struct port_names *names)
 {
@@ -48,7 +48,7 @@ const char *job_describe(struct arena *arena, const json_t *job)
 	for (size_t i = 0; i < json_array_size(servers); i++)
 		names[i] = json_string_value(json_array_get(servers, i));
 	return arena_printf(arena, "%s, on %s", json_text_of(job, "name"),
-			    names_summary(arena, names, json_array_size(servers)));
+			    names_summary_within(arena, names, json_array_size(servers), SERVERS_WIDTH));
 }
 
 void jobs_render(const json_t *jobs, GString *out)

@@ -4,6 +4,7 @@
 
 #include "controller/report/formats.h"
 #include "controller/report/json_words.h"
+#include "controller/report/rings.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 
@@ -120,6 +121,8 @@ static json_t *routes_to_json(const struct report *report)
 						      routes->bandwidth, "mean_hops", routes->mean_hops, "max_hops",
 						      count(routes->max_hops)));
 	}
+	if (report->rings.count)
+		json_object_set_new(object, "rings", rings_to_json(report));
 	return object;
 }
 

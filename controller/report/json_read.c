@@ -1,6 +1,7 @@
 /* Reads a plan's report back from its JSON. Numbers and texts that are absent read as 0 and NULL. */
 #include "controller/report/json.h"
 #include "controller/report/json_words.h"
+#include "controller/report/rings.h"
 #include "schema/base/json.h"
 
 static const char *text_of(const json_t *object, const char *key)
@@ -117,6 +118,7 @@ static void read_routes(struct report *report, const json_t *json)
 {
 	report->engine = report_keep(report, text_of(json, "engine"));
 	report->engine_reason = report_keep(report, text_of(json, "reason"));
+	rings_from_json(report, json_object_get(json, "rings"));
 	for (unsigned moment = 0; moment < ROUTE_MOMENTS; moment++) {
 		const json_t *routes = json_object_get(json, moment_words[moment]);
 

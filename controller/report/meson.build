@@ -15,6 +15,7 @@ sources += files(
   'outline.c',
   'prometheus.c',
   'report.c',
+  'rings.c',
   'sarif.c',
   'text.c',
 )

@@ -1,6 +1,7 @@
 #include "controller/report/outline.h"
 
 #include "controller/report/groups.h"
+#include "controller/report/rings.h"
 #include "schema/base/text.h"
 
 enum {
@@ -399,6 +400,7 @@ struct outline outline_of(const struct report *report, bool verbose)
 			[SECTION_IMPACT].title = "Impact",
 			[SECTION_DELEGATED].title = "Delegated, and kept",
 			[SECTION_ROUTES].title = report->kind == REPORT_AUDIT ? "Installed routes" : "Routes",
+			[SECTION_RINGS].title = "Ring bandwidth, as a share of the link rate",
 			[SECTION_FINDINGS].title = "Findings",
 		},
 	};
@@ -412,6 +414,7 @@ struct outline outline_of(const struct report *report, bool verbose)
 	add_delegations(&outline, report);
 	if (report->census.switches)
 		add_routes(&outline, report);
+	rings_add_to_outline(&outline, report, verbose);
 	add_findings(&outline, report, verbose);
 	if (report->census.hosts || report->census.switches)
 		outline.census = census_text(outline.arena, &report->census);

@@ -35,6 +35,13 @@ struct route_figures {
 
 enum route_moment { ROUTES_BEFORE, ROUTES_AFTER, ROUTES_REBALANCED, ROUTE_MOMENTS };
 
+struct reported_ring {
+	const char *name; /* a partition's, or "job:" and a job's */
+	size_t servers;
+	double bandwidth[ROUTE_MOMENTS]; /* NAN where it is not known */
+	LIST(const char *) sharers;
+};
+
 struct reported_delegation {
 	const char *name;
 	struct delegated_count count;
@@ -56,6 +63,7 @@ struct report {
 	struct impact impact;               /* without protected_losses */
 	const char *engine, *engine_reason; /* NULL in an audit */
 	struct route_figures routes[ROUTE_MOMENTS];
+	LIST(struct reported_ring) rings;
 	const char *refusal;        /* why an apply would be refused, or why it stopped; or NULL */
 	struct findings objections; /* what --allow-disruption would lift, for formats that show no `refusal` */
 };

@@ -28,6 +28,15 @@ static void describe_start(const json_t *result, GString *out)
 				       100 * json_number_value(bandwidth));
 }
 
+static void describe_sharers(const json_t *sharers, GString *out)
+{
+	for (size_t i = 0; i < json_array_size(sharers); i++)
+		g_string_append_printf(out, "%s%s", i ? ", " : "It shares links with ",
+				       json_string_value(json_array_get(sharers, i)));
+	if (json_array_size(sharers))
+		g_string_append(out, ". `fabctl plan` shows what that costs, and what --rebalance would gain.\n");
+}
+
 static enum exit_status ask(const struct options *options, bool starts, GError **error)
 {
 	const char *name = options->arguments[1];
@@ -55,6 +64,7 @@ static enum exit_status ask(const struct options *options, bool starts, GError *
 				json_text_of(result, "job"));
 	g_string_append_printf(out, ". Revision %" PRIu64 ", %s Set%s.\n", json_count_of(result, "revision"),
 			       text_count(sets).text, text_plural(sets));
+	describe_sharers(json_object_get(result, "shares_links_with"), out);
 	return print_daemon_result(options, result, out, error);
 }
 

@@ -1,6 +1,4 @@
 /* `job start` and `job end`. daemon.h declares them. */
-#include <math.h>
-
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/daemon.h"
 #include "controller/manager/daemon/election.h"
@@ -67,28 +65,33 @@ static bool change_jobs(struct daemon *daemon, const struct job_order *order, js
 	return true;
 }
 
-static void describe_ring(struct daemon *daemon, const char *name, json_t *result)
+static void describe_share(struct daemon *daemon, const struct target *target, size_t ring, json_t *result)
 {
 	g_autoptr(arena_t) arena = arena_new();
+	const struct scope scope = { target->spec, model_fabric(daemon), target->identity };
+	const struct tables tables = { .lids = target->lids, .routes = target->routing->routes };
+	const struct ring_share share =
+		ring_shares_measure(arena, &scope, &tables, TABLES_INTENDED, target->rings)[ring];
+
+	json_object_set_new(result, "ring_bandwidth", json_real_or_null(share.bandwidth));
+	vec_each(other, &share.sharers)
+		json_array_append_new(json_object_get(result, "shares_links_with"),
+				      json_string(ring_title(arena, &target->rings->list.items[*other])));
+}
+
+static void describe_ring(struct daemon *daemon, const char *name, json_t *result)
+{
 	const struct target *target = model_target(daemon);
-	double bandwidth = NAN;
+	const struct rings *rings = target ? target->rings : NULL;
+	const char *unrouted = rings ? target->routing->unrouted_rings
+				     : "the routes take no notice of jobs; for that, the file needs "
+				       "`routing: {traffic: partitions}`";
 
-	if (!target)
-		return;
-	const char *unrouted = target->rings ? target->routing->unrouted_rings
-					     : "the routes take no notice of jobs; for that, the file needs "
-					       "`routing: {traffic: partitions}`";
-
-	for (size_t i = 0; target->rings && i < target->rings->list.count; i++)
-		if (target->rings->list.items[i].is_job && g_str_equal(target->rings->list.items[i].name, name))
-			bandwidth =
-				ring_shares_measure(
-					arena, &(struct scope){ target->spec, model_fabric(daemon), target->identity },
-					&(struct tables){ .lids = target->lids, .routes = target->routing->routes },
-					TABLES_INTENDED, target->rings)[i]
-					.bandwidth;
-	json_object_update_new(
-		result, json_pack("{s:o, s:s?}", "ring_bandwidth", json_real_or_null(bandwidth), "unrouted", unrouted));
+	json_object_update_new(result, json_pack("{s:n, s:[], s:s?}", "ring_bandwidth", "shares_links_with", "unrouted",
+						 target ? unrouted : NULL));
+	for (size_t i = 0; rings && i < rings->list.count; i++)
+		if (rings->list.items[i].is_job && g_str_equal(rings->list.items[i].name, name))
+			describe_share(daemon, target, i, result);
 }
 
 static bool run_job(struct daemon *daemon, struct command *command)

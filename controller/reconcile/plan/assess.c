@@ -58,6 +58,10 @@ void assess_installed(const struct builder *builder, const struct lid_map *lids)
 		routes.lanes = intended->lanes;
 	plan->before = judge(&builder->scope, &(struct tables){ .lids = lids, .routes = &routes }, TABLES_INSTALLED,
 			     builder->inputs->kind == PLAN_REVIEW, &plan->installed);
+	if (plan->target->rings && builder->inputs->kind == PLAN_REVIEW && is_whole_story)
+		plan->rings.before = ring_shares_measure(plan->arena, &builder->scope,
+							 &(struct tables){ .lids = lids, .routes = &routes },
+							 TABLES_INSTALLED, plan->target->rings);
 	/* A fault of the static tables is one all the same. */
 	plan->before.known = is_whole_story || !plan->before.sound;
 }
@@ -74,6 +78,26 @@ static void assess_rebalance(const struct builder *builder)
 			      TABLES_INTENDED, true, &ignored);
 }
 
+/* Tenants and jobs that came one by one may have less than a fresh start would give them. */
+static void assess_rings(const struct builder *builder, const struct tables *intended)
+{
+	struct plan *plan = builder->plan;
+	const struct rings *rings = plan->target->rings;
+	bool some_are_slow = false;
+
+	plan->rings.after = ring_shares_measure(plan->arena, &builder->scope, intended, TABLES_INTENDED, rings);
+	for (size_t i = 0; i < rings->list.count; i++)
+		some_are_slow |= plan->rings.after[i].bandwidth < 1;
+	g_autoptr(routing_t) fresh = some_are_slow && plan->before.known && builder->inputs->target.moves != MOVES_ALL
+					     ? target_rebalanced(plan->target, &builder->inputs->target, &plan->observed, NULL)
+					     : NULL;
+
+	if (fresh)
+		plan->rings.rebalanced = ring_shares_measure(
+			plan->arena, &builder->scope, &(struct tables){ .lids = plan->target->lids, .routes = fresh->routes },
+			TABLES_INTENDED, rings);
+}
+
 bool assess_intended(const struct builder *builder, GError **error)
 {
 	struct plan *plan = builder->plan;
@@ -84,6 +108,8 @@ bool assess_intended(const struct builder *builder, GError **error)
 	    !target_verify(target, &builder->scope, &intended, &plan->after, &plan->findings, error))
 		return false;
 	plan->after.bandwidth = verify_bandwidth(&builder->scope, &intended, TABLES_INTENDED);
+	if (target->rings)
+		assess_rings(builder, &intended);
 	plan->impact = impact_compute(plan->arena, &builder->scope, NULL, target->pkeys);
 	if (plan->before.known && target->spec->routing.rebalance == REBALANCE_MANUAL &&
 	    builder->inputs->target.moves != MOVES_ALL)

@@ -3,6 +3,7 @@
 
 #include "policies/guardrails/impact.h"
 #include "policies/target.h"
+#include "policies/verify/ring_shares.h"
 #include "policies/verify/verify.h"
 #include "schema/fabric/changes.h"
 
@@ -99,6 +100,9 @@ struct plan {
 	struct findings findings;   /* cabling, selectors, managers, fields not honoured; not the changes' own drift */
 	struct findings installed;  /* for a review or an audit: what is wrong with the installed routes */
 	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
+	struct {
+		const struct ring_share *before, *after, *rebalanced; /* each by the target's rings, or NULL */
+	} rings; /* for a review */
 	struct impact *impact;                          /* for a review; else NULL */
 	size_t disrupted_ports;
 	size_t moved_entries; /* of forwarding tables: those that had a route, and get another or none */
