@@ -101,7 +101,7 @@ static void assign_rails(struct rank *ranks, size_t count)
 	}
 }
 
-struct ring ring_of(struct arena *arena, const struct scope *scope, const uint32_t *ports, size_t count)
+struct ring ring_among(struct arena *arena, const struct scope *scope, const uint32_t *ports, size_t count)
 {
 	g_autofree struct rank *ranks = g_new0(struct rank, count + 1);
 	struct ring ring = { .ports = { arena_copy(arena, ports, count * sizeof *ports), count },
@@ -189,7 +189,7 @@ static void add_job(struct finder *finder, const struct job *job)
 			ports[kept++] = ports[i];
 		finder->seen[ports[i]] = finder->turn;
 	}
-	struct ring ring = ring_of(finder->arena, finder->scope, ports, kept);
+	struct ring ring = ring_among(finder->arena, finder->scope, ports, kept);
 
 	ring.name = arena_strdup(finder->arena, job->name);
 	ring.is_job = true;
@@ -247,7 +247,7 @@ static void add_partition(struct finder *finder, const struct member_range *rang
 			ports[count++] = ports[i];
 		}
 	ports_sort_by_name(finder->scope, ports, count);
-	struct ring ring = ring_of(finder->arena, finder->scope, ports, count);
+	struct ring ring = ring_among(finder->arena, finder->scope, ports, count);
 
 	ring.name = arena_strdup(finder->arena, range->partition->name);
 	yield_ports(finder, &ring);

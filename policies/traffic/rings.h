@@ -35,7 +35,7 @@ static inline const char *ring_title(struct arena *arena, const struct ring *rin
 }
 
 /* Of hosts' ports in rank order: the servers go as they first appear. It lives in the arena, and has no name. */
-struct ring ring_of(struct arena *arena, const struct scope *scope, const uint32_t *ports, size_t count);
+struct ring ring_among(struct arena *arena, const struct scope *scope, const uint32_t *ports, size_t count);
 /* Those of a job's ports that are up, in rank order and in the arena. Returns how many. */
 size_t job_ports(struct arena *arena, const struct scope *scope, const struct job *job, uint32_t **ports);
 

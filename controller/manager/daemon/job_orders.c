@@ -31,9 +31,9 @@ static bool select_members(struct daemon *daemon, const struct job_order *order,
 	if (is_selected) {
 		vec_each(port, &ports)
 			vec_push(&job->port_guids, fabric_port(scope.fabric, *port)->guid);
-		json_object_update_new(result,
-				       json_pack("{s:I, s:I}", "ports", (json_int_t)ports.count, "servers",
-						 (json_int_t)ring_of(arena, &scope, ports.items, ports.count).servers));
+		json_object_update_new(
+			result, json_pack("{s:I, s:I}", "ports", (json_int_t)ports.count, "servers",
+					  (json_int_t)ring_among(arena, &scope, ports.items, ports.count).servers));
 	}
 	vec_free(&ports);
 	return is_selected;

@@ -305,8 +305,8 @@ void find_congestion(const struct analysis *analysis)
 	const struct host_list *hosts = analysis->inputs->hosts;
 	g_autofree struct load *loads = g_new0(struct load, analysis->fabric->ports.count);
 	const struct traffic traffic = { analysis, analysis->fabric, loads,
-					 ring_of(analysis->arena, analysis->scope, hosts->ports.items,
-						 hosts->ports.count) };
+					 ring_among(analysis->arena, analysis->scope, hosts->ports.items,
+						    hosts->ports.count) };
 	size_t first = analysis->result->causes.count;
 
 	gather_waiting(&traffic);
