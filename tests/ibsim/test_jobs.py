@@ -19,7 +19,8 @@ def links(fabric, names):
                                                            SIM_HOST=NET.id(f"{server} mlx5_0")).stdout)[1])
                 for server in servers]
         for source, target in zip(lids, lids[1:] + lids[:1]):
-            hops = re.findall(r"^\[(\d+)\] -> \w+ port \{(\w+)\}", fabric.tool("ibtracert", source, target).stdout, re.M)
+            trace = fabric.tool("ibtracert", source, target).stdout
+            hops = re.findall(r"^\[(\d+)\] -> \w+ port \{(\w+)\}", trace, re.M)
             found += [(switch, port) for (_, switch), (port, _) in zip(hops, hops[1:])]
     return found
 
