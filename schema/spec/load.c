@@ -39,7 +39,9 @@ static void read_sections(struct loader *loader, const struct tree *root)
 	read_section(loader, root, routing);
 	loader->settings_digest = NULL;
 	read_section(loader, root, guardrails);
+	loader->settings_digest = settings;
 	read_section(loader, root, health);
+	loader->settings_digest = NULL;
 	g_strlcpy(loader->spec->settings_digest, g_checksum_get_string(settings), sizeof loader->spec->settings_digest);
 }
 

@@ -375,7 +375,8 @@ struct spec {
 	struct arena *arena;
 	/* SHA-256 in hex of what the files say: the same wherever they lie and however they are saved or spelt. */
 	char digest[65];
-	char settings_digest[65]; /* likewise, of `topology`, `subnet`, `routing`, and `qos` without its rules */
+	char settings_digest[65]; /* likewise, of `topology`, `subnet`, `routing`, `health`, and `qos` without its rules
+				   */
 	LIST(struct spec_source) sources;
 	/* Where this has delegated partitions too: the spec of the files alone, with which it shares all else. */
 	struct spec *declared;

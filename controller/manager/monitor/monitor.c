@@ -34,7 +34,7 @@ struct monitor {
 	uint64_t surveyed_at;
 	uint64_t polled_at; /* 0: poll as soon as possible */
 	uint64_t waited_ms; /* for the loop, in this poll */
-	uint64_t revision;  /* of the spec at the last poll */
+	char settings[65];  /* the settings_digest of the spec at the last poll */
 	size_t holds;       /* how many there were */
 	GHashTable *over;   /* the names of the ports on links that were over a threshold */
 
@@ -309,7 +309,7 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 
 	monitor->polled_at = now_ms();
 	monitor->waited_ms = 0;
-	monitor->revision = state->revision;
+	g_strlcpy(monitor->settings, state->spec->settings_digest, sizeof monitor->settings);
 	g_autofree struct reading *readings =
 		counters_read(state->fabric, daemon_performance_transport(monitor->daemon), &options, &error);
 	struct fabric surveyed = *state->fabric;
@@ -361,9 +361,10 @@ static void step(struct monitor *monitor, bool is_asked)
 	bool settled = state->sync != SYNC_CONVERGING;
 	uint64_t pause = state->spec->health.interval_ms * (settled ? 1 : 2);
 
-	if (monitor->polled_at ? now_ms() - monitor->polled_at >= pause ||
-					 (settled && (is_asked || state->revision != monitor->revision))
-			       : settled)
+	if (monitor->polled_at
+		    ? now_ms() - monitor->polled_at >= pause ||
+			      (settled && (is_asked || !g_str_equal(state->spec->settings_digest, monitor->settings)))
+		    : settled)
 		poll_counters(monitor, state);
 }
 
