@@ -341,7 +341,8 @@ void model_freeze(struct daemon *daemon)
 	find_changes(daemon);
 	bool has_changed = model->since_baseline.beyond_keys;
 	fabric_changes_clear(&model->since_baseline);
-	if (model->baseline && model->baseline->fabric->numbering == model->fabric->numbering)
+	/* Changes of P_Keys come in runs, and are quick otherwise. For any other, a spare is not worth its memory. */
+	if (!has_changed)
 		model->spare = fabric_ref(model->baseline->fabric);
 	model_drop_baseline(daemon);
 	model->baseline = g_atomic_rc_box_new0(struct baseline);

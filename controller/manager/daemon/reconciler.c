@@ -1,6 +1,7 @@
 #include "controller/manager/daemon/reconciler.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "controller/manager/daemon/agenda.h"
 #include "controller/manager/daemon/alarms.h"
@@ -386,10 +387,13 @@ void reconciler_renew_basis(struct daemon *daemon, bool yields)
 		return;
 	g_autoptr(plan_t) plan = driver_plan(&request, NULL);
 
-	if (!plan || plan->sets.count)
-		return;
-	apply_remember_places(plan, storage_memory(daemon));
-	model_set_basis(daemon, plan->basis);
+	if (plan && !plan->sets.count) {
+		apply_remember_places(plan, storage_memory(daemon));
+		model_set_basis(daemon, plan->basis);
+	}
+	g_clear_pointer(&plan, plan_free);
+	/* A large plan leaves the heap full of holes, which other threads cannot use. */
+	malloc_trim(0);
 }
 
 void reconciler_rebalance(struct daemon *daemon, bool yields)
