@@ -3,6 +3,7 @@ import gzip
 import json
 import re
 import shutil
+import zlib
 
 import pytest
 
@@ -116,6 +117,30 @@ def test_delegated_partitions_and_their_backup_are_read(fabctl, daemons, stored)
     daemon.wait(role="master", sync="in-sync")
     daemon.run("partition", "restore", "partitions.yaml")
     assert daemon.json("partition", "list") == json.loads((stored / "partitions.json").read_text())
+
+
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("*/jobs")), ids=lambda path: path.parts[-2])
+def test_jobs_and_their_detours_are_read(fabctl, daemons, stored):
+    shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
+    plan = fabctl.json("plan", "--sim", "fabric.snap")
+    assert plan["changes"] == []
+    assert [(ring["name"], ring["before"]) for ring in plan["routes"]["rings"]] == [("job:first", 1), ("job:second", 1)]
+    daemon = daemons(fabctl, "stored", "--sim", "fabric.snap")
+    daemon.wait(role="master", sync="in-sync")
+    jobs = daemon.json("job", "list")["jobs"]
+    assert [job["servers"] for job in jobs] == [["node03", "node01"], ["node02", "node05"]]
+    assert daemon.json("job", "end", "second")["sets"] > 0
+
+
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("*/appended")),
+                         ids=lambda path: path.parts[-2])
+def test_changes_that_were_appended_to_the_memory_are_read(fabctl, stored):
+    shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
+    first_member = zlib.decompressobj(31)
+    first_member.decompress((stored / "stored-state/memory").read_bytes())
+    assert first_member.unused_data
+    plan = fabctl.json("plan", *ON_THE_SNAPSHOT)
+    assert plan["delegations"] == [{"name": "cloud", "partitions": 1, "members": 3}] and plan["changes"] == []
 
 
 @pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("*/tenants")), ids=lambda path: path.parts[-2])
