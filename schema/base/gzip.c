@@ -44,6 +44,16 @@ GBytes *gzip_expand(GBytes *bytes, size_t limit, GError **error)
 	return gzip_expand_next(bytes, &(size_t){ 0 }, limit, &(bool){ false }, error);
 }
 
+/* As where a file had grown by blocks that a power cut left unwritten. A member ends in its size, not in 0. */
+static bool failed_among_last_zeros(const z_stream *stream)
+{
+	size_t size = stream->total_in + stream->avail_in, zeros = 0;
+
+	while (zeros < size && !*(stream->next_in + stream->avail_in - zeros - 1))
+		zeros++;
+	return zeros >= 4 && zeros > stream->avail_in;
+}
+
 GBytes *gzip_expand_next(GBytes *bytes, size_t *at, size_t limit, bool *is_cut_short, GError **error)
 {
 	size_t left = g_bytes_get_size(bytes) - *at;
@@ -59,7 +69,7 @@ GBytes *gzip_expand_next(GBytes *bytes, size_t *at, size_t limit, bool *is_cut_s
 		g_string_append_len(plain, (const char *)chunk, (gssize)(sizeof chunk - stream.avail_out));
 	}
 	*at += stream.total_in;
-	*is_cut_short = status == Z_BUF_ERROR;
+	*is_cut_short = status == Z_BUF_ERROR || (status == Z_DATA_ERROR && failed_among_last_zeros(&stream));
 	inflateEnd(&stream);
 	if (plain->len > limit) {
 		error_set(error, "it expands beyond the limit of %zu MiB", limit >> 20);

@@ -72,6 +72,20 @@ static void list_marked_nodes(struct sweep *sweep)
 	}
 }
 
+/* A switch port's P_Keys count among the unknowns of the host that it faces. */
+static void touch_hosts_of_unread_ports(const struct sweep *sweep)
+{
+	struct fabric *fabric = sweep->fabric;
+
+	for (uint32_t n = 0; n < fabric->nodes.count; n++) {
+		if (!may_have_unknowns(sweep, n))
+			continue;
+		fabric_each_port(p, fabric_node(fabric, n))
+			if (!(fabric_port(fabric, p)->known & KNOWN_PKEYS) && port_faces_endport(fabric, p))
+				fabric_touch_link(fabric, p);
+	}
+}
+
 /* The one pass over the whole model. Returns whether it found a node that was not pending already. */
 static bool list_unknowns(struct sweep *sweep)
 {
@@ -79,6 +93,8 @@ static bool list_unknowns(struct sweep *sweep)
 	g_autofree bool *unknown = g_new(bool, sweep->fabric->nodes.count);
 	size_t ports = sweep->options->known_until ? 0 : sweep->fabric->ports.count;
 
+	if (sweep->options->known_until && sweep->options->tables & DISCOVER_PKEYS)
+		touch_hosts_of_unread_ports(sweep);
 	parallel_each(sweep->fabric->nodes.count, ports * NANOSECONDS_PER_PORT, scan_node,
 		      &(struct scan){ sweep, unknown });
 	for (uint32_t n = 0; n < sweep->fabric->nodes.count; n++)

@@ -121,6 +121,9 @@ static void read_table(struct sweep *sweep, const struct attribute *table, uint3
 	uint8_t *known = attribute_known(table, sweep->fabric, port);
 	bool was_known = *known & table->known;
 
+	/* A companion's node need not be among the pending ones. */
+	if (!was_known)
+		fabric_touch(sweep->fabric, fabric_port(sweep->fabric, port)->node);
 	*known |= table->known;
 	if (table->id == UMAD_SM_ATTR_MCAST_FT) {
 		read_mft(sweep, table, port, was_known);
@@ -192,10 +195,12 @@ void tables_read(struct sweep *sweep, uint32_t index)
 static void got_capabilities(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct fabric *fabric = ((struct sweep *)request->context)->fabric;
+	struct port *port = fabric_port(fabric, request->subject);
 
-	if (reply->outcome == SMP_ANSWERED)
-		field_set(fabric_port(fabric, request->subject)->info, PI_CAPABILITIES,
-			  field_get(reply->data, PI_CAPABILITIES));
+	if (reply->outcome != SMP_ANSWERED)
+		return;
+	field_set(port->info, PI_CAPABILITIES, field_get(reply->data, PI_CAPABILITIES));
+	fabric_touch(fabric, port->node);
 }
 
 static void got_sm_info(const struct smp_request *request, const struct smp_reply *reply)

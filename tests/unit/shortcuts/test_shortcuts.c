@@ -5,6 +5,8 @@
 #include "controller/reconcile/state/memory_file.h"
 #include "controller/reconcile/state/state.h"
 #include "schema/base/file.h"
+#include "schema/fabric/attribute_table.h"
+#include "schema/fabric/changes.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 #include "tests/unit/shortcuts/recompute.h"
@@ -130,6 +132,22 @@ static void toggle_host(struct episode *episode, bool silences)
 	*host = is_back ? 0 : *host;
 }
 
+/* A host or its switch fails to take P_Keys while members change. */
+static void change_despite_defect(struct episode *episode, uint32_t port)
+{
+	struct site *site = episode->site;
+	const struct port *own = fabric_port(site->lab->devices, port);
+	uint32_t node =
+		own->peer != NONE && pick(episode, 3) ? fabric_port(site->lab->devices, own->peer)->node : own->node;
+	enum sim_manner manner = SIM_REFUSES + pick(episode, SIM_DROPS);
+
+	sim_set_defect(site->lab->sim, node, (struct sim_defect){ manner, UMAD_SM_ATTR_PKEY_TABLE, 0 });
+	change_file(episode);
+	change_file(episode);
+	sim_set_defect(site->lab->sim, node, (struct sim_defect){ SIM_OBEYS });
+	change_file(episode);
+}
+
 static void cause_event(struct episode *episode)
 {
 	struct site *site = episode->site;
@@ -163,6 +181,9 @@ static void cause_event(struct episode *episode)
 	case 6:
 		if (host != episode->silent && port_get(site->lab->devices, port, PI_STATE) == PORT_ACTIVE)
 			site_join_broadcast(site, port);
+		break;
+	case 7:
+		change_despite_defect(episode, port);
 		break;
 	default:
 		change_file(episode);
@@ -217,6 +238,35 @@ static void a_member_takes_the_shortcut_after_any_other_change(void **state)
 	}
 }
 
+/* They are read along with the host's, so discovery has to pass from the one node to the other, and back. */
+static void the_keys_of_a_switch_port_are_read_again_and_compared(void **state)
+{
+	for (unsigned touches_host = 0; touches_host < 2; touches_host++) {
+		g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
+		struct port *device =
+			fabric_port(lab->devices,
+				    fabric_port(lab->devices, topology_port(lab->devices, "node0003 mlx5_0", 1))->peer);
+
+		lab_declare(lab, "partitions: [{name: red, pkey: 0x10, full: [hosts]}]");
+		lab_apply(lab);
+		struct discover_options options = { DISCOVER_PKEYS, &lab->keyring, .memory = lab->memory };
+
+		assert_true(discover(lab->seen, lab->smp, &options, NULL));
+		options.known_until = lab->seen->clock;
+		uint32_t port = fabric_port(lab->seen, topology_port(lab->seen, "node0003 mlx5_0", 1))->peer;
+
+		device->pkeys[2] = PKEY_FULL | BLUE;
+		attribute_forget(lab->seen, port, UMAD_SM_ATTR_PKEY_TABLE);
+		if (touches_host)
+			fabric_touch_link(lab->seen, port);
+		g_autoptr(fabric_t) before = fabric_freeze(lab->seen);
+
+		assert_true(discover(lab->seen, lab->smp, &options, NULL));
+		assert_int_equal(fabric_port(lab->seen, port)->pkeys[2], PKEY_FULL | BLUE);
+		assert_true(fabric_pkeys_differ(before, lab->seen));
+	}
+}
+
 /* A record that is cut short was never acted on. Any other damage loses the memory, as it does without records. */
 static void a_memory_is_read_up_to_its_last_whole_record(void **state)
 {
@@ -244,8 +294,19 @@ static void a_memory_is_read_up_to_its_last_whole_record(void **state)
 	g_autofree uint8_t *bytes = g_memdup2(g_bytes_get_data(stored, NULL), ends[2]);
 	g_autoptr(GBytes) damaged = g_bytes_new_static(bytes, ends[2]);
 
-	bytes[(ends[0] + ends[1]) / 2] ^= 1;
-	assert_null(memory_decode(damaged, NULL, NULL));
+	for (unsigned record = 1; record < G_N_ELEMENTS(ends); record++) {
+		bytes[(ends[record - 1] + ends[record]) / 2] ^= 1;
+		assert_null(memory_decode(damaged, NULL, NULL));
+		bytes[(ends[record - 1] + ends[record]) / 2] ^= 1;
+	}
+	/* After a power cut, a file may have grown by blocks that were never written. */
+	for (size_t written = ends[2] - 4; written >= ends[1]; written--) {
+		memset(bytes + written, 0, ends[2] - written);
+		g_autoptr(memory_t) loaded = memory_decode(damaged, NULL, NULL);
+
+		assert_non_null(loaded);
+		assert_int_equal(loaded->revision, 1);
+	}
 }
 
 int main(void)
@@ -253,6 +314,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_shortcut_equals_a_full_recompute),
 		cmocka_unit_test(a_member_takes_the_shortcut_after_any_other_change),
+		cmocka_unit_test(the_keys_of_a_switch_port_are_read_again_and_compared),
 		cmocka_unit_test(a_memory_is_read_up_to_its_last_whole_record),
 	};
 
