@@ -122,6 +122,11 @@ static void find_changes(const struct daemon *daemon)
 
 	fabric_changes_find(&model->since_baseline, model_before(daemon), model->fabric, model->known_until);
 	fabric_changes_add(&model->since_basis, &model->since_baseline);
+	/* The full plan that is to come has more use for their memory. */
+	if (model->since_basis.beyond_keys)
+		basis_unref(g_steal_pointer(&model->basis));
+	if (model->since_baseline.beyond_keys)
+		fabric_unref(g_steal_pointer(&model->spare));
 }
 
 void model_offer_basis(const struct daemon *daemon, struct plan_inputs *inputs)
@@ -336,9 +341,8 @@ void model_freeze(struct daemon *daemon)
 {
 	struct model *model = daemon->model;
 
-	struct fabric *spare = g_steal_pointer(&model->spare);
-
 	find_changes(daemon);
+	struct fabric *spare = g_steal_pointer(&model->spare);
 	bool has_changed = model->since_baseline.beyond_keys;
 	fabric_changes_clear(&model->since_baseline);
 	/* Changes of P_Keys come in runs, and are quick otherwise. For any other, a spare is not worth its memory. */

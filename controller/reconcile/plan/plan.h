@@ -102,8 +102,8 @@ struct plan {
 	struct route_quality before, after, rebalanced; /* `rebalanced` under `rebalance: manual` only */
 	struct {
 		const struct ring_share *before, *after, *rebalanced; /* each by the target's rings, or NULL */
-	} rings; /* for a review */
-	struct impact *impact;                          /* for a review; else NULL */
+	} rings;                                                      /* for a review */
+	struct impact *impact;                                        /* for a review; else NULL */
 	size_t disrupted_ports;
 	size_t moved_entries; /* of forwarding tables: those that had a route, and get another or none */
 	unsigned drain_ms;    /* the pause between phases of routes */
