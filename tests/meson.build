@@ -35,6 +35,7 @@ endforeach
 # Each area adds {name: files} for its cmocka programs.
 unit_tests = {}
 unit_link_args = {}
+unit_env = {}
 subdir('unit')
 foreach name, test_sources : unit_tests
   test(
@@ -46,7 +47,7 @@ foreach name, test_sources : unit_tests
       link_args: unit_link_args.get(name, []),
       dependencies: support,
     ),
-    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'G_SLICE': 'always-malloc'},
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'G_SLICE': 'always-malloc'} + unit_env.get(name, {}),
     protocol: 'tap',
     suite: 'unit',
     timeout: 300,

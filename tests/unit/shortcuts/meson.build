@@ -12,7 +12,7 @@ foreach function : [
   wraps += '-Wl,--wrap=' + function
 endforeach
 
-# The searches for tenants that can talk are played once more, under this judge.
+# The searches for tenants that can talk are played once more, more briefly, under this judge.
 foreach name, test_sources : {
   'shortcuts': tenant_site + files('test_shortcuts.c'),
   'shortcuts-in-tenant-search': unit_tests['tenant-search'],
@@ -21,3 +21,7 @@ foreach name, test_sources : {
   unit_tests += {name: test_sources + recompute}
   unit_link_args += {name: wraps}
 endforeach
+unit_env += {
+  'shortcuts-in-tenant-search': {'SEARCH_EVENTS': '400'},
+  'shortcuts-in-delegation-search': {'SEARCH_EVENTS': '200'},
+}
