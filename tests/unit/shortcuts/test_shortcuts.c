@@ -2,11 +2,13 @@
  * Changes of members, mostly, among the other things that befall a fabric, in a seeded order. recompute.c is the judge.
  * SEARCH_SEED and SEARCH_EVENTS give a longer run.
  */
+#include "controller/manager/daemon/model.h"
 #include "controller/reconcile/state/memory_file.h"
 #include "controller/reconcile/state/state.h"
 #include "schema/base/file.h"
 #include "schema/fabric/attribute_table.h"
 #include "schema/fabric/changes.h"
+#include "schema/fabric/place.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
 #include "tests/unit/shortcuts/recompute.h"
@@ -107,16 +109,22 @@ static void change_file(struct episode *episode)
 		episode->draft = draft;
 }
 
-/* As root on a host may, or on its switch. A rescan finds it. */
+/* As root on a host may, or on its switch. The daemon then reads that table again, as a rescan would in time. */
 static void tamper(const struct episode *episode)
 {
+	struct daemon *daemon = episode->site->daemon;
 	struct fabric *devices = episode->site->lab->devices;
-	struct port *port = fabric_port(devices, host_port(episode->site, pick_host(episode)));
+	uint32_t port = host_port(episode->site, pick_host(episode));
 
-	if (pick(episode, 2) && port->peer != NONE)
-		port = fabric_port(devices, port->peer);
-	if (port->pkeys)
-		port->pkeys[pick(episode, 4)] = pick(episode, 2) ? 0 : PKEY_FULL | RED;
+	if (pick(episode, 2) && fabric_port(devices, port)->peer != NONE)
+		port = fabric_port(devices, port)->peer;
+	uint32_t known = fabric_find_place(model_fabric(daemon), port_place(devices, port));
+
+	if (known == NONE || !fabric_port(devices, port)->pkeys)
+		return;
+	fabric_port(devices, port)->pkeys[pick(episode, 4)] = pick(episode, 2) ? 0 : PKEY_FULL | RED;
+	attribute_forget(model_fabric(daemon), known, UMAD_SM_ATTR_PKEY_TABLE);
+	model_mark_stale(daemon, "rescan");
 }
 
 static void toggle_host(struct episode *episode, bool silences)
