@@ -3,6 +3,7 @@
  * SEARCH_SEED and SEARCH_EVENTS give a longer run.
  */
 #include "controller/manager/daemon/model.h"
+#include "controller/reconcile/plan/basis.h"
 #include "controller/reconcile/state/memory_file.h"
 #include "controller/reconcile/state/state.h"
 #include "schema/base/file.h"
@@ -16,14 +17,17 @@
 
 enum { HOST_COUNT = 12, TENANT_COUNT = 3, EVENTS_PER_EPISODE = 100, DEFAULT_EVENTS = 600 };
 
+/* Rescans are frequent, so that every node is read again among the other events. */
+#define SUBNET(more) "subnet: {manager: {rescan_interval: 10s}" more "}\n"
+
 static const char *const settings[] = {
-	"",
-	"subnet: {enforce_partitions: false}\n",
-	"subnet: {timeout: 1s}\n",
-	"qos: {classes: [{name: bulk, sl: 1, vl: 1}]}\n",
-	"routing: {traffic: partitions}\n",
-	"routing: {engine: layered, vls: 2}\n",
-	"topology: {exceptions: [{node: nowhere, state: drained}]}\n",
+	SUBNET(""),
+	SUBNET(", enforce_partitions: false"),
+	SUBNET(", timeout: 1s"),
+	SUBNET("") "qos: {classes: [{name: bulk, sl: 1, vl: 1}]}\n",
+	SUBNET("") "routing: {traffic: partitions}\n",
+	SUBNET("") "routing: {engine: layered, vls: 2}\n",
+	SUBNET("") "topology: {exceptions: [{node: nowhere, state: drained}]}\n",
 };
 static const char *const defaults[] = {
 	"full: [self], limited: [all]",
@@ -193,6 +197,10 @@ static void cause_event(struct episode *episode)
 	case 7:
 		change_despite_defect(episode, port);
 		break;
+	case 8:
+		json_decref(daemon_quarantine(site->daemon, (const char *const[]){ name, NULL },
+					      pick(episode, 3) ? NULL : "stolen", NULL, NULL));
+		break;
 	default:
 		change_file(episode);
 	}
@@ -244,6 +252,69 @@ static void a_member_takes_the_shortcut_after_any_other_change(void **state)
 		reboot(site, 7);
 		site_run(site, SETTLE_MS);
 	}
+}
+
+#define ASSERT_BASIS_FAILS_WITH(member, value)      \
+	do {                                        \
+		__auto_type earlier_ = (member);    \
+		assert_true(basis_holds(&inputs));  \
+		(member) = (value);                 \
+		assert_false(basis_holds(&inputs)); \
+		(member) = earlier_;                \
+	} while (0)
+
+/* These seldom change alone, so a search would not show that one has been overlooked. */
+static void no_basis_holds_for_other_inputs(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
+	struct memory *memory = lab->memory;
+
+	lab_declare(lab, TENANTS(HOSTS("02"), HOSTS("03")));
+	lab_apply(lab);
+	lab_apply(lab);
+	struct multicast_member member = { fabric_port(lab->seen, lab->seen->local_port)->guid, true };
+	const struct multicast_demand demand = { 1, &(struct multicast_membership){ LID_MULTICAST_BASE, 1, &member } };
+	struct plan_inputs inputs = { .target = { lab->spec, lab->seen, memory, &lab->keyring, &demand,
+						  .today = 20260101 },
+				      .kind = PLAN_ENFORCE,
+				      .changes = &(struct fabric_changes){ 0 } };
+	g_autoptr(plan_t) plan = plan_build(&inputs, NULL);
+
+	inputs.basis = plan->basis;
+	ASSERT_BASIS_FAILS_WITH(inputs.target.today, 20260102);
+	ASSERT_BASIS_FAILS_WITH(inputs.target.stuck_count, 1);
+	ASSERT_BASIS_FAILS_WITH(inputs.target.gate.mode, GATE_DOUBT);
+	ASSERT_BASIS_FAILS_WITH(inputs.reregistration, REREGISTER_ALL);
+	ASSERT_BASIS_FAILS_WITH(lab->keyring.m_keys[0].value, 7);
+	ASSERT_BASIS_FAILS_WITH(lab->keyring.generated.seed, 7);
+	ASSERT_BASIS_FAILS_WITH(memory->holds.count, 1);
+	ASSERT_BASIS_FAILS_WITH(memory->quarantine.count, 1);
+	ASSERT_BASIS_FAILS_WITH(memory->disabled.count, 1);
+	ASSERT_BASIS_FAILS_WITH(memory->edition, memory->edition + 1);
+
+	plan->basis->writes_routes = false;
+	assert_true(basis_keeps_routes(&inputs));
+	member.receives = false;
+	assert_false(basis_keeps_routes(&inputs));
+
+	lab_declare(lab, TENANTS(HOSTS("02"), HOSTS("03")) "  - {name: green, pkey: 0x30, sl: 2}\n");
+	ASSERT_BASIS_FAILS_WITH(inputs.target.spec, lab->spec);
+}
+
+static void a_frozen_copy_that_somebody_holds_never_changes(void **state)
+{
+	g_autoptr(lab_t) lab = lab_new(topology_two_level(2, 2, 2));
+
+	lab_apply(lab);
+	uint32_t port = lab->seen->local_port;
+	g_autoptr(fabric_t) held = fabric_freeze(lab->seen);
+
+	fabric_port(lab->seen, port)->pkeys[1] = RED;
+	fabric_touch_link(lab->seen, port);
+	g_autoptr(fabric_t) next = fabric_refreeze(lab->seen, fabric_ref(held));
+
+	assert_int_equal(fabric_port(next, port)->pkeys[1], RED);
+	assert_int_equal(fabric_port(held, port)->pkeys[1], 0);
 }
 
 /* They are read along with the host's, so discovery has to pass from the one node to the other, and back. */
@@ -322,6 +393,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_shortcut_equals_a_full_recompute),
 		cmocka_unit_test(a_member_takes_the_shortcut_after_any_other_change),
+		cmocka_unit_test(no_basis_holds_for_other_inputs),
+		cmocka_unit_test(a_frozen_copy_that_somebody_holds_never_changes),
 		cmocka_unit_test(the_keys_of_a_switch_port_are_read_again_and_compared),
 		cmocka_unit_test(a_memory_is_read_up_to_its_last_whole_record),
 	};
