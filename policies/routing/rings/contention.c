@@ -113,3 +113,36 @@ void contention_set_limit(struct contention *contention, uint32_t ring, unsigned
 	contention->limit[ring] = (uint16_t)limit;
 	ring_each_passage(passage, contention, ring) review(contention, passage->channel);
 }
+
+/* A flow with a limit of n needs 1/n of a usual link. `half` is any flow of the half in question. */
+static bool switch_lacks_links(const struct contention *contention, uint32_t half, uint32_t row, bool inwards)
+{
+	const struct graph *graph = contention->flows->draft->graph;
+	uint64_t needed = 0, there = 0;
+
+	graph_each_link(link, graph, row) {
+		uint32_t channel = contention_channel(contention, half, inwards ? graph->links[link].back : link);
+
+		there += contention->channels[channel].rate;
+		channel_each_passage(passage, contention, channel)
+		{
+			const struct flow *flow = &contention->flows->items[contention->passages[passage].flow];
+
+			if ((inwards ? flow->to : flow->from)->row == row)
+				needed += RATE_UNIT / contention->limit[flow->ring];
+		}
+	}
+	return needed > there;
+}
+
+bool contention_lacks_links(const struct contention *contention, uint32_t ring)
+{
+	const struct flows *flows = contention->flows;
+
+	for (uint32_t index = flows->first[ring]; index < flows->first[ring + 1]; index++)
+		if (contention->placed[index] &&
+		    (switch_lacks_links(contention, index, flows->items[index].from->row, false) ||
+		     switch_lacks_links(contention, index, flows->items[index].to->row, true)))
+			return true;
+	return false;
+}

@@ -42,6 +42,8 @@ unsigned contention_links(const struct contention *contention, uint32_t flow, ui
 /* The lowest limit that the ring's flows are within. */
 unsigned contention_level(const struct contention *contention, uint32_t ring);
 void contention_set_limit(struct contention *contention, uint32_t ring, unsigned limit);
+/* Whether a switch at an end of one of the ring's flows has too few links for the limits, however flows are moved. */
+bool contention_lacks_links(const struct contention *contention, uint32_t ring);
 
 static inline uint32_t contention_channel(const struct contention *contention, uint32_t flow, uint32_t link)
 {

@@ -99,17 +99,21 @@ void descent_remove_excess(struct mover *mover)
 				     MAX(contention->limit[ring], contention_level(contention, ring)));
 }
 
-static bool lower_limit(struct mover *mover, uint32_t ring)
+static void lower_limit(struct mover *mover, uint32_t ring)
 {
 	struct contention *contention = mover->contention;
 	unsigned limit = contention->limit[ring];
 
 	contention->crowded.count = 0;
 	contention_set_limit(contention, ring, limit - 1);
-	if (clear_channels(mover, false))
-		return true;
-	contention_set_limit(contention, ring, limit);
-	return false;
+	/* Moves that stay after a failure spread the flows, which helps the next ring. Others are not worth a try. */
+	bool has_gained =
+		!(mover->conclude && contention_lacks_links(contention, ring)) && clear_channels(mover, false);
+
+	if (!has_gained)
+		contention_set_limit(contention, ring, limit);
+	if (mover->conclude)
+		mover->conclude(mover, has_gained);
 }
 
 void descent_lower_limits(struct mover *mover, uint32_t first, uint32_t end)

@@ -19,6 +19,8 @@ struct mover {
 	/* For the moves since either was last called. Unless it `must`, the first may refuse, for the pairs' load. */
 	bool (*keep)(struct mover *mover, bool must);
 	void (*take_back)(struct mover *mover);
+	/* Or NULL. After the kept moves that were to make one ring faster, which it may undo if they have not. */
+	void (*conclude)(struct mover *mover, bool has_gained);
 };
 
 /* The same numbers in every run, from 0 to `count` - 1. */

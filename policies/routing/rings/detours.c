@@ -3,7 +3,9 @@
 #include "policies/routing/rings/descent.h"
 #include "policies/routing/rings/pairs.h"
 
-enum { EFFORT = 20000, LEAST_EFFORT = 2000000 }; /* for each flow that may move, and in all */
+/* Links to look at: for each new flow, for each running one that may move, and in any case. A repair waits meanwhile.
+ */
+enum { NEW_EFFORT = 20000, RUNNING_EFFORT = 2000, LEAST_EFFORT = 2000000 };
 /* Past its first switch, a search gives up on a switch after this many links that were no better. */
 enum { PATIENCE = 3 };
 enum { MOST_HARM = 60 };
@@ -29,6 +31,12 @@ struct way {
 	uint32_t own_search; /* the last whose flow the engine's own entries lead through here */
 };
 
+/* A move that has reached the tables. */
+struct rewrite {
+	uint32_t flow;
+	uint32_t replaced[PATHS_MAX_HOPS]; /* the path that they had */
+};
+
 struct chooser {
 	struct mover mover;
 	struct flows *flows;
@@ -37,7 +45,7 @@ struct chooser {
 	struct pair_load *pairs;
 	VEC(uint32_t) on_trial; /* flows, each once */
 	bool *is_on_trial;
-	VEC(uint32_t) replaced; /* their paths in the tables, one after another */
+	VEC(struct rewrite) rewrites; /* for the ring in hand, oldest first */
 
 	/* By a switch's first link and a turn: the link to try. Flows that fill the planes in one order leave the same
 	 * ones free everywhere, for the jobs to come. */
@@ -201,25 +209,48 @@ static void take_back(struct mover *mover)
 	chooser->on_trial.count = 0;
 }
 
+static void undo_rewrites(struct chooser *chooser, size_t first)
+{
+	uint32_t unwanted[PATHS_MAX_HOPS];
+
+	while (chooser->rewrites.count > first) {
+		const struct rewrite *last = &chooser->rewrites.items[--chooser->rewrites.count];
+
+		write_path(chooser, &chooser->flows->items[last->flow], last->replaced, unwanted);
+		place_as_written(chooser, last->flow);
+	}
+}
+
+/* A running flow that moves may arrive out of order, so it moves only if some ring gains. */
+static void conclude(struct mover *mover, bool has_gained)
+{
+	struct chooser *chooser = (struct chooser *)mover;
+	bool has_moved_running = false;
+
+	vec_each(rewrite, &chooser->rewrites)
+		has_moved_running |= !chooser->flows->items[rewrite->flow].is_new;
+	if (has_moved_running && !has_gained)
+		undo_rewrites(chooser, 0);
+	chooser->rewrites.count = 0;
+}
+
 static bool keep(struct mover *mover, bool must)
 {
 	struct chooser *chooser = (struct chooser *)mover;
 	int64_t overload = chooser->pairs->overload;
+	size_t first = chooser->rewrites.count;
 	uint32_t links[PATHS_MAX_HOPS];
 
-	vec_reserve(&chooser->replaced, chooser->on_trial.count * PATHS_MAX_HOPS);
-	for (size_t i = 0; i < chooser->on_trial.count; i++) {
-		contention_links(mover->contention, chooser->on_trial.items[i], links);
-		write_path(chooser, &chooser->flows->items[chooser->on_trial.items[i]], links,
-			   chooser->replaced.items + i * PATHS_MAX_HOPS);
+	vec_each(index, &chooser->on_trial) {
+		vec_push(&chooser->rewrites, (struct rewrite){ .flow = *index });
+		contention_links(mover->contention, *index, links);
+		write_path(chooser, &chooser->flows->items[*index], links, vec_last(&chooser->rewrites)->replaced);
 	}
 	if (must || chooser->pairs->overload <= overload) {
 		take_back(mover);
 		return true;
 	}
-	for (size_t i = 0; i < chooser->on_trial.count; i++)
-		write_path(chooser, &chooser->flows->items[chooser->on_trial.items[i]],
-			   chooser->replaced.items + i * PATHS_MAX_HOPS, links);
+	undo_rewrites(chooser, first);
 	return false;
 }
 
@@ -256,7 +287,7 @@ static bool place_running_flows(struct chooser *chooser)
 		     flow < flows->items + flows->first[ring + 1]; flow++) {
 			has_new |= flow->is_new;
 			has_work |= flow->is_new || (flow->may_move && level > 1);
-			chooser->mover.effort += flow->may_move ? EFFORT : 0;
+			chooser->mover.effort += flow->is_new ? NEW_EFFORT : flow->may_move ? RUNNING_EFFORT : 0;
 		}
 		contention_set_limit(contention, ring, has_new ? NO_LIMIT : level);
 	}
@@ -326,6 +357,7 @@ static void place_new_flows(struct chooser *chooser, bool may_pack)
 		chooser->packs = allowance > 0;
 		move(&chooser->mover, index, NONE);
 		keep(&chooser->mover, true);
+		conclude(&chooser->mover, true);
 		if (chooser->ways[flows->items[index].from->row].cost >= COST_HARM)
 			accept_harm(chooser->mover.contention, index);
 		allowance -= pairs_diverted(chooser, &flows->items[index]);
@@ -336,7 +368,7 @@ void detours_choose(struct flows *flows, const struct routes *own, uint32_t unif
 {
 	g_autoptr(arena_t) arena = arena_new();
 	struct chooser chooser = { { contention_new(arena, flows), LEAST_EFFORT, .move = move, .keep = keep,
-				     .take_back = take_back },
+				     .take_back = take_back, .conclude = conclude },
 				   flows,
 				   flows->draft,
 				   own,
@@ -349,10 +381,11 @@ void detours_choose(struct flows *flows, const struct routes *own, uint32_t unif
 	chooser.by_plane = order_by_plane(arena, flows->draft->graph);
 	place_new_flows(&chooser, may_pack);
 	descent_remove_excess(&chooser.mover);
+	conclude(&chooser.mover, true);
 	descent_lower_limits(&chooser.mover, 0, flows->ring_count);
 	for (uint32_t index = 0; index < flows->count; index++)
 		if (flows->items[index].may_move)
 			pair_load_relieve(chooser.pairs, &flows->items[index]);
 	vec_free(&chooser.on_trial);
-	vec_free(&chooser.replaced);
+	vec_free(&chooser.rewrites);
 }

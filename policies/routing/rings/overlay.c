@@ -206,6 +206,13 @@ static void take_up_flows(struct flows *flows, const struct record *past, bool l
 		flow->may_move = flow->is_new || (all_may_move && !flow->is_idle);
 }
 
+/* With no record, as after a failover, tables that stay have the flows on them already. */
+static void take_over_flows(struct flows *flows)
+{
+	for (struct flow *flow = flows->items; flow < flows->items + flows->count; flow++)
+		flow->may_move = !flow->is_idle;
+}
+
 static void note_flows(const struct flows *flows, const struct routes *own, struct record *record)
 {
 	const struct draft *draft = flows->draft;
@@ -264,9 +271,11 @@ void overlay_lay(struct routing_job *job, struct blob_reader record, const struc
 
 	overlay->own = routes_share(routes);
 	overlay->inputs = inputs;
-	take_up_flows(flows, job->uniform_peak ? &(struct record){ 0 } : &past,
-		      inputs != past.inputs && next.links >= past.links);
-	/* With no record, as after a failover, the flows that seem new are running. */
+	if (!record.left && share_all_tables(routes, installed))
+		take_over_flows(flows);
+	else
+		take_up_flows(flows, job->uniform_peak ? &(struct record){ 0 } : &past,
+			      inputs != past.inputs && next.links >= past.links);
 	detours_choose(flows, overlay->own, job->uniform_peak, record.left && !job->uniform_peak);
 	note_flows(flows, overlay->own, &next);
 	overlay->has_withdrawn = note_withdrawn(job, installed, &past, &next);

@@ -280,6 +280,29 @@ static void a_restart_or_a_lost_memory_moves_nothing(void **state)
 	assert_int_equal(rig->blocks, 0);
 }
 
+/* No ring can have links of its own here, so there is always one that tries for more. */
+static void running_flows_move_only_if_a_ring_gains(void **state)
+{
+	for (unsigned seed = 1; seed <= 3; seed++) {
+		g_autoptr(rig_t) rig = cluster(topology_two_level(16, 12, 24), FOR_JOBS);
+		g_autoptr(jobs_t) jobs = deal(rig, seed, 1);
+		const struct job *last = vec_last(&jobs->list);
+		g_autoptr(jobs_t) others = jobs_without(jobs, last->name);
+
+		memory_set_jobs(rig->memory, jobs_ref(jobs));
+		rig_settle(rig);
+		double before = judge(rig, others, NULL).ring;
+
+		memory_set_jobs(rig->memory, jobs_ref(others));
+		rig_route(rig);
+		if (judge(rig, others, NULL).ring == before)
+			assert_moves_only(rig, last);
+		rig_forget(rig);
+		rig_settle(rig);
+		assert_int_equal(rig->blocks, 0);
+	}
+}
+
 /* Keeps the memory, but writes only every other table. */
 static void route_halfway(struct rig *rig)
 {
@@ -437,6 +460,7 @@ int main(void)
 		cmocka_unit_test(a_failure_is_repaired_with_the_rings_in_mind_and_heals),
 		cmocka_unit_test(a_ring_that_a_failure_slowed_recovers_with_the_cable),
 		cmocka_unit_test(a_restart_or_a_lost_memory_moves_nothing),
+		cmocka_unit_test(running_flows_move_only_if_a_ring_gains),
 		cmocka_unit_test(writes_that_are_cut_short_are_finished),
 		cmocka_unit_test(uniform_traffic_gets_its_routes_back),
 		cmocka_unit_test(any_order_of_events_gives_sound_and_settled_tables),
