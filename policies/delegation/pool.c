@@ -4,6 +4,7 @@
 
 #include "policies/gate/unseen.h"
 #include "policies/tenants.h"
+#include "policies/traffic/servers.h"
 #include "schema/base/bitset.h"
 #include "schema/fabric/place.h"
 #include "schema/spec/arguments.h"
@@ -90,10 +91,10 @@ static void index_hosts(struct pool *pool)
 		if (!port_is_host(fabric, p))
 			continue;
 		g_autofree char *name = g_strdup(pool->scope.identity->name[fabric_port(fabric, p)->node]);
-		char *end = strpbrk(name, " @");
+		char *end = name + server_name_length(name);
 
 		file_under(pool, name, p);
-		if (end) {
+		if (*end) {
 			*end = '\0';
 			file_under(pool, name, p);
 		}

@@ -17,7 +17,7 @@ struct choice {
 
 size_t server_name_length(const char *adapter)
 {
-	return description_is_factory(adapter) ? strlen(adapter) : strcspn(adapter, " ");
+	return description_is_factory(adapter) ? strlen(adapter) : strcspn(adapter, " @");
 }
 
 static gint by_name(gconstpointer left, gconstpointer right, gpointer context)

@@ -5,7 +5,10 @@
 
 typedef VEC(uint32_t) port_list;
 
-/* How much of an adapter's name is that of its server: all of it, if it is the name from the factory. */
+/*
+ * How much of an adapter's name is that of its server: all of it, if it is the name from the factory. The "@GUID" of a
+ * description that repeats is no part of it.
+ */
 size_t server_name_length(const char *adapter);
 /* Sorts ports by their nodes' names, with numbers in them by value, and then by their own numbers. */
 void ports_sort_by_name(const struct scope *scope, uint32_t *ports, size_t count);

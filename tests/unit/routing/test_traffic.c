@@ -106,6 +106,19 @@ static void an_adapter_that_is_down_shifts_no_other_whatever_they_are_called(voi
 	assert_flows(rig, "job", "a mlx5_0>c HCA-1,c HCA-1>a mlx5_0,a mlx5_4>b HCA-5,b HCA-5>c HCA-5,c HCA-5>a mlx5_4");
 }
 
+static void adapters_that_have_one_description_are_one_server(void **state)
+{
+	g_autoptr(rig_t) rig = site("a,a,b,b,c", "");
+
+	start(rig, "job", "b;a");
+	const struct ring *ring = rings_find(rig->arena, &rig->scope, rig->memory->jobs, NULL)->list.items;
+
+	assert_int_equal(ring->servers, 2);
+	assert_int_equal(ring->flows.count, 4);
+	vec_each(flow, &ring->flows)
+		assert_int_not_equal(*name_of(rig, flow->from), *name_of(rig, flow->to));
+}
+
 static void a_host_is_in_the_ring_of_its_smallest_partition(void **state)
 {
 	g_autoptr(rig_t) rig = site("sm,a,b,c,d,e,stor," FACTORY_DESCRIPTION,
@@ -153,6 +166,7 @@ int main(void)
 		cmocka_unit_test(names_keep_the_order_given_and_patterns_go_by_name),
 		cmocka_unit_test(each_adapter_sends_to_the_same_one_of_the_next_server),
 		cmocka_unit_test(an_adapter_that_is_down_shifts_no_other_whatever_they_are_called),
+		cmocka_unit_test(adapters_that_have_one_description_are_one_server),
 		cmocka_unit_test(a_host_is_in_the_ring_of_its_smallest_partition),
 		cmocka_unit_test(a_job_takes_over_from_its_tenant_and_from_older_jobs),
 		cmocka_unit_test(jobs_are_stored_in_the_memory),
