@@ -5,6 +5,7 @@ routes=yes                  # no: do not tell fabctl of the jobs
 managers=()                 # the managers' hosts, to reach by ssh; none for this one
 fabctl=(sudo -n fabctl)     # how to run it there, as the daemon's user
 patience=30                 # seconds to keep trying, as through a failover
+routes_patience=5           # seconds to wait for a job's routes
 
 PATH=${PATH:-/usr/local/bin:/usr/bin:/bin}
 settings=${FABCTL_SLURM_CONF:-/etc/fabctl/slurm.conf}
@@ -28,10 +29,17 @@ report() {
 	logger -t fabctl-slurm -- "job $SLURM_JOB_ID: $1" || true
 }
 
-# job_routes start|end ARGUMENT...: tried once, since a job runs without its routes too.
+# job_routes start|end ARGUMENT...: tried once, since a job runs without its routes too. A command that is slow is left
+# to itself, since `timeout` may not signal sudo.
 job_routes() {
-	local output
-	[[ $routes == no ]] || output=$(on_any_manager "${fabctl[@]}" job "$@" 2>&1) || report "$output"
+	local failure status=0
+	[[ $routes != no ]] || return 0
+	read -r -d '' -t "$routes_patience" failure < <(
+		exec 2>/dev/null
+		output=$(on_any_manager "${fabctl[@]}" job "$@" 2>&1) || echo "$output"
+	) || status=$?
+	((status <= 128)) || failure="no answer to \`fabctl job $1\` in $routes_patience s; going on without it"
+	[[ -z $failure ]] || report "$failure"
 }
 
 # job_partition add|remove ARGUMENT...: the job has its nodes to itself, so nothing else is disrupted.

@@ -152,6 +152,18 @@ static bool wants_colour(void)
 	return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+/* GLib leaves the "--" in, wherever it stands, if a word after it looks like an option. */
+static char **without_separator(char **words)
+{
+	g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
+
+	for (; *words && !g_str_equal(*words, "--"); words++)
+		g_strv_builder_add(kept, *words);
+	if (*words)
+		g_strv_builder_addv(kept, (const char **)words + 1);
+	return g_strv_builder_end(kept);
+}
+
 bool options_parse(struct options *options, const struct command *command, char **argv, GError **error)
 {
 	struct raw_options raw = { 0 };
@@ -162,7 +174,7 @@ bool options_parse(struct options *options, const struct command *command, char 
 
 	if (!parsed)
 		error_set(error, "%s; see `fabctl %s --help`", cause->message, command->name);
-	options->arguments = g_strdupv(words + (words[1] && g_str_equal(words[1], "--") ? 2 : 1));
+	options->arguments = without_separator(words + 1);
 	options->argument_count = g_strv_length(options->arguments);
 	options->style.verbose = raw.verbose;
 	options->style.colour = wants_colour();

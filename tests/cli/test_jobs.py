@@ -1,4 +1,5 @@
 """Routes for tenants and jobs, as an operator and a scheduler meet them."""
+import signal
 import subprocess
 
 import pytest
@@ -75,6 +76,8 @@ def test_a_refusal_gives_its_reason_and_changes_nothing(fabctl, daemons):
         assert reason in daemon.run("job", *words, status=1).stderr
     assert daemon.run("job", "list").stdout == "No job is running.\n" and daemon.history("revision") == [1]
     assert "`routing: {traffic: partitions}`" in daemon.run("job", "start", "a", "node[01-02]").stderr
+    assert "Job -b has 1 port" in daemon.runner.run("job", "start", "--state-dir", daemon.state, "--", "-b",
+                                                    "node03").stdout
 
 
 @pytest.mark.parametrize("setting, reason", [("rebalance: manual", "forbids"), ("engine: torus", "cannot route for")])
@@ -85,7 +88,8 @@ def test_settings_that_rule_it_out_are_errors(fabctl, setting, reason):
 
 def test_slurms_hooks_declare_jobs_and_never_hold_one_up(fabctl, daemons):
     daemon = start(fabctl, daemons, FOR_JOBS)
-    settings = fabctl.write("slurm.conf", f"fabctl=(env FABCTL_STATE_DIR={daemon.state} {FABCTL})\ndelegation=\n")
+    settings = fabctl.write("slurm.conf", f"fabctl=(env FABCTL_STATE_DIR={daemon.state} {FABCTL})\ndelegation=\n"
+                                          "routes_patience=60\n")
 
     def hook(name, job, nodes):
         return subprocess.run([ROOT / "contrib/slurm" / name], capture_output=True, text=True, check=True, env={
@@ -96,3 +100,7 @@ def test_slurms_hooks_declare_jobs_and_never_hold_one_up(fabctl, daemons):
     assert jobs(daemon) == {"7": ["node01", "node02", "node07"]}
     hook("epilog", 7, "node[01-02,07]")
     assert jobs(daemon) == {}
+    with open(fabctl.dir / settings, "a") as file:
+        file.write("routes_patience=0.1\n")
+    daemon.process.send_signal(signal.SIGSTOP)
+    assert "no answer to `fabctl job start`" in hook("prolog", 9, "node[01-02]").stderr

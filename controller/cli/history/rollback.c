@@ -33,7 +33,7 @@ static enum exit_status run(const struct options *options, GError **error)
 		return EXIT_ERROR;
 	g_clear_pointer(&log, revision_log_close);
 	log_info("Rolling back to the spec of revision %" PRIu64
-		 ". Drains, quarantines and delegated members stay as they are.",
+		 ". Drains, quarantines, delegated members and jobs stay as they are.",
 		 revision.number);
 	return apply_earlier_spec(options, spec, revision.number, error);
 }
