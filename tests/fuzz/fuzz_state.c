@@ -7,6 +7,7 @@
 
 #include "controller/reconcile/state/store.h"
 #include "schema/base/gzip.h"
+#include "tests/support/clusters.h"
 #include "tests/support/lab.h"
 #include "tests/support/sa_rig.h"
 #include "tests/support/topologies.h"
@@ -21,6 +22,7 @@ enum shape {
 	TORUS_ON_LANES,
 	DRAGONFLY_ON_LANES,
 	IRREGULAR_ON_LANES,
+	TREE_WITH_JOBS,
 	SHAPE_COUNT
 };
 enum { ROUTING_CHECKSUM_AT = 1, ROUTING_BODY_AT = 5, EDIT_SIZE = 3, EDIT_CUTS = 0x80 };
@@ -41,6 +43,8 @@ static struct fabric *build(enum shape shape)
 	case IRREGULAR:
 	case IRREGULAR_ON_LANES:
 		return topology_random(rand, 8, 3, 1);
+	case TREE_WITH_JOBS:
+		return topology_two_level(4, 3, 4);
 	default:
 		return topology_two_level(3, 2, 2);
 	}
@@ -71,6 +75,17 @@ static void inherit_lanes(struct lab *lab)
 	g_assert(lab->previous->routing->routes->lanes.sl_by_lids);
 }
 
+/* They start on uniform routes, so that the memory holds detours. */
+static void start_jobs(struct lab *lab)
+{
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
+
+	lab_declare(lab, "routing: {traffic: partitions}");
+	lab_apply(lab);
+	memory_set_jobs(lab->memory, cluster_deal_jobs(lab->devices, rand, 1));
+	g_assert(lab_apply(lab));
+}
+
 /* A fabric that was brought up and has since lost a cable, so that its plan leans on the memory. */
 static struct lab *worn_fabric(enum shape shape)
 {
@@ -86,6 +101,8 @@ static struct lab *worn_fabric(enum shape shape)
 		lab_declare(lab, shape >= TORUS_ON_LANES ? "qos: {vls: 4}" : "");
 	if (shape == INHERITED_RING)
 		inherit_lanes(lab);
+	else if (shape == TREE_WITH_JOBS)
+		start_jobs(lab);
 	else
 		lab_apply(lab);
 	sim_unplug(lab->sim, first_isl(lab->devices));
@@ -143,6 +160,16 @@ static void try_routing(const struct lab *lab, const uint8_t *data, size_t size)
 	plan_with(lab, memory);
 }
 
+/* As a revision or the memory holds them. */
+static void try_jobs(const struct lab *lab, const uint8_t *data, size_t size)
+{
+	g_autoptr(memory_t) memory = memory_copy(lab->memory);
+	g_autofree char *text = g_strndup((const char *)data, size);
+
+	memory_set_jobs(memory, jobs_decode(text));
+	plan_with(lab, memory);
+}
+
 static void try_stored_spec(const uint8_t *data, size_t size)
 {
 	g_autofree char *directory = g_dir_make_tmp("fabctl-fuzz-XXXXXX", NULL);
@@ -186,6 +213,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		try_memory(worn_fabric(data[1] % SHAPE_COUNT), data + 2, size - 2);
 	else if (data[0] == 'r')
 		try_routing(worn_fabric(data[1] % SHAPE_COUNT), data + 2, size - 2);
+	else if (data[0] == 'j')
+		try_jobs(worn_fabric(TREE_WITH_JOBS), data + 2, size - 2);
 	else if (data[0] == 's')
 		try_stored_spec(data + 2, size - 2);
 	else if (data[0] == 'a')

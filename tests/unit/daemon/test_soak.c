@@ -1,6 +1,6 @@
 /*
- * Random link, switch, host, reload and crash events, with packets and traps lost. SOAK_EVENTS and SOAK_SEED in the
- * environment make it longer or different.
+ * Random link, switch, host, job, reload and crash events, with packets and traps lost. SOAK_EVENTS and SOAK_SEED in
+ * the environment make it longer or different.
  */
 #include <malloc.h>
 #include <unistd.h>
@@ -25,6 +25,7 @@ struct soak {
 	bool *off;              /* by node */
 	uint8_t granted[HOSTS]; /* tenants, by the file as it is */
 	uint8_t allowed[HOSTS]; /* and by any since the last quiet point */
+	bool has_jobs;
 };
 
 static unsigned setting(const char *name, unsigned otherwise)
@@ -75,6 +76,8 @@ static void write_spec(struct soak *soak)
 				g_string_append_printf(yaml, ", 'node%04u mlx5_0'", host + 1);
 		g_string_append(yaml, "]}\n");
 	}
+	if (soak->has_jobs)
+		g_string_append(yaml, "routing: {traffic: partitions}\n");
 	site_declare(soak->site, yaml->str);
 }
 
@@ -154,11 +157,26 @@ static void crash(struct soak *soak)
 	site_start(soak->site);
 }
 
+/* It is refused if one of its hosts is away. */
+static void start_or_end_job(struct soak *soak)
+{
+	g_autofree char *name = g_strdup_printf("job%u", pick(soak, 4));
+	g_autofree char *hosts = g_strdup_printf("node[%04u,%04u,%04u]", 1 + pick(soak, HOSTS), 1 + pick(soak, HOSTS),
+						 1 + pick(soak, HOSTS));
+	const char *selectors[] = { hosts, NULL };
+	struct job_order order = { name, "soak", .selectors = pick(soak, 3) ? selectors : NULL };
+
+	order.moves_others = !pick(soak, 3);
+	json_decref(daemon_job(soak->site->daemon, &order, NULL));
+}
+
 static void cause_event(struct soak *soak)
 {
-	unsigned kind = pick(soak, 20);
+	unsigned kind = pick(soak, soak->has_jobs ? 30 : 20);
 
-	if (kind < 10) {
+	if (kind >= 20) {
+		start_or_end_job(soak);
+	} else if (kind < 10) {
 		toggle_cable(soak);
 	} else if (kind < 16) {
 		toggle_power(soak);
@@ -184,15 +202,15 @@ static void reach_quiet_point(struct soak *soak)
 	memcpy(soak->allowed, soak->granted, sizeof soak->allowed);
 }
 
-static void the_fabric_is_right_at_every_quiet_point(void **state)
+static void run_soak(bool has_jobs, unsigned events)
 {
 	g_autoptr(site_t) site = site_new(topology_two_level(LEAVES, SPINES, HOSTS_PER_LEAF), "");
 	g_autoptr(GRand) rand = g_rand_new_with_seed(setting("SOAK_SEED", 1));
 	const struct fabric *devices = site->lab->devices;
 	g_autofree uint32_t *cables = g_new(uint32_t, devices->ports.count);
 	g_autofree bool *off = g_new0(bool, devices->nodes.count);
-	struct soak soak = { site, rand, .cables = cables, .off = off };
-	unsigned rounds = setting("SOAK_EVENTS", 600) / EVENTS_PER_ROUND;
+	struct soak soak = { site, rand, .cables = cables, .off = off, .has_jobs = has_jobs };
+	unsigned rounds = setting("SOAK_EVENTS", events) / EVENTS_PER_ROUND;
 	size_t peaks[2] = { 0 }; /* of the memory in use, in each half of the run */
 
 	for (uint32_t p = 0; p < devices->ports.count; p++)
@@ -216,9 +234,22 @@ static void the_fabric_is_right_at_every_quiet_point(void **state)
 	assert_true(peaks[1] < peaks[0] + peaks[0] / 8);
 }
 
+static void the_fabric_is_right_at_every_quiet_point(void **state)
+{
+	run_soak(false, 600);
+}
+
+static void so_it_is_with_routes_for_tenants_and_jobs(void **state)
+{
+	run_soak(true, 300);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(the_fabric_is_right_at_every_quiet_point) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(so_it_is_with_routes_for_tenants_and_jobs),
+		cmocka_unit_test(the_fabric_is_right_at_every_quiet_point),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
