@@ -122,6 +122,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} ports of {{ $labels.job }} give no counters, so their health is unknown"
+      - alert: FabricHistoryNotStored
+        expr: fabctl_history_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} stores no events or counters; `fabctl status` there says why"
 
   # For `fabctl audit --format prometheus` and a textfile collector.
   - name: fabctl-audit

@@ -350,7 +350,7 @@ struct spec_limits {
 };
 
 struct spec_health {
-	bool configured;          /* the file has the section; else the daemon clears no counter */
+	bool configured;          /* the file has the section; else the daemon clears no count of errors */
 	uint64_t interval_ms;     /* between the daemon's polls; 0 for none */
 	uint64_t history_ms;      /* how long events and counters are kept */
 	uint64_t return_after_ms; /* the clean spell that ends a drain; 0 for never */

@@ -56,7 +56,7 @@ static bool add_reroute(struct archive *archive, const port_list *ports, int64_t
 	g_autoptr(GBytes) record = reroute_encode(&reroute);
 
 	reroute_clear(&reroute);
-	return archive_add_old_routes(archive, time, record, error);
+	return archive_add_old_routes(archive, time, record, false, error);
 }
 
 int main(int argc, char **argv)

@@ -131,13 +131,15 @@ def test_a_history_that_is_removed_begins_again(start):
 def test_events_wait_while_nothing_can_be_written(fabctl, start):
     """A limit on the size of files stands in for a full disk. The history's write-ahead log soon reaches it."""
     fabctl.write("fabric.yaml", "version: 1\nhealth: {interval: 10ms}\n")
-    daemon = start()
+    daemon = start("--listen", "0")
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100000, resource.RLIM_INFINITY))
     daemon.wait(lambda status: "no history is being stored" in messages(status), sync="in-sync")
+    assert daemon.metrics()["fabctl_history_failing"] == 1
+    assert "are not stored" in daemon.run("explain", "node02", status=1).stdout
     daemon.run("drain", "leaf02:3", "--reason", "a new cable")
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     daemon.wait(lambda status: "history" not in messages(status))
-    assert "hold" in kinds(daemon)
+    assert "hold" in kinds(daemon) and daemon.metrics()["fabctl_history_failing"] == 0
 
 
 def test_what_is_older_than_the_file_asks_is_dropped(fabctl, start):

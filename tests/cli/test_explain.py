@@ -67,3 +67,19 @@ def test_a_file_that_changes_the_links_is_a_cause(fabctl, daemons, change, deed)
     daemon.wait(sync="in-sync")
     first = wait_until(lambda: daemon.json("explain", "node[02-03]", status=None)["findings"], "the cause")[0]
     assert (first["kind"], first["subject"]) == ("revision", "revision 2") and deed in first["evidence"]
+
+
+def test_jobs_and_clients_partitions_are_routine_and_no_cause(fabctl, daemons):
+    fabctl.write("fabric.yaml", "version: 1\nrouting: {traffic: partitions}\n"
+                 "delegations: [{name: slurm, pkeys: 0x100-0x1ff, ports: ['node[02-08] mlx5_0']}]\n")
+    daemon = daemons(fabctl, "one", "-f", "fabric.yaml", "--sim", fabctl.write("net", fat_tree(4, 2, 2).text()))
+    daemon.wait(sync="in-sync")
+    daemon.run("job", "start", "first", "node[03,01]")
+    daemon.run("job", "start", "second", "node[02,05]")
+    daemon.run("partition", "add", "auto", "node[04,06]", "--as", "slurm", "--name", "ten")
+    for hosts in "job:first", "job:second", "partition:slurm/ten":
+        answer = daemon.json("explain", hosts)
+        assert answer["summary"]["adapters"] == 2 and "reroute" not in [note["kind"] for note in answer["context"]]
+    events = daemon.json("events", "--kind", "applied,reroute")["events"]
+    assert "reroute" in [event["event"] for event in events]
+    assert [event["revision"] for event in events if not event.get("routine")] == [1]

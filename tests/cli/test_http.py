@@ -1,7 +1,9 @@
 """The daemon's HTTP listener."""
 import contextlib
 import os
+import select
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,7 +12,8 @@ from support.listening import listening
 from support.runner import wait_until
 
 KEY = "1f2e3d4c5b6a7988"
-PATHS = ["/", "/map.json", "/metrics", "/healthz", "/status", "/events", "/links"]
+PATHS = ["/", "/map.json", "/metrics", "/healthz", "/status", "/events", "/links", "/timeline",
+         "/counters?node=0x0002c90200000010&port=1", "/explain?hosts=node02,node09"]
 
 
 @pytest.fixture
@@ -78,10 +81,35 @@ def test_stalled_clients_hold_up_neither_the_loop_nor_others(fabctl, daemon):
         assert metrics["fabctl_reconciles_total"] > before and metrics['fabctl_holds{cause="operator"}'] == 1
 
 
+def test_a_question_that_takes_long_holds_up_no_other_page(fabctl, daemon):
+    """A pipe in place of the revisions stands in for a slow disk."""
+    log = fabctl.dir / "state/revisions.db"
+    log.rename(log.with_suffix(".kept"))
+    os.mkfifo(log)
+    with connect(daemon) as client:
+        client.sendall(b"GET /explain?hosts=node02 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert [daemon.ask(path).status for path in ("/healthz", "/metrics", "/map.json")] == [200] * 3
+        assert not select.select([client], [], [], 0)[0]
+        with open(log, "rb+", buffering=0):
+            assert b" 200 " in client.recv(100)
+    log.with_suffix(".kept").rename(log)
+
+
+def test_questions_are_answered_while_polls_and_revisions_go_on(fabctl):
+    fabctl.write("fabric.yaml", "version: 1\nhealth: {interval: 20ms}\nrouting: {traffic: partitions}\n")
+    with ThreadPoolExecutor(3) as pool, listening(fabctl, "-f", "fabric.yaml", "--state-dir", "state", "--sim",
+                                                  fabctl.write("tree.net", fat_tree().text())) as daemon:
+        for command in (("job", "start", "a", "node[02,06,10]"), ("drain", "leaf01:5", "--reason", "trial"),
+                        ("explain", "node[01-16]"), ("job", "end", "a")):
+            pages = pool.map(daemon.ask, PATHS * 3)
+            assert not fabctl.run(*command, "--state-dir", "state", status=None).stderr
+            assert {page.status for page in pages} <= {200, 429}
+
+
 def test_only_the_listener_the_monitor_and_the_archiver_yield_the_processor(daemon):
     own = os.getpriority(os.PRIO_PROCESS, 0)
     threads = [os.getpriority(os.PRIO_PROCESS, int(task)) for task in os.listdir(f"/proc/{daemon.process.pid}/task")]
-    assert sorted(threads) == [own] * (len(threads) - 3) + [min(own + 10, 19)] * 3
+    assert sorted(threads) == [own] * (len(threads) - 4) + [min(own + 10, 19)] * 4
 
 
 @pytest.mark.parametrize("where", ["", "http", "65536", "-1", "127.0.0.1:", "::1:80", "name.invalid:80", "[:80"])

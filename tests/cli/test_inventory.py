@@ -154,6 +154,16 @@ def test_the_daemon_tells_its_hook_of_a_cable_that_was_changed_while_it_was_stop
     assert "leaf01:3 had cable FIBRE3, and now has OTHER, which is new" in heard.read_text()
 
 
+@pytest.mark.parametrize("section, is_asked", [("", False), ("health: {action: report}", True)])
+def test_the_daemon_sends_vendor_queries_only_if_it_is_asked_to(fabctl, site, daemons, section, is_asked):
+    site.error_rates("leaf01", 3, raw=(2, 7), effective=(3, 10))
+    site.save()
+    fabctl.write("fabric.yaml", f"version: 1\n{section}\n")
+    daemon = daemons(fabctl, "daemon", "-f", "fabric.yaml", *SNAP)
+    daemon.wait(role="master", sync="in-sync")
+    assert ("effective_ber" in daemon.run("explain", "/node/", status=None).stdout) == is_asked
+
+
 def test_health_judges_bit_error_rates_and_temperatures(fabctl, site, daemons):
     site.error_rates("leaf01", 3, raw=(2, 7), effective=(3, 10))
     site.error_rates("leaf01", 4, raw=(1, 4))

@@ -205,3 +205,41 @@ def test_a_switch_and_a_host_that_have_gone_are_named(lab):
         lab.console(f'Unlink "{TREE.id("node05 mlx5_0")}"[1]')
         wait_until(lambda: ("node-missing", "node05 mlx5_0") in kinds(lab, "job:train", status=None), "the host")
         assert kinds(lab, "node05") == [("node-missing", "node05")]
+
+
+def test_a_saturated_wait_is_never_taken_for_no_congestion(lab):
+    lab.start_opensm()
+    busy = uplinks(traced(lab), True)[0]
+    set_counter(lab, busy, "PortXmitWait", 2**32 - 1)
+    assert f"hide congestion at {name_of(busy)}" in lab.run("explain", JOB, "--interval", "20ms", status=1).stdout
+
+
+def test_a_master_clears_a_saturated_wait_and_remembers_that_it_was(lab):
+    with listening(lab, "-f", "fabric.yaml"):
+        busy = uplinks(traced(lab), True)[0]
+        set_counter(lab, busy, "PortXmitWait", 2**32 - 1000)
+        kinds(lab, JOB)
+        began = datetime.now(timezone.utc).isoformat()
+        set_counter(lab, busy, "PortXmitWait", 2**32 - 1)
+        for _ in range(2):
+            assert "hide congestion" in lab.run("explain", JOB, "--since", began, status=1).stdout
+        assert perfquery(lab, busy, "PortXmitWait") == 0
+        set_counter(lab, busy, "PortXmitWait", 400000000)
+        assert kinds(lab, JOB, "--since", began) == [("congestion", name_of(busy))]
+
+
+def test_a_drained_switch_that_reboots_is_no_flapping_link(lab):
+    with listening(lab, "-f", "fabric.yaml") as daemon:
+        at = uplinks(traced(lab), True)[0]
+        spine = TREE.links[at[0]][at[1]][0]
+        lab.run("drain", spine, "--reason", "firmware")
+        drained = kinds(lab, JOB)
+        for boots in (1, 2, 3):
+            lab.console(f'Unlink "{TREE.id(spine)}"')
+            await_event(daemon, "link-down", 4 * boots)
+            assert {kind for kind, _ in kinds(lab, JOB)} == {"reroute"}
+            lab.console(f'ReLink "{TREE.id(spine)}"')
+            await_event(daemon, "link-up", 4 * boots)
+        set_counter(lab, at, "LinkDownedCounter", 3)
+        lab.run("undrain", spine)
+        assert kinds(lab, JOB) == drained

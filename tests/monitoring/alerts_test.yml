@@ -56,6 +56,17 @@ tests:
           - {labels: '{alertname="FabctlRevertOverdue"}', value: 1}
           - {labels: '{alertname="FabctlCommitNotTaken"}', value: 1}
           - {labels: '{alertname="FabctlGitIsStale"}', value: 1}
+  - name: a history that is not stored
+    interval: 1m
+    input_series:
+      - {series: 'fabctl_history_failing{job="fabctl", instance="a"}', values: 0x10 1x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: FabricHistoryNotStored, exp_alerts: []}
+      - eval_time: 30m
+        alertname: FabricHistoryNotStored
+        exp_alerts:
+          - exp_labels: {job: fabctl, instance: a, severity: warning}
+            exp_annotations: {summary: "a stores no events or counters; `fabctl status` there says why"}
   - name: a quarantine is brought to mind after a day
     interval: 5m
     input_series:

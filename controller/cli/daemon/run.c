@@ -171,7 +171,7 @@ static bool serve(const struct options *options, struct attachment *attachment, 
 
 	if (follower)
 		follower_start(follower, daemon);
-	g_autoptr(monitor_t) monitor = monitor_start(daemon, archiver, attachment->state_dir);
+	g_autoptr(monitor_t) monitor = monitor_start(daemon, archiver, attachment->state_dir, listen_on);
 	g_autoptr(control_t) control = control_open(daemon, monitor, attachment->state_dir, error);
 	struct api_counters calls = { 0 };
 	g_autoptr(api_t) api = control && api_options.where ? api_start(&api_options, daemon, &calls, error) : NULL;

@@ -70,6 +70,8 @@ static json_t *event_to_json(const struct event *event, const char *message)
 	set_text(object, "subject", event->subject);
 	set_text(object, "message", message);
 	set_text(object, "cause", event->cause);
+	if (event->routine)
+		json_object_set_new(object, "routine", json_true());
 	if (event->revision)
 		json_object_set_new(object, "revision", json_integer((json_int_t)event->revision));
 	if (event->entries)

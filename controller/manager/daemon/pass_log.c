@@ -34,7 +34,7 @@ static json_t *ports_of(const struct plan *plan, const struct change *change)
 
 void pass_log_changes(struct journal *journal, const struct plan *plan, const char *cause, bool failed)
 {
-	struct event event = { .level = LOG_LEVEL_INFO, .kind = "change", .cause = cause };
+	struct event event = { .level = LOG_LEVEL_INFO, .kind = "change", .cause = cause, .routine = true };
 
 	event.minor = plan->changes.count > CHANGES_KEPT_AS_EVENTS;
 	vec_each(change, &plan->changes) {
@@ -65,7 +65,8 @@ void pass_log_outcome(struct journal *journal, const struct pass_outcome *outcom
 	const struct apply_result *result = &outcome->result;
 	const struct event event = { .level = outcome->failure ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO,
 				     .kind = "reconcile",
-				     .cause = cause };
+				     .cause = cause,
+				     .routine = !outcome->failure };
 
 	if (outcome->failure && result->failed)
 		journal_add(journal, event, "%s of %s Sets failed, and will be tried again; the first on %s: %s",

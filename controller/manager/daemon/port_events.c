@@ -117,6 +117,7 @@ void port_events_log_reroute(struct daemon *daemon, size_t entries, const char *
 	if (entries)
 		journal_add(daemon->journal,
 			    (struct event){ LOG_LEVEL_INFO, "reroute", .cause = cause, .entries = entries,
+					    .routine = !json_array_size(links),
 					    .ports = json_array_size(links) <= MOST_PORTS ? json_copy(links) : NULL },
 			    "%s forwarding entr%s moved", text_count(entries).text, entries == 1 ? "y" : "ies");
 }

@@ -139,6 +139,7 @@ void recorder_note_outcome(struct daemon *daemon, const struct plan *plan, bool 
 		journal_add(daemon->journal,
 			    (struct event){ is_complete ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "applied",
 					    .cause = head.by.source, .revision = head.number,
+					    .routine = is_complete && revision_is_by_clients(&head),
 					    .ports = event_ports_of_plan(daemon, plan) },
 			    "revision %" PRIu64 " by %s is in force%s: %s", head.number, head.by.author,
 			    is_complete ? "" : ", but not all of it is on the fabric yet", summary);

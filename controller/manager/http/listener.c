@@ -1,7 +1,8 @@
 #include "controller/manager/http/listener.h"
 
 #include "controller/manager/http/endpoint.h"
-#include "controller/manager/http/pages.h"
+#include "controller/manager/http/questions.h"
+#include "controller/manager/http/worker.h"
 #include "schema/base/log.h"
 #include "schema/base/parallel.h"
 
@@ -10,6 +11,7 @@ enum { MAX_CLIENTS = 64, SPARE_CLIENTS = 16, IDLE_SECONDS = 10, REQUEST_BYTES = 
 struct listener {
 	struct endpoint *endpoint;
 	struct MHD_Daemon *server;
+	struct worker *worker;
 	/* For the server's thread. */
 	struct pages pages;
 	GQueue clients; /* their connections, the one that has waited longest for a whole request first */
@@ -61,7 +63,16 @@ static const char *argument(struct MHD_Connection *connection, const char *name)
 	return value && *value ? value : NULL;
 }
 
-/* The server calls this once for the headers, once for each piece of a body, and once at the end. */
+static void end_request(void *context G_GNUC_UNUSED, struct MHD_Connection *connection G_GNUC_UNUSED, void **request,
+			enum MHD_RequestTerminationCode code G_GNUC_UNUSED)
+{
+	g_autofree struct errand *errand = g_steal_pointer(request);
+
+	if (errand)
+		g_bytes_unref(errand->page.body);
+}
+
+/* The server calls this for the headers, for each piece of a body, at the end, and when the worker has a page. */
 static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path, const char *method,
 			      const char *version G_GNUC_UNUSED, const char *body G_GNUC_UNUSED,
 			      size_t *body_size, // NOLINT(readability-non-const-parameter): the server's signature
@@ -78,16 +89,24 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 				     "this listener is on loopback; ask for it as localhost, or by its address\n"));
 	if (*body_size)
 		return MHD_NO;
-	if (!*request) {
-		*request = listener;
+	struct errand *errand = *request;
+
+	if (!errand) {
+		*request = g_new0(struct errand, 1);
 		return MHD_YES;
+	}
+	if (errand->page.body) {
+		g_bytes_ref(errand->page.body);
+		return send_page(connection, errand->page);
 	}
 	if (g_queue_remove(&listener->clients, connection))
 		g_queue_push_tail(&listener->clients, connection);
-	const struct page_request asked = { path, argument(connection, "since"), argument(connection, "node"),
-					    argument(connection, "port"), argument(connection, "hosts") };
-
-	return send_page(connection, pages_get(&listener->pages, &asked));
+	errand->connection = connection;
+	errand->request = (struct page_request){ path, argument(connection, "since"), argument(connection, "node"),
+						 argument(connection, "port"), argument(connection, "hosts") };
+	if (question_is_known(path))
+		return worker_take(listener->worker, errand) ? MHD_YES : MHD_NO;
+	return send_page(connection, pages_get(&listener->pages, path));
 }
 
 struct listener *listener_start(const char *where, const char *state_dir, struct daemon *daemon,
@@ -101,11 +120,13 @@ struct listener *listener_start(const char *where, const char *state_dir, struct
 
 	listener->endpoint = endpoint;
 	listener->pages = (struct pages){ .state_dir = state_dir, .daemon = daemon, .monitor = monitor, .api = api };
+	listener->worker = worker_start(&listener->pages);
 	listener->server = MHD_start_daemon(
-		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, listener, MHD_OPTION_LISTEN_SOCKET,
-		endpoint->socket, MHD_OPTION_CONNECTION_LIMIT, (unsigned)(MAX_CLIENTS + SPARE_CLIENTS),
-		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-		(size_t)REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, track_client, listener, MHD_OPTION_END);
+		MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, answer, listener,
+		MHD_OPTION_LISTEN_SOCKET, endpoint->socket, MHD_OPTION_CONNECTION_LIMIT,
+		(unsigned)(MAX_CLIENTS + SPARE_CLIENTS), MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION, track_client,
+		listener, MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL, MHD_OPTION_END);
 	if (!listener->server) {
 		endpoint_report_no_server(endpoint, error);
 		return NULL;
@@ -121,8 +142,10 @@ void listener_free(struct listener *listener)
 {
 	if (!listener)
 		return;
+	worker_stop(listener->worker);
 	if (listener->server)
 		MHD_stop_daemon(listener->server);
+	worker_free(listener->worker);
 	endpoint_free(listener->endpoint);
 	pages_clear(&listener->pages);
 	g_queue_clear(&listener->clients);

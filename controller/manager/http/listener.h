@@ -1,4 +1,4 @@
-/* The daemon's read-only HTTP listener. On its own thread, it reads only views and never waits for the fabric. */
+/* The daemon's read-only HTTP listener. On its own threads, it reads only views and never waits for the fabric. */
 #pragma once
 
 #include "controller/manager/http/api_counters.h"

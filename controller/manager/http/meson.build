@@ -4,4 +4,5 @@ sources += files(
   'metrics.c',
   'pages.c',
   'questions.c',
+  'worker.c',
 )

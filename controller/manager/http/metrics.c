@@ -142,6 +142,7 @@ static void render_links(const struct health *health, GString *out)
 static void render_health(const struct health *health, const struct monitor_counters *polls, GString *out)
 {
 	metric_count(out, "health_polls_total", "Readings of every port's counters.", polls->polls);
+	metric_count(out, "history_failing", "1 while events and counters cannot be stored.", polls->history_fails);
 	if (!health)
 		return;
 	metric_value(out, "health_last_poll_duration_seconds", "How long the latest reading took.",

@@ -2,10 +2,8 @@
 
 #include <microhttpd.h>
 
-#include "controller/manager/http/questions.h"
 #include "controller/observe/map/map.h"
 #include "controller/report/json.h"
-#include "policies/delegation/effective.h"
 #include "schema/base/json.h"
 
 /* After making a map, no other is made for this many times as long, so that readers cannot take a core. */
@@ -35,18 +33,6 @@ void pages_clear(struct pages *pages)
 	g_clear_pointer(&pages->version, g_free);
 }
 
-/* A daemon that has read no fabric yet gets an empty page, which fills when it has. */
-struct scope pages_scope(const struct daemon_state *state, struct arena *arena)
-{
-	struct scope scope =
-		state->fabric
-			? monitor_scope(state, arena)
-			: (struct scope){ .fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref) };
-
-	scope.spec = arena_adopt(arena, spec_with_delegated(state->spec, state->delegated), (GDestroyNotify)spec_unref);
-	return scope;
-}
-
 static void refresh_map(struct pages *pages, struct daemon_view *view, struct health *health)
 {
 	int64_t began = g_get_monotonic_time();
@@ -57,7 +43,7 @@ static void refresh_map(struct pages *pages, struct daemon_view *view, struct he
 		return;
 	g_autoptr(arena_t) arena = arena_new();
 	g_autoptr(GString) html = g_string_new(NULL);
-	const struct scope scope = pages_scope(&state, arena);
+	const struct scope scope = monitor_scope(&state, arena);
 	const char *live = arena_printf(arena, "%s, %s", daemon_role_name(state.role),
 					state.paused ? "paused" : sync_state_name(state.sync));
 	GString *data = map_data(&(struct map_inputs){ &scope, &state.findings, health, state.sync != SYNC_UNKNOWN,
@@ -92,9 +78,8 @@ static struct page check_life(struct pages *pages, const struct daemon_state *st
 	return page_of_text(is_well ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, text);
 }
 
-struct page pages_get(struct pages *pages, const struct page_request *request)
+struct page pages_get(struct pages *pages, const char *path)
 {
-	const char *path = request->path;
 	struct monitor_counters polls;
 	g_autoptr(daemon_view_t) view = daemon_view(pages->daemon);
 	g_autoptr(health_t) health = monitor_health(pages->monitor, &polls);
@@ -117,8 +102,6 @@ struct page pages_get(struct pages *pages, const struct page_request *request)
 	if (g_str_equal(path, "/links"))
 		return health ? page_of_json(health_to_json(health, HEALTH_LINKS), JSON_INDENT(2))
 			      : page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE, NO_COUNTERS);
-	if (question_is_known(path))
-		return question_answer(pages, request, view, health);
 	if (!g_str_equal(path, "/") && !g_str_equal(path, "/map.json"))
 		return page_of_text(MHD_HTTP_NOT_FOUND,
 				    "not found; try /, /metrics, /healthz, /status, /events or /links\n");

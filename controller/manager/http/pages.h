@@ -1,4 +1,4 @@
-/* What the listener serves. For one thread. */
+/* What the listener serves. For one thread, but question_answer() may have another. */
 #pragma once
 
 #include "controller/manager/http/api_counters.h"
@@ -33,16 +33,14 @@ struct pages {
 	/* When the daemon's loop was last seen to have moved. */
 	unsigned pulse;
 	int64_t pulse_seen;
-	/* When the time that questions have taken will be within their share again. */
+	/* When the time that questions have taken will be within their share again. For their thread. */
 	int64_t answers_paid_at;
 };
 
-struct page pages_get(struct pages *pages, const struct page_request *request);
+struct page pages_get(struct pages *pages, const char *path);
 struct page page_of_text(unsigned status, const char *text);
 /* Takes over the value. `layout` is JSON_COMPACT or a JSON_INDENT(). */
 struct page page_of_json(json_t *json, size_t layout);
-/* With the delegated partitions. */
-struct scope pages_scope(const struct daemon_state *state, struct arena *arena);
 void pages_clear(struct pages *pages);
 
 /* In Prometheus's text format. `health` may be NULL. The number of series does not grow with the fabric. */

@@ -18,6 +18,7 @@ struct question {
 	const struct daemon_view *view;
 	const struct health *health; /* or NULL */
 	const char *state_dir;
+	bool history_fails;
 	int64_t since;
 	struct port_place place; /* node_guid is 0 if none was given */
 };
@@ -125,16 +126,19 @@ static struct page answer_explain(const struct question *question)
 
 	if (!question->health || !state->fabric)
 		return page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE, NO_COUNTERS);
-	const struct scope scope = pages_scope(state, arena);
+	const struct scope scope = monitor_scope(state, arena);
 
 	if (!check_hosts(words[0], &error) ||
 	    !host_list_select(arena, &scope, state->jobs, state->roster, words, &hosts, &error) ||
 	    (hosts.ports.count > MOST_ADAPTERS && !error_set(&error, TOO_MANY, MOST_ADAPTERS)))
 		return page_of_error(MHD_HTTP_BAD_REQUEST, error);
-	const struct explain_inputs inputs = {
-		&scope, &hosts, crossings_find(arena, scope.fabric, hosts.ports.items, hosts.ports.count),
-		question->health, .jobs = state->jobs
-	};
+	const struct explain_inputs inputs = { &scope,
+					       &hosts,
+					       crossings_find(arena, scope.fabric, hosts.ports.items,
+							      hosts.ports.count),
+					       question->health,
+					       .jobs = state->jobs,
+					       .history_has_stopped = question->history_fails };
 	int64_t since_ms = question->request->since ? MAX(question->since / 1000, 1) : 0;
 
 	return page_of_json(map_explanation(explain_with_history(arena, &inputs, question->state_dir, since_ms)),
@@ -157,11 +161,13 @@ bool question_is_known(const char *path)
 	return find_answerer(path);
 }
 
-struct page question_answer(struct pages *pages, const struct page_request *request, const struct daemon_view *view,
-			    const struct health *health)
+struct page question_answer(struct pages *pages, const struct page_request *request)
 {
+	struct monitor_counters polls;
+	g_autoptr(daemon_view_t) view = daemon_view(pages->daemon);
+	g_autoptr(health_t) health = monitor_health(pages->monitor, &polls);
 	g_autoptr(GError) error = NULL;
-	struct question question = { request, view, health, pages->state_dir, .since = 0 };
+	struct question question = { request, view, health, pages->state_dir, .history_fails = polls.history_fails };
 	int64_t began = g_get_monotonic_time();
 
 	if (!read_question(&question, &error))

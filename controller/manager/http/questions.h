@@ -7,5 +7,4 @@
 #include "controller/manager/http/pages.h"
 
 bool question_is_known(const char *path);
-struct page question_answer(struct pages *pages, const struct page_request *request, const struct daemon_view *view,
-			    const struct health *health);
+struct page question_answer(struct pages *pages, const struct page_request *request);

@@ -1,5 +1,6 @@
 #include "controller/manager/monitor/archiver.h"
 
+#include <stdatomic.h>
 #include <sys/statvfs.h>
 
 #include "schema/base/parallel.h"
@@ -19,12 +20,14 @@ struct waiting_sample {
 struct waiting_routes {
 	int64_t time;
 	GBytes *record;
+	bool is_routine;
 };
 
 struct archiver {
 	struct daemon *daemon;
 	char *state_dir;
 	GThread *thread;
+	atomic_bool is_failing;
 
 	/* The thread's own. */
 	struct archive *archive; /* or NULL */
@@ -83,9 +86,9 @@ static void free_routes(void *data)
 	g_free(data);
 }
 
-void archiver_add_old_routes(struct archiver *archiver, int64_t time, GBytes *record)
+void archiver_add_old_routes(struct archiver *archiver, int64_t time, GBytes *record, bool is_routine)
 {
-	const struct waiting_routes routes = { time, record };
+	const struct waiting_routes routes = { time, record, is_routine };
 
 	g_mutex_lock(&archiver->lock);
 	g_queue_push_tail(&archiver->routes, g_memdup2(&routes, sizeof routes));
@@ -107,6 +110,11 @@ void archiver_flush(struct archiver *archiver, int64_t until)
 	g_mutex_unlock(&archiver->lock);
 }
 
+bool archiver_is_failing(const struct archiver *archiver)
+{
+	return archiver->is_failing;
+}
+
 static void announce(const struct archiver *archiver, enum log_level level, const char *message)
 {
 	struct finding finding = { FINDING_STATE, SEVERITY_WARNING, .subject = ARCHIVE_NAME };
@@ -125,6 +133,7 @@ static void note_outcome(struct archiver *archiver, const GError *error)
 {
 	if (!error == !archiver->failure)
 		return;
+	archiver->is_failing = error;
 	g_free(archiver->failure);
 	archiver->failure = error ? g_strconcat("no history is being stored: ", error->message, NULL) : NULL;
 	announce(archiver, error ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
@@ -193,7 +202,8 @@ static bool store(struct archiver *archiver, const struct waiting_sample *sample
 	    !check_room(archiver, error) || !archive_add_events(archiver->archive, archiver->unstored, error))
 		return false;
 	json_array_clear(archiver->unstored);
-	if (routes && !archive_add_old_routes(archiver->archive, routes->time, routes->record, error))
+	if (routes &&
+	    !archive_add_old_routes(archiver->archive, routes->time, routes->record, routes->is_routine, error))
 		return false;
 	return !sample || archive_add_rises(archiver->archive, sample->time, sample->observed, sample->ports,
 					    sample->count, error);

@@ -19,6 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(archiver_t, archiver_free)
 void archiver_add_rises(struct archiver *archiver, int64_t time, int64_t observed, struct port_rises *ports,
 			size_t count);
 /* As archive_add_old_routes(), from any thread. Takes over the record. */
-void archiver_add_old_routes(struct archiver *archiver, int64_t time, GBytes *record);
+void archiver_add_old_routes(struct archiver *archiver, int64_t time, GBytes *record, bool is_routine);
 /* For a reader: returns once what has been added so far has been tried, or at that time of the monotonic clock. */
 void archiver_flush(struct archiver *archiver, int64_t until);
+/* Whether its last attempt to store failed. Any thread. */
+bool archiver_is_failing(const struct archiver *archiver);

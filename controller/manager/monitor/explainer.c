@@ -19,10 +19,13 @@ json_t *explainer_answer(struct daemon *daemon, struct monitor *monitor, const c
 
 	if (!host_list_select(arena, &scope, state->jobs, state->roster, words, &hosts, error))
 		return NULL;
-	const struct explain_inputs inputs = {
-		&scope, &hosts, crossings_find(arena, scope.fabric, hosts.ports.items, hosts.ports.count),
-		.health = health, .jobs = state->jobs
-	};
+	const struct explain_inputs inputs = { &scope,
+					       &hosts,
+					       crossings_find(arena, scope.fabric, hosts.ports.items,
+							      hosts.ports.count),
+					       .health = health,
+					       .jobs = state->jobs,
+					       .history_has_stopped = counters.history_fails };
 
 	return explanation_to_json(explain_with_history(arena, &inputs, state_dir, since_ms), with_links);
 }

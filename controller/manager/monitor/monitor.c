@@ -6,6 +6,7 @@
 #include "controller/manager/daemon/journal.h"
 #include "controller/manager/monitor/route_log.h"
 #include "controller/observe/inventory/serials.h"
+#include "policies/delegation/effective.h"
 #include "policies/firmware.h"
 #include "schema/base/date.h"
 #include "schema/base/parallel.h"
@@ -23,6 +24,7 @@ struct monitor {
 	struct daemon *daemon;
 	struct archiver *archiver;
 	struct route_log *routes;
+	bool is_served;
 	GThread *thread;
 	atomic_bool stopping;
 
@@ -45,15 +47,23 @@ struct monitor {
 	struct monitor_counters counters;
 };
 
-struct scope monitor_scope(const struct daemon_state *state, struct arena *arena)
+static const struct identity *identity_of(const struct daemon_state *state, struct arena *arena)
 {
 	g_auto(findings_t) ignored = { 0 };
 	const struct memory memory = { .holds = { state->holds.items, state->holds.count } };
 
-	return (struct scope){ state->spec, state->fabric,
-			       state->target ? state->target->identity
-					     : identity_resolve(arena, state->spec, state->fabric, &memory,
-								date_today(), &ignored) };
+	return state->target ? state->target->identity
+			     : identity_resolve(arena, state->spec, state->fabric, &memory, date_today(), &ignored);
+}
+
+struct scope monitor_scope(const struct daemon_state *state, struct arena *arena)
+{
+	const struct spec *spec =
+		arena_adopt(arena, spec_with_delegated(state->spec, state->delegated), (GDestroyNotify)spec_unref);
+
+	if (!state->fabric)
+		return (struct scope){ spec, .fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref) };
+	return (struct scope){ spec, state->fabric, identity_of(state, arena) };
 }
 
 static uint64_t now_ms(void)
@@ -219,17 +229,24 @@ static void publish(struct monitor *monitor, struct health *health)
 	if (health)
 		monitor->counters = (struct monitor_counters){ monitor->counters.polls + 1,
 							       (double)(now_ms() - monitor->polled_at) / 1000,
-							       g_get_real_time() / G_USEC_PER_SEC };
+							       .last_poll = g_get_real_time() / G_USEC_PER_SEC };
 	g_mutex_unlock(&monitor->lock);
+}
+
+/* NVIDIA publishes no specification of its registers, so no device is asked for them every minute unbidden. */
+static unsigned topics_of(const struct monitor *monitor, const struct spec *spec)
+{
+	if (spec->topology.firmware.count)
+		return TOPIC_HEALTH | TOPIC_FIRMWARE;
+	return spec->health.configured || monitor->is_served ? TOPIC_HEALTH : TOPIC_FEC;
 }
 
 /* `fabric` is a shallow copy of the state's. It borrows the answers, and the caller gets the earlier ones. */
 static bool survey_devices(struct monitor *monitor, const struct spec *spec, struct fabric *fabric,
 			   struct earlier_survey *earlier, GError **error)
 {
-	struct survey_options options = { TOPIC_HEALTH | (spec->topology.firmware.count ? TOPIC_FIRMWARE : 0),
-					  spec->subnet.manager.smp, .by_lid = true, .stop = give_way,
-					  .context = monitor };
+	struct survey_options options = { topics_of(monitor, spec), spec->subnet.manager.smp, .by_lid = true,
+					  .stop = give_way, .context = monitor };
 	uint64_t began = now_ms();
 
 	/* The loop's own SMPs need room on VL15 too. */
@@ -253,9 +270,15 @@ static void store_rises(struct monitor *monitor, const struct fabric *fabric, co
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		if (readings[p].outcome != READING_TAKEN)
 			continue;
-		ports[count].place = port_place(fabric, p);
-		memcpy(ports[count++].counters, counter_history_find(&monitor->history, fabric, p)->latest_rise,
-		       sizeof ports->counters);
+		struct port_rises *port = &ports[count++];
+
+		port->place = port_place(fabric, p);
+		memcpy(port->counters, counter_history_find(&monitor->history, fabric, p)->latest_rise,
+		       ARCHIVE_DEVICE_COUNTERS * sizeof *port->counters);
+		port->counters[ARCHIVE_WAIT_SATURATED] =
+			previous && reading_was_saturated(&readings[p], COUNTER_TRANSMIT_WAIT);
+		port->counters[ARCHIVE_DATA_SATURATED] =
+			previous && reading_was_saturated(&readings[p], COUNTER_TRANSMIT_DATA);
 	}
 	archiver_add_rises(monitor->archiver, g_get_real_time(),
 			   previous ? (int64_t)(monitor->polled_at - previous) * 1000 : 0, ports, count);
@@ -299,12 +322,10 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 	g_autoptr(GError) error = NULL;
 	const struct spec_smp *limits = &state->spec->subnet.manager.smp;
 	uint32_t watched = health_watched(state->spec);
-	/* Other tools read these counters too, so only a file that asks for their care has any cleared. */
-	const struct reader_options options = { limits->timeout_ms, limits->retries,
-						may_write(state) && state->spec->health.configured
-							? watched | 1U << COUNTER_TRANSMIT_WAIT |
-								  1U << COUNTER_TRANSMIT_DATA
-							: 0,
+	/* A saturated count of errors is evidence for other tools too. One of traffic tells nobody anything. */
+	uint32_t cleared = 1U << COUNTER_TRANSMIT_WAIT | 1U << COUNTER_TRANSMIT_DATA |
+			   (state->spec->health.configured ? watched : 0);
+	const struct reader_options options = { limits->timeout_ms, limits->retries, may_write(state) ? cleared : 0,
 						give_way, .context = monitor };
 
 	monitor->polled_at = now_ms();
@@ -323,7 +344,7 @@ static void poll_counters(struct monitor *monitor, const struct daemon_state *st
 		return;
 	}
 	give_way(monitor);
-	const struct scope scope = { state->spec, &surveyed, monitor_scope(state, arena).identity };
+	const struct scope scope = { state->spec, &surveyed, identity_of(state, arena) };
 	uint64_t previous = monitor->history.added;
 
 	counter_history_add(&monitor->history, state->fabric, readings, monitor->polled_at, watched);
@@ -391,12 +412,13 @@ static void *watch(void *context)
 	return NULL;
 }
 
-struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, const char *state_dir)
+struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, const char *state_dir, bool is_served)
 {
 	struct monitor *monitor = g_new0(struct monitor, 1);
 
 	monitor->daemon = daemon;
 	monitor->archiver = archiver;
+	monitor->is_served = is_served;
 	monitor->routes = route_log_new(daemon, archiver);
 	monitor->serials_file = g_build_filename(state_dir, "cables.json", NULL);
 	monitor->serials = recall_serials(monitor->serials_file);
@@ -414,6 +436,7 @@ struct health *monitor_health(struct monitor *monitor, struct monitor_counters *
 
 	*counters = monitor->counters;
 	g_mutex_unlock(&monitor->lock);
+	counters->history_fails = archiver_is_failing(monitor->archiver);
 	return health;
 }
 

@@ -7,8 +7,8 @@
 
 struct monitor;
 
-/* Polls on a master or an observer. Free it before the daemon and the archiver. */
-struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, const char *state_dir);
+/* Polls on a master or an observer. `is_served` if there is a listener. Free it before the daemon and the archiver. */
+struct monitor *monitor_start(struct daemon *daemon, struct archiver *archiver, const char *state_dir, bool is_served);
 void monitor_free(struct monitor *monitor);
 typedef struct monitor monitor_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(monitor_t, monitor_free)
@@ -17,6 +17,7 @@ struct monitor_counters {
 	uint64_t polls;
 	double last_poll_seconds;
 	int64_t last_poll; /* Unix time, or 0 */
+	bool history_fails;
 };
 
 /* A reference to the latest judgement, or NULL if there is none. Any thread. */
@@ -28,5 +29,5 @@ struct health *monitor_health(struct monitor *monitor, struct monitor_counters *
  */
 void monitor_catch_up(struct monitor *monitor);
 
-/* Names for the fabric of a daemon's state, which must have one. */
+/* Of a daemon's state, with the delegated partitions. Its fabric is empty until one has been read. */
 struct scope monitor_scope(const struct daemon_state *state, struct arena *arena);

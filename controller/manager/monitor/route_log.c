@@ -57,10 +57,13 @@ static void store_difference(const struct route_log *log, const struct daemon_vi
 		reroute_add_settings(log->fabric, state->fabric, &reroute);
 		reroute.revision = state->head.spec_since;
 	} else if (state->head.number != log->revision) {
-		reroute.revision = state->head.number;
+		if (revision_is_by_clients(&state->head))
+			reroute.is_routine = !reroute.lost.count;
+		else
+			reroute.revision = state->head.number;
 	}
 	if (reroute.moved_count || reroute.changed.count)
-		archiver_add_old_routes(log->archiver, g_get_real_time(), reroute_encode(&reroute));
+		archiver_add_old_routes(log->archiver, g_get_real_time(), reroute_encode(&reroute), reroute.is_routine);
 	reroute_clear(&reroute);
 }
 

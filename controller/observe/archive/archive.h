@@ -12,7 +12,13 @@
 #define ARCHIVE_NAME "history.db"
 
 /* Those of `enum counter`, and COUNTER_TRANSMIT_DATA. What a port receives is what its peer sends. */
-enum { ARCHIVE_COUNTERS = COUNTER_TRANSMIT_DATA + 1 };
+enum {
+	ARCHIVE_DEVICE_COUNTERS = COUNTER_TRANSMIT_DATA + 1,
+	/* The polls that found PortXmitWait, or PortXmitData, saturated. Its rise is then too low. */
+	ARCHIVE_WAIT_SATURATED = ARCHIVE_DEVICE_COUNTERS,
+	ARCHIVE_DATA_SATURATED,
+	ARCHIVE_COUNTERS,
+};
 
 struct archive;
 
@@ -36,10 +42,11 @@ char *archive_set_aside(const char *state_dir, GError **error);
 bool archive_is_damage(const GError *error);
 
 /*
- * An event is the log's object: {time, level, event, subject, message, cause, revision, entries, ports}, of which all
- * but time, level, event and message may be absent. `ports` is an array of {node_guid, port, node}: what it concerns,
- * with port 0 for a whole node, and `node` the name at that time. An event of a link has both ends, where both are
- * known. A "reroute" has the links that were lost or found, and in `entries` how many forwarding entries changed.
+ * An event is the log's object: {time, level, event, subject, message, cause, routine, revision, entries, ports}, of
+ * which all but time, level, event and message may be absent. `ports` is an array of {node_guid, port, node}: what it
+ * concerns, with port 0 for a whole node, and `node` the name at that time. An event of a link has both ends, where
+ * both are known. A "reroute" has the links that were lost or found, and in `entries` how many forwarding entries
+ * changed.
  */
 
 /* An event must pass each part that is set.  */
@@ -48,8 +55,9 @@ struct event_filter {
 	const char *const *kinds;        /* ends with NULL */
 	const struct port_place *places; /* port 0, here or in the event, stands for all ports of the node */
 	size_t place_count;
-	bool or_portless; /* an event that names no port, such as a revision, passes `places` too */
-	size_t limit;     /* only the latest so many */
+	bool or_portless;     /* an event that names no port, such as a revision, passes `places` too */
+	size_t limit;         /* only the latest so many */
+	size_t routine_limit; /* of all the routine events that are stored, at most the latest so many pass */
 };
 
 /* An array of events, the oldest first. */
@@ -61,6 +69,8 @@ bool archive_add_events(struct archive *archive, const json_t *events, GError **
 
 /* 0 if it has none. */
 int64_t event_time(const json_t *event);
+/* Of a link's event: whether an operator had drained the link. */
+bool event_is_planned_work(const json_t *event);
 /* Of an item of an event's `ports`. */
 struct port_place event_port_place(const json_t *port);
 /* Makes such an item. `node` is its node's name, or NULL. */
@@ -103,10 +113,11 @@ bool archive_series(struct archive *archive, struct port_place place, int64_t si
 bool archive_add_rises(struct archive *archive, int64_t time, int64_t observed, const struct port_rises *ports,
 		       size_t count, GError **error);
 
-/* What a reroute replaced, as reroute_encode() gives it. Only the latest 5,000 are kept, within 16 MiB. */
-bool archive_add_old_routes(struct archive *archive, int64_t time, GBytes *record, GError **error);
+/* What a reroute replaced, as reroute_encode() gives it. The latest 5,000 are kept, within 16 MiB, and as many routine
+ * ones. */
+bool archive_add_old_routes(struct archive *archive, int64_t time, GBytes *record, bool is_routine, GError **error);
 /* Gets each in turn, the oldest first, and must not keep it. Returns false for one that is damaged. */
-typedef bool old_routes_reader(void *context, int64_t time, GBytes *record);
+typedef bool old_routes_reader(void *context, int64_t time, GBytes *record, bool is_routine);
 bool archive_old_routes(struct archive *archive, int64_t since, old_routes_reader *read, void *context, GError **error);
 
 /* Drops what is older than `keep`, and thins the other samples by their age. That changes no sum. */

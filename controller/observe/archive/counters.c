@@ -47,6 +47,8 @@ void totals_free(struct totals *totals)
 	g_free(totals);
 }
 
+G_STATIC_ASSERT(ARCHIVE_COUNTERS <= 16);
+
 /* A port is a mask of its totals that are not 0, and then each of those as a length and so many bytes. */
 static void encode_port(GByteArray *blob, const struct port_totals *port)
 {

@@ -90,6 +90,15 @@ int64_t archive_run(struct archive *archive, const char *sql, int64_t parameter)
 	return archive_step(archive, statement) ? sqlite3_column_int64(statement, 0) : 0;
 }
 
+void archive_keep_latest(struct archive *archive, const char *table, int64_t first_id, unsigned ids)
+{
+	g_autofree char *sql = g_strdup_printf("DELETE FROM %s WHERE id BETWEEN ?1 AND (SELECT max(id) FROM %s WHERE "
+					       "id < ?1 + %" G_GINT64_FORMAT ") - %u",
+					       table, table, ROUTINE_IDS, ids);
+
+	archive_run(archive, sql, first_id);
+}
+
 static bool report(struct archive *archive, GError **error)
 {
 	if (!archive->failure)

@@ -5,6 +5,9 @@
 
 #include "controller/observe/archive/archive.h"
 
+/* Routine events and reroutes have ids from here on, and bounds of their own, so that they displace no others. */
+#define ROUTINE_IDS (INT64_C(1) << 48)
+
 struct archive {
 	char *path;
 	sqlite3 *database; /* NULL for a reader that found no history */
@@ -26,6 +29,8 @@ sqlite3_stmt *archive_prepare(struct archive *archive, const char *sql);
 bool archive_step(struct archive *archive, sqlite3_stmt *statement);
 /* Runs a statement with ?1 bound, and returns the first column of its first row, or 0. */
 int64_t archive_run(struct archive *archive, const char *sql, int64_t parameter);
+/* Of the table's ids that begin at `first_id`, which is 0 or ROUTINE_IDS. */
+void archive_keep_latest(struct archive *archive, const char *table, int64_t first_id, unsigned ids);
 void archive_note_damage(struct archive *archive, const char *what);
 
 void totals_free(struct totals *totals);

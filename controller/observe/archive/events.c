@@ -5,7 +5,7 @@
 #include "schema/base/text.h"
 
 /* An event takes one id for each ID_BYTES, so that a bound on the ids is one on the size. */
-enum { MOST_IDS = 300000, ID_BYTES = 400 };
+enum { MOST_IDS = 200000, MOST_ROUTINE_IDS = 100000, ID_BYTES = 400 };
 
 int64_t event_time(const json_t *event)
 {
@@ -14,6 +14,11 @@ int64_t event_time(const json_t *event)
 	/* GLib reads the fraction as a real number, which may fall just short. */
 	return time ? g_date_time_to_unix(time) * G_USEC_PER_SEC + (g_date_time_get_microsecond(time) + 1) / 1000 * 1000
 		    : 0;
+}
+
+bool event_is_planned_work(const json_t *event)
+{
+	return g_str_has_prefix(json_text_of(event, "message"), "the drained link ");
 }
 
 struct port_place event_port_place(const json_t *port)
@@ -56,23 +61,31 @@ static void add_ports(struct archive *archive, sqlite3_stmt *insert, const json_
 bool archive_add_events(struct archive *archive, const json_t *events, GError **error)
 {
 	archive_begin(archive);
+	/* An event's time has milliseconds, so the column's microseconds can keep the order within one. */
 	g_autoptr(sqlite3_stmt) insert = archive_prepare(
-		archive, "INSERT INTO events VALUES ((SELECT coalesce(max(id), 0) FROM events) + 1 + ?4, ?1, ?2, ?3)");
+		archive,
+		"INSERT INTO events VALUES (coalesce((SELECT max(id) FROM events WHERE id BETWEEN ?5 AND ?6), ?5) + 1 "
+		"+ ?4,"
+		" coalesce((SELECT max(time) + 1 FROM events WHERE time BETWEEN ?1 AND ?1 + 998), ?1), ?2, ?3)");
 	g_autoptr(sqlite3_stmt) insert_port =
 		archive_prepare(archive, "REPLACE INTO event_ports VALUES (?1, ?2, ?3, ?4)");
 
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *event = json_array_get(events, i);
 		char *text = json_dumps(event, JSON_COMPACT);
+		int64_t first_id = json_is_true(json_object_get(event, "routine")) ? ROUTINE_IDS : 0;
 
 		sqlite3_bind_int64(insert, 1, event_time(event));
 		sqlite3_bind_text(insert, 2, json_text_of(event, "event"), -1, SQLITE_STATIC);
 		sqlite3_bind_int64(insert, 4, (int64_t)(strlen(text) / ID_BYTES));
 		sqlite3_bind_text(insert, 3, text, -1, free);
+		sqlite3_bind_int64(insert, 5, first_id);
+		sqlite3_bind_int64(insert, 6, first_id + ROUTINE_IDS - 1);
 		archive_step(archive, insert);
 		add_ports(archive, insert_port, json_object_get(event, "ports"));
 	}
-	archive_run(archive, "DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?1", MOST_IDS);
+	archive_keep_latest(archive, "events", 0, MOST_IDS);
+	archive_keep_latest(archive, "events", ROUTINE_IDS, MOST_ROUTINE_IDS);
 	return archive_end(archive, error);
 }
 
@@ -108,6 +121,7 @@ static const char select_events[] = "SELECT json FROM (SELECT id, time, json FRO
 				    "  AND (?2 IS NULL OR kind IN (SELECT value FROM json_each(?2)))"
 				    "  AND (NOT ?3 OR coalesce((SELECT max(is_wanted(node_guid, port)) FROM "
 				    "event_ports WHERE event = id), ?4))"
+				    "  AND (NOT ?6 OR id < ?7 OR id > (SELECT max(id) FROM events) - ?6)"
 				    "  ORDER BY time DESC, id DESC LIMIT ?5) ORDER BY time, id";
 
 static void read_events(struct archive *archive, const struct event_filter *filter, json_t *events)
@@ -121,6 +135,8 @@ static void read_events(struct archive *archive, const struct event_filter *filt
 	sqlite3_bind_int(rows, 3, filter->places != NULL);
 	sqlite3_bind_int(rows, 4, filter->or_portless);
 	sqlite3_bind_int64(rows, 5, filter->limit ? (int64_t)filter->limit : -1);
+	sqlite3_bind_int64(rows, 6, (int64_t)filter->routine_limit);
+	sqlite3_bind_int64(rows, 7, ROUTINE_IDS);
 	while (archive_step(archive, rows)) {
 		json_auto_t *event = json_loads((const char *)sqlite3_column_text(rows, 0), 0, NULL);
 

@@ -16,6 +16,8 @@ struct analysis {
 
 /* The subject is the link at the cause's port, unless it has one. */
 void analysis_add(const struct analysis *analysis, struct cause cause);
+/* Something that may hide a cause, which makes the answer incomplete. */
+void analysis_add_gap(const struct analysis *analysis, const char *subject, const char *evidence);
 /* "leaf02:4 (cage 2/2)" */
 const char *analysis_place(const struct analysis *analysis, uint32_t port);
 /* A name as one word of a command that people will paste into a shell. */

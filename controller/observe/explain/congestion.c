@@ -21,6 +21,7 @@ struct load {
 	uint32_t feeders[2]; /* two congested ports by which such flows come to it */
 	unsigned feeder_count;
 	bool is_explained; /* it waits for a collision */
+	bool is_unknown;   /* for some of the time, because a counter was saturated */
 };
 
 struct traffic {
@@ -51,14 +52,17 @@ static void recall_waiting(const struct traffic *traffic, const struct counted_p
 	for (uint32_t p = 0; p < traffic->fabric->ports.count; p++) {
 		if (!analysis->inputs->crossings->routes[p])
 			continue;
-		uint64_t ticks = period->rises[p][COUNTER_TRANSMIT_WAIT],
-			 words = period->rises[p][COUNTER_TRANSMIT_DATA];
+		uint64_t rises[ARCHIVE_COUNTERS];
 
-		if (less) {
-			ticks -= MIN(ticks, less->rises[p][COUNTER_TRANSMIT_WAIT]);
-			words -= MIN(words, less->rises[p][COUNTER_TRANSMIT_DATA]);
-		}
-		note_waiting(&traffic->loads[p], waiting_judge(traffic->fabric, p, ticks, words), span);
+		for (unsigned i = COUNTER_TRANSMIT_WAIT; i < ARCHIVE_COUNTERS; i++)
+			rises[i] = period->rises[p][i] - (less ? MIN(period->rises[p][i], less->rises[p][i]) : 0);
+		struct waiting waiting =
+			waiting_judge(traffic->fabric, p, rises[COUNTER_TRANSMIT_WAIT], rises[COUNTER_TRANSMIT_DATA]);
+
+		if (waiting_is_unknown(&waiting, rises[ARCHIVE_WAIT_SATURATED], rises[ARCHIVE_DATA_SATURATED]))
+			traffic->loads[p].is_unknown = true;
+		else
+			note_waiting(&traffic->loads[p], waiting, span);
 	}
 }
 
@@ -80,7 +84,14 @@ static void gather_waiting(const struct traffic *traffic)
 		uint32_t port = fabric_find_place(traffic->fabric, congested->place);
 
 		if (port != NONE && analysis->inputs->crossings->routes[port] && !traffic->loads[port].span)
-			note_waiting(&traffic->loads[port], congested->waiting, span);
+			note_waiting(&traffic->loads[port], congested->waiting,
+				     congested->is_of_last_poll ? "between the last two polls" : span);
+	}
+	vec_each(place, &analysis->inputs->health->waits_unknown) {
+		uint32_t port = fabric_find_place(traffic->fabric, *place);
+
+		if (port != NONE && analysis->inputs->crossings->routes[port])
+			traffic->loads[port].is_unknown = true;
 	}
 }
 
@@ -279,24 +290,20 @@ static void note_adaptive_routing(const struct analysis *analysis)
 	}
 }
 
-static void note_saturated_waits(const struct analysis *analysis)
+static void note_saturated_waits(const struct traffic *traffic)
 {
+	const struct analysis *analysis = traffic->analysis;
 	VEC(const char *) names = { 0 };
 
-	vec_each(place, &analysis->inputs->health->waits_unknown) {
-		uint32_t port = fabric_find_place(analysis->fabric, *place);
-
-		if (port != NONE && analysis->inputs->crossings->routes[port])
-			vec_push(&names, port_name(analysis->arena, analysis->scope, port));
-	}
+	for (uint32_t p = 0; p < traffic->fabric->ports.count; p++)
+		if (traffic->loads[p].is_unknown && !traffic->loads[p].span)
+			vec_push(&names, port_name(analysis->arena, analysis->scope, p));
 	if (names.count)
-		analysis_add(analysis,
-			     (struct cause){ CAUSE_UNKNOWN, RANK_CONTEXT, 0, NONE, "counters",
-					     .evidence = arena_printf(
-						     analysis->arena,
-						     "a saturated counter may hide congestion at %s; clear "
-						     "it with `perfquery -R LID PORT`",
-						     names_summary(analysis->arena, names.items, names.count)) });
+		analysis_add_gap(analysis, "counters",
+				 arena_printf(analysis->arena,
+					      "a saturated counter may hide congestion at %s; clear it with "
+					      "`perfquery -R LID PORT`, and ask again with `--interval 1s`",
+					      names_summary(analysis->arena, names.items, names.count)));
 	vec_free(&names);
 }
 
@@ -318,6 +325,5 @@ void find_congestion(const struct analysis *analysis)
 			report_waiting(&traffic, p);
 	name_sharers(analysis, first);
 	note_adaptive_routing(analysis);
-	if (analysis->inputs->health)
-		note_saturated_waits(analysis);
+	note_saturated_waits(&traffic);
 }

@@ -51,7 +51,7 @@ void analysis_add(const struct analysis *analysis, struct cause cause)
 	vec_push(&analysis->result->causes, cause);
 }
 
-static void add_gap(const struct analysis *analysis, const char *subject, const char *evidence)
+void analysis_add_gap(const struct analysis *analysis, const char *subject, const char *evidence)
 {
 	analysis->result->incomplete = true;
 	analysis_add(analysis,
@@ -132,9 +132,10 @@ static void find_dead_ends(const struct analysis *analysis)
 						  text_plural(end->routes), port_name(arena, analysis->scope, end->to));
 
 		if (port_hides_device(analysis->fabric, end->port))
-			add_gap(analysis, name,
-				arena_printf(arena, "%s cannot be followed past %s, whose far end does not answer",
-					     routes, name));
+			analysis_add_gap(analysis, name,
+					 arena_printf(arena,
+						      "%s cannot be followed past %s, whose far end does not answer",
+						      routes, name));
 		else
 			analysis_add(analysis,
 				     (struct cause){
@@ -150,9 +151,12 @@ static void find_gaps(const struct analysis *analysis)
 	VEC(const char *) names = { 0 };
 
 	if (inputs->history && inputs->history->problem)
-		add_gap(analysis, "history", inputs->history->problem);
+		analysis_add_gap(analysis, "history", inputs->history->problem);
+	if (inputs->history_has_stopped)
+		analysis_add_gap(analysis, "history",
+				 "the latest events and counters are not stored; see `fabctl status`");
 	if (!inputs->health) {
-		add_gap(analysis, "counters", "the ports' counters have not been read");
+		analysis_add_gap(analysis, "counters", "the ports' counters have not been read");
 		return;
 	}
 	vec_each(place, &inputs->health->unread) {
@@ -162,7 +166,8 @@ static void find_gaps(const struct analysis *analysis)
 			vec_push(&names, port_name(analysis->arena, analysis->scope, port));
 	}
 	if (names.count)
-		add_gap(analysis, "counters",
+		analysis_add_gap(
+			analysis, "counters",
 			arena_printf(analysis->arena,
 				     "%s gave no counters; those need a route from here, and this port to be a full "
 				     "member of the default partition",
@@ -185,9 +190,12 @@ static int worst_first(const void *a, const void *b)
 }
 
 /* Only the daemon's own polls go into the history. A restart in a week is no reason to go by totals of years. */
-static bool history_covers(const struct explain_history *history, const struct health *health)
+static bool history_covers(const struct explain_inputs *inputs)
 {
-	if (!history || !history->periods.count || health->basis != JUDGE_LAST_HOUR)
+	const struct explain_history *history = inputs->history;
+
+	if (!history || !history->periods.count || inputs->history_has_stopped ||
+	    inputs->health->basis != JUDGE_LAST_HOUR)
 		return false;
 	const struct counted_period *whole = history->periods.items;
 
@@ -201,7 +209,7 @@ const struct explanation *explain(struct arena *arena, const struct explain_inpu
 	const struct explain_history *history = inputs->history;
 	const struct analysis analysis = { arena, inputs->scope, inputs->scope->fabric, inputs, result };
 
-	result->counts_totals = inputs->health && !history_covers(history, inputs->health);
+	result->counts_totals = inputs->health && !history_covers(inputs);
 	find_absent_hosts(&analysis);
 	note_small_servers(&analysis);
 	find_dead_ends(&analysis);

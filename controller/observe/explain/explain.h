@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "controller/observe/archive/archive.h"
 #include "controller/observe/explain/crossings.h"
 #include "controller/observe/explain/hosts.h"
 #include "controller/observe/explain/reroutes.h"
@@ -15,14 +16,11 @@ struct link_drop {
 	int64_t time_ms;
 };
 
-/* Those of `enum counter`, and the data sent. */
-enum { EXPLAINED_COUNTERS = COUNTER_TRANSMIT_DATA + 1 };
-
 /* How much the counters have risen from some time until now. */
 struct counted_period {
 	int64_t begins_ms;
-	int64_t unobserved_ms;                 /* in which nobody polled, as on a standby */
-	uint64_t (*rises)[EXPLAINED_COUNTERS]; /* by port, for those that are crossed */
+	int64_t unobserved_ms;               /* in which nobody polled, as on a standby */
+	uint64_t (*rises)[ARCHIVE_COUNTERS]; /* by port, for those that are crossed */
 };
 
 /* What the daemon has recorded since some time. Times are Unix times. */
@@ -43,6 +41,7 @@ struct explain_inputs {
 	const struct health *health;           /* the latest reading, of those links at least; or NULL */
 	const struct explain_history *history; /* or NULL */
 	const struct jobs *jobs;               /* that are running, or NULL */
+	bool history_has_stopped;              /* the daemon cannot store it, so it lacks the latest */
 };
 
 /* Scripts rely on the names of these kinds: add, but never rename. */

@@ -126,7 +126,7 @@ static const char *by_revision(const struct analysis *analysis, const struct rer
 	return "";
 }
 
-/* Routes that move with no link lost, as for a rebalance or a new job, are none the worse for it. */
+/* Routes that move with no link lost, as for a rebalance, are none the worse for it. */
 static void note_move(const struct analysis *analysis, const struct step *step)
 {
 	const struct reroute *reroute = step->reroute;
@@ -167,7 +167,8 @@ static void undo(struct replay *replay, const struct reroute *reroute)
 	vec_each(lid, &lids)
 		vec_each(source, &replay->sources)
 			follow_old_route(replay, &step, source, *lid);
-	if (!step.crossed_loss && (step.moved_routes || reroute->moved.count < reroute->moved_count))
+	if (!step.crossed_loss && !reroute->is_routine &&
+	    (step.moved_routes || reroute->moved.count < reroute->moved_count))
 		note_move(replay->analysis, &step);
 	idmap_clear(&step.changed);
 	idmap_clear(&step.lost);

@@ -8,8 +8,8 @@
 
 enum { US_PER_MS = 1000, DEFAULT_HOURS = 24 };
 
-/* Besides the whole time, congestion is looked for within so many hours before now. */
-static const int shorter_hours[] = { 72, 24, 6, 1 };
+/* Besides the whole time, congestion is looked for within so many minutes before now. */
+static const int shorter_minutes[] = { 72 * 60, 24 * 60, 6 * 60, 60, 5 };
 
 struct recall {
 	struct arena *arena;
@@ -32,7 +32,7 @@ static bool recall_period(const struct recall *recall, int64_t since_ms, GError 
 		return false;
 	if (!period.to || (history->periods.count && vec_last(&history->periods)->begins_ms == period.from / US_PER_MS))
 		return true;
-	uint64_t(*rises)[EXPLAINED_COUNTERS] =
+	uint64_t(*rises)[ARCHIVE_COUNTERS] =
 		arena_adopt(recall->arena, g_malloc0_n(recall->fabric->ports.count, sizeof *rises), g_free);
 
 	for (size_t i = 0; i < recall->ports.count; i++)
@@ -48,12 +48,12 @@ static bool recall_counters(const struct recall *recall, GError **error)
 	struct explain_history *history = recall->history;
 	bool fine = true;
 
-	history->periods.items = arena_array(recall->arena, struct counted_period, G_N_ELEMENTS(shorter_hours) + 1);
+	history->periods.items = arena_array(recall->arena, struct counted_period, G_N_ELEMENTS(shorter_minutes) + 1);
 	fine = recall_period(recall, history->since_ms, error);
-	for (size_t i = 0; fine && history->periods.count && i < G_N_ELEMENTS(shorter_hours); i++) {
-		int64_t since_ms = history->now_ms - (int64_t)shorter_hours[i] * HOUR_MS;
+	for (size_t i = 0; fine && history->periods.count && i < G_N_ELEMENTS(shorter_minutes); i++) {
+		int64_t length_ms = (int64_t)shorter_minutes[i] * HOUR_MS / 60, since_ms = history->now_ms - length_ms;
 
-		if (since_ms > history->periods.items[0].begins_ms + HOUR_MS)
+		if (since_ms > history->periods.items[0].begins_ms + MIN(length_ms, HOUR_MS))
 			fine = recall_period(recall, since_ms, error);
 	}
 	return fine;
@@ -86,7 +86,7 @@ static bool recall_drops(const struct recall *recall, GError **error)
 		uint32_t port = fabric_find_place(recall->fabric,
 						  event_port_place(json_array_get(json_object_get(event, "ports"), 0)));
 
-		if (port != NONE)
+		if (port != NONE && !event_is_planned_work(event))
 			drops[history->drops.count++] = (struct link_drop){ port, event_time(event) / US_PER_MS };
 	}
 	return events;
@@ -94,7 +94,7 @@ static bool recall_drops(const struct recall *recall, GError **error)
 
 typedef VEC(struct reroute) reroute_list;
 
-static bool take_reroute(void *list, int64_t time, GBytes *record)
+static bool take_reroute(void *list, int64_t time, GBytes *record, bool is_routine)
 {
 	struct reroute reroute;
 
@@ -103,6 +103,7 @@ static bool take_reroute(void *list, int64_t time, GBytes *record)
 		return false;
 	}
 	reroute.time_ms = time / US_PER_MS;
+	reroute.is_routine = is_routine;
 	vec_push((reroute_list *)list, reroute);
 	return true;
 }
@@ -120,6 +121,7 @@ static bool recall_reroutes(const struct recall *recall, GError **error)
 	return fine;
 }
 
+/* Those that brought a spec, and those that moved routes. Thousands by clients may lie between them. */
 static bool recall_revisions(const struct recall *recall, const char *state_dir, GError **error)
 {
 	g_auto(findings_t) damage = { 0 };
@@ -128,12 +130,18 @@ static bool recall_revisions(const struct recall *recall, const char *state_dir,
 	struct revision revision = log ? revision_log_head(log) : (struct revision){ 0 };
 
 	while (revision.number && revision.time_ms >= recall->history->since_ms) {
-		uint64_t before = revision_log_before(log, revision.number);
+		bool is_spec = revision.spec_since >= revision.number;
+		uint64_t before = is_spec ? revision_log_before(log, revision.number) : revision.spec_since;
 
-		vec_push(&found, revision);
+		if (is_spec)
+			vec_push(&found, revision);
 		if (!before || !revision_log_recall(log, before, &revision, NULL))
 			break;
 	}
+	vec_each(reroute, &recall->history->reroutes)
+		if (log && reroute->revision && revision_log_recall(log, reroute->revision, &revision, NULL) &&
+		    revision.spec_since != revision.number)
+			vec_push(&found, revision);
 	recall->history->revisions.items = arena_adopt(recall->arena, found.items, g_free);
 	recall->history->revisions.count = found.count;
 	return log;

@@ -29,6 +29,7 @@ struct changed_port {
 struct reroute {
 	int64_t time_ms;   /* Unix time */
 	uint64_t revision; /* that came into force with it, or 0 */
+	bool is_routine;   /* for a job or a client's partition, with no link lost */
 	VEC(struct lost_link) lost;
 	VEC(struct moved_entry) moved;
 	size_t moved_count;               /* if that is more than `moved` holds, they were too many to keep */
@@ -45,7 +46,7 @@ void reroute_between(const struct fabric *before, const struct scope *after, con
 void reroute_add_settings(const struct fabric *before, const struct fabric *after, struct reroute *reroute);
 void reroute_clear(struct reroute *reroute);
 
-/* The stored form, which lacks the time. */
+/* The stored form, which lacks the time and `is_routine`. */
 GBytes *reroute_encode(const struct reroute *reroute);
 /* False if it is damaged. Call reroute_clear() either way. */
 bool reroute_decode(GBytes *bytes, struct reroute *reroute);

@@ -208,8 +208,15 @@ static void judge_waiting(const struct judge *judge, uint32_t port)
 			: waiting_judge(scope->fabric, port, history->totals[COUNTER_TRANSMIT_WAIT],
 					history->totals[COUNTER_TRANSMIT_DATA]);
 
-	/* A saturated count of data makes the share too high, and one of waits too low. */
-	if (reading->saturated >> (waiting.congested ? COUNTER_TRANSMIT_DATA : COUNTER_TRANSMIT_WAIT) & 1)
+	/* Months of free traffic in the totals would hide what is happening now. */
+	struct waiting latest = waiting_judge(scope->fabric, port, history->latest_rise[COUNTER_TRANSMIT_WAIT],
+					      history->latest_rise[COUNTER_TRANSMIT_DATA]);
+	bool is_of_last_poll = judge->inputs->basis == JUDGE_LAST_HOUR && latest.congested;
+
+	if (is_of_last_poll)
+		waiting = latest;
+	if (waiting_is_unknown(&waiting, reading_was_saturated(reading, COUNTER_TRANSMIT_WAIT),
+			       reading_was_saturated(reading, COUNTER_TRANSMIT_DATA)))
 		vec_push(&health->waits_unknown, port_place(scope->fabric, port));
 	else if (waiting.congested)
 		vec_push(&health->congested,
@@ -218,7 +225,7 @@ static void judge_waiting(const struct judge *judge, uint32_t port)
 				 arena_strdup(health->arena, port_name(health->arena, scope, port)),
 				 arena_strdup(health->arena,
 					      port_name(health->arena, scope, fabric_port(scope->fabric, port)->peer)),
-				 waiting });
+				 waiting, is_of_last_poll });
 }
 
 static int longest_wait_first(const void *a, const void *b)

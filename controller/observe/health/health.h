@@ -54,6 +54,7 @@ struct congested_port {
 	struct port_place place;
 	const char *name, *peer;
 	struct waiting waiting; /* within the sample, if there is one; else since its counters were cleared */
+	bool is_of_last_poll;   /* or since the daemon's poll before, if it is congested by that */
 };
 
 /* Immutable once made. It keeps no pointer into the fabric or the spec. */

@@ -145,16 +145,25 @@ void counter_history_add(struct counter_history *history, const struct fabric *f
 		g_hash_table_foreach_remove(history->ports, age, &now);
 }
 
+/* A link that goes down while it is out of service is being worked on, and the errors of that tell nothing. */
+static void excuse_drop(struct port_history *port)
+{
+	if (port->latest_rise[COUNTER_LINK_DOWNS])
+		memset(port->latest_rise, 0, COUNTER_TRANSMIT_WAIT * sizeof *port->latest_rise);
+}
+
 static void note_hold(struct counter_history *history, const struct fabric *fabric, uint32_t port, uint64_t now)
 {
 	struct port_history *held = find_or_add(history, fabric, port);
 
+	excuse_drop(held);
 	held->was_held = true;
 	held->seen = now;
 }
 
 static void start_afresh(struct port_history *port)
 {
+	excuse_drop(port);
 	memset(port->totals, 0, sizeof port->totals);
 	port->rises.count = 0;
 	port->was_held = false;

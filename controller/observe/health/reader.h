@@ -33,5 +33,11 @@ struct reader_options {
 struct reading *counters_read(const struct fabric *fabric, struct transport *transport,
 			      const struct reader_options *options, GError **error);
 
+/* Whether it stood at its top when it was read, though it may have been cleared since. */
+static inline bool reading_was_saturated(const struct reading *reading, unsigned counter)
+{
+	return (reading->saturated | reading->cleared) >> counter & 1;
+}
+
 /* The highest value that the counter can hold in this reading. */
 uint64_t reading_top(const struct reading *reading, unsigned counter);

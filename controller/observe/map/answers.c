@@ -6,12 +6,13 @@
 #include "schema/base/date.h"
 #include "schema/base/json.h"
 
-enum { MOST_EVENTS = 1000 };
+enum { MOST_EVENTS = 1000, MOST_ROUTINE_EVENTS = 300 };
 
 json_t *map_timeline(struct archive *archive, int64_t since, const struct port_place *place, GError **error)
 {
 	const struct event_filter filter = { since, .places = place, .place_count = place != NULL,
-					     .limit = MOST_EVENTS + 1 };
+					     .limit = MOST_EVENTS + 1,
+					     .routine_limit = place ? 0 : MOST_ROUTINE_EVENTS };
 	json_t *events = archive_events(archive, &filter, error);
 	bool more = json_array_size(events) > MOST_EVENTS;
 
@@ -26,7 +27,7 @@ static json_t *point_to_json(const struct series_point *point)
 	g_autofree char *from = date_format_time(point->period.from), *to = date_format_time(point->period.to);
 	json_t *rises = json_object();
 
-	for (unsigned counter = 0; counter < ARCHIVE_COUNTERS; counter++)
+	for (unsigned counter = 0; counter < ARCHIVE_DEVICE_COUNTERS; counter++)
 		if (point->counters[counter])
 			json_object_set_new(rises,
 					    counter == COUNTER_TRANSMIT_DATA ? "transmit_data" : counter_name(counter),

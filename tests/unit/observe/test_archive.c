@@ -194,6 +194,33 @@ static void events_are_found_by_time_kind_node_and_port(void **state)
 	expect_events(reader, (struct event_filter){ 0 }, "cde");
 }
 
+static bool count_record(void *counts, int64_t time G_GNUC_UNUSED, GBytes *record G_GNUC_UNUSED, bool is_routine)
+{
+	((unsigned *)counts)[is_routine]++;
+	return true;
+}
+
+static void what_is_routine_displaces_nothing_else(void **state)
+{
+	g_autoptr(archive_t) archive = archive_open_writer(*state, NULL);
+	g_autoptr(GBytes) record = g_bytes_new_take(g_malloc0(5 << 20), 5 << 20);
+	g_autofree char *time = date_format_time(START), *filler = g_strnfill(4000000, 'x');
+	json_auto_t *routine = json_pack("[{ss ss ss ss sb}]", "time", time, "event", "change", "message", "r", "cause",
+					 filler, "routine", true);
+	unsigned records[2] = { 0 };
+
+	add_event(archive, START, "link-down", "a", "leaf1", (struct port_place){ GUID, 1 });
+	for (unsigned i = 0; i < 12; i++)
+		assert_true(archive_add_events(archive, routine, NULL));
+	add_event(archive, START, "link-up", "b", "leaf1", (struct port_place){ GUID, 1 });
+	expect_events(archive, (struct event_filter){ 0 }, "arrrrrrrrrrb");
+	expect_events(archive, (struct event_filter){ .routine_limit = 1 }, "arb");
+	for (unsigned i = 0; i < 6; i++)
+		assert_true(archive_add_old_routes(archive, START + i, record, i > 0, NULL));
+	assert_true(archive_old_routes(archive, 0, count_record, records, NULL));
+	assert_true(records[false] == 1 && records[true] == 3);
+}
+
 static void alter(const char *directory, const char *sql)
 {
 	g_autofree char *path = g_build_filename(directory, ARCHIVE_NAME, NULL);
@@ -262,6 +289,7 @@ int main(void)
 		TEST(thinning_bounds_the_samples_and_changes_no_sum),
 		TEST(a_clock_that_is_set_back_loses_no_rise),
 		TEST(events_are_found_by_time_kind_node_and_port),
+		TEST(what_is_routine_displaces_nothing_else),
 		TEST(damage_gives_an_error_and_never_a_wrong_count),
 		TEST(a_later_version_is_refused_and_is_no_damage),
 		TEST(the_counters_that_each_release_stored_are_read),

@@ -171,7 +171,7 @@ static struct health *read_counters(const struct trial *trial, enum health_basis
 	g_auto(counter_history_t) history = { 0 };
 
 	for (uint32_t port = 0; port < trial->fabric->ports.count; port++)
-		for (unsigned counter = 0; counter < ARCHIVE_COUNTERS; counter++)
+		for (unsigned counter = 0; counter < ARCHIVE_DEVICE_COUNTERS; counter++)
 			sim_set_counter(trial->lab->sim,
 					fabric_find_place(trial->lab->devices, port_place(trial->fabric, port)),
 					counter, trial->counters[port][counter]);
@@ -402,6 +402,27 @@ static void flows_that_all_take_one_of_many_links_are_a_cause(void **state G_GNU
 	expect_only(&trial, ask(&trial, 0), "colliding-flows", uplink);
 }
 
+static void congestion_that_has_just_begun_is_a_cause(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(lab_t) lab = live_lab(topology_two_level(3, 2, 2), "");
+	g_auto(trial_t) trial;
+
+	open_trial(&trial, lab, 1);
+	choose_job(&trial, (unsigned[]){ 1, 4, 0 });
+	g_autoptr(archive_t) archive = archive_open_writer(trial.directory, NULL);
+	uint32_t port = random_port(&trial, true, true);
+	int64_t now = g_get_real_time(), step = 6 * G_TIME_SPAN_MINUTE;
+
+	for (int age = 240; age >= 0; age--) {
+		const struct port_rises rises = { port_place(trial.fabric, port),
+						  { [COUNTER_TRANSMIT_WAIT] = age ? 0 : 50000000,
+						    [COUNTER_TRANSMIT_DATA] = age ? 50ULL * BUSY_WORDS : 0 } };
+
+		assert_true(archive_add_rises(archive, now - age * step, step, &rises, 1, NULL));
+	}
+	expect_only(&trial, ask(&trial, 1), "congestion", port);
+}
+
 /* Pulls or puts back a cable, routes anew, and stores what that replaced. */
 static void move_cable(struct trial *trial, const struct port_place ends[2], bool is_in)
 {
@@ -421,7 +442,7 @@ static void move_cable(struct trial *trial, const struct port_place ends[2], boo
 	reroute_between(before, &trial->scope, &(struct idmap){ 0 }, &reroute);
 	g_autoptr(GBytes) record = reroute_encode(&reroute);
 
-	assert_true(archive_add_old_routes(archive, g_get_real_time(), record, NULL));
+	assert_true(archive_add_old_routes(archive, g_get_real_time(), record, false, NULL));
 	reroute_clear(&reroute);
 }
 
@@ -504,6 +525,7 @@ int main(void)
 		cmocka_unit_test(congestion_names_who_shares_the_link),
 		cmocka_unit_test(flows_that_share_a_link_are_a_cause_once_they_wait),
 		cmocka_unit_test(flows_that_all_take_one_of_many_links_are_a_cause),
+		cmocka_unit_test(congestion_that_has_just_begun_is_a_cause),
 		cmocka_unit_test(a_lost_link_is_a_cause_only_if_the_job_crossed_it),
 		cmocka_unit_test(a_route_that_does_not_arrive_comes_first),
 		cmocka_unit_test(a_stored_reroute_that_is_cut_short_is_refused),

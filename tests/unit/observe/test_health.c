@@ -122,6 +122,20 @@ static void a_saturated_counter_passes_until_it_is_cleared(void **state G_GNUC_U
 		5);
 }
 
+static void the_daemon_sees_congestion_that_the_totals_would_hide(void **state G_GNUC_UNUSED)
+{
+	g_auto(bench_t) bench = { 0 };
+
+	open_bench(&bench, topology_two_level(2, 1, 1), "");
+	set(&bench, "leaf01", 2, COUNTER_TRANSMIT_DATA, UINT64_C(1) << 50);
+	judge(&bench, JUDGE_LAST_HOUR);
+	set(&bench, "leaf01", 2, COUNTER_TRANSMIT_WAIT, 400000000);
+	judge(&bench, JUDGE_LAST_HOUR);
+	assert_int_equal(bench.health->congested.count, 1);
+	judge(&bench, JUDGE_LAST_HOUR);
+	assert_int_equal(bench.health->congested.count, 0);
+}
+
 static void a_saturated_counter_has_no_rate(void **state G_GNUC_UNUSED)
 {
 	g_auto(bench_t) bench = { 0 };
@@ -203,6 +217,7 @@ int main(void)
 		cmocka_unit_test(links_are_ranked_despite_losses),
 		cmocka_unit_test(the_last_hour_is_counted_across_resets),
 		cmocka_unit_test(a_saturated_counter_passes_until_it_is_cleared),
+		cmocka_unit_test(the_daemon_sees_congestion_that_the_totals_would_hide),
 		cmocka_unit_test(a_saturated_counter_has_no_rate),
 		cmocka_unit_test(the_rises_of_a_silent_port_grow_old),
 		cmocka_unit_test(wide_counters_are_used_and_may_wrap),

@@ -8,7 +8,6 @@ const EVENT_TONES = {
   "link-retrained": "warning",
 };
 const MOST_PLACES = 8; // an event of more ports, such as a revision, leads to none of them
-const ROUTINE_EVENTS = ["change", "reconcile", "audit"]; // several follow each of the others
 
 /* A switch's end of a link is the better place for it, since that outlasts a host. */
 function readEvent(model, event) {
@@ -34,7 +33,7 @@ function readTimeline(model, place = {}) {
   const { value, error } = answerTo(model, "timeline", place, REFRESH_MS / 2);
   const { from } = periodOf(model);
   const all = (value?.events || []).filter(event => model.about.live || Date.parse(event.time) >= from);
-  const notable = all.filter(event => event.level !== "info" || !ROUTINE_EVENTS.includes(event.event));
+  const notable = all.filter(event => !event.routine && (event.event !== "audit" || event.level !== "info"));
   return {
     events: (view.routine ? all : notable).map(event => readEvent(model, event)).reverse(),
     routine: all.length - notable.length,
