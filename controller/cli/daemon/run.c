@@ -1,4 +1,5 @@
 /* `fabctl run`: the daemon in the foreground, with its signals and its service manager. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #ifdef HAVE_SYSTEMD
@@ -20,7 +21,7 @@
 #include "schema/fabric/snapshot.h"
 #include "schema/spec/arguments.h"
 
-enum { MAX_PRIORITY = 15, SUPERVISION_NS = 500000000, DEFAULT_GIT_INTERVAL_MS = 30000 };
+enum { MAX_PRIORITY = 15, SUPERVISION_NS = 500000000, DEFAULT_GIT_INTERVAL_MS = 30000, LARGE_BLOCK = 4 << 20 };
 
 static int priority = G_MININT;
 static char *listen_on, *git_url, *git_branch, *git_interval, *allowed_signers, *hook_command, *hook_events;
@@ -234,6 +235,9 @@ static enum exit_status run(const struct options *options, GError **error)
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	/* Left to itself, glibc raises both until each thread's heap keeps the largest thing that it has held. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BLOCK);
 	if (!read_own_options(options, &git, error) || !attach(&attachment, options, error))
 		return EXIT_ERROR;
 	g_autoptr(follower_t) follower = git_url ? follower_new(&git, attachment.state_dir, error) : NULL;

@@ -270,11 +270,12 @@ static void store_rises(struct monitor *monitor, const struct fabric *fabric, co
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		if (readings[p].outcome != READING_TAKEN)
 			continue;
+		const struct port_history *record = counter_history_find(&monitor->history, fabric, p);
 		struct port_rises *port = &ports[count++];
 
 		port->place = port_place(fabric, p);
-		memcpy(port->counters, counter_history_find(&monitor->history, fabric, p)->latest_rise,
-		       ARCHIVE_DEVICE_COUNTERS * sizeof *port->counters);
+		for (unsigned counter = 0; counter < ARCHIVE_DEVICE_COUNTERS; counter++)
+			port->counters[counter] = counter_history_tally(record, counter).latest_rise;
 		port->counters[ARCHIVE_WAIT_SATURATED] =
 			previous && reading_was_saturated(&readings[p], COUNTER_TRANSMIT_WAIT);
 		port->counters[ARCHIVE_DATA_SATURATED] =

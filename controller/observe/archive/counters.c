@@ -37,10 +37,8 @@ struct totals {
 	VEC(struct port_totals) ports;        /* by position */
 };
 
-void totals_free(struct totals *totals)
+static void totals_free(struct totals *totals)
 {
-	if (!totals)
-		return;
 	for (unsigned number = 0; number < PORT_NUMBERS; number++)
 		idmap_clear(&totals->positions[number]);
 	vec_free(&totals->ports);
@@ -231,9 +229,9 @@ static struct totals *recall_totals(struct archive *archive)
 	return totals;
 }
 
-static struct port_totals *find_or_add_port(struct archive *archive, sqlite3_stmt *insert, struct port_place place)
+static struct port_totals *find_or_add_port(struct archive *archive, struct totals *totals, sqlite3_stmt *insert,
+					    struct port_place place)
 {
-	struct totals *totals = archive->totals;
 	uint32_t position = idmap_get(&totals->positions[place.port_number], place.node_guid);
 
 	if (position != NONE)
@@ -248,9 +246,8 @@ static struct port_totals *find_or_add_port(struct archive *archive, sqlite3_stm
 }
 
 /* Stores the totals as they are now. */
-static void write_sample(struct archive *archive, int64_t time, int64_t observed)
+static void write_sample(struct archive *archive, struct totals *totals, int64_t time, int64_t observed)
 {
-	struct totals *totals = archive->totals;
 	g_autoptr(sqlite3_stmt) sample = archive_prepare(archive, "INSERT INTO samples VALUES (?1, ?2, ?3)");
 	g_autoptr(sqlite3_stmt) block = archive_prepare(archive, "INSERT INTO totals VALUES (?1, ?2, ?3, ?4)");
 
@@ -277,20 +274,21 @@ bool archive_add_rises(struct archive *archive, int64_t time, int64_t observed, 
 {
 	archive_begin(archive);
 	g_autoptr(sqlite3_stmt) insert = archive_prepare(archive, "INSERT INTO ports VALUES (?1, ?2, ?3)");
+	/* Read again each time, since a large fabric's are worth more memory than time. */
+	struct totals *totals = recall_totals(archive);
 
-	if (!archive->totals)
-		archive->totals = recall_totals(archive);
 	/* The clock may have been set back. The new totals include what these samples had. */
 	archive_run(archive, "DELETE FROM samples WHERE time >= ?1", time);
 	if (observed > 0 && !archive_run(archive, "SELECT count(*) FROM samples", 0))
-		write_sample(archive, time - observed, 0);
+		write_sample(archive, totals, time - observed, 0);
 	for (size_t i = 0; i < count; i++) {
-		struct port_totals *port = find_or_add_port(archive, insert, ports[i].place);
+		struct port_totals *port = find_or_add_port(archive, totals, insert, ports[i].place);
 
 		for (unsigned counter = 0; counter < ARCHIVE_COUNTERS; counter++)
 			port->counters[counter] += ports[i].counters[counter];
 	}
-	write_sample(archive, time, observed);
+	write_sample(archive, totals, time, observed);
+	totals_free(totals);
 	return archive_end(archive, error);
 }
 

@@ -115,10 +115,8 @@ void archive_begin(struct archive *archive)
 bool archive_end(struct archive *archive, GError **error)
 {
 	execute(archive, "COMMIT");
-	if (archive->failure) {
+	if (archive->failure)
 		sqlite3_exec(archive->database, "ROLLBACK", NULL, NULL, NULL);
-		g_clear_pointer(&archive->totals, totals_free);
-	}
 	return report(archive, error);
 }
 
@@ -194,7 +192,6 @@ void archive_close(struct archive *archive)
 		execute(archive, "PRAGMA journal_mode = DELETE");
 	}
 	sqlite3_close(archive->database);
-	totals_free(archive->totals);
 	g_clear_error(&archive->failure);
 	g_free(archive->path);
 	g_free(archive);

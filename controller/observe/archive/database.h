@@ -12,8 +12,7 @@ struct archive {
 	char *path;
 	sqlite3 *database; /* NULL for a reader that found no history */
 	bool is_writer;
-	GError *failure;       /* the first since archive_begin() */
-	struct totals *totals; /* the writer's copy of the last sample, or NULL until that is needed */
+	GError *failure; /* the first since archive_begin() */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -33,7 +32,6 @@ int64_t archive_run(struct archive *archive, const char *sql, int64_t parameter)
 void archive_keep_latest(struct archive *archive, const char *table, int64_t first_id, unsigned ids);
 void archive_note_damage(struct archive *archive, const char *what);
 
-void totals_free(struct totals *totals);
 void samples_verify(struct archive *archive);
 void samples_thin(struct archive *archive, int64_t now, int64_t keep);
 void events_drop_before(struct archive *archive, int64_t time);

@@ -111,11 +111,11 @@ static void judge_end(const struct judge *judge, struct link_health *link, unsig
 	judge->health->rated_ports += signal_has_rate(&port->signal);
 	for (enum counter counter = 0; history && counter < COUNTER_COUNT; counter++) {
 		port->counters[counter] =
-			(struct counter_health){ .total = history->totals[counter],
+			(struct counter_health){ .total = counter_history_tally(history, counter).total,
 						 .per_hour = hourly(judge->inputs,
 								    counter_history_recent(history, counter)),
 						 .saturated = reading->saturated >> counter & 1 };
-		if (history->totals[counter])
+		if (counter_history_tally(history, counter).total)
 			judge_counter(judge, &port->counters[counter],
 				      (struct measure){ .counter = counter, .end = end }, worst);
 	}
@@ -199,18 +199,21 @@ static void judge_waiting(const struct judge *judge, uint32_t port)
 	const struct port_history *history = counter_history_find(judge->inputs->history, scope->fabric, port);
 	struct health *health = judge->health;
 
-	if (reading->outcome != READING_TAKEN || !history || !history->totals[COUNTER_TRANSMIT_WAIT])
+	if (reading->outcome != READING_TAKEN || !history ||
+	    !counter_history_tally(history, COUNTER_TRANSMIT_WAIT).total)
 		return;
 	struct waiting waiting =
 		judge->inputs->basis == JUDGE_SAMPLE
 			? waiting_judge(scope->fabric, port, counter_history_recent(history, COUNTER_TRANSMIT_WAIT),
 					counter_history_recent(history, COUNTER_TRANSMIT_DATA))
-			: waiting_judge(scope->fabric, port, history->totals[COUNTER_TRANSMIT_WAIT],
-					history->totals[COUNTER_TRANSMIT_DATA]);
+			: waiting_judge(scope->fabric, port,
+					counter_history_tally(history, COUNTER_TRANSMIT_WAIT).total,
+					counter_history_tally(history, COUNTER_TRANSMIT_DATA).total);
 
 	/* Months of free traffic in the totals would hide what is happening now. */
-	struct waiting latest = waiting_judge(scope->fabric, port, history->latest_rise[COUNTER_TRANSMIT_WAIT],
-					      history->latest_rise[COUNTER_TRANSMIT_DATA]);
+	struct waiting latest =
+		waiting_judge(scope->fabric, port, counter_history_tally(history, COUNTER_TRANSMIT_WAIT).latest_rise,
+			      counter_history_tally(history, COUNTER_TRANSMIT_DATA).latest_rise);
 	bool is_of_last_poll = judge->inputs->basis == JUDGE_LAST_HOUR && latest.congested;
 
 	if (is_of_last_poll)

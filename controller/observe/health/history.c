@@ -29,6 +29,7 @@ static void free_entry(void *data)
 	struct entry *entry = data;
 
 	vec_free(&entry->history.rises);
+	g_free(entry->history.tallies);
 	g_free(entry->history.refusal);
 	g_free(entry);
 }
@@ -89,6 +90,31 @@ static void forget_old_rises(struct port_history *port, uint64_t now)
 	port->rises.count = kept;
 }
 
+static unsigned tallies_before(const struct port_history *port, unsigned counter)
+{
+	return (unsigned)__builtin_popcount(port->tallied & ((1U << counter) - 1));
+}
+
+struct counter_tally counter_history_tally(const struct port_history *port, unsigned counter)
+{
+	return port->tallied >> counter & 1 ? port->tallies[tallies_before(port, counter)]
+					    : (struct counter_tally){ 0 };
+}
+
+/* Adds it, if the counter has none. */
+static struct counter_tally *open_tally(struct port_history *port, unsigned counter)
+{
+	unsigned at = tallies_before(port, counter), count = tallies_before(port, PORT_COUNTER_COUNT);
+
+	if (!(port->tallied >> counter & 1)) {
+		port->tallies = g_renew(struct counter_tally, port->tallies, count + 1);
+		memmove(port->tallies + at + 1, port->tallies + at, (count - at) * sizeof *port->tallies);
+		port->tallies[at] = (struct counter_tally){ 0 };
+		port->tallied |= 1U << counter;
+	}
+	return &port->tallies[at];
+}
+
 static void add_reading(struct counter_history *history, struct port_history *port, const struct reading *reading,
 			uint64_t now, uint32_t watched)
 {
@@ -98,20 +124,24 @@ static void add_reading(struct counter_history *history, struct port_history *po
 
 	for (unsigned counter = 0; counter < PORT_COUNTER_COUNT; counter++) {
 		uint64_t value = reading->values[counter], top = reading_top(reading, counter), amount = 0;
+		bool is_offered = reading->offered >> counter & 1;
 
-		port->latest_rise[counter] = 0;
-		if (!(reading->offered >> counter & 1))
+		if (!(port->tallied >> counter & 1) && !(is_offered && value))
 			continue;
-		bool reset = comparable >> counter & 1 && was_reset(port->last[counter], value, top);
+		struct counter_tally *tally = open_tally(port, counter);
+
+		tally->latest_rise = 0;
+		if (!is_offered)
+			continue;
+		bool reset = comparable >> counter & 1 && was_reset(tally->last, value, top);
 
 		if (comparable >> counter & 1)
-			amount = reset ? value : (value - port->last[counter]) & top;
-		port->last[counter] = reading->cleared >> counter & 1 ? 0 : value;
+			amount = reset ? value : (value - tally->last) & top;
+		tally->last = reading->cleared >> counter & 1 ? 0 : value;
 		/* A total follows a reset, which is how an operator says that the cable has been mended. */
-		port->totals[counter] =
-			port->offered >> counter & 1 && !reset ? add_saturating(port->totals[counter], amount) : value;
+		tally->total = port->offered >> counter & 1 && !reset ? add_saturating(tally->total, amount) : value;
 		history->sums[counter] = add_saturating(history->sums[counter], amount);
-		port->latest_rise[counter] = amount;
+		tally->latest_rise = amount;
 		if (amount && watched >> counter & 1) {
 			note_rise(port, counter, amount, now);
 			is_clean = false;
@@ -148,8 +178,10 @@ void counter_history_add(struct counter_history *history, const struct fabric *f
 /* A link that goes down while it is out of service is being worked on, and the errors of that tell nothing. */
 static void excuse_drop(struct port_history *port)
 {
-	if (port->latest_rise[COUNTER_LINK_DOWNS])
-		memset(port->latest_rise, 0, COUNTER_TRANSMIT_WAIT * sizeof *port->latest_rise);
+	if (!counter_history_tally(port, COUNTER_LINK_DOWNS).latest_rise)
+		return;
+	for (unsigned i = 0; i < tallies_before(port, COUNTER_TRANSMIT_WAIT); i++)
+		port->tallies[i].latest_rise = 0;
 }
 
 static void note_hold(struct counter_history *history, const struct fabric *fabric, uint32_t port, uint64_t now)
@@ -164,7 +196,8 @@ static void note_hold(struct counter_history *history, const struct fabric *fabr
 static void start_afresh(struct port_history *port)
 {
 	excuse_drop(port);
-	memset(port->totals, 0, sizeof port->totals);
+	for (unsigned i = 0; i < tallies_before(port, PORT_COUNTER_COUNT); i++)
+		port->tallies[i].total = 0;
 	port->rises.count = 0;
 	port->was_held = false;
 }

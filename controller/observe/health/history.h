@@ -11,14 +11,19 @@ struct rise {
 	unsigned counter;
 };
 
+struct counter_tally {
+	uint64_t last;
+	uint64_t latest_rise; /* between the last two readings */
+	uint64_t total;       /* since someone else reset it, or the port came back into service */
+};
+
 struct port_history {
 	uint64_t read; /* when it last was */
 	uint64_t seen; /* the same, or when it was last found out of service */
 	uint32_t offered, wide;
-	uint64_t last[PORT_COUNTER_COUNT];
-	uint64_t latest_rise[PORT_COUNTER_COUNT]; /* between its last two readings */
-	uint64_t totals[PORT_COUNTER_COUNT];      /* since someone else reset it, or it came back into service */
-	VEC(struct rise) rises;                   /* of the last hour */
+	uint32_t tallied;              /* a mask of the counters that have ever been above 0, which are few */
+	struct counter_tally *tallies; /* one for each of those */
+	VEC(struct rise) rises;        /* of the last hour */
 	uint64_t clean_since; /* each poll from then on has read it, and found no watched counter risen or saturated */
 	bool was_held;        /* out of service, and not read in service since */
 	/* For the monitor. */
@@ -46,6 +51,7 @@ void counter_history_follow_service(struct counter_history *history, const struc
 /* NULL if nothing is known of the port. */
 struct port_history *counter_history_find(const struct counter_history *history, const struct fabric *fabric,
 					  uint32_t port);
+struct counter_tally counter_history_tally(const struct port_history *port, unsigned counter);
 /* The rise within the hour before the last counter_history_add(). */
 uint64_t counter_history_recent(const struct port_history *port, unsigned counter);
 void counter_history_clear(struct counter_history *history);

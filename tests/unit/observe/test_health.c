@@ -116,10 +116,11 @@ static void a_saturated_counter_passes_until_it_is_cleared(void **state G_GNUC_U
 	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 255, limit 300");
 	set(&bench, "leaf01", 2, COUNTER_LINK_DOWNS, 50);
 	assert_string_equal(judge(&bench, JUDGE_LAST_HOUR), "link_downs 305, limit 300");
-	assert_int_equal(
-		counter_history_find(&bench.history, bench.lab->seen, topology_port(bench.lab->seen, "leaf01", 2))
-			->last[COUNTER_SYMBOL_ERRORS],
-		5);
+	assert_int_equal(counter_history_tally(counter_history_find(&bench.history, bench.lab->seen,
+								    topology_port(bench.lab->seen, "leaf01", 2)),
+					       COUNTER_SYMBOL_ERRORS)
+				 .last,
+			 5);
 }
 
 static void the_daemon_sees_congestion_that_the_totals_would_hide(void **state G_GNUC_UNUSED)
