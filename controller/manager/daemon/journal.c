@@ -70,6 +70,8 @@ static json_t *event_to_json(const struct event *event, const char *message)
 	set_text(object, "subject", event->subject);
 	set_text(object, "message", message);
 	set_text(object, "cause", event->cause);
+	if (event->planned)
+		json_object_set_new(object, "planned", json_true());
 	if (event->routine)
 		json_object_set_new(object, "routine", json_true());
 	if (event->revision)

@@ -17,6 +17,7 @@ struct event {
 	const char *cause;   /* or NULL */
 	bool minor;          /* logged, but neither kept nor stored */
 	bool routine;        /* a mere step of a pass, or a client's revision: there may be many a minute */
+	bool planned;        /* of a link that an operator has drained */
 	uint64_t revision;   /* that it is about; or 0 */
 	size_t entries;      /* of forwarding tables that have moved; or 0 */
 	json_t *ports;       /* that it concerns, as in archive.h; or NULL. journal_add() takes it over */

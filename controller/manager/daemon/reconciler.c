@@ -109,6 +109,8 @@ static bool survey(struct daemon *daemon, const struct pass *pass, GError **erro
 	fine = fine && (!model_is_stale(daemon) || watch_refresh(daemon, &cause)) &&
 	       election_check_rivals(daemon, is_accepted && !*pass->by.source ? PEERS_NEW : PEERS_ALL, &cause) &&
 	       (!model_is_stale(daemon) || !is_master(daemon) || watch_refresh(daemon, &cause));
+	if (fine && is_master(daemon))
+		daemon->reconciler->isl_lost |= watch_note_later_links(daemon);
 	if (fine)
 		return election_require_master(daemon, error);
 	election_lose_fabric(daemon, cause);

@@ -18,11 +18,17 @@
 
 enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3, MAX_RECHECKS = 4 };
 
+struct noted_end {
+	struct port_place place;
+	bool is_lost;
+};
+
 struct watch {
-	double rescan_cursor;       /* in ports */
-	VEC(uint64_t) acknowledged; /* switches whose PortStateChange was cleared after their ports were read */
-	unsigned rechecks;          /* of those, since the last trap or sweep */
-	bool asks_silent_peers;     /* at the next poll */
+	VEC(struct noted_end) noted; /* both ends of each link that this pass has logged */
+	double rescan_cursor;        /* in ports */
+	VEC(uint64_t) acknowledged;  /* switches whose PortStateChange was cleared after their ports were read */
+	unsigned rechecks;           /* of those, since the last trap or sweep */
+	bool asks_silent_peers;      /* at the next poll */
 };
 
 struct watch *watch_new(void)
@@ -32,6 +38,7 @@ struct watch *watch_new(void)
 
 void watch_free(struct watch *watch)
 {
+	vec_free(&watch->noted);
 	vec_free(&watch->acknowledged);
 	g_free(watch);
 }
@@ -221,13 +228,15 @@ static bool note_link(struct daemon *daemon, const struct fabric *fabric, const 
 				    .kind = kinds[change->kind],
 				    .subject = near,
 				    .cause = cause,
+				    .planned = is_planned,
 				    .ports = event_ports_of_changed_link(daemon, fabric, change->port) },
 		    "the %slink to %s %s", is_planned ? "drained " : "", far, verbs[change->kind]);
 	agenda_want_pass(daemon, "%s %s", kinds[change->kind], near);
 	if (!is_master(daemon))
 		return false;
-	doubt_switch(daemon, port_place(fabric, change->port));
-	doubt_switch(daemon, port_place(fabric, peer));
+	vec_push(&daemon->watch->noted,
+		 (struct noted_end){ port_place(fabric, change->port), change->kind == LINK_LOST });
+	vec_push(&daemon->watch->noted, (struct noted_end){ port_place(fabric, peer), change->kind == LINK_LOST });
 	if (change->kind != LINK_FOUND && !is_planned)
 		flapping_note_drop(daemon, port_place(fabric, change->port), port_on_switch(fabric, peer) ? NULL : far);
 	return change->kind == LINK_LOST && port_on_switch(fabric, peer);
@@ -252,13 +261,43 @@ bool watch_note_links(struct daemon *daemon)
 	struct link_changes changes = { 0 };
 	bool isl_lost = false;
 
+	daemon->watch->noted.count = 0;
 	if (before)
 		fabric_compare_links(before, model_fabric(daemon), &changes);
 	vec_each(change, &changes.list)
 		isl_lost |= note_link(daemon, change->kind == LINK_LOST ? before : model_fabric(daemon), change,
 				      model_noticed_by(daemon));
 	vec_free(&changes.list);
+	vec_each(end, &daemon->watch->noted)
+		doubt_switch(daemon, end->place);
 	doubt_usurper(daemon);
+	return isl_lost;
+}
+
+bool watch_note_later_links(struct daemon *daemon)
+{
+	const struct fabric *before = model_before(daemon);
+	struct link_changes changes = { 0 };
+	struct idmap was_lost = { 0 };
+	bool isl_lost = false;
+
+	if (before && model_has_changed(daemon))
+		fabric_compare_links(before, model_fabric(daemon), &changes);
+	vec_each(end, &daemon->watch->noted)
+		idmap_put(&was_lost, port_place_id(end->place), end->is_lost);
+	vec_each(change, &changes.list) {
+		const struct fabric *fabric = change->kind == LINK_LOST ? before : model_fabric(daemon);
+		uint32_t noted = idmap_get(&was_lost, port_place_id(port_place(fabric, change->port)));
+
+		if (noted == (change->kind == LINK_LOST))
+			continue;
+		if (noted != NONE && change->kind == LINK_RETRAINED)
+			change->kind = LINK_FOUND;
+		isl_lost |= note_link(daemon, fabric, change, model_noticed_by(daemon));
+	}
+	idmap_clear(&was_lost);
+	vec_free(&changes.list);
+	daemon->watch->noted.count = 0;
 	return isl_lost;
 }
 

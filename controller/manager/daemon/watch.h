@@ -17,6 +17,8 @@ bool watch_rescan(struct daemon *daemon);
 bool watch_refresh(struct daemon *daemon, GError **error);
 /* Logs the links that have come and gone since the last pass, and counts the drops. True if a master lost an ISL. */
 bool watch_note_links(struct daemon *daemon);
+/* The same for what further reads in that pass have found, such as a lost link that is back already. */
+bool watch_note_later_links(struct daemon *daemon);
 /* Clears PortStateChange wherever it is set. */
 bool watch_acknowledge(struct daemon *daemon, GError **error);
 /* Marks those switches' ports, since a change between the reading and the clearing would go unseen. */

@@ -42,11 +42,11 @@ char *archive_set_aside(const char *state_dir, GError **error);
 bool archive_is_damage(const GError *error);
 
 /*
- * An event is the log's object: {time, level, event, subject, message, cause, routine, revision, entries, ports}, of
- * which all but time, level, event and message may be absent. `ports` is an array of {node_guid, port, node}: what it
- * concerns, with port 0 for a whole node, and `node` the name at that time. An event of a link has both ends, where
- * both are known. A "reroute" has the links that were lost or found, and in `entries` how many forwarding entries
- * changed.
+ * An event is the log's object: {time, level, event, subject, message, cause, routine, planned, revision, entries,
+ * ports}, of which all but time, level, event and message may be absent. `ports` is an array of {node_guid, port,
+ * node}: what it concerns, with port 0 for a whole node, and `node` the name at that time. An event of a link has both
+ * ends, where both are known. A "reroute" has the links that were lost or found, and in `entries` how many forwarding
+ * entries changed.
  */
 
 /* An event must pass each part that is set.  */

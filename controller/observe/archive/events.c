@@ -18,7 +18,7 @@ int64_t event_time(const json_t *event)
 
 bool event_is_planned_work(const json_t *event)
 {
-	return g_str_has_prefix(json_text_of(event, "message"), "the drained link ");
+	return json_is_true(json_object_get(event, "planned"));
 }
 
 struct port_place event_port_place(const json_t *port)

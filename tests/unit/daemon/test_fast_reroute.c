@@ -1,5 +1,7 @@
 /* After a lost ISL, routes go out before the rest of the pass. Leaves have hosts on ports 1-2, and spines on 3-4. */
 #include "controller/manager/daemon/model.h"
+#include "controller/manager/daemon/watch.h"
+#include "schema/base/json.h"
 #include "tests/unit/daemon/site.h"
 
 #define RED "partitions: [{name: red, pkey: 0x10, full: ['node0002 mlx5_0']}]\n"
@@ -202,6 +204,32 @@ static void routes_are_repaired_though_the_partitions_then_do_not_fit(void **sta
 	site_expect_settled(site);
 }
 
+static void read_again(struct site *site, const char *description)
+{
+	model_suspect(site->daemon, topology_node(model_fabric(site->daemon), description), "trap");
+	assert_true(watch_refresh(site->daemon, NULL));
+}
+
+static void a_link_that_returns_within_its_own_pass_is_logged_as_up(void **state)
+{
+	g_autoptr(site_t) site = running_tree("");
+	g_autoptr(GString) kinds = g_string_new(NULL);
+	uint32_t port = port_of(site, "leaf02", 4), peer = fabric_port(site->lab->devices, port)->peer;
+
+	sim_unplug(site->lab->sim, port);
+	read_again(site, "leaf02");
+	assert_true(watch_note_links(site->daemon));
+	sim_plug(site->lab->sim, port, peer);
+	read_again(site, "leaf02");
+	watch_note_later_links(site->daemon);
+	json_auto_t *events = journal_recent(site->daemon->journal);
+
+	for (size_t i = 0; i < json_array_size(events); i++)
+		if (g_str_has_prefix(json_text_of(json_array_get(events, i), "event"), "link-"))
+			g_string_append_printf(kinds, "%s ", json_text_of(json_array_get(events, i), "event"));
+	assert_string_equal(kinds->str, "link-down link-up ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -213,6 +241,7 @@ int main(void)
 		cmocka_unit_test(a_failed_table_ends_the_pass_and_the_next_goes_on),
 		cmocka_unit_test(the_device_may_break_after_any_set),
 		cmocka_unit_test(routes_are_repaired_though_the_partitions_then_do_not_fit),
+		cmocka_unit_test(a_link_that_returns_within_its_own_pass_is_logged_as_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
