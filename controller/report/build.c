@@ -1,7 +1,7 @@
 /* Makes reports from plans and from a file's diagnostics. */
 #include "controller/report/drift.h"
-#include "controller/report/rings.h"
 #include "controller/report/report.h"
+#include "controller/report/rings.h"
 
 struct census census_take(const struct fabric *fabric)
 {

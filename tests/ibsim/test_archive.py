@@ -1,5 +1,4 @@
 """What the daemon stores of a fabric on ibsim, and what it makes of a clean link and of a hung adapter."""
-import signal
 import sqlite3
 from contextlib import closing
 from datetime import datetime
@@ -99,9 +98,10 @@ def test_a_hung_adapter_gives_503(lab):
     file = lab.write("fabric.yaml", "version: 1\nsubnet: {manager: {smp: {timeout: 50ms, retries: 1}}}\n")
     with listening(lab, "-f", file) as daemon:
         wait_until(lambda: daemon.ask("/healthz").status == 200, "200")
-        lab.sim.send_signal(signal.SIGSTOP)
+        # A stopped ibsim would do too, but its library then blocks every thread that polls, the listener's included.
+        lab.console(f'Error "{TREE.id(TREE.hosts[0])}" 100')
         wait_until(lambda: daemon.ask("/healthz").status == 503, "503")
-        lab.sim.send_signal(signal.SIGCONT)
+        lab.console(f'Error "{TREE.id(TREE.hosts[0])}" 0')
         wait_until(lambda: daemon.ask("/healthz").status == 200, "200 again")
 
 

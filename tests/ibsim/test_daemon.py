@@ -273,7 +273,8 @@ def test_a_stranger_is_a_finding_and_gets_no_handover(fabric, manager, settings,
 
 
 def test_it_stops_cleanly_with_answers_still_on_their_way(fabric, manager):
-    fabric.write("fabric.yaml", QUICK % ", smp: {timeout: 10ms, retries: 8}")
+    # Unlike the kernel, a stopped ibsim blocks whoever sends it an eleventh packet, as a poll of the counters would.
+    fabric.write("fabric.yaml", QUICK % ", smp: {timeout: 10ms, retries: 8}" + "health: {interval: 0s}\n")
     daemon = manager(FIRST, 1)
     daemon.wait(role="master", sync="in-sync")
     fabric.sim.send_signal(signal.SIGSTOP)

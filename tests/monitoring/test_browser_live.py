@@ -1,5 +1,4 @@
 """The daemon's live map in a real browser, with ibsim's cables and counters."""
-import signal
 import time
 
 import pytest
@@ -166,11 +165,11 @@ def test_a_links_counters_are_plotted_live_and_in_a_report(lab, page):
 
 
 def test_a_page_whose_daemon_has_lost_the_fabric_says_so_until_it_is_back(lab, page):
-    lab.sim.send_signal(signal.SIGSTOP)
+    lab.console(f'Error "{TREE.id(TREE.hosts[0])}" 100')
     try:
         page.await_text("#banner", "Out of date: the fabric may have changed since")
         assert "not ok" in page.text("#verdict") and "in-sync" not in page.text("#census")
     finally:
-        lab.sim.send_signal(signal.SIGCONT)
+        lab.console(f'Error "{TREE.id(TREE.hosts[0])}" 0')
     page.await_text("#census", "master")
     assert not page.text("#banner")

@@ -88,14 +88,16 @@ static void assess_rings(const struct builder *builder, const struct tables *int
 	plan->rings.after = ring_shares_measure(plan->arena, &builder->scope, intended, TABLES_INTENDED, rings);
 	for (size_t i = 0; i < rings->list.count; i++)
 		some_are_slow |= plan->rings.after[i].bandwidth < 1;
-	g_autoptr(routing_t) fresh = some_are_slow && plan->before.known && builder->inputs->target.moves != MOVES_ALL
-					     ? target_rebalanced(plan->target, &builder->inputs->target, &plan->observed, NULL)
-					     : NULL;
+	g_autoptr(routing_t) fresh =
+		some_are_slow && plan->before.known && builder->inputs->target.moves != MOVES_ALL
+			? target_rebalanced(plan->target, &builder->inputs->target, &plan->observed, NULL)
+			: NULL;
 
 	if (fresh)
-		plan->rings.rebalanced = ring_shares_measure(
-			plan->arena, &builder->scope, &(struct tables){ .lids = plan->target->lids, .routes = fresh->routes },
-			TABLES_INTENDED, rings);
+		plan->rings.rebalanced =
+			ring_shares_measure(plan->arena, &builder->scope,
+					    &(struct tables){ .lids = plan->target->lids, .routes = fresh->routes },
+					    TABLES_INTENDED, rings);
 }
 
 bool assess_intended(const struct builder *builder, GError **error)
