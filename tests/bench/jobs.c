@@ -16,7 +16,7 @@
 #include "tests/support/clusters.h"
 #include "tests/support/topologies.h"
 
-enum { TIMINGS = 5 };
+enum { TIMINGS = 10 };
 
 static const double MOST_LOAD = 1.05, LEAST_RANDOM = 0.98;
 
@@ -85,16 +85,9 @@ static double route(struct bench *bench, const struct jobs *jobs, bool for_rings
 
 static double route_cold(struct bench *bench, const struct jobs *jobs, bool for_rings)
 {
-	double least = G_MAXDOUBLE;
-
-	for (unsigned i = 0; i < TIMINGS; i++) {
-		g_clear_pointer(&bench->routing, routing_free);
-		g_clear_pointer(&bench->memory->routing, g_bytes_unref);
-		double ms = route(bench, jobs, for_rings);
-
-		least = MIN(least, ms);
-	}
-	return least;
+	g_clear_pointer(&bench->routing, routing_free);
+	g_clear_pointer(&bench->memory->routing, g_bytes_unref);
+	return route(bench, jobs, for_rings);
 }
 
 /* Returns the mean time of a start. */
@@ -154,6 +147,13 @@ static void run_seed(const struct bench_case *bench_case, unsigned seed, struct 
 	*uniform = measure(&bench, jobs, route_cold(&bench, NULL, false));
 	*routed =
 		measure(&bench, jobs, bench_case->singly ? route_singly(&bench, jobs) : route_cold(&bench, jobs, true));
+	/* In turns, so that a slow spell of the machine falls on both. */
+	for (unsigned i = 1; i < TIMINGS && !bench_case->singly; i++) {
+		double uniform_ms = route_cold(&bench, NULL, false), routed_ms = route_cold(&bench, jobs, true);
+
+		uniform->ms = MIN(uniform->ms, uniform_ms);
+		routed->ms = MIN(routed->ms, routed_ms);
+	}
 	routing_free(bench.routing);
 }
 

@@ -344,6 +344,18 @@ static void accept_harm(struct contention *contention, uint32_t flow)
 		}
 }
 
+/* Places the flow as it is. Returns whether it has its links to itself. */
+static bool stands_alone(struct chooser *chooser, uint32_t index)
+{
+	uint32_t links[PATHS_MAX_HOPS];
+	bool is_alone = true;
+
+	place_as_written(chooser, index);
+	for (unsigned hop = contention_links(chooser->mover.contention, index, links); hop--;)
+		is_alone &= chooser->mover.contention->channels[links[hop]].load == 1;
+	return is_alone;
+}
+
 static void place_new_flows(struct chooser *chooser, bool may_pack)
 {
 	const struct flows *flows = chooser->flows;
@@ -355,6 +367,8 @@ static void place_new_flows(struct chooser *chooser, bool may_pack)
 		if (!flows->items[index].is_new || !flows->items[index].hops)
 			continue;
 		chooser->packs = allowance > 0;
+		if (!may_pack && stands_alone(chooser, index))
+			continue;
 		move(&chooser->mover, index, NONE);
 		keep(&chooser->mover, true);
 		conclude(&chooser->mover, true);

@@ -3,7 +3,7 @@
 #include "policies/routing/rings/descent.h"
 #include "policies/routing/rings/pairs.h"
 
-enum { FORWARD_EFFORT = 1500, BACKWARD_EFFORT = 50 }; /* for each flow */
+enum { FORWARD_EFFORT = 1500, BACKWARD_EFFORT = 40 }; /* for each flow */
 
 /* Part of `peers`. */
 struct span {
@@ -302,7 +302,8 @@ static void exchange_at(struct flows *flows, unsigned depth)
 			(struct host){ &graph->destinations[i], &graph->destinations[i], .flows = { NONE, NONE } };
 	find_peers(&exchanger);
 	descend(&exchanger, 0, FORWARD_EFFORT);
-	descend(&exchanger, 1, BACKWARD_EFFORT);
+	/* Further in, each step costs more and gains less. */
+	descend(&exchanger, 1, BACKWARD_EFFORT >> depth);
 	write_exchanges(&exchanger);
 	vec_free(&exchanger.on_trial);
 }

@@ -34,7 +34,6 @@ struct pair_load *pair_load_new(struct arena *arena, const struct flows *flows)
 				    arena_array(arena, uint32_t, graph->link_count),
 				    .ring_of = arena_array(arena, uint32_t, graph->destination_count),
 				    .first_sender = arena_array(arena, uint32_t, flows->ring_count + 1) };
-	memset(load->ceiling, 0xff, graph->link_count * sizeof *load->ceiling);
 	memset(load->ring_of, 0xff, graph->destination_count * sizeof *load->ring_of);
 	list_senders(arena, load);
 	for (const struct destination *to = graph->destinations; to < graph->destinations + graph->destination_count;
@@ -59,6 +58,7 @@ static inline uint32_t overload_of(const struct pair_load *load, uint32_t link)
 
 void pair_load_set_ceiling(struct pair_load *load, double peak)
 {
+	load->has_ceiling = true;
 	load->overload = 0;
 	for (uint32_t link = 0; link < load->flows->draft->graph->link_count; link++) {
 		load->ceiling[link] = (uint32_t)MIN(peak * load->flows->rate[link] / RATE_UNIT, UINT32_MAX);
@@ -70,6 +70,7 @@ void pair_load_count(struct pair_load *load, const struct destination *to, int s
 {
 	const struct draft *draft = load->flows->draft;
 	uint32_t ring = load->ring_of[to - draft->graph->destinations];
+	bool has_ceiling = load->has_ceiling;
 	int64_t overload = 0;
 
 	if (ring == NONE)
@@ -78,9 +79,9 @@ void pair_load_count(struct pair_load *load, const struct destination *to, int s
 		for (uint32_t row = load->senders[i].row; row != to->row;) {
 			uint32_t link = draft_link(draft, row, to->lid);
 
-			overload -= overload_of(load, link);
+			overload -= has_ceiling ? overload_of(load, link) : 0;
 			load->pairs[link] += (uint32_t)sign * load->senders[i].hosts;
-			overload += overload_of(load, link);
+			overload += has_ceiling ? overload_of(load, link) : 0;
 			row = draft->graph->links[link].to;
 		}
 	load->overload += overload;

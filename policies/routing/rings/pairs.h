@@ -8,6 +8,7 @@ struct pair_load {
 	uint32_t *pairs, *ceiling; /* by link */
 	int64_t overload;          /* the pairs above the ceilings */
 	/* Private. */
+	bool has_ceiling;
 	uint32_t *ring_of;      /* by destination, or NONE */
 	uint32_t *first_sender; /* by ring, and one more */
 	struct ring_sender {
