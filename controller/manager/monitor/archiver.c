@@ -1,6 +1,5 @@
 #include "controller/manager/monitor/archiver.h"
 
-#include <malloc.h>
 #include <stdatomic.h>
 #include <sys/statvfs.h>
 
@@ -281,11 +280,7 @@ static void *serve(void *context)
 			announce(archiver, LOG_LEVEL_WARNING, message);
 		}
 		attempt(archiver, sample, routes);
-		if (sample) {
-			free_sample(sample);
-			/* Else this thread's heap would keep the size of a sample, and the monitor's that of a poll. */
-			malloc_trim(0);
-		}
+		g_clear_pointer(&sample, free_sample);
 		g_clear_pointer(&routes, free_routes);
 		g_mutex_lock(&archiver->lock);
 		archiver->flushes_done = flushes;
