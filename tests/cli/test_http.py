@@ -1,7 +1,10 @@
 """The daemon's HTTP listener."""
 import contextlib
+import fcntl
 import os
 import select
+import shutil
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -82,16 +85,18 @@ def test_stalled_clients_hold_up_neither_the_loop_nor_others(fabctl, daemon):
 
 
 def test_a_question_that_takes_long_holds_up_no_other_page(fabctl, daemon):
-    """A pipe in place of the revisions stands in for a slow disk."""
+    """A lease on a copy of the revisions holds up whoever opens them, as a slow disk would."""
     log = fabctl.dir / "state/revisions.db"
-    log.rename(log.with_suffix(".kept"))
-    os.mkfifo(log)
+    shutil.copy(log.rename(log.with_suffix(".kept")), log)
     with connect(daemon) as client:
-        client.sendall(b"GET /explain?hosts=node02 HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        assert [daemon.ask(path).status for path in ("/healthz", "/metrics", "/map.json")] == [200] * 3
-        assert not select.select([client], [], [], 0)[0]
-        with open(log, "rb+", buffering=0):
-            assert b" 200 " in client.recv(100)
+        with open(log, "rb+") as leased:
+            fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored
+            fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            client.sendall(b"GET /explain?hosts=node02 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            wait_until(lambda: fcntl.fcntl(leased, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the question to be held up")
+            assert [daemon.ask(path).status for path in ("/healthz", "/metrics", "/map.json")] == [200] * 3
+            assert not select.select([client], [], [], 0)[0]
+        assert b" 200 " in client.recv(100)
     log.with_suffix(".kept").rename(log)
 
 
