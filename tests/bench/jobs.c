@@ -1,6 +1,6 @@
 /*
  * What routing for jobs gains and costs beside uniform routes, as means over seeds. With no argument it runs the cases
- * of docs/performance.md, and exits with 1 if one misses its target.
+ * of docs/development/performance.md, and exits with 1 if one misses its target.
  *
  *   bench-jobs [FABRIC CUT_PERCENT FILL together|singly SEEDS]
  *

@@ -10,7 +10,8 @@ from support.api import tls_options
 from support.daemons import start_daemons
 from support.runner import ROOT, Runner
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("tests/*/*.md"), *ROOT.glob("contrib/*/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("tests/*/*.md"),
+                *ROOT.glob("contrib/*/*.md")])
 # A block with more after its language, such as ```yaml title="prometheus.yml", is another program's.
 FENCED = re.compile(r"^ *```(.*?)\n(.*?)^ *```$", re.M | re.S)
 # The fabric that a page speaks of, unless it is the README, which shows its own.

@@ -52,7 +52,7 @@ def test_the_daemon_goes_on_from_the_state_directory(site, daemons):
     assert [event for event in daemon.events() if event["event"] in ("state", "change")] == []
     assert "ignored" not in daemon.log_file.read_text()
     daemon.stop()
-    listed = re.findall(r"^\| `([a-z._]+)` \|", (ROOT / "docs/formats.md").read_text(), re.M)
+    listed = re.findall(r"^\| `([a-z._]+)` \|", (ROOT / "docs/development/formats.md").read_text(), re.M)
     assert {path.name for path in daemon.state.iterdir()} <= set(listed)
 
 

@@ -24,7 +24,7 @@ def events(lab, *options):
 
 
 def stored_totals(lab, node, port):
-    """By the description in docs/formats.md."""
+    """By the description in docs/development/formats.md."""
     with closing(sqlite3.connect(f"file:{lab.dir}/state/history.db?mode=ro", uri=True)) as database:
         position, data = database.execute(
             "SELECT position, data FROM ports, totals WHERE node_guid = ? AND port = ? AND block = position / 512"

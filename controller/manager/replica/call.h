@@ -1,7 +1,7 @@
 /*
  * A call from one fabctl manager to another: a request and an answer of any length, in Gets of SMInfo by directed
  * route. That is the one attribute that adapters pass to a manager, and it needs no LID, route or P_Key, so no spec can
- * cut it off. Each packet has a tag by a key that only its own call has. docs/formats.md gives the layout.
+ * cut it off. Each packet has a tag by a key that only its own call has. docs/development/formats.md gives the layout.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* A saved plan as a file. docs/formats.md describes it. */
+/* A saved plan as a file. docs/development/formats.md describes it. */
 /*
  * A plan file is gzip of: a line of JSON with the version, the spec and the report; a line of JSON for each change;
  * then the writes and the hosts, as big-endian records of fixed size.
