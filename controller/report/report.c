@@ -20,6 +20,7 @@ void report_free(struct report *report)
 	if (!report)
 		return;
 	vec_free(&report->changes);
+	vec_free(&report->risks);
 	findings_clear(&report->findings);
 	findings_clear(&report->objections);
 	arena_free(report->arena);
@@ -53,7 +54,18 @@ void report_add_change(struct report *report, const struct change *change, enum 
 	copy.disruption = keep_like(report, change->disruption, last.disruption);
 	copy.at.file = keep_like(report, change->at.file, last.at.file);
 	copy.drift = NULL;
-	vec_push(&report->changes, (struct reported_change){ copy, origin });
+	vec_push(&report->changes, (struct reported_change){ .change = copy, .origin = origin });
+}
+
+void report_add_risk(struct report *report, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_autofree char *text = g_strdup_vprintf(format, args);
+
+	va_end(args);
+	vec_push(&report->risks, report_keep(report, text));
 }
 
 struct change_counts report_count_changes(const struct report *report)

@@ -19,6 +19,7 @@ enum change_origin {
 struct reported_change {
 	struct change change;
 	enum change_origin origin;
+	const char *key; /* of fabric.yaml, if this is a change of a setting and not of a port; else NULL */
 };
 
 struct census {
@@ -59,6 +60,7 @@ struct report {
 	size_t failed_sets, disrupted_ports;
 	VEC(struct reported_change) changes;
 	LIST(struct reported_delegation) delegations; /* of a plan that has not been saved: as it leaves them */
+	VEC(const char *) risks; /* what a reviewer must not miss, each a sentence without its full stop */
 	struct findings findings;
 	struct impact impact;               /* without protected_losses */
 	const char *engine, *engine_reason; /* NULL in an audit */
@@ -76,6 +78,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(report_t, report_free)
 /* An inert copy that lives as long as the report. NULL stays NULL. */
 const char *report_keep(struct report *report, const char *text);
 void report_add_change(struct report *report, const struct change *change, enum change_origin origin);
+G_GNUC_PRINTF(2, 3) void report_add_risk(struct report *report, const char *format, ...);
 
 /* `base` is the plan that the earlier file gives for the same fabric, or NULL. */
 struct report *report_of_plan(const struct plan *plan, const struct plan *base);
