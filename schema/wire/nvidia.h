@@ -1,6 +1,6 @@
 /*
  * NVIDIA's attributes and registers, and the two standard attributes for FEC. They come from openly licensed code and
- * not from a specification: docs/nvidia.md says how sure each is.
+ * not from a specification: docs/development/hardware.md says how sure each is.
  */
 #pragma once
 

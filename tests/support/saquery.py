@@ -3,7 +3,8 @@ import re
 
 FIELD = re.compile(r"^\s*([^.\s][^.]*?):?\.{2,}(.*)$")
 
-# Fields that differ whatever the query. docs/subnet-administration.md gives the reason for each deliberate difference.
+# Fields that differ whatever the query.
+# docs/development/subnet-administration.md gives the reason for each deliberate difference.
 ALWAYS = {"Capability mask 2", "ActCount", "Priority"}
 
 

@@ -1,4 +1,4 @@
-/* Devices of other generations and makes than the simulator's usual ones. docs/hardware.md lists what they demand. */
+/* Devices of other generations and makes than the simulator's usual ones. See docs/development/hardware.md. */
 #include "tests/support/lab.h"
 #include "tests/support/test.h"
 #include "tests/support/topologies.h"
