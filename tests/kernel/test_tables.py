@@ -5,7 +5,7 @@ import re
 from support import saquery
 
 # Hosts race to create their groups, which decides the MLIDs.
-# The rest are in docs/development/subnet-administration.md.
+# The other differences are in docs/development/subnet-administration.md.
 GROUP = ("mlid", "Mlid", "pkt_life", "Scope")
 DELIBERATE = {"MCMR": GROUP, "--smkey 1 MCMR": GROUP, "-g": GROUP, "--smkey 1 PKTR": ("Block",)}
 
