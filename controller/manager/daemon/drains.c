@@ -162,12 +162,48 @@ void drains_release(struct daemon *daemon, struct exclusion *row, const char *wh
 	agenda_want_pass(daemon, "release of %s", name);
 }
 
+/* A switch that carries no traffic yet, on a cable that led to this absent one; or 0. */
+static uint64_t find_replacement(const struct fabric *fabric, const struct memory *memory, uint64_t guid)
+{
+	if (fabric_find_node(fabric, guid) != NONE)
+		return 0;
+	vec_each(neighbour, &memory->neighbours) {
+		uint32_t port = neighbour->port_guid == guid ? fabric_find_place(fabric, neighbour->place) : NONE;
+		uint32_t peer = port == NONE ? NONE : fabric_port(fabric, port)->peer;
+
+		if (peer != NONE && port_on_switch(fabric, peer) &&
+		    !node_is_live(fabric, fabric_port(fabric, peer)->node))
+			return port_node(fabric, peer)->guid;
+	}
+	return 0;
+}
+
+/* A new switch must not get routes as soon as its first cable is in, nor the old one's drain stay for ever. */
+static void follow_replacements(struct daemon *daemon)
+{
+	const struct memory *memory = storage_memory(daemon);
+
+	for (size_t h = memory->holds.count; h--;) {
+		const struct hold old = memory->holds.items[h];
+		struct exclusion_key key = key_of(&old);
+
+		key.place.node_guid =
+			old.port_number ? 0 : find_replacement(model_fabric(daemon), memory, old.node_guid);
+		if (!key.place.node_guid)
+			continue;
+		exclusion_lift(daemon, exclusions_find(daemon, key_of(&old)));
+		exclusion_impose(daemon, exclusions_get(daemon, key), old.disabled ? EXCLUDE_DISABLE : EXCLUDE_DRAIN,
+				 old.reason);
+	}
+}
+
 void drains_review(struct daemon *daemon)
 {
 	const struct memory *memory = storage_memory(daemon);
 
 	if (!memory->holds.count)
 		return;
+	follow_replacements(daemon);
 	size_t possible = count_connected(daemon, NULL, 0);
 
 	if (count_connected(daemon, memory->holds.items, memory->holds.count) == possible)

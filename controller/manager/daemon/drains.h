@@ -10,5 +10,5 @@ bool drains_cover_work(const struct daemon *daemon, const struct fabric *fabric,
 /* Refuses unless it is within its cap, and leaves every host connected and the routes sound. */
 bool drains_add(struct daemon *daemon, const struct hold *hold, GError **error);
 void drains_release(struct daemon *daemon, struct exclusion *row, const char *why);
-/* Releases those on links that have become some host's only way. */
+/* Passes a switch's drain on to its replacement, and releases those that have become some host's only way. */
 void drains_review(struct daemon *daemon);
