@@ -1,4 +1,5 @@
 """`fabctl run --sim`, and the commands that talk to it."""
+import re
 import signal
 import socket
 
@@ -69,6 +70,15 @@ def test_drain_prints_an_exception_that_does_the_same(fabctl, daemon):
     daemon.run("undrain", "leaf02:5")
     assert daemon.status()["counters"]["sets"] == sets
     assert "no hold" in daemon.run("undrain", "leaf02:5", status=1).stderr
+
+
+def test_undrain_tells_how_to_name_a_switch_that_is_out_of_sight(daemon):
+    links = daemon.status()["fabric"]["links"]
+    daemon.run("drain", "spine02", "--disable", "--reason", "fan")
+    daemon.wait(lambda status: status["fabric"]["links"] < links)
+    guid = re.search(r'for "fan", run `fabctl undrain (\w+)`', daemon.run("undrain", "spine02", status=1).stderr)[1]
+    daemon.run("undrain", guid)
+    daemon.wait(lambda status: status["fabric"]["links"] == links, sync="in-sync", holds=[])
 
 
 def test_the_socket_is_private_and_survives_nonsense(fabctl, daemon):
