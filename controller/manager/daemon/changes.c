@@ -49,7 +49,7 @@ static bool run_reload(struct daemon *daemon, struct command *command)
 				  current_spec(daemon)->digest);
 	g_strlcpy(reload->digest, current_spec(daemon)->digest, sizeof reload->digest);
 	if (daemon->config.branch)
-		return offer_make(daemon, offer, sources_reload_keys(daemon), "reload");
+		return offer_make(daemon, offer, sources_reload_keys(daemon, &offer->unreadable), "reload");
 	if (!daemon->config.file) {
 		log_warning("there is no file to reload");
 		return !error_set(&command->error,
@@ -87,6 +87,11 @@ json_t *daemon_reload(struct daemon *daemon, const struct change_options *option
 	if (branch) {
 		reload.offer.pass.options = (struct change_options){ 0 };
 		commands_call_for_success(daemon, &reload.offer.command, NULL);
+		if (reload.offer.unreadable) {
+			error_set(error, "%s\nNothing was changed: the old keys stay in force",
+				  reload.offer.unreadable->message);
+			return NULL;
+		}
 		return branch->fetch_now(branch->context, options, error);
 	}
 	read_file(&daemon->config, &reload.offer, NULL);

@@ -80,7 +80,7 @@ bool sources_load_revision(const struct daemon *daemon, const struct revision *r
 	return true;
 }
 
-struct loaded_spec sources_reload_keys(const struct daemon *daemon)
+struct loaded_spec sources_reload_keys(const struct daemon *daemon, GError **error)
 {
 	const struct loaded_spec *previous = configuration_previous(daemon);
 	struct loaded_spec again = loaded_spec_again(previous ? previous : configuration_current(daemon));
@@ -89,6 +89,7 @@ struct loaded_spec sources_reload_keys(const struct daemon *daemon)
 
 	if (!sources_load_keys(&daemon->config, &again, &cause)) {
 		log_warning("the keys stay as they are, because: %s", cause->message);
+		error_set(error, "%s", cause->message);
 		again.keyring = before;
 	}
 	return again;

@@ -11,8 +11,8 @@ bool sources_load_commit(const struct daemon_config *config, const struct commit
 /* A revision's spec. It overrides the daemon's file as that is now. */
 bool sources_load_revision(const struct daemon *daemon, const struct revision *revision, struct loaded_spec *loaded,
 			   GError **error);
-/* The one in force as a candidate, with its keys read again if they can be. */
-struct loaded_spec sources_reload_keys(const struct daemon *daemon);
+/* The one in force as a candidate, with its keys read again if they can be. If not, `error` says why. */
+struct loaded_spec sources_reload_keys(const struct daemon *daemon, GError **error);
 
 /*
  * Makes the daemon's configuration from the newer of the two. `lost_its_spec` is set if nothing shows what was last in
