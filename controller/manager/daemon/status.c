@@ -208,6 +208,7 @@ json_t *daemon_view_status(const struct daemon_view *view)
 		json_guid(state->port_guid), "priority", (int)state->priority, "started",
 		time_to_json(view->counters.started), "last_reconcile", time_to_json(view->counters.last_reconcile));
 
+	json_object_set_new(status, "version", json_string(FABCTL_VERSION));
 	json_object_set_new(status, "spec",
 			    json_pack("{s:s, s:I, s:s, s:s?, s:s?}", "digest", state->spec->digest, "revision",
 				      (json_int_t)daemon_state_revision(state), "origin", origin, "file", file,
