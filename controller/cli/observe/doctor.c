@@ -23,6 +23,14 @@ static struct client *connect_to_daemon(const struct options *options)
 	return options->sim ? NULL : client_connect(directory, NULL);
 }
 
+/* The keys to judge are those that the daemon was given. Returns NULL if it has no --key-file, or none runs. */
+static char *daemons_key_file(struct client *daemon)
+{
+	json_auto_t *status = daemon ? client_call(daemon, "status", NULL, NULL) : NULL;
+
+	return g_strdup(json_string_value(json_object_get(status, "key_file")));
+}
+
 static bool add_snapshot(struct bundle *bundle, struct session *session, GError **error)
 {
 	if (!session_discover_for_snapshot(session, error))
@@ -109,12 +117,16 @@ static bool examine_into_bundle(struct diagnosis *diagnosis, const struct option
 	return true;
 }
 
-static enum exit_status run(const struct options *options, GError **error)
+static enum exit_status run(const struct options *given, GError **error)
 {
 	g_auto(diagnosis_t) diagnosis = diagnosis_new();
-	g_autoptr(client_t) daemon = connect_to_daemon(options);
+	g_autoptr(client_t) daemon = connect_to_daemon(given);
+	g_autofree char *key_file = given->key_file ? g_strdup(given->key_file) : daemons_key_file(daemon);
 	g_autoptr(GString) out = g_string_new(NULL);
+	struct options with_keys = *given;
+	const struct options *options = &with_keys;
 
+	with_keys.key_file = key_file;
 	if (bundle_file && options->pcap) {
 		error_set(error, "a bundle holds the packets already; leave out --pcap");
 		return EXIT_ERROR;
