@@ -90,8 +90,11 @@ def confined(words, options):
     return words
 
 
-# gitops.md needs several hosts: tests/ibsim/test_gitops_page.py runs all of its commands.
-@pytest.mark.parametrize("page", [page for page in PAGES if fabctl_calls(page) and page.name != "gitops.md"],
+# These pages have tests of their own, which run all of their commands.
+FOLLOWED = "gitops.md", "runbooks.md"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if fabctl_calls(page) and page.name not in FOLLOWED],
                          ids=name_of)
 def test_a_pages_commands_run_in_order(fabctl, daemons, example_site, options_of, page):
     shutil.copytree(example_site, fabctl.dir, dirs_exist_ok=True)
