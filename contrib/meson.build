@@ -7,8 +7,15 @@ install_subdir(top / 'examples', install_dir: data_dir)
 foreach directory : ['ci', 'git', 'monitoring', 'slurm']
   install_subdir(directory, install_dir: data_dir / 'contrib')
 endforeach
-install_data(top / 'CHANGELOG.md', install_dir: get_option('datadir') / 'doc/fabctl')
-install_subdir(top / 'docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/fabctl')
+
+# The manual is laid out as in the source, so that its links work.
+doc_dir = get_option('datadir') / 'doc/fabctl'
+install_data(top / 'README.md', top / 'CHANGELOG.md', top / 'LICENSE', install_dir: doc_dir)
+install_subdir(top / 'docs', install_dir: doc_dir)
+install_data(top / 'tests/kernel/README.md', install_dir: doc_dir / 'tests/kernel')
+foreach directory : ['contrib', 'examples']
+  install_symlink(directory, pointing_to: '../../fabctl' / directory, install_dir: doc_dir)
+endforeach
 
 install_data(
   'completions/fabctl.bash',

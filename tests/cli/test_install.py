@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.pages import broken_links
 from support.runner import FABCTL, ROOT, Runner, wait_until
 
 BUILD = Path(FABCTL).parent
@@ -48,6 +49,13 @@ def test_it_installs_what_the_manual_lists(installed):
     assert os.access(installed.top / "share/fabctl/contrib/ci/fabctl-ci", os.X_OK)
     example = installed.top / "share/fabctl/examples/multi-tenant/fabric.yaml"
     assert "Plan: " in installed.tool("fabctl", "plan", "-f", example, "--sim", "declared").stdout
+
+
+def test_the_installed_manual_is_whole_and_its_links_lead_to_installed_files(installed):
+    manual = installed.top / "share/doc/fabctl"
+    pages = list(manual.glob("**/*.md"))
+    assert {manual / page.relative_to(ROOT) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]} <= set(pages)
+    assert broken_links(pages) == []
 
 
 def test_the_units_run_the_installed_program_with_options_that_it_has(installed):
