@@ -1,9 +1,13 @@
 #include "schema/base/gzip.h"
 
+#include <stdint.h>
+#include <string.h>
+
 #define ZLIB_CONST
 #include <zlib.h>
 
 enum { GZIP_WINDOW_BITS = 15 + 16, MEMORY_LEVEL = 8 };
+enum { HEADER_SIZE = 10, BLOCK_HEADER_SIZE = 5, CRC_SIZE = 4, SIZE_SIZE = 4 };
 
 bool gzip_detect(GBytes *bytes)
 {
@@ -41,23 +45,14 @@ GBytes *gzip_wrap(const void *data, size_t size)
 
 GBytes *gzip_expand(GBytes *bytes, size_t limit, GError **error)
 {
-	return gzip_expand_next(bytes, &(size_t){ 0 }, limit, &(bool){ false }, error);
+	return gzip_expand_first(bytes, &(size_t){ 0 }, limit, error);
 }
 
-/* As where a file had grown by blocks that a power cut left unwritten. A member ends in its size, not in 0. */
-static bool failed_among_last_zeros(const z_stream *stream)
+GBytes *gzip_expand_first(GBytes *bytes, size_t *end, size_t limit, GError **error)
 {
-	size_t size = stream->total_in + stream->avail_in, zeros = 0;
-
-	while (zeros < size && !*(stream->next_in + stream->avail_in - zeros - 1))
-		zeros++;
-	return zeros >= 4 && zeros > stream->avail_in;
-}
-
-GBytes *gzip_expand_next(GBytes *bytes, size_t *at, size_t limit, bool *is_cut_short, GError **error)
-{
-	size_t left = g_bytes_get_size(bytes) - *at;
-	z_stream stream = { .next_in = left ? g_bytes_get_region(bytes, 1, *at, left) : NULL, .avail_in = (uInt)left };
+	gsize size = 0;
+	const void *data = g_bytes_get_data(bytes, &size);
+	z_stream stream = { .next_in = data, .avail_in = (uInt)size };
 	g_autoptr(GString) plain = g_string_new(NULL);
 	unsigned char chunk[65536];
 	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
@@ -68,8 +63,7 @@ GBytes *gzip_expand_next(GBytes *bytes, size_t *at, size_t limit, bool *is_cut_s
 		status = inflate(&stream, Z_NO_FLUSH);
 		g_string_append_len(plain, (const char *)chunk, (gssize)(sizeof chunk - stream.avail_out));
 	}
-	*at += stream.total_in;
-	*is_cut_short = status == Z_BUF_ERROR || (status == Z_DATA_ERROR && failed_among_last_zeros(&stream));
+	*end = stream.total_in;
 	inflateEnd(&stream);
 	if (plain->len > limit) {
 		error_set(error, "it expands beyond the limit of %zu MiB", limit >> 20);
@@ -80,4 +74,65 @@ GBytes *gzip_expand_next(GBytes *bytes, size_t *at, size_t limit, bool *is_cut_s
 		return NULL;
 	}
 	return g_string_free_to_bytes(g_steal_pointer(&plain));
+}
+
+struct wrapped {
+	const uint8_t *data;
+	size_t size, at; /* `at` is the end of the last field that was asked for, and may be beyond `size` */
+};
+
+static const uint8_t *take(struct wrapped *wrapped, size_t size)
+{
+	wrapped->at += size;
+	return wrapped->at <= wrapped->size ? wrapped->data + wrapped->at - size : NULL;
+}
+
+static uint32_t little_16(const uint8_t *bytes)
+{
+	return bytes[0] | (uint32_t)bytes[1] << 8;
+}
+
+/* Stops after the first field that is missing or wrong. Each length is checked before it is followed. */
+static bool unwrap(struct wrapped *wrapped, GString *plain)
+{
+	static const uint8_t start[] = { 0x1f, 0x8b, Z_DEFLATED, 0 /* no optional field */ };
+	const uint8_t *field = take(wrapped, sizeof start);
+
+	if (!field || memcmp(field, start, sizeof start) != 0 || !take(wrapped, HEADER_SIZE - sizeof start))
+		return false;
+	for (bool is_last = false; !is_last;) {
+		/* A stored block: whether it is the last, its length, and the complement of that. */
+		field = take(wrapped, BLOCK_HEADER_SIZE);
+		if (!field || field[0] > 1 || (little_16(field + 1) ^ little_16(field + 3)) != 0xffff)
+			return false;
+		const uint8_t *block = take(wrapped, little_16(field + 1));
+
+		if (!block)
+			return false;
+		g_string_append_len(plain, (const char *)block, little_16(field + 1));
+		is_last = field[0];
+	}
+	field = take(wrapped, CRC_SIZE);
+	/* The CRC proves the data. The size after it adds nothing, and a flipped bit can make it look unwritten. */
+	return field &&
+	       (little_16(field) | little_16(field + 2) << 16) == crc32_z(0, (Bytef *)plain->str, plain->len) &&
+	       take(wrapped, SIZE_SIZE);
+}
+
+GBytes *gzip_unwrap_next(GBytes *bytes, size_t *at, bool *is_cut_short)
+{
+	gsize size = 0;
+	const uint8_t *data = g_bytes_get_data(bytes, &size);
+	struct wrapped wrapped = { data, size, *at };
+	g_autoptr(GString) plain = g_string_new(NULL);
+
+	if (unwrap(&wrapped, plain)) {
+		*at = wrapped.at;
+		return g_string_free_to_bytes(g_steal_pointer(&plain));
+	}
+	/* After a power cut, a file may have grown by blocks that were never written. */
+	while (size > *at && !data[size - 1])
+		size--;
+	*is_cut_short = wrapped.at > size;
+	return NULL;
 }

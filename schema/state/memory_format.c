@@ -328,28 +328,29 @@ static bool complete_change(struct memory *change, struct memory *before, GError
 
 struct memory *memory_decode(GBytes *bytes, bool *newer, GError **error)
 {
-	g_autoptr(memory_t) memory = NULL;
 	size_t at = 0;
 
 	if (newer)
 		*newer = false;
-	do {
-		g_autoptr(GError) cause = NULL;
+	g_autoptr(GBytes) whole = gzip_expand_first(bytes, &at, SIZE_LIMIT, error);
+	g_autoptr(memory_t) memory = whole ? decode(whole, newer, error) : NULL;
+
+	while (memory && at < g_bytes_get_size(bytes)) {
 		bool is_cut_short = false;
-		g_autoptr(GBytes) plain = gzip_expand_next(bytes, &at, SIZE_LIMIT, &is_cut_short, &cause);
+		g_autoptr(GBytes) record = gzip_unwrap_next(bytes, &at, &is_cut_short);
 
 		/* Its writer has not got to the end of it, and so has done nothing on the strength of it. */
-		if (memory && is_cut_short)
+		if (is_cut_short)
 			break;
-		if (!plain) {
-			g_propagate_error(error, g_steal_pointer(&cause));
+		if (!record) {
+			error_set(error, "it is damaged in the record at byte %zu", at);
 			return NULL;
 		}
-		g_autoptr(memory_t) next = decode(plain, newer, error);
+		g_autoptr(memory_t) next = decode(record, newer, error);
 
-		if (!next || (memory && !complete_change(next, memory, error)))
+		if (!next || !complete_change(next, memory, error))
 			return NULL;
 		SWAP(memory, next);
-	} while (at < g_bytes_get_size(bytes));
+	}
 	return g_steal_pointer(&memory);
 }

@@ -7,6 +7,7 @@
 #include "controller/reconcile/state/memory_file.h"
 #include "controller/reconcile/state/state.h"
 #include "schema/base/file.h"
+#include "schema/base/gzip.h"
 #include "schema/fabric/attribute_table.h"
 #include "schema/fabric/changes.h"
 #include "schema/fabric/place.h"
@@ -373,18 +374,52 @@ static void a_memory_is_read_up_to_its_last_whole_record(void **state)
 	g_autofree uint8_t *bytes = g_memdup2(g_bytes_get_data(stored, NULL), ends[2]);
 	g_autoptr(GBytes) damaged = g_bytes_new_static(bytes, ends[2]);
 
-	for (unsigned record = 1; record < G_N_ELEMENTS(ends); record++) {
-		bytes[(ends[record - 1] + ends[record]) / 2] ^= 1;
-		assert_null(memory_decode(damaged, NULL, NULL));
-		bytes[(ends[record - 1] + ends[record]) / 2] ^= 1;
+	for (size_t bit = 8 * ends[0]; bit < 8 * ends[2]; bit++) {
+		g_autoptr(GError) error = NULL;
+
+		bytes[bit / 8] ^= 1 << bit % 8;
+		g_autoptr(memory_t) loaded = memory_decode(damaged, NULL, &error);
+
+		/* Some bits, such as those of gzip's time, mean nothing. */
+		assert_true(loaded ? loaded->revision == 2 : strstr(error->message, "damaged") != NULL);
+		bytes[bit / 8] ^= 1 << bit % 8;
 	}
 	/* After a power cut, a file may have grown by blocks that were never written. */
-	for (size_t written = ends[2] - 4; written >= ends[1]; written--) {
+	for (size_t written = ends[2]; written >= ends[1]; written--) {
 		memset(bytes + written, 0, ends[2] - written);
 		g_autoptr(memory_t) loaded = memory_decode(damaged, NULL, NULL);
+		bool has_its_crc = !memcmp(bytes, g_bytes_get_data(stored, NULL), ends[2] - 4);
 
 		assert_non_null(loaded);
-		assert_int_equal(loaded->revision, 1);
+		assert_int_equal(loaded->revision, has_its_crc ? 2 : 1);
+	}
+}
+
+/* Sizes of one block and of several, and one whose last field a single bit turns into zeros. */
+static void no_flipped_bit_makes_a_record_look_cut_short(void **state)
+{
+	static const size_t sizes[] = { 1, 256, 70000 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+		g_autoptr(GBytes) plain = g_bytes_new_take(g_strnfill(sizes[i], 'x'), sizes[i]);
+		gsize size = 0;
+		g_autofree uint8_t *bytes =
+			g_bytes_unref_to_data(gzip_wrap(g_bytes_get_data(plain, NULL), sizes[i]), &size);
+		g_autoptr(GBytes) record = g_bytes_new_static(bytes, size);
+		g_autoptr(GBytes) sound = gzip_unwrap_next(record, &(size_t){ 0 }, &(bool){ false });
+
+		assert_true(g_bytes_equal(sound, plain));
+		for (size_t bit = 0; bit < 8 * size; bit++) {
+			bool is_cut_short = false;
+
+			if (bytes[bit / 8] == 'x' && bit % 1001)
+				continue;
+			bytes[bit / 8] ^= 1 << bit % 8;
+			g_autoptr(GBytes) read = gzip_unwrap_next(record, &(size_t){ 0 }, &is_cut_short);
+
+			assert_true(read ? g_bytes_equal(read, plain) : !is_cut_short);
+			bytes[bit / 8] ^= 1 << bit % 8;
+		}
 	}
 }
 
@@ -397,6 +432,7 @@ int main(void)
 		cmocka_unit_test(a_frozen_copy_that_somebody_holds_never_changes),
 		cmocka_unit_test(the_keys_of_a_switch_port_are_read_again_and_compared),
 		cmocka_unit_test(a_memory_is_read_up_to_its_last_whole_record),
+		cmocka_unit_test(no_flipped_bit_makes_a_record_look_cut_short),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
