@@ -1,9 +1,8 @@
 #include "controller/report/events.h"
 
+#include "schema/base/date.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
-
-enum { SECONDS_WIDTH = 19 };
 
 void events_render(const json_t *events, size_t limit, const char *indent, GString *out)
 {

@@ -3,8 +3,6 @@
 #include "schema/base/date.h"
 #include "schema/base/json.h"
 
-enum { SECONDS_WIDTH = 19 };
-
 static json_t *time_to_json(int64_t milliseconds)
 {
 	g_autofree char *text = date_format_time(milliseconds * 1000);

@@ -9,7 +9,7 @@
 #include "schema/base/text.h"
 #include "schema/state/port_names.h"
 
-enum { SECONDS_WIDTH = 19, SERVERS_WIDTH = 400 };
+enum { SERVERS_WIDTH = 400 };
 
 static json_t *job_to_json(struct arena *arena, const struct job *job, const struct port_names *names)
 {

@@ -71,36 +71,6 @@ static bool name_is_proved(const struct pool *pool, uint32_t port)
 	       (entry && entry->name_status == NAME_ACCEPTED && !identity->host_name[node].may_be_outdated);
 }
 
-static void file_under(struct pool *pool, char *name, uint32_t port)
-{
-	GArray *ports = g_hash_table_lookup(pool->hosts, name);
-
-	if (!ports)
-		g_hash_table_insert(pool->hosts, g_strdup(name), ports = g_array_new(FALSE, FALSE, sizeof port));
-	g_array_append_val(ports, port);
-}
-
-static void index_hosts(struct pool *pool)
-{
-	const struct fabric *fabric = pool->scope.fabric;
-
-	pool->hosts = arena_adopt(pool->arena,
-				  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
-				  (GDestroyNotify)g_hash_table_unref);
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		if (!port_is_host(fabric, p))
-			continue;
-		g_autofree char *name = g_strdup(pool->scope.identity->name[fabric_port(fabric, p)->node]);
-		char *end = name + server_name_length(name);
-
-		file_under(pool, name, p);
-		if (*end) {
-			*end = '\0';
-			file_under(pool, name, p);
-		}
-	}
-}
-
 bool pool_refuse_stranger(const struct spec_delegation *delegation, const char *name, GError **error)
 {
 	return delegation_refuse(error, REFUSED_OUT_OF_BOUNDS,
@@ -117,18 +87,23 @@ struct choice {
 	uint32_t stranger; /* a port that is selected and may not be added; or NONE */
 };
 
+/* `name` is that of a server, or of one of its adapters. */
 static bool choose_host(struct choice *choice, const char *name, const struct selector *selector, GError **error)
 {
 	struct pool *pool = choice->pool;
 	size_t before = choice->ports->count;
+	g_autofree char *server = g_strndup(name, server_name_length(name));
 
-	if (!pool->hosts)
-		index_hosts(pool);
-	const GArray *ports = g_hash_table_lookup(pool->hosts, name);
+	if (!pool->servers)
+		pool->servers = servers_index(pool->arena, &pool->scope);
+	const GArray *ports = g_hash_table_lookup(pool->servers, server);
 
 	for (guint i = 0; ports && i < ports->len; i++) {
 		uint32_t port = g_array_index(ports, uint32_t, i);
+		const char *adapter = pool->scope.identity->name[fabric_port(pool->scope.fabric, port)->node];
 
+		if (!g_str_equal(name, server) && !g_str_equal(name, adapter))
+			continue;
 		if (selector && selector->ports.count &&
 		    !memchr(selector->ports.items, fabric_port(pool->scope.fabric, port)->number,
 			    selector->ports.count))

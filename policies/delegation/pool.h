@@ -18,7 +18,7 @@ struct pool {
 	/* Private. */
 	struct select_cache *cache;
 	const uint64_t **ports; /* by delegation */
-	GHashTable *hosts;
+	GHashTable *servers;
 };
 
 /* For the spec of `scope`; or, unless that is NULL, for `other`. It borrows all that it is given. */

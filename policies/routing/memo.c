@@ -26,8 +26,7 @@ struct routing_memo *memo_new(const struct graph *graph, const struct routes *ro
 
 bool memo_describes(const struct routing_memo *memo, const struct routes *routes)
 {
-	return memo && memo->routes->switch_count == routes->switch_count &&
-	       !memcmp(memo->routes->tables, routes->tables, routes->switch_count * sizeof *routes->tables);
+	return memo && routes_are_shared(memo->routes, routes);
 }
 
 struct routing_memo *memo_ref(struct routing_memo *memo)

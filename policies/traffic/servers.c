@@ -6,9 +6,10 @@
 #include "schema/base/bitset.h"
 
 struct choice {
+	struct arena *arena;
 	const struct scope *scope;
 	struct select_cache *cache;
-	GHashTable *servers; /* a name -> a GArray of ports. Empty until it is needed */
+	GHashTable *servers; /* NULL until it is needed */
 	uint64_t *chosen;    /* by port */
 	port_list *ports;
 	GPtrArray *missing; /* or NULL */
@@ -18,6 +19,25 @@ struct choice {
 size_t server_name_length(const char *adapter)
 {
 	return description_is_factory(adapter) ? strlen(adapter) : strcspn(adapter, " @");
+}
+
+GHashTable *servers_index(struct arena *arena, const struct scope *scope)
+{
+	GHashTable *servers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+
+	for (uint32_t port = 0; port < scope->fabric->ports.count; port++) {
+		if (!port_is_host(scope->fabric, port))
+			continue;
+		const char *adapter = scope->identity->name[fabric_port(scope->fabric, port)->node];
+		g_autofree char *name = g_strndup(adapter, server_name_length(adapter));
+		GArray *ports = g_hash_table_lookup(servers, name);
+
+		if (!ports)
+			g_hash_table_insert(servers, g_steal_pointer(&name),
+					    ports = g_array_new(FALSE, FALSE, sizeof port));
+		g_array_append_val(ports, port);
+	}
+	return arena_adopt(arena, servers, (GDestroyNotify)g_hash_table_unref);
 }
 
 static gint by_name(gconstpointer left, gconstpointer right, gpointer context)
@@ -47,33 +67,17 @@ static void choose(void *context, uint32_t port, const struct selector *selector
 	bitset_add(choice->chosen, port);
 }
 
-static void index_servers(struct choice *choice)
-{
-	const struct scope *scope = choice->scope;
-
-	for (uint32_t port = 0; port < scope->fabric->ports.count; port++) {
-		if (!port_is_host(scope->fabric, port) || scope->identity->use[port] == USE_ISOLATED)
-			continue;
-		const char *adapter = scope->identity->name[fabric_port(scope->fabric, port)->node];
-		g_autofree char *name = g_strndup(adapter, server_name_length(adapter));
-		GArray *ports = g_hash_table_lookup(choice->servers, name);
-
-		if (!ports)
-			g_hash_table_insert(choice->servers, g_steal_pointer(&name),
-					    ports = g_array_new(FALSE, FALSE, sizeof port));
-		g_array_append_val(ports, port);
-	}
-}
-
 static void choose_server(struct choice *choice, const struct selector *selector)
 {
-	if (!g_hash_table_size(choice->servers))
-		index_servers(choice);
+	if (!choice->servers)
+		choice->servers = servers_index(choice->arena, choice->scope);
 	const GArray *ports = g_hash_table_lookup(choice->servers, selector->names.items[0]);
 
 	for (guint i = 0; ports && i < ports->len; i++) {
 		uint32_t port = g_array_index(ports, uint32_t, i);
 
+		if (choice->scope->identity->use[port] == USE_ISOLATED)
+			continue;
 		if (!selector->ports.count ||
 		    memchr(selector->ports.items, fabric_port(choice->scope->fabric, port)->number,
 			   selector->ports.count))
@@ -111,11 +115,12 @@ bool servers_select_present(const struct scope *scope, const struct selectors *s
 			    GPtrArray *missing, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
-	g_autoptr(GHashTable) servers =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
-	struct choice choice = { scope,          select_cache_new(arena, scope),
-				 servers,        arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count)),
-				 .ports = ports, .missing = missing };
+	struct choice choice = { arena,
+				 scope,
+				 select_cache_new(arena, scope),
+				 .chosen = arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count)),
+				 .ports = ports,
+				 .missing = missing };
 
 	vec_each(selector, selectors) {
 		if (selector->kind != SELECT_NAMES && !choose_by(&choice, *selector, error))

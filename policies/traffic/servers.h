@@ -10,6 +10,8 @@ typedef VEC(uint32_t) port_list;
  * description that repeats is no part of it.
  */
 size_t server_name_length(const char *adapter);
+/* Maps each server's name to a GArray of its ports, isolated ones too. It lives as long as the arena. */
+GHashTable *servers_index(struct arena *arena, const struct scope *scope);
 /* Sorts ports by their nodes' names, with numbers in them by value, and then by their own numbers. */
 void ports_sort_by_name(const struct scope *scope, uint32_t *ports, size_t count);
 

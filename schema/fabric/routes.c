@@ -234,6 +234,12 @@ void routes_share_equal(struct routes *routes, const struct routes *with)
 			table_replace(&routes->tables[row], table_ref(with->tables[row]));
 }
 
+bool routes_are_shared(const struct routes *a, const struct routes *b)
+{
+	return a->switch_count == b->switch_count && a->stride == b->stride &&
+	       !memcmp(a->tables, b->tables, a->switch_count * sizeof *a->tables);
+}
+
 void routes_free(struct routes *routes)
 {
 	if (!routes)

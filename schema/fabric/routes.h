@@ -87,6 +87,8 @@ static inline uint8_t *routes_edit(struct routes *routes, uint32_t row)
 void routes_take_tables(struct routes *routes, const struct routes *from);
 /* Does so only for the tables that are equal, which saves their memory. */
 void routes_share_equal(struct routes *routes, const struct routes *with);
+/* Whether the two share every table. It reads no entry. */
+bool routes_are_shared(const struct routes *a, const struct routes *b);
 
 static inline unsigned routes_path_sl(const struct routes *routes, uint32_t source_row, unsigned lid)
 {

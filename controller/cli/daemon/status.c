@@ -3,10 +3,11 @@
 #include "controller/cli/output.h"
 #include "controller/manager/control/protocol.h"
 #include "controller/report/events.h"
+#include "schema/base/date.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 
-enum { FINDINGS_SHOWN = 20, EVENTS_SHOWN = 10, SECONDS_WIDTH = 19 };
+enum { FINDINGS_SHOWN = 20, EVENTS_SHOWN = 10 };
 
 static struct count_text count_of(const json_t *object, const char *key)
 {

@@ -87,18 +87,12 @@ static uint32_t row_of(const struct detour *detour, const struct fabric *fabric,
 	return node == NONE || !detour->lid || detour->lid > routes->top ? NONE : routes->row[node];
 }
 
-static bool share_all_tables(const struct routes *a, const struct routes *b)
-{
-	return a->switch_count == b->switch_count && a->stride == b->stride &&
-	       !memcmp(a->tables, b->tables, a->switch_count * sizeof *a->tables);
-}
-
 /* Whether the record and the tables are the very ones that it made. */
 static bool is_in_force(const struct overlay *overlay, struct blob_reader record, const struct routes *installed)
 {
 	return overlay && g_bytes_get_size(overlay->record) == record.left &&
 	       !memcmp(g_bytes_get_data(overlay->record, NULL), record.next, record.left) &&
-	       share_all_tables(overlay->detoured, installed);
+	       routes_are_shared(overlay->detoured, installed);
 }
 
 struct routes *overlay_lift(struct blob_reader record, const struct overlay *earlier, const struct fabric *fabric,
@@ -253,7 +247,7 @@ void overlay_lay(struct routing_job *job, struct blob_reader record, const struc
 	uint64_t inputs = digest_inputs(job);
 
 	if (is_in_force(earlier, record, installed) && !earlier->has_withdrawn && earlier->inputs == inputs &&
-	    !job->uniform_peak && share_all_tables(earlier->own, routes)) {
+	    !job->uniform_peak && routes_are_shared(earlier->own, routes)) {
 		routes_take_tables(routes, earlier->detoured);
 		job->result->overlay = g_atomic_rc_box_acquire(earlier);
 		return;
@@ -271,7 +265,7 @@ void overlay_lay(struct routing_job *job, struct blob_reader record, const struc
 
 	overlay->own = routes_share(routes);
 	overlay->inputs = inputs;
-	if (!record.left && share_all_tables(routes, installed))
+	if (!record.left && routes_are_shared(routes, installed))
 		take_over_flows(flows);
 	else
 		take_up_flows(flows, job->uniform_peak ? &(struct record){ 0 } : &past,
