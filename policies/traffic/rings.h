@@ -28,10 +28,12 @@ struct rings {
 	LIST(struct ring) list; /* the largest first, in an order that depends on neither discovery nor LIDs */
 };
 
-/* A partition's name, or "job:" and a job's. */
+#define JOB_PREFIX "job:"
+
+/* A partition's name, or the prefix and a job's. */
 static inline const char *ring_title(struct arena *arena, const struct ring *ring)
 {
-	return arena_printf(arena, "%s%s", ring->is_job ? "job:" : "", ring->name);
+	return arena_printf(arena, "%s%s", ring->is_job ? JOB_PREFIX : "", ring->name);
 }
 
 /* Of hosts' ports in rank order: the servers go as they first appear. It lives in the arena, and has no name. */

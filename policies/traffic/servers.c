@@ -12,7 +12,7 @@ struct choice {
 	GHashTable *servers; /* NULL until it is needed */
 	uint64_t *chosen;    /* by port */
 	port_list *ports;
-	GPtrArray *missing; /* or NULL */
+	GPtrArray *missing;
 	size_t matches;
 };
 
@@ -97,22 +97,13 @@ static bool choose_by(struct choice *choice, struct selector selector, GError **
 		choose_server(choice, &selector);
 	if (choice->ports->count > first)
 		ports_sort_by_name(choice->scope, choice->ports->items + first, choice->ports->count - first);
-	if (!choice->matches && choice->missing)
+	if (!choice->matches)
 		g_ptr_array_add(choice->missing, (char *)selector.text);
-	return choice->matches || choice->missing ||
-	       error_set(error,
-			 "`%s` selects no host that is up; give the name of a server or an adapter, a port GUID, or "
-			 "another selector",
-			 selector.text);
+	return true;
 }
 
-bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GError **error)
-{
-	return servers_select_present(scope, selectors, ports, NULL, error);
-}
-
-bool servers_select_present(const struct scope *scope, const struct selectors *selectors, port_list *ports,
-			    GPtrArray *missing, GError **error)
+bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GPtrArray *missing,
+		    GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	struct choice choice = { arena,

@@ -17,11 +17,8 @@ void ports_sort_by_name(const struct scope *scope, uint32_t *ports, size_t count
 
 /*
  * Appends the hosts' ports that the selectors choose, each once. A name may also be a server's, as in a Slurm host
- * list. Names and GUIDs keep the order given; what a pattern, a group or a keyword selects goes by name. Fails on a
- * name or a selector that chooses no host.
+ * list. Names and GUIDs keep the order given; what a pattern, a group or a keyword selects goes by name. Adds the
+ * text of each name or selector that chooses no host to `missing`.
  */
-bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GError **error);
-/* The same, but it adds the text of each name or selector that chooses no host to `missing`, and does not fail on it.
- */
-bool servers_select_present(const struct scope *scope, const struct selectors *selectors, port_list *ports,
-			    GPtrArray *missing, GError **error);
+bool servers_select(const struct scope *scope, const struct selectors *selectors, port_list *ports, GPtrArray *missing,
+		    GError **error);

@@ -62,10 +62,28 @@ def test_a_job_is_a_revision_that_outlasts_a_restart_and_is_no_drift(fabctl, dae
     assert "second, on node[02,05]" in daemon.run("job", "list").stdout
 
 
+def test_a_job_ends_by_the_name_that_plans_print(fabctl, daemons):
+    daemon = start(fabctl, daemons, FOR_JOBS)
+    long = "x" * 63
+    for name, node in (long, "node01"), ("a", "node02"), ("job:a", "node03"):
+        daemon.run("job", "start", name, node)
+    assert f"Job {long} has ended" in daemon.run("job", "end", f"job:{long}").stdout
+    for left in ["a"], []:
+        assert daemon.json("job", "end", "job:a")["changed"] and list(jobs(daemon)) == left
+
+
+def test_a_job_is_routed_without_its_servers_that_have_no_adapter_up(fabctl, daemons):
+    daemon = start(fabctl, daemons, FOR_JOBS)
+    done = daemon.run("job", "start", "a", "node[01,09,03,10]")
+    assert "2 servers, and its ring gets 100%" in done.stdout and "without node[09-10]" in done.stderr
+    assert jobs(daemon) == {"a": ["node01", "node03"]} and "without node[09-10]" in daemon.run("history").stdout
+    assert daemon.json("job", "start", "b", "node[05-06]")["left_out"] is None
+
+
 def test_a_refusal_gives_its_reason_and_changes_nothing(fabctl, daemons):
     daemon = start(fabctl, daemons, "version: 1\n")
     for words, reason in [
-        (["start", "a", "node[07-09]"], "`node09` selects no host"),
+        (["start", "a", "node[09-10]"], "`node[09-10]` selects no host"),
         (["start", "a", "group:none"], "none"),
         (["start", "a\x1b[2J", "node01"], "all printable"),
         (["start", "a" * 64, "node01"], "1 to 63 bytes"),
@@ -96,8 +114,10 @@ def test_slurms_hooks_declare_jobs_and_never_hold_one_up(fabctl, daemons):
             **fabctl.env, "FABCTL_SLURM_CONF": settings, "SLURM_JOB_ID": str(job), "SLURM_JOB_NODELIST": nodes})
 
     assert hook("prolog", 7, "node[01-02,07]").stderr == ""
-    assert "node09" in hook("prolog", 8, "node[08-09]").stderr
-    assert jobs(daemon) == {"7": ["node01", "node02", "node07"]}
+    assert "node09" in hook("prolog", 8, "node09").stderr
+    assert hook("prolog", 8, "node[08-09],cpu1,node[03,05]").stderr == ""
+    assert jobs(daemon) == {"7": ["node01", "node02", "node07"], "8": ["node08", "node03", "node05"]}
+    hook("epilog", 8, "node[08-09],cpu1,node[03,05]")
     hook("epilog", 7, "node[01-02,07]")
     assert jobs(daemon) == {}
     with open(fabctl.dir / settings, "a") as file:

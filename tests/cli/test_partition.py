@@ -1,4 +1,5 @@
 """Delegated partitions as a script meets them: `partition`, the Slurm hooks, plans, the history and backups."""
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -105,6 +106,25 @@ def test_jobs_that_start_together_each_get_a_key_and_give_it_back(fabctl, daemon
     assert "exclusive" in hook("prolog", 11, "node[11,15]").stderr
     assert hook("prolog", 11, "node[11-12]").returncode == 0
     assert sorted(members(daemon).values()) == [["node11", "node12"], ["node15"], ["node16"]]
+
+
+def test_a_prolog_gives_up_on_a_stopped_daemon_and_turns_to_the_next_manager(fabctl, daemons, daemon):
+    stopped = daemons(fabctl, "stopped", "-f", fabctl.write("empty.yaml", "version: 1\n"), "--sim",
+                      fabctl.write("small.net", fat_tree(1, 1, 1).text()))
+    stopped.wait(role="master")
+    stopped.process.send_signal(signal.SIGSTOP)
+    # A manager's name is its state directory.
+    fabctl.write("bin/ssh", '#!/bin/bash\nFABCTL_STATE_DIR=${*: -2:1} exec bash -c "${*: -1}"\n').chmod(0o755)
+
+    def prolog(settings, status):
+        conf = fabctl.write("slurm.conf", f"fabctl=({FABCTL})\nroutes=no\npartition_patience=0.5\n{settings}\n")
+        return fabctl.tool(ROOT / "contrib/slurm/prolog", status=status, FABCTL_SLURM_CONF=conf, SLURM_JOB_ID="7",
+                           SLURM_JOB_NODELIST="node[11-12],node15", FABCTL_STATE_DIR=stopped.state,
+                           PATH=f"{fabctl.dir}/bin:{fabctl.env['PATH']}")
+
+    assert "no answer to `fabctl partition add`" in prolog("patience=0", 1).stderr
+    prolog(f"managers=({stopped.state} {daemon.state})", 0)
+    assert list(members(daemon).values()) == [["node11", "node12", "node15"]]
 
 
 def test_a_backup_restores_just_what_it_holds(fabctl, daemon):

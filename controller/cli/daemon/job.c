@@ -55,6 +55,10 @@ static enum exit_status ask(const struct options *options, bool starts, GError *
 		return EXIT_ERROR;
 	if (*json_text_of(result, "unrouted"))
 		log_warning("%s", json_text_of(result, "unrouted"));
+	if (*json_text_of(result, "left_out"))
+		log_warning("the job is routed without %s, where no adapter is up; check the names, or repeat this "
+			    "command once they are up",
+			    json_text_of(result, "left_out"));
 	if (starts)
 		describe_start(result, out);
 	else

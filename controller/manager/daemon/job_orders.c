@@ -7,6 +7,7 @@
 #include "controller/manager/daemon/offer.h"
 #include "controller/manager/daemon/storage.h"
 #include "controller/manager/daemon/watch.h"
+#include "policies/cabling/summary.h"
 #include "policies/verify/ring_shares.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
@@ -15,25 +16,36 @@
 
 struct job_command {
 	struct command command;
-	const struct job_order *order;
+	struct job_order order;
 };
 
+/* A job runs without its servers that are down, or that have no adapter. */
 static bool select_members(struct daemon *daemon, const struct job_order *order, struct job *job, json_t *result,
 			   GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GPtrArray) missing = g_ptr_array_new();
 	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
 	struct selectors selectors;
 	port_list ports = { 0 };
 	bool is_selected = arguments_read_selectors(arena, scope.spec, order->selectors, &selectors, error) &&
-			   servers_select(&scope, &selectors, &ports, error);
+			   servers_select(&scope, &selectors, &ports, missing, error);
+	char *absent = arena_strdup(arena, names_summary(arena, (const char *const *)missing->pdata, missing->len));
 
+	text_make_inert(absent);
+	if (is_selected && !ports.count)
+		is_selected =
+			error_set(error,
+				  "`%s` selects no host that is up; give the name of a server or an adapter, a port "
+				  "GUID, or another selector",
+				  absent);
 	if (is_selected) {
 		vec_each(port, &ports)
 			vec_push(&job->port_guids, fabric_port(scope.fabric, *port)->guid);
 		json_object_update_new(
-			result, json_pack("{s:I, s:I}", "ports", (json_int_t)ports.count, "servers",
-					  (json_int_t)ring_among(arena, &scope, ports.items, ports.count).servers));
+			result, json_pack("{s:I, s:I, s:s?}", "ports", (json_int_t)ports.count, "servers",
+					  (json_int_t)ring_among(arena, &scope, ports.items, ports.count).servers,
+					  "left_out", missing->len ? absent : NULL));
 	}
 	vec_free(&ports);
 	return is_selected;
@@ -94,16 +106,34 @@ static void describe_ring(struct daemon *daemon, const char *name, json_t *resul
 			describe_share(daemon, target, i, result);
 }
 
+static const char *without_prefix(const char *name)
+{
+	return g_str_has_prefix(name, JOB_PREFIX) ? name + strlen(JOB_PREFIX) : name;
+}
+
+static char *describe_order(const struct job_order *order, const json_t *result)
+{
+	const char *left_out = json_text_of(result, "left_out");
+
+	return g_strdup_printf("%s job %s%s%s", order->selectors ? "Starts" : "Ends", order->name,
+			       *left_out ? ", without " : "", left_out);
+}
+
 static bool run_job(struct daemon *daemon, struct command *command)
 {
-	const struct job_order *order = ((struct job_command *)command)->order;
-	g_autofree char *note = g_strdup_printf("%s job %s", order->selectors ? "Starts" : "Ends", order->name);
+	struct job_order *order = &((struct job_command *)command)->order;
 	json_auto_t *result = offer_describe(daemon);
 	GError **error = &command->error;
 
-	if (!election_require_master(daemon, error) || !watch_refresh(daemon, error) ||
-	    !change_jobs(daemon, order, result, error))
+	if (!election_require_master(daemon, error) || !watch_refresh(daemon, error))
 		return true;
+	/* A job's own name may begin with the prefix too. */
+	if (!order->selectors && !jobs_find(storage_memory(daemon)->jobs, order->name))
+		order->name = without_prefix(order->name);
+	if (!change_jobs(daemon, order, result, error))
+		return true;
+	g_autofree char *note = describe_order(order, result);
+
 	model_advance(daemon);
 	agenda_want_pass(daemon, "job %s", order->name);
 	if (!intervention_carry_out(
@@ -118,11 +148,12 @@ static bool run_job(struct daemon *daemon, struct command *command)
 
 json_t *daemon_job(struct daemon *daemon, const struct job_order *order, GError **error)
 {
-	struct job_command command = { { .run = run_job }, order };
+	struct job_command command = { { .run = run_job }, *order };
+	const char *name = order->selectors ? order->name : without_prefix(order->name);
 	char inert[JOB_NAME_SIZE];
 
-	text_copy_inert(inert, sizeof inert, order->name);
-	if (*inert && g_str_equal(inert, order->name))
+	text_copy_inert(inert, sizeof inert, name);
+	if (*inert && g_str_equal(inert, name))
 		return commands_call(daemon, &command.command, error);
 	error_set(error, "a job's name must have 1 to %d bytes, all printable", JOB_NAME_SIZE - 1);
 	return NULL;

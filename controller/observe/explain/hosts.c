@@ -1,7 +1,7 @@
 #include "controller/observe/explain/hosts.h"
 
 #include "policies/tenants.h"
-#include "policies/traffic/servers.h"
+#include "policies/traffic/rings.h"
 #include "schema/base/bitset.h"
 #include "schema/base/text.h"
 #include "schema/spec/arguments.h"
@@ -167,12 +167,12 @@ static bool take_word(struct selection *s, const char *word, GError **error)
 
 	if (g_str_has_prefix(word, "partition:"))
 		return take_partition(s, word + strlen("partition:"), error);
-	if (g_str_has_prefix(word, "job:"))
-		return take_job(s, word + strlen("job:"), error);
+	if (g_str_has_prefix(word, JOB_PREFIX))
+		return take_job(s, word + strlen(JOB_PREFIX), error);
 	g_auto(GStrv) parts = split_host_list(word);
 
 	if (!arguments_read_selectors(s->arena, s->scope->spec, (const char *const *)parts, &selectors, error) ||
-	    !servers_select_present(s->scope, &selectors, &s->ports, s->missing, error))
+	    !servers_select(s->scope, &selectors, &s->ports, s->missing, error))
 		return false;
 	if (s->ports.count == before && (jobs_find(s->jobs, word) || find_partition(s->scope->spec, word))) {
 		g_ptr_array_set_size(s->missing, (gint)missing);

@@ -29,10 +29,12 @@ static const char *name_of(const struct rig *rig, uint32_t port)
 static bool select_words(const struct rig *rig, const char *words, port_list *ports, GError **error)
 {
 	g_auto(GStrv) each = g_strsplit(words, ";", -1);
+	g_autoptr(GPtrArray) missing = g_ptr_array_new();
 	struct selectors selectors;
 
 	return arguments_read_selectors(rig->arena, rig->spec, (const char *const *)each, &selectors, error) &&
-	       servers_select(&rig->scope, &selectors, ports, error);
+	       servers_select(&rig->scope, &selectors, ports, missing, error) &&
+	       (!missing->len || error_set(error, "`%s` selects no host", (char *)missing->pdata[0]));
 }
 
 static void assert_selects(const struct rig *rig, const char *words, const char *expected)
