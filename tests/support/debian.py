@@ -84,20 +84,23 @@ class Server(Machine):
     def fabctl(self, *arguments, **options):
         return self.run("env", *map("=".join, self.fabric_env.items()), "/usr/bin/fabctl", *arguments, **options)
 
-    def start(self, **env):
+    def start(self):
         path = re.search(r"^/.*/fabctl\.service$", self.run("dpkg", "--listfiles", "fabctl").stdout, re.M)[0]
         unit = dict(re.findall(r"^(\w+)=(.*)", self.read(path), re.M))
         variables = dict(re.findall(r"^(\w+)=(.*)", self.read(unit["EnvironmentFile"].lstrip("-")), re.M))
         command = shlex.split(re.sub(r"\$(\w+)", lambda name: variables[name[1]], unit["ExecStart"]))
         self.run("install", "-d", "-m", unit["StateDirectoryMode"], f"/var/lib/{unit['StateDirectory']}")
-        settings = [f"{name}={value}" for name, value in {**self.fabric_env, **variables, **env}.items()]
+        settings = [f"{name}={value}" for name, value in {**self.fabric_env, **variables}.items()]
         with open(self.log_file, "a") as log:
-            self.process = subprocess.Popen([*self.enter, "env", "-i", *settings, *command], umask=int(unit["UMask"], 8),
-                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen([*self.enter, "env", "-i", *settings, *command], stdin=subprocess.DEVNULL,
+                                            stdout=log, stderr=log, umask=int(unit["UMask"], 8))
+
+    def journal(self):
+        return self.log_file.read_text() if self.log_file.exists() else ""
 
     def stop(self):
         self.process.terminate()
-        assert self.process.wait(60) == 0, self.log_file.read_text()[-4000:]
+        assert self.process.wait(60) == 0, self.journal()[-4000:]
 
     def close(self):
         if self.process:

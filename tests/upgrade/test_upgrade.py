@@ -7,6 +7,7 @@ OLD_PACKAGE and NEW_PACKAGE name packages to use instead.
 import json
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -114,11 +115,16 @@ def observe(fabric):
     """What the stock tools see."""
     ports = re.findall(r"^\w+ +(\d+) +(\d+) 0x.* - .*\( '([^']*)'", fabric.tool("ibnetdiscover", "-p").stdout, re.M)
     lids = {name: int(lid) for lid, _, name in ports}
-    routes = {name: re.findall(r"^0x(\w{4}) (\d{3})", fabric.tool("ibroute", "-n", lids[name]).stdout, re.M)
-              for name in NET.switches}
-    pkeys = {(name, port): re.findall(r"0x\w{4}", fabric.tool("smpquery", "pkeys", lid, port).stdout)
-             for lid, port, name in ports}
-    trees = {name: re.findall(r"^0xc.*", fabric.tool("ibroute", "-M", lids[name]).stdout, re.M) for name in NET.switches}
+
+    def ask(pattern, commands):
+        """Each tool spends most of its time waiting for ibsim."""
+        with ThreadPoolExecutor(4) as pool:
+            answers = pool.map(lambda words: re.findall(pattern, fabric.tool(*words).stdout, re.M), commands.values())
+            return dict(zip(commands, answers))
+
+    routes = ask(r"^0x(\w{4}) (\d{3})", {name: ["ibroute", "-n", lids[name]] for name in NET.switches})
+    trees = ask(r"^0xc.*", {name: ["ibroute", "-M", lids[name]] for name in NET.switches})
+    pkeys = ask(r"0x\w{4}", {(name, port): ["smpquery", "pkeys", lid, port] for lid, port, name in ports})
     return {"lids": lids, "routes": routes, "trees": trees, "pkeys": pkeys, "active": active_ports(fabric)}
 
 
@@ -180,7 +186,7 @@ def test_an_upgrade_moves_nothing(fabric, server, new, tools, hosts, has_key_fil
             settings = allowed + (", key_file: keys" if has_key_file else "")
             manager.write(FILE, SPEC.format(manager=settings, rebalance=rebalance, shared=shared))
 
-    def expect_nothing_moved(master):
+    def expect_nothing_moved():
         settle(master)
         assert observe(fabric) == before
         assert [TABLES[attribute] for attribute in fabric.take_sets() if attribute in TABLES] == []
@@ -197,32 +203,34 @@ def test_an_upgrade_moves_nothing(fabric, server, new, tools, hosts, has_key_fil
         standby.start()
         wait(standby, role="standby")
 
-    # From here on, these are the steps of "Upgrading" and "Upgrading to 0.4.0".
+    # From here on, these are the steps of CHANGELOG.md.
     write_spec(STORAGE, ', allowed: ["at:leaf01:1", "at:leaf02:1"]')
     for manager in managers:
         manager.fabctl("reload")
         assert manager.dpkg("--install", new) == {"daemon-reload"}
         assert not runs_the_installed_program(manager)
     expect_a_plan_with_no_change(master)
-    expect_nothing_moved(master)
+    expect_nothing_moved()
 
     for manager in *standbys, master:
         manager.stop()
     master.start()
-    expect_nothing_moved(master)
+    expect_nothing_moved()
     for standby in standbys:
         if not has_key_file:
             standby.write("/var/lib/fabctl/m_key", master.read("/var/lib/fabctl/m_key"), 0o600)
         standby.start()
         wait_until(lambda: [peer.get("log") for peer in status(master)["managers"]] == ["same"], "the standby's log")
-        expect_nothing_moved(master)
+        expect_nothing_moved()
     assert all(map(runs_the_installed_program, managers))
     expect_a_plan_with_no_change(master)
 
-    # The upgraded standby is fit to take over.
+    # The upgraded standby is fit to take over. Then `self` is another port, and hosts must join their groups again.
     for standby in standbys:
         master.stop()
-        expect_nothing_moved(standby)
+        settle(standby)
+        assert {**observe(fabric), "pkeys": None, "trees": None} == {**before, "pkeys": None, "trees": None}
+        assert [hold["subject"] for hold in status(standby)["holds"]] == ["leaf02:6"]
 
 
 def test_the_package_holds_the_manual_and_its_links_work(fabric, server, new):
