@@ -1,18 +1,8 @@
 #include "policies/guardrails/impact.h"
 
-#include "policies/guardrails/reach.h"
+#include "policies/guardrails/tenant_joins.h"
 #include "policies/tenants.h"
 #include "schema/base/bitset.h"
-
-/* The ports that hold the same keys as each other, both before and after. */
-struct cohorts {
-	struct arena *arena; /* scratch */
-	const struct scope *scope;
-	uint32_t *of_port; /* NONE for all but the ports of hosts and routers */
-	size_t count;
-	struct key_set *before, *after;
-	uint64_t *size;
-};
 
 /* The cohorts that gain, or lose, exactly the same ones. */
 struct party {
@@ -30,50 +20,6 @@ struct draft {
 
 typedef VEC(struct party) party_list;
 
-static struct cohorts cohorts_find(struct arena *arena, const struct scope *scope, const uint16_t *const *before,
-				   const uint16_t *const *after)
-{
-	const struct fabric *fabric = scope->fabric;
-	size_t ports = fabric->ports.count;
-	struct key_sets sets = key_sets_new(arena);
-	uint32_t no_keys = key_sets_add(&sets, NULL, 0);
-	struct idmap by_sets = { 0 };
-	struct cohorts c = { .arena = arena,
-			     .scope = scope,
-			     .of_port = arena_array(arena, uint32_t, ports),
-			     .before = arena_array(arena, struct key_set, ports),
-			     .after = arena_array(arena, struct key_set, ports),
-			     .size = arena_array(arena, uint64_t, ports) };
-
-	for (uint32_t p = 0; p < ports; p++) {
-		c.of_port[p] = NONE;
-		/* The switch port of a silent host stands for it. */
-		if (!port_is_host(fabric, p) && !(port_hides_device(fabric, p) && after && after[p]))
-			continue;
-		bool cold = !(before && before[p]) && port_get(fabric, p, PI_STATE) != PORT_ACTIVE;
-		uint32_t was = cold ? no_keys : key_sets_add_port(&sets, fabric, before, p);
-		uint32_t will =
-			scope->identity->use[p] >= USE_ISOLATED ? no_keys : key_sets_add_port(&sets, fabric, after, p);
-		uint64_t id = (uint64_t)(was + 1) << 32 | will;
-
-		c.of_port[p] = idmap_get(&by_sets, id);
-		if (c.of_port[p] == NONE) {
-			c.before[c.count] = key_sets_get(&sets, was);
-			c.after[c.count] = key_sets_get(&sets, will);
-			c.of_port[p] = (uint32_t)c.count++;
-			idmap_put(&by_sets, id, c.of_port[p]);
-		}
-		c.size[c.of_port[p]]++;
-	}
-	idmap_clear(&by_sets);
-	return c;
-}
-
-static uint64_t *empty_set(const struct cohorts *c)
-{
-	return arena_array(c->arena, uint64_t, bitset_words(c->count));
-}
-
 static uint64_t ports_in(const struct cohorts *c, const uint64_t *set)
 {
 	uint64_t size = 0;
@@ -85,13 +31,7 @@ static uint64_t ports_in(const struct cohorts *c, const uint64_t *set)
 
 static struct impact_side side_of(struct arena *arena, const struct cohorts *c, const uint64_t *set)
 {
-	size_t size = c->scope->fabric->ports.count;
-	g_autofree uint64_t *ports = g_new0(uint64_t, bitset_words(size));
-
-	for (uint32_t p = 0; p < size; p++)
-		if (c->of_port[p] != NONE && bitset_has(set, c->of_port[p]))
-			bitset_add(ports, p);
-	return (struct impact_side){ ports_summary(arena, c->scope, ports), ports_in(c, set) };
+	return (struct impact_side){ cohorts_summary(arena, c, set), ports_in(c, set) };
 }
 
 static int by_peers(const void *left, const void *right)
@@ -108,8 +48,8 @@ static party_list find_parties(const struct cohorts *c, const struct reach *with
 	g_autoptr(GHashTable) by_row =
 		g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
 	size_t words = bitset_words(c->count);
-	uint64_t *row = empty_set(c);
-	uint64_t *other = empty_set(c);
+	uint64_t *row = cohorts_none(c);
+	uint64_t *other = cohorts_none(c);
 	party_list parties = { 0 };
 
 	for (uint32_t cohort = 0; cohort < c->count; cohort++) {
@@ -123,7 +63,7 @@ static party_list find_parties(const struct cohorts *c, const struct reach *with
 		size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(by_row, key));
 
 		if (!number) {
-			vec_push(&parties, (struct party){ .members = empty_set(c),
+			vec_push(&parties, (struct party){ .members = cohorts_none(c),
 							   .peers = arena_copy(c->arena, row, words * sizeof *row),
 							   .peer_size = ports_in(c, row),
 							   .order = cohort });
@@ -150,11 +90,11 @@ static uint64_t add_groups(struct arena *arena, struct impact *impact, const str
 			   bool gained)
 {
 	VEC(struct draft) drafts = { 0 };
-	uint64_t *done = empty_set(c);
+	uint64_t *done = cohorts_none(c);
 	uint64_t total = 0;
 
 	vec_each(party, &parties) {
-		uint64_t *rest = empty_set(c);
+		uint64_t *rest = cohorts_none(c);
 
 		for (size_t word = 0; word < bitset_words(c->count); word++) {
 			done[word] |= party->members[word];
@@ -195,5 +135,7 @@ struct impact *impact_compute(struct arena *arena, const struct scope *scope, co
 	impact->groups.items = arena_array(arena, struct impact_group, 2 * IMPACT_MAX_GROUPS);
 	impact->pairs_lost = add_groups(arena, impact, &c, find_parties(&c, was, will), false);
 	impact->pairs_gained = add_groups(arena, impact, &c, find_parties(&c, will, was), true);
+	if (impact->pairs_gained && (spec_has_tenants(scope->spec) || fabric_has_tenants(scope->fabric)))
+		impact->tenant_joins = tenant_joins_find(arena, &c, was, will);
 	return impact;
 }
