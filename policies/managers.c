@@ -20,6 +20,19 @@ unsigned managers_count_masters(const struct fabric *fabric)
 	return masters;
 }
 
+static bool is_ours(const struct manager *manager, const struct memory *memory)
+{
+	return manager->answered && memory_find_manager(memory, manager->port_guid);
+}
+
+bool managers_master_is_ours(const struct fabric *fabric, const struct memory *memory)
+{
+	vec_each(manager, &fabric->managers)
+		if (is_master(manager))
+			return is_ours(manager, memory) && managers_count_masters(fabric) == 1;
+	return false;
+}
+
 uint32_t managers_master_port(const struct fabric *fabric)
 {
 	vec_each(manager, &fabric->managers) {
@@ -105,8 +118,8 @@ enum manager_permit managers_permit(const struct manager_rules *rules, uint32_t 
 	return bitset_has(rules->candidates, port) ? MANAGER_PERMITTED : MANAGER_LIMITED;
 }
 
-static void report(const struct scope *scope, const struct manager *manager, struct finding finding,
-		   enum manager_permit permit, struct findings *findings)
+static void report(const struct scope *scope, const struct memory *memory, const struct manager *manager,
+		   struct finding finding, enum manager_permit permit, struct findings *findings)
 {
 	const struct spec_manager *settings = &scope->spec->subnet.manager;
 	const char *state = manager->answered ? sm_state_name(manager->state) : "silent";
@@ -128,12 +141,14 @@ static void report(const struct scope *scope, const struct manager *manager, str
 		finding.severity = SEVERITY_WARNING;
 		findings_add(findings, finding, "says that it runs a subnet manager, which does not answer");
 	} else {
-		finding.severity = is_master(manager) || settings->has_allowed ? SEVERITY_INFO : SEVERITY_WARNING;
+		finding.severity = is_master(manager) || is_ours(manager, memory) || settings->has_allowed
+					   ? SEVERITY_INFO
+					   : SEVERITY_WARNING;
 		findings_add(findings, finding, "runs a subnet manager: %s, priority %u", state, manager->priority);
 	}
 }
 
-bool managers_check(const struct scope *scope, struct findings *findings, GError **error)
+bool managers_check(const struct scope *scope, const struct memory *memory, struct findings *findings, GError **error)
 {
 	const struct fabric *fabric = scope->fabric;
 	g_autoptr(arena_t) arena = arena_new();
@@ -147,7 +162,8 @@ bool managers_check(const struct scope *scope, struct findings *findings, GError
 		uint32_t port = fabric_find_port(fabric, manager->port_guid);
 
 		if (port != NONE)
-			report(scope, manager, port_finding(arena, scope, port, FINDING_MANAGER, SEVERITY_ERROR),
+			report(scope, memory, manager,
+			       port_finding(arena, scope, port, FINDING_MANAGER, SEVERITY_ERROR),
 			       managers_permit(&rules, port), findings);
 	}
 	return true;

@@ -34,7 +34,9 @@ bool managers_holds_full_key(const struct spec *spec, const struct fabric *fabri
 	"Stop it, or, if it is yours, list it and the master in subnet.manager.allowed"
 
 /* Adds a `manager` finding for each. Fails only on a runaway pattern. */
-bool managers_check(const struct scope *scope, struct findings *findings, GError **error);
+bool managers_check(const struct scope *scope, const struct memory *memory, struct findings *findings, GError **error);
+/* Whether the fabric has one master, and the memory knows that as one of fabctl's own daemons. */
+bool managers_master_is_ours(const struct fabric *fabric, const struct memory *memory);
 /* How many say that they are master. */
 unsigned managers_count_masters(const struct fabric *fabric);
 /* Whether a port shows IsSM, which any host can, and the local port or the switch beside it names it as manager. */

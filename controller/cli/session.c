@@ -234,6 +234,19 @@ bool session_survey(struct session *session, unsigned topics, const uint64_t *po
 	return session->client || survey(session->fabric, session->transport, &options, error);
 }
 
+/* The memory lists the other daemons of the subnet. With this host's own, no manager of ours passes for a stranger. */
+static void note_own_daemon(struct session *session)
+{
+	uint64_t guid = session->fabric->managers.count && !session->sim && !session->locked && session->state_dir
+				? client_find_manager(session->state_dir)
+				: 0;
+	uint32_t port = guid ? fabric_find_port(session->fabric, guid) : NONE;
+
+	if (port != NONE && !memory_find_manager(session->memory, guid))
+		vec_push(&session->memory->managers,
+			 (struct known_manager){ guid, (uint16_t)port_get(session->fabric, port, PI_LID) });
+}
+
 static bool read_fabric(struct session *session, unsigned tables, GError **error)
 {
 	const struct discover_options options = { tables, &session->keyring, .memory = session->memory };
@@ -298,14 +311,19 @@ bool session_discover(struct session *session, unsigned tables, GError **error)
 {
 	bool is_first = !session->fabric;
 
-	return read_fabric(session, tables, error) &&
-	       (!is_first || !session->options->without || suppose(session, tables, error));
+	if (!read_fabric(session, tables, error))
+		return false;
+	note_own_daemon(session);
+	return !is_first || !session->options->without || suppose(session, tables, error);
 }
 
 bool session_rediscover(struct session *session, unsigned tables, GError **error)
 {
 	g_clear_pointer(&session->fabric, fabric_unref);
-	return read_fabric(session, tables, error);
+	if (!read_fabric(session, tables, error))
+		return false;
+	note_own_daemon(session);
+	return true;
 }
 
 bool session_discover_for_snapshot(struct session *session, GError **error)

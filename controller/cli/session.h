@@ -65,9 +65,9 @@ struct scope session_scope(const struct session *session, struct arena *arena);
 /* The inputs for a plan of what has been discovered, for a person to read. */
 struct plan_inputs session_plan_inputs(const struct session *session);
 
-/* driver_admit(), and with no daemon also refuses a fabric that is unfit for a one-shot apply. */
-bool session_may_apply(const struct session *session, const struct request *request, const struct plan *plan,
-		       GError **error);
+/* Adds every reason to refuse the plan: the gate's, and with no daemon, what is unfit for a one-shot apply. */
+void session_list_refusals(const struct session *session, const struct request *request, const struct plan *plan,
+			   struct findings *reasons);
 /*
  * Executes the plan, and stores the memory before and after. With a daemon running, has that do it, and send nothing
  * but this plan. The caller clears result->findings either way.

@@ -5,6 +5,7 @@
 #include "controller/reconcile/state/record.h"
 #include "controller/reconcile/state/state.h"
 #include "controller/report/json.h"
+#include "policies/managers.h"
 #include "schema/base/json.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
@@ -25,14 +26,26 @@ static enum timer_request timer_of(const struct session *session)
 	return record_timer_of_apply(session->confirm_within_ms, session->rollback_to);
 }
 
-bool session_may_apply(const struct session *session, const struct request *request, const struct plan *plan,
-		       GError **error)
+/* A plan on a snapshot stands for the apply that the snapshot's own daemon will make. */
+static bool has_daemon(const struct session *session)
 {
-	if (!session->client && (!plan_may_run_alone(plan, error) ||
-				 (!session->options->ignore_silent_manager && !plan_has_no_silent_master(plan, error))))
-		return false;
-	return record_respects_timer(&session->head, session->spec->digest, timer_of(session), error) &&
-	       driver_admit(request, plan, error);
+	return session->client || (session->sim && managers_master_is_ours(session->fabric, session->memory));
+}
+
+void session_list_refusals(const struct session *session, const struct request *request, const struct plan *plan,
+			   struct findings *reasons)
+{
+	g_autoptr(GError) timer = NULL;
+
+	plan_list_refusals(plan, request->allow_disruption, reasons);
+	if (!record_respects_timer(&session->head, session->spec->digest, timer_of(session), &timer))
+		findings_add(reasons, (struct finding){ FINDING_STATE, SEVERITY_ERROR, .subject = "daemon" }, "%s",
+			     timer->message);
+	if (has_daemon(session))
+		return;
+	plan_list_hindrances(plan, reasons);
+	if (!session->options->ignore_silent_manager)
+		plan_list_silent_masters(plan, reasons);
 }
 
 /* Those about the Sets. The rest repeat the findings of the plan. */
@@ -161,9 +174,11 @@ bool session_apply(struct session *session, const struct request *request, const
 		&writer
 	};
 	g_autoptr(GError) cause = NULL;
+	g_auto(findings_t) reasons = { 0 };
 
 	*result = (struct apply_result){ 0 };
-	if (!session_may_apply(session, request, plan, error))
+	session_list_refusals(session, request, plan, &reasons);
+	if (!refuse_for(&reasons, error))
 		return false;
 	if (session->client)
 		return apply_through_daemon(session, request, plan, result, error);

@@ -2,6 +2,7 @@
 #include "controller/report/drift.h"
 #include "controller/report/report.h"
 #include "controller/report/rings.h"
+#include "controller/report/risks.h"
 
 struct census census_take(const struct fabric *fabric)
 {
@@ -121,8 +122,10 @@ struct report *report_of_plan(const struct plan *plan, const struct plan *base)
 	rings_add_to_report(report, plan);
 	add_changes(report, plan, base);
 	add_delegations(report, plan->target);
-	if (plan->impact)
+	if (plan->impact) {
 		add_impact(report, plan->impact);
+		risks_add_tenant_joins(report, plan);
+	}
 	findings_append(&report->findings, &plan->findings);
 
 	findings_append(&report->findings, &plan->installed);

@@ -137,12 +137,18 @@ json_t *report_head_to_json(const struct report *report)
 		json_object_set_new(object, "kind", json_string(report_finding_kind(report, finding)));
 		json_array_append_new(findings, object);
 	}
-	return json_pack("{s:i, s:s, s:s, s:s, s:o, s:s?, s:{s:o, s:o, s:o, s:o}, s:o, s:o, s:o}", "format_version",
-			 REPORT_FORMAT_VERSION, "command", report_kind_name(report->kind), "file", report->file,
-			 "digest", report->digest, "summary", summary_to_json(report), "refusal", report->refusal,
-			 "fabric", "hosts", count(census->hosts), "switches", count(census->switches), "routers",
-			 count(census->routers), "links", count(census->links), "impact",
-			 impact_to_json(&report->impact), "routes", routes_to_json(report), "findings", findings);
+	json_t *risks = json_array();
+
+	vec_each(risk, &report->risks)
+		json_array_append_new(risks, json_string(*risk));
+	return json_pack("{s:i, s:s, s:s, s:s, s:s?, s:o, s:s?, s:o, s:o, s:{s:o, s:o, s:o, s:o}, s:o, s:o, s:o}",
+			 "format_version", REPORT_FORMAT_VERSION, "command", report_kind_name(report->kind), "file",
+			 report->file, "digest", report->digest, "headline", report->headline, "summary",
+			 summary_to_json(report), "refusal", report->refusal, "refusals",
+			 findings_to_json(&report->refusals), "risks", risks, "fabric", "hosts", count(census->hosts),
+			 "switches", count(census->switches), "routers", count(census->routers), "links",
+			 count(census->links), "impact", impact_to_json(&report->impact), "routes",
+			 routes_to_json(report), "findings", findings);
 }
 
 static json_t *delegations_to_json(const struct report *report)

@@ -90,6 +90,14 @@ bool findings_add_from_json(struct findings *findings, const json_t *json)
 	return true;
 }
 
+static bool read_findings(struct findings *findings, const json_t *list)
+{
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (!findings_add_from_json(findings, json_array_get(list, i)))
+			return false;
+	return true;
+}
+
 static bool read_impact(struct report *report, const json_t *json)
 {
 	const json_t *groups = json_object_get(json, "groups");
@@ -139,7 +147,7 @@ struct report *report_head_from_json(const json_t *json)
 {
 	const json_t *summary = json_object_get(json, "summary");
 	const json_t *fabric = json_object_get(json, "fabric");
-	const json_t *findings = json_object_get(json, "findings");
+	const json_t *risks = json_object_get(json, "risks");
 
 	if (!text_of(json, "file") || !text_of(json, "digest"))
 		return NULL;
@@ -151,10 +159,14 @@ struct report *report_head_from_json(const json_t *json)
 	report->census = (struct census){ count_of(fabric, "hosts"), count_of(fabric, "switches"),
 					  count_of(fabric, "routers"), count_of(fabric, "links") };
 	read_routes(report, json_object_get(json, "routes"));
-	for (size_t i = 0; i < json_array_size(findings); i++)
-		if (!findings_add_from_json(&report->findings, json_array_get(findings, i)))
-			return NULL;
-	return read_impact(report, json_object_get(json, "impact")) ? g_steal_pointer(&report) : NULL;
+	report->headline = report_keep(report, text_of(json, "headline"));
+	for (size_t i = 0; json_is_string(json_array_get(risks, i)); i++)
+		report_add_risk(report, "%s", json_string_value(json_array_get(risks, i)));
+	bool is_whole = read_findings(&report->findings, json_object_get(json, "findings")) &&
+			read_findings(&report->refusals, json_object_get(json, "refusals")) &&
+			read_impact(report, json_object_get(json, "impact"));
+
+	return is_whole ? g_steal_pointer(&report) : NULL;
 }
 
 struct accepted_names accepted_names_from_json(const json_t *list)

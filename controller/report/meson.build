@@ -4,6 +4,7 @@ sources += files(
   'drift.c',
   'events.c',
   'groups.c',
+  'headline.c',
   'history.c',
   'history_diff.c',
   'jobs.c',
@@ -13,10 +14,15 @@ sources += files(
   'markdown.c',
   'metric.c',
   'outline.c',
+  'outline_changes.c',
+  'outline_findings.c',
+  'outline_routes.c',
   'prometheus.c',
   'report.c',
   'rings.c',
+  'risks.c',
   'sarif.c',
   'text.c',
+  'words.c',
 )
 subdir('saved_plan')

@@ -4,7 +4,14 @@
 #include "controller/report/report.h"
 
 /* What a row is, beyond the actions of a change. */
-enum { MARK_PLAIN = ' ', MARK_DISRUPTION = '!', MARK_ERROR = 'E', MARK_WARNING = 'W', MARK_INFO = 'I' };
+enum {
+	MARK_PLAIN = ' ',
+	MARK_DISRUPTION = '!',
+	MARK_REFUSAL = 'x',
+	MARK_ERROR = 'E',
+	MARK_WARNING = 'W',
+	MARK_INFO = 'I'
+};
 
 struct row {
 	char mark; /* enum change_action, or one of the above */
@@ -14,6 +21,8 @@ struct row {
 };
 
 enum section_name {
+	SECTION_REFUSALS,
+	SECTION_RISKS,
 	SECTION_CHANGES,
 	SECTION_DRIFT,
 	SECTION_IMPACT,
@@ -25,7 +34,8 @@ enum section_name {
 };
 
 struct section {
-	const char *title; /* fabctl's own words, so it needs no escaping */
+	const char *title;  /* fabctl's own words, so it needs no escaping */
+	bool is_background; /* it tells how the fabric stands, and needs no attention */
 	VEC(struct row) rows;
 };
 
@@ -33,7 +43,8 @@ struct outline {
 	struct arena *arena;
 	struct section sections[SECTION_COUNT]; /* one with no rows is left out */
 	const char *census;                     /* "512 hosts, 24 switches, 1,024 links" */
-	const char *verdict;                    /* the line to read if you read only one; fabctl's own words */
+	const char *headline;                   /* the line to read if you read only one. It may hold names */
+	const char *cost;                       /* of a plan with changes: "78 Sets"; else NULL */
 	bool folded;                            /* some rows stand for many changes */
 };
 

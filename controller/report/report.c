@@ -22,6 +22,7 @@ void report_free(struct report *report)
 	vec_free(&report->changes);
 	vec_free(&report->risks);
 	findings_clear(&report->findings);
+	findings_clear(&report->refusals);
 	findings_clear(&report->objections);
 	arena_free(report->arena);
 	g_free(report);
@@ -52,6 +53,7 @@ void report_add_change(struct report *report, const struct change *change, enum 
 	copy.text = keep_like(report, change->text, last.text);
 	copy.summary = keep_like(report, change->summary ? change->summary : change->text, last.summary);
 	copy.disruption = keep_like(report, change->disruption, last.disruption);
+	copy.partition = keep_like(report, change->partition, last.partition);
 	copy.at.file = keep_like(report, change->at.file, last.at.file);
 	copy.drift = NULL;
 	vec_push(&report->changes, (struct reported_change){ .change = copy, .origin = origin });

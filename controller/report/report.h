@@ -58,6 +58,7 @@ struct report {
 	size_t sets;       /* needed, or sent */
 	uint64_t revision; /* that an apply has left in force; or 0 */
 	size_t failed_sets, disrupted_ports;
+	const char *headline; /* what the changes come to, in whole sentences; or NULL */
 	VEC(struct reported_change) changes;
 	LIST(struct reported_delegation) delegations; /* of a plan that has not been saved: as it leaves them */
 	VEC(const char *) risks; /* what a reviewer must not miss, each a sentence without its full stop */
@@ -67,6 +68,7 @@ struct report {
 	struct route_figures routes[ROUTE_MOMENTS];
 	LIST(struct reported_ring) rings;
 	const char *refusal;        /* why an apply would be refused, or why it stopped; or NULL */
+	struct findings refusals;   /* every reason for which an apply would be refused. `refusal` is the first */
 	struct findings objections; /* what --allow-disruption would lift, for formats that show no `refusal` */
 };
 

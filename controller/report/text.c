@@ -36,7 +36,7 @@ static void write_row(const struct pen *pen, const struct row *row)
 	} marks[] = {
 		{ CHANGE_ADD, GREEN, "+" },          { CHANGE_REMOVE, RED, "-" },      { CHANGE_MODIFY, YELLOW, "~" },
 		{ MARK_DISRUPTION, ALARM, "!" },     { MARK_ERROR, ALARM, "error  " }, { MARK_INFO, CYAN, "info   " },
-		{ MARK_WARNING, YELLOW, "warning" },
+		{ MARK_WARNING, YELLOW, "warning" }, { MARK_REFUSAL, ALARM, "x" },
 	};
 
 	g_string_append(pen->out, "  ");
@@ -54,39 +54,56 @@ static void write_row(const struct pen *pen, const struct row *row)
 	g_string_append_c(pen->out, '\n');
 }
 
-static const char *verdict_colour(const struct report *report)
+static const char *headline_colour(const struct report *report)
 {
 	if (report->refusal || findings_count(&report->findings, SEVERITY_ERROR))
 		return ALARM;
-	return report->kind == REPORT_PLAN && report->sets ? BOLD : BOLD ";" GREEN;
+	return report->kind == REPORT_PLAN && report_has_work(report) ? BOLD : BOLD ";" GREEN;
 }
 
+static void write_section(const struct pen *pen, const struct section *section)
+{
+	if (!section->rows.count)
+		return;
+	write_in(pen, BOLD, "%s", section->title);
+	g_string_append_c(pen->out, '\n');
+	vec_each(row, &section->rows)
+		write_row(pen, row);
+	g_string_append_c(pen->out, '\n');
+}
+
+static void write_sections(const struct pen *pen, const struct outline *outline)
+{
+	for (enum section_name name = 0; name < SECTION_COUNT; name++)
+		write_section(pen, &outline->sections[name]);
+}
+
+/* A plan opens with its headline, and the others end with theirs. */
 void render_text(const struct report *report, const struct report_style *style, GString *out)
 {
 	g_auto(outline_t) outline = outline_of(report, style->verbose);
 	struct pen pen = { out, style->colour };
-	/* The plan has been shown by the time that an apply reports. */
-	bool brief = report->kind == REPORT_APPLY;
 
-	if (outline.census && !brief) {
-		write_in(&pen, FAINT, "%s against %s", report->file, outline.census);
+	if (report->kind == REPORT_PLAN) {
+		write_in(&pen, headline_colour(report), "%s", outline.headline);
 		g_string_append(out, "\n\n");
+		write_sections(&pen, &outline);
+		if (outline.cost)
+			write_in(&pen, FAINT, "Plan: %s for ", outline.cost);
+		write_in(&pen, FAINT, "%s against %s.", report->file, outline.census);
+	} else if (report->kind == REPORT_APPLY) {
+		/* The plan has been shown by now, and a failure follows as the error. */
+		write_section(&pen, &outline.sections[SECTION_FINDINGS]);
+		write_in(&pen, headline_colour(report), "%s", outline.headline);
+	} else {
+		if (outline.census) {
+			write_in(&pen, FAINT, "%s against %s", report->file, outline.census);
+			g_string_append(out, "\n\n");
+		}
+		write_sections(&pen, &outline);
+		write_in(&pen, headline_colour(report), "%s", outline.headline);
 	}
-	for (const struct section *section = outline.sections; section < outline.sections + SECTION_COUNT; section++) {
-		if (!section->rows.count || (brief && section != &outline.sections[SECTION_FINDINGS]))
-			continue;
-		write_in(&pen, BOLD, "%s", section->title);
-		g_string_append_c(out, '\n');
-		vec_each(row, &section->rows)
-			write_row(&pen, row);
-		g_string_append_c(out, '\n');
-	}
-	write_in(&pen, verdict_colour(report), "%s", outline.verdict);
-	if (outline.folded && !brief)
+	if (outline.folded && report->kind != REPORT_APPLY)
 		write_in(&pen, FAINT, " (-v lists every change.)");
 	g_string_append_c(out, '\n');
-	if (report->refusal && report->kind == REPORT_PLAN) {
-		write_in(&pen, YELLOW, "Apply would be refused: %s", report->refusal);
-		g_string_append_c(out, '\n');
-	}
 }

@@ -26,10 +26,8 @@ bool port_has_run_manager(const struct fabric *fabric, const struct memory *memo
 {
 	unsigned lid = port_get(fabric, port, PI_LID);
 
-	vec_each(manager, &memory->managers)
-		if (manager->port_guid == fabric_port(fabric, port)->guid)
-			return true;
-	return lid && lid == port_get(fabric, port, PI_SM_LID);
+	return memory_find_manager(memory, fabric_port(fabric, port)->guid) ||
+	       (lid && lid == port_get(fabric, port, PI_SM_LID));
 }
 
 bool fabric_is_seen_open(const struct evidence *evidence, const struct memory *memory, uint32_t manager)

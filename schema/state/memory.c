@@ -157,3 +157,11 @@ struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t
 			return record;
 	return NULL;
 }
+
+struct known_manager *memory_find_manager(const struct memory *memory, uint64_t port_guid)
+{
+	vec_each(manager, &memory->managers)
+		if (manager->port_guid == port_guid)
+			return manager;
+	return NULL;
+}

@@ -135,6 +135,8 @@ void memory_add_unkept(struct memory *memory, const struct unkept_fields *record
 /* The first entry of `unkept` for this port, if it has one. Quickest if that is at or just after `near`. */
 size_t memory_find_unkept(const struct memory *memory, uint64_t node_guid, unsigned port_number, size_t near);
 
+/* NULL unless this port has run one of `managers`. */
+struct known_manager *memory_find_manager(const struct memory *memory, uint64_t port_guid);
 /* NULL unless fabctl disabled this port. */
 struct disabled_port *memory_find_disabled(const struct memory *memory, uint64_t node_guid, unsigned port_number);
 

@@ -30,9 +30,12 @@ def hostile(fabctl):
 
 
 def outside_fences(markdown):
+    """What is neither in a code fence nor in a code span."""
     parts = re.split(r"^```(?:diff)?\n", markdown, flags=re.MULTILINE)
-    assert len(parts) % 2 == 1 and not any("`" in part for part in parts)
-    return "".join(parts[::2])
+    assert len(parts) % 2 == 1 and not any("`" in part for part in parts[1::2])
+    outside = re.sub(r"`[^`\s]+`", "", "".join(parts[::2]))
+    assert "`" not in outside
+    return outside
 
 
 @pytest.mark.parametrize("command", ["plan", "audit"])
@@ -60,7 +63,8 @@ def test_markdown_fits_a_comment_and_says_what_it_left_out(fabctl):
     fabctl.write("fabric.yaml", "version: 1\npartitions: [{name: a-tenant-with-a-long-name, pkey: 1, full: hosts}]\n")
     comment = fabctl.run("plan", "--sim", "fabric.net", "--format", "markdown", "-v").stdout
     assert 40000 < len(comment) < 65536 and "more lines do not fit" in comment
-    assert "**Plan: " in outside_fences(comment) and "<summary>Routes</summary>" in comment
+    assert "**Brings up 600 servers" in outside_fences(comment) and "<summary>Routes</summary>" in comment
+    assert "a-tenant" not in outside_fences(comment)
 
 
 def test_sarif_points_at_the_line_in_an_included_file(fabctl):

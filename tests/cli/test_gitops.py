@@ -68,7 +68,7 @@ def test_branch_edit_plan_merge_apply_audit(fabctl, template):
     author.sh("git checkout -q . && sed -i s/01-12/01-12,25/ tenants/acme.yaml && git commit -qam 'Grow acme'")
     assert "Apply would be refused" in on_pull_request(status=1)
     author.sh("git commit -q --amend --cleanup=verbatim -m 'Grow acme' -m 'Allow-Disruption: yes\r'")
-    change, drift = on_pull_request().split("Drift that apply would undo")
+    change, drift = on_pull_request().split("Changes in the file")[1].split("Drift that apply would undo")
     assert "+ node25 mlx5_0 joins acme (full)" in change and "node30" not in change
     assert "- node30 mlx5_0 leaves initech" in drift
 
@@ -103,7 +103,7 @@ def test_each_fabric_has_its_own_file_snapshot_and_state(fabctl, template):
         assert revision["author"].startswith("Ada <ada@example.org>, commit ")
     assert "No drift" in run("audit", "east").stdout
     clone.write("west/fabric.yaml", tenants("05-09"))
-    for fabric, expected in ("east", "No changes"), ("west", "Plan: 1 to add, 0 to change, 0 to remove"):
+    for fabric, expected in ("east", "No changes"), ("west", "Adds 1 server to research."):
         run("plan", fabric)
         plan = (clone.dir / "plan.md").read_text()
         assert plan.startswith(f"# {fabric}\n\nPlanned from the snapshot") and expected in plan

@@ -134,7 +134,7 @@ def test_manual_rebalance_shows_what_it_would_gain(fabctl):
     assert "with --rebalance" in site.run("plan").stdout
     after = site.apply(None, "--rebalance").json("plan")["routes"]["before"]
     assert after["busiest_link_load"] == routes["rebalanced"]["busiest_link_load"]
-    assert "would gain nothing" in site.run("plan").stdout
+    assert "would gain nothing" in site.run("plan", "-v").stdout
 
 
 def test_one_apply_enables_a_port_and_brings_up_what_is_behind_it(site):
@@ -147,7 +147,7 @@ def test_one_apply_enables_a_port_and_brings_up_what_is_behind_it(site):
 def test_two_hosts_back_to_back_both_come_up(fabctl):
     fabctl.write("fabric.yaml", "version: 1\ntopology: {hosts: [a, b], links: [{from: a, to: b}]}\n")
     shown = fabctl.run("plan", "--sim", "declared").stdout
-    assert "a becomes Active" in shown and "b becomes Active" in shown and "Routes" not in shown
+    assert "a, b become Active" in shown and "Routes" not in shown
 
 
 def test_a_refused_apply_says_why_in_json(fabctl):

@@ -103,7 +103,8 @@ def test_faults_managers_and_what_was_done_to_ports_are_read(site):
     assert [(change["subject"], change["message"], change["origin"]) for change in plan["changes"]] == \
         [("leaf02:2", "is enabled again", "file")]
     found = {(finding["kind"], finding["subject"]) for finding in plan["findings"]}
-    assert found >= {("node-unresponsive", "leaf02:1"), ("manager", "node01 mlx5_0"), ("not-honoured", "leaf01:1")}
+    assert found >= {("node-unresponsive", "leaf02:1"), ("manager", "node01 mlx5_0")}
+    assert any(finding["kind"] == "not-honoured" and "(leaf01:1" in finding["message"] for finding in plan["findings"])
 
 
 @pytest.mark.parametrize("stored", sorted((ROOT / "tests/fixtures").glob("*/delegated")),

@@ -53,7 +53,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!plan)
 		return 0;
 	render(plan);
-	if (!plan_may_run_alone(plan, NULL) || !plan_passes_gate(plan, true, NULL) || !lab_try_apply(lab, plan, NULL))
+	g_auto(findings_t) hindrances = { 0 };
+
+	plan_list_hindrances(plan, &hindrances);
+	if (hindrances.list.count || !plan_passes_gate(plan, true, NULL) || !lab_try_apply(lab, plan, NULL))
 		return 0;
 	g_autoptr(plan_t) again = plan_afresh(lab);
 

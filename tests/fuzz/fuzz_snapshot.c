@@ -17,10 +17,13 @@ static void plan_and_apply(struct fabric *seen, const struct memory *saved, stru
 					    .kind = PLAN_REVIEW };
 	g_autoptr(GError) error = NULL;
 	g_autoptr(plan_t) plan = plan_build(&inputs, &error);
+	g_auto(findings_t) hindrances = { 0 };
 	struct apply_result result;
 
 	g_assert(!plan != !error);
-	if (!plan || !plan_may_run_alone(plan, NULL) || !plan_passes_gate(plan, true, NULL))
+	if (plan)
+		plan_list_hindrances(plan, &hindrances);
+	if (!plan || hindrances.list.count || !plan_passes_gate(plan, true, NULL))
 		return;
 	apply_remember(plan, memory);
 	apply_plan(plan, seen, memory, smp, NULL, &result, NULL);

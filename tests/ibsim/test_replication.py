@@ -172,3 +172,30 @@ def test_logs_that_take_the_same_commit_in_a_split_join_by_themselves(site):
     assert [host["subject"] for host in status["quarantine"]] == ["node04 mlx5_0"] and site.tenants() == (BLUE, RED)
     assert site.master.history("source") == ["commit", "quarantine", "commit"]
     assert site.standby.history("id") == site.master.history("id")
+
+
+@pytest.mark.parametrize("host", ["node01", "node03"])
+def test_a_plan_on_a_managers_snapshot_takes_our_daemons_for_ours(site, host):
+    fabric, at_host = site.fabric, {"SIM_HOST": NET.id(f"{host} mlx5_0")}
+    on_host = ["--state-dir", f"{host}-state", "--key-file", "keys"]
+    guarded = "guardrails: {protected: [red]}\n"
+    fabric.write("base.yaml", spec(1, 2))
+    fabric.run("snapshot", "-o", "live.snap", *on_host, **at_host)
+
+    def comment(text, status=0):
+        fabric.write("fabric.yaml", text)
+        return fabric.run("plan", "--sim", "live.snap", "--base", "base.yaml", "--format", "markdown", status=status).stdout
+
+    same = comment(spec(1, 2))
+    assert "refused" not in same and "manager" not in same
+    # Only the master has learnt which fields ibsim does not keep.
+    assert host == "node03" or "No changes" in same and len(same.splitlines()) <= 6
+    findings = fabric.json("audit", *on_host, status=None, **at_host)["findings"]
+    assert [finding["severity"] for finding in findings if finding["kind"] == "manager"] == ["info", "info"]
+    refused = comment(spec(2, 1) + guarded, status=1)
+    assert "red is protected" in refused and "subnet manager" not in refused and "takeover" not in refused
+
+    # From anywhere else, nothing tells fabctl's daemon from another manager. That hides no other reason.
+    fabric.run("snapshot", "-o", "live.snap", "--key-file", "keys", SIM_HOST=NET.id("node02 mlx5_0"))
+    refused = comment(spec(2, 1) + guarded, status=1)
+    assert refused.index("red is protected") < refused.index("another subnet manager is master")

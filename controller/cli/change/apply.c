@@ -50,14 +50,13 @@ static bool must_ask(const struct applying *applying)
 /* Where stdout is for another format, a person who is asked still gets to read the plan. */
 static bool show_plan(const struct applying *applying, GError **error)
 {
-	struct report plan = *applying->planning.report;
+	const struct report *plan = applying->planning.report;
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	plan.refusal = NULL; /* it follows as the error */
 	if (applying->options->style.format == FORMAT_TEXT)
-		return cli_print_report(&plan, &applying->options->style, error);
+		return cli_print_report(plan, &applying->options->style, error);
 	if (must_ask(applying)) {
-		report_render(&plan, &(struct report_style){ .verbose = applying->options->style.verbose }, text);
+		report_render(plan, &(struct report_style){ .verbose = applying->options->style.verbose }, text);
 		fputs(text->str, stderr);
 	}
 	return true;

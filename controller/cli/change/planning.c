@@ -2,6 +2,8 @@
 
 #include "controller/reconcile/state/record.h"
 #include "controller/reconcile/state/state.h"
+#include "controller/report/headline.h"
+#include "controller/report/risks.h"
 #include "policies/gate/masters.h"
 #include "policies/gate/roster_update.h"
 #include "schema/base/text.h"
@@ -137,11 +139,29 @@ static struct gate_request request_change(struct planning *planning)
 				      .names = planning->names };
 }
 
+static void add_refusals(const struct planning *planning)
+{
+	const struct session *session = &planning->session;
+	struct report *report = planning->report;
+	g_autoptr(GError) first = NULL;
+
+	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
+	if (session->options->without && !session->options->sim)
+		plan_list_refusals(planning->plan, planning->choices.allow_disruption, &report->refusals);
+	else
+		session_list_refusals(session, &planning->request, planning->plan, &report->refusals);
+	if (planning->choices.allow_disruption)
+		risks_add_objections(report, planning->plan);
+	else
+		plan_list_objections(planning->plan, &report->objections);
+	if (!refuse_for(&report->refusals, &first))
+		report->refusal = report_keep(report, first->message);
+}
+
 bool planning_run(struct planning *planning, GError **error)
 {
 	struct session *session = &planning->session;
 	unsigned tables = plan_tables_needed(session->spec) | (planning->base ? plan_tables_needed(planning->base) : 0);
-	g_autoptr(GError) refusal = NULL;
 
 	forget_plan(planning);
 	session->topics = plan_topics_needed(session->spec);
@@ -168,15 +188,8 @@ bool planning_run(struct planning *planning, GError **error)
 		add_adoption(planning->report);
 	findings_append(&planning->report->findings, &session->findings);
 	findings_sort(&planning->report->findings);
-	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
-	if (session->options->without && !session->options->sim)
-		driver_admit(request, planning->plan, &refusal);
-	else
-		session_may_apply(session, request, planning->plan, &refusal);
-	if (!planning->choices.allow_disruption)
-		plan_list_objections(planning->plan, &planning->report->objections);
-	if (refusal)
-		planning->report->refusal = report_keep(planning->report, refusal->message);
+	headline_add_to_report(planning->report, planning->plan);
+	add_refusals(planning);
 	return true;
 }
 

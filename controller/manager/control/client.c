@@ -1,6 +1,7 @@
 #include "controller/manager/control/client.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "controller/manager/control/protocol.h"
@@ -11,6 +12,7 @@
 
 struct client {
 	char *state_dir;
+	struct timeval patience; /* for each reply. Zero is without limit */
 };
 
 static void report_unreachable(const char *state_dir, GError **error)
@@ -54,6 +56,7 @@ json_t *client_call(struct client *client, const char *command, json_t *argument
 	}
 	g_autofree char *author = record_local_author();
 
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &client->patience, sizeof client->patience);
 	json_object_set_new(request, "command", json_string(command));
 	json_object_set_new(request, "author", json_string(author));
 	json_auto_t *reply = protocol_send(socket, request, error) ? protocol_receive(socket, error) : NULL;
@@ -63,6 +66,20 @@ json_t *client_call(struct client *client, const char *command, json_t *argument
 	if (reply && !result)
 		error_set(error, "%s", json_text_of(reply, "error"));
 	return json_incref(result);
+}
+
+uint64_t client_find_manager(const char *state_dir)
+{
+	g_autoptr(client_t) client = client_connect(state_dir, NULL);
+
+	if (!client)
+		return 0;
+	client->patience.tv_sec = 5;
+	json_auto_t *status = client_call(client, "status", NULL, NULL);
+
+	return g_str_equal(json_text_of(status, "role"), "observer")
+		       ? 0
+		       : g_ascii_strtoull(json_text_of(status, "port_guid"), NULL, 16);
 }
 
 bool client_snapshot(struct client *client, json_t *bundle, struct daemon_snapshot *result, GError **error)

@@ -18,6 +18,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(client_t, client_free)
 /* Takes over `arguments`, an object or NULL. Waits for the result, however long the fabric takes. */
 json_t *client_call(struct client *client, const char *command, json_t *arguments, GError **error);
 
+/* The port GUID of the directory's daemon. 0 if there is none, it only observes, or it does not answer promptly. */
+uint64_t client_find_manager(const char *state_dir);
+
 /* The spec that a daemon enforces. */
 struct spec_version {
 	uint64_t revision;

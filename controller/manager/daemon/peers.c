@@ -66,11 +66,8 @@ void peers_remember(struct daemon *daemon, const struct peer *peer)
 {
 	struct memory *memory = storage_memory(daemon);
 	struct known_manager met = { peer->port_guid, (uint16_t)peer_lid(daemon, peer) };
-	struct known_manager *known = NULL;
+	struct known_manager *known = memory_find_manager(memory, peer->port_guid);
 
-	vec_each(manager, &memory->managers)
-		if (manager->port_guid == peer->port_guid)
-			known = manager;
 	if (!*peer->digest || (known && (!met.lid || known->lid == met.lid)))
 		return;
 	if (known)

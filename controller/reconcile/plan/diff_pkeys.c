@@ -45,11 +45,20 @@ static void diff_block(struct builder *builder, uint32_t index, const uint16_t *
 		write_block(builder, index, block, to, STAGE_GRANT);
 }
 
+/* One that the spec no longer has keeps its name; with its P_Key, if the name has gone to another. */
 static const char *partition_name(struct builder *builder, uint16_t key)
 {
+	const struct spec *outgoing = builder->inputs->target.gate.outgoing;
 	const struct spec_partition *partition = spec_find_partition(builder->scope.spec, key & PKEY_BASE);
+	const struct spec_partition *deleted =
+		!partition && outgoing ? spec_find_partition(outgoing, key & PKEY_BASE) : NULL;
 
-	return partition ? partition->name : builder_text(builder, "partition 0x%04x", key & PKEY_BASE);
+	if (!deleted)
+		return partition ? partition->name : builder_text(builder, "partition 0x%04x", key & PKEY_BASE);
+	vec_each(other, &builder->scope.spec->partitions)
+		if (g_str_equal(other->name, deleted->name))
+			return builder_text(builder, "%s (0x%04x)", deleted->name, deleted->pkey);
+	return builder_text(builder, "%s", deleted->name);
 }
 
 static struct change partition_change(struct builder *builder, uint32_t port, enum change_action action, uint16_t key)
@@ -61,18 +70,19 @@ static struct change partition_change(struct builder *builder, uint32_t port, en
 				.severity = SEVERITY_ERROR,
 				.port = port,
 				.pkey = key & PKEY_BASE,
+				.partition = partition_name(builder, key),
 				.at = partition ? partition->at : (struct position){ 0 } };
 }
 
 static void describe_membership(struct builder *builder, uint32_t port, uint16_t had, uint16_t has)
 {
-	const char *name = partition_name(builder, had | has);
 	const char *level = has & PKEY_FULL ? "full" : "limited";
 	struct change change = partition_change(builder, port,
 						!had   ? CHANGE_ADD
 						: !has ? CHANGE_REMOVE
 						       : CHANGE_MODIFY,
 						had | has);
+	const char *name = change.partition;
 
 	if (!had) {
 		change.text = builder_text(builder, "joins %s (%s)", name, level);
@@ -94,7 +104,7 @@ static void describe_membership(struct builder *builder, uint32_t port, uint16_t
 static void describe_index0(struct builder *builder, uint32_t port, uint16_t key)
 {
 	struct change change = partition_change(builder, port, CHANGE_MODIFY, key);
-	const char *name = partition_name(builder, key);
+	const char *name = change.partition;
 
 	change.text = builder_text(builder, "gets %s at P_Key index 0", name);
 	change.summary = builder_text(builder, "get %s at P_Key index 0", name);

@@ -80,8 +80,9 @@ static bool check_fabric(const struct builder *builder, GError **error)
 	if (plan->basis)
 		findings_append(&plan->basis->cabling, &cabling);
 	if (inputs->kind != PLAN_AUDIT &&
-	    (inputs->target.beside_manager || (takeover_is_due(plan->fabric, inputs->target.memory) &&
-					       takeover_follows_stranger(plan->fabric, inputs->target.memory))))
+	    ((inputs->target.beside_manager && !managers_master_is_ours(plan->fabric, inputs->target.memory)) ||
+	     (takeover_is_due(plan->fabric, inputs->target.memory) &&
+	      takeover_follows_stranger(plan->fabric, inputs->target.memory))))
 		takeover_check(plan->fabric, &plan->findings);
 	if (inputs->kind == PLAN_REVIEW)
 		obstacles_find(&builder->scope, takeover_follows_stranger(plan->fabric, inputs->target.memory),
@@ -91,7 +92,8 @@ static bool check_fabric(const struct builder *builder, GError **error)
 	if (!firmware_check(&builder->scope, &plan->findings, error))
 		return false;
 	/* Where an SA runs, its manager judges the others itself. */
-	return inputs->reregistration != REREGISTER_NONE || managers_check(&builder->scope, &plan->findings, error);
+	return inputs->reregistration != REREGISTER_NONE ||
+	       managers_check(&builder->scope, inputs->target.memory, &plan->findings, error);
 }
 
 /* `with_trees` has the installed multicast trees count, if the target has any. */

@@ -60,7 +60,8 @@ struct change {
 	const char *drift;      /* what an audit says instead: "is not a member of research" */
 	const char *disruption; /* what running jobs will notice, or NULL */
 	struct position at;
-	uint16_t pkey; /* the partition joined, left or changed, or 0 */
+	uint16_t pkey;         /* the partition joined, left or changed, or 0 */
+	const char *partition; /* its name, for a change of a port; else NULL */
 };
 
 enum plan_kind {
@@ -134,14 +135,18 @@ static inline struct scope plan_scope(const struct plan *plan)
 
 /* Adds the gate's objections, and one if the plan disrupts more ports than the gate's cap. */
 void plan_list_objections(const struct plan *plan, struct findings *objections);
-/* Fails with the gate's first refusal, or unless `allow_disruption`, with its first objection. */
+/* Adds the gate's refusals, and unless `allow_disruption`, those objections. */
+void plan_list_refusals(const struct plan *plan, bool allow_disruption, struct findings *reasons);
+/* Fails with the first of them. */
 bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error);
 /* Fails if the spec is not met even once every Set has worked: P_Keys are withheld, or links to silent devices down. */
 bool plan_is_whole(const struct plan *plan, GError **error);
-/* For an apply with no daemon: refuses duplicate GUIDs, a fabric that another manager runs, and obstacles.h. */
-bool plan_may_run_alone(const struct plan *plan, GError **error);
-/* Likewise: refuses a manager that gives no SMInfo, but seems to be master. */
-bool plan_has_no_silent_master(const struct plan *plan, GError **error);
+/* Adds what refuses an apply with no daemon: a fabric that another manager runs, duplicate GUIDs, and obstacles.h. */
+void plan_list_hindrances(const struct plan *plan, struct findings *reasons);
+/* Likewise: a manager that gives no SMInfo, but seems to be master. */
+void plan_list_silent_masters(const struct plan *plan, struct findings *reasons);
+/* Fails with the first of the reasons, if there is one. */
+bool refuse_for(const struct findings *reasons, GError **error);
 
 /* The tables that discovery must read for a plan of this spec: enum discover_tables. */
 unsigned plan_tables_needed(const struct spec *spec);

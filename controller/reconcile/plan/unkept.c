@@ -109,24 +109,28 @@ void unkept_count(struct unkept_tally *tally, uint32_t port, unsigned attribute,
 void unkept_report(const struct unkept_tally *tally, const struct scope *scope, struct findings *findings)
 {
 	g_autoptr(arena_t) arena = arena_new();
+	g_autoptr(GString) list = g_string_new(NULL);
+	uint32_t first = NONE;
 
 	for (unsigned kind = 0; kind < G_N_ELEMENTS(tally->kinds); kind++) {
-		if (!tally->kinds[kind].ports)
+		size_t ports = tally->kinds[kind].ports;
+
+		if (!ports)
 			continue;
-		size_t others = tally->kinds[kind].ports - 1;
 		g_autofree char *name =
 			kind < MANAGED_FIELD_COUNT
 				? fields_names(1U << kind)
 				: g_strdup(kind == KIND_SL2VL ? "SL-to-VL map" : "VL arbitration table");
-		const char *also = others ? arena_printf(arena, ", nor %s %s other port%s", others == 1 ? "does" : "do",
-							 text_count(others).text, text_plural(others))
-					  : "";
 
-		findings_add(
-			findings,
-			port_finding(arena, scope, tally->kinds[kind].example, FINDING_NOT_HONOURED, SEVERITY_WARNING),
-			1U << kind == MANAGED_MULTICAST_TOP ? "does not take its %s%s"
-							    : "accepts its %s but does not keep it%s",
-			name, also);
+		g_string_append_printf(list, "%s%s (%s", list->len ? ", " : "", name,
+				       port_name(arena, scope, tally->kinds[kind].example));
+		if (ports > 1)
+			g_string_append_printf(list, " and %s more", text_count(ports - 1).text);
+		g_string_append_c(list, ')');
+		if (first == NONE)
+			first = tally->kinds[kind].example;
 	}
+	if (first != NONE)
+		findings_add(findings, port_finding(arena, scope, first, FINDING_NOT_HONOURED, SEVERITY_WARNING),
+			     "a device is sent a setting but does not keep it: %s", list->str);
 }

@@ -20,7 +20,7 @@ struct unkept_fields unkept_record(const struct fabric *fabric, const struct set
 /* Adds records, in place of those that they supersede. */
 void unkept_remember(struct memory *memory, const struct unkept_fields *records, size_t count);
 
-/* Counts ports by what they do not keep, so that each kind makes one finding. A zeroed one is empty. */
+/* Counts ports by what they do not keep, so that all make one finding. A zeroed one is empty. */
 struct unkept_tally {
 	struct {
 		size_t ports;

@@ -7,13 +7,10 @@
 #include "policies/obstacles.h"
 #include "schema/base/text.h"
 
-static bool refuse_finding(const struct plan *plan, enum finding_kind kind, const char *remedy, GError **error)
+bool refuse_for(const struct findings *reasons, GError **error)
 {
-	vec_each(finding, &plan->findings.list)
-		if (finding->kind == kind && finding->severity == SEVERITY_ERROR)
-			return error_set_at(error, finding->at, "%s: %s; %s", finding->subject, finding->message,
-					    remedy);
-	return true;
+	return !reasons->list.count ||
+	       error_set_at(error, reasons->list.items[0].at, "%s", reasons->list.items[0].message);
 }
 
 void plan_list_objections(const struct plan *plan, struct findings *objections)
@@ -31,15 +28,19 @@ void plan_list_objections(const struct plan *plan, struct findings *objections)
 			     gate->max_disrupted_ports, gate->cap_is_outgoing ? " in the spec in force" : "");
 }
 
+void plan_list_refusals(const struct plan *plan, bool allow_disruption, struct findings *reasons)
+{
+	findings_append(reasons, &plan->target->gate->refusals);
+	if (!allow_disruption)
+		plan_list_objections(plan, reasons);
+}
+
 bool plan_passes_gate(const struct plan *plan, bool allow_disruption, GError **error)
 {
 	g_auto(findings_t) reasons = { 0 };
 
-	findings_append(&reasons, &plan->target->gate->refusals);
-	if (!allow_disruption)
-		plan_list_objections(plan, &reasons);
-	return !reasons.list.count ||
-	       error_set_at(error, reasons.list.items[0].at, "%s", reasons.list.items[0].message);
+	plan_list_refusals(plan, allow_disruption, &reasons);
+	return refuse_for(&reasons, error);
 }
 
 /* A link cannot be activated from one end. */
@@ -91,22 +92,28 @@ static char *place_of_manager(const struct plan *plan, const struct manager *man
 			       manager->port_guid);
 }
 
-bool plan_has_no_silent_master(const struct plan *plan, GError **error)
+void plan_list_silent_masters(const struct plan *plan, struct findings *reasons)
 {
 	vec_each(manager, &plan->fabric->managers) {
 		if (manager->answered || !managers_seems_to_be_master(plan->fabric, manager->port_guid))
 			continue;
 		g_autofree char *place = place_of_manager(plan, manager);
 
-		return error_set(error,
-				 "the subnet's manager, on %s, does not answer but still runs, so it may only be busy; "
-				 "try again in a minute, stop it, or give --ignore-silent-manager",
-				 place);
+		findings_add(reasons, (struct finding){ FINDING_MANAGER, SEVERITY_ERROR, .subject = place },
+			     "the subnet's manager, on %s, does not answer but still runs, so it may only be busy; "
+			     "try again in a minute, stop it, or give --ignore-silent-manager",
+			     place);
 	}
-	return true;
 }
 
-bool plan_may_run_alone(const struct plan *plan, GError **error)
+static void list_errors(const struct plan *plan, enum finding_kind kind, const char *remedy, struct findings *reasons)
+{
+	vec_each(finding, &plan->findings.list)
+		if (finding->kind == kind && finding->severity == SEVERITY_ERROR)
+			findings_add(reasons, *finding, "%s: %s; %s", finding->subject, finding->message, remedy);
+}
+
+void plan_list_hindrances(const struct plan *plan, struct findings *reasons)
 {
 	vec_each(manager, &plan->fabric->managers) {
 		/* One that is discovering is about to be master. */
@@ -114,12 +121,13 @@ bool plan_may_run_alone(const struct plan *plan, GError **error)
 			continue;
 		g_autofree char *place = place_of_manager(plan, manager);
 
-		return error_set(error,
-				 "another subnet manager is %s, on %s, and would fight this apply; stop it first. "
-				 "`plan` and `audit` are safe beside it",
-				 sm_state_name(manager->state), place);
+		findings_add(
+			reasons, (struct finding){ FINDING_MANAGER, SEVERITY_ERROR, .subject = place },
+			"another subnet manager is %s, on %s, and would fight this apply; stop it first, or if it is "
+			"fabctl's daemon, work on its host with its --state-dir. `plan` and `audit` are safe beside it",
+			sm_state_name(manager->state), place);
 	}
-	return refuse_finding(plan, FINDING_DUPLICATE_GUID,
-			      "nothing is applied until one of the two is unplugged or has a GUID of its own", error) &&
-	       refuse_finding(plan, FINDING_TAKEOVER, OBSTACLES_OVERRIDE, error);
+	list_errors(plan, FINDING_DUPLICATE_GUID,
+		    "nothing is applied until one of the two is unplugged or has a GUID of its own", reasons);
+	list_errors(plan, FINDING_TAKEOVER, OBSTACLES_OVERRIDE, reasons);
 }

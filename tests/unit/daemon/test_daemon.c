@@ -556,7 +556,7 @@ static void a_switch_that_refuses_its_multicast_top_stays_in_service(void **stat
 	assert_true(fabric_node(site->lab->devices, leaf)->mft[0] & 1 << 1);
 	assert_int_equal(site_run(site, 60000), 0);
 	assert_int_equal(sim_totals(site->lab->sim).refused, 1);
-	assert_says(site, "does not take its highest multicast LID");
+	assert_says(site, "does not keep it: highest multicast LID");
 	assert_says(site, "\"sync\":\"in-sync\"");
 	site_expect_settled(site);
 }

@@ -112,8 +112,10 @@ static void a_mere_claim_to_run_a_manager_delays_nothing(void **state)
 
 	start_foreign(site, SM_MASTER)->answered = false;
 	g_autoptr(plan_t) plan = lab_plan(site->lab);
+	g_auto(findings_t) silent = { 0 };
 
-	assert_true(plan_has_no_silent_master(plan, NULL));
+	plan_list_silent_masters(plan, &silent);
+	assert_int_equal(silent.list.count, 0);
 	site_start(site);
 	site_run(site, FAILOVER_MS);
 	assert_int_equal(role_get(site->daemon), DAEMON_MASTER);

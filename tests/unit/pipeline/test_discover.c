@@ -155,9 +155,11 @@ static void names_both_places_of_a_cloned_adapter(void **state)
 	g_autoptr(lab_t) lab = lab_new(devices);
 	g_autoptr(plan_t) plan = lab_plan(lab);
 	g_autoptr(GError) error = NULL;
+	g_auto(findings_t) hindrances = { 0 };
 
 	assert_int_equal(count_faults(lab, FAULT_DUPLICATE), 1);
-	assert_false(plan_may_run_alone(plan, &error));
+	plan_list_hindrances(plan, &hindrances);
+	assert_false(refuse_for(&hindrances, &error));
 	assert_contains(error->message, "a:5");
 	assert_contains(error->message, "b:7");
 }

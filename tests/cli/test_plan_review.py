@@ -1,0 +1,139 @@
+"""What a reviewer reads of a plan: its first sentence, its risks, and how little else there is."""
+import re
+
+import pytest
+
+from support.review import Site
+
+TOPOLOGY = """\
+topology:
+  switches: ["leaf[1-2]", "spine[1-2]"]
+  hosts: ["mgmt", "store", "gpu[01-40] mlx5_[0-1]"]
+  links:
+    - {from: "leaf1:41", to: mgmt}
+    - {from: "leaf2:41", to: store}
+    - {from: "leaf1:[1-40]", to: "gpu[01-40] mlx5_0"}
+    - {from: "leaf2:[1-40]", to: "gpu[01-40] mlx5_1"}
+    - {from: "leaf[1-2]:[49-52]", to: "spine[1-2]:[1-4]", pattern: mesh}
+"""
+
+
+def servers(numbers):
+    return f'"gpu[{numbers}] mlx5_[0-1]"'
+
+
+def tenant(name, pkey, numbers, more="index0: true"):
+    return f"{{name: {name}, pkey: {pkey}, full: [{servers(numbers)}], {more}}}"
+
+
+def spec(*partitions, more=""):
+    listed = "".join(f"  - {partition}\n" for partition in partitions)
+    return f"version: 1\n{TOPOLOGY}partitions:\n  - {{name: default, full: [self], limited: [all]}}\n{listed}{more}"
+
+
+ACME, GLOBEX = tenant("acme", 16, "01-20"), tenant("globex", 32, "21-36")
+STORAGE = f"{{name: storage, pkey: 64, full: [store], limited: [{servers('01-36')}]}}"
+GUARDRAILS = "guardrails: {protected: [acme, globex], max_disrupted_ports: 4}\n"
+
+
+@pytest.fixture
+def site(fabctl):
+    return Site(fabctl, spec(ACME, GLOBEX, STORAGE)).apply(None, "--state-dir", "state")
+
+
+def plan(site, text, *options, status=0):
+    site.edit(text)
+    return site.run("plan", "--state-dir", "state", *options, status=status).stdout
+
+
+def section(text, title):
+    """The lines under a title, in the text format."""
+    found = re.search(rf"^{title}\n(.*?)\n\n", text, re.M | re.S)
+    return [line.strip() for line in found[1].splitlines()] if found else []
+
+
+def unfolded(markdown):
+    return re.sub(r"<details>.*?</details>", "", markdown, flags=re.S)
+
+
+def moved(count):
+    return spec(tenant("acme", 16, f"01-{20 - count:02}"), tenant("globex", 32, f"{21 - count:02}-36"), STORAGE)
+
+
+@pytest.mark.parametrize("text, headline", [
+    (moved(16), "Moves 16 servers from acme to globex. 32 ports are disrupted."),
+    (spec(ACME, tenant("globex", 32, "21-37"), STORAGE), "Adds 1 server to globex. 2 ports are disrupted."),
+    (spec(ACME, GLOBEX, STORAGE.replace('36] mlx5_[0-1]', '36] mlx5_0')), "Removes 36 host ports from storage."),
+    (spec(ACME, GLOBEX, STORAGE.replace("full: [store], limited: [", "full: [store, ")),
+     "Gives 36 servers full membership of storage."),
+], ids=["move", "add", "half of each server", "raise"])
+def test_a_plan_opens_with_what_an_operator_would_say(site, text, headline):
+    assert plan(site, text).splitlines()[0] == headline
+    assert plan(site, text, "--format", "markdown").splitlines()[1] == f"**{headline}**"
+
+
+def test_a_cold_fabric_and_drift_are_told_as_such(fabctl):
+    site = Site(fabctl, spec(ACME))
+    assert site.run("plan").stdout.startswith("Brings up 42 servers and 4 switches. Adds 20 servers to acme.\n")
+    site.apply(None, "--state-dir", "state").apply(spec(tenant("acme", 16, "01-22")))
+    assert plan(site, spec(ACME)).startswith("Undoes drift on 2 servers. 4 ports are disrupted.\n")
+
+
+def test_a_deleted_partition_keeps_its_name(site):
+    text = plan(site, spec(ACME, STORAGE))
+    assert "Removes 16 servers from globex." in text and "- gpu[21-36] mlx5_[0-1] leave globex " in text
+    renumbered = plan(site, spec(ACME, tenant("globex", 33, "21-36"), STORAGE))
+    assert "Moves 16 servers from globex (0x0020) to globex." in renumbered
+
+
+@pytest.mark.parametrize("partitions, risks", [
+    ([ACME, tenant("globex", 32, "20-36", "ipoib: false"), STORAGE],
+     ["gpu20 mlx5_[0-1] will be in 2 tenants: acme and globex"]),
+    ([ACME, tenant("globex", 32, "21-36", f"limited: [{servers('01-02')}]"), STORAGE],
+     ["gpu[01-02] mlx5_[0-1] will be in 2 tenants: acme and globex"]),
+    ([ACME, GLOBEX, STORAGE.replace("full: [store], limited: [", "full: [store, ")],
+     ["tenants acme and globex gain each other through partition storage: gpu[01-36] mlx5_[0-1]"]),
+    ([ACME, GLOBEX, STORAGE, tenant("x", 1, "37-38", "ipoib: false"), tenant("y", 2, "38-40", "ipoib: false")],
+     ["gpu38 mlx5_[0-1] will be in 2 tenants: x and y"]),
+    ([tenant("acme", 16, "01-04"), tenant("globex", 32, "05-36"), STORAGE], []),
+    ([ACME, GLOBEX, STORAGE.replace("01-36", "01-40"), tenant("initech", 48, "37-40")], []),
+], ids=["left in both", "limited in another", "storage made full", "new ones overlap", "a move", "a new tenant"])
+def test_tenants_that_come_together_are_a_risk(site, fabctl, partitions, risks):
+    text = plan(site, spec(*partitions), "--out", "saved.plan")
+    assert section(text, "Risks") == [f"! {risk}" for risk in risks]
+    assert site.json("plan")["risks"] == risks
+    assert fabctl.run("show", "saved.plan").stdout == text
+    assert all(risk in unfolded(fabctl.run("show", "saved.plan", "--format", "markdown").stdout) for risk in risks)
+
+
+def test_every_reason_for_a_refusal_comes_before_the_changes(site):
+    site.apply(spec(ACME, GLOBEX, STORAGE, more=GUARDRAILS), "--state-dir", "state")
+    shrunk = spec(tenant("acme", 16, "01-18"), tenant("globex", 32, "21-34"), STORAGE, more=GUARDRAILS)
+    reasons = ["acme is protected", "globex is protected", "would disrupt 8 ports"]
+    text = plan(site, shrunk, status=1)
+    *rows, remedy = section(text, "Apply would be refused")
+    assert len(rows) == len(reasons) and all(reason in row for reason, row in zip(reasons, rows))
+    assert text.count("--allow-disruption") == 1 and "--allow-disruption" in remedy
+    assert text.index("refused") < text.index("Changes in the file")
+    assert all(reason in unfolded(plan(site, shrunk, "--format", "markdown", status=1)) for reason in reasons)
+    report = site.json("plan", "--state-dir", "state", status=1)
+    assert len(report["refusals"]) == 3 and report["refusal"].endswith(report["refusals"][0]["message"])
+
+    allowed = section(plan(site, shrunk, "--allow-disruption"), "Risks")
+    assert len(allowed) == len(reasons) and all(reason in row for reason, row in zip(reasons, allowed))
+
+
+@pytest.mark.parametrize("routing", ["{}", "{traffic: partitions}", "{rebalance: manual}"])
+def test_a_comment_on_no_change_is_a_few_lines(fabctl, routing):
+    absent = "groups: [{name: soon, members: ['/^gpu9/']}]\n"
+    users = [tenant(f"t{n}", n, f"0{n}", "limited: [group:soon]") for n in range(1, 5)]
+    site = Site(fabctl, spec(*users, more=f"routing: {routing}\n{absent}")).apply()
+    comment = site.run("plan", "--format", "markdown").stdout
+    assert "No changes" in comment and len(comment.splitlines()) <= 8 and "Routes" not in comment
+    assert comment.count("gpu9") == 1
+
+
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_few_hosts_take_no_more_lines_than_many(site, form):
+    lines = {count: len(plan(site, moved(count), "--format", form).splitlines()) for count in (1, 4, 16)}
+    assert lines[1] <= lines[16] and lines[4] <= lines[16] <= 20
