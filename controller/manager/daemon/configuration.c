@@ -256,9 +256,17 @@ void configuration_replace(struct daemon *daemon, struct loaded_spec accepted)
 void configuration_follow_head(struct daemon *daemon)
 {
 	struct loaded_spec *in_force = (struct loaded_spec *)configuration_loaded_in_force(daemon);
+	const struct revision *head = storage_head(daemon);
 
-	if (in_force && g_str_equal(in_force->spec->digest, storage_head(daemon)->digest))
-		in_force->commit = storage_head(daemon)->commit;
+	if (in_force && g_str_equal(in_force->spec->digest, head->digest)) {
+		in_force->commit = head->commit;
+		/* The branch has caught up with an apply or a rollback. */
+		if (in_force->applied && daemon->config.branch &&
+		    g_str_equal(head->commit.files, head->parts[PART_SPEC])) {
+			in_force->applied = false;
+			configuration_store(daemon, NULL);
+		}
+	}
 	configuration_attach(daemon);
 }
 
