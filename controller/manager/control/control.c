@@ -224,13 +224,41 @@ static bool find_place(const struct daemon_view *view, const char *text, struct 
 	return true;
 }
 
-/* What is out of sight has no name, so the operator needs its GUID to put it back. */
-static void name_absent_holds(const struct daemon_view *view, GError **error)
+static json_t *answer_drain(struct daemon *daemon, const json_t *request, GError **error)
 {
-	g_autoptr(GString) message = g_string_new((*error)->message);
+	g_autoptr(daemon_view_t) view = daemon_view(daemon);
+	struct port_place place = { 0 };
 
-	vec_each(hold, &view->state->holds) {
-		if (!view->state->fabric || fabric_find_node(view->state->fabric, hold->node_guid) != NONE)
+	if (!check_reason(request, error) || !find_place(view, json_text_of(request, "port"), &place, error))
+		return NULL;
+	struct hold hold = { place.node_guid, place.port_number, json_is_true(json_object_get(request, "disable")),
+			     .cause = HOLD_OPERATOR };
+	g_autofree char *node = daemon_view_name(view, (struct port_place){ place.node_guid, 0 });
+	const char *author = json_text_of(request, "author");
+
+	text_copy_inert(hold.reason, sizeof hold.reason, json_text_of(request, "reason"));
+	bool done = g_str_equal(json_text_of(request, "command"), "drain")
+			    ? daemon_add_hold(daemon, &hold, author, error)
+			    : daemon_remove_hold(daemon, place, author, error);
+
+	return done ? with_revision(daemon, json_pack("{s:s, s:i}", "node", node, "port", place.port_number)) : NULL;
+}
+
+/* What is out of sight has no name, so a refusal gives the GUIDs by which to put such switches back. */
+static json_t *answer_undrain(struct daemon *daemon, const json_t *request, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	json_t *answer = answer_drain(daemon, request, &cause);
+
+	if (answer)
+		return answer;
+	g_autoptr(daemon_view_t) view = daemon_view(daemon);
+	const struct daemon_state *state = view->state;
+	g_autoptr(GString) message = g_string_new(cause->message);
+
+	vec_each(hold, &state->holds) {
+		if (state->role != DAEMON_MASTER || !state->fabric ||
+		    fabric_find_node(state->fabric, hold->node_guid) != NONE)
 			continue;
 		g_autofree char *name =
 			daemon_view_name(view, (struct port_place){ hold->node_guid, hold->port_number });
@@ -239,33 +267,8 @@ static void name_absent_holds(const struct daemon_view *view, GError **error)
 			message, "\nFor the absent switch that is out of service for \"%s\", run `fabctl undrain %s`",
 			hold->reason, name);
 	}
-	g_clear_error(error);
 	error_set(error, "%s", message->str);
-}
-
-static json_t *answer_drain(struct daemon *daemon, const json_t *request, GError **error)
-{
-	g_autoptr(daemon_view_t) view = daemon_view(daemon);
-	bool drains = g_str_equal(json_text_of(request, "command"), "drain");
-	struct port_place place = { 0 };
-
-	if (!check_reason(request, error))
-		return NULL;
-	if (!find_place(view, json_text_of(request, "port"), &place, error)) {
-		if (error && !drains && view->state->role == DAEMON_MASTER)
-			name_absent_holds(view, error);
-		return NULL;
-	}
-	struct hold hold = { place.node_guid, place.port_number, json_is_true(json_object_get(request, "disable")),
-			     .cause = HOLD_OPERATOR };
-	g_autofree char *node = daemon_view_name(view, (struct port_place){ place.node_guid, 0 });
-	const char *author = json_text_of(request, "author");
-
-	text_copy_inert(hold.reason, sizeof hold.reason, json_text_of(request, "reason"));
-	bool done = drains ? daemon_add_hold(daemon, &hold, author, error)
-			   : daemon_remove_hold(daemon, place, author, error);
-
-	return done ? with_revision(daemon, json_pack("{s:s, s:i}", "node", node, "port", place.port_number)) : NULL;
+	return NULL;
 }
 
 json_t *control_answer(struct daemon *daemon, const json_t *request, GError **error)
@@ -281,7 +284,7 @@ json_t *control_answer(struct daemon *daemon, const json_t *request, GError **er
 		{ "pause", answer_pause },
 		{ "resume", answer_resume },
 		{ "drain", answer_drain },
-		{ "undrain", answer_drain },
+		{ "undrain", answer_undrain },
 		{ "confirm", answer_confirm },
 		{ "quarantine", answer_quarantine },
 		{ "release", answer_quarantine },
