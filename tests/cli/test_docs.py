@@ -91,7 +91,7 @@ def confined(words, options):
 
 
 # These pages have tests of their own, which run all of their commands.
-FOLLOWED = "gitops.md", "runbooks.md"
+FOLLOWED = "gitops.md", "runbooks.md", "tutorial.md"
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if fabctl_calls(page) and page.name not in FOLLOWED],

@@ -8,8 +8,9 @@ import pytest
 
 from support.api import Client, entry
 from support.daemons import messages
-from support.rented_site import MANAGERS, NET, Site, cables, edit, is_pods_uplink
+from support.rented_site import MANAGERS, NET, Site, cables, is_pods_uplink
 from support.runner import ROOT, wait_until
+from support.transcripts import change_file, edit
 
 SECTIONS = dict(re.findall(r"^##? (.*)\n((?:(?!## ).*\n)*)", (ROOT / "docs/runbooks.md").read_text(), re.M))
 CODE = re.compile(r"^ *```(.*?)\n(.*?)^ *```$|`([^`]+)`", re.M | re.S)
@@ -35,12 +36,7 @@ class Runbook:
         if language == "sh":
             text = text.replace("--interval 30s", "--interval 100ms")
             return self.site.follow(f"# On {host}\n{text}" if host else text)
-        kind, name = re.fullmatch(r'(yaml|diff) title="(.*)"', language).groups()
-        if kind == "yaml":
-            (self.site.clone / name).write_text(text)
-        for hunk in text.split("@@\n") if kind == "diff" else []:
-            old, new = ("".join(line[1:] for line in hunk.splitlines(True) if line[0] != other) for other in "+-")
-            edit(self.site.clone / name, old, new)
+        change_file(self.site.clone, language, text)
         return ""
 
     def through(self, words, host=None):
@@ -154,11 +150,17 @@ def replace_switch(site, book):
 @scene("Add a pod")
 def add_pod(site, book):
     lids = site.lids()
-    for cable in filter(is_pods_uplink, cables()):
+    (a, a_peer), *others, (b, b_peer) = filter(is_pods_uplink, cables())
+    for cable in (a, b_peer), (b, a_peer), *others:
         site.plug(*cable)
     site.manager().wait(lambda status: status["fabric"]["links"] == 100, sync="drifted")
     assert not site.reaches(adapter(48), "stor1 mlx5_0")
-    assert "link-" not in book.through("fabctl plan")
+    assert "two cables are swapped" in book.through("fabctl plan")
+    for node, port in a, b:
+        site.fabric.console(f'Unlink "{NET.id(node)}"[{port}]')
+    site.plug(a, a_peer)
+    site.plug(b, b_peer)
+    wait_until(lambda: "link-" not in book.repeat("fabctl plan"), "the cables to be right")
     book.through("fabctl health")
     site.settle()
     assert site.reaches(adapter(48), "stor1 mlx5_0") and site.reaches("stor1 mlx5_0", adapter(33))
@@ -188,10 +190,13 @@ def roll_back(site, book):
     assert site.pkeys(adapter(12)) == {LIMITED}
     assert "01-02" in book.through("fabctl diff")
     book.through("fabctl rollback")
+    site.manager("mgmt2").wait(lambda status: status["spec"]["override"] == "a rollback")
     assert site.pkeys(adapter(12)) == {LIMITED, ACME}
     assert re.search('Revert "Change a tenant".*in-sync', book.through("fabctl status"), re.S)
     site.settle()
-    assert site.pkeys(adapter(12)) == {LIMITED, ACME} and site.manager().status()["spec"]["origin"] == "git"
+    assert site.pkeys(adapter(12)) == {LIMITED, ACME}
+    for host in MANAGERS:
+        site.manager(host).wait(lambda status: status["spec"]["origin"] == "git")
 
 
 @scene("Lose a manager")

@@ -5,6 +5,7 @@ import shlex
 from support.daemons import Daemon
 from support.repositories import Repository
 from support.runner import FABCTL, ROOT
+from support.transcripts import with_statuses
 
 
 class Hosts:
@@ -39,9 +40,9 @@ class Hosts:
         return fabric, text
 
     def shell(self, script, host):
-        """Returns what it printed. Each command must succeed, unless it ends in "# exits N[: why]"."""
+        """Returns what it printed."""
         fabric, script = self.place(script, host)
-        script = re.sub(r"(?m)^(.*?) +# exits (\d)(:.*)?$", r"code=0; \1 || code=$?; [ $code = \2 ]", script)
+        script = with_statuses(script)
         return fabric.tool("bash", "-eo", "pipefail", "-c", f"exec 2>&1; cd; [ ! -d fabric ] || cd fabric\n{script}",
                            stdin="yes\n", HOME=str(self.home.dir), EDITOR="editor", SIM_HOST=self.nodes[host],
                            PATH=f"{self.home.dir}/bin:{fabric.env['PATH']}", SSH_AUTH_SOCK="", GIT_CONFIG_NOSYSTEM="1",

@@ -6,6 +6,7 @@ from support.fabrics import Topology
 from support.hosts import Hosts
 from support.repositories import has_taken
 from support.runner import ROOT
+from support.transcripts import edit
 
 MANAGERS = "mgmt1", "mgmt2"
 # Devices that are cabled to nothing yet, and what they call themselves.
@@ -57,12 +58,6 @@ def topology():
 
 
 NET = topology()
-
-
-def edit(path, old, new):
-    text = path.read_text()
-    assert text.count(old) == 1, f"{path.name} must have this once:\n{old}"
-    path.write_text(text.replace(old, new))
 
 
 class Site(Hosts):
