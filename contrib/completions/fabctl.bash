@@ -36,6 +36,7 @@ _fabctl() {
 		[[ $words ]] || compopt -o default 2>/dev/null
 		;;
 	*'|'*) words=${value//|/ } ;;
+	'NODE[:PORT]') [[ $command != plan ]] || words=any ;;
 	DEVICE) words=$(ls /sys/class/infiniband 2>/dev/null) ;;
 	DIR) compopt -o dirnames 2>/dev/null ;;
 	FILE* | PLAN)

@@ -44,7 +44,7 @@ static void add_fabric_options(GOptionContext *context, struct options *options)
 		  "PERCENT" },
 		{ "sim-seed", 0, 0, G_OPTION_ARG_INT, &options->sim_seed, "Seed the simulated losses", "N" },
 		{ "without", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (void *)&options->without,
-		  "What if this node or port were down? May be repeated", "NODE[:PORT]" },
+		  "What if this node or port were down? May be repeated. For plan, any tries each", "NODE[:PORT]" },
 		G_OPTION_ENTRY_NULL,
 	};
 

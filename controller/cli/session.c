@@ -269,15 +269,23 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 	return true;
 }
 
+bool session_find_without(const struct scope *scope, const char *name, uint32_t *port, GError **error)
+{
+	if (g_str_equal(name, WITHOUT_ANY) && !identity_lookup(scope, name, port, NULL))
+		return error_set(error, "only `plan` takes --without any; name a node or a port");
+	if (identity_lookup(scope, name, port, error))
+		return true;
+	g_prefix_error(error, "--without: ");
+	return false;
+}
+
 static bool take_away(struct session *session, const struct scope *scope, const char *name, GError **error)
 {
 	const struct fabric *simulated = sim_fabric(session->sim);
 	uint32_t port = NONE;
 
-	if (!identity_lookup(scope, name, &port, error)) {
-		g_prefix_error(error, "--without: ");
+	if (!session_find_without(scope, name, &port, error))
 		return false;
-	}
 	uint32_t node = fabric_find_node(simulated, port_node(scope->fabric, port)->guid);
 	unsigned number = fabric_port(scope->fabric, port)->number;
 
@@ -292,8 +300,7 @@ static bool take_away(struct session *session, const struct scope *scope, const 
 	return true;
 }
 
-/* Goes on with a simulation of the fabric, less what --without names. */
-static bool suppose(struct session *session, unsigned tables, GError **error)
+bool session_suppose(struct session *session, char **without, GError **error)
 {
 	g_autoptr(arena_t) arena = arena_new();
 	const struct scope scope = session_scope(session, arena);
@@ -301,20 +308,20 @@ static bool suppose(struct session *session, unsigned tables, GError **error)
 	g_clear_pointer(&session->client, client_free);
 	if (!session->sim)
 		simulate(session, fabric_copy(session->fabric));
-	for (char **name = session->options->without; *name; name++)
+	for (char **name = without; *name; name++)
 		if (!take_away(session, &scope, *name, error))
 			return false;
-	return session_rediscover(session, tables, error);
+	return true;
 }
 
 bool session_discover(struct session *session, unsigned tables, GError **error)
 {
-	bool is_first = !session->fabric;
+	char **without = session->fabric ? NULL : session->options->without;
 
 	if (!read_fabric(session, tables, error))
 		return false;
 	note_own_daemon(session);
-	return !is_first || !session->options->without || suppose(session, tables, error);
+	return !without || (session_suppose(session, without, error) && session_rediscover(session, tables, error));
 }
 
 bool session_rediscover(struct session *session, unsigned tables, GError **error)

@@ -10,6 +10,9 @@
 #include "controller/reconcile/driver/driver.h"
 #include "controller/reconcile/state/store.h"
 
+/* For `plan`, the word of --without that stands for each cable and switch in turn. */
+#define WITHOUT_ANY "any"
+
 /* A zeroed one is closed. */
 struct session {
 	bool prefer_daemon; /* set before opening: see the fabric as a running daemon does. A writer always would */
@@ -50,6 +53,10 @@ bool session_read_log(struct session *session, GError **error);
 bool session_discover(struct session *session, unsigned tables, GError **error);
 /* The same, having first forgotten the whole fabric. */
 bool session_rediscover(struct session *session, unsigned tables, GError **error);
+/* The port that a word of --without means. */
+bool session_find_without(const struct scope *scope, const char *name, uint32_t *port, GError **error);
+/* Goes on with a simulation of what has been discovered, less these nodes and ports. Rediscover afterwards. */
+bool session_suppose(struct session *session, char **without, GError **error);
 /* Reads what a snapshot holds. */
 bool session_discover_for_snapshot(struct session *session, GError **error);
 /* Asks about these topics, at the ports in a bitset or at all for NULL. Through a daemon it asks nothing. */

@@ -5,6 +5,7 @@
 #include "controller/report/formats.h"
 #include "controller/report/json_words.h"
 #include "controller/report/rings.h"
+#include "controller/report/what_if.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
 
@@ -170,6 +171,8 @@ void render_json(const struct report *report, GString *out)
 		json_object_set_new(head, "revision", json_integer((json_int_t)report->revision));
 	if (report->delegations.count)
 		json_object_set_new(head, "delegations", delegations_to_json(report));
+	if (report->what_if)
+		json_object_set_new(head, "what_if", what_if_to_json(report->what_if));
 	json_append_to(out, head, JSON_INDENT(2));
 	g_string_truncate(out, out->len - strlen("\n}"));
 	g_string_append(out, ",\n  \"changes\": [");

@@ -157,7 +157,7 @@ void render_markdown(const struct report *report, const struct report_style *sty
 	g_string_append_printf(out, "### fabctl %s\n**", report_kind_name(report->kind));
 	append_headline(out, outline.headline);
 	g_string_append(out, "**\n");
-	if (report->kind == REPORT_PLAN && !report_has_work(report) && !style->verbose) {
+	if (report->kind == REPORT_PLAN && !report_has_work(report) && !report->what_if && !style->verbose) {
 		append_idle_plan(out, report, &outline, limit);
 		return;
 	}

@@ -23,6 +23,11 @@ sources += files(
   'risks.c',
   'sarif.c',
   'text.c',
+  'what_if.c',
+  'what_if_json.c',
+  'what_if_outline.c',
+  'what_if_ranking.c',
+  'what_if_sentence.c',
   'words.c',
 )
 subdir('saved_plan')

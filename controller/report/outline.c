@@ -2,6 +2,7 @@
 
 #include "controller/report/outline_parts.h"
 #include "controller/report/rings.h"
+#include "controller/report/what_if.h"
 #include "controller/report/words.h"
 #include "schema/base/text.h"
 
@@ -160,6 +161,8 @@ struct outline outline_of(const struct report *report, bool verbose)
 	if (report->kind == REPORT_PLAN || report->census.hosts || report->census.switches)
 		outline.census = census_text(outline.arena, &report->census);
 	outline.headline = headline_of(outline.arena, report);
+	if (report->what_if)
+		what_if_add_to_outline(&outline, report->what_if, verbose);
 	return outline;
 }
 

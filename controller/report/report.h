@@ -67,9 +67,10 @@ struct report {
 	const char *engine, *engine_reason; /* NULL in an audit */
 	struct route_figures routes[ROUTE_MOMENTS];
 	LIST(struct reported_ring) rings;
-	const char *refusal;        /* why an apply would be refused, or why it stopped; or NULL */
-	struct findings refusals;   /* every reason for which an apply would be refused. `refusal` is the first */
-	struct findings objections; /* what --allow-disruption would lift, for formats that show no `refusal` */
+	const struct what_if *what_if; /* borrowed: the answer to --without; or NULL */
+	const char *refusal;           /* why an apply would be refused, or why it stopped; or NULL */
+	struct findings refusals;      /* every reason for which an apply would be refused. `refusal` is the first */
+	struct findings objections;    /* what --allow-disruption would lift, for formats that show no `refusal` */
 };
 
 struct report *report_new(enum report_kind kind, const char *file, const char *digest);

@@ -58,7 +58,7 @@ static const char *headline_colour(const struct report *report)
 {
 	if (report->refusal || findings_count(&report->findings, SEVERITY_ERROR))
 		return ALARM;
-	return report->kind == REPORT_PLAN && report_has_work(report) ? BOLD : BOLD ";" GREEN;
+	return report->what_if || (report->kind == REPORT_PLAN && report_has_work(report)) ? BOLD : BOLD ";" GREEN;
 }
 
 static void write_section(const struct pen *pen, const struct section *section)

@@ -307,3 +307,14 @@ bool verify_tables(const struct scope *scope, const struct tables *tables, enum 
 	return origin == TABLES_INSTALLED ||
 	       !(verdict->unreachable_service_pairs || verdict->forwarding_loop || verdict->multicast_fault);
 }
+
+uint64_t verify_count_unreachable(const struct scope *scope, const struct tables *tables, enum tables_origin origin)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	struct network *network = network_new(arena, scope, tables, (enum network_view)origin);
+
+	network->hosts_only = true;
+	g_autoptr(flow_t) flow = flow_run(network, tables->routes, FLOW_FULL, NULL);
+
+	return flow->lost[LOSS_HOST_PAIRS];
+}

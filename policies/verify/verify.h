@@ -39,5 +39,8 @@ struct route_quality {
 bool verify_tables(const struct scope *scope, const struct tables *tables, enum tables_origin origin,
 		   struct verdict *verdict, struct findings *findings);
 
+/* Just the `unreachable_host_pairs` of that verdict. */
+uint64_t verify_count_unreachable(const struct scope *scope, const struct tables *tables, enum tables_origin origin);
+
 /* The mean share of its link rate that a host gets when all are paired at random. Seeded, so it repeats. */
 double verify_bandwidth(const struct scope *scope, const struct tables *tables, enum tables_origin origin);

@@ -153,4 +153,5 @@ def test_completion_offers_commands_options_and_values(installed, request, shell
     assert offers(installed, "fabctl status --format ") == {"text", "json"}
     assert offers(installed, "fabctl audit --format=p") == {"prometheus"}
     assert offers(installed, "fabctl plan --sim dec") == {"declared"}
+    assert offers(installed, "fabctl plan --without a") == {"any"}
     assert offers(installed, "fabctl export sl") == {"slurm"}

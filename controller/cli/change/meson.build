@@ -6,4 +6,5 @@ cli_sources += files(
   'terminal.c',
   'training.c',
   'validate.c',
+  'what_if.c',
 )

@@ -1,6 +1,6 @@
 /* `plan` and `show`. */
 #include "controller/cli/change/commands.h"
-#include "controller/cli/change/planning.h"
+#include "controller/cli/change/what_if.h"
 #include "controller/cli/output.h"
 #include "schema/base/file.h"
 #include "schema/base/log.h"
@@ -36,16 +36,25 @@ static bool check_out(const struct options *options, const struct spec *spec, GE
 	return !flags.out || output_spares_inputs(flags.out, options, spec, error);
 }
 
+static bool show_plan(struct planning *planning, const struct options *options, GError **error)
+{
+	return planning_run(planning, error) && cli_print_report(planning->report, &options->style, error);
+}
+
 static enum exit_status run_plan(const struct options *options, GError **error)
 {
 	g_autoptr(spec_t) spec = session_load_spec(options, false, error);
-	g_auto(planning_t) planning = { .choices = { options->rebalance, options->allow_disruption } };
+	struct options whole_fabric = *options;
+	g_auto(planning_t) planning = { .choices = { options->rebalance, options->allow_disruption },
+					.is_what_if = options->without };
 
+	/* A what-if takes its devices away only once it has seen the fabric with them. */
+	whole_fabric.without = NULL;
 	if (!spec || !check_out(options, spec, error) ||
-	    !planning_open(&planning, options, spec, flags.base, false, error) || !planning_run(&planning, error))
+	    !planning_open(&planning, &whole_fabric, spec, flags.base, false, error))
 		return EXIT_ERROR;
 	/* A plan that breaks a guardrail is shown, since its reviewer needs to see why, but not saved. */
-	if (!cli_print_report(planning.report, &options->style, error) ||
+	if (!(options->without ? what_if_run : show_plan)(&planning, options, error) ||
 	    !driver_admit(&planning.request, planning.plan, error) || (flags.out && !save(&planning, error)) ||
 	    !session_save_sim(&planning.session, error))
 		return EXIT_ERROR;

@@ -146,7 +146,7 @@ static void add_refusals(const struct planning *planning)
 	g_autoptr(GError) first = NULL;
 
 	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
-	if (session->options->without && !session->options->sim)
+	if (planning->is_what_if)
 		plan_list_refusals(planning->plan, planning->choices.allow_disruption, &report->refusals);
 	else
 		session_list_refusals(session, &planning->request, planning->plan, &report->refusals);

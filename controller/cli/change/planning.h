@@ -7,6 +7,7 @@
 /* Start from a zeroed one, with `choices` filled in. */
 struct planning {
 	struct plan_choices choices;
+	bool is_what_if;
 	struct session session;
 	struct spec *base;           /* the file as it was before this change, if that is known */
 	struct spec *outgoing;       /* the spec in force, or failing that the base; or NULL */

@@ -41,7 +41,7 @@ static void note_signal(G_GNUC_UNUSED int number)
 	interrupted = 1;
 }
 
-static bool show_progress(G_GNUC_UNUSED void *context, enum stage stage, size_t done, size_t total)
+static void draw_progress(size_t done, size_t total, const char *what, const char *doing)
 {
 	int64_t now = g_get_monotonic_time();
 
@@ -49,10 +49,27 @@ static bool show_progress(G_GNUC_UNUSED void *context, enum stage stage, size_t 
 		char bar[BAR_WIDTH + 1] = "";
 
 		memset(bar, '#', MIN(done, total) * BAR_WIDTH / total);
-		fprintf(stderr, "\r\033[K[%-*s] %s of %s Sets: %s", BAR_WIDTH, bar, text_count(done).text,
-			text_count(total).text, stage_name(stage));
+		fprintf(stderr, "\r\033[K[%-*s] %s of %s %s%s", BAR_WIDTH, bar, text_count(done).text,
+			text_count(total).text, what, doing);
 		last_drawn = now;
 	}
+}
+
+void terminal_clear_progress(void)
+{
+	if (last_drawn)
+		fputs("\r\033[K", stderr);
+	last_drawn = 0;
+}
+
+void terminal_show_failures(size_t done, size_t total)
+{
+	draw_progress(done, total, "failures", " tried");
+}
+
+static bool show_progress(G_GNUC_UNUSED void *context, enum stage stage, size_t done, size_t total)
+{
+	draw_progress(done, total, "Sets: ", stage_name(stage));
 	return !interrupted;
 }
 
@@ -74,8 +91,6 @@ struct apply_options terminal_begin_apply(void)
 bool terminal_end_apply(void)
 {
 	handle_signals(SIG_DFL);
-	if (last_drawn)
-		fputs("\r\033[K", stderr);
-	last_drawn = 0;
+	terminal_clear_progress();
 	return interrupted;
 }

@@ -1,4 +1,4 @@
-/* An apply's dealings with the person who runs it: the question, the progress line, and Ctrl-C. */
+/* A command's dealings with the person who runs it: the question, the progress line, and Ctrl-C. */
 #pragma once
 
 #include "controller/reconcile/execute/apply.h"
@@ -10,3 +10,7 @@ bool terminal_confirm(GError **error);
 struct apply_options terminal_begin_apply(void);
 /* Returns whether a signal came. */
 bool terminal_end_apply(void);
+
+/* The progress line of `plan --without any`, until it is cleared. */
+void terminal_show_failures(size_t done, size_t total);
+void terminal_clear_progress(void);

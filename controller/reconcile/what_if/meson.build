@@ -1,0 +1,5 @@
+sources += files(
+  'baseline.c',
+  'failure.c',
+  'single_failures.c',
+)
