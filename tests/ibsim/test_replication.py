@@ -191,7 +191,7 @@ def test_a_plan_on_a_managers_snapshot_takes_our_daemons_for_ours(site, host):
     # Only the master has learnt which fields ibsim does not keep.
     assert host == "node03" or "No changes" in same and len(same.splitlines()) <= 6
     findings = fabric.json("audit", *on_host, status=None, **at_host)["findings"]
-    assert [finding["severity"] for finding in findings if finding["kind"] == "manager"] == ["info", "info"]
+    assert [finding["severity"] for finding in findings if "runs a" in finding["message"]] == ["info", "info"]
     refused = comment(spec(2, 1) + guarded, status=1)
     assert "red is protected" in refused and "subnet manager" not in refused and "takeover" not in refused
 
