@@ -14,7 +14,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("test
                 *ROOT.glob("contrib/*/*.md")])
 # A block with more after its language, such as ```yaml title="prometheus.yml", is another program's.
 FENCED = re.compile(r"^ *```(.*?)\n(.*?)^ *```$", re.M | re.S)
-# The fabric that a page speaks of, unless it is the README, which shows its own.
+# The fabric that a page speaks of.
 EXAMPLE = (ROOT / "examples/gpu-cluster/fabric.yaml").read_text()
 SHEET = "StartDevice,StartPort,EndDevice,EndPort\n"
 INPUTS = {
@@ -98,8 +98,6 @@ FOLLOWED = "gitops.md", "runbooks.md", "tutorial.md"
                          ids=name_of)
 def test_a_pages_commands_run_in_order(fabctl, daemons, example_site, options_of, page):
     shutil.copytree(example_site, fabctl.dir, dirs_exist_ok=True)
-    if page == ROOT / "README.md":
-        fabctl.write("fabric.yaml", fabric_files(page)[0])
     daemon = None
 
     def start(*arguments):

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from support.review import Site
+from support.runner import FABCTL, ROOT
 
 TOPOLOGY = """\
 topology:
@@ -137,3 +138,16 @@ def test_a_comment_on_no_change_is_a_few_lines(fabctl, routing):
 def test_few_hosts_take_no_more_lines_than_many(site, form):
     lines = {count: len(plan(site, moved(count), "--format", form).splitlines()) for count in (1, 4, 16)}
     assert lines[1] <= lines[16] and lines[4] <= lines[16] <= 20
+
+
+def test_the_readme_shows_a_real_plan(fabctl):
+    edit, shown = re.findall(r"^```(?:diff|text).*?\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    before, after = (spec(*re.findall(rf"^\{mark}  - (.*)", edit, re.M)) for mark in "-+")
+    assert plan(Site(fabctl, before).apply(None, "--state-dir", "state"), after) == shown
+
+
+def test_the_demo_tells_its_story_in_two_screens(fabctl):
+    story = fabctl.tool(ROOT / "contrib/demo", FABCTL=FABCTL).stdout
+    steps = ["Brings up 33 servers", "Adds 8 servers to globex", "acme is protected", "two cables are swapped"]
+    assert re.search(".*".join(steps), story, re.S)
+    assert sum(len(line) // 120 + 1 for line in story.splitlines()) <= 48

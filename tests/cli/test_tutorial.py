@@ -1,10 +1,9 @@
-"""The console blocks of the tutorial and the README show what their commands really print.
+"""The console blocks of the tutorial show what their commands really print.
 
 To rewrite them from a run: REWRITE_PAGES=1 python3 -m pytest tests/cli/test_tutorial.py
 A line "..." cuts output. A single cut keeps its place, and several are lost, so read the diff.
 """
 import os
-import shutil
 
 import pytest
 
@@ -19,23 +18,13 @@ def terminal(tmp_path):
     return Terminal(Runner(tmp_path / "empty"), tmp_path / "home")
 
 
-def check(page, terminal):
-    real = terminal.replay(page.read_text())
-    if os.environ.get("REWRITE_PAGES"):
-        page.write_text(real)
-    assert page.read_text() == real, __doc__
-
-
 def test_the_tutorial_shows_real_output(terminal):
     assert {block["language"].split(" title=")[0] for block in BLOCK.finditer(TUTORIAL.read_text())} == \
         {"console", "yaml", "diff"}
-    check(TUTORIAL, terminal)
-
-
-def test_the_readme_shows_real_output(terminal):
-    """Its commands have `examples`, and the last file that it has shown is fabric.yaml."""
-    shutil.copytree(ROOT / "examples", terminal.runner.dir / "examples")
-    check(ROOT / "README.md", terminal)
+    real = terminal.replay(TUTORIAL.read_text())
+    if os.environ.get("REWRITE_PAGES"):
+        TUTORIAL.write_text(real)
+    assert TUTORIAL.read_text() == real, __doc__
 
 
 def test_stale_output_is_replaced_and_a_cut_is_kept(terminal):
