@@ -138,6 +138,9 @@ def test_a_fabric_that_can_no_longer_be_routed_is_an_answer_and_an_error(fabctl)
     text = ask(fabctl, *cuts, status=1)
     assert text.startswith("Without sw") and ": the fabric can no longer be routed; " in text
     assert "credit loop" in text and answer(fabctl, *cuts, status=1)["failures"][0]["bandwidth"] is None
+    fabctl.run("snapshot", "--sim", "live.snap", *without(cuts), "-o", "ring.snap")
+    mended = fabctl.run("plan", "--sim", "ring.snap", "--without", "sw2:2")
+    assert "nothing to compare with" in mended.stderr and "credit loop" in mended.stderr
 
 
 def test_any_puts_what_splits_the_fabric_first_and_folds_equal_outcomes(fabctl):
