@@ -6,6 +6,7 @@
 #include "controller/reconcile/state/state.h"
 #include "controller/report/json.h"
 #include "policies/managers.h"
+#include "policies/settings/settings.h"
 #include "schema/base/json.h"
 #include "schema/base/log.h"
 #include "schema/spec/load.h"
@@ -109,7 +110,8 @@ static int64_t now_ms(void)
 static bool store_spec(struct session *session, GError **error)
 {
 	struct stored_spec *stored = &session->stored;
-	bool is_same = stored->spec && g_str_equal(stored->spec->digest, session->spec->digest);
+	bool is_same = stored->spec && g_str_equal(stored->spec->digest, session->spec->digest) &&
+		       !settings_differ_beyond_digest(stored->spec, session->spec);
 
 	if (is_same && !stored->doubt && !stored->unproven && !stored->is_from_log)
 		return true;
@@ -140,7 +142,8 @@ static bool store_intent(void *context, const struct plan *plan, bool must_store
 				       writer->names,
 				       record_authorship_of_apply(NULL, session->rollback_to),
 				       .timer = timer_of(session),
-				       .now_ms = now_ms() };
+				       .now_ms = now_ms(),
+				       .outgoing = session->stored.spec };
 	g_autoptr(GError) cause = NULL;
 
 	if (!keyfile_remember(session->state_dir, &session->keyring, error) ||

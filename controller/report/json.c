@@ -76,6 +76,8 @@ json_t *reported_change_to_json(const struct reported_change *item)
 	json_t *object = change_to_json(&item->change);
 
 	json_object_set_new(object, "origin", json_string(origin_words[item->origin]));
+	if (item->key)
+		json_object_set_new(object, "key", json_string(item->key));
 	return object;
 }
 

@@ -67,6 +67,7 @@ bool report_add_change_from_json(struct report *report, const json_t *json)
 	};
 
 	report_add_change(report, &change, origin);
+	vec_last(&report->changes)->key = report_keep(report, text_of(json, "key"));
 	return true;
 }
 

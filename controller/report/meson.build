@@ -22,6 +22,7 @@ sources += files(
   'rings.c',
   'risks.c',
   'sarif.c',
+  'settings.c',
   'text.c',
   'what_if.c',
   'what_if_json.c',

@@ -2,6 +2,7 @@
 #include "controller/report/groups.h"
 #include "controller/report/outline_parts.h"
 #include "controller/report/words.h"
+#include "policies/settings/settings.h"
 #include "schema/base/text.h"
 
 static void add_change(struct outline *outline, enum section_name section, const struct change *change)
@@ -25,12 +26,41 @@ static void add_group(struct outline *outline, enum section_name section, const 
 				      counted(outline->arena, group->len, "change"), first->disruption });
 }
 
+/* They come folded, except that partitions may change alike. */
+static void add_settings(struct outline *outline, const struct report *report, enum section_name section, bool verbose)
+{
+	g_auto(change_groups_t) groups = change_groups_new();
+	struct arena *arena = outline->arena;
+
+	vec_each(item, &report->changes)
+		if (item->key && (item->origin == ORIGIN_DRIFT) == (section == SECTION_DRIFT))
+			change_groups_add(&groups, &item->change);
+	for (guint g = 0; g < groups.list->len; g++) {
+		const GPtrArray *group = groups.list->pdata[g];
+		bool folds = !verbose && group->len > 1 && ((const struct change *)group->pdata[0])->pkey;
+
+		for (guint i = 0; i < (folds ? 1 : group->len); i++) {
+			const struct change *change = group->pdata[i];
+			const char *subject =
+				folds ? change_group_subjects(arena, group, MEMBERS_WIDTH) : change->subject;
+			const char *place = change->at.file && !folds
+						    ? arena_printf(arena, "%s:%u", change->at.file, change->at.line)
+						    : NULL;
+
+			outline_add_row(outline, section,
+					(struct row){ (char)change->action, setting_line(arena, subject, change->text),
+						      place, NULL });
+		}
+	}
+}
+
 static void add_changes(struct outline *outline, const struct report *report, enum section_name section, bool verbose)
 {
 	g_auto(change_groups_t) groups = change_groups_new();
 
+	add_settings(outline, report, section, verbose);
 	vec_each(item, &report->changes)
-		if ((item->origin == ORIGIN_DRIFT) == (section == SECTION_DRIFT))
+		if (!item->key && (item->origin == ORIGIN_DRIFT) == (section == SECTION_DRIFT))
 			change_groups_add(&groups, &item->change);
 	for (guint g = 0; g < groups.list->len; g++) {
 		const GPtrArray *group = groups.list->pdata[g];

@@ -33,8 +33,7 @@ const struct spec_delegation *delegation_of(const struct spec *spec, const struc
 	return delegation && delegation_has_pkey(delegation, partition->pkey) ? delegation : NULL;
 }
 
-/* A mask. Where the file lists none: SL 0 if SLs have a meaning on this fabric, and else all. */
-static uint16_t delegation_sls(const struct spec *spec, const struct spec_delegation *delegation)
+uint16_t delegation_sls(const struct spec *spec, const struct spec_delegation *delegation)
 {
 	if (delegation->sls)
 		return delegation->sls;

@@ -11,6 +11,9 @@ uint64_t *delegation_ports(struct arena *arena, const struct scope *scope, struc
 /* The delegation that covers the partition, which must be the one that made it; or NULL. */
 const struct spec_delegation *delegation_of(const struct spec *spec, const struct delegated_partition *partition);
 
+/* A mask. Where the file lists none: SL 0 if SLs have a meaning on this fabric, and else all. */
+uint16_t delegation_sls(const struct spec *spec, const struct spec_delegation *delegation);
+
 /* The nearest settings that the delegation allows. */
 struct delegated_qos delegation_limit_qos(const struct spec *spec, const struct spec_delegation *delegation,
 					  struct delegated_qos qos);

@@ -43,6 +43,27 @@ static const struct spec_limits default_limits = { .raw_ber = UINT64_C(100000000
 						   .cable_temperature = 70,
 						   .chip_temperature = 105 };
 
+/* Only what a bad cable causes. Discards and waits come of congestion, and constraint errors of P_Keys. */
+static const struct spec_threshold built_in[] = {
+	{ COUNTER_SYMBOL_ERRORS, .total = 100, .per_hour = 100 },
+	{ COUNTER_LINK_RECOVERIES, .total = 20, .per_hour = 5 },
+	{ COUNTER_LINK_DOWNS, .total = 100, .per_hour = 10 },
+	{ COUNTER_RECEIVE_ERRORS, .total = 100, .per_hour = 50 },
+	{ COUNTER_LINK_INTEGRITY_ERRORS, .total = 10, .per_hour = 3 },
+	{ COUNTER_BUFFER_OVERRUNS, .total = 10, .per_hour = 3 },
+};
+
+struct spec_threshold spec_threshold_of(const struct spec *spec, enum counter counter)
+{
+	bool own = spec->health.thresholds.count;
+	const struct spec_threshold *list = own ? spec->health.thresholds.items : built_in;
+
+	for (size_t i = 0; i < (own ? spec->health.thresholds.count : G_N_ELEMENTS(built_in)); i++)
+		if (list[i].counter == counter)
+			return list[i];
+	return (struct spec_threshold){ .counter = counter };
+}
+
 struct spec *spec_new(void)
 {
 	struct spec *spec = g_atomic_rc_box_new0(struct spec);

@@ -52,7 +52,7 @@ static const struct field limit_fields[] = {
 
 #define DAYS (86400 * SECONDS)
 
-static const char *const health_actions[] = { "report", "drain", "disable", NULL };
+const char *const health_action_keywords[] = { "report", "drain", "disable", NULL };
 
 static const struct field health_fields[] = {
 	{ "interval", INTO(struct spec_health, interval_ms),
@@ -60,7 +60,7 @@ static const struct field health_fields[] = {
 	{ "history", INTO(struct spec_health, history_ms), DURATION(DAYS / 24, 366 * DAYS, "1h to 366d") },
 	{ "return_after", INTO(struct spec_health, return_after_ms),
 	  DURATION(0, 30 * DAYS, "1ms to 720h, or 0s for never") },
-	{ "action", INTO(struct spec_health, action), KEYWORD(health_actions) },
+	{ "action", INTO(struct spec_health, action), KEYWORD(health_action_keywords) },
 	{ "max_links", INTO(struct spec_health, max_links), INTEGER(0, 1000000) },
 	{ "thresholds", .read = read_threshold, .list = true },
 	{ "limits", INTO(struct spec_health, limits), .fields = limit_fields },

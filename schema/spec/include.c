@@ -2,9 +2,10 @@
 
 #include <arpa/inet.h>
 
+#include "schema/spec/keywords.h"
 #include "schema/spec/loader.h"
 
-static const char *const sections[] = {
+const char *const section_keywords[] = {
 	"subnet", "topology", "groups", "partitions", "qos", "routing", "guardrails", "health", "delegations", NULL,
 };
 
@@ -22,7 +23,7 @@ static bool read_only(struct loader *loader, const struct field *field, const st
 {
 	uint64_t section = 0;
 
-	if (!read_number(loader, &(struct field){ field->key, KEYWORD(sections) }, value, &section))
+	if (!read_number(loader, &(struct field){ field->key, KEYWORD(section_keywords) }, value, &section))
 		return false;
 	((struct include_entry *)target)->limit.sections |= 1U << section;
 	return true;
@@ -51,8 +52,8 @@ struct include_entry include_entry_read(struct tree_reader *reader, const struct
 
 bool include_limit_lists(struct include_limit limit, const char *section)
 {
-	for (unsigned i = 0; sections[i]; i++)
-		if (g_str_equal(sections[i], section))
+	for (unsigned i = 0; section_keywords[i]; i++)
+		if (g_str_equal(section_keywords[i], section))
 			return limit.sections >> i & 1;
 	return false;
 }
@@ -61,9 +62,9 @@ static const char *describe_limit(struct arena *arena, const struct include_entr
 {
 	g_autoptr(GString) listed = g_string_new(NULL);
 
-	for (unsigned i = 0; sections[i]; i++)
+	for (unsigned i = 0; section_keywords[i]; i++)
 		if (entry->limit.sections >> i & 1)
-			g_string_append_printf(listed, "%s%s", listed->len ? ", " : "", sections[i]);
+			g_string_append_printf(listed, "%s%s", listed->len ? ", " : "", section_keywords[i]);
 	return arena_printf(arena, "%s:%u:%u includes with `only: [%s]`", entry->at.file, entry->at.line,
 			    entry->at.column, listed->str);
 }

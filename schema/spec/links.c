@@ -1,5 +1,6 @@
 /* topology.links: each entry is a pattern of cables. */
 #include "schema/base/text.h"
+#include "schema/spec/keywords.h"
 #include "schema/spec/loader.h"
 
 enum link_pattern { PATTERN_PAIRED, PATTERN_MESH };
@@ -45,13 +46,13 @@ static bool read_side(struct loader *loader, const struct field *field, const st
 
 static const char *const patterns[] = { "paired", "mesh", NULL };
 /* Indexed by enum link_speed. */
-static const char *const speeds[] = { "any", "sdr", "ddr", "qdr", "fdr10", "fdr", "edr", "hdr", "ndr", "xdr", NULL };
+const char *const speed_keywords[] = { "any", "sdr", "ddr", "qdr", "fdr10", "fdr", "edr", "hdr", "ndr", "xdr", NULL };
 
 #define WIDTH .parse = parse_width, .hint = "one of: any, 1x, 2x, 4x, 8x, 12x"
 
 const struct field link_rate_fields[] = {
 	{ "width", INTO(struct link_rate, lanes), WIDTH },
-	{ "speed", INTO(struct link_rate, speed), KEYWORD(speeds) },
+	{ "speed", INTO(struct link_rate, speed), KEYWORD(speed_keywords) },
 	{ 0 },
 };
 
@@ -60,7 +61,7 @@ static const struct field link_fields[] = {
 	{ "to", INTO(struct link_entry, to), .read = read_side, .list = true, .required = true },
 	{ "pattern", INTO(struct link_entry, pattern), KEYWORD(patterns) },
 	{ "width", INTO(struct link_entry, rate.lanes), WIDTH },
-	{ "speed", INTO(struct link_entry, rate.speed), KEYWORD(speeds) },
+	{ "speed", INTO(struct link_entry, rate.speed), KEYWORD(speed_keywords) },
 	{ 0 },
 };
 

@@ -214,6 +214,15 @@ bool read_list(struct loader *loader, const struct field *field, const struct tr
 	return sound;
 }
 
+/* Entries of lists lie elsewhere, and hold their own positions. */
+static void note_place(struct loader *loader, const void *target, size_t size, struct position at)
+{
+	size_t offset = (uintptr_t)target - (uintptr_t)loader->spec;
+
+	if (loader->spec && size && offset < sizeof(struct spec))
+		list_add(loader->arena, &loader->spec->places, (struct spec_place){ offset, size, at });
+}
+
 bool read_key(struct loader *loader, const struct field *field, const struct tree *map, void *target)
 {
 	const struct tree *value = tree_get(map, field->key);
@@ -223,6 +232,7 @@ bool read_key(struct loader *loader, const struct field *field, const struct tre
 	if (!value)
 		return true;
 	target = (char *)target + field->offset;
+	note_place(loader, target, field->size, value->at);
 	digest_text(loader, field->key);
 	if (field->parse) {
 		sound = read_number(loader, field, value, &number);

@@ -1,16 +1,17 @@
 /* The `qos` section. */
+#include "schema/spec/keywords.h"
 #include "schema/spec/loader.h"
 
 enum { DEFAULT_WEIGHT = 64, MAX_VLARB_ENTRIES = 64, MAX_QOS_CLASS = 0xfff };
 
-static const char *const priorities[] = { "low", "high", NULL };
+const char *const priority_keywords[] = { "low", "high", NULL };
 
 static const struct field class_fields[] = {
 	{ "name", INTO(struct spec_class, name), .read = read_name, .required = true },
 	{ "sl", INTO(struct spec_class, sl), INTEGER(0, SL_COUNT - 1), .required = true },
 	{ "vl", INTO(struct spec_class, vl), INTEGER(0, VL_DROP - 1), .required = true },
 	{ "weight", INTO(struct spec_class, weight), INTEGER(0, UINT8_MAX) },
-	{ "priority", INTO(struct spec_class, high_priority), KEYWORD(priorities) },
+	{ "priority", INTO(struct spec_class, high_priority), KEYWORD(priority_keywords) },
 	{ 0 },
 };
 

@@ -2,13 +2,13 @@
 #include "schema/spec/keywords.h"
 #include "schema/spec/loader.h"
 
-static const char *const rebalance_modes[] = { "auto", "manual", NULL };
-static const char *const traffic_kinds[] = { "uniform", "partitions", NULL };
+const char *const rebalance_keywords[] = { "auto", "manual", NULL };
+const char *const traffic_keywords[] = { "uniform", "partitions", NULL };
 
 static const struct field routing_fields[] = {
 	{ "engine", INTO(struct spec_routing, engine), KEYWORD(engine_keywords) },
-	{ "rebalance", INTO(struct spec_routing, rebalance), KEYWORD(rebalance_modes) },
-	{ "traffic", INTO(struct spec_routing, traffic), KEYWORD(traffic_kinds) },
+	{ "rebalance", INTO(struct spec_routing, rebalance), KEYWORD(rebalance_keywords) },
+	{ "traffic", INTO(struct spec_routing, traffic), KEYWORD(traffic_keywords) },
 	{ "vls", INTO(struct spec_routing, vls), INTEGER(1, VL_DROP) },
 	{ 0 },
 };

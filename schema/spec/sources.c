@@ -27,6 +27,8 @@ struct gathering {
 	GHashTable *seen, *open;
 };
 
+typedef LIST(struct include_entry) include_entries;
+
 #define give_up(gathering, at, ...) \
 	(diags_error((gathering)->reader->diags, at, __VA_ARGS__), (void)((gathering)->incomplete = true))
 
@@ -149,11 +151,31 @@ static int stop_unless_absent(const char *path, int cause)
 	return cause != ENOENT && cause != ENOTDIR;
 }
 
-static void include(struct gathering *gathering, const char *includer, const struct tree *value)
+/* The entries of a file's `include`, which may be NULL. The spec keeps their limits. */
+static include_entries read_includes(struct gathering *gathering, const struct tree *includes)
 {
-	struct include_entry *named_by = arena_array(gathering->reader->arena, struct include_entry, 1);
+	struct spec *spec = gathering->spec;
+	include_entries entries = { 0 };
 
-	*named_by = include_entry_read(gathering->reader, value);
+	if (!includes || includes->kind == TREE_EMPTY)
+		return entries;
+	bool is_list = includes->kind == TREE_LIST;
+
+	for (uint32_t i = 0; i < (is_list ? includes->count : 1); i++) {
+		struct include_entry entry =
+			include_entry_read(gathering->reader, is_list ? includes->items[i] : includes);
+
+		list_add(gathering->reader->arena, &entries, entry);
+		if (entry.path && entry.limit.sections)
+			list_add(spec->arena, &spec->limited_includes,
+				 (struct spec_include){ arena_strdup(spec->arena, entry.path->text),
+							entry.limit.sections, entry.limit.exclusive, entry.at });
+	}
+	return entries;
+}
+
+static void include(struct gathering *gathering, const char *includer, const struct include_entry *named_by)
+{
 	const struct tree *entry = named_by->path;
 
 	if (!entry)
@@ -249,15 +271,12 @@ static void add_file(struct gathering *gathering, const char *path, const struct
 		return;
 	}
 	g_autofree char *directory = gathering->root ? g_strdup(NO_DIRECTORY) : directory_of(path);
-	const struct tree *includes = add_source(gathering, path, directory, text, named_by);
+	include_entries includes = read_includes(gathering, add_source(gathering, path, directory, text, named_by));
 
 	g_hash_table_insert(gathering->seen, real, (void *)named_by);
 	g_hash_table_add(gathering->open, real);
-	if (includes && includes->kind == TREE_LIST)
-		for (uint32_t i = 0; i < includes->count; i++)
-			include(gathering, path, includes->items[i]);
-	else if (includes && includes->kind != TREE_EMPTY)
-		include(gathering, path, includes);
+	vec_each(entry, &includes)
+		include(gathering, path, entry);
 	g_hash_table_remove(gathering->open, real);
 }
 
@@ -331,7 +350,7 @@ const struct tree *sources_from_bundle(struct spec *spec, struct tree_reader *re
 				     &directory, "text", &text) &&
 			g_path_is_absolute(directory);
 		if (sound)
-			add_source(&gathering, path, directory, text, NULL);
+			read_includes(&gathering, add_source(&gathering, path, directory, text, NULL));
 	}
 	if (!sound)
 		give_up(&gathering, (struct position){ 0 },

@@ -79,7 +79,8 @@ struct spec_manager {
 	bool has_allowed;
 	struct selectors allowed;
 	const char *key_file; /* an absolute path, or NULL */
-	bool generate_m_key;  /* on a fabric with tenants, if there is no key file */
+	const char *key_file_as_written;
+	bool generate_m_key; /* on a fabric with tenants, if there is no key file */
 	bool force_takeover;
 	unsigned m_key_protection, m_key_lease_s;
 	struct spec_smp smp;
@@ -371,6 +372,20 @@ struct spec_source {
 	const char *directory; /* absolute: where its relative paths start */
 };
 
+/* An entry of `include` that limits its files. */
+struct spec_include {
+	const char *path;  /* as written */
+	unsigned sections; /* a bit for each that `only` lists, by section_keywords */
+	bool exclusive;
+	struct position at;
+};
+
+/* Where the file sets a member of struct spec. */
+struct spec_place {
+	size_t offset, size;
+	struct position at;
+};
+
 struct spec {
 	struct arena *arena;
 	/* SHA-256 in hex of what the files say: the same wherever they lie and however they are saved or spelt. */
@@ -378,6 +393,8 @@ struct spec {
 	char settings_digest[65]; /* likewise, of `topology`, `subnet`, `routing`, `health`, and `qos` without its rules
 				   */
 	LIST(struct spec_source) sources;
+	LIST(struct spec_include) limited_includes; /* no part of either digest */
+	LIST(struct spec_place) places;
 	/* Where this has delegated partitions too: the spec of the files alone, with which it shares all else. */
 	struct spec *declared;
 
@@ -406,6 +423,8 @@ const struct spec_partition *spec_find_partition(const struct spec *spec, uint16
 bool spec_has_partitions(const struct spec *spec);
 /* Or NULL. */
 const struct spec_delegation *spec_find_delegation(const struct spec *spec, const char *name);
+/* The file's, or the built-in one if the file has none at all. Both limits are 0 for a counter that is not checked. */
+struct spec_threshold spec_threshold_of(const struct spec *spec, enum counter counter);
 bool delegation_has_pkey(const struct spec_delegation *delegation, uint16_t pkey);
 bool delegation_name_is_valid(const char *name);
 

@@ -1,4 +1,5 @@
 /* The `subnet` section. */
+#include "schema/spec/keywords.h"
 #include "schema/spec/loader.h"
 
 #define TIMEOUT .parse = parse_timeout, .hint = "a duration with its unit (us, ms, s), from 4us to 8796s"
@@ -41,6 +42,7 @@ static bool read_key_file(struct loader *loader, const struct field *field, cons
 			      "`key_file` looks like a key; give the path of a file that holds the keys");
 	if (!read_name(loader, field, value, &path))
 		return false;
+	loader->spec->subnet.manager.key_file_as_written = path;
 	vec_each(source, &loader->spec->sources) {
 		if (source->path != value->at.file)
 			continue;
@@ -54,11 +56,11 @@ static bool read_key_file(struct loader *loader, const struct field *field, cons
 	return true;
 }
 
-static const char *const modes[] = { "enforce", "observe", NULL };
+const char *const mode_keywords[] = { "enforce", "observe", NULL };
 
 static const struct field manager_fields[] = {
 	{ "priority", INTO(struct spec_manager, priority), INTEGER(0, 15) },
-	{ "mode", INTO(struct spec_manager, mode), KEYWORD(modes) },
+	{ "mode", INTO(struct spec_manager, mode), KEYWORD(mode_keywords) },
 	{ "sweep_interval", INTO(struct spec_manager, sweep_interval_ms), PERIOD },
 	{ "rescan_interval", INTO(struct spec_manager, rescan_interval_ms), PERIOD },
 	{ "failover", INTO(struct spec_manager, failover_ms), PERIOD },

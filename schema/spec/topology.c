@@ -184,10 +184,10 @@ static bool read_exception(struct loader *loader, const struct field *field, con
 		reject(loader, value->at, "this entry of `exceptions` has no `port` or `node`; add one"));
 }
 
-static const char *const unexpected_policies[] = { "report", "ignore", "isolate", NULL };
+const char *const unexpected_keywords[] = { "report", "ignore", "isolate", NULL };
 
 static const struct field topology_fields[] = {
-	{ "unexpected", INTO(struct spec_topology, unexpected), KEYWORD(unexpected_policies) },
+	{ "unexpected", INTO(struct spec_topology, unexpected), KEYWORD(unexpected_keywords) },
 	{ "link", INTO(struct spec_topology, rate), .fields = link_rate_fields },
 	{ "switches", .read = read_nodes, .list = true, .min = NODE_SWITCH, .keywords = switch_roles },
 	{ "hosts", .read = read_nodes, .list = true, .min = NODE_ADAPTER, .keywords = host_roles },

@@ -172,7 +172,7 @@ def test_a_disabled_host_stays_off_however_the_file_names_it(fabctl, topology):
         fabctl.run("apply", "--auto-approve", *live)
     topology = topology.format(node=fabric.guids["node07 mlx5_0"], port=fabric.port_guid("node07 mlx5_0"))
     fabctl.write("fabric.yaml", f"version: 1\ntopology: {{{topology}}}\n")
-    fabctl.run("plan", "--detailed-exitcode", *live)
+    assert fabctl.json("plan", *live)["summary"]["sets"] == 0
     fabctl.write("fabric.yaml", "version: 1\n")
     assert "leaf02:3 is enabled again" in fabctl.run("plan", *live).stdout
 

@@ -101,7 +101,7 @@ def test_faults_managers_and_what_was_done_to_ports_are_read(site):
     plan = site.json("plan", "-f", site.write("open.yaml", "version: 1\nrouting: {rebalance: manual}\n"),
                      "--sim", "faults/faults.snap", "--state-dir", "faults-state")
     assert [(change["subject"], change["message"], change["origin"]) for change in plan["changes"]] == \
-        [("leaf02:2", "is enabled again", "file")]
+        [("leaf02:2", "is enabled again", "file"), ("exception node04 mlx5_0", "", "file")]
     found = {(finding["kind"], finding["subject"]) for finding in plan["findings"]}
     assert found >= {("node-unresponsive", "leaf02:1"), ("manager", "node01 mlx5_0")}
     assert any(finding["kind"] == "not-honoured" and "(leaf01:1" in finding["message"] for finding in plan["findings"])

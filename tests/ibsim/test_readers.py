@@ -92,7 +92,7 @@ def test_saved_plans_go_through_a_running_daemon(ibsim):
     assert "newer spec" in fabric.run("apply", "second.plan", status=1).stderr
     fabric.run("audit", "-f", "first.yaml")
     fabric.write("third.yaml", TENANT.format("01-03") + "subnet: {manager: {priority: 3}}\n")
-    assert "the daemon adopts this file" in fabric.run("apply", "-f", "third.yaml", stdin="yes\n").stdout
+    assert "subnet.manager.priority: 1 -> 3" in fabric.run("apply", "-f", "third.yaml", stdin="yes\n").stdout
     fabric.run("plan", "-f", "third.yaml", "--detailed-exitcode")
 
 

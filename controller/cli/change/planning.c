@@ -4,6 +4,7 @@
 #include "controller/reconcile/state/state.h"
 #include "controller/report/headline.h"
 #include "controller/report/risks.h"
+#include "controller/report/settings.h"
 #include "policies/gate/masters.h"
 #include "policies/gate/roster_update.h"
 #include "schema/base/text.h"
@@ -85,18 +86,6 @@ static void add_key_changes(struct report *report, size_t ports)
 
 	report_add_change(report, &change, ORIGIN_UNKNOWN);
 	report->sets += ports;
-}
-
-/* A daemon takes more from the file than what Sets can show, such as its priority and its SA's answers. */
-static void add_adoption(struct report *report)
-{
-	static const struct change change = { .action = CHANGE_MODIFY,
-					      .kind = FINDING_MANAGER,
-					      .port = NONE,
-					      .subject = "the daemon",
-					      .text = "adopts this file" };
-
-	report_add_change(report, &change, ORIGIN_FILE);
 }
 
 static void forget_plan(struct planning *planning)
@@ -183,9 +172,8 @@ bool planning_run(struct planning *planning, GError **error)
 	planning->report = report_against_base(planning, request->inputs);
 	if (session->daemon.m_key_changes)
 		add_key_changes(planning->report, session->daemon.m_key_changes);
-	if (session->client && !planning->report->changes.count &&
-	    !g_str_equal(session->daemon.version.digest, session->spec->digest))
-		add_adoption(planning->report);
+	settings_add_to_report(planning->report, planning->plan, planning->base, planning->outgoing,
+			       session->client ? session->daemon.version.digest : session->memory->spec_digest);
 	findings_append(&planning->report->findings, &session->findings);
 	findings_sort(&planning->report->findings);
 	headline_add_to_report(planning->report, planning->plan);

@@ -26,7 +26,8 @@ static struct intent gather(const struct daemon *daemon, const struct pass *pass
 				 .overrules = *pass->overrules ? pass->overrules : NULL,
 				 .insists = recorder_pass_insists(daemon, pass),
 				 .now_ms = daemon_time(daemon),
-				 .written = storage_written_names(daemon) };
+				 .written = storage_written_names(daemon),
+				 .outgoing = configuration_in_force(daemon) };
 
 	if (!doubts || !head->number) {
 		intent.spec = current->spec;

@@ -32,7 +32,7 @@ struct drops {
 /* 0 if there is none. A rise must pass neither the limit on totals, nor the hourly one for as many hours. */
 static uint64_t limit_of(const struct analysis *analysis, const struct counts *counts, enum counter counter)
 {
-	struct spec_threshold threshold = health_threshold(analysis->scope->spec, counter);
+	struct spec_threshold threshold = spec_threshold_of(analysis->scope->spec, counter);
 	double by_rate = (double)threshold.per_hour * MAX(counts->hours, 1);
 
 	if (counts->is_sample)

@@ -4,16 +4,6 @@
 #include "schema/base/text.h"
 #include "schema/fabric/place.h"
 
-/* Only what a bad cable causes. Discards and waits come of congestion, and constraint errors of P_Keys. */
-static const struct spec_threshold built_in[] = {
-	{ COUNTER_SYMBOL_ERRORS, .total = 100, .per_hour = 100 },
-	{ COUNTER_LINK_RECOVERIES, .total = 20, .per_hour = 5 },
-	{ COUNTER_LINK_DOWNS, .total = 100, .per_hour = 10 },
-	{ COUNTER_RECEIVE_ERRORS, .total = 100, .per_hour = 50 },
-	{ COUNTER_LINK_INTEGRITY_ERRORS, .total = 10, .per_hour = 3 },
-	{ COUNTER_BUFFER_OVERRUNS, .total = 10, .per_hour = 3 },
-};
-
 struct judge {
 	const struct health_inputs *inputs;
 	struct health *health;
@@ -29,23 +19,12 @@ struct measure {
 	unsigned end;
 };
 
-struct spec_threshold health_threshold(const struct spec *spec, enum counter counter)
-{
-	bool own = spec->health.thresholds.count;
-	const struct spec_threshold *list = own ? spec->health.thresholds.items : built_in;
-
-	for (size_t i = 0; i < (own ? spec->health.thresholds.count : G_N_ELEMENTS(built_in)); i++)
-		if (list[i].counter == counter)
-			return list[i];
-	return (struct spec_threshold){ .counter = counter };
-}
-
 uint32_t health_watched(const struct spec *spec)
 {
 	uint32_t watched = 0;
 
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-		struct spec_threshold threshold = health_threshold(spec, counter);
+		struct spec_threshold threshold = spec_threshold_of(spec, counter);
 
 		watched |= (uint32_t)(threshold.total || threshold.per_hour) << counter;
 	}
@@ -257,7 +236,7 @@ struct health *health_judge(const struct health_inputs *inputs)
 	*health = (struct health){ .arena = arena_new(), .basis = inputs->basis, .sample_ms = inputs->sample_ms };
 	memcpy(health->sums, inputs->history->sums, sizeof health->sums);
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-		judge.thresholds[counter] = health_threshold(inputs->scope->spec, counter);
+		judge.thresholds[counter] = spec_threshold_of(inputs->scope->spec, counter);
 	for (uint32_t p = 0; p < fabric->ports.count; p++) {
 		if (inputs->ports && !bitset_has(inputs->ports, p))
 			continue;

@@ -82,8 +82,6 @@ void health_unref(struct health *health);
 typedef struct health health_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(health_t, health_unref)
 
-/* The file's limits on a counter, else the built-in ones. */
-struct spec_threshold health_threshold(const struct spec *spec, enum counter counter);
 /* A mask of the counters that have a limit. */
 uint32_t health_watched(const struct spec *spec);
 

@@ -4,6 +4,7 @@
 
 #include "controller/reconcile/execute/apply.h"
 #include "policies/gate/roster_update.h"
+#include "policies/settings/settings.h"
 #include "schema/base/date.h"
 #include "schema/base/json.h"
 #include "schema/base/text.h"
@@ -11,7 +12,7 @@
 #include "schema/state/jobs.h"
 #include "schema/state/revision_parts.h"
 
-enum { KINDS_OF_CHANGE_SHOWN = 3 };
+enum { KINDS_OF_CHANGE_SHOWN = 3, SETTING_WIDTH = 60 };
 
 char *record_local_author(void)
 {
@@ -80,9 +81,16 @@ static const struct delegated_text *delegated_part(const struct intent *intent)
 	return delegated ? delegated_encode(delegated) : &none;
 }
 
-static bool changes_spec(const struct revision *parent, const struct intent *intent)
+static bool changes_digest(const struct revision *parent, const struct intent *intent)
 {
 	return intent->spec && !g_str_equal(intent->spec->digest, parent->digest);
+}
+
+static bool changes_spec(const struct revision *parent, const struct intent *intent)
+{
+	return changes_digest(parent, intent) ||
+	       (intent->spec && intent->outgoing && settings_differ_beyond_digest(intent->outgoing, intent->spec) &&
+		part_differs(parent, PART_SPEC, write_files(intent->spec)));
 }
 
 static bool moves_commit(const struct revision *parent, const struct intent *intent)
@@ -130,13 +138,25 @@ bool record_is_news(const struct revision *parent, const struct intent *intent)
 	       moves_commit(parent, intent);
 }
 
-/* "2 join blue (full), 2 leave red; 8 Sets, 2 ports disrupted". */
-static void summarize(const struct plan *plan, struct revision *revision)
+static struct setting_changes compare_settings(struct arena *arena, const struct revision *parent,
+					       const struct intent *intent)
 {
+	if (!intent->outgoing || !g_str_equal(intent->outgoing->digest, parent->digest) ||
+	    !changes_spec(parent, intent))
+		return (struct setting_changes){ 0 };
+	return settings_compare(arena, intent->outgoing, intent->spec, intent->plan->target, intent->plan->fabric);
+}
+
+/* "2 join blue (full), 2 leave red, ~ partition red: ipoib true -> false; 8 Sets, 2 ports disrupted". */
+static void summarize(const struct revision *parent, const struct intent *intent, struct revision *revision)
+{
+	const struct plan *plan = intent->plan;
+	g_autoptr(arena_t) arena = arena_new();
+	const struct setting_changes settings = compare_settings(arena, parent, intent);
 	g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GPtrArray) kinds = g_ptr_array_new();
 	g_autoptr(GString) text = g_string_new(NULL);
-	size_t left = plan->changes.count;
+	size_t left = plan->changes.count + settings.list.count;
 
 	vec_each(change, &plan->changes) {
 		char *kind = (char *)(change->summary ? change->summary : change->text);
@@ -154,6 +174,13 @@ static void summarize(const struct plan *plan, struct revision *revision)
 				       count == 1 ? first->subject : text_count(count).text,
 				       count == 1 ? first->text : kind);
 		left -= count;
+	}
+	for (size_t i = 0; i < settings.list.count && kinds->len + i < KINDS_OF_CHANGE_SHOWN; i++, left--) {
+		const struct setting_change *setting = &settings.list.items[i];
+		const char *line = setting_line(arena, setting->subject, setting->text);
+
+		g_string_append_printf(text, "%s%c %.*s%s", text->len ? ", " : "", setting->action, SETTING_WIDTH, line,
+				       strlen(line) > SETTING_WIDTH ? "..." : "");
 	}
 	if (left)
 		g_string_append_printf(text, " and %s more", text_count(left).text);
@@ -252,7 +279,7 @@ static struct revision follow(const struct revision *parent, const struct intent
 	if (starts_timer(parent, intent)) {
 		next.revert_at_ms = intent->now_ms + (int64_t)intent->confirm_within_ms;
 		next.revert_to = parent->revert_at_ms ? parent->revert_to : parent->number;
-	} else if (intent->timer == TIMER_END || changes_spec(parent, intent)) {
+	} else if (intent->timer == TIMER_END || changes_digest(parent, intent)) {
 		next.revert_at_ms = 0;
 		next.revert_to = 0;
 	}
@@ -267,7 +294,7 @@ bool record_revision(struct revision_log *log, struct revision *parent, const st
 	g_auto(log_batch_t) batch = { .expected_head = parent->id, .after = parent->number };
 
 	if (intent->plan)
-		summarize(intent->plan, &draft.revision);
+		summarize(parent, intent, &draft.revision);
 	set_parts(&draft, parent, intent);
 	g_autofree char *document = revision_encode(&draft.revision);
 

@@ -27,6 +27,7 @@ struct intent {
 	bool insists;               /* on its spec, though another manager may have a newer one */
 	int64_t now_ms;
 	struct written_names *written; /* or NULL */
+	const struct spec *outgoing;   /* the spec in force; or NULL */
 };
 
 /* $FABCTL_AUTHOR, or else who runs this program, and where. Release with g_free(). */
