@@ -10,37 +10,60 @@ enum {
 	MAX_ROUNDS = 1000,
 };
 
+/* A flow, by its sender's index, on a channel between switches. */
+struct step {
+	uint32_t sender, channel;
+};
+
 struct pairing {
 	const struct network *network;
 	VEC(uint16_t) hosts; /* their base LIDs, in order of place */
 	uint16_t *targets;
-	uint32_t *flows;     /* by channel */
-	VEC(uint32_t) paths; /* the channels of each flow that arrives, then NONE */
+	uint32_t *flows;        /* by channel */
+	uint32_t *busiest;      /* by sender: the most flows on a link of its path; 0 unless it arrives */
+	VEC(struct step) steps; /* hop by hop */
 };
 
-static void add_path(struct pairing *pairing, unsigned from, unsigned to)
+static void advance(struct pairing *pairing, uint32_t sender, uint32_t row)
 {
 	const struct network *network = pairing->network;
-	size_t start = pairing->paths.count;
-	uint32_t row = network->exit[from] / network->width;
+	unsigned to = pairing->targets[sender];
 
-	for (unsigned hops = 0; row != NO_ROW && hops < MAX_PATH && to < network->routes->stride; hops++) {
-		uint32_t channel = network_channel(network, row, routes_table(network->routes, row)[to]);
+	if (row == NO_ROW || to >= network->routes->stride)
+		return;
+	uint32_t channel = network_channel(network, row, routes_table(network->routes, row)[to]);
 
-		if (channel == network->exit[to]) {
-			vec_push(&pairing->paths, NONE);
-			return;
-		}
-		vec_push(&pairing->paths, channel);
-		row = network->next[channel];
+	if (channel == network->exit[to])
+		pairing->busiest[sender] = 1;
+	else
+		pairing->steps.items[pairing->steps.count++] = (struct step){ sender, channel };
+}
+
+/* All flows take one hop before any takes the next, so that the processor can overlap their cache misses. */
+static void follow_flows(struct pairing *pairing)
+{
+	const struct network *network = pairing->network;
+	size_t senders = pairing->hosts.count, done = 0;
+
+	pairing->steps.count = 0;
+	vec_reserve(&pairing->steps, senders);
+	memset(pairing->busiest, 0, senders * sizeof *pairing->busiest);
+	for (uint32_t sender = 0; sender < senders; sender++)
+		advance(pairing, sender, network->exit[pairing->hosts.items[sender]] / network->width);
+	for (unsigned hops = 1; done < pairing->steps.count && hops < MAX_PATH; hops++) {
+		size_t end = pairing->steps.count;
+
+		vec_reserve(&pairing->steps, end + senders);
+		for (; done < end; done++)
+			advance(pairing, pairing->steps.items[done].sender,
+				network->next[pairing->steps.items[done].channel]);
 	}
-	pairing->paths.count = start;
 }
 
 /* The sum of the shares of all hosts, in one new pairing. */
 static double play_round(struct pairing *pairing, GRand *rand)
 {
-	uint32_t busiest = 1;
+	uint32_t *busiest = pairing->busiest, *flows = pairing->flows;
 	double sum = 0;
 
 	for (size_t i = pairing->hosts.count - 1; i > 0; i--) {
@@ -50,21 +73,16 @@ static double play_round(struct pairing *pairing, GRand *rand)
 		pairing->targets[other] = pairing->targets[i];
 		pairing->targets[i] = target;
 	}
-	pairing->paths.count = 0;
-	for (size_t i = 0; i < pairing->hosts.count; i++)
-		add_path(pairing, pairing->hosts.items[i], pairing->targets[i]);
-	memset(pairing->flows, 0, pairing->network->channels * sizeof *pairing->flows);
-	vec_each(channel, &pairing->paths)
-		if (*channel != NONE)
-			pairing->flows[*channel]++;
-	vec_each(channel, &pairing->paths) {
-		if (*channel != NONE) {
-			busiest = MAX(busiest, pairing->flows[*channel]);
-			continue;
-		}
-		sum += 1.0 / busiest;
-		busiest = 1;
-	}
+	follow_flows(pairing);
+	memset(flows, 0, pairing->network->channels * sizeof *flows);
+	vec_each(step, &pairing->steps)
+		flows[step->channel] += busiest[step->sender];
+	vec_each(step, &pairing->steps)
+		if (busiest[step->sender])
+			busiest[step->sender] = MAX(busiest[step->sender], flows[step->channel]);
+	for (size_t sender = 0; sender < pairing->hosts.count; sender++)
+		if (busiest[sender])
+			sum += 1.0 / busiest[sender];
 	return sum;
 }
 
@@ -88,9 +106,10 @@ double verify_bandwidth(const struct scope *scope, const struct tables *tables, 
 	size_t rounds = CLAMP(FLOWS_WANTED / hosts, MIN_ROUNDS, MAX_ROUNDS);
 
 	pairing.targets = arena_copy(arena, pairing.hosts.items, hosts * sizeof *pairing.targets);
+	pairing.busiest = arena_array(arena, uint32_t, hosts);
 	for (size_t round = 0; round < rounds; round++)
 		sum += play_round(&pairing, rand);
 	vec_free(&pairing.hosts);
-	vec_free(&pairing.paths);
+	vec_free(&pairing.steps);
 	return sum / (double)(rounds * hosts);
 }
