@@ -81,22 +81,42 @@ void members_add_selectors(struct members *members, const struct spec *spec, con
 		add_selector(members, spec, selector);
 }
 
-static void write_out(struct members *members, const struct spec *spec, const struct selectors *selectors)
+static void write_out(struct members *members, const struct spec *spec, const struct selectors *selectors,
+		      GHashTable *seen)
 {
 	vec_each(selector, selectors) {
-		if (selector->kind == SELECT_GROUP)
-			write_out(members, spec, &spec->groups.items[selector->group].members);
-		else
+		if (selector->kind != SELECT_GROUP)
 			add_selector(members, spec, selector);
+		else if (g_hash_table_add(seen, &spec->groups.items[selector->group]))
+			write_out(members, spec, &spec->groups.items[selector->group].members, seen);
 	}
 }
 
 struct members members_written_out(struct arena *arena, const struct spec *spec, const struct selectors *selectors)
 {
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	struct members members = members_new(arena);
 
-	write_out(&members, spec, selectors);
+	write_out(&members, spec, selectors, seen);
 	return members;
+}
+
+bool selectors_read_alike(const struct spec *spec, const struct selectors *selectors, const struct spec *other_spec,
+			  const struct selectors *others)
+{
+	if (selectors->count != others->count)
+		return false;
+	for (size_t i = 0; i < selectors->count; i++) {
+		const struct selector *one = &selectors->items[i];
+		const struct selector *other = &others->items[i];
+
+		if (!g_str_equal(one->text, other->text) ||
+		    (one->kind == SELECT_GROUP &&
+		     !selectors_read_alike(spec, &spec->groups.items[one->group].members, other_spec,
+					   &other_spec->groups.items[other->group].members)))
+			return false;
+	}
+	return true;
 }
 
 bool members_cover(const struct members *whole, const struct members *part)

@@ -27,6 +27,9 @@ void members_add_word(struct members *members, const char *word);
 void members_add_selectors(struct members *members, const struct spec *spec, const struct selectors *selectors);
 /* With the members of each group in its place. */
 struct members members_written_out(struct arena *arena, const struct spec *spec, const struct selectors *selectors);
+/* Whether they and their groups are written the same, which spares expanding their ranges. */
+bool selectors_read_alike(const struct spec *spec, const struct selectors *selectors, const struct spec *other_spec,
+			  const struct selectors *others);
 /* Whether it is certain, by the files alone, that `whole` selects all that `part` does. */
 bool members_cover(const struct members *whole, const struct members *part);
 /* Those that `other` lacks. */

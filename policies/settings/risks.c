@@ -23,6 +23,8 @@ bool cap_is_raised(struct value before, struct value after)
 
 bool selects_more(struct value before, struct value after)
 {
+	if (selectors_read_alike(before.spec, before.member, after.spec, after.member))
+		return false;
 	struct members had = members_written_out(after.arena, before.spec, before.member);
 	struct members has = members_written_out(after.arena, after.spec, after.member);
 

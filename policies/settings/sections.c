@@ -283,7 +283,13 @@ static void list_thresholds(struct arena *arena, const struct spec *spec, entry_
 }
 
 static const struct section threshold_section = {
-	"health.thresholds", "threshold of", FINDING_LINK_HEALTH, list_thresholds, threshold_keys, .folds = true,
+	"health.thresholds",
+	"threshold of",
+	FINDING_LINK_HEALTH,
+	list_thresholds,
+	threshold_keys,
+	.folds = true,
+	.removed = "links are no longer checked for {}",
 };
 
 const struct section *const spec_sections[] = {

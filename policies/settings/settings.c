@@ -52,7 +52,8 @@ static void finish_line(struct comparison *c, const struct line *line)
 		const char *names = entry->name || key ? entry_titles(c, line->pairs, side) : NULL;
 
 		change.subject = names ? arena_printf(c->arena, "%s %s", section->noun, names) : section->noun;
-		if (key)
+		/* "group storage: gains stor03" needs no `members`. */
+		if (key && !(key->list && key == section->keys && !key[1].name))
 			change.text = arena_printf(c->arena, "%s %s", key->name, change.text);
 	}
 	vec_push(&c->changes, change);
@@ -83,14 +84,6 @@ static void add_risk(struct comparison *c, const char *sentence, const struct en
 		g_ptr_array_add(risk->names, (char *)entry_title(entry));
 }
 
-static bool selectors_read_alike(const struct selectors *a, const struct selectors *b)
-{
-	for (size_t i = 0; a->count == b->count && i < a->count; i++)
-		if (!g_str_equal(a->items[i].text, b->items[i].text))
-			return false;
-	return a->count == b->count;
-}
-
 /* Lists get a closer look later. */
 static bool may_differ(struct value before, struct value after)
 {
@@ -99,7 +92,8 @@ static bool may_differ(struct value before, struct value after)
 	if (key->size && !memcmp(before.member, after.member, key->size))
 		return false;
 	if (key->list)
-		return key->list != as_selectors || !selectors_read_alike(before.member, after.member);
+		return key->list != as_selectors ||
+		       !selectors_read_alike(before.spec, before.member, after.spec, after.member);
 	return g_strcmp0(value_text(before), value_text(after)) != 0;
 }
 

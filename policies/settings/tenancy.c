@@ -160,17 +160,18 @@ const struct section protected_section = {
 	.removed = "protection is lifted from partition {}, so later changes may take members away",
 };
 
-/* A rule of `never` or `always`, with its groups written out. Its two sides can be swapped. */
+/* A rule of `never` or `always`. Its two sides can be swapped. */
 struct reach {
-	const char *reason;
-	struct members from, to;
+	struct spec_reach_rule rule;
+	const struct spec *spec;
+	struct arena *arena;
+	struct members *written_out; /* `from` and `to`; zeroed until they are needed */
 };
 
 static void add_reach_rule(struct arena *arena, const struct spec *spec, const struct spec_reach_rule *rule,
 			   entry_list *entries)
 {
-	struct reach reach = { rule->reason, members_written_out(arena, spec, &rule->from),
-			       members_written_out(arena, spec, &rule->to) };
+	struct reach reach = { *rule, spec, arena, arena_array(arena, struct members, 2) };
 	struct members from = members_new(arena);
 	struct members to = members_new(arena);
 
@@ -197,17 +198,32 @@ static void list_always(struct arena *arena, const struct spec *spec, entry_list
 		add_reach_rule(arena, spec, rule, entries);
 }
 
+static const struct members *sides_of(const struct reach *reach)
+{
+	if (!reach->written_out->list) {
+		reach->written_out[0] = members_written_out(reach->arena, reach->spec, &reach->rule.from);
+		reach->written_out[1] = members_written_out(reach->arena, reach->spec, &reach->rule.to);
+	}
+	return reach->written_out;
+}
+
 static bool reach_covers(const void *entry, const void *earlier)
 {
-	const struct reach *whole = entry;
-	const struct reach *part = earlier;
+	const struct reach *is = entry;
+	const struct reach *was = earlier;
 
-	return (members_cover(&whole->from, &part->from) && members_cover(&whole->to, &part->to)) ||
-	       (members_cover(&whole->from, &part->to) && members_cover(&whole->to, &part->from));
+	if (selectors_read_alike(is->spec, &is->rule.from, was->spec, &was->rule.from) &&
+	    selectors_read_alike(is->spec, &is->rule.to, was->spec, &was->rule.to))
+		return true;
+	const struct members *whole = sides_of(is);
+	const struct members *part = sides_of(was);
+
+	return (members_cover(&whole[0], &part[0]) && members_cover(&whole[1], &part[1])) ||
+	       (members_cover(&whole[0], &part[1]) && members_cover(&whole[1], &part[0]));
 }
 
 static const struct key reach_keys[] = {
-	{ "reason", OF(struct reach, reason), .read = as_text },
+	{ "reason", OF(struct reach, rule.reason), .read = as_text },
 	{ 0 },
 };
 

@@ -178,7 +178,8 @@ topology:
   exceptions: [{port: "leaf1:[30-31]", state: absent}]
 groups: [{name: a, members: [gpu2]}, {name: b, members: [gpu3]}]
 partitions:
-  - {name: acme, pkey: 0x10, full: ["gpu[1-2]", "0x00000000000000a1"], multicast: [{mgid: "ff12::1"}, {mgid: "ff12::2"}]}
+  - {name: acme, pkey: 0x10, full: ["gpu[1-2]", "0x00000000000000a1"],
+     multicast: [{mgid: "ff12::1"}, {mgid: "ff12::2"}]}
   - {name: globex, pkey: 0x20, full: ["gpu[3-4]"]}
 delegations: [{name: slurm, pkeys: 0x100-0x1ff, ports: [hosts]}]
 qos:
@@ -244,8 +245,8 @@ def test_a_file_that_is_only_rewritten_has_no_change(fabctl):
 
 @pytest.mark.parametrize("old, new, shown, risk", [
     ("protected: [acme, globex]", "", ["- guardrail protected: acme, globex"], "lifted from partition acme, globex"),
-    ("members: [gpu3]", "members: [gpu4]", ["~ group b: members gpu3 -> gpu4"], "from group:a to group:b is removed or"),
-    ("members: [gpu3]", "members: [gpu3, gpu4]", ["~ group b: members gains gpu4"], None),
+    ("members: [gpu3]", "members: [gpu4]", ["~ group b: gpu3 -> gpu4"], "from group:a to group:b is removed or"),
+    ("members: [gpu3]", "members: [gpu3, gpu4]", ["~ group b: gains gpu4"], None),
     ("allowed: [gpu1, gpu2]", "allowed: [gpu1]", ["~ subnet.manager.allowed: loses gpu2"], None),
     ("allowed: [gpu1, gpu2], ", "", ["~ subnet.manager.allowed: gpu[1-2] -> not set"], "more ports may run"),
     ("subnet: {", "subnet: {enforce_partitions: false, ", ["~ subnet.enforce_partitions: true -> false"], "enforce"),
@@ -254,8 +255,9 @@ def test_a_file_that_is_only_rewritten_has_no_change(fabctl):
     ("0x100-0x1ff", "0x100-0x17f", ["~ delegation slurm: pkeys 0x100-0x1ff -> 0x100-0x17f"], None),
     ("globex", "initech", ["~ partition initech: name globex -> initech"], None),
     ("action: drain", "action: report", ["~ health.action: drain -> report"], "no longer taken out of service"),
-    ("health: {action: drain}", "health: {action: drain, thresholds: [{counter: link_downs, total: 100, per_hour: 10}]}",
-     ["- threshold of buffer_overruns, link_integrity_errors, link_recoveries, receive_errors, symbol_errors: "], None),
+    ("action: drain", "action: drain, thresholds: [{counter: link_downs, total: 100, per_hour: 10}]",
+     ["- threshold of buffer_overruns, link_integrity_errors, link_recoveries, receive_errors, symbol_errors: "],
+     "no longer checked"),
 ])
 def test_only_what_lowers_safety_is_a_risk(fabctl, old, new, shown, risk):
     report = compare(fabctl, PLAIN, PLAIN.replace(old, new))
