@@ -69,7 +69,7 @@ def test_drain_prints_an_exception_that_does_the_same(fabctl, daemon):
     sets = daemon.status()["counters"]["sets"]
     daemon.run("undrain", "leaf02:5")
     assert daemon.status()["counters"]["sets"] == sets
-    assert "no hold" in daemon.run("undrain", "leaf02:5", status=1).stderr
+    assert "has not drained it" in daemon.run("undrain", "leaf02:5", status=1).stderr
 
 
 def test_undrain_tells_how_to_name_a_switch_that_is_out_of_sight(daemon):

@@ -109,6 +109,9 @@ def test_two_of_them_hand_over_and_fail_over(fabric, manager):
     assert low.wait(role="standby")["findings"] == []
     high.wait(role="master", sync="in-sync")
     assert "not the master" in low.run("apply", "--auto-approve", status=1).stderr
+    for command in "pause", "resume", "reload":
+        assert "not the master, so the fabric is unaffected" in low.run(command).stdout
+    low.wait(role="standby")
     high.kill()
     await_master(fabric, FIRST)
     low.wait(role="master")

@@ -173,6 +173,7 @@ def upgrade_firmware(site, book):
     before = site.tables()
     book.through("fabctl drain")
     assert spine_ports(site) == set(range(37, 41))
+    assert "with spine1 already out of service" in site.follow("fabctl drain spine2 --reason early  # exits 1")
     site.switch_off("spine1")
     await_finding(site, "spine1 is drained, and away")
     site.switch_on("spine1")
@@ -224,8 +225,11 @@ def lose_manager(site, book):
     site.manager().kill()
     site.start_unit("fabctl", "mgmt2")
     site.manager("mgmt2").wait(role="master", partitions_held=True)
+    assert re.search("in no revision yet: .*\nThe partitions are held", book.through("fabctl plan"))
+    assert "in no revision yet, from Git" in site.shell("fabctl status", "mgmt2")
     book.through("fabctl resume", "mgmt2")
     site.manager("mgmt2").wait(partitions_held=False, sync="in-sync")
+    assert "is in force as revision 3: " in site.shell("fabctl reload", "mgmt2")
     assert site.pkeys(adapter(26)) == {LIMITED, INITECH}
 
 

@@ -1,6 +1,8 @@
 /* The commands that tell a running daemon what to do. */
 #include "controller/cli/daemon/commands.h"
 
+#include <inttypes.h>
+
 #include "controller/cli/output.h"
 #include "controller/convert/netlist/yaml.h"
 #include "controller/manager/control/client.h"
@@ -12,6 +14,8 @@
 #include "schema/base/text.h"
 #include "schema/spec/arguments.h"
 #include "schema/spec/ranges.h"
+
+#define NOT_THE_MASTER "This daemon is not the master, so the fabric is unaffected. `fabctl status` names the master.\n"
 
 enum { FINDINGS_SHOWN = 10 };
 
@@ -51,14 +55,22 @@ enum exit_status print_daemon_result(const struct options *options, json_t *resu
 }
 
 /* " as revision 9: 2 changes, 4 Sets." */
-static void append_figures(GString *out, const json_t *result)
+static void append_figures(GString *out, const json_t *result, bool is_recorded)
 {
 	size_t changes = json_array_size(json_object_get(result, "changes"));
 	size_t sets = (size_t)json_integer_value(json_object_get(result, "sets"));
 
-	g_string_append_printf(out, " as revision %" JSON_INTEGER_FORMAT ": %s change%s, %s Set%s.\n",
-			       json_integer_value(json_object_get(result, "revision")), text_count(changes).text,
-			       text_plural(changes), text_count(sets).text, text_plural(sets));
+	if (is_recorded)
+		g_string_append_printf(out, " as revision %" PRIu64, json_count_of(result, "revision"));
+	else
+		g_string_append(out, ", but in no revision yet");
+	g_string_append_printf(out, ": %s change%s, %s Set%s.\n", text_count(changes).text, text_plural(changes),
+			       text_count(sets).text, text_plural(sets));
+}
+
+static bool is_from_master(const json_t *result)
+{
+	return g_str_equal(json_text_of(result, "role"), "master");
 }
 
 static enum exit_status print_pass(const struct options *options, json_t *result, GString *out, GError **error)
@@ -87,19 +99,22 @@ static enum exit_status run_reload(const struct options *options, GError **error
 	if (!result)
 		return EXIT_ERROR;
 	g_string_printf(out, "Spec %.12s is in force", json_text_of(result, "digest"));
-	if (g_str_equal(json_text_of(result, "role"), "master"))
-		append_figures(out, result);
+	if (is_from_master(result))
+		append_figures(out, result, !json_is_false(json_object_get(result, "recorded")));
 	else
-		g_string_append(out, ". This daemon is not the master, so it has changed nothing.\n");
+		g_string_append(out, ". " NOT_THE_MASTER);
+	if (is_from_master(result) && json_is_true(json_object_get(result, "partitions_held")))
+		g_string_append(out, "The partitions are held: check `fabctl plan`, and then run `fabctl resume`.\n");
 	if (json_is_true(json_object_get(result, "paused")))
 		g_string_append(out, "The daemon is paused: `fabctl resume` enforces it.\n");
 	return print_pass(options, result, out, error);
 }
 
-static enum exit_status pause_or_resume(const struct options *options, const char *command, const char *outcome,
-					GError **error)
+/* The `effect` is that on a master. */
+static enum exit_status pause_or_resume(const struct options *options, const char *command, const char *done,
+					const char *effect, GError **error)
 {
-	g_autoptr(GString) out = g_string_new(outcome);
+	g_autoptr(GString) out = g_string_new(NULL);
 	uint64_t port_guid = 0;
 
 	if (keep_log && !arguments_read_guid("--keep-log", keep_log, &port_guid, error))
@@ -109,18 +124,21 @@ static enum exit_status pause_or_resume(const struct options *options, const cha
 						   "adopt_members", adopt_members, "keep_log", (json_int_t)port_guid),
 					 error);
 
-	return status ? print_daemon_result(options, status, out, error) : EXIT_ERROR;
+	if (!status)
+		return EXIT_ERROR;
+	g_string_printf(out, "%s. %s", done, is_from_master(status) ? effect : NOT_THE_MASTER);
+	return print_daemon_result(options, status, out, error);
 }
 
 static enum exit_status run_pause(const struct options *options, GError **error)
 {
-	return pause_or_resume(options, "pause", "Paused. Drift is reported and left as it is; rerouting goes on.\n",
+	return pause_or_resume(options, "pause", "Paused", "Drift is reported and left as it is; rerouting goes on.\n",
 			       error);
 }
 
 static enum exit_status run_resume(const struct options *options, GError **error)
 {
-	return pause_or_resume(options, "resume", "Resumed. The daemon enforces its spec.\n", error);
+	return pause_or_resume(options, "resume", "Resumed", "The daemon enforces its spec.\n", error);
 }
 
 static enum exit_status run_confirm(const struct options *options, GError **error)
@@ -166,7 +184,7 @@ static enum exit_status change_quarantine(const struct options *options, const c
 	if (names->len) {
 		g_string_printf(out, "%s %s", done,
 				names_summary(arena, (const char *const *)names->pdata, names->len));
-		append_figures(out, result);
+		append_figures(out, result, true);
 	} else {
 		g_string_assign(out, "All of those are in quarantine already.\n");
 	}
@@ -234,7 +252,7 @@ static enum exit_status run_undrain(const struct options *options, GError **erro
 {
 	json_auto_t *place = ask_about_port(options, "undrain", error);
 	g_autoptr(GString) out = g_string_new(
-		"The daemon's hold is released. If topology.exceptions has this entry, remove it and reload:\n    - ");
+		"The drain has ended. If topology.exceptions has this entry, remove it and reload:\n    - ");
 
 	if (!place)
 		return EXIT_ERROR;

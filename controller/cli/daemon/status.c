@@ -43,14 +43,16 @@ static void format_heading(const json_t *status, GString *out)
 			   : json_is_object(git)       ? "Git"
 						       : "no file";
 	const char *release = json_text_of(status, "version");
+	g_autofree char *number = json_is_false(json_object_get(spec, "recorded"))
+					  ? g_strdup("in no revision yet")
+					  : g_strconcat("revision ", count_of(spec, "revision").text, NULL);
 
 	g_string_append_printf(out, "Role     %s on %s (%s), priority %s\n", json_text_of(status, "role"),
 			       json_text_of(status, "device"), json_text_of(status, "port_guid"),
 			       count_of(status, "priority").text);
 	g_string_append_printf(out, "Release  %s%s\n", *release ? release : "unknown",
 			       g_str_equal(release, FABCTL_VERSION) ? "" : "; this command is " FABCTL_VERSION);
-	g_string_append_printf(out, "Spec     %.12s, revision %s, from %s\n", json_text_of(spec, "digest"),
-			       count_of(spec, "revision").text,
+	g_string_append_printf(out, "Spec     %.12s, %s, from %s\n", json_text_of(spec, "digest"), number,
 			       *json_text_of(spec, "override") ? json_text_of(spec, "override") : file);
 	if (json_is_object(revision))
 		g_string_append_printf(out, "Last     %s by %s at %.*sZ, %s: %s\n", json_text_of(revision, "source"),

@@ -61,10 +61,12 @@ static json_t *with_revision(struct daemon *daemon, json_t *result)
 		return NULL;
 	json_auto_t *head = revision_to_json(&view->state->head, true);
 
-	json_object_update_new(result,
-			       json_pack("{s:I, s:O, s:o}", "revision", (json_int_t)daemon_state_revision(view->state),
-					 "confirm_by", json_object_get(head, "confirm_by"), "standbys",
-					 findings_to_json(&view->state->standbys)));
+	json_object_update_new(result, json_pack("{s:I, s:b, s:b, s:O, s:o}", "revision",
+						 (json_int_t)daemon_state_revision(view->state), "recorded",
+						 daemon_state_spec_is_recorded(view->state), "partitions_held",
+						 view->state->partitions_held, "confirm_by",
+						 json_object_get(head, "confirm_by"), "standbys",
+						 findings_to_json(&view->state->standbys)));
 	return result;
 }
 

@@ -6,6 +6,7 @@
 #include "controller/manager/daemon/port_events.h"
 #include "controller/manager/daemon/storage.h"
 #include "controller/reconcile/driver/driver.h"
+#include "policies/cabling/summary.h"
 #include "schema/base/text.h"
 #include "schema/fabric/place.h"
 
@@ -102,6 +103,23 @@ static bool check_stuck_routes(const struct daemon *daemon, const struct plan *t
 			 text_count(lost).text, text_plural(lost));
 }
 
+/* A drain that someone forgot to end is the likeliest reason, so the others are named. */
+static bool refuse_cut(const struct daemon *daemon, size_t ports, GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(arena_t) arena = arena_new();
+
+	vec_each(hold, &storage_memory(daemon)->holds)
+		g_ptr_array_add(names, model_name(daemon, key_of(hold).place));
+	const char *others = names->len
+				     ? arena_printf(arena, ", with %s already out of service",
+						    names_summary(arena, (const char *const *)names->pdata, names->len))
+				     : "";
+
+	return error_set(error, "that would cut off %s host port%s%s; if that is meant, add an exception to the file",
+			 text_count(ports).text, text_plural(ports), others);
+}
+
 static bool permit(const struct daemon *daemon, const struct hold *hold, GError **error)
 {
 	struct memory memory = *storage_memory(daemon);
@@ -117,9 +135,7 @@ static bool permit(const struct daemon *daemon, const struct hold *hold, GError 
 	size_t after = count_connected(daemon, holds, count + 1);
 
 	if (after < before)
-		return error_set(error,
-				 "that would cut off %s host port%s; if that is meant, add an exception to the file",
-				 text_count(before - after).text, text_plural(before - after));
+		return refuse_cut(daemon, before - after, error);
 	memory.holds.items = holds;
 	memory.holds.count++;
 	request.inputs.target.memory = &memory;

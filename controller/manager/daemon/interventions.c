@@ -142,7 +142,7 @@ static bool change_drain(struct daemon *daemon, const struct intervention *drain
 
 	if (!row)
 		return error_set(error,
-				 "the daemon has no hold on it; if the file's `exceptions` name it, edit the file");
+				 "the daemon has not drained it; if the file's `exceptions` name it, edit the file");
 	if (drain->is_clean && row->key.cause != BY_HEALTH)
 		return error_set(error, "it is no longer held for its counters");
 	drains_release(daemon, row, drain->is_clean ? "its counters have stayed clean" : "operator");

@@ -147,6 +147,11 @@ uint64_t daemon_state_revision(const struct daemon_state *state)
 	return state->head.number ? state->head.number : state->revision;
 }
 
+bool daemon_state_spec_is_recorded(const struct daemon_state *state)
+{
+	return state->head.number ? g_str_equal(state->head.digest, state->spec->digest) : !state->partitions_held;
+}
+
 static json_t *fabric_to_json(const struct daemon_state *state)
 {
 	const struct fabric *fabric = state->fabric;
@@ -210,9 +215,10 @@ json_t *daemon_view_status(const struct daemon_view *view)
 
 	json_object_set_new(status, "version", json_string(FABCTL_VERSION));
 	json_object_set_new(status, "spec",
-			    json_pack("{s:s, s:I, s:s, s:s?, s:s?}", "digest", state->spec->digest, "revision",
-				      (json_int_t)daemon_state_revision(state), "origin", origin, "file", file,
-				      "override", state->override));
+			    json_pack("{s:s, s:I, s:b, s:s, s:s?, s:s?}", "digest", state->spec->digest, "revision",
+				      (json_int_t)daemon_state_revision(state), "recorded",
+				      daemon_state_spec_is_recorded(state), "origin", origin, "file", file, "override",
+				      state->override));
 	json_object_set_new(status, "revision",
 			    state->head.number ? revision_to_json(&state->head, true) : json_null());
 	json_object_set_new(status, "git", branch_to_json(state));

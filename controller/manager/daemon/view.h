@@ -132,6 +132,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(daemon_view_t, daemon_view_unref)
 
 /* The number of the last revision; with no log yet, the memory's. */
 uint64_t daemon_state_revision(const struct daemon_state *state);
+/* Whether that revision holds the spec in force. A spec that came while the partitions are held is in none yet. */
+bool daemon_state_spec_is_recorded(const struct daemon_state *state);
 /* What `fabctl status --format json` prints. */
 json_t *daemon_view_status(const struct daemon_view *view);
 

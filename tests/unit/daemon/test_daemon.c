@@ -348,7 +348,8 @@ static void holds_are_capped_stored_and_never_cut_a_host_off(void **state)
 
 	assert_true(hold(site, "leaf02", 3, HOLD_HEALTH, NULL));
 	assert_false(hold(site, "leaf02", 4, HOLD_OPERATOR, &cut));
-	assert_contains(cut->message, "leaf02:4: that would cut off 2 host ports");
+	assert_contains(cut->message,
+			"leaf02:4: that would cut off 2 host ports, with leaf02:3 already out of service");
 	assert_false(hold(site, "leaf03", 0, HOLD_OPERATOR, NULL));
 	assert_false(hold(site, "leaf03", 3, HOLD_HEALTH, &capped));
 	assert_contains(capped->message, "health.max_links");
