@@ -92,12 +92,18 @@ static void write_out(struct members *members, const struct spec *spec, const st
 	}
 }
 
-struct members members_written_out(struct arena *arena, const struct spec *spec, const struct selectors *selectors)
+void members_add_written_out(struct members *members, const struct spec *spec, const struct selectors *selectors)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	write_out(members, spec, selectors, seen);
+}
+
+struct members members_written_out(struct arena *arena, const struct spec *spec, const struct selectors *selectors)
+{
 	struct members members = members_new(arena);
 
-	write_out(&members, spec, selectors, seen);
+	members_add_written_out(&members, spec, selectors);
 	return members;
 }
 

@@ -26,6 +26,7 @@ void members_add_word(struct members *members, const char *word);
 /* A group is one member. */
 void members_add_selectors(struct members *members, const struct spec *spec, const struct selectors *selectors);
 /* With the members of each group in its place. */
+void members_add_written_out(struct members *members, const struct spec *spec, const struct selectors *selectors);
 struct members members_written_out(struct arena *arena, const struct spec *spec, const struct selectors *selectors);
 /* Whether they and their groups are written the same, which spares expanding their ranges. */
 bool selectors_read_alike(const struct spec *spec, const struct selectors *selectors, const struct spec *other_spec,

@@ -165,7 +165,8 @@ struct reach {
 	struct spec_reach_rule rule;
 	const struct spec *spec;
 	struct arena *arena;
-	struct members *written_out; /* `from` and `to`; zeroed until they are needed */
+	/* `from` and `to` of the earlier rule, or what a later one covers; zeroed until they are needed. */
+	struct members *written_out;
 };
 
 static void add_reach_rule(struct arena *arena, const struct spec *spec, const struct spec_reach_rule *rule,
@@ -198,11 +199,37 @@ static void list_always(struct arena *arena, const struct spec *spec, entry_list
 		add_reach_rule(arena, spec, rule, entries);
 }
 
-static const struct members *sides_of(const struct reach *reach)
+static bool is_full_member_group(const struct spec *spec, uint32_t group)
+{
+	vec_each(partition, &spec->partitions)
+		vec_each(selector, &partition->full)
+			if (selector->kind == SELECT_GROUP && selector->group == group)
+				return true;
+	return false;
+}
+
+/* A host that leaves a partition's group has left the partition, so a rule about that group has lost nothing. */
+static struct members write_out_side(const struct reach *reach, const struct selectors *side,
+				     const struct spec *earlier)
+{
+	struct members members = members_written_out(reach->arena, reach->spec, side);
+
+	vec_each(selector, side) {
+		if (earlier == reach->spec || selector->kind != SELECT_GROUP ||
+		    !is_full_member_group(reach->spec, selector->group))
+			continue;
+		vec_each(group, &earlier->groups)
+			if (g_str_equal(group->name, reach->spec->groups.items[selector->group].name))
+				members_add_written_out(&members, earlier, &group->members);
+	}
+	return members;
+}
+
+static const struct members *sides_of(const struct reach *reach, const struct spec *earlier)
 {
 	if (!reach->written_out->list) {
-		reach->written_out[0] = members_written_out(reach->arena, reach->spec, &reach->rule.from);
-		reach->written_out[1] = members_written_out(reach->arena, reach->spec, &reach->rule.to);
+		reach->written_out[0] = write_out_side(reach, &reach->rule.from, earlier);
+		reach->written_out[1] = write_out_side(reach, &reach->rule.to, earlier);
 	}
 	return reach->written_out;
 }
@@ -215,8 +242,8 @@ static bool reach_covers(const void *entry, const void *earlier)
 	if (selectors_read_alike(is->spec, &is->rule.from, was->spec, &was->rule.from) &&
 	    selectors_read_alike(is->spec, &is->rule.to, was->spec, &was->rule.to))
 		return true;
-	const struct members *whole = sides_of(is);
-	const struct members *part = sides_of(was);
+	const struct members *whole = sides_of(is, was->spec);
+	const struct members *part = sides_of(was, was->spec);
 
 	return (members_cover(&whole[0], &part[0]) && members_cover(&whole[1], &part[1])) ||
 	       (members_cover(&whole[0], &part[1]) && members_cover(&whole[1], &part[0]));
