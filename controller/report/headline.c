@@ -277,18 +277,59 @@ static const uint64_t *tell_moves(struct headline *headline)
 	return moved;
 }
 
-static void tell_settings(struct headline *headline)
+/* The words for a key's section, which are its name unless that is no noun. */
+static const char *section_of(struct arena *arena, const char *key)
 {
-	GPtrArray *subjects = no_words(headline);
+	static const struct {
+		const char *section, *words;
+	} sections[] = {
+		{ "subnet", "subnet settings" },
+		{ "topology", "the declared topology" },
+		{ "qos", "QoS" },
+		{ "routing", "the routing policy" },
+		{ "health", "health checks" },
+		{ "include", "the limits on included files" },
+	};
+	const char *section = arena_printf(arena, "%.*s", (int)strcspn(key, "."), key);
 
-	vec_each(item, &headline->report->changes)
-		if (item->key && !is_whole_partition(item))
-			add_once(subjects, g_str_has_prefix(item->key, "partitions.")
-						   ? item->change.subject
-						   : arena_printf(headline->arena, "%.*s", (int)strcspn(item->key, "."),
-								  item->key));
-	if (subjects->len)
-		say(headline, "Changes the settings of %s.", listed(headline->arena, subjects, MOST_NAMES));
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
+		if (g_str_equal(section, sections[i].section))
+			return sections[i].words;
+	return section;
+}
+
+static bool is_about_members(const char *key)
+{
+	static const char *const keys[] = {
+		"groups", "groups.members", "partitions.full", "partitions.full_except", "partitions.limited", NULL
+	};
+
+	return g_strv_contains(keys, key);
+}
+
+/* Lists of members go unsaid if hosts move, and so does a section that is among the topics of the ports. */
+static void tell_settings(struct headline *headline, bool hosts_move, GPtrArray *topics)
+{
+	g_autoptr(GHashTable) partitions = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *parts = no_words(headline);
+	const char *partition = NULL;
+
+	vec_each(item, &headline->report->changes) {
+		if (!item->key || is_whole_partition(item) || (hosts_move && is_about_members(item->key)))
+			continue;
+		const char *section = section_of(headline->arena, item->key);
+
+		if (g_str_equal(section, "partitions"))
+			g_hash_table_add(partitions, (gpointer)(partition = item->change.subject));
+		else if (!g_ptr_array_find_with_equal_func(topics, section, g_str_equal, NULL))
+			add_once(parts, section);
+	}
+	if (g_hash_table_size(partitions) > 1)
+		partition = counted(headline->arena, g_hash_table_size(partitions), "partition");
+	if (partition)
+		g_ptr_array_add(parts, (gpointer)arena_printf(headline->arena, "the settings of %s", partition));
+	if (parts->len)
+		say(headline, "Changes %s.", listed(headline->arena, parts, parts->len));
 }
 
 static const char *topic_of(const struct change *change)
@@ -333,6 +374,7 @@ static void tell_the_rest(struct headline *headline, const uint64_t *moved)
 			add_once(topics, topic_of(change));
 		}
 	}
+	tell_settings(headline, bitset_count(moved, headline->scope.fabric->ports.count), topics);
 	if (topics->len)
 		say(headline, "Changes %s on %s.", listed(headline->arena, topics, MOST_NAMES),
 		    count_endports(headline, changed));
@@ -355,7 +397,6 @@ void headline_add_to_report(struct report *report, const struct plan *plan)
 	const uint64_t *moved = tell_moves(&headline);
 
 	tell_whole_partitions(&headline, CHANGE_REMOVE, "Deletes");
-	tell_settings(&headline);
 	tell_the_rest(&headline, moved);
 	report->headline = report_keep(report, text->str);
 }

@@ -127,6 +127,14 @@ static void add_delegations(struct outline *outline, const struct report *report
 						counted(outline->arena, delegation->count.partitions, "partition")) });
 }
 
+/* Nothing has drifted on a fabric whose switches carry no routes yet. */
+static const char *drift_title(const struct report *report)
+{
+	if (report->census.switches && !report->routes[ROUTES_BEFORE].known)
+		return "Changes that the earlier file needs too";
+	return report->kind == REPORT_APPLY ? "Drift undone" : "Drift that apply would undo";
+}
+
 struct outline outline_of(const struct report *report, bool verbose)
 {
 	bool compared = report->changes.count && report->changes.items[0].origin != ORIGIN_UNKNOWN;
@@ -136,7 +144,7 @@ struct outline outline_of(const struct report *report, bool verbose)
 			[SECTION_REFUSALS].title = report->kind == REPORT_PLAN ? "Apply would be refused" : "Why it stopped",
 			[SECTION_RISKS].title = "Risks",
 			[SECTION_CHANGES].title = compared ? "Changes in the file" : "Changes",
-			[SECTION_DRIFT].title = report->kind == REPORT_APPLY ? "Drift undone" : "Drift that apply would undo",
+			[SECTION_DRIFT].title = drift_title(report),
 			[SECTION_IMPACT].title = "Impact",
 			[SECTION_DELEGATED] = { "Delegated, and kept", .is_background = true },
 			[SECTION_ROUTES] = { report->kind == REPORT_AUDIT ? "Installed routes" : "Routes", .is_background = true },

@@ -4,7 +4,8 @@
 #include "controller/report/risks.h"
 #include "schema/base/text.h"
 
-enum { MAX_LISTED_FINDINGS = 40 }; /* of each kind */
+/* Rows for each kind of finding. A plan has other things to say. */
+enum { MOST_IN_AUDIT = 40, MOST_IN_PLAN = 10 };
 
 static const char *place_of(struct arena *arena, struct position at)
 {
@@ -60,8 +61,9 @@ static struct row finding_row(struct arena *arena, const char *kind, const struc
 
 /* Findings of one kind and severity. Unless all are asked for, those with the same message share a row. */
 static void add_findings_alike(struct outline *outline, const char *kind, const struct finding *first,
-			       const struct finding *end, bool in_full)
+			       const struct finding *end, size_t most_rows)
 {
+	bool in_full = most_rows == SIZE_MAX;
 	g_autoptr(GHashTable) subjects_by_message =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_hash_table_unref);
 	size_t rows = 0;
@@ -81,7 +83,7 @@ static void add_findings_alike(struct outline *outline, const char *kind, const 
 
 		if (!in_full && !subjects)
 			continue;
-		if (!in_full && rows++ >= MAX_LISTED_FINDINGS) {
+		if (rows++ >= most_rows) {
 			unlisted++;
 			continue;
 		}
@@ -111,8 +113,11 @@ void outline_add_findings(struct outline *outline, const struct report *report, 
 {
 	g_autoptr(GHashTable) refusals = g_hash_table_new(g_str_hash, g_str_equal);
 	struct finding *list = arena_array(outline->arena, struct finding, report->findings.list.count);
+	size_t most_rows = report->kind == REPORT_PLAN ? MOST_IN_PLAN : MOST_IN_AUDIT;
 	size_t count = 0;
 
+	if (verbose || report->kind == REPORT_VALIDATE)
+		most_rows = SIZE_MAX;
 	vec_each(reason, &report->refusals.list)
 		g_hash_table_add(refusals, (gpointer)reason->message);
 	vec_each(finding, &report->findings.list)
@@ -121,7 +126,6 @@ void outline_add_findings(struct outline *outline, const struct report *report, 
 	for (size_t at = 0, end = 0; at < count; at = end) {
 		while (end < count && list[end].kind == list[at].kind && list[end].severity == list[at].severity)
 			end++;
-		add_findings_alike(outline, report_finding_kind(report, &list[at]), list + at, list + end,
-				   verbose || report->kind == REPORT_VALIDATE);
+		add_findings_alike(outline, report_finding_kind(report, &list[at]), list + at, list + end, most_rows);
 	}
 }

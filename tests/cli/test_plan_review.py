@@ -67,7 +67,12 @@ def moved(count):
     (spec(ACME, GLOBEX, STORAGE.replace('36] mlx5_[0-1]', '36] mlx5_0')), "Removes 36 host ports from storage."),
     (spec(ACME, GLOBEX, STORAGE.replace("full: [store], limited: [", "full: [store, ")),
      "Gives 36 servers full membership of storage."),
-], ids=["move", "add", "half of each server", "raise"])
+    (spec(ACME, GLOBEX, STORAGE, more=GUARDRAILS), "Changes guardrails."),
+    (spec(tenant("acme", 16, "01-20", "index0: true, ipoib: true"), GLOBEX, STORAGE, more="routing: {rebalance: manual}\n"),
+     "Changes the routing policy and the settings of partition acme."),
+    (spec(ACME, GLOBEX, STORAGE, tenant("initech", 48, "37-40", "ipoib: true")),
+     "Creates partition initech. Adds 4 servers to initech."),
+], ids=["move", "add", "half of each server", "raise", "guardrails", "settings", "create"])
 def test_a_plan_opens_with_what_an_operator_would_say(site, text, headline):
     assert plan(site, text).splitlines()[0] == headline
     assert plan(site, text, "--format", "markdown").splitlines()[1] == f"**{headline}**"
@@ -105,6 +110,21 @@ def test_tenants_that_come_together_are_a_risk(site, fabctl, partitions, risks):
     assert site.json("plan")["risks"] == risks
     assert fabctl.run("show", "saved.plan").stdout == text
     assert all(risk in unfolded(fabctl.run("show", "saved.plan", "--format", "markdown").stdout) for risk in risks)
+
+
+def test_a_move_between_the_groups_of_a_guardrail_is_no_risk(fabctl):
+    def with_groups(acme, globex, watched):
+        groups = (f"{{name: {name}, members: [{servers(numbers)}]}}"
+                  for name, numbers in dict(acme=acme, globex=globex, watched=watched).items())
+        return spec("{name: acme, pkey: 16, full: [group:acme]}", "{name: globex, pkey: 32, full: [group:globex]}",
+                    more=f"groups: [{', '.join(groups)}]\nguardrails:\n  never:\n"
+                    "    - {from: [group:acme], to: [group:globex]}\n    - {from: [group:watched], to: [store]}\n")
+
+    site = Site(fabctl, with_groups("01-20", "21-36", "01-04")).apply(None, "--state-dir", "state")
+    text = plan(site, with_groups("01-16", "17-36", "01-04"))
+    assert text.startswith("Moves 4 servers from acme to globex.\n") and section(text, "Risks") == []
+    (risk,) = section(plan(site, with_groups("01-20", "21-36", "01-02")), "Risks")
+    assert "group:watched" in risk and "narrowed" in risk
 
 
 def test_every_reason_for_a_refusal_comes_before_the_changes(site):
