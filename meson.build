@@ -1,7 +1,7 @@
 project(
   'fabctl',
   'c',
-  version: '0.7.0',
+  version: '0.8.0',
   license: 'BSD-2-Clause',
   meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'b_ndebug=false'],
