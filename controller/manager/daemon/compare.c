@@ -2,7 +2,6 @@
 
 #include "schema/fabric/attribute_table.h"
 #include "schema/fabric/changes.h"
-#include "schema/fabric/place.h"
 
 static bool tables_differ(const struct fabric *before, const struct fabric *after, const struct node *node)
 {
@@ -40,19 +39,20 @@ static bool leads_link(const struct fabric *fabric, uint32_t port)
 	return guid != port_node(fabric, peer)->guid ? guid < port_node(fabric, peer)->guid : port < peer;
 }
 
+bool fabric_has_link(const struct fabric *fabric, struct port_place one, struct port_place other)
+{
+	uint32_t port = fabric_find_place(fabric, one);
+	uint32_t peer = port == NONE ? NONE : fabric_port(fabric, port)->peer;
+
+	return peer != NONE && port_place_equal(port_place(fabric, peer), other);
+}
+
 /* The same port in `other`, if the same cable is in it there; else NONE. */
 static uint32_t same_link(const struct fabric *fabric, uint32_t port, const struct fabric *other)
 {
-	uint32_t there = fabric_find_place(other, port_place(fabric, port));
-	uint32_t peer = there == NONE ? NONE : fabric_port(other, there)->peer;
+	struct port_place near = port_place(fabric, port), far = port_place(fabric, fabric_port(fabric, port)->peer);
 
-	if (peer == NONE)
-		return NONE;
-	struct port_place far = port_place(fabric, fabric_port(fabric, port)->peer);
-
-	return port_node(other, peer)->guid == far.node_guid && fabric_port(other, peer)->number == far.port_number
-		       ? there
-		       : NONE;
+	return fabric_has_link(other, near, far) ? fabric_find_place(other, near) : NONE;
 }
 
 /* Of a cable that lies wholly beyond what `other` can see, nothing is known. */

@@ -53,6 +53,7 @@ static void enter(struct daemon *daemon, enum daemon_role wanted, const char *wh
 
 	*daemon->election = (struct election){ .master_heard = now };
 	agenda_end_pass(daemon);
+	watch_end_pass(daemon);
 	agenda_forget_failures(daemon);
 	agenda_set(daemon, TASK_RETRY, role == DAEMON_DISCOVERING ? now : NEVER);
 	agenda_set(daemon, TASK_POLL, role == DAEMON_STANDBY ? now : now + poll_interval(daemon));

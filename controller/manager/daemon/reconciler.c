@@ -80,6 +80,7 @@ void reconciler_publish(struct daemon *daemon)
 static void settle(struct daemon *daemon, struct target *target)
 {
 	agenda_end_pass(daemon);
+	watch_end_pass(daemon);
 	agenda_set(daemon, TASK_REBALANCE, NEVER);
 	model_settle(daemon, target);
 	daemon->reconciler->isl_lost = daemon->reconciler->is_drift = false;
@@ -103,14 +104,16 @@ static bool survey(struct daemon *daemon, const struct pass *pass, GError **erro
 	bool is_fresh = model_has_changed(daemon) && !model_is_stale(daemon) && is_accepted && !agenda_failures(daemon);
 	bool fine = is_fresh || watch_refresh(daemon, &cause);
 
-	if (fine && model_has_changed(daemon))
+	if (fine && model_has_changed(daemon)) {
 		daemon->reconciler->isl_lost |= watch_note_links(daemon);
+		watch_follow_up(daemon);
+	}
 	name_cause(daemon);
 	fine = fine && (!model_is_stale(daemon) || watch_refresh(daemon, &cause)) &&
 	       election_check_rivals(daemon, is_accepted && !*pass->by.source ? PEERS_NEW : PEERS_ALL, &cause) &&
 	       (!model_is_stale(daemon) || !is_master(daemon) || watch_refresh(daemon, &cause));
 	if (fine && is_master(daemon))
-		daemon->reconciler->isl_lost |= watch_note_later_links(daemon);
+		daemon->reconciler->isl_lost |= watch_note_links(daemon);
 	if (fine)
 		return election_require_master(daemon, error);
 	election_lose_fabric(daemon, cause);

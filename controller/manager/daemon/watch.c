@@ -18,17 +18,21 @@
 
 enum { RESCAN_STEP_MS = 1000, MAX_COALESCING_ROUNDS = 3, MAX_RECHECKS = 4 };
 
-struct noted_end {
-	struct port_place place;
-	bool is_lost;
+/* All that its events say, since a link that comes and goes within a pass is in neither the model nor the baseline. */
+struct noted_link {
+	struct port_place ends[2];
+	char *names[2];
+	json_t *ports;
+	bool is_planned, is_isl;
+	bool is_lost; /* as it was last logged */
 };
 
 struct watch {
-	VEC(struct noted_end) noted; /* both ends of each link that this pass has logged */
-	double rescan_cursor;        /* in ports */
-	VEC(uint64_t) acknowledged;  /* switches whose PortStateChange was cleared after their ports were read */
-	unsigned rechecks;           /* of those, since the last trap or sweep */
-	bool asks_silent_peers;      /* at the next poll */
+	VEC(struct noted_link) noted; /* those that this pass has logged */
+	double rescan_cursor;         /* in ports */
+	VEC(uint64_t) acknowledged;   /* switches whose PortStateChange was cleared after their ports were read */
+	unsigned rechecks;            /* of those, since the last trap or sweep */
+	bool asks_silent_peers;       /* at the next poll */
 };
 
 struct watch *watch_new(void)
@@ -36,9 +40,19 @@ struct watch *watch_new(void)
 	return g_new0(struct watch, 1);
 }
 
+static void forget_links(struct watch *watch)
+{
+	vec_each(link, &watch->noted) {
+		g_free(link->names[0]);
+		g_free(link->names[1]);
+		json_decref(link->ports);
+	}
+	vec_free(&watch->noted);
+}
+
 void watch_free(struct watch *watch)
 {
-	vec_free(&watch->noted);
+	forget_links(watch);
 	vec_free(&watch->acknowledged);
 	g_free(watch);
 }
@@ -212,34 +226,72 @@ static void doubt_switch(struct daemon *daemon, struct port_place place)
 	model_mark_stale(daemon, NULL);
 }
 
+static struct noted_link describe_link(struct daemon *daemon, const struct fabric *fabric, uint32_t port)
+{
+	uint32_t peer = fabric_port(fabric, port)->peer;
+
+	return (struct noted_link){ { port_place(fabric, port), port_place(fabric, peer) },
+				    { end_name(daemon, fabric, port), end_name(daemon, fabric, peer) },
+				    event_ports_of_changed_link(daemon, fabric, port),
+				    drains_cover_work(daemon, fabric, port),
+				    .is_isl = port_on_switch(fabric, peer) };
+}
+
 /* Returns whether traffic now waits for new routes. */
-static bool note_link(struct daemon *daemon, const struct fabric *fabric, const struct link_change *change,
-		      const char *cause)
+static bool log_link(struct daemon *daemon, struct noted_link *link, enum link_change_kind kind)
 {
 	static const char *const kinds[] = { "link-down", "link-up", "link-retrained" };
 	static const char *const verbs[] = { "is lost", "came up", "went down and came back" };
-	uint32_t peer = fabric_port(fabric, change->port)->peer;
-	g_autofree char *near = end_name(daemon, fabric, change->port);
-	g_autofree char *far = end_name(daemon, fabric, peer);
-	bool is_planned = drains_cover_work(daemon, fabric, change->port);
 
+	link->is_lost = kind == LINK_LOST;
 	journal_add(daemon->journal,
 		    (struct event){ .level = LOG_LEVEL_INFO,
-				    .kind = kinds[change->kind],
-				    .subject = near,
-				    .cause = cause,
-				    .planned = is_planned,
-				    .ports = event_ports_of_changed_link(daemon, fabric, change->port) },
-		    "the %slink to %s %s", is_planned ? "drained " : "", far, verbs[change->kind]);
-	agenda_want_pass(daemon, "%s %s", kinds[change->kind], near);
+				    .kind = kinds[kind],
+				    .subject = link->names[0],
+				    .cause = model_noticed_by(daemon),
+				    .planned = link->is_planned,
+				    .ports = json_incref(link->ports) },
+		    "the %slink to %s %s", link->is_planned ? "drained " : "", link->names[1], verbs[kind]);
+	agenda_want_pass(daemon, "%s %s", kinds[kind], link->names[0]);
 	if (!is_master(daemon))
 		return false;
-	vec_push(&daemon->watch->noted,
-		 (struct noted_end){ port_place(fabric, change->port), change->kind == LINK_LOST });
-	vec_push(&daemon->watch->noted, (struct noted_end){ port_place(fabric, peer), change->kind == LINK_LOST });
-	if (change->kind != LINK_FOUND && !is_planned)
-		flapping_note_drop(daemon, port_place(fabric, change->port), port_on_switch(fabric, peer) ? NULL : far);
-	return change->kind == LINK_LOST && port_on_switch(fabric, peer);
+	if (kind != LINK_FOUND && !link->is_planned)
+		flapping_note_drop(daemon, link->ends[0], link->is_isl ? NULL : link->names[1]);
+	return link->is_lost && link->is_isl;
+}
+
+bool watch_note_links(struct daemon *daemon)
+{
+	const struct fabric *before = model_before(daemon), *now = model_fabric(daemon);
+	struct link_changes changes = { 0 };
+	struct idmap logged[2] = { 0 }; /* the first ends of the links that are up, and of those that are lost */
+	bool isl_lost = false;
+
+	vec_each(link, &daemon->watch->noted) {
+		if (link->is_lost == fabric_has_link(now, link->ends[0], link->ends[1]))
+			isl_lost |= log_link(daemon, link, link->is_lost ? LINK_FOUND : LINK_LOST);
+		idmap_put(&logged[link->is_lost], port_place_id(link->ends[0]), 0);
+	}
+	if (before && model_has_changed(daemon))
+		fabric_compare_links(before, now, &changes);
+	vec_each(change, &changes.list) {
+		bool is_lost = change->kind == LINK_LOST;
+		const struct fabric *fabric = is_lost ? before : now;
+
+		if (idmap_get(&logged[is_lost], port_place_id(port_place(fabric, change->port))) != NONE)
+			continue;
+		vec_push(&daemon->watch->noted, describe_link(daemon, fabric, change->port));
+		isl_lost |= log_link(daemon, vec_last(&daemon->watch->noted), change->kind);
+	}
+	idmap_clear(&logged[false]);
+	idmap_clear(&logged[true]);
+	vec_free(&changes.list);
+	return isl_lost;
+}
+
+void watch_end_pass(struct daemon *daemon)
+{
+	forget_links(daemon->watch);
 }
 
 /* Whoever has made itself our own port's manager may have sent its trap in vain. */
@@ -248,57 +300,20 @@ static void doubt_usurper(struct daemon *daemon)
 	const struct fabric *fabric = model_fabric(daemon);
 	unsigned lid = port_get(fabric, fabric->local_port, PI_SM_LID);
 
-	if (!is_master(daemon) || !lid || lid == port_get(fabric, fabric->local_port, PI_LID))
+	if (!lid || lid == port_get(fabric, fabric->local_port, PI_LID))
 		return;
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		if (port_is_endport(fabric, p) && port_get(fabric, p, PI_LID) == lid)
 			model_suspect(daemon, fabric_port(fabric, p)->node, "sweep");
 }
 
-bool watch_note_links(struct daemon *daemon)
+void watch_follow_up(struct daemon *daemon)
 {
-	const struct fabric *before = model_before(daemon);
-	struct link_changes changes = { 0 };
-	bool isl_lost = false;
-
-	daemon->watch->noted.count = 0;
-	if (before)
-		fabric_compare_links(before, model_fabric(daemon), &changes);
-	vec_each(change, &changes.list)
-		isl_lost |= note_link(daemon, change->kind == LINK_LOST ? before : model_fabric(daemon), change,
-				      model_noticed_by(daemon));
-	vec_free(&changes.list);
-	vec_each(end, &daemon->watch->noted)
-		doubt_switch(daemon, end->place);
-	doubt_usurper(daemon);
-	return isl_lost;
-}
-
-bool watch_note_later_links(struct daemon *daemon)
-{
-	const struct fabric *before = model_before(daemon);
-	struct link_changes changes = { 0 };
-	struct idmap was_lost = { 0 };
-	bool isl_lost = false;
-
-	if (before && model_has_changed(daemon))
-		fabric_compare_links(before, model_fabric(daemon), &changes);
-	vec_each(end, &daemon->watch->noted)
-		idmap_put(&was_lost, port_place_id(end->place), end->is_lost);
-	vec_each(change, &changes.list) {
-		const struct fabric *fabric = change->kind == LINK_LOST ? before : model_fabric(daemon);
-		uint32_t noted = idmap_get(&was_lost, port_place_id(port_place(fabric, change->port)));
-
-		if (noted == (change->kind == LINK_LOST))
-			continue;
-		if (noted != NONE && change->kind == LINK_RETRAINED)
-			change->kind = LINK_FOUND;
-		isl_lost |= note_link(daemon, fabric, change, model_noticed_by(daemon));
+	vec_each(link, &daemon->watch->noted) {
+		doubt_switch(daemon, link->ends[0]);
+		doubt_switch(daemon, link->ends[1]);
 	}
-	idmap_clear(&was_lost);
-	vec_free(&changes.list);
-	daemon->watch->noted.count = 0;
-	return isl_lost;
+	doubt_usurper(daemon);
 }
 
 static bool own_port_is_active(const struct fabric *fabric)

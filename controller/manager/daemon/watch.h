@@ -15,10 +15,12 @@ bool watch_sweep(struct daemon *daemon, GError **error);
 bool watch_rescan(struct daemon *daemon);
 /* Reads what is marked, and compares the fabric with the baseline. */
 bool watch_refresh(struct daemon *daemon, GError **error);
-/* Logs the links that have come and gone since the last pass, and counts the drops. True if a master lost an ISL. */
+/* Logs the links that have come and gone, each change once, and counts the drops. True if a master lost an ISL. */
 bool watch_note_links(struct daemon *daemon);
-/* The same for what further reads in that pass have found, such as a lost link that is back already. */
-bool watch_note_later_links(struct daemon *daemon);
+/* For a master that has found a change: marks the switches and the managers whose traps it may have missed. */
+void watch_follow_up(struct daemon *daemon);
+/* Forgets which links have been logged, since the baseline is about to be replaced. */
+void watch_end_pass(struct daemon *daemon);
 /* Clears PortStateChange wherever it is set. */
 bool watch_acknowledge(struct daemon *daemon, GError **error);
 /* Marks those switches' ports, since a change between the reading and the clearing would go unseen. */

@@ -210,24 +210,38 @@ static void read_again(struct site *site, const char *description)
 	assert_true(watch_refresh(site->daemon, NULL));
 }
 
-static void a_link_that_returns_within_its_own_pass_is_logged_as_up(void **state)
+static void each_change_of_a_link_within_one_pass_is_logged_once(void **state)
 {
-	g_autoptr(site_t) site = running_tree("");
-	g_autoptr(GString) kinds = g_string_new(NULL);
-	uint32_t port = port_of(site, "leaf02", 4), peer = fabric_port(site->lab->devices, port)->peer;
+	static const char *const expected[] = { "link-down link-up link-down ",
+						"link-down link-up link-down link-up " };
 
-	sim_unplug(site->lab->sim, port);
-	read_again(site, "leaf02");
-	assert_true(watch_note_links(site->daemon));
-	sim_plug(site->lab->sim, port, peer);
-	read_again(site, "leaf02");
-	watch_note_later_links(site->daemon);
-	json_auto_t *events = journal_recent(site->daemon->journal);
+	for (unsigned was_down = 0; was_down < 2; was_down++) {
+		g_autoptr(site_t) site = running_tree("");
+		g_autoptr(GString) kinds = g_string_new(NULL);
+		uint32_t port = port_of(site, "leaf02", 4), peer = fabric_port(site->lab->devices, port)->peer;
 
-	for (size_t i = 0; i < json_array_size(events); i++)
-		if (g_str_has_prefix(json_text_of(json_array_get(events, i), "event"), "link-"))
-			g_string_append_printf(kinds, "%s ", json_text_of(json_array_get(events, i), "event"));
-	assert_string_equal(kinds->str, "link-down link-up ");
+		if (was_down) {
+			sim_unplug(site->lab->sim, port);
+			site_run(site, 1000);
+		}
+		for (unsigned step = was_down; step < was_down + 3; step++) {
+			if (step % 2)
+				sim_plug(site->lab->sim, port, peer);
+			else
+				sim_unplug(site->lab->sim, port);
+			read_again(site, "leaf02");
+			assert_int_equal(watch_note_links(site->daemon), !(step % 2));
+			assert_false(watch_note_links(site->daemon));
+		}
+		site_run(site, 1000);
+		json_auto_t *events = journal_recent(site->daemon->journal);
+
+		for (size_t i = 0; i < json_array_size(events); i++)
+			if (g_str_has_prefix(json_text_of(json_array_get(events, i), "event"), "link-"))
+				g_string_append_printf(kinds, "%s ", json_text_of(json_array_get(events, i), "event"));
+		assert_string_equal(kinds->str, expected[was_down]);
+		site_expect_settled(site);
+	}
 }
 
 int main(void)
@@ -241,7 +255,7 @@ int main(void)
 		cmocka_unit_test(a_failed_table_ends_the_pass_and_the_next_goes_on),
 		cmocka_unit_test(the_device_may_break_after_any_set),
 		cmocka_unit_test(routes_are_repaired_though_the_partitions_then_do_not_fit),
-		cmocka_unit_test(a_link_that_returns_within_its_own_pass_is_logged_as_up),
+		cmocka_unit_test(each_change_of_a_link_within_one_pass_is_logged_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
