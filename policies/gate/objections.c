@@ -186,13 +186,19 @@ static bool check_default_partition(const struct review *review, const struct st
 	return one;
 }
 
-static bool enforces_now(const struct fabric *fabric)
+/* With no memory of the fabric, a switch that does not answer counts as enforcing. */
+static bool may_be_enforced(const struct review *review)
 {
+	const struct gate_inputs *inputs = review->inputs;
+	const struct fabric *fabric = inputs->scope->fabric;
+
+	if (review->outgoing && review->outgoing->subnet.enforce_partitions)
+		return true;
 	for (uint32_t p = 0; p < fabric->ports.count; p++)
 		if (port_faces_endport(fabric, p) && port_get(fabric, p, PI_STATE) > PORT_INIT &&
 		    (port_get(fabric, p, PI_ENFORCE_INBOUND) || port_get(fabric, p, PI_ENFORCE_OUTBOUND)))
 			return true;
-	return false;
+	return !inputs->memory->revision && fabric_hides_switch(inputs->scope, inputs->memory->roster, NULL);
 }
 
 /* With no memory of the fabric, hosts that some manager has kept apart may be tenants' that wait for their keys. */
@@ -261,8 +267,7 @@ static void check_tenants(const struct review *review, const struct evidence *ev
 				objections, objection("tenants", standard->at),
 				"this would remove every tenant at once; check that the file is whole" GATE_IF_MEANT);
 	}
-	if (!incoming->subnet.enforce_partitions &&
-	    ((review->outgoing && review->outgoing->subnet.enforce_partitions) || enforces_now(evidence->fabric)))
+	if (!incoming->subnet.enforce_partitions && may_be_enforced(review))
 		findings_add(objections, objection("enforce_partitions", incoming->subnet.at),
 			     "this would switch enforcement off on a fabric that has tenants, so that only each host's "
 			     "own adapter keeps it out of the others' partitions" GATE_IF_MEANT);

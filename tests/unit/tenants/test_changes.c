@@ -102,6 +102,26 @@ static void a_daemon_that_is_refused_goes_on_routing(void **state)
 	assert_says(site, "\"sync\":\"in-sync\"");
 }
 
+static void with_no_memory_a_silent_switch_counts_as_enforcing(void **state)
+{
+	g_autoptr(site_t) site = tenant_site_new(BASE);
+	const struct fabric *devices = site->lab->devices;
+
+	lab_apply(site->lab);
+	sim_silence(site->lab->sim, topology_node(devices, "leaf02"), true);
+	for (unsigned on = 0; on < 2; on++) {
+		sim_power(site->lab->sim, topology_node(devices, "leaf01"), on);
+		sim_power(site->lab->sim, topology_node(devices, "leaf03"), on);
+	}
+	site_declare(site, BASE "subnet: {enforce_partitions: false}");
+	restart(site);
+	assert_says(site, "switch enforcement off");
+	sim_silence(site->lab->sim, topology_node(devices, "leaf02"), false);
+	site_run(site, SETTLE_MS);
+	assert_true(port_get(devices, fabric_port(devices, host_port(site, 5))->peer, PI_ENFORCE_INBOUND));
+	assert_taken(reload(site, BASE "subnet: {enforce_partitions: false}", true));
+}
+
 static void a_deleted_tenant_is_still_protected(void **state)
 {
 	const char *without_blue = "partitions:\n" PARTITION("red", "0x10", HOSTS("02-03"));
@@ -264,6 +284,7 @@ int main(void)
 		cmocka_unit_test(only_what_opens_tenants_needs_the_flag),
 		cmocka_unit_test(a_file_that_is_cut_short_is_refused_on_every_path),
 		cmocka_unit_test(a_daemon_that_is_refused_goes_on_routing),
+		cmocka_unit_test(with_no_memory_a_silent_switch_counts_as_enforcing),
 		cmocka_unit_test(a_deleted_tenant_is_still_protected),
 		cmocka_unit_test(a_rule_binds_the_change_that_removes_it),
 		cmocka_unit_test(no_flag_lifts_a_rule_that_stays),
