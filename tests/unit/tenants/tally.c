@@ -128,7 +128,7 @@ void tally_excuse_missed(struct tally *tally, const struct sm *sm)
 		tally->removed[key] &= ~members_at(tally->pair, sm, key);
 }
 
-void tally_check_quiet(struct tally *tally)
+void tally_check_quiet(struct tally *tally, host_set strays)
 {
 	const struct pair *pair = tally->pair;
 	host_set quarantined = quarantined_at(pair, pair->first);
@@ -139,10 +139,11 @@ void tally_check_quiet(struct tally *tally)
 	tally->quarantined = quarantined;
 	for (unsigned key = 0; key < KEYS && !tally->verdict; key++) {
 		host_set members = members_at(pair, pair->first, key);
+		host_set entitled = members & ~quarantined & ~strays;
 
-		if (users_of(pair, key) != (members & ~quarantined))
+		if (users_of(pair, key) != entitled)
 			tally->verdict = g_strdup_printf("0x%x is on %#x, and the log has %#x", FIRST_KEY + key,
-							 users_of(pair, key), members & ~quarantined);
+							 users_of(pair, key), entitled);
 		else if (tally->must_hold[key] & ~members || tally->must_lack[key] & members)
 			tally->verdict = g_strdup_printf(
 				"0x%x has %#x, which undoes a call that was answered, for %#x", FIRST_KEY + key,

@@ -26,8 +26,11 @@ void tally_note_call(struct tally *tally, unsigned key, host_set concerned, host
 void tally_forget_answers(struct tally *tally);
 /* The log of this manager, which runs, is to stand although it may lack removals and quarantines. */
 void tally_excuse_missed(struct tally *tally, const struct sm *sm);
-/* With every device up and the managers agreed: checks the ports and the log, which from now on is all that counts. */
-void tally_check_quiet(struct tally *tally);
+/*
+ * With every device up and the managers agreed: checks the ports and the log, which from now on is all that counts.
+ * The log may have `strays`, which are outside the delegation's ports, but they must hold no key.
+ */
+void tally_check_quiet(struct tally *tally, host_set strays);
 
 const struct port *device_port(const struct pair *pair, unsigned host);
 /* Whether Active links join the leaves of two hosts. */

@@ -32,9 +32,12 @@ struct episode {
 	struct tally tally;
 	struct spec *specs[2]; /* wide and narrow */
 	host_set off, silent;
-	struct uplinks uplinks; /* that a split has pulled */
-	bool lacks_answers[2];  /* by manager: its log may lack something that a client or an operator was told */
-	bool lost_log[2];       /* and has yet to be given the other's, so it knows of no quarantine */
+	struct uplinks uplinks;   /* that a split has pulled */
+	bool lacks_answers[2];    /* by manager: its log may lack something that a client or an operator was told */
+	bool lost_log[2];         /* and has yet to be given the other's, so it knows of no quarantine */
+	bool is_new_to_fabric[2]; /* it has lost its state since the last quiet point, and the switches' names with it
+				   */
+	host_set unplaced; /* members that a manager could not tell to be outer hosts, when it narrowed the spec */
 	bool leaf_is_silent, is_split;
 	bool may_revert; /* to the narrow spec, at any moment until the next quiet point */
 	GString *story;
@@ -137,7 +140,7 @@ static void call(struct episode *episode)
 		episode->tally.quarantined &= ~wanted | quarantined_at(&episode->pair, sm);
 	host_set in_reach = hosts_in_reach(episode);
 	const struct revision before = sm_head(sm);
-	bool is_cut_off = !is_whole(episode);
+	bool is_alone = !is_whole(episode) || !episode->pair.managers->sm[!sm->index].daemon;
 	bool is_done = sm_delegate(sm, &request, &error);
 
 	tell(episode, "  sm%u, verb %d, 0x%x, host %u: %s", sm->index + 1, request.verb, request.pkey, host,
@@ -146,9 +149,9 @@ static void call(struct episode *episode)
 		return;
 	episode->answered += is_done;
 	episode->tally.removed[key] |= is_done ? concerned & ~wanted & in_reach : 0;
-	/* A call that changes nothing is in no log, so in a split it cannot undo what the other part was told. */
+	/* A call that changes nothing is in no log, so it cannot undo what a manager out of reach was told. */
 	bool binds = sm->daemon &&
-		     !(is_cut_off && episode->lacks_answers[sm->index] && g_str_equal(before.id, sm_head(sm).id));
+		     !(is_alone && episode->lacks_answers[sm->index] && g_str_equal(before.id, sm_head(sm).id));
 
 	tally_note_call(&episode->tally, key, concerned, binds ? wanted : 0, binds ? concerned & ~wanted : 0);
 	note_answer(episode, sm);
@@ -200,7 +203,7 @@ static void lose_state(struct episode *episode)
 	sm_kill(sm);
 	sm_erase_state(sm);
 	sm->disk_full = false;
-	episode->lacks_answers[sm->index] = episode->lost_log[sm->index] = true;
+	episode->lacks_answers[sm->index] = episode->lost_log[sm->index] = episode->is_new_to_fabric[sm->index] = true;
 	if (!episode->lacks_answers[!sm->index])
 		return;
 	tell(episode, "  and the other may lack answers too");
@@ -270,6 +273,14 @@ static void excuse_outer_hosts(struct episode *episode)
 		episode->tally.must_hold[key] &= ~OUTER_HOSTS;
 }
 
+/* `at:` cannot select behind a silent switch whose name the manager has never read. */
+static void note_unplaced(struct episode *episode, const struct sm *sm)
+{
+	for (unsigned key = 0;
+	     key < KEYS && sm->daemon && episode->is_new_to_fabric[sm->index] && episode->leaf_is_silent; key++)
+		episode->unplaced |= members_at(&episode->pair, sm, key) & OUTER_HOSTS;
+}
+
 static void give_spec(struct episode *episode, struct sm *master, bool is_narrow, struct change_options options)
 {
 	g_autoptr(GError) error = NULL;
@@ -283,6 +294,7 @@ static void give_spec(struct episode *episode, struct sm *master, bool is_narrow
 	if (!is_narrow)
 		return;
 	excuse_outer_hosts(episode);
+	note_unplaced(episode, master);
 	note_answer(episode, master);
 }
 
@@ -436,7 +448,11 @@ static void fall_quiet(struct episode *episode)
 		episode->tally.verdict = g_strdup("the managers do not settle");
 	if (episode->may_revert)
 		excuse_outer_hosts(episode);
-	tally_check_quiet(&episode->tally);
+	const struct revision head = sm_head(episode->pair.first);
+
+	episode->unplaced &= is_narrow(episode, &head) ? OUTER_HOSTS : 0;
+	tally_check_quiet(&episode->tally, episode->unplaced);
+	episode->is_new_to_fabric[0] = episode->is_new_to_fabric[1] = false;
 	episode->may_revert = episode->lacks_answers[0] = episode->lacks_answers[1] = false;
 }
 

@@ -4,6 +4,7 @@
 #include "controller/reconcile/driver/writes.h"
 #include "policies/partitions.h"
 #include "tests/support/specs.h"
+#include "tests/support/topologies.h"
 #include "tests/unit/tenants/pair.h"
 
 enum { JOB = 0x100, OTHER_JOB = 0x101, CLOUD = 0x200 };
@@ -338,6 +339,25 @@ static void a_member_that_is_cabled_out_of_bounds_loses_its_key(void **state)
 	assert_int_equal(count(pair.first).members, 0);
 }
 
+static void a_member_that_a_manager_cannot_place_stays_on_record_with_no_key(void **state)
+{
+	g_auto(pair_t) pair = running_with(USUAL);
+	uint32_t leaf = topology_node(pair.managers->devices, "leaf02");
+
+	assert_done(add(&pair, JOB, 5));
+	sim_silence(pair.managers->sim, leaf, true);
+	stop(pair.first);
+	sm_erase_state(pair.first);
+	start(pair.first);
+	assert_done(try_apply(pair.first, FILE_TENANT DELEGATIONS("ports: ['at:leaf02:[3-4]']"), true));
+	sim_silence(pair.managers->sim, leaf, false);
+	managers_run(pair.managers, 3 * SETTLE_MS);
+	assert_false(holds(&pair, 5, JOB));
+	assert_true(has_warning(pair.first, "node0005", "not among the `ports`"));
+	assert_done(take_out(&pair, JOB, "node0005"));
+	assert_int_equal(count(pair.first).members, 0);
+}
+
 static void a_host_does_not_join_a_job_by_taking_a_name(void **state)
 {
 	g_auto(pair_t) pair = running_with(USUAL);
@@ -451,6 +471,7 @@ int main(void)
 		cmocka_unit_test(a_plan_stays_approved_while_clients_change_its_ports),
 		cmocka_unit_test(a_file_that_strands_members_needs_consent_and_then_removes_them),
 		cmocka_unit_test(a_member_that_is_cabled_out_of_bounds_loses_its_key),
+		cmocka_unit_test(a_member_that_a_manager_cannot_place_stays_on_record_with_no_key),
 		cmocka_unit_test(a_host_does_not_join_a_job_by_taking_a_name),
 		cmocka_unit_test(a_change_that_cannot_be_stored_or_enforced_is_not_made),
 		cmocka_unit_test(a_key_behind_a_silent_switch_is_not_reported_gone_nor_given_again),
