@@ -293,6 +293,19 @@ static const char *name_source(const struct daemon *daemon, const struct loaded_
 	return daemon->config.file ? daemon->config.file : "the defaults";
 }
 
+/* Whether a restart would undo the candidate unless it is stored. The log tells of a spec, but not of the file. */
+static bool depends_on_store(const struct daemon *daemon)
+{
+	const struct loaded_spec *current = configuration_current(daemon), *previous = configuration_previous(daemon);
+
+	if (!previous)
+		return false;
+	if (!configuration_is_known_good(daemon))
+		return !g_str_equal(storage_head(daemon)->digest, current->spec->digest);
+	return !g_str_equal(current->followed, previous->followed) &&
+	       !g_str_equal(current->followed, current->spec->digest) && current->applied;
+}
+
 static bool approve(struct daemon *daemon, enum spec_event event, GError **error)
 {
 	struct configuration *configuration = daemon->configuration;
@@ -302,8 +315,7 @@ static bool approve(struct daemon *daemon, enum spec_event event, GError **error
 
 	if (states[current->state].next[event] == current->state)
 		return true;
-	if (!configuration_is_accepted(daemon) && !store(daemon, current, true, &cause) && is_news &&
-	    configuration->previous.spec && !g_str_equal(storage_head(daemon)->digest, current->spec->digest))
+	if (!configuration_is_accepted(daemon) && !store(daemon, current, true, &cause) && depends_on_store(daemon))
 		return error_set(error, "%s", cause->message);
 	current->state = states[current->state].next[event];
 	loaded_spec_clear(&configuration->previous);

@@ -112,6 +112,23 @@ static void drains_and_quarantines_outlast_a_failover(void **state)
 	assert_int_equal(sm_head(pair.first).number, 5);
 }
 
+static void an_apply_that_overrides_only_an_edit_must_be_stored_too(void **state)
+{
+	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
+	g_autoptr(GError) error = NULL;
+
+	pair.first->disk_full = true;
+	assert_true(try_apply(pair.first, OLD, NULL));
+	sm_write_file(pair.first, "version: 1\n" NEW);
+	assert_false(try_apply(pair.first, OLD, &error));
+	assert_contains(error->message, "a change that cannot be stored is not made");
+	pair.first->disk_full = false;
+	assert_true(try_apply(pair.first, OLD, NULL));
+	start(pair.first);
+	assert_true(sm_reload(pair.first, &(struct change_options){ 0 }, NULL));
+	assert_true(holds(&pair, 3, RED) && !holds(&pair, 3, BLUE));
+}
+
 static void a_change_goes_ahead_without_a_standby_and_says_so(void **state)
 {
 	g_auto(pair_t) pair = running_pair("version: 1\n" OLD);
@@ -502,6 +519,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_kill_at_any_packet_leaves_the_old_spec_or_the_new_in_sync),
 		cmocka_unit_test(drains_and_quarantines_outlast_a_failover),
+		cmocka_unit_test(an_apply_that_overrides_only_an_edit_must_be_stored_too),
 		cmocka_unit_test(a_change_goes_ahead_without_a_standby_and_says_so),
 		cmocka_unit_test(a_manager_that_was_away_catches_up_before_it_writes),
 		cmocka_unit_test(a_stale_master_fetches_from_its_standby),
