@@ -39,6 +39,8 @@ struct hold {
 	enum hold_cause cause;
 	int64_t since;    /* Unix time */
 	char reason[160]; /* inert */
+	/* Of a whole declared switch, for a manager that has not seen it; or "". Only the log stores it. */
+	char switch_name[96];
 };
 
 typedef VEC(struct hold) hold_list;

@@ -54,10 +54,11 @@ char *part_write_drains(const struct memory *memory)
 		if (hold_is_drain(hold))
 			json_array_append_new(
 				records,
-				json_pack("{s:o, s:b, s:b, s:I, s:o}", "port",
+				json_pack("{s:o, s:b, s:b, s:I, s:o, s:o*}", "port",
 					  place_to_json((struct port_place){ hold->node_guid, hold->port_number }),
 					  "disabled", hold->disabled, "health", hold->cause == HOLD_HEALTH, "since",
-					  (json_int_t)hold->since, "reason", text_to_json(hold->reason)));
+					  (json_int_t)hold->since, "reason", text_to_json(hold->reason), "switch",
+					  *hold->switch_name ? text_to_json(hold->switch_name) : NULL));
 	return write_part(records);
 }
 
@@ -75,6 +76,7 @@ hold_list part_read_drains(const char *text)
 				     .since = json_integer_value(json_object_get(record, "since")) };
 
 		READ_TEXT(hold.reason, record, "reason");
+		READ_TEXT(hold.switch_name, record, "switch");
 		if (place.node_guid)
 			vec_push(&holds, hold);
 	}

@@ -178,6 +178,54 @@ void drains_release(struct daemon *daemon, struct exclusion *row, const char *wh
 	agenda_want_pass(daemon, "release of %s", name);
 }
 
+static bool knows_neighbour(const struct memory *memory, struct port_place place)
+{
+	vec_each(neighbour, &memory->neighbours)
+		if (port_place_equal(neighbour->place, place))
+			return true;
+	return false;
+}
+
+/* Notes the switch as the neighbour of each port that the file cables to it, unless another has been seen there. */
+static void locate_switch(const struct scope *scope, uint32_t declared, uint64_t guid, struct memory *memory)
+{
+	vec_each(link, &scope->spec->topology.links) {
+		if (link->ends[0].node != declared && link->ends[1].node != declared)
+			continue;
+		struct spec_port far = link->ends[link->ends[0].node == declared];
+		uint32_t node = scope->identity->found[far.node];
+
+		if (node == NONE)
+			continue;
+		const struct port_place place = { fabric_node(scope->fabric, node)->guid, far.number };
+
+		if (knows_neighbour(memory, place))
+			continue;
+		vec_push(&memory->neighbours, (struct neighbour){ place, guid });
+		memory->edition++;
+	}
+}
+
+/* Only the master that has seen a drained switch knows where it was. Any other goes by its name and the file. */
+static void locate_absent_switches(struct daemon *daemon)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	struct memory *memory = storage_memory(daemon);
+	struct scope scope = { 0 };
+
+	vec_each(hold, &memory->holds) {
+		uint32_t declared = spec_find_node(current_spec(daemon), hold->switch_name);
+
+		if (declared == NONE || fabric_find_node(model_fabric(daemon), hold->node_guid) != NONE)
+			continue;
+		scope = scope.spec ? scope : model_scope(daemon, arena, memory);
+		uint32_t replacement = scope.identity->found[declared];
+
+		if (replacement == NONE || !node_is_live(scope.fabric, replacement))
+			locate_switch(&scope, declared, hold->node_guid, memory);
+	}
+}
+
 /* A switch that carries no traffic yet, on a cable that led to this absent one; or 0. */
 static uint64_t find_replacement(const struct fabric *fabric, const struct memory *memory, uint64_t guid)
 {
@@ -219,6 +267,7 @@ void drains_review(struct daemon *daemon)
 
 	if (!memory->holds.count)
 		return;
+	locate_absent_switches(daemon);
 	follow_replacements(daemon);
 	size_t possible = count_connected(daemon, NULL, 0);
 

@@ -139,6 +139,17 @@ void exclusions_prune(struct daemon *daemon)
 	exclusions->rows.count = kept;
 }
 
+/* As the file has it, even for a switch that no pass has seen yet. */
+static void name_switch(const struct daemon *daemon, struct hold *hold)
+{
+	g_autoptr(arena_t) arena = arena_new();
+	const struct scope scope = model_scope(daemon, arena, storage_memory(daemon));
+	uint32_t node = fabric_find_node(scope.fabric, hold->node_guid);
+
+	if (node != NONE && scope.identity->declared[node] != NONE)
+		text_copy_inert(hold->switch_name, sizeof hold->switch_name, scope.identity->name[node]);
+}
+
 static void update_hold(struct daemon *daemon, const struct exclusion *row)
 {
 	struct memory *memory = storage_memory(daemon);
@@ -152,6 +163,8 @@ static void update_hold(struct daemon *daemon, const struct exclusion *row)
 			memory->holds.items[kept++] = *other;
 	memory->holds.count = kept;
 	g_strlcpy(hold.reason, row->reason, sizeof hold.reason);
+	if (row->effect && !hold.port_number)
+		name_switch(daemon, &hold);
 	if (row->effect)
 		vec_push(&memory->holds, hold);
 }
