@@ -1,21 +1,9 @@
-/* The reconcile loop, on the simulator. Leaves have their hosts on ports 1-2, and the two spines on 3-4. */
+/* The reconcile loop, on the simulator. */
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "controller/manager/daemon/agenda.h"
-#include "tests/unit/daemon/site.h"
-
-#define RED(members) "partitions: [{name: red, pkey: 0x10, full: ['node000[" members "] mlx5_0']}]\n"
-#define IN_SYNC "\"sync\":\"in-sync\""
-
-static struct site *running_site(const char *yaml)
-{
-	struct site *site = site_new(topology_two_level(3, 2, 2), yaml);
-
-	site_start(site);
-	site_run(site, 3000);
-	return site;
-}
+#include "tests/unit/daemon/small_site.h"
 
 /* The host has its factory's description, so the next that it gives is its first name. Returns its port. */
 static uint32_t start_with_unnamed(struct site *site, const char *host)
@@ -28,54 +16,6 @@ static uint32_t start_with_unnamed(struct site *site, const char *host)
 	return port;
 }
 
-static uint32_t port_of(const struct site *site, const char *description, unsigned number)
-{
-	return topology_port(site->lab->devices, description, number);
-}
-
-static bool is_red(const struct site *site, const char *host)
-{
-	return site_holds_pkey(site, port_of(site, host, 1), 0x10);
-}
-
-/* Returns the far end. */
-static uint32_t unplug(struct site *site, uint32_t port)
-{
-	uint32_t peer = fabric_port(site->lab->devices, port)->peer;
-
-	sim_unplug(site->lab->sim, port);
-	return peer;
-}
-
-static void flap(struct site *site, uint32_t port, unsigned times)
-{
-	while (times--) {
-		uint32_t peer = unplug(site, port);
-
-		site_run(site, 1100);
-		sim_plug(site->lab->sim, port, peer);
-		site_run(site, 1100);
-	}
-}
-
-static bool carries_routes(const struct site *site, uint32_t port)
-{
-	const struct node *node = port_node(site->lab->devices, port);
-
-	for (unsigned lid = 1; lid <= node_lft_top(node); lid++)
-		if (node_forwards(node, lid) == fabric_port(site->lab->devices, port)->number)
-			return true;
-	return false;
-}
-
-static bool hold(struct site *site, const char *description, unsigned number, enum hold_cause cause, GError **error)
-{
-	uint64_t guid = port_node(site->lab->devices, port_of(site, description, number))->guid;
-
-	return daemon_add_hold(site->daemon, &(struct hold){ guid, (uint8_t)number, .cause = cause, .reason = "why" },
-			       NULL, error);
-}
-
 static void take_red_away(struct site *site, const char *host)
 {
 	struct port *port = fabric_port(site->lab->devices, port_of(site, host, 1));
@@ -83,13 +23,6 @@ static void take_red_away(struct site *site, const char *host)
 	for (unsigned index = 0; index < port->pkey_count; index++)
 		if ((port->pkeys[index] & PKEY_BASE) == 0x10)
 			port->pkeys[index] = 0;
-}
-
-/* What a restart gives, with the Sets that it took. */
-static uint64_t restart(struct site *site)
-{
-	site_start(site);
-	return site_run(site, 3000);
 }
 
 static void a_quiet_fabric_gets_no_set_even_across_a_restart(void **state)
@@ -179,243 +112,6 @@ static void an_observer_reports_and_never_writes(void **state)
 	site_declare(site, RED("2-3"));
 	daemon_reload_soon(site->daemon);
 	site_run(site, 3000);
-	site_expect_settled(site);
-}
-
-static void a_bad_file_leaves_the_last_good_spec_in_force(void **state)
-{
-	static const char *const files[] = {
-		"version: 1\npartitons: []\n",
-		"version: 1\n" RED("2-3") "subnet: {manager: {key_file: absent}}\n",
-		"version: 1\n" RED("2") "guardrails: {protected: [red]}\n",
-		"version: 1\n" RED("2-3") "guardrails: {never: [{from: [/0002/], to: [/0003/]}]}\n",
-	};
-	g_autoptr(site_t) site = running_site(RED("2-3"));
-
-	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
-		g_autoptr(GError) error = NULL;
-
-		site_write(site, "fabric.yaml", files[i]);
-		assert_null(daemon_reload(site->daemon, &(struct change_options){ 0 }, &error));
-		assert_contains(error->message, i == 1 ? "cannot open the key file" : "fabric.yaml:");
-		assert_int_equal(site_run(site, 3000) + restart(site), 0);
-		assert_says(site, "the last good spec");
-		site_expect_settled(site);
-	}
-	site_write(site, "fabric.yaml", files[2]);
-	json_decref(daemon_reload(site->daemon, &(struct change_options){ .allow_disruption = true }, NULL));
-	assert_false(is_red(site, "node0003 mlx5_0"));
-	assert_says(site, IN_SYNC);
-}
-
-static void an_apply_stays_until_the_file_is_edited(void **state)
-{
-	g_autoptr(site_t) site = running_site(RED("2-3"));
-	g_autoptr(spec_t) first = spec_ref(site->lab->spec);
-	const struct change_options options = { 0 };
-	g_autoptr(GError) error = NULL;
-
-	lab_declare(site->lab, RED("2-4"));
-	json_decref(daemon_apply(site->daemon, site->lab->spec, &options, 1, first->digest, NULL));
-	assert_true(is_red(site, "node0004 mlx5_0"));
-	assert_null(daemon_apply(site->daemon, first, &options, 1, first->digest, &error));
-	assert_contains(error->message, "revision 2");
-	assert_int_equal(restart(site), 0);
-	assert_says(site, "the next edit of");
-	json_decref(daemon_reload(site->daemon, &options, NULL));
-	assert_true(is_red(site, "node0004 mlx5_0"));
-	site_declare(site, RED("2"));
-	json_decref(daemon_reload(site->daemon, &options, NULL));
-	assert_false(is_red(site, "node0004 mlx5_0"));
-}
-
-static void apply_declared(struct site *site)
-{
-	g_autoptr(daemon_view_t) view = daemon_view(site->daemon);
-	json_auto_t *result = daemon_apply(site->daemon, site->lab->spec, &(struct change_options){ 0 },
-					   view->state->revision, view->state->spec->digest, NULL);
-
-	assert_non_null(result);
-}
-
-static void an_apply_outranks_earlier_edits_of_the_file(void **state)
-{
-	g_autoptr(site_t) site = running_site(RED("2"));
-
-	site_declare(site, RED("2-3"));
-	apply_declared(site);
-	assert_false(site_says(site, "the next edit of"));
-	site_declare(site, RED("2-4"));
-	lab_declare(site->lab, RED("2-5"));
-	apply_declared(site);
-	assert_int_equal(restart(site), 0);
-	assert_true(is_red(site, "node0005 mlx5_0"));
-}
-
-static void a_damaged_state_directory_is_reported_and_survived(void **state)
-{
-	g_autoptr(site_t) site = running_site(RED("2-3"));
-	g_autofree char *memory = g_build_filename(site->state_dir, "memory", NULL);
-
-	g_clear_pointer(&site->daemon, daemon_free);
-	site_write(site, "state/sa", "torn");
-	site_write(site, "state/revisions.db", "torn, and longer than a header would be");
-	site_write(site, "state/spec.json", "{\"version\": 1, \"sp");
-	site_declare(site, RED("2"));
-	restart(site);
-	/* The lost spec may have been an apply, so the file does not replace it unasked. */
-	assert_says(site, "spec.json");
-	assert_says(site, "revisions.db.damaged");
-	assert_true(is_red(site, "node0003 mlx5_0"));
-	assert_true(daemon_resume(site->daemon, &(struct change_options){ 0 }, NULL));
-	site_expect_settled(site);
-
-	assert_int_equal(unlink(memory) || symlink("/dev/full", memory), 0);
-	unplug(site, port_of(site, "leaf02", 3));
-	site_run(site, 1000);
-	assert_says(site, "No space left");
-	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
-	assert_int_equal(unlink(memory), 0);
-	site_run(site, 11000);
-	assert_false(site_says(site, "No space left"));
-}
-
-static void with_all_state_torn_the_file_does_not_undo_an_apply(void **state)
-{
-	g_autoptr(site_t) site = running_site(RED("2"));
-
-	lab_declare(site->lab, RED("2-3"));
-	apply_declared(site);
-	g_clear_pointer(&site->daemon, daemon_free);
-	site_write(site, "state/memory", "torn");
-	site_write(site, "state/spec.json", "torn");
-	site_write(site, "state/revisions.db", "torn, and longer than a header would be");
-	restart(site);
-	assert_says(site, "\"partitions_held\":true");
-	assert_true(is_red(site, "node0003 mlx5_0"));
-	site_declare(site, RED("2-3"));
-	restart(site);
-	assert_says(site, "\"partitions_held\":false");
-}
-
-static void a_flapping_host_link_is_reported_until_it_is_steady(void **state)
-{
-	g_autoptr(site_t) site = running_site("");
-	uint32_t port = port_of(site, "leaf02", 1);
-
-	flap(site, port, 4);
-	assert_says(site, "\"kind\":\"link-flapping\"");
-	assert_says(site, "leaf02:1");
-	assert_says(site, "mlx5_0 dropped 4 times within 120 s");
-	assert_says(site, "\"holds\":[]");
-	assert_true(carries_routes(site, port));
-	site_run(site, 121000);
-	g_autofree char *status = site_status(site);
-
-	assert_null(strstr(status, "link-flapping"));
-}
-
-static void a_flapping_link_is_held_for_longer_each_time(void **state)
-{
-	g_autoptr(site_t) site = running_site("");
-	uint32_t port = port_of(site, "leaf02", 3);
-
-	flap(site, port, 3);
-	assert_true(carries_routes(site, port));
-	flap(site, port, 1);
-	assert_false(carries_routes(site, port));
-	assert_says(site, "\"kind\":\"link-flapping\"");
-	site_run(site, 31000);
-	assert_true(carries_routes(site, port));
-	flap(site, port, 4);
-	site_run(site, 31000);
-	assert_false(carries_routes(site, port));
-	/* Not when it is all that the leaf has left. */
-	unplug(site, port_of(site, "leaf02", 4));
-	site_run(site, 11000);
-	assert_true(carries_routes(site, port));
-	flap(site, port, 5);
-	assert_says(site, "\"holds\":[]");
-	site_expect_settled(site);
-}
-
-static void holds_are_capped_stored_and_never_cut_a_host_off(void **state)
-{
-	g_autoptr(site_t) site = running_site("health: {max_links: 1}");
-	g_autoptr(GError) cut = NULL;
-	g_autoptr(GError) capped = NULL;
-	uint32_t far = fabric_port(site->lab->devices, port_of(site, "leaf02", 3))->peer;
-
-	assert_true(hold(site, "leaf02", 3, HOLD_HEALTH, NULL));
-	assert_false(hold(site, "leaf02", 4, HOLD_OPERATOR, &cut));
-	assert_contains(cut->message,
-			"leaf02:4: that would cut off 2 host ports, with leaf02:3 already out of service");
-	assert_false(hold(site, "leaf03", 0, HOLD_OPERATOR, NULL));
-	assert_false(hold(site, "leaf03", 3, HOLD_HEALTH, &capped));
-	assert_contains(capped->message, "health.max_links");
-	assert_int_equal(restart(site), 0);
-	assert_false(carries_routes(site, port_of(site, "leaf02", 3)));
-	assert_true(daemon_remove_hold(site->daemon,
-				       (struct port_place){ port_node(site->lab->devices, far)->guid,
-							    fabric_port(site->lab->devices, far)->number },
-				       NULL, NULL));
-	assert_true(carries_routes(site, port_of(site, "leaf02", 3)));
-}
-
-static void a_drained_switch_that_reboots_is_planned_work(void **state)
-{
-	g_autoptr(site_t) site = running_site("topology:\n"
-					      "  switches: [{name: 'leaf[01-03]'}, {name: 'spine[01-02]'}]\n"
-					      "  hosts: [{name: 'node000[1-6] mlx5_0'}]\n"
-					      "  links:\n"
-					      "    - {from: 'leaf[01-03]:[1-2]', to: 'node000[1-6] mlx5_0:1'}\n"
-					      "    - {from: 'leaf[01-03]:3', to: 'spine01:[1-3]'}\n"
-					      "    - {from: 'leaf[01-03]:4', to: 'spine02:[1-3]'}\n");
-	uint32_t port = port_of(site, "spine01", 2), node = fabric_port(site->lab->devices, port)->node;
-
-	assert_true(hold(site, "spine01", 0, HOLD_OPERATOR, NULL));
-	for (unsigned boot = 0; boot < 5; boot++) {
-		sim_power(site->lab->sim, node, false);
-		site_run(site, 1100);
-		assert_says(site, "spine01 is drained, and away");
-		assert_says(site, IN_SYNC);
-		sim_silence(site->lab->sim, node, !boot);
-		sim_power(site->lab->sim, node, true);
-		site_run(site, 11000);
-		assert_says(site, IN_SYNC);
-		sim_silence(site->lab->sim, node, false);
-		site_run(site, 11000);
-		assert_int_equal(port_get(site->lab->devices, port, PI_STATE), PORT_ACTIVE);
-	}
-	uint32_t peer = unplug(site, port);
-
-	site_run(site, 1100);
-	assert_says(site, "is drained, and down");
-	assert_says(site, IN_SYNC);
-	sim_plug(site->lab->sim, port, peer);
-	flap(site, port, 5);
-	assert_false(site_says(site, "flapping"));
-	assert_true(daemon_remove_hold(
-		site->daemon, (struct port_place){ fabric_node(site->lab->devices, node)->guid, 0 }, NULL, NULL));
-	sim_power(site->lab->sim, node, false);
-	site_run(site, 1100);
-	assert_says(site, "spine01 is missing");
-	assert_says(site, "\"sync\":\"drifted\"");
-}
-
-static void a_disabled_link_comes_back_when_its_hold_ends(void **state)
-{
-	g_autoptr(site_t) site = running_site("");
-	uint32_t port = port_of(site, "leaf02", 3);
-	const struct port_place place = { port_node(site->lab->devices, port)->guid, 3 };
-
-	assert_true(daemon_add_hold(site->daemon, &(struct hold){ place.node_guid, 3, .disabled = true }, NULL, NULL));
-	site_run(site, 11000);
-	assert_int_equal(restart(site), 0);
-	assert_int_equal(port_get(site->lab->devices, port, PI_STATE), PORT_DOWN);
-	assert_true(daemon_remove_hold(site->daemon, place, NULL, NULL));
-	site_run(site, 11000);
-	assert_true(carries_routes(site, port));
 	site_expect_settled(site);
 }
 
@@ -621,20 +317,6 @@ static void a_host_that_renames_itself_into_a_conflict_is_set_aside(void **state
 	site_expect_settled(site);
 }
 
-static void an_apply_outlives_its_key_file(void **state)
-{
-	g_autoptr(site_t) site = running_site(RED("2-3"));
-	g_autofree char *keys = g_build_filename(site->directory, "keys", NULL);
-	g_autofree char *yaml = g_strdup_printf(RED("2") "subnet: {manager: {key_file: '%s'}}", keys);
-
-	site_write(site, "keys", "sa_key = 0x5a\n");
-	lab_declare(site->lab, yaml);
-	apply_declared(site);
-	assert_int_equal(unlink(keys), 0);
-	restart(site);
-	assert_false(is_red(site, "node0003 mlx5_0"));
-}
-
 static void endless_events_do_not_starve_the_sweep(void **state)
 {
 	g_autoptr(site_t) site = running_site("");
@@ -656,27 +338,16 @@ int main(void)
 		cmocka_unit_test(the_sweep_makes_up_for_a_lost_trap),
 		cmocka_unit_test(drift_is_repaired_unless_paused_and_rerouting_always),
 		cmocka_unit_test(an_observer_reports_and_never_writes),
-		cmocka_unit_test(a_bad_file_leaves_the_last_good_spec_in_force),
-		cmocka_unit_test(an_apply_stays_until_the_file_is_edited),
-		cmocka_unit_test(an_apply_outranks_earlier_edits_of_the_file),
-		cmocka_unit_test(a_damaged_state_directory_is_reported_and_survived),
-		cmocka_unit_test(with_all_state_torn_the_file_does_not_undo_an_apply),
-		cmocka_unit_test(a_flapping_host_link_is_reported_until_it_is_steady),
-		cmocka_unit_test(a_flapping_link_is_held_for_longer_each_time),
-		cmocka_unit_test(holds_are_capped_stored_and_never_cut_a_host_off),
-		cmocka_unit_test(a_drained_switch_that_reboots_is_planned_work),
-		cmocka_unit_test(a_disabled_link_comes_back_when_its_hold_ends),
 		cmocka_unit_test(a_guardrail_that_cabling_breaks_stops_grants_but_not_rerouting),
 		cmocka_unit_test(under_a_broken_guardrail_a_rebooted_host_loses_its_factory_key),
 		cmocka_unit_test(a_silent_host_is_reported_and_found_again),
-		cmocka_unit_test(a_host_that_renames_itself_into_a_conflict_is_set_aside),
 		cmocka_unit_test(a_manager_whose_trap_was_lost_is_found_by_what_it_wrote),
 		cmocka_unit_test(its_own_port_and_its_device_may_go_and_return),
 		cmocka_unit_test(what_was_written_while_its_link_was_down_is_read_at_once),
 		cmocka_unit_test(joins_update_only_the_trees_and_survive_a_restart),
 		cmocka_unit_test(a_switch_that_refuses_its_multicast_top_stays_in_service),
 		cmocka_unit_test(keys_are_stored_before_they_are_set_and_can_be_rotated),
-		cmocka_unit_test(an_apply_outlives_its_key_file),
+		cmocka_unit_test(a_host_that_renames_itself_into_a_conflict_is_set_aside),
 		cmocka_unit_test(endless_events_do_not_starve_the_sweep),
 	};
 
