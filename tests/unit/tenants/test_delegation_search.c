@@ -273,11 +273,12 @@ static void excuse_outer_hosts(struct episode *episode)
 		episode->tally.must_hold[key] &= ~OUTER_HOSTS;
 }
 
-/* `at:` cannot select behind a silent switch whose name the manager has never read. */
+/* `at:` cannot select on a switch that is out of sight, and whose name the manager has never read. */
 static void note_unplaced(struct episode *episode, const struct sm *sm)
 {
-	for (unsigned key = 0;
-	     key < KEYS && sm->daemon && episode->is_new_to_fabric[sm->index] && episode->leaf_is_silent; key++)
+	if (!sm->daemon || !episode->is_new_to_fabric[sm->index] || (!episode->leaf_is_silent && is_whole(episode)))
+		return;
+	for (unsigned key = 0; key < KEYS; key++)
 		episode->unplaced |= members_at(&episode->pair, sm, key) & OUTER_HOSTS;
 }
 
