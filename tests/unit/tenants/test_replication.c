@@ -129,19 +129,19 @@ static void an_apply_that_overrides_only_an_edit_must_be_stored_too(void **state
 	assert_true(holds(&pair, 3, RED) && !holds(&pair, 3, BLUE));
 }
 
+static const char cabled[] = "version: 1\n"
+			     "topology:\n"
+			     "  switches: [{name: 'leaf[01-03]'}, {name: 'spine[01-02]'}]\n"
+			     "  hosts: [{name: 'node00[01-12] mlx5_0'}]\n"
+			     "  links:\n"
+			     "    - {from: 'leaf[01-03]:[1-4]', to: 'node00[01-12] mlx5_0:1'}\n"
+			     "    - {from: 'leaf[01-03]:5', to: 'spine01:[1-3]'}\n"
+			     "    - {from: 'leaf[01-03]:6', to: 'spine02:[1-3]'}\n";
+
 static void a_drained_switch_that_is_away_is_no_drift_after_a_failover(void **state)
 {
-	static const char text[] = "version: 1\n"
-				   "topology:\n"
-				   "  switches: [{name: 'leaf[01-03]'}, {name: 'spine[01-02]'}]\n"
-				   "  hosts: [{name: 'node00[01-12] mlx5_0'}]\n"
-				   "  links:\n"
-				   "    - {from: 'leaf[01-03]:[1-4]', to: 'node00[01-12] mlx5_0:1'}\n"
-				   "    - {from: 'leaf[01-03]:5', to: 'spine01:[1-3]'}\n"
-				   "    - {from: 'leaf[01-03]:6', to: 'spine02:[1-3]'}\n";
-
 	for (unsigned has_seen_it = 0; has_seen_it < 2; has_seen_it++) {
-		g_auto(pair_t) pair = running_pair(text);
+		g_auto(pair_t) pair = running_pair(cabled);
 		uint32_t spine = topology_node(pair.managers->devices, "spine01");
 		const struct port_place place = { fabric_node(pair.managers->devices, spine)->guid, 0 };
 
@@ -162,6 +162,28 @@ static void a_drained_switch_that_is_away_is_no_drift_after_a_failover(void **st
 		assert_true(sm_drain(pair.second, place, NULL, NULL));
 		assert_true(has_error(pair.second, "spine01", "is missing"));
 	}
+}
+
+static void a_new_master_passes_a_drain_on_to_the_replacement(void **state)
+{
+	g_auto(pair_t) pair = running_pair(cabled);
+	uint32_t spine = topology_node(pair.managers->devices, "spine01");
+	struct node *device = fabric_node(pair.managers->devices, spine);
+	const struct port_place place = { device->guid, 0 };
+
+	assert_true(sm_drain(pair.first, place, &(struct hold){ place.node_guid, .reason = "swap" }, NULL));
+	sim_power(pair.managers->sim, spine, false);
+	stop(pair.first);
+	device->guid = 0x5eed;
+	fabric_set_port_guid(pair.managers->devices, device->first_port, device->guid);
+	field_set(device->info, NI_NODE_GUID, device->guid);
+	sim_power(pair.managers->sim, spine, true);
+	managers_run(pair.managers, SETTLE_MS);
+	g_autoptr(daemon_view_t) view = daemon_view(pair.second->daemon);
+
+	assert_int_equal(view->state->holds.count, 1);
+	assert_int_equal(view->state->holds.items->node_guid, 0x5eed);
+	assert_string_equal(view->state->holds.items->switch_name, "spine01");
 }
 
 static void a_change_goes_ahead_without_a_standby_and_says_so(void **state)
@@ -556,6 +578,7 @@ int main(void)
 		cmocka_unit_test(drains_and_quarantines_outlast_a_failover),
 		cmocka_unit_test(an_apply_that_overrides_only_an_edit_must_be_stored_too),
 		cmocka_unit_test(a_drained_switch_that_is_away_is_no_drift_after_a_failover),
+		cmocka_unit_test(a_new_master_passes_a_drain_on_to_the_replacement),
 		cmocka_unit_test(a_change_goes_ahead_without_a_standby_and_says_so),
 		cmocka_unit_test(a_manager_that_was_away_catches_up_before_it_writes),
 		cmocka_unit_test(a_stale_master_fetches_from_its_standby),
