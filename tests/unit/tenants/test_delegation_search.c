@@ -140,7 +140,7 @@ static void call(struct episode *episode)
 		episode->tally.quarantined &= ~wanted | quarantined_at(&episode->pair, sm);
 	host_set in_reach = hosts_in_reach(episode);
 	const struct revision before = sm_head(sm);
-	bool is_alone = !is_whole(episode) || !episode->pair.managers->sm[!sm->index].daemon;
+	bool is_cut_off = !is_whole(episode);
 	bool is_done = sm_delegate(sm, &request, &error);
 
 	tell(episode, "  sm%u, verb %d, 0x%x, host %u: %s", sm->index + 1, request.verb, request.pkey, host,
@@ -149,9 +149,9 @@ static void call(struct episode *episode)
 		return;
 	episode->answered += is_done;
 	episode->tally.removed[key] |= is_done ? concerned & ~wanted & in_reach : 0;
-	/* A call that changes nothing is in no log, so it cannot undo what a manager out of reach was told. */
+	/* A call that changes nothing is in no log, so in a split it cannot undo what the other part was told. */
 	bool binds = sm->daemon &&
-		     !(is_alone && episode->lacks_answers[sm->index] && g_str_equal(before.id, sm_head(sm).id));
+		     !(is_cut_off && episode->lacks_answers[sm->index] && g_str_equal(before.id, sm_head(sm).id));
 
 	tally_note_call(&episode->tally, key, concerned, binds ? wanted : 0, binds ? concerned & ~wanted : 0);
 	note_answer(episode, sm);
