@@ -49,6 +49,7 @@ struct work {
 	struct findings
 		*overflows; /* takes the first port that cannot hold its keys, which is then no error; or NULL */
 	size_t overflow_count;
+	bool ignores_index0;
 };
 
 static void except(void *context, uint32_t port, const struct selector *selector G_GNUC_UNUSED)
@@ -141,7 +142,8 @@ static bool list_keys(struct work *work, uint32_t port, uint16_t *index0, GError
 
 		vec_push(&work->keys, (uint16_t)(partition->pkey | (work->made->list.items[m].full ? PKEY_FULL : 0)));
 		/* Every port is in the default partition, so its claim yields to a tenant's. */
-		if (!work->made->list.items[m].index0 || (front && partition->pkey == PKEY_DEFAULT))
+		if (work->ignores_index0 || !work->made->list.items[m].index0 ||
+		    (front && partition->pkey == PKEY_DEFAULT))
 			continue;
 		if (front)
 			return error_set_at(error, front->at,
@@ -457,6 +459,14 @@ const uint16_t **partitions_audit(struct arena *arena, const struct scope *scope
 				  struct findings *findings, GError **error)
 {
 	return tables_of(compute((struct work){ arena, scope, .overflows = findings }, manager, findings, error));
+}
+
+const uint16_t **partitions_list_keys(struct arena *arena, const struct scope *scope, uint32_t manager)
+{
+	g_auto(findings_t) ignored = { 0 };
+
+	return tables_of(compute((struct work){ arena, scope, .overflows = &ignored, .ignores_index0 = true }, manager,
+				 &ignored, NULL));
 }
 
 const uint64_t *partitions_find_misfits(struct arena *arena, const struct scope *scope, uint32_t manager)

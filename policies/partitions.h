@@ -29,6 +29,9 @@ const struct declared_keys *partitions_declare(struct arena *arena, const struct
 /* As partitions_compute(), but a port that cannot hold its keys is a finding. Such tables are only to be compared. */
 const uint16_t **partitions_audit(struct arena *arena, const struct scope *scope, uint32_t manager,
 				  struct findings *findings, GError **error);
+/* The same with no findings, and with no claim on index 0, so that two claims are no error. NULL on a runaway pattern.
+ */
+const uint16_t **partitions_list_keys(struct arena *arena, const struct scope *scope, uint32_t manager);
 /* A bitset, in the arena, of all the ports for which the first would fail. */
 const uint64_t *partitions_find_misfits(struct arena *arena, const struct scope *scope, uint32_t manager);
 

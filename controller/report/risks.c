@@ -15,7 +15,7 @@ void risks_add_tenant_joins(struct report *report, const struct plan *plan)
 {
 	g_autoptr(arena_t) arena = arena_new();
 
-	vec_each(join, &plan->impact->tenant_joins) {
+	vec_each(join, &plan->target->gate->tenant_joins) {
 		g_autoptr(GPtrArray) names = g_ptr_array_new();
 
 		vec_each(tenant, &join->tenants)
@@ -36,12 +36,27 @@ int objection_length(const char *message)
 	return (int)(strlen(message) - (g_str_has_suffix(message, GATE_IF_MEANT) ? strlen(GATE_IF_MEANT) : 0));
 }
 
+/* Whether the risk of a setting, or of tenants that gain each other, says the same. */
+static bool is_told(const struct report *report, const struct plan *plan, const struct finding *objection)
+{
+	if (g_str_equal(objection->subject, "enforce_partitions"))
+		vec_each(item, &report->changes)
+			if (!g_strcmp0(item->key, "subnet.enforce_partitions"))
+				return true;
+	if (g_str_equal(objection->subject, "tenants"))
+		vec_each(join, &plan->target->gate->tenant_joins)
+			if (join->bridge == PKEY_DEFAULT)
+				return true;
+	return false;
+}
+
 void risks_add_objections(struct report *report, const struct plan *plan)
 {
 	g_auto(findings_t) objections = { 0 };
 
 	plan_list_objections(plan, &objections);
 	vec_each(objection, &objections.list)
-		report_add_risk(report, "%.*s; --allow-disruption lets it through",
-				objection_length(objection->message), objection->message);
+		if (!is_told(report, plan, objection))
+			report_add_risk(report, "%.*s; --allow-disruption lets it through",
+					objection_length(objection->message), objection->message);
 }

@@ -1,6 +1,7 @@
 #include "policies/gate/gate.h"
 
 #include "policies/gate/contradiction.h"
+#include "policies/gate/joins.h"
 #include "policies/gate/objections.h"
 #include "policies/gate/rest.h"
 #include "policies/gate/roster_update.h"
@@ -99,6 +100,8 @@ struct gate *gate_decide(struct arena *arena, const struct gate_inputs *inputs, 
 	facts.tenancy = evidence_tenancy(&evidence);
 	if (request->is_change)
 		objections_raise(gate, inputs, &evidence, facts.tenancy, &with_hidden, &broken);
+	if (request->is_reviewed)
+		gate->tenant_joins = joins_foresee(arena, inputs);
 	facts.is_frozen = request->mode == GATE_DOUBT && may_join_tenants(scope->spec, facts.tenancy);
 	if (claims_need_proof(&facts))
 		facts.nameless = project_without_claims(scratch, inputs);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "policies/cabling/identity.h"
+#include "policies/guardrails/tenant_joins.h"
 #include "policies/partitions.h"
 
 #define GATE_IF_MEANT "; if that is meant, apply with --allow-disruption"
@@ -42,6 +43,7 @@ struct gate_request {
 	const char *doubt;           /* for GATE_DOUBT: why, and the remedy */
 	bool spec_is_refused;        /* it only serves to route by, and is not to be remembered as in force */
 	bool is_change;              /* the spec is yet to come into force, so objections are wanted */
+	bool is_reviewed;            /* a person reads its plan, so the tenants that it joins are wanted too */
 	bool is_undo;                /* it goes back on changes that got past the cap, so that does not stop it */
 	const struct spec *outgoing; /* the one that it replaces; NULL if none is known */
 	struct accepted_names names; /* borrowed */
@@ -63,6 +65,7 @@ struct gate {
 	struct findings objections, refusals;
 	uint32_t max_disrupted_ports; /* the lower of the two specs', or NONE */
 	bool cap_is_outgoing;
+	struct tenant_joins tenant_joins; /* if the request is reviewed */
 
 	const struct rest *rest; /* with GATE_ENFORCE: see rest.h. Else NULL */
 };

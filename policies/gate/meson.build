@@ -3,6 +3,7 @@ sources += files(
   'evidence.c',
   'gate.c',
   'grants.c',
+  'joins.c',
   'masters.c',
   'objections.c',
   'rest.c',

@@ -1,7 +1,6 @@
 #include "policies/guardrails/impact.h"
 
-#include "policies/guardrails/tenant_joins.h"
-#include "policies/tenants.h"
+#include "policies/guardrails/cohorts.h"
 #include "schema/base/bitset.h"
 
 /* The cohorts that gain, or lose, exactly the same ones. */
@@ -135,7 +134,5 @@ struct impact *impact_compute(struct arena *arena, const struct scope *scope, co
 	impact->groups.items = arena_array(arena, struct impact_group, 2 * IMPACT_MAX_GROUPS);
 	impact->pairs_lost = add_groups(arena, impact, &c, find_parties(&c, was, will), false);
 	impact->pairs_gained = add_groups(arena, impact, &c, find_parties(&c, will, was), true);
-	if (impact->pairs_gained && (spec_has_tenants(scope->spec) || fabric_has_tenants(scope->fabric)))
-		impact->tenant_joins = tenant_joins_find(arena, &c, was, will);
 	return impact;
 }

@@ -17,23 +17,10 @@ struct impact_group {
 	uint64_t pairs;
 };
 
-/* Hosts that come to be in several tenants, or tenants whose hosts come to talk through a third partition. */
-struct tenant_join {
-	uint16_t bridge;        /* that third partition; or 0 */
-	LIST(uint16_t) tenants; /* ascending */
-	const char *hosts;      /* those in several tenants, or that gain a partner; folded, and cut short if long */
-};
-
-struct tenant_joins {
-	struct tenant_join *items;
-	size_t count;
-};
-
 struct impact {
 	uint64_t pairs_gained, pairs_lost; /* unordered pairs of ports, in all */
 	LIST(struct impact_group) groups;  /* losses first, then the largest; at most IMPACT_MAX_GROUPS of each */
 	size_t groups_omitted;
-	struct tenant_joins tenant_joins;
 };
 
 enum { IMPACT_MAX_GROUPS = 10 };

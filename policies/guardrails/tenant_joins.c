@@ -1,5 +1,6 @@
 #include "policies/guardrails/tenant_joins.h"
 
+#include "policies/guardrails/cohorts.h"
 #include "policies/partitions.h"
 #include "schema/base/bitset.h"
 
@@ -12,6 +13,7 @@ struct draft {
 struct search {
 	const struct cohorts *cohorts;
 	struct key_set *kept; /* by cohort: its own tenants that it stays in */
+	uint64_t *shared;     /* a bitset, by P_Key */
 	VEC(struct draft) drafts;
 	struct idmap by_bridge; /* into `drafts` */
 };
@@ -39,6 +41,37 @@ static struct key_set find_kept(struct arena *arena, struct key_set before, stru
 			kept[count++] = key;
 	}
 	return (struct key_set){ kept, count };
+}
+
+struct member_count {
+	uint32_t full, limited;
+};
+
+/* By P_Key. `sets` is by cohort. */
+static struct member_count *count_members(const struct cohorts *cohorts, const struct key_set *sets)
+{
+	struct member_count *counts = arena_array(cohorts->arena, struct member_count, PKEY_COUNT);
+
+	for (uint32_t cohort = 0; cohort < cohorts->count; cohort++)
+		for (size_t i = 0; i < sets[cohort].count; i++) {
+			uint16_t key = sets[cohort].keys[i];
+			struct member_count *count = &counts[key & PKEY_BASE];
+
+			*(key & PKEY_FULL ? &count->full : &count->limited) += (uint32_t)cohorts->size[cohort];
+		}
+	return counts;
+}
+
+static uint64_t *find_shared_partitions(const struct cohorts *cohorts)
+{
+	const struct member_count *had = count_members(cohorts, cohorts->before);
+	const struct member_count *has = count_members(cohorts, cohorts->after);
+	uint64_t *shared = arena_array(cohorts->arena, uint64_t, bitset_words(PKEY_COUNT));
+
+	for (size_t pkey = 0; pkey < PKEY_COUNT; pkey++)
+		if (has[pkey].limited > has[pkey].full && (had[pkey].limited > had[pkey].full || !had[pkey].full))
+			bitset_add(shared, pkey);
+	return shared;
 }
 
 static uint32_t add_draft(struct search *search, uint16_t bridge)
@@ -77,9 +110,11 @@ static void note_pair(struct search *search, uint32_t a, uint32_t b)
 	bitset_add(draft->cohorts, b);
 }
 
-static void find_bridges(struct search *search, const struct reach *before, const struct reach *after)
+static void find_bridges(struct search *search)
 {
 	const struct cohorts *cohorts = search->cohorts;
+	const struct reach *before = reach_new(cohorts->arena, cohorts->before, cohorts->count);
+	const struct reach *after = reach_new(cohorts->arena, cohorts->after, cohorts->count);
 	uint64_t *had = cohorts_none(cohorts), *has = cohorts_none(cohorts);
 
 	for (uint32_t a = 0; a < cohorts->count; a++) {
@@ -103,8 +138,10 @@ static size_t list_tenants(const struct search *search, uint32_t cohort, uint16_
 	for (size_t i = 0; i < after.count; i++) {
 		uint16_t key = after.keys[i];
 		bool is_new = key & ~key_set_find(search->cohorts->before[cohort], key);
+		bool is_member = key & PKEY_FULL || (!bitset_has(search->shared, key) &&
+						     (key_set_find(kept, key) || (kept.count && is_new)));
 
-		if (!is_tenants_key(key) || !(key & PKEY_FULL || key_set_find(kept, key) || (kept.count && is_new)))
+		if (!is_tenants_key(key) || !is_member)
 			continue;
 		tenants[count++] = key & PKEY_BASE;
 		gains |= is_new && idmap_get(&search->by_bridge, key & PKEY_BASE) == NONE;
@@ -139,27 +176,30 @@ static void find_shared_hosts(struct search *search)
 static struct tenant_join join_of(struct arena *arena, const struct cohorts *cohorts, const struct draft *draft)
 {
 	struct tenant_join join = { draft->bridge, .hosts = cohorts_summary(arena, cohorts, draft->cohorts),
-				     .tenants.items =
-					     arena_array(arena, uint16_t, bitset_count(draft->tenants, PKEY_COUNT)) };
+				    .tenants.items =
+					    arena_array(arena, uint16_t, bitset_count(draft->tenants, PKEY_COUNT)) };
 
 	bitset_each(tenant, draft->tenants, PKEY_COUNT)
 		join.tenants.items[join.tenants.count++] = (uint16_t)tenant;
 	return join;
 }
 
-struct tenant_joins tenant_joins_find(struct arena *arena, const struct cohorts *cohorts, const struct reach *before,
-				const struct reach *after)
+struct tenant_joins tenant_joins_find(struct arena *arena, const struct scope *scope, const uint16_t *const *before,
+				      const uint16_t *const *after)
 {
-	struct search search = { cohorts, .kept = arena_array(cohorts->arena, struct key_set, cohorts->count) };
+	g_autoptr(arena_t) scratch = arena_new();
+	const struct cohorts cohorts = cohorts_find(scratch, scope, before, after);
+	struct search search = { &cohorts, arena_array(scratch, struct key_set, cohorts.count),
+				 .shared = find_shared_partitions(&cohorts) };
 
-	for (uint32_t cohort = 0; cohort < cohorts->count; cohort++)
-		search.kept[cohort] = find_kept(cohorts->arena, cohorts->before[cohort], cohorts->after[cohort]);
-	find_bridges(&search, before, after);
+	for (uint32_t cohort = 0; cohort < cohorts.count; cohort++)
+		search.kept[cohort] = find_kept(scratch, cohorts.before[cohort], cohorts.after[cohort]);
+	find_bridges(&search);
 	find_shared_hosts(&search);
 	struct tenant_joins tenant_joins = { .items = arena_array(arena, struct tenant_join, search.drafts.count) };
 
 	vec_each(draft, &search.drafts)
-		tenant_joins.items[tenant_joins.count++] = join_of(arena, cohorts, draft);
+		tenant_joins.items[tenant_joins.count++] = join_of(arena, &cohorts, draft);
 	vec_free(&search.drafts);
 	idmap_clear(&search.by_bridge);
 	return tenant_joins;

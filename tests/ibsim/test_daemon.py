@@ -109,6 +109,14 @@ def test_two_of_them_hand_over_and_fail_over(fabric, manager):
     assert low.wait(role="standby")["findings"] == []
     high.wait(role="master", sync="in-sync")
     assert "not the master" in low.run("apply", "--auto-approve", status=1).stderr
+    assert low.json("plan", "-f", "fabric.yaml")["refusal"] is None
+    fabric.write("capped.yaml", "version: 1\nsubnet: {lmc: 1}\nguardrails: {max_disrupted_ports: 0}\n")
+    first, second = low.json("plan", "-f", "capped.yaml", status=1)["refusals"]
+    assert "not the master" in first["message"] and "max_disrupted_ports" in second["message"]
+    assert "not the master" in low.run("apply", "-f", "capped.yaml", status=1).stderr
+    high.run("pause")
+    assert "paused" in high.json("plan", "-f", "capped.yaml", "--allow-disruption")["refusal"]
+    high.run("resume")
     for command in "pause", "resume", "reload":
         assert "not the master, so the fabric is unaffected" in low.run(command).stdout
     low.wait(role="standby")

@@ -122,6 +122,7 @@ static struct gate_request request_change(struct planning *planning)
 		planning->names = gate_names_to_accept(&scope, planning->choices.allow_disruption);
 	}
 	return (struct gate_request){ .is_change = true,
+				      .is_reviewed = true,
 				      .is_undo = session->rollback_to ||
 						 record_is_undo(&session->head, planning->outgoing, session->spec),
 				      .outgoing = planning->outgoing,
@@ -134,6 +135,10 @@ static void add_refusals(const struct planning *planning)
 	struct report *report = planning->report;
 	g_autoptr(GError) first = NULL;
 
+	/* It comes first, since nothing that the other reasons ask for would help. */
+	if (*session->daemon.refusal && !planning->is_what_if && report_has_work(report))
+		findings_add(&report->refusals, (struct finding){ FINDING_STATE, SEVERITY_ERROR, .subject = "daemon" },
+			     "%s", session->daemon.refusal);
 	/* A what-if is not going to be applied, so it does not matter who manages the fabric. */
 	if (planning->is_what_if)
 		plan_list_refusals(planning->plan, planning->choices.allow_disruption, &report->refusals);

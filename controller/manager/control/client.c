@@ -8,6 +8,7 @@
 #include "controller/reconcile/state/record.h"
 #include "controller/report/json.h"
 #include "schema/base/json.h"
+#include "schema/base/text.h"
 #include "schema/state/keyring.h"
 
 struct client {
@@ -97,6 +98,7 @@ bool client_snapshot(struct client *client, json_t *bundle, struct daemon_snapsh
 	result->version.revision = (uint64_t)json_integer_value(json_object_get(reply, "revision"));
 	g_strlcpy(result->version.digest, json_text_of(reply, "digest"), sizeof result->version.digest);
 	result->master = json_is_true(json_object_get(reply, "master"));
+	text_copy_inert(result->refusal, sizeof result->refusal, json_text_of(reply, "refusal"));
 	result->m_key_changes = (size_t)json_integer_value(json_object_get(reply, "m_key_changes"));
 	for (size_t i = 0; i < json_array_size(json_object_get(reply, "stuck")); i++) {
 		const json_t *entry = json_array_get(json_object_get(reply, "stuck"), i);

@@ -31,7 +31,8 @@ struct spec_version {
 struct daemon_snapshot {
 	struct snapshot snapshot; /* the fabric and the memory */
 	struct spec_version version;
-	bool master; /* if not, an apply will be refused, and a plan is one made beside another manager */
+	bool master;       /* if not, a plan is one made beside another manager */
+	char refusal[512]; /* why it would refuse any apply of the spec; or empty */
 	/*
 	 * No key leaves the daemon. Plan with KEYRING_DEFAULT, which leaves M_Keys alone, and show this as one more
 	 * change: the number of ports whose M_Key, protection or lease the spec and its key file would alter.

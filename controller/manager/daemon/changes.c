@@ -108,19 +108,24 @@ static bool may_roll_back(const struct daemon *daemon, const struct offer *offer
 		error_set(error, "revision %" PRIu64 " is another since this was planned; roll back again", number));
 }
 
+bool changes_may_be_applied(const struct daemon *daemon, const struct spec *spec, GError **error)
+{
+	if (!election_require_master(daemon, error))
+		return false;
+	if (configuration_is_paused(daemon))
+		return error_set(error, "the daemon is paused; run `fabctl resume` first");
+	return spec->subnet.manager.mode != MODE_OBSERVE ||
+	       error_set(error, "the file says `mode: observe`, which applies nothing; give it to the daemon with "
+				"`fabctl reload`");
+}
+
 static bool may_apply(const struct daemon *daemon, const struct change_command *apply, GError **error)
 {
 	const struct offer *offer = &apply->offer;
 	uint64_t revision = storage_memory(daemon)->revision;
 
-	if (!election_require_master(daemon, error))
+	if (!changes_may_be_applied(daemon, offer->loaded.spec, error))
 		return false;
-	if (configuration_is_paused(daemon))
-		return error_set(error, "the daemon is paused; run `fabctl resume` first");
-	if (offer->loaded.spec->subnet.manager.mode == MODE_OBSERVE)
-		return error_set(error,
-				 "the file says `mode: observe`, which applies nothing; give it to the daemon with "
-				 "`fabctl reload`");
 	if (apply->revision != revision || !g_str_equal(apply->digest, current_spec(daemon)->digest))
 		return error_set(error,
 				 "revision %" PRIu64

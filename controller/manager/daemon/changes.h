@@ -5,3 +5,5 @@
 
 /* A reload that nobody waits for, as by SIGHUP. */
 void changes_reload(struct daemon *daemon);
+/* Fails if the daemon would refuse an apply of this spec now, whatever its plan. */
+bool changes_may_be_applied(const struct daemon *daemon, const struct spec *spec, GError **error);

@@ -1,6 +1,7 @@
 /* The daemon's fabric, for a command that plans against it. */
 #include "schema/fabric/snapshot.h"
 #include "controller/manager/daemon/agenda.h"
+#include "controller/manager/daemon/changes.h"
 #include "controller/manager/daemon/commands.h"
 #include "controller/manager/daemon/daemon.h"
 #include "controller/manager/daemon/m_key.h"
@@ -86,6 +87,7 @@ static bool run_snapshot(struct daemon *daemon, struct command *command)
 	struct snapshot_command *snapshot = (struct snapshot_command *)command;
 	g_autoptr(spec_t) spec = spec_ref(snapshot->spec ? snapshot->spec : current_spec(daemon));
 	struct loaded_spec loaded = { .spec = spec };
+	g_autoptr(GError) refusal = NULL;
 
 	if (!sources_load_keys(&daemon->config, &loaded, &command->error) ||
 	    !(snapshot->fabric = observe(daemon, plan_tables_needed(spec), &command->error)))
@@ -96,6 +98,8 @@ static bool run_snapshot(struct daemon *daemon, struct command *command)
 			  "digest", current_spec(daemon)->digest, "master", is_master(daemon), "m_key_changes",
 			  (json_int_t)(is_master(daemon) ? count_m_key_changes(daemon, &loaded) : 0), "default_sm_key",
 			  loaded.keyring.sm_key == KEYRING_DEFAULT.sm_key, "stuck", stuck_to_json(daemon));
+	if (!changes_may_be_applied(daemon, spec, &refusal))
+		json_object_set_new(command->result, "refusal", json_string(refusal->message));
 	return true;
 }
 
