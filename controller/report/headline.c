@@ -2,7 +2,6 @@
 
 #include "controller/report/words.h"
 #include "policies/partitions.h"
-#include "policies/tenants.h"
 #include "policies/traffic/servers.h"
 #include "schema/base/bitset.h"
 
@@ -13,8 +12,7 @@ struct headline {
 	const struct report *report;
 	const struct plan *plan;
 	struct scope scope;
-	uint32_t *server;      /* by port: the first port of the same server; NONE if it is no host's */
-	uint32_t *server_size; /* by that first port: how many ports the server has */
+	const GArray **server; /* by port: all the ports of its server; NULL if it is no host's */
 	uint64_t *activated;   /* endports that come up, which implies their settings */
 	GString *text;
 };
@@ -57,22 +55,14 @@ G_GNUC_PRINTF(2, 3) static void say(struct headline *headline, const char *forma
 static void find_servers(struct headline *headline)
 {
 	const struct fabric *fabric = headline->scope.fabric;
-	g_autoptr(GHashTable) first_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GList) servers = g_hash_table_get_values(servers_index(headline->arena, &headline->scope));
 
-	headline->server = arena_array(headline->arena, uint32_t, fabric->ports.count);
-	headline->server_size = arena_array(headline->arena, uint32_t, fabric->ports.count);
-	for (uint32_t p = 0; p < fabric->ports.count; p++) {
-		headline->server[p] = NONE;
-		if (!port_is_host(fabric, p))
-			continue;
-		const char *adapter = headline->scope.identity->name[fabric_port(fabric, p)->node];
-		const char *name = arena_printf(headline->arena, "%.*s", (int)server_name_length(adapter), adapter);
-		const uint32_t *first = g_hash_table_lookup(first_by_name, name);
+	headline->server = arena_array(headline->arena, const GArray *, fabric->ports.count);
+	for (const GList *link = servers; link; link = link->next) {
+		const GArray *ports = link->data;
 
-		headline->server[p] = first ? *first : p;
-		headline->server_size[headline->server[p]]++;
-		if (!first)
-			g_hash_table_insert(first_by_name, (gpointer)name, &headline->server[p]);
+		for (guint i = 0; i < ports->len; i++)
+			headline->server[g_array_index(ports, uint32_t, i)] = ports;
 	}
 }
 
@@ -85,15 +75,17 @@ static const char *count_endports(const struct headline *headline, const uint64_
 	size_t switches = 0, hosts = 0, servers = 0, whole = 0;
 
 	bitset_each(port, ports, fabric->ports.count) {
-		uint32_t server = headline->server[port];
+		const GArray *server = headline->server[port];
 
 		if (port_on_switch(fabric, (uint32_t)port))
 			switches++;
-		if (server == NONE)
+		if (!server)
 			continue;
+		uint32_t *count = &met[g_array_index(server, uint32_t, 0)];
+
 		hosts++;
-		servers += !met[server]++;
-		whole += met[server] == headline->server_size[server];
+		servers += !(*count)++;
+		whole += *count == server->len;
 	}
 	if (hosts)
 		g_ptr_array_add(parts, (gpointer)(whole == servers ? counted(headline->arena, servers, "server")
@@ -183,7 +175,7 @@ static void note_move(const struct headline *headline, move_list *moves, uint32_
 static bool is_membership(const struct headline *headline, const struct reported_change *item)
 {
 	return is_about_ports(item) && item->origin != ORIGIN_DRIFT && item->change.partition &&
-	       headline->server[item->change.port] != NONE;
+	       headline->server[item->change.port];
 }
 
 /* "full" or "limited" if a port in service becomes such a member of a partition that it is in; else NULL. */
@@ -312,13 +304,16 @@ static void tell_settings(struct headline *headline, bool hosts_move, GPtrArray 
 {
 	g_autoptr(GHashTable) partitions = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *parts = no_words(headline);
-	const char *partition = NULL;
+	const char *partition = NULL, *key = NULL;
+	size_t count = 0;
 
 	vec_each(item, &headline->report->changes) {
 		if (!item->key || is_whole_partition(item) || (hosts_move && is_about_members(item->key)))
 			continue;
 		const char *section = section_of(headline->arena, item->key);
 
+		key = g_str_equal(item->key, item->change.subject) ? item->key : NULL;
+		count++;
 		if (g_str_equal(section, "partitions"))
 			g_hash_table_add(partitions, (gpointer)(partition = item->change.subject));
 		else if (!g_ptr_array_find_with_equal_func(topics, section, g_str_equal, NULL))
@@ -328,8 +323,9 @@ static void tell_settings(struct headline *headline, bool hosts_move, GPtrArray 
 		partition = counted(headline->arena, g_hash_table_size(partitions), "partition");
 	if (partition)
 		g_ptr_array_add(parts, (gpointer)arena_printf(headline->arena, "the settings of %s", partition));
+	/* A single setting is named. */
 	if (parts->len)
-		say(headline, "Changes %s.", listed(headline->arena, parts, parts->len));
+		say(headline, "Changes %s.", count == 1 && key ? key : listed(headline->arena, parts, parts->len));
 }
 
 static const char *topic_of(const struct change *change)

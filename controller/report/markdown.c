@@ -66,29 +66,39 @@ static size_t append_rows(GString *out, const struct section *section, size_t li
 	return count;
 }
 
-/* The largest size that any section may have, if the small ones are to be whole and all are to fit. */
-static size_t section_limit(const struct outline *outline)
+static bool is_warning(enum section_name name)
+{
+	return name == SECTION_REFUSALS || name == SECTION_RISKS;
+}
+
+/*
+ * Limits the refusals and the risks, or else all other sections, so that the small ones are whole and all fit in the
+ * budget. Returns what they take of it.
+ */
+static size_t share_budget(const struct outline *outline, bool of_warnings, size_t budget, size_t *limits)
 {
 	g_autoptr(GString) scratch = g_string_new(NULL);
-	size_t sizes[SECTION_COUNT];
+	size_t sizes[SECTION_COUNT] = { 0 };
 
-	for (unsigned section = 0; section < SECTION_COUNT; section++) {
-		append_rows(g_string_truncate(scratch, 0), &outline->sections[section], ROWS_BUDGET);
-		sizes[section] = scratch->len;
-	}
-	for (size_t limit = ROWS_BUDGET;; limit -= MAX_ROW_SIZE) {
+	for (enum section_name name = 0; name < SECTION_COUNT; name++)
+		if (is_warning(name) == of_warnings) {
+			append_rows(g_string_truncate(scratch, 0), &outline->sections[name], budget);
+			sizes[name] = scratch->len;
+		}
+	for (size_t limit = budget;; limit -= limit / 16 + 1) {
 		size_t total = 0;
 
-		for (unsigned section = 0; section < SECTION_COUNT; section++)
-			total += MIN(sizes[section], limit);
-		if (total <= ROWS_BUDGET)
-			return limit;
+		for (enum section_name name = 0; name < SECTION_COUNT; name++)
+			if (is_warning(name) == of_warnings)
+				total += limits[name] = MIN(sizes[name], limit);
+		if (total <= budget)
+			return total;
 	}
 }
 
 static bool is_folded(const struct report *report, const struct outline *outline, enum section_name name)
 {
-	if (name == SECTION_REFUSALS || name == SECTION_RISKS || name == SECTION_IMPACT ||
+	if (is_warning(name) || name == SECTION_IMPACT ||
 	    (name == SECTION_FINDINGS && findings_count(&report->findings, SEVERITY_ERROR)))
 		return false;
 	return outline->sections[name].rows.count > MOST_ROWS_UNFOLDED || outline->sections[name].is_background;
@@ -152,18 +162,20 @@ static void append_idle_plan(GString *out, const struct report *report, const st
 void render_markdown(const struct report *report, const struct report_style *style, GString *out)
 {
 	g_auto(outline_t) outline = outline_of(report, style->verbose);
-	size_t limit = section_limit(&outline);
+	size_t limits[SECTION_COUNT];
+	size_t taken = share_budget(&outline, true, ROWS_BUDGET, limits);
 
+	share_budget(&outline, false, ROWS_BUDGET - taken, limits);
 	g_string_append_printf(out, "### fabctl %s\n**", report_kind_name(report->kind));
 	append_headline(out, outline.headline);
 	g_string_append(out, "**\n");
 	if (report->kind == REPORT_PLAN && !report_has_work(report) && !report->what_if && !style->verbose) {
-		append_idle_plan(out, report, &outline, limit);
+		append_idle_plan(out, report, &outline, limits[SECTION_REFUSALS]);
 		return;
 	}
 	for (enum section_name name = 0; name < SECTION_COUNT; name++)
 		if (outline.sections[name].rows.count)
-			append_section(out, &outline.sections[name], is_folded(report, &outline, name), limit);
+			append_section(out, &outline.sections[name], is_folded(report, &outline, name), limits[name]);
 	if (outline.census)
 		g_string_append_printf(out, "\n<sub>%s%s%s</sub>\n", outline.cost ? outline.cost : "",
 				       outline.cost ? "; " : "", outline.census);

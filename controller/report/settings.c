@@ -47,6 +47,15 @@ static void add_unknown(struct report *report, const char *in_force)
 	report_add_change(report, &change, ORIGIN_FILE);
 }
 
+/* As when a snapshot is older than the base commit. */
+static void doubt_drift(struct report *report, const char *in_force)
+{
+	findings_add(&report->findings,
+		     (struct finding){ FINDING_STATE, SEVERITY_WARNING, .subject = "the earlier file" },
+		     "is not the spec in force, %.12s, so the drift may be changes that were made to the file since",
+		     in_force);
+}
+
 void settings_add_to_report(struct report *report, const struct plan *plan, const struct spec *base,
 			    const struct spec *outgoing, const char *in_force)
 {
@@ -65,7 +74,10 @@ void settings_add_to_report(struct report *report, const struct plan *plan, cons
 	}
 	/* The earlier file would have changed these too. */
 	add_settings(report, &applied, base ? ORIGIN_DRIFT : ORIGIN_UNKNOWN, said);
-	if (*in_force && !report_has_work(report) && !has_digest(spec, in_force) && !has_digest(base, in_force) &&
-	    !has_digest(outgoing, in_force))
+	if (!*in_force || has_digest(spec, in_force) || has_digest(base, in_force) || has_digest(outgoing, in_force))
+		return;
+	if (!report_has_work(report))
 		add_unknown(report, in_force);
+	else if (report_count_changes(report).drift)
+		doubt_drift(report, in_force);
 }

@@ -72,8 +72,12 @@ struct section {
 	bool is_cabling; /* long, and covered by the spec's settings_digest */
 	/* Risks: of an entry that comes, of one that goes, and of the last one going. */
 	const char *added, *removed, *emptied;
-	/* If there is one, it says whether an entry does all that another did, and that alone decides on `removed`. */
-	bool (*covers)(const void *entry, const void *earlier);
+	/*
+	 * If there is one, it alone decides on `removed`: whether the later spec, with these entries, loses nothing
+	 * that an earlier one gave. Its counterpart may be NULL.
+	 */
+	bool (*is_kept)(const struct entry *earlier, const struct entry *counterpart, const struct spec *later,
+			const entry_list *entries);
 };
 
 /* tenancy.c and topology.c have these tables, and sections.c the others. */

@@ -66,7 +66,7 @@ static void add_risk(struct comparison *c, const char *sentence, const struct en
 	if (!sentence)
 		return;
 	/* Labels that are sentences of their own cannot be folded. */
-	if (c->section->covers) {
+	if (!c->section->folds && c->section->is_kept) {
 		g_autoptr(GString) text = g_string_new(sentence);
 
 		g_string_replace(text, "{}", entry->label, 1);
@@ -115,14 +115,8 @@ static bool still_holds(const struct comparison *c, const struct pair *pair, con
 {
 	const struct entry *counterpart = pair->entries[AFTER];
 
-	if (!c->section->covers)
-		return counterpart;
-	if (counterpart && c->section->covers(counterpart->data, pair->entries[BEFORE]->data))
-		return true;
-	vec_each(entry, after)
-		if (c->section->covers(entry->data, pair->entries[BEFORE]->data))
-			return true;
-	return false;
+	return c->section->is_kept ? c->section->is_kept(pair->entries[BEFORE], counterpart, c->specs[AFTER], after)
+				   : counterpart != NULL;
 }
 
 /* Names the first entry that has got ahead of another. */

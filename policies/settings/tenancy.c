@@ -150,6 +150,18 @@ static void list_protected(struct arena *arena, const struct spec *spec, entry_l
 	}
 }
 
+/* A partition that is deleted leaves nothing to protect, and the gate objects to what its members lose. */
+static bool protection_is_kept(const struct entry *earlier, const struct entry *counterpart, const struct spec *later,
+			       const entry_list *entries G_GNUC_UNUSED)
+{
+	if (counterpart)
+		return true;
+	vec_each(partition, &later->partitions)
+		if (partition->pkey == earlier->pkey || g_str_equal(partition->name, earlier->label))
+			return false;
+	return true;
+}
+
 const struct section protected_section = {
 	"guardrails.protected",
 	"guardrail protected",
@@ -157,6 +169,7 @@ const struct section protected_section = {
 	list_protected,
 	(const struct key[]){ { 0 } },
 	.folds = true,
+	.is_kept = protection_is_kept,
 	.removed = "protection is lifted from partition {}, so later changes may take members away",
 };
 
@@ -234,19 +247,36 @@ static const struct members *sides_of(const struct reach *reach, const struct sp
 	return reach->written_out;
 }
 
-static bool reach_covers(const void *entry, const void *earlier)
+/* Whether the rules that cover one side of an earlier rule cover its other side between them. */
+static bool rules_cover(const entry_list *rules, const struct reach *was, unsigned side)
 {
-	const struct reach *is = entry;
-	const struct reach *was = earlier;
-
-	if (selectors_read_alike(is->spec, &is->rule.from, was->spec, &was->rule.from) &&
-	    selectors_read_alike(is->spec, &is->rule.to, was->spec, &was->rule.to))
-		return true;
-	const struct members *whole = sides_of(is, was->spec);
 	const struct members *part = sides_of(was, was->spec);
+	struct members rest = part[!side];
 
-	return (members_cover(&whole[0], &part[0]) && members_cover(&whole[1], &part[1])) ||
-	       (members_cover(&whole[0], &part[1]) && members_cover(&whole[1], &part[0]));
+	vec_each(rule, rules) {
+		const struct members *whole = sides_of(rule->data, was->spec);
+
+		for (unsigned own = 0; own < 2; own++) {
+			if (!members_cover(&whole[own], &part[side]))
+				continue;
+			if (members_cover(&whole[!own], &rest))
+				return true;
+			rest = members_without(&rest, &whole[!own]);
+		}
+	}
+	return false;
+}
+
+static bool rule_is_kept(const struct entry *earlier, const struct entry *counterpart, const struct spec *later,
+			 const entry_list *rules)
+{
+	const struct reach *is = counterpart ? counterpart->data : NULL;
+	const struct reach *was = earlier->data;
+
+	if (is && selectors_read_alike(later, &is->rule.from, was->spec, &was->rule.from) &&
+	    selectors_read_alike(later, &is->rule.to, was->spec, &was->rule.to))
+		return true;
+	return rules_cover(rules, was, 0) || rules_cover(rules, was, 1);
 }
 
 static const struct key reach_keys[] = {
@@ -260,7 +290,7 @@ const struct section never_section = {
 	FINDING_GUARDRAIL,
 	list_never,
 	reach_keys,
-	.covers = reach_covers,
+	.is_kept = rule_is_kept,
 	.removed = "the guardrail that forbids traffic {} is removed or narrowed",
 };
 
@@ -270,7 +300,7 @@ const struct section always_section = {
 	FINDING_GUARDRAIL,
 	list_always,
 	reach_keys,
-	.covers = reach_covers,
+	.is_kept = rule_is_kept,
 	.removed = "the guardrail that demands traffic {} is removed or narrowed",
 };
 

@@ -68,14 +68,16 @@ def moved(count):
     (spec(ACME, GLOBEX, STORAGE.replace("full: [store], limited: [", "full: [store, ")),
      "Gives 36 servers full membership of storage."),
     (spec(ACME, GLOBEX, STORAGE, more=GUARDRAILS), "Changes guardrails."),
-    (spec(tenant("acme", 16, "01-20", "index0: true, ipoib: true"), GLOBEX, STORAGE, more="routing: {rebalance: manual}\n"),
+    (spec(tenant("acme", 16, "01-20", "index0: true, ipoib: true"), GLOBEX, STORAGE,
+          more="routing: {rebalance: manual}\n"),
      "Changes the routing policy and the settings of partition acme."),
     (spec(ACME, GLOBEX, STORAGE, tenant("initech", 48, "37-40", "ipoib: true")),
      "Creates partition initech. Adds 4 servers to initech."),
-], ids=["move", "add", "half of each server", "raise", "guardrails", "settings", "create"])
+    (spec(ACME, GLOBEX, STORAGE, more="routing: {rebalance: manual}\n"), "Changes routing.rebalance."),
+], ids=["move", "add", "half of each server", "raise", "guardrails", "settings", "create", "one setting"])
 def test_a_plan_opens_with_what_an_operator_would_say(site, text, headline):
     assert plan(site, text).splitlines()[0] == headline
-    assert plan(site, text, "--format", "markdown").splitlines()[1] == f"**{headline}**"
+    assert plan(site, text, "--format", "markdown").splitlines()[1].replace("`", "") == f"**{headline}**"
 
 
 def test_a_cold_fabric_and_drift_are_told_as_such(fabctl):
@@ -85,11 +87,22 @@ def test_a_cold_fabric_and_drift_are_told_as_such(fabctl):
     assert plan(site, spec(ACME)).startswith("Undoes drift on 2 servers. 4 ports are disrupted.\n")
 
 
+def test_a_snapshot_that_is_older_than_the_earlier_file_is_named_as_a_cause_of_drift(site):
+    site.runner.write("base.yaml", moved(4))
+    site.edit(moved(5))
+    text = site.run("plan", "--base", "base.yaml").stdout
+    assert "Undoes drift on 4 servers" in text and "the earlier file: is not the spec in force" in text
+    site.apply(moved(4)).edit(moved(5))
+    assert "Findings" not in site.run("plan", "--base", "base.yaml").stdout
+
+
 def test_a_deleted_partition_keeps_its_name(site):
     text = plan(site, spec(ACME, STORAGE))
     assert "Removes 16 servers from globex." in text and "- gpu[21-36] mlx5_[0-1] leave globex " in text
     renumbered = plan(site, spec(ACME, tenant("globex", 33, "21-36"), STORAGE))
     assert "Moves 16 servers from globex (0x0020) to globex." in renumbered
+    reused = plan(site, spec(ACME, tenant("hooli", 32, "37-40"), STORAGE))
+    assert reused.startswith("Removes 16 servers from globex. Adds 4 servers to hooli.")
 
 
 @pytest.mark.parametrize("partitions, risks", [
@@ -110,6 +123,74 @@ def test_tenants_that_come_together_are_a_risk(site, fabctl, partitions, risks):
     assert site.json("plan")["risks"] == risks
     assert fabctl.run("show", "saved.plan").stdout == text
     assert all(risk in unfolded(fabctl.run("show", "saved.plan", "--format", "markdown").stdout) for risk in risks)
+
+
+def test_limited_membership_of_shared_storage_is_no_tenancy(fabctl):
+    site = Site(fabctl, spec(ACME, GLOBEX)).apply(None, "--state-dir", "state")
+    for_all = STORAGE.replace("01-36", "01-40")
+    assert section(plan(site, spec(ACME, GLOBEX, for_all)), "Risks") == []
+    site.apply(None, "--state-dir", "state")
+    text = plan(site, spec(ACME, tenant("globex", 32, "21-38"), for_all, tenant("initech", 48, "39-40")))
+    assert "Adds 2 servers to globex" in text and section(text, "Risks") == []
+    text = plan(site, spec(ACME, tenant("globex", 32, "21-36", f"limited: [{servers('01-20')}]"), for_all))
+    assert section(text, "Risks") == ["! gpu[01-20] mlx5_[0-1] will be in 2 tenants: acme and globex"]
+
+
+def test_a_host_that_is_unplugged_is_a_risk_for_what_it_gets_on_its_return(site):
+    site.run("snapshot", "-f", "fabric.yaml", "--without=gpu20 mlx5_0", "--without=gpu20 mlx5_1", "-o", "less.snap")
+    site.runner.write("base.yaml", spec(ACME, GLOBEX, STORAGE))
+
+    def risks(*partitions):
+        site.edit(spec(*partitions))
+        return site.runner.json("plan", "--sim", "less.snap", "--base", "base.yaml")["risks"]
+
+    assert risks(ACME, tenant("globex", 32, "20-36"), STORAGE) == [
+        "gpu20 mlx5_[0-1] will be in 2 tenants: acme and globex"]
+    (bridge,) = risks(ACME, GLOBEX, STORAGE.replace("[store]", f"[store, {servers('20')}]"))
+    assert bridge.startswith("tenants acme and globex gain each other through partition storage: gpu[20-36]")
+    assert risks(tenant("acme", 16, "01-19"), tenant("globex", 32, "20-36"), STORAGE) == []
+
+
+def test_a_host_that_is_coming_up_is_judged_by_the_earlier_file(fabctl):
+    fabctl.write("base.yaml", spec(ACME, tenant("globex", 32, "20-36", "ipoib: false"), STORAGE))
+    fabctl.write("fabric.yaml", spec(ACME, tenant("globex", 32, "20-37", "ipoib: false"), STORAGE))
+    assert fabctl.json("plan", "--sim", "declared", "--base", "base.yaml")["risks"] == []
+    fabctl.write("base.yaml", spec(ACME, GLOBEX, STORAGE))
+    fabctl.write("fabric.yaml", spec(ACME, GLOBEX, STORAGE.replace("full: [store], limited: [", "full: [store, ")))
+    (risk,) = fabctl.json("plan", "--sim", "declared", "--base", "base.yaml")["risks"]
+    assert risk.startswith("tenants acme and globex gain each other through partition storage")
+
+
+def test_a_risk_is_said_once(site):
+    guarded = spec(ACME, GLOBEX, STORAGE, more="guardrails: {protected: [globex]}\n")
+    site.apply(guarded, "--state-dir", "state")
+    for text, said in ((guarded + "subnet: {enforce_partitions: false}\n", "no longer enforce"),
+                       (guarded.replace("full: [self], limited: [all]", "full: [all]"), "gain each other"),
+                       (spec(ACME, STORAGE), "globex is protected"),
+                       (spec(ACME, tenant("hooli", 32, "21-36"), STORAGE), "protection is lifted")):
+        (risk,) = section(plan(site, text, "--allow-disruption"), "Risks")
+        assert said in risk
+
+
+def test_a_guardrail_that_is_split_is_not_narrowed(fabctl):
+    def forbidding(*pairs):
+        rules = ", ".join(f"{{from: [{servers(a)}], to: [{servers(b)}]}}" for a, b in pairs)
+        return spec(ACME, GLOBEX, more=f"guardrails: {{never: [{rules}]}}\n")
+
+    site = Site(fabctl, forbidding(("01-20", "21-36"))).apply(None, "--state-dir", "state")
+    assert section(plan(site, forbidding(("01-10", "21-36"), ("21-36", "11-20"))), "Risks") == []
+    for halves in (("01-10", "21-36"), ("12-20", "21-36")), (("01-10", "21-30"), ("11-20", "31-36")):
+        (risk,) = section(plan(site, forbidding(*halves)), "Risks")
+        assert "narrowed" in risk
+
+
+def test_a_large_comment_cuts_its_changes_before_its_risks(fabctl):
+    rules = ", ".join(f"{{from: [gone{n}], to: [lost{n}]}}" for n in range(500))
+    site = Site(fabctl, spec(ACME, more=f"guardrails: {{never: [{rules}]}}\n")).apply(None, "--state-dir", "state")
+    groups = ", ".join(f"{{name: g{n}, members: [host{n}]}}" for n in range(1000))
+    comment = plan(site, spec(ACME, more=f"groups: [{groups}]\n"), "--format", "markdown")
+    assert unfolded(comment).count("is removed or narrowed") == 500
+    assert "more lines do not fit" in comment and len(comment) < 65536
 
 
 def test_a_move_between_the_groups_of_a_guardrail_is_no_risk(fabctl):

@@ -340,7 +340,7 @@ def start_nue(fabric, topology, lanes):
 def fill_both_lanes(fabric, topology):
     """The fabric must be one on which nue leaves no room for a multicast tree."""
     opensm = start_nue(fabric, topology, 2)
-    assert "the first SL takes another lane" in fabric.run("plan").stdout
+    assert "the first SL takes another lane" in fabric.run("plan", "-v").stdout
     return opensm
 
 

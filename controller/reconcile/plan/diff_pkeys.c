@@ -45,20 +45,20 @@ static void diff_block(struct builder *builder, uint32_t index, const uint16_t *
 		write_block(builder, index, block, to, STAGE_GRANT);
 }
 
-/* One that the spec no longer has keeps its name; with its P_Key, if the name has gone to another. */
-static const char *partition_name(struct builder *builder, uint16_t key)
+/* One that is left, or deleted, has the name that it had; with its P_Key, if that name has gone to another. */
+static const char *partition_name(struct builder *builder, uint16_t key, bool is_left)
 {
 	const struct spec *outgoing = builder->inputs->target.gate.outgoing;
 	const struct spec_partition *partition = spec_find_partition(builder->scope.spec, key & PKEY_BASE);
-	const struct spec_partition *deleted =
-		!partition && outgoing ? spec_find_partition(outgoing, key & PKEY_BASE) : NULL;
+	const struct spec_partition *earlier =
+		(is_left || !partition) && outgoing ? spec_find_partition(outgoing, key & PKEY_BASE) : NULL;
 
-	if (!deleted)
+	if (!earlier || (partition && g_str_equal(partition->name, earlier->name)))
 		return partition ? partition->name : builder_text(builder, "partition 0x%04x", key & PKEY_BASE);
 	vec_each(other, &builder->scope.spec->partitions)
-		if (g_str_equal(other->name, deleted->name))
-			return builder_text(builder, "%s (0x%04x)", deleted->name, deleted->pkey);
-	return builder_text(builder, "%s", deleted->name);
+		if (g_str_equal(other->name, earlier->name))
+			return builder_text(builder, "%s (0x%04x)", earlier->name, earlier->pkey);
+	return builder_text(builder, "%s", earlier->name);
 }
 
 static struct change partition_change(struct builder *builder, uint32_t port, enum change_action action, uint16_t key)
@@ -70,7 +70,7 @@ static struct change partition_change(struct builder *builder, uint32_t port, en
 				.severity = SEVERITY_ERROR,
 				.port = port,
 				.pkey = key & PKEY_BASE,
-				.partition = partition_name(builder, key),
+				.partition = partition_name(builder, key, action == CHANGE_REMOVE),
 				.at = partition ? partition->at : (struct position){ 0 } };
 }
 
