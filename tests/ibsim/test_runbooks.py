@@ -225,6 +225,8 @@ def lose_manager(site, book):
     site.manager().kill()
     site.start_unit("fabctl", "mgmt2")
     site.manager("mgmt2").wait(role="master", partitions_held=True)
+    # A reload that came before the daemon's own fetch would bring a changed file, which ends the hold.
+    site.manager("mgmt2").wait(lambda _: "in no revision yet" in site.shell("fabctl status", "mgmt2"))
     assert re.search("in no revision yet: .*\nThe partitions are held", book.through("fabctl plan"))
     assert "in no revision yet, from Git" in site.shell("fabctl status", "mgmt2")
     book.through("fabctl resume", "mgmt2")
