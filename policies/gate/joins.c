@@ -3,17 +3,6 @@
 #include "policies/gate/unseen.h"
 #include "policies/tenants.h"
 
-/* Unlike project(), it gives tables even if some host could not hold them, as with two keys for index 0. */
-static struct projection project_leniently(struct arena *arena, const struct gate_inputs *inputs,
-					   const struct spec *spec, const struct fabric *whole)
-{
-	const struct scope scope = project_scope(arena, inputs, spec, whole, inputs->memory->roster);
-
-	if (scope.identity == inputs->scope->identity)
-		return (struct projection){ scope, inputs->declared };
-	return (struct projection){ scope, partitions_list_keys(arena, &scope, inputs->manager) };
-}
-
 /* By port: for a host that is not in service, what the outgoing spec would give it. NULL for any other. */
 static const uint16_t *const *tables_of_idle_hosts(struct arena *arena, const struct gate_inputs *inputs,
 						   const struct fabric *whole)
@@ -25,7 +14,7 @@ static const uint16_t *const *tables_of_idle_hosts(struct arena *arena, const st
 		if (!port_is_host(whole, p) || port_get(whole, p, PI_STATE) == PORT_ACTIVE)
 			continue;
 		if (!outgoing.tables)
-			outgoing = project_leniently(arena, inputs, inputs->request->outgoing, whole);
+			outgoing = project_keys(arena, inputs, inputs->request->outgoing, whole);
 		if (!outgoing.tables)
 			return NULL;
 		tables[p] = outgoing.tables[p];
@@ -43,7 +32,7 @@ struct tenant_joins joins_foresee(struct arena *arena, const struct gate_inputs 
 
 	if (inputs->request->outgoing) {
 		const struct fabric *whole = fabric_with_unseen(scratch, inputs, true, true);
-		const struct projection after = project_leniently(scratch, inputs, scope->spec, whole);
+		const struct projection after = project_keys(scratch, inputs, scope->spec, whole);
 		const uint16_t *const *before = tables_of_idle_hosts(scratch, inputs, whole);
 
 		if (before && after.tables)

@@ -86,10 +86,9 @@ static struct pkey_table keys_before(const struct step *step, uint32_t port)
 static void add_step_between_specs(struct review *review)
 {
 	const struct gate_inputs *inputs = review->inputs;
-	struct roster *roster = inputs->memory->roster;
 	const struct fabric *whole = fabric_with_unseen(review->arena, inputs, true, true);
-	struct projection from = project(review->arena, inputs, review->outgoing, whole, roster);
-	struct projection to = project(review->arena, inputs, review->incoming, whole, roster);
+	struct projection from = project_keys(review->arena, inputs, review->outgoing, whole);
+	struct projection to = project_keys(review->arena, inputs, review->incoming, whole);
 
 	if (!from.tables || !to.tables)
 		return;

@@ -206,3 +206,13 @@ struct projection project(struct arena *arena, const struct gate_inputs *inputs,
 		return (struct projection){ scope, inputs->declared };
 	return (struct projection){ scope, partitions_compute(arena, &scope, inputs->manager, &ignored, NULL) };
 }
+
+struct projection project_keys(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
+			       const struct fabric *fabric)
+{
+	struct projection projection = project(arena, inputs, spec, fabric, inputs->memory->roster);
+
+	if (!projection.tables)
+		projection.tables = partitions_list_keys(arena, &projection.scope, inputs->manager);
+	return projection;
+}

@@ -39,6 +39,12 @@ struct projection {
 /* On the inputs' fabric or one from fabric_with_unseen(), with the names of `roster`. It lives in the arena. */
 struct projection project(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
 			  const struct fabric *fabric, struct roster *roster);
-/* Its scope alone. */
+/*
+ * The same with the memory's names, to judge who would hold which key. It has tables even if some host could not hold
+ * them, as with two keys for index 0, or one absent host would switch the checks off for all.
+ */
+struct projection project_keys(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
+			       const struct fabric *fabric);
+/* The scope alone. */
 struct scope project_scope(struct arena *arena, const struct gate_inputs *inputs, const struct spec *spec,
 			   const struct fabric *fabric, struct roster *roster);

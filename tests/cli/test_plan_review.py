@@ -193,6 +193,15 @@ def test_a_large_comment_cuts_its_changes_before_its_risks(fabctl):
     assert "more lines do not fit" in comment and len(comment) < 65536
 
 
+def test_an_unplugged_host_that_could_not_hold_its_keys_switches_no_guardrail_off(site):
+    guarded = "guardrails: {protected: [acme]}\n"
+    away = [word for host in ("gpu19", "gpu20") for n in (0, 1) for word in ("--without", f"{host} mlx5_{n}")]
+    site.apply(spec(ACME, GLOBEX, more=guarded), "--state-dir", "state").apply(None, "--state-dir", "state", *away)
+    # gpu19 leaves acme, and gpu20 is to have two partitions at index 0.
+    text = plan(site, spec(tenant("acme", 16, "01-18,20"), tenant("globex", 32, "20-36"), more=guarded), status=1)
+    assert "acme is protected, and this would take it from gpu19" in section(text, "Apply would be refused")[0]
+
+
 def test_a_move_between_the_groups_of_a_guardrail_is_no_risk(fabctl):
     def with_groups(acme, globex, watched):
         groups = (f"{{name: {name}, members: [{servers(numbers)}]}}"
