@@ -112,8 +112,10 @@ def test_faults_managers_and_what_was_done_to_ports_are_read(site):
 def test_delegated_partitions_and_their_backup_are_read(fabctl, daemons, stored):
     shutil.copytree(stored, fabctl.dir, dirs_exist_ok=True)
     (fabctl.dir / "stored-state/m_key").chmod(0o600)
-    plan = fabctl.json("plan", "--sim", "fabric.snap")
-    assert plan["delegations"] == [{"name": "cloud", "partitions": 2, "members": 3}]
+    for state in [], ["--state-dir", "stored-state"]:
+        plan = fabctl.json("plan", "--sim", "fabric.snap", *state)
+        assert plan["delegations"] == [{"name": "cloud", "partitions": 2, "members": 3}]
+        assert [finding for finding in plan["findings"] if finding["kind"] == "state"] == []
     daemon = daemons(fabctl, "stored", "--sim", "fabric.snap")
     daemon.wait(role="master", sync="in-sync")
     daemon.run("partition", "restore", "partitions.yaml")
