@@ -184,7 +184,8 @@ def test_a_plan_on_a_managers_snapshot_takes_our_daemons_for_ours(site, host):
 
     def comment(text, status=0):
         fabric.write("fabric.yaml", text)
-        return fabric.run("plan", "--sim", "live.snap", "--base", "base.yaml", "--format", "markdown", status=status).stdout
+        return fabric.run("plan", "--sim", "live.snap", "--base", "base.yaml", "--format", "markdown",
+                          status=status).stdout
 
     same = comment(spec(1, 2))
     assert "refused" not in same and "manager" not in same
