@@ -96,7 +96,7 @@ static struct memory *full_memory(void)
 	vec_push(&memory->lids, (struct remembered_lid){ 0x11, 5, 1, 3, 0x22 });
 	vec_push(&memory->unkept, (struct unkept_fields){ 0x22, 0x11, 9, 8, 0x15, 3 });
 	vec_push(&memory->neighbours, (struct neighbour){ { 0x22, 3 }, 0x11 });
-	vec_push(&memory->holds, (struct hold){ 0x22, 4, true, HOLD_HEALTH, 1000, "symbol errors" });
+	vec_push(&memory->holds, (struct hold){ 0x22, 4, true, HOLD_HEALTH, 1000, .reason = "symbol errors" });
 	vec_push(&memory->disabled, (struct disabled_port){ { 0x22, 4 }, { 0x33, 1 }, "gpu1", "gpu1 mlx5_0" });
 	return memory;
 }
