@@ -226,7 +226,7 @@ static void format_tier(struct tree *tree, GHashTable *parents, uint32_t tier, G
 		GPtrArray **list = &children[group_of(tree, GPOINTER_TO_UINT(parent) - 1)];
 
 		if (!*list)
-			*list = arena_adopt(tree->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+			*list = arena_pointers(tree->arena);
 		g_ptr_array_add(*list, name);
 	}
 	g_hash_table_remove_all(parents);

@@ -30,11 +30,6 @@ static uint64_t *no_ports(const struct headline *headline)
 	return arena_array(headline->arena, uint64_t, bitset_words(headline->scope.fabric->ports.count));
 }
 
-static GPtrArray *no_words(const struct headline *headline)
-{
-	return arena_adopt(headline->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-}
-
 static void add_once(GPtrArray *words, const char *word)
 {
 	if (!g_ptr_array_find_with_equal_func(words, word, g_str_equal, NULL))
@@ -71,7 +66,7 @@ static const char *count_endports(const struct headline *headline, const uint64_
 {
 	const struct fabric *fabric = headline->scope.fabric;
 	g_autofree uint32_t *met = g_new0(uint32_t, fabric->ports.count);
-	GPtrArray *parts = no_words(headline);
+	GPtrArray *parts = arena_pointers(headline->arena);
 	size_t switches = 0, hosts = 0, servers = 0, whole = 0;
 
 	bitset_each(port, ports, fabric->ports.count) {
@@ -146,7 +141,7 @@ static bool is_whole_partition(const struct reported_change *item)
 
 static void tell_whole_partitions(struct headline *headline, enum change_action action, const char *verb)
 {
-	GPtrArray *subjects = no_words(headline);
+	GPtrArray *subjects = arena_pointers(headline->arena);
 
 	vec_each(item, &headline->report->changes)
 		if (is_whole_partition(item) && item->change.action == action)
@@ -228,7 +223,7 @@ static void tell_moves_in_all(struct headline *headline)
 {
 	uint64_t *ports = no_ports(headline);
 	uint64_t *met = arena_array(headline->arena, uint64_t, bitset_words(PKEY_BASE + 1));
-	GPtrArray *names = no_words(headline);
+	GPtrArray *names = arena_pointers(headline->arena);
 
 	vec_each(item, &headline->report->changes) {
 		if (!is_membership(headline, item) ||
@@ -303,7 +298,7 @@ static bool is_about_members(const char *key)
 static void tell_settings(struct headline *headline, bool hosts_move, GPtrArray *topics)
 {
 	g_autoptr(GHashTable) partitions = g_hash_table_new(g_str_hash, g_str_equal);
-	GPtrArray *parts = no_words(headline);
+	GPtrArray *parts = arena_pointers(headline->arena);
 	const char *partition = NULL, *key = NULL;
 	size_t count = 0;
 
@@ -348,7 +343,7 @@ static const char *topic_of(const struct change *change)
 static void tell_the_rest(struct headline *headline, const uint64_t *moved)
 {
 	uint64_t *changed = no_ports(headline), *drifted = no_ports(headline);
-	GPtrArray *topics = no_words(headline);
+	GPtrArray *topics = arena_pointers(headline->arena);
 	bool has_drift = false;
 
 	vec_each(item, &headline->report->changes) {

@@ -100,8 +100,7 @@ static struct name_index *index_new(struct arena *arena, const struct spec_topol
 
 	*index = (struct name_index){
 		.cables = cable_index_build(arena, topology),
-		.by_alias = arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal),
-					(GDestroyNotify)g_hash_table_unref),
+		.by_alias = arena_table_by_string(arena),
 		.alias = arena_array(arena, const char *, nodes),
 		.first_alike = unset_indexes(arena, nodes),
 		.next_alike = unset_indexes(arena, nodes),

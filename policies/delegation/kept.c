@@ -26,8 +26,7 @@ static struct loss *loss_of(struct review *review, const char *delegation)
 	vec_each(loss, &review->losses)
 		if (g_str_equal(loss->delegation, delegation))
 			return loss;
-	vec_push(&review->losses, (struct loss){ delegation, .names = arena_adopt(review->arena, g_ptr_array_new(),
-										  (GDestroyNotify)g_ptr_array_unref) });
+	vec_push(&review->losses, (struct loss){ delegation, .names = arena_pointers(review->arena) });
 	return vec_last(&review->losses);
 }
 

@@ -163,18 +163,13 @@ static void add_guid(struct builder *b, const struct selector *selector)
 			     selector->guid);
 }
 
-static GHashTable *new_table(struct arena *arena)
-{
-	return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
-}
-
 const struct implied *implied_build(struct arena *arena, const struct spec *spec)
 {
 	struct fabric *fabric = arena_adopt(arena, fabric_new(), (GDestroyNotify)fabric_unref);
-	struct builder b = { .arena = arena, .spec = spec, .fabric = fabric, .by_name = new_table(arena) };
+	struct builder b = { .arena = arena, .spec = spec, .fabric = fabric, .by_name = arena_table_by_string(arena) };
 	struct implied *implied = arena_array(arena, struct implied, 1);
 
-	implied->patterns = new_table(arena);
+	implied->patterns = arena_table_by_string(arena);
 	collect_all(&b);
 	add_declared(&b);
 	vec_each(selector, &b.selectors)

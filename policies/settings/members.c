@@ -7,19 +7,9 @@
 
 enum { NAMES_WIDTH = 600 };
 
-GPtrArray *pointers_new(struct arena *arena)
-{
-	return arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-}
-
-GHashTable *strings_table_new(struct arena *arena)
-{
-	return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
-}
-
 struct members members_new(struct arena *arena)
 {
-	return (struct members){ arena, pointers_new(arena), strings_table_new(arena) };
+	return (struct members){ arena, arena_pointers(arena), arena_table_by_string(arena) };
 }
 
 void members_add(struct members *members, const struct member *member)

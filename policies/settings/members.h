@@ -42,7 +42,3 @@ const char *members_text(const struct members *members);
 const char *members_identity(const struct members *members);
 /* Any names, folded and cut short in the same way. */
 const char *names_text(struct arena *arena, const GPtrArray *names);
-/* An array that goes with the arena. */
-GPtrArray *pointers_new(struct arena *arena);
-/* Likewise, a table by strings. */
-GHashTable *strings_table_new(struct arena *arena);

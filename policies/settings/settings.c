@@ -10,7 +10,7 @@ static void add_to_line(struct comparison *c, struct line line, const struct pai
 	struct line *shared = text ? g_hash_table_lookup(c->line_by_text, text) : NULL;
 
 	if (!shared) {
-		line.pairs = pointers_new(c->arena);
+		line.pairs = arena_pointers(c->arena);
 		shared = arena_copy(c->arena, &line, sizeof line);
 		g_ptr_array_add(c->lines, shared);
 		if (text)
@@ -77,7 +77,7 @@ static void add_risk(struct comparison *c, const char *sentence, const struct en
 		if (g_str_equal(other->sentence, sentence))
 			risk = other;
 	if (!risk) {
-		vec_push(&c->risks, (struct risk){ sentence, pointers_new(c->arena) });
+		vec_push(&c->risks, (struct risk){ sentence, arena_pointers(c->arena) });
 		risk = vec_last(&c->risks);
 	}
 	if (entry && entry_title(entry))
@@ -146,8 +146,8 @@ static void compare_order(struct comparison *c, const pair_list *pairs)
 static void compare_section(struct comparison *c, const struct section *section)
 {
 	c->section = section;
-	c->lines = pointers_new(c->arena);
-	c->line_by_text = strings_table_new(c->arena);
+	c->lines = arena_pointers(c->arena);
+	c->line_by_text = arena_table_by_string(c->arena);
 	entry_list before = list_entries(c, BEFORE);
 	entry_list after = list_entries(c, AFTER);
 	pair_list pairs = pair_entries(c, &before, &after);

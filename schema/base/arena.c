@@ -104,3 +104,13 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	va_end(args);
 	return text;
 }
+
+GPtrArray *arena_pointers(struct arena *arena)
+{
+	return arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+}
+
+GHashTable *arena_table_by_string(struct arena *arena)
+{
+	return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+}

@@ -22,3 +22,6 @@ void *arena_adopt(struct arena *arena, void *object, GDestroyNotify destroy);
 
 typedef struct arena arena_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(arena_t, arena_free)
+/* Empty containers that go with the arena, and own nothing of what is put in them. */
+GPtrArray *arena_pointers(struct arena *arena);
+GHashTable *arena_table_by_string(struct arena *arena);

@@ -70,8 +70,7 @@ struct spec *spec_new(void)
 
 	spec->arena = arena_new();
 	spec->subnet = default_subnet;
-	spec->topology.node_by_name =
-		arena_adopt(spec->arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+	spec->topology.node_by_name = arena_table_by_string(spec->arena);
 	arena_adopt(spec->arena, &spec->partition_by_pkey, clear_idmap);
 	spec->guardrails.max_disrupted_ports = NONE;
 	spec->health = (struct spec_health){ .interval_ms = 60000,

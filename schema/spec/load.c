@@ -45,11 +45,6 @@ static void read_sections(struct loader *loader, const struct tree *root)
 	g_strlcpy(loader->spec->settings_digest, g_checksum_get_string(settings), sizeof loader->spec->settings_digest);
 }
 
-static GHashTable *new_table(struct arena *arena)
-{
-	return arena_adopt(arena, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
-}
-
 /* One load, from before the files are read. */
 struct attempt {
 	struct spec *spec;
@@ -79,13 +74,13 @@ static void interpret(struct attempt *attempt, const struct tree *root)
 		.diags = attempt->reader.diags,
 		.digest = digest,
 		.nodes = { "node", "`topology.switches`, `hosts` or `routers`", .index = spec->topology.node_by_name },
-		.groups = { "group", "`groups`", .index = new_table(scratch) },
-		.partitions = { "partition", "`partitions`", .index = new_table(scratch) },
-		.delegations = { "delegation", .index = new_table(scratch) },
-		.classes = { "class", "`qos.classes`", .index = new_table(scratch) },
-		.mgids = { "multicast group", .index = new_table(scratch) },
-		.patterns = new_table(scratch),
-		.excepted = new_table(scratch),
+		.groups = { "group", "`groups`", .index = arena_table_by_string(scratch) },
+		.partitions = { "partition", "`partitions`", .index = arena_table_by_string(scratch) },
+		.delegations = { "delegation", .index = arena_table_by_string(scratch) },
+		.classes = { "class", "`qos.classes`", .index = arena_table_by_string(scratch) },
+		.mgids = { "multicast group", .index = arena_table_by_string(scratch) },
+		.patterns = arena_table_by_string(scratch),
+		.excepted = arena_table_by_string(scratch),
 	};
 
 	read_sections(&loader, root);

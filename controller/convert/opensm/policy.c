@@ -46,8 +46,7 @@ static struct block *add_block(struct policy *policy, enum section section)
 	struct block block = { section, .sl = SL_COUNT, .needed = LISTS, .at = policy->line.at };
 
 	for (enum list list = 0; list < LISTS; list++)
-		block.lists[list] =
-			arena_adopt(policy->site->arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+		block.lists[list] = arena_pointers(policy->site->arena);
 	vec_push(&policy->blocks, block);
 	return vec_last(&policy->blocks);
 }

@@ -187,8 +187,7 @@ static bool take_word(struct selection *s, const char *word, GError **error)
 bool host_list_select(struct arena *arena, const struct scope *scope, const struct jobs *jobs,
 		      const struct roster *roster, const char *const *words, struct host_list *hosts, GError **error)
 {
-	struct selection s = { arena, scope, jobs, roster,
-			       .missing = arena_adopt(arena, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref) };
+	struct selection s = { arena, scope, jobs, roster, .missing = arena_pointers(arena) };
 	uint64_t *taken = arena_array(arena, uint64_t, bitset_words(scope->fabric->ports.count));
 	char *title = arena_adopt(arena, g_strjoinv(" ", (char **)words), g_free);
 	bool fine = true;
