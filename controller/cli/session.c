@@ -247,12 +247,10 @@ static void note_own_daemon(struct session *session)
 			 (struct known_manager){ guid, (uint16_t)port_get(session->fabric, port, PI_LID) });
 }
 
-static bool read_fabric(struct session *session, unsigned tables, GError **error)
+static bool read_from_devices(struct session *session, unsigned tables, GError **error)
 {
 	const struct discover_options options = { tables, &session->keyring, .memory = session->memory };
 
-	if (session->client)
-		return read_from_daemon(session, error);
 	if (!session->fabric)
 		session->fabric = fabric_new();
 	if (!discover(session->fabric, session->smp, &options, error) ||
@@ -266,6 +264,14 @@ static bool read_fabric(struct session *session, unsigned tables, GError **error
 	if (!session->sim && !session->given_sls && tables == plan_tables_needed(session->spec) &&
 	    takeover_needs_path_sls(session->spec, session->fabric, session->memory, date_today()))
 		discover_path_sls(session->fabric, session->transport, &session->given_sls);
+	return true;
+}
+
+static bool read_fabric(struct session *session, unsigned tables, GError **error)
+{
+	if (!(session->client ? read_from_daemon(session, error) : read_from_devices(session, tables, error)))
+		return false;
+	note_own_daemon(session);
 	return true;
 }
 
@@ -318,19 +324,14 @@ bool session_discover(struct session *session, unsigned tables, GError **error)
 {
 	char **without = session->fabric ? NULL : session->options->without;
 
-	if (!read_fabric(session, tables, error))
-		return false;
-	note_own_daemon(session);
-	return !without || (session_suppose(session, without, error) && session_rediscover(session, tables, error));
+	return read_fabric(session, tables, error) &&
+	       (!without || (session_suppose(session, without, error) && session_rediscover(session, tables, error)));
 }
 
 bool session_rediscover(struct session *session, unsigned tables, GError **error)
 {
 	g_clear_pointer(&session->fabric, fabric_unref);
-	if (!read_fabric(session, tables, error))
-		return false;
-	note_own_daemon(session);
-	return true;
+	return read_fabric(session, tables, error);
 }
 
 bool session_discover_for_snapshot(struct session *session, GError **error)

@@ -72,7 +72,7 @@ static const char *count_endports(const struct headline *headline, const uint64_
 	bitset_each(port, ports, fabric->ports.count) {
 		const GArray *server = headline->server[port];
 
-		if (port_on_switch(fabric, (uint32_t)port))
+		if (port_on_switch(fabric, port))
 			switches++;
 		if (!server)
 			continue;
@@ -185,6 +185,13 @@ static const char *new_level(const struct headline *headline, const struct chang
 	return has & PKEY_FULL ? "full" : "limited";
 }
 
+/* A change of index 0 alone is no move. */
+static bool is_move(const struct headline *headline, const struct reported_change *item)
+{
+	return is_membership(headline, item) &&
+	       (item->change.action != CHANGE_MODIFY || new_level(headline, &item->change));
+}
+
 /* From `first` on, a port's changes of membership lie together. Returns the next change after them. */
 static const struct reported_change *note_moves_of_port(const struct headline *headline, move_list *moves,
 							const struct reported_change *first)
@@ -198,15 +205,14 @@ static const struct reported_change *note_moves_of_port(const struct headline *h
 	for (; item < end && !item->key && item->change.port == port; item++) {
 		const struct change *change = &item->change;
 
-		if (!is_membership(headline, item))
+		if (!is_move(headline, item))
 			continue;
-		const char *level = new_level(headline, change);
-
 		if (change->action != CHANGE_MODIFY)
 			g_ptr_array_add(change->action == CHANGE_ADD ? joined : left, (gpointer)change->partition);
-		else if (level)
+		else
 			note_move(headline, moves, port, "Gives",
-				  arena_printf(arena, "%s membership of %s", level, change->partition));
+				  arena_printf(arena, "%s membership of %s", new_level(headline, change),
+					       change->partition));
 	}
 	const char *from = listed(arena, left, MOST_NAMES), *to = listed(arena, joined, MOST_NAMES);
 
@@ -219,23 +225,20 @@ static const struct reported_change *note_moves_of_port(const struct headline *h
 	return item;
 }
 
-static void tell_moves_in_all(struct headline *headline)
+static void tell_moves_in_all(struct headline *headline, const uint64_t *moved)
 {
-	uint64_t *ports = no_ports(headline);
 	uint64_t *met = arena_array(headline->arena, uint64_t, bitset_words(PKEY_BASE + 1));
 	GPtrArray *names = arena_pointers(headline->arena);
 
 	vec_each(item, &headline->report->changes) {
-		if (!is_membership(headline, item) ||
-		    (item->change.action == CHANGE_MODIFY && !new_level(headline, &item->change)))
+		if (!is_move(headline, item))
 			continue;
-		bitset_add(ports, item->change.port);
 		if (!bitset_has(met, item->change.pkey))
 			g_ptr_array_add(names, (gpointer)item->change.partition);
 		bitset_add(met, item->change.pkey);
 	}
 	say(headline, "Changes the members of %s: %s in all.", listed(headline->arena, names, MOST_NAMES),
-	    count_endports(headline, ports));
+	    count_endports(headline, moved));
 }
 
 /* Returns a bitset of the ports that it has spoken of. */
@@ -246,17 +249,15 @@ static const uint64_t *tell_moves(struct headline *headline)
 	move_list moves = { 0 };
 
 	for (const struct reported_change *item = report->changes.items; item <= vec_last(&report->changes);) {
-		const struct change *change = &item->change;
-
-		if (is_membership(headline, item) && (change->action != CHANGE_MODIFY || new_level(headline, change))) {
-			bitset_add(moved, change->port);
+		if (is_move(headline, item)) {
+			bitset_add(moved, item->change.port);
 			item = note_moves_of_port(headline, &moves, item);
 		} else {
 			item++;
 		}
 	}
 	if (moves.count > MOST_MOVES)
-		tell_moves_in_all(headline);
+		tell_moves_in_all(headline, moved);
 	else
 		vec_each(move, &moves)
 			say(headline, "%s %s %s.", move->verb, count_endports(headline, move->ports), move->rest);

@@ -1,5 +1,6 @@
 /* A what-if in words. */
 #include "controller/report/groups.h"
+#include "controller/report/outline_parts.h"
 #include "controller/report/rings.h"
 #include "controller/report/what_if_ranking.h"
 #include "controller/report/what_if_sentence.h"
@@ -18,7 +19,7 @@ static void add_row(struct outline *outline, enum section_name section, char mar
 	const char *text = arena_vprintf(outline->arena, format, args);
 
 	va_end(args);
-	vec_push(&outline->sections[section].rows, (struct row){ mark, .text = text });
+	outline_add_row(outline, section, (struct row){ mark, .text = text });
 }
 
 static const char *folded(struct outline *outline, const name_list *names, bool verbose)

@@ -1,5 +1,6 @@
 #include "controller/report/what_if_ranking.h"
 
+#include "controller/report/outline_parts.h"
 #include "controller/report/what_if_sentence.h"
 #include "controller/report/words.h"
 #include "policies/cabling/summary.h"
@@ -18,7 +19,7 @@ static const struct {
 
 static void add_line(struct outline *outline, enum section_name section, const char *text, const char *note)
 {
-	vec_push(&outline->sections[section].rows, (struct row){ MARK_PLAIN, text, .note = note });
+	outline_add_row(outline, section, (struct row){ MARK_PLAIN, text, .note = note });
 }
 
 static const char *columns(struct arena *arena, const char *bandwidth, const char *waiting, const char *lost,

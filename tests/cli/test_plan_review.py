@@ -96,6 +96,12 @@ def test_a_snapshot_that_is_older_than_the_earlier_file_is_named_as_a_cause_of_d
     assert "Findings" not in site.run("plan", "--base", "base.yaml").stdout
 
 
+def test_many_different_moves_are_summed_up(fabctl):
+    site = Site(fabctl, spec(*(tenant(f"t{n}", n, f"0{n}") for n in range(1, 6))))
+    assert site.run("plan").stdout.startswith(
+        "Brings up 42 servers and 4 switches. Changes the members of t1, t2, t3 and 2 more: 5 servers in all.\n")
+
+
 def test_a_deleted_partition_keeps_its_name(site):
     text = plan(site, spec(ACME, STORAGE))
     assert "Removes 16 servers from globex." in text and "- gpu[21-36] mlx5_[0-1] leave globex " in text
